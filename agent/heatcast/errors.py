@@ -1,0 +1,21 @@
+"""Errors whose message is written for the user."""
+
+
+class HeatcastError(Exception):
+    """A problem that the user can fix. The command line prints it without a traceback."""
+
+
+class ConfigError(HeatcastError):
+    """The configuration breaks a rule."""
+
+
+class InputFileError(HeatcastError):
+    """A data file cannot be read, or could be read in more than one way."""
+
+
+class BundleError(HeatcastError):
+    """A model bundle is damaged, or of a kind that this version cannot run."""
+
+
+class StoreError(HeatcastError):
+    """The state folder cannot be used."""

@@ -1,0 +1,79 @@
+"""Signals, their units, and durations."""
+
+import re
+from typing import NamedTuple
+
+POWER, COUNTER, ENERGY = "power", "counter", "energy"
+OUTDOOR_TEMP, COMPRESSOR_SPEED = "outdoor_temp", "compressor_speed"
+# The signals that measure electricity, most exact first. All others are channels.
+ELECTRIC_SIGNALS = (COUNTER, ENERGY, POWER)
+
+OUTDOOR_RANGE_C = (-70.0, 60.0)
+WATER_RANGE_C = (-40.0, 150.0)
+# What devices and spreadsheets write where they have no value, in lower case.
+NO_VALUE_WORDS = frozenset(
+    [
+        "",
+        "-",
+        "--",
+        "---",
+        "\u2013",
+        "n/a",
+        "#n/a",
+        "na",
+        "nan",
+        "none",
+        "null",
+        "unavailable",
+        "unknown",
+    ]
+)
+
+
+class Conversion(NamedTuple):
+    """To kW, kWh or °C: value * factor + offset."""
+
+    factor: float
+    offset: float = 0.0
+
+
+_ENERGY_UNITS = {"Wh": Conversion(0.001), "kWh": Conversion(1)}
+_TEMPERATURE_UNITS = {"C": Conversion(1), "F": Conversion(5 / 9, -160 / 9)}
+_UNITS = {
+    POWER: {"W": Conversion(0.001), "kW": Conversion(1)},
+    COUNTER: _ENERGY_UNITS,
+    ENERGY: _ENERGY_UNITS,
+}
+_SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+
+
+def is_temperature(signal: str) -> bool:
+    return signal.endswith("_temp")
+
+
+def conversion(signal: str, unit: str | None) -> Conversion:
+    """Raise ValueError, with the rule, if the unit does not suit the signal."""
+    units = _TEMPERATURE_UNITS if is_temperature(signal) else _UNITS.get(signal)
+    if units is None or (unit is None and is_temperature(signal)):
+        return Conversion(1)
+    for name, found in units.items():
+        if unit is not None and unit.strip().removeprefix("°").casefold() == name.casefold():
+            return found
+    given = "" if unit is None else f", not {unit!r}"
+    raise ValueError(f"{signal} needs a unit of {' or '.join(units)}{given}")
+
+
+def channel_range(signal: str) -> tuple[float, float]:
+    """The values that a channel can really have."""
+    if signal == OUTDOOR_TEMP:
+        return OUTDOOR_RANGE_C
+    return WATER_RANGE_C if is_temperature(signal) else (-1e15, 1e15)
+
+
+def parse_duration_s(text: str) -> float:
+    match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?(s|min|m|h|d)", text.strip().lower())
+    if match is None or float(match[1]) * _SECONDS[match[2]] < 1:
+        raise ValueError(
+            f'must be 1s or more, written like "30s", "15m", "6h" or "1d", not {text!r}'
+        )
+    return float(match[1]) * _SECONDS[match[2]]
