@@ -1,0 +1,51 @@
+"""Local days and months. A day is an integer: days since 1970-01-01 on the local calendar."""
+
+from datetime import date, datetime, time, timedelta
+from functools import lru_cache
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from heatcast.forecast.arrays import Floats, Ints
+
+DAYS_PER_YEAR = 365.2425
+_EPOCH = date(1970, 1, 1)
+_DECEMBER_SOLSTICE_DAY = -10.0
+
+
+def day_of(when: date) -> int:
+    return when.toordinal() - _EPOCH.toordinal()
+
+
+def date_of(day: int) -> date:
+    return _EPOCH + timedelta(days=int(day))
+
+
+def local_day(time_s: float, zone: ZoneInfo) -> int:
+    return day_of(datetime.fromtimestamp(time_s, zone))
+
+
+@lru_cache(maxsize=8192)
+def day_start_s(day: int, zone: ZoneInfo) -> int:
+    return int(datetime.combine(date_of(day), time(), zone).timestamp())
+
+
+def month_edges(day: int, first: int, count: int) -> Ints:
+    """The days that bound `count` months, beginning `first` months after the one holding `day`."""
+    month = np.datetime64(int(day), "D").astype("datetime64[M]")
+    months = month + np.arange(first, first + count + 1)
+    return np.asarray(months.astype("datetime64[D]"), dtype=np.int64)
+
+
+def month_name(day: int) -> str:
+    return f"{date_of(day):%Y-%m}"
+
+
+def year_angle(days: Ints | Floats) -> Floats:
+    """Radians through the year, from the December solstice."""
+    return np.asarray(2 * np.pi * (days - _DECEMBER_SOLSTICE_DAY) / DAYS_PER_YEAR, dtype=float)
+
+
+def winter_angle(days: Ints | Floats, latitude: float) -> Floats:
+    """Radians through the year, from the shortest day at this latitude."""
+    return year_angle(days) + (np.pi if latitude < 0 else 0.0)

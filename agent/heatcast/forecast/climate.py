@@ -1,0 +1,91 @@
+"""What the temperature usually is at a site, and how much it varies."""
+
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import Literal
+
+import numpy as np
+
+from heatcast.forecast.arrays import Floats, Ints
+from heatcast.forecast.calendar import DAYS_PER_YEAR, winter_angle, year_angle
+
+# Europe has warmed by about 0.4 °C a decade since 1980. A long record can overrule this.
+WARMING_C_PER_YEAR = 0.04
+WARMING_SD_C_PER_YEAR = 0.015
+ANNUAL_MEAN_SD_C = 0.6
+
+GRID_STEP_DEG = 0.75
+GRID_UNIT_C = 0.1
+GRID_CENTRE_DAY = 27 * DAYS_PER_YEAR  # the middle of 1979 to 2014
+
+
+@dataclass(frozen=True)
+class Climate:
+    source: Literal["file", "built-in"]
+    mean_terms_c: Floats  # on `harmonics`, as of `centre_day`
+    sd_terms_c: Floats  # of daily means, on the first three `harmonics`
+    centre_day: float
+    warming_c_per_year: float
+
+    def normal_c(self, days: Ints) -> Floats:
+        years = (days - self.centre_day) / DAYS_PER_YEAR
+        return harmonics(days) @ self.mean_terms_c + self.warming_c_per_year * years
+
+    def daily_sd_c(self, days: Ints) -> Floats:
+        return np.maximum(harmonics(days)[..., :3] @ self.sd_terms_c, 0.5)
+
+
+def harmonics(days: Ints | Floats) -> Floats:
+    """A constant, and the yearly and half-yearly waves."""
+    angle = year_angle(days)
+    waves = [np.cos(angle), np.sin(angle), np.cos(2 * angle), np.sin(2 * angle)]
+    return np.stack([np.ones_like(angle), *waves], axis=-1)
+
+
+def covers_the_year(days: Ints) -> bool:
+    """Whether a record has enough days in every calendar month to give normals."""
+    month = days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) % 12
+    return bool(np.bincount(month, minlength=12).min() >= 20)
+
+
+def fit_climate(days: Ints, temp_c: Floats) -> Climate:
+    """Fit normals and their trend to daily means that cover the year."""
+    centre_day = float(days.mean())
+    years = (days - centre_day) / DAYS_PER_YEAR
+    waves = harmonics(days)
+    own_trend = np.linalg.lstsq(np.column_stack([waves, years]), temp_c)[0][-1]
+    own_precision = (years @ years) / DAYS_PER_YEAR / ANNUAL_MEAN_SD_C**2
+    own_share = own_precision / (own_precision + WARMING_SD_C_PER_YEAR**-2)
+    trend = float(own_share * own_trend + (1 - own_share) * WARMING_C_PER_YEAR)
+
+    mean_terms = np.linalg.lstsq(waves, temp_c - trend * years)[0]
+    anomaly_c = temp_c - trend * years - waves @ mean_terms
+    sd_terms = np.linalg.lstsq(waves[:, :3], np.abs(anomaly_c) * np.sqrt(np.pi / 2))[0]
+    return Climate("file", mean_terms, sd_terms, centre_day, trend)
+
+
+def built_in_climate(latitude: float, longitude: float) -> Climate:
+    """Interpolate the shipped grid of normals; docs/forecast.md gives its source."""
+    grid = _grid()  # [row from 90° S, column from 180° W, term]
+    y, x = (latitude + 90) / GRID_STEP_DEG, (longitude + 180) / GRID_STEP_DEG
+    row, column = min(int(y), grid.shape[0] - 2), min(int(x), grid.shape[1] - 2)
+    weights = np.outer([row + 1 - y, y - row], [column + 1 - x, x - column])
+    terms = np.tensordot(weights, grid[row : row + 2, column : column + 2], 2) * GRID_UNIT_C
+
+    # The grid has no variability. As a rule it grows with the seasons' swing, most in winter.
+    swing_c = np.hypot(terms[1], terms[2])
+    winter_sd_c, summer_sd_c = np.clip(0.43 * swing_c, 1.5, 6.5), np.clip(0.32 * swing_c, 1.2, 3.5)
+    days = np.arange(365)
+    winter = (1 + np.cos(winter_angle(days - 25, latitude))) / 2
+    sd_c = summer_sd_c + (winter_sd_c - summer_sd_c) * winter
+    sd_terms = np.linalg.lstsq(harmonics(days)[:, :3], sd_c)[0]
+    return Climate("built-in", terms, sd_terms, GRID_CENTRE_DAY, WARMING_C_PER_YEAR)
+
+
+@cache
+def _grid() -> Ints:
+    with files("heatcast.forecast").joinpath("normals.npz").open("rb") as file:
+        steps = np.load(file)["steps"]
+    # Stored as differences along each parallel, which compress to half.
+    return np.moveaxis(np.cumsum(steps, axis=2, dtype=np.int16), 0, 2)

@@ -1,0 +1,123 @@
+"""A pump's past, as hours and as the local days that the forecast learns from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from heatcast.forecast.arrays import Flags, Floats, Ints, ratio
+from heatcast.forecast.calendar import day_start_s
+
+HISTORY_DAYS = 1096
+# Scaling up less than this would mostly measure the time of day.
+MIN_DAY_COVERAGE = 0.6
+# A daily temperature comes as one reading, but a few hours of an hourly one are not a daily mean.
+MIN_TEMP_HOURS = 12
+
+
+@dataclass(frozen=True)
+class Hours:
+    """Hourly aggregates in time order. Hours without any data are left out."""
+
+    start_s: Ints
+    energy_kwh: Floats  # as measured, not scaled up; 0 where coverage is 0
+    coverage: Floats
+    temp_c: Floats  # NaN where unknown
+    spread: Flags  # the energy is a share of a longer span, so it says nothing about peaks
+    spread_over_days: Flags  # ... nor about its day
+
+
+@dataclass(frozen=True)
+class History:
+    """Consecutive local days, one row each. The last may be incomplete."""
+
+    first_day: int
+    length_h: Floats
+    measured_kwh: Floats
+    covered_h: Floats
+    daily_kwh: Floats  # scaled to 24 hours; NaN on days that are no good to learn from
+    temp_c: Floats  # NaN where unknown
+    hourly_kw: Floats  # [day, local hour]; NaN where unknown or spread
+
+    @property
+    def end_day(self) -> int:
+        return self.first_day + len(self.length_h)
+
+    @cached_property
+    def days(self) -> Ints:
+        return np.arange(self.first_day, self.end_day)
+
+    @cached_property
+    def peak_kw(self) -> Floats:
+        """Each day's highest hourly mean; NaN unless most of its hours are known."""
+        enough = (~np.isnan(self.hourly_kw)).sum(axis=1) >= MIN_DAY_COVERAGE * 24
+        return np.where(enough, np.fmax.reduce(self.hourly_kw, axis=1), np.nan)
+
+    def between(self, first_day: int, end_day: int) -> "History":
+        """The part from `first_day` up to, but without, `end_day`."""
+        start = max(first_day - self.first_day, 0)
+        part = slice(start, max(end_day - self.first_day, 0))
+        return History(
+            min(self.first_day + start, end_day),
+            self.length_h[part],
+            self.measured_kwh[part],
+            self.covered_h[part],
+            self.daily_kwh[part],
+            self.temp_c[part],
+            self.hourly_kw[part],
+        )
+
+    def on(self, days: Ints, column: Floats, outside: float) -> Floats:
+        """Look one of the columns up by day."""
+        index = days - self.first_day
+        inside = (index >= 0) & (index < len(column))
+        return np.append(column, outside)[np.where(inside, index, -1)]
+
+
+def daily_history(hours: Hours, zone: ZoneInfo, first_day: int, end_day: int) -> History:
+    """Sum hours into local days. An hour belongs to the day in which it starts."""
+    edges_s = np.array([day_start_s(day, zone) for day in range(first_day, end_day + 1)])
+    count = end_day - first_day
+    inside = (hours.start_s >= edges_s[0]) & (hours.start_s < edges_s[-1])
+    start_s, kwh = hours.start_s[inside], hours.energy_kwh[inside]
+    coverage, temp_c = hours.coverage[inside], hours.temp_c[inside]
+    row = np.searchsorted(edges_s, start_s, side="right") - 1
+    length_h = np.diff(edges_s) / 3600
+
+    def per_day(values: Floats | Flags) -> Floats:
+        return np.bincount(row, weights=values, minlength=count).astype(float)
+
+    # Clocks change at night, so later hours keep their distance from the day's end.
+    since_midnight_h = (start_s - edges_s[row]) // 3600
+    shift_h = np.where(since_midnight_h >= 2, 24 - length_h[row], 0).astype(int)
+    resolved = (coverage >= 0.75) & ~hours.spread[inside]
+    hourly_kw = np.full((count, 24), np.nan)
+    local_hour = np.clip(since_midnight_h + shift_h, 0, 23)
+    hourly_kw[row[resolved], local_hour[resolved]] = kwh[resolved] / coverage[resolved]
+
+    own = ~hours.spread_over_days[inside]
+    own_h = per_day(coverage * own)
+    return History(
+        first_day=first_day,
+        length_h=length_h,
+        measured_kwh=per_day(kwh),
+        covered_h=per_day(coverage),
+        daily_kwh=ratio(24 * per_day(kwh * own), own_h * (own_h >= MIN_DAY_COVERAGE * length_h)),
+        temp_c=_daily_temp_c(row, since_midnight_h, temp_c, count),
+        hourly_kw=hourly_kw,
+    )
+
+
+def _daily_temp_c(row: Ints, hour: Ints, temp_c: Floats, count: int) -> Floats:
+    """The mean of each day whose readings span enough of it."""
+    known = ~np.isnan(temp_c)
+    row, hour = row[known], hour[known]
+    first_h, last_h = np.full(count, 24), np.full(count, 0)
+    np.minimum.at(first_h, row, hour)
+    np.maximum.at(last_h, row, hour)
+    readings = np.bincount(row, minlength=count)
+    one_for_the_day = (readings == 1) & (first_h == 0)
+    usable = one_for_the_day | (last_h - first_h >= MIN_TEMP_HOURS)
+    total_c = np.bincount(row, weights=temp_c[known], minlength=count).astype(float)
+    return ratio(total_c, (readings * usable).astype(float))

@@ -1,0 +1,73 @@
+"""Twelve months' energy: the response to weather, integrated over the weather that may come."""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from heatcast.forecast.arrays import Floats, Ints
+from heatcast.forecast.calendar import day_start_s, month_edges
+from heatcast.forecast.model import FittedPump
+from heatcast.forecast.periods import day_grid, periods_under, weather_ladder
+
+MONTHS = 12
+# Percentiles of a month's mean temperature, from cold to mild.
+LADDER_PERCENTILES = (2, 10, 30, 50, 70, 90, 98)
+
+
+def _z_scores(probabilities: Floats) -> Floats:
+    return np.array([NormalDist().inv_cdf(p) for p in probabilities])
+
+
+_RUNGS_Z = _z_scores(np.array(LADDER_PERCENTILES) / 100)
+# Equally likely outcomes stand in for a distribution, so no random numbers are needed.
+_OUTCOMES_Z = _z_scores((np.arange(25) + 0.5) / 25)
+_RUNGS_TO_OUTCOMES = np.array(
+    [np.interp(_OUTCOMES_Z, _RUNGS_Z, row) for row in np.eye(len(_RUNGS_Z))]
+)
+
+
+@dataclass(frozen=True)
+class Months:
+    """Each array has a row for each month. Energies include what is already measured."""
+
+    edge_days: Ints  # one more than there are months
+    edges_s: Ints
+    mean_kwh: Floats
+    quantiles_kwh: Floats  # [month, (p10, p50, p90)]
+    ladder_kwh: Floats  # [month, rung]: the mean under that weather
+    own_sd_kwh: Floats  # what is left uncertain once the weather is known
+    measured_kwh: Floats
+    temp_c: Floats
+
+
+def forecast_months(pump: FittedPump, zone: ZoneInfo) -> Months:
+    history, weather = pump.history, pump.weather
+    edge_days = month_edges(pump.state.today, 0, MONTHS)
+    edges_s = np.array([day_start_s(day, zone) for day in edge_days.tolist()])
+    days = day_grid(edge_days[:-1])
+    in_month = days < edge_days[1:, None]
+
+    # The model fills in all that is not measured: the future, and this month's gaps.
+    measured_kwh = (history.on(days, history.measured_kwh, 0) * in_month).sum(axis=1)
+    covered_h = (history.on(days, history.covered_h, 0) * in_month).sum(axis=1)
+    open_days = np.maximum(np.diff(edges_s) / 3600 - covered_h, 0) / 24
+    open_share = 1 - history.on(days, history.covered_h / history.length_h, 0)
+    periods = periods_under(weather, days, np.maximum(open_share, 1e-9) * in_month)
+
+    load = pump.load(weather_ladder(periods, weather.offset_sd_c, _RUNGS_Z))
+    daily_kwh = load.at(_OUTCOMES_Z).reshape(MONTHS, len(_RUNGS_Z), -1)
+    by_rung = measured_kwh[:, None, None] + open_days[:, None, None] * daily_kwh
+    outcomes = _RUNGS_TO_OUTCOMES.T @ by_rung  # [month, weather, own]
+    temp_c = weather.temp_c[np.minimum(days - weather.first_day, len(weather.temp_c) - 1)]
+    return Months(
+        edge_days=edge_days,
+        edges_s=edges_s,
+        mean_kwh=outcomes.mean(axis=(1, 2)),
+        quantiles_kwh=np.quantile(outcomes.reshape(MONTHS, -1), [0.1, 0.5, 0.9], axis=1).T,
+        ladder_kwh=by_rung.mean(axis=2),
+        own_sd_kwh=np.sqrt(outcomes.var(axis=2).mean(axis=1)),
+        measured_kwh=measured_kwh,
+        temp_c=np.average(temp_c, axis=1, weights=in_month),
+    )
