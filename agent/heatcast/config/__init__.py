@@ -1,0 +1,1 @@
+"""The configuration file: its keys, its rules, and what it means for each topic."""

@@ -1,0 +1,36 @@
+"""Loads the configuration file."""
+
+from pathlib import Path
+
+from heatcast.config.decoding import read_toml
+from heatcast.config.schema import Config
+from heatcast.config.streams import configured_streams
+from heatcast.errors import ConfigError
+from heatcast.mqtt.security import refuse_clear_credentials
+
+_BROKER_PATHS = ("password_file", "ca_file", "cert_file", "key_file")
+
+
+def load_config(path: Path) -> Config:
+    """Read and check the file. Paths in the result are absolute."""
+    config = read_toml(path, Config)
+    sections = [
+        (config, ("state_dir", "presets_dir")),
+        (config.forecast, ("model",)),
+        *((broker, _BROKER_PATHS) for broker in (config.broker, config.uplink) if broker),
+        *((pump, ("climate",)) for pump in config.pump),
+    ]
+    for section, keys in sections:
+        for key in keys:
+            if (value := getattr(section, key)) is not None:
+                setattr(section, key, str(path.absolute().parent / Path(value).expanduser()))
+    try:
+        configured_streams(config)
+        for number, pump in enumerate(config.pump):
+            if pump.climate is not None and not Path(pump.climate).is_file():
+                raise ConfigError(f"pump[{number}].climate: there is no file {pump.climate}")
+        if config.uplink is not None:
+            refuse_clear_credentials("uplink", config.uplink)
+    except ConfigError as error:
+        raise ConfigError(f"{path}: {error}") from error
+    return config

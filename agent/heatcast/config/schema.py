@@ -1,0 +1,263 @@
+"""Every key of the configuration file. docs/configuration.md describes them for users."""
+
+import difflib
+import re
+from functools import cache
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo, available_timezones
+
+import msgspec
+from msgspec import Meta
+
+from heatcast.errors import ConfigError
+from heatcast.units import ENERGY, conversion, parse_duration_s
+
+Key = str | int
+FieldPath = Key | list[Key]
+Positive = Annotated[float, Meta(gt=0, le=1e6)]
+
+DEFAULT_URL = "mqtt://127.0.0.1:1883"
+
+_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:-]{0,63}")
+_SIGNAL = re.compile(r"[a-z][a-z0-9_]{0,39}")
+_KNOWN_SIGNALS = ("power", "counter", "energy", "outdoor_temp")
+_OUTDOOR_NAMES = ("outside_temp", "outdoor", "outdoor_temp_c", "outdoor_temperature")
+
+
+class Section(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
+    """`__post_init__` raises ValueError("key: rule"), to which msgspec adds the section."""
+
+    def check_durations(self, *keys: str) -> None:
+        for key in keys:
+            if (text := getattr(self, key)) is not None:
+                try:
+                    parse_duration_s(text)
+                except ValueError as error:
+                    raise ValueError(f"{key}: {error}") from None
+
+
+class Broker(Section, kw_only=True):
+    url: str
+    username: str | None = None
+    password_file: str | None = None
+    password_env: str | None = None
+    ca_file: str | None = None
+    cert_file: str | None = None
+    key_file: str | None = None
+    allow_clear_credentials: bool = False
+
+    def __post_init__(self) -> None:
+        # The URL is never quoted: it may hold a password.
+        if "@" in self.url:
+            raise ValueError(
+                "url: must hold no login; use username with password_file or password_env"
+            )
+        try:
+            parts = urlsplit(self.url)
+            valid = parts.scheme in ("mqtt", "mqtts") and parts.hostname and parts.port != 0
+            valid = valid and parts.path in ("", "/") and not parts.query
+        except ValueError:
+            valid = False
+        if not valid:
+            raise ValueError('url: must look like "mqtt://host:1883" or "mqtts://host:8883"')
+        if self.password_file and self.password_env:
+            raise ValueError("password_env: give this or password_file, not both")
+        if (self.password_file or self.password_env) and not self.username:
+            raise ValueError("username: is needed with a password")
+        if self.key_file and not self.cert_file:
+            raise ValueError("cert_file: is needed with key_file")
+        if (self.ca_file or self.cert_file) and not self.tls:
+            raise ValueError("url: must start with mqtts:// for certificates to be used")
+
+    @property
+    def tls(self) -> bool:
+        return urlsplit(self.url).scheme == "mqtts"
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.url).hostname or ""
+
+    @property
+    def port(self) -> int:
+        return urlsplit(self.url).port or (8883 if self.tls else 1883)
+
+
+class Forecasting(Section, kw_only=True):
+    every: str = "6h"
+    model: str | None = None
+    outlook_from: Literal["uplink", "broker"] = "uplink"
+
+    def __post_init__(self) -> None:
+        self.check_durations("every")
+
+
+class Storage(Section, kw_only=True):
+    keep: str = "1096d"
+
+    def __post_init__(self) -> None:
+        self.check_durations("keep")
+        if parse_duration_s(self.keep) < 62 * 86400:
+            raise ValueError("keep: must be at least 62d, to hold this month and the last")
+
+
+class Source(Section, kw_only=True):
+    topic: str
+    signal: str | None = None
+    unit: str | None = None
+    field: FieldPath | None = None
+    time_field: FieldPath | None = None
+    interval: str | None = None
+    scale: Annotated[float, Meta(ge=-1e9, le=1e9)] = 1.0
+    hold: str | None = None
+    no_value: list[float] = []
+    group: str | None = None
+    availability_topic: str | None = None
+    preset: str | None = None
+    channels: Annotated[list[int], Meta(min_length=1)] | None = None
+    heater_kw: Annotated[float, Meta(ge=0, le=100)] | None = None
+
+    def __post_init__(self) -> None:
+        check_topic("topic", self.topic)
+        check_topic("availability_topic", self.availability_topic)
+        self.check_durations("interval", "hold")
+        if self.scale == 0:
+            raise ValueError("scale: must not be 0")
+        if self.preset is not None:
+            self._forbid("does not go with a preset", "signal", "field", "time_field", "interval")
+            return
+        self._forbid("needs a preset", "channels", "heater_kw")
+        if self.signal is None:
+            raise ValueError("signal: is required, unless there is a preset")
+        self.signal = signal_name(self.signal)
+        try:
+            conversion(self.signal, self.unit)
+        except ValueError as error:
+            raise ValueError(f"unit: {error}") from None
+        if (self.signal == ENERGY) != (self.interval is not None):
+            raise ValueError('interval: is required for signal = "energy", and only for that')
+        if self.interval is not None and parse_duration_s(self.interval) > 86400:
+            raise ValueError("interval: must be at most 1d")
+
+    def _forbid(self, rule: str, *keys: str) -> None:
+        for key in keys:
+            if getattr(self, key) is not None:
+                raise ValueError(f"{key}: {rule}")
+
+
+class Place(Section, kw_only=True):
+    """What a pump's configuration and a dataset's device have in common."""
+
+    latitude: Annotated[float, Meta(ge=-90, le=90)]
+    longitude: Annotated[float, Meta(ge=-180, le=180)]
+    timezone: str
+    pump_type: Literal["air", "ground"] | None = None
+    rated_kw: Positive | None = None
+    floor_area_m2: Positive | None = None
+    building_year: Annotated[int, Meta(ge=1000, le=2200)] | None = None
+
+    def __post_init__(self) -> None:
+        if (name := _zone_names().get(self.timezone.strip().casefold())) is None:
+            raise ValueError(
+                f'timezone: must be a name like "Europe/Warsaw", not {self.timezone!r}'
+            )
+        self.timezone = name
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)
+
+
+class Pump(Place, kw_only=True):
+    id: str
+    feeder: Annotated[str, Meta(max_length=200)] | None = None
+    climate: str | None = None
+    outlook_topic: str | None = None
+    max_kw: Positive = 50.0
+    design_temp_c: Annotated[float, Meta(ge=-60, le=20)] | None = None
+    source: list[Source] = []
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_id("id", self.id)
+        check_topic("outlook_topic", self.outlook_topic)
+
+
+class HomeAssistant(Section, kw_only=True):
+    discovery: bool = False
+    prefix: str = "homeassistant"
+
+    def __post_init__(self) -> None:
+        check_topic("prefix", self.prefix)
+
+
+class Config(Section, kw_only=True):
+    state_dir: str = "state"
+    gateway_id: str | None = None
+    presets_dir: str | None = None
+    broker: Broker = msgspec.field(default_factory=lambda: Broker(url=DEFAULT_URL))
+    uplink: Broker | None = None
+    forecast: Forecasting = msgspec.field(default_factory=Forecasting)
+    storage: Storage = msgspec.field(default_factory=Storage)
+    home_assistant: HomeAssistant = msgspec.field(default_factory=HomeAssistant)
+    pump: Annotated[list[Pump], Meta(min_length=1)]
+
+    def __post_init__(self) -> None:
+        if self.gateway_id is not None:
+            _check_id("gateway_id", self.gateway_id)
+        seen: set[str] = set()
+        for number, pump in enumerate(self.pump):
+            if pump.id in seen:
+                raise ValueError(
+                    f"pump[{number}].id: {pump.id!r} is used twice; ids must be unique"
+                )
+            seen.add(pump.id)
+
+    @property
+    def operator_broker(self) -> Broker:
+        return self.uplink or self.broker
+
+    def find_pump(self, pump_id: str | None) -> Pump:
+        """The id may be left out where there is only one pump."""
+        for pump in self.pump:
+            if pump.id == pump_id or (pump_id is None and len(self.pump) == 1):
+                return pump
+        ids = ", ".join(pump.id for pump in self.pump[:20])
+        problem = (
+            "choose a pump with --pump" if pump_id is None else f"there is no pump {pump_id!r}"
+        )
+        raise ConfigError(f"{problem}; the configuration has {ids}")
+
+
+def signal_name(text: str) -> str:
+    """Any name makes a channel, so a slip in one of the names that matter must not pass as one."""
+    name = re.sub(r"[ -]", "_", text.strip().lower())
+    if not _SIGNAL.fullmatch(name):
+        raise ValueError(f"signal: must be up to 40 letters, digits and _, not {text!r}")
+    for known in _KNOWN_SIGNALS:
+        alike = abs(len(name) - len(known)) <= 1 and difflib.get_close_matches(
+            name, [known], 1, 0.8
+        )
+        if name != known and (alike or (known == "outdoor_temp" and name in _OUTDOOR_NAMES)):
+            raise ValueError(
+                f"signal: {text!r} is too like {known!r}; use that, or a distinct name"
+            )
+    return name
+
+
+@cache
+def _zone_names() -> dict[str, str]:
+    return {name.casefold(): name for name in available_timezones()}
+
+
+def _check_id(key: str, text: str) -> None:
+    # Ids become topic levels, and heatcast/v1/gateways/ is taken.
+    if not _ID.fullmatch(text) or text == "gateways":
+        raise ValueError(f"{key}: must be 1 to 64 letters, digits and _ . : -, not {text!r}")
+
+
+def check_topic(key: str, topic: str | None) -> None:
+    if topic is not None and not re.fullmatch(r"[^+#\x00-\x1f]{1,1000}", topic):
+        raise ValueError(
+            f"{key}: must be one MQTT topic, without the wildcards + and #, not {topic!r}"
+        )

@@ -1,0 +1,125 @@
+"""Reads a column as numbers or times. Its spelling is settled once, from all of its cells."""
+
+import math
+import re
+from array import array
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from heatcast.errors import InputFileError
+from heatcast.files.table import Table
+from heatcast.forecast.arrays import Flags, Floats
+from heatcast.timestamps import DateOrder, date_orders, parse_time
+from heatcast.units import NO_VALUE_WORDS
+
+DecimalMark = Literal["point", "comma"]
+
+_SPACERS = str.maketrans("\u2212", "-", " '\u2019\u00a0\u202f")
+_SPELLED = {
+    "point": re.compile(r"[+-]?(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?([eE][+-]?\d+)?"),
+    "comma": re.compile(r"[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][+-]?\d+)?"),
+}
+_TO_PLAIN = {"point": str.maketrans("", "", ","), "comma": str.maketrans(",", ".", ".")}
+
+
+@dataclass(frozen=True)
+class Column:
+    values: Floats  # NaN where a cell is empty or unreadable
+    unreadable: int
+    first_problem: str
+
+    def strict(self) -> Floats:
+        if self.unreadable:
+            raise InputFileError(self.first_problem)
+        return self.values
+
+
+@dataclass(frozen=True)
+class TimeColumn(Column):
+    """Values are seconds since 1970: in UTC where `zoned`, and on the local clock elsewhere."""
+
+    zoned: Flags
+
+
+def read_numbers(table: Table, name: str, mark: DecimalMark | None = None) -> Column:
+    mark = mark or _decimal_mark(table, name)
+
+    def parse(text: str) -> float:
+        text = text.translate(_SPACERS)
+        if not _SPELLED[mark].fullmatch(text):
+            raise ValueError
+        value = float(text.translate(_TO_PLAIN[mark]))
+        if not math.isfinite(value):
+            raise ValueError
+        return value
+
+    return _read(table, name, parse, f"a number with a decimal {mark}")
+
+
+def read_times(table: Table, name: str, order: DateOrder | None = None) -> TimeColumn:
+    order = order or _date_order(table, name)
+    zoned = array("b")
+
+    def parse(text: str) -> float:
+        seconds, has_zone = parse_time(text, order)
+        zoned.append(has_zone)
+        return seconds
+
+    column = _read(table, name, parse, "a date or time")
+    flags = np.zeros(len(column.values), dtype=bool)
+    flags[~np.isnan(column.values)] = zoned
+    return TimeColumn(column.values, column.unreadable, column.first_problem, flags)
+
+
+def _read(table: Table, name: str, parse: Callable[[str], float], expected: str) -> Column:
+    values, unreadable, first_problem = array("d"), 0, ""
+    for line, text in table.cells(name):
+        try:
+            values.append(parse(text))
+        except ValueError:
+            values.append(math.nan)
+            if text.casefold() not in NO_VALUE_WORDS:
+                unreadable += 1
+                first_problem = first_problem or (
+                    f"{table.path}, line {line}: {text[:40]!r} in column {name!r} is not {expected}"
+                )
+    return Column(np.array(values), unreadable, first_problem)
+
+
+def _decimal_mark(table: Table, name: str) -> DecimalMark:
+    doubt = ""
+    for line, cell in table.cells(name):
+        if "," not in cell and "." not in cell:
+            continue
+        text = cell.translate(_SPACERS)
+        as_point, as_comma = (bool(pattern.fullmatch(text)) for pattern in _SPELLED.values())
+        if as_point != as_comma:
+            return "point" if as_point else "comma"
+        # Where commas separate the cells, a point is a decimal point.
+        if as_point and not ("." in text and table.separator in (",", None)):
+            doubt = doubt or f"line {line}: {cell!r}"
+    if doubt:
+        raise InputFileError(
+            f"{table.path}, {doubt} in column {name!r} may have decimals or thousands. Save it "
+            "without a thousands mark, or give `heatcast import` --decimal point or --decimal comma"
+        )
+    return "point"
+
+
+def _date_order(table: Table, name: str) -> DateOrder:
+    doubt = ""
+    for line, text in table.cells(name):
+        orders = date_orders(text)
+        if len(orders) == 1:
+            return orders[0]
+        if orders:
+            doubt = doubt or f"line {line}: {text!r}"
+    if doubt:
+        raise InputFileError(
+            f"{table.path}, {doubt} in column {name!r} may have the day or the month first. Write "
+            "dates as 2024-02-01, or give `heatcast import` --date-order dmy or --date-order mdy"
+        )
+    return "dmy"

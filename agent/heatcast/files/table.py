@@ -1,0 +1,131 @@
+"""Finds the table in a CSV or Parquet file, and hands out its cells as text."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from heatcast.errors import InputFileError
+from heatcast.files.text import read_text
+
+MAX_BYTES = 256 * 2**20
+_HEADER_SEARCH_LINES = 100
+_SEPARATORS = ",;\t|"
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+
+Cells = Iterator[tuple[int, str]]  # with their line numbers
+
+
+def column_key(name: str) -> str:
+    """Column names match whatever their case, spaces, hyphens and underscores."""
+    return re.sub(r"[\s_-]+", "", name).casefold()
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells are read afresh each time, so a long file costs little more than its text."""
+
+    path: Path
+    header: list[str]
+    separator: str | None  # None in Parquet
+    cells_at: Callable[[int], Cells]
+
+    def has(self, name: str) -> bool:
+        return column_key(name) in map(column_key, self.header)
+
+    def cells(self, name: str) -> Cells:
+        found = [i for i, title in enumerate(self.header) if column_key(title) == column_key(name)]
+        if len(found) != 1:
+            problem = f"{len(found)} columns named" if found else "no column"
+            raise InputFileError(
+                f"{self.path} has {problem} {name!r}; its columns are {', '.join(self.header)}"
+            )
+        return self.cells_at(found[0])
+
+
+def open_table(path: Path, columns: Sequence[str]) -> Table:
+    """Open the table whose header has `columns`, below any title or comment lines."""
+    if path.suffix.lower() in (".parquet", ".pq"):
+        return _open_parquet(path)
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".gz", ".zip"):
+        raise InputFileError(f"{path}: save or unpack it as CSV; only CSV and Parquet can be read")
+    text = read_text(path, MAX_BYTES)
+    header_line, separator, header = _find_header(path, text, columns)
+    keys = [column_key(title) for title in header]
+
+    def cells_at(index: int) -> Cells:
+        lines = islice(_lines(text), header_line, None)
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+        try:
+            for row in reader:
+                line = header_line + reader.line_num
+                if not "".join(row).strip() or row[0].startswith("#"):
+                    continue
+                if row[0].strip() == header[0] and list(map(column_key, row[: len(keys)])) == keys:
+                    continue  # files that were joined repeat their header
+                if len(row) > len(header) and "".join(row[len(header) :]).strip():
+                    raise InputFileError(
+                        f"{path}, line {line}: {len(row)} cells under {len(header)} column names. "
+                        f"A value that holds {separator!r} needs quotes"
+                    )
+                yield line, row[index].strip() if index < len(row) else ""
+        except csv.Error as error:
+            line = header_line + reader.line_num
+            raise InputFileError(f"{path}, line {line}: broken quoting ({error})") from error
+
+    return Table(path, header, separator, cells_at)
+
+
+def _lines(text: str) -> Iterator[str]:
+    return (match[0] for match in _LINE.finditer(text))
+
+
+def _find_header(path: Path, text: str, columns: Sequence[str]) -> tuple[int, str, list[str]]:
+    wanted = {column_key(name) for name in columns}
+    closest: list[str] = []
+    closest_rank = (0, 0)
+    for number, line in enumerate(islice(_lines(text), _HEADER_SEARCH_LINES), 1):
+        for separator in _SEPARATORS:
+            (row,) = csv.reader([line[:65536]], delimiter=separator, skipinitialspace=True)
+            header = [title.strip() for title in row]
+            while header and not header[-1]:
+                header.pop()
+            found = wanted & set(map(column_key, header))
+            if found == wanted and len(header) > 1:
+                return number, separator, header
+            if (len(found), len(header)) > closest_rank and not line.startswith("#"):
+                closest, closest_rank = header, (len(found), len(header))
+    if not closest:
+        raise InputFileError(f"{path} is empty")
+    missing = [name for name in columns if column_key(name) not in map(column_key, closest)]
+    raise InputFileError(
+        f"{path} has no column {', '.join(map(repr, missing or columns))}; "
+        f"its columns seem to be {', '.join(closest)[:500]}"
+    )
+
+
+def _open_parquet(path: Path) -> Table:
+    try:
+        import pyarrow
+        import pyarrow.parquet
+    except ImportError as error:
+        raise InputFileError(f"{path}: reading Parquet needs heatcast's `parquet` extra") from error
+    try:
+        file = pyarrow.parquet.ParquetFile(path)
+    except (OSError, pyarrow.ArrowException) as error:
+        raise InputFileError(f"cannot read {path}: {error}") from error
+    header = file.schema_arrow.names
+
+    def cells_at(index: int) -> Cells:
+        batches = file.iter_batches(columns=[header[index]])
+        texts = (t for batch in batches for t in batch[0].cast(pyarrow.string()).to_pylist())
+        try:
+            yield from ((row, text or "") for row, text in enumerate(texts, 1))
+        except (OSError, pyarrow.ArrowException) as error:
+            raise InputFileError(
+                f"cannot read column {header[index]!r} of {path}: {error}"
+            ) from error
+
+    return Table(path, header, None, cells_at)
