@@ -1,0 +1,129 @@
+"""What one stream knows about one hour. These are stored, so a change needs a migration."""
+
+import math
+from collections.abc import Iterator
+from enum import IntFlag
+from typing import NamedTuple
+
+from msgspec import Struct, field
+
+HOUR_S, QUARTER_S = 3600, 900
+
+
+class Mark(IntFlag):
+    COARSE = 1  # readings too far apart to give a 15-minute peak
+    SPREAD = 2  # a share of a span of several hours
+    SPREAD_OVER_DAYS = 4
+    RESET = 8  # the counter restarted
+    SUSPECT = 16  # the compressor ran, yet power read zero
+    IMPORTED = 32
+
+
+class Span(NamedTuple):
+    """Energy that was drawn evenly between two times."""
+
+    start_s: float
+    end_s: float
+    kwh: float
+    known_s: float  # the time of the reading that revealed it
+    marks: int = 0
+
+    def hours(self) -> Iterator[int]:
+        first_s = hour_of(self.start_s)
+        return iter(range(first_s, max(math.ceil(self.end_s), first_s + 1), HOUR_S))
+
+
+def hour_of(time_s: float) -> int:
+    return int(time_s // HOUR_S) * HOUR_S
+
+
+def length_marks(length_s: float) -> int:
+    """For energy that is only known over this long, with slack for jitter and clock changes."""
+    if length_s <= 16 * 60:
+        return 0
+    spread = Mark.SPREAD * (length_s > 65 * 60) | Mark.SPREAD_OVER_DAYS * (length_s > 26 * HOUR_S)
+    return int(Mark.COARSE | spread)
+
+
+class EnergyHour(Struct, array_like=True, tag="e"):
+    """A bit for each second says what is booked, so that no second is ever booked twice."""
+
+    seconds: int = 0
+    quarters_kwh: list[float] = field(default_factory=lambda: [0.0] * 4)
+    marks: int = 0
+    # What only came to light after the hour's end, and when: a look at the past must leave it out.
+    tail_kwh: float = 0.0
+    tail_s: int = 0
+    known_s: float = 0.0
+
+    def __bool__(self) -> bool:
+        return bool(self.seconds or self.marks)
+
+    def free_s(self, hour_s: int, span: Span) -> int:
+        """How many of the span's seconds in this hour are not booked yet."""
+        return (_bits(*_clipped(hour_s, span)) & ~self.seconds).bit_count()
+
+    def book(self, hour_s: int, span: Span) -> None:
+        start_s, end_s = _clipped(hour_s, span)
+        if end_s <= start_s:
+            self.marks |= span.marks
+            return
+        kw_per_s = span.kwh / (span.end_s - span.start_s)
+        before, kwh = self.seconds, 0.0
+        for quarter in range(int(start_s // QUARTER_S), math.ceil(end_s / QUARTER_S)):
+            from_s, to_s = max(start_s, quarter * QUARTER_S), min(end_s, (quarter + 1) * QUARTER_S)
+            bits = _bits(from_s, to_s)
+            self.seconds |= bits
+            bits = bits or 1 << int(from_s)  # a span within one second
+            free_share = (bits & ~before).bit_count() / bits.bit_count() if bits & before else 1
+            part_kwh = kw_per_s * (to_s - from_s) * free_share
+            self.quarters_kwh[quarter] += part_kwh
+            kwh += part_kwh
+        if self.seconds != before:
+            self.marks |= span.marks
+            if span.known_s >= hour_s + HOUR_S:
+                self.tail_kwh += kwh
+                self.tail_s += (self.seconds ^ before).bit_count()
+                self.known_s = max(self.known_s, span.known_s)
+
+
+class ChannelHour(Struct, array_like=True, tag="c"):
+    seconds: int = 0  # a bit for each second that has a timestamped sample
+    count: int = 0
+    mean: float = 0.0
+    squares: float = 0.0  # summed squared distances from the mean
+    low: float = math.inf
+    high: float = -math.inf
+    frozen: bool = False
+
+    def __bool__(self) -> bool:
+        return self.count > 0
+
+    @property
+    def sd(self) -> float:
+        return math.sqrt(max(self.squares, 0) / self.count)
+
+    def claim(self, time_s: float) -> bool:
+        """Whether this is the first sample that bears this second."""
+        before = self.seconds
+        self.seconds |= 1 << int(time_s % HOUR_S)
+        return self.seconds != before
+
+    def add(self, value: float) -> None:
+        # Welford's update stays exact where a sum of squares would cancel.
+        self.count += 1
+        distance = value - self.mean
+        self.mean += distance / self.count
+        self.squares += distance * (value - self.mean)
+        self.low, self.high = min(self.low, value), max(self.high, value)
+
+
+StreamHour = EnergyHour | ChannelHour
+
+
+def _clipped(hour_s: int, span: Span) -> tuple[float, float]:
+    return max(span.start_s - hour_s, 0), min(span.end_s - hour_s, HOUR_S)
+
+
+def _bits(from_s: float, to_s: float) -> int:
+    return (1 << int(to_s)) - (1 << int(from_s))

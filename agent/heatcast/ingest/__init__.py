@@ -1,0 +1,1 @@
+"""From MQTT messages to hourly aggregates. The time is always passed in."""

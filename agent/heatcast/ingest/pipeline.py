@@ -1,0 +1,190 @@
+"""Routes messages to their streams, and saves the result. The daemon and `replay` both use this."""
+
+import logging
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import msgspec
+
+from heatcast import outlook
+from heatcast.config.schema import Config, Pump
+from heatcast.config.streams import Stream, configured_streams
+from heatcast.ingest import decode
+from heatcast.ingest.decode import Reason, Rejected
+from heatcast.ingest.recorder import Progress, Recorder
+from heatcast.store import hours, streams
+from heatcast.store.database import Database
+from heatcast.store.streams import Tally
+from heatcast.units import parse_duration_s
+
+log = logging.getLogger(__name__)
+
+_LOG_EVERY_S = 3600
+_ROUTINE = (Reason.RETAINED, Reason.REPEATED)
+
+
+@dataclass(slots=True, eq=False)
+class _Feed:
+    pump: Pump
+    zone: ZoneInfo
+    stream_id: int
+    recorder: Recorder
+    tally: Tally
+    logged_s: float = -math.inf
+    saves_progress: bool = True
+
+
+class Pipeline:
+    def __init__(self, config: Config, database: Database, replay_from_s: float = math.inf) -> None:
+        """A replay of older messages must not disturb the streams' live progress."""
+        self._database = database
+        self._keep_s = parse_duration_s(config.storage.keep)
+        self._by_topic: dict[str, list[_Feed]] = defaultdict(list)
+        self._by_availability: dict[str, list[_Feed]] = defaultdict(list)
+        self.outlook_topics = {pump.outlook_topic for pump in config.pump if pump.outlook_topic}
+        self._outlooks: dict[str, outlook.OutlookMessage] = {}
+        self._changed: set[_Feed] = set()
+        self._pump_ids = [pump.id for pump in config.pump]
+        self.feeds: list[_Feed] = []
+        with database.transaction():
+            for pump, pump_streams in zip(
+                config.pump, configured_streams(config).values(), strict=True
+            ):
+                for stream in pump_streams:
+                    self._add_feed(pump, stream, replay_from_s)
+
+    @property
+    def sensor_topics(self) -> list[str]:
+        return sorted({*self._by_topic, *self._by_availability})
+
+    @property
+    def unsaved_hours(self) -> int:
+        return sum(len(feed.recorder.hours) for feed in self._changed)
+
+    def handle(self, topic: str, payload: bytes, arrival_s: float, retained: bool = False) -> None:
+        """Never raises for a bad payload: that is counted and skipped."""
+        feeds = self._by_topic.get(topic, ())
+        self._changed.update(feeds)
+        try:
+            document = decode.parse_payload(payload)
+        except Rejected as rejection:
+            for feed in feeds:
+                self._reject(feed, rejection, arrival_s)
+            document, feeds = None, ()
+        for feed in feeds:
+            try:
+                self._take(feed, document, arrival_s, retained)
+            except Rejected as rejection:
+                self._reject(feed, rejection, arrival_s)
+        # Some devices leave a retained "offline" behind after they are back.
+        if topic in self._by_availability and not retained and decode.says_offline(document):
+            for feed in self._by_availability[topic]:
+                feed.recorder.lost_contact(arrival_s, device_said_so=True)
+                self._changed.add(feed)
+        if topic in self.outlook_topics and (found := outlook.accept(topic, payload, arrival_s)):
+            self._outlooks[topic] = outlook.newer(found, self._outlooks.get(topic))
+
+    def lost_broker(self, now_s: float) -> None:
+        for feed in self.feeds:
+            feed.recorder.lost_contact(now_s, device_said_so=False)
+
+    def finish(self, now_s: float) -> None:
+        for feed in self.feeds:
+            feed.recorder.finish(now_s)
+
+    def save(self, now_s: float, everything: bool = True) -> None:
+        """Store all in one transaction. If that fails, nothing is forgotten.
+
+        Without `everything`, streams that had no message are left alone, though time has passed.
+        """
+        feeds = self._changed
+        if everything:
+            feeds = feeds | {feed for feed in self.feeds if feed.recorder.is_pending()}
+        touched: dict[str, tuple[Pump, set[int]]] = {}
+        previewed = {}
+        with self._database.transaction():
+            for feed in feeds:
+                previewed[feed] = self._save_feed(feed, now_s)
+                touched.setdefault(feed.pump.id, (feed.pump, set()))[1].update(feed.recorder.hours)
+            for pump, hours_s in touched.values():
+                hours.settle(self._database, pump.id, hours_s, pump.max_kw)
+            for topic, message in self._outlooks.items():
+                outlook.store(self._database, topic, message, now_s)
+        for feed, progress in previewed.items():
+            feed.recorder.progress = progress
+            feed.recorder.hours.clear()
+        self._changed, self._outlooks = set(), {}
+
+    def prune(self) -> None:
+        with self._database.transaction():
+            for pump_id in self._pump_ids:
+                hours.prune(self._database, pump_id, self._keep_s)
+
+    def _add_feed(self, pump: Pump, stream: Stream, replay_from_s: float) -> None:
+        stream_id = streams.register(self._database, pump.id, stream)
+        tally, saved = streams.read_state(self._database, stream_id)
+        progress = msgspec.msgpack.decode(saved, type=Progress) if saved else Progress()
+        resumes = progress.saved_s <= replay_from_s
+        load = partial(streams.read_firm_hour, self._database, pump.id, stream_id)
+        recorder = Recorder(stream, pump.max_kw, progress if resumes else Progress(), load)
+        recorder.lost_contact(progress.saved_s, device_said_so=False)
+        feed = _Feed(pump, pump.zone, stream_id, recorder, tally, saves_progress=resumes)
+        self.feeds.append(feed)
+        self._by_topic[stream.topic].append(feed)
+        for topic in stream.availability_topics:
+            self._by_availability[topic].append(feed)
+
+    def _take(self, feed: _Feed, document: Any, arrival_s: float, retained: bool) -> None:
+        stream, tally = feed.recorder.stream, feed.tally
+        value = decode.read_value(stream, document)
+        if value is None:
+            return
+        if arrival_s < decode.EARLIEST_REAL_TIME_S:
+            raise Rejected(Reason.CLOCK, "it has not been set")
+        time_s = decode.read_time_s(stream, document, arrival_s, tally.reading_s, feed.zone)
+        if time_s is None and retained:
+            raise Rejected(Reason.RETAINED)
+        feed.recorder.add(value, time_s, arrival_s)
+        tally.accepted += 1
+        tally.value, tally.reading_s, tally.accepted_s = value, time_s or arrival_s, arrival_s
+
+    def _reject(self, feed: _Feed, rejection: Rejected, arrival_s: float) -> None:
+        tally, reason = feed.tally, rejection.reason
+        tally.skipped[reason.value] = tally.skipped.get(reason.value, 0) + 1
+        if reason in _ROUTINE:
+            return
+        tally.problem, tally.problem_s = str(rejection), arrival_s
+        if reason == Reason.NO_VALUE:
+            feed.recorder.lacks_value(arrival_s)
+        stream = feed.recorder.stream
+        expected = stream.optional and reason == Reason.NO_VALUE
+        if not expected and abs(arrival_s - feed.logged_s) >= _LOG_EVERY_S:
+            feed.logged_s = arrival_s
+            log.warning(
+                "%s: skipped %s from %s (%s); %d so far, logged at most hourly",
+                *(
+                    feed.pump.id,
+                    stream.signal,
+                    stream.label,
+                    rejection,
+                    sum(tally.skipped.values()),
+                ),
+            )
+
+    def _save_feed(self, feed: _Feed, now_s: float) -> Progress:
+        preview = feed.recorder.preview(now_s)
+        streams.write_hours(
+            self._database, feed.pump.id, feed.stream_id, feed.recorder.hours, preview
+        )
+        progress = msgspec.structs.replace(
+            feed.recorder.progress, saved_s=now_s, previewed=list(preview)
+        )
+        if feed.saves_progress:
+            streams.write_state(
+                self._database, feed.stream_id, feed.tally, msgspec.msgpack.encode(progress)
+            )
+        return progress

@@ -1,0 +1,57 @@
+"""Turns power samples into energy: each value holds until the next, up to a limit."""
+
+from statistics import median
+
+from msgspec import Struct
+
+from heatcast.aggregates import Span
+
+# Without a configured limit, a value holds for three of the source's usual intervals, within these.
+MIN_HOLD_S, MAX_HOLD_S = 10 * 60, 65 * 60
+_BURST_GAP_S, _BURST_SAMPLES, _BURST_WINDOW_S = 0.2, 3, 30
+
+
+class PowerMeter(Struct, array_like=True, tag="p"):
+    last_s: float = 0.0
+    kw: float = 0.0
+    expires_s: float = 0.0
+    stamped: bool = False
+    intervals_s: list[float] = []
+    back_s: float = 0.0  # when samples resumed after a silence
+    in_a_row: int = 0  # samples since then that came almost at once
+
+    def add(self, time_s: float, kw: float, stamped: bool, hold_s: float | None) -> list[Span]:
+        spans = self._held(time_s)
+        interval_s = time_s - self.last_s
+        if self.last_s and time_s > self.expires_s and not self._in_backlog(time_s):
+            self.back_s, self.in_a_row = time_s, 1
+        else:
+            self.in_a_row = self.in_a_row + 1 if interval_s < _BURST_GAP_S else 0
+        if hold_s is None:
+            if self.last_s and interval_s >= _BURST_GAP_S:
+                self.intervals_s = [*self.intervals_s[-4:], interval_s]
+            hold_s = min(max(3 * median(self.intervals_s or [MAX_HOLD_S]), MIN_HOLD_S), MAX_HOLD_S)
+        # A backlog arrives in one burst, and without timestamps its age is unknown.
+        unknown_age = not stamped and self._in_backlog(time_s) and self.in_a_row >= _BURST_SAMPLES
+        self.last_s, self.kw, self.stamped = time_s, kw, stamped
+        self.expires_s = time_s if unknown_age else time_s + hold_s
+        return spans
+
+    def stop_holding(self, time_s: float) -> None:
+        self.expires_s = min(self.expires_s, max(time_s, self.last_s))
+
+    def finish(self, now_s: float) -> list[Span]:
+        """Book the held value up to now, unless a timestamped sample may yet end it earlier."""
+        spans = [] if self.stamped else self._held(now_s)
+        if spans:
+            self.last_s = spans[0].end_s
+        return spans
+
+    def _in_backlog(self, time_s: float) -> bool:
+        return self.in_a_row > 0 and time_s - self.back_s < _BURST_WINDOW_S
+
+    def _held(self, until_s: float) -> list[Span]:
+        end_s = min(until_s, self.expires_s)
+        if end_s <= self.last_s:
+            return []
+        return [Span(self.last_s, end_s, self.kw * (end_s - self.last_s) / 3600, until_s)]

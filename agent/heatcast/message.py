@@ -1,0 +1,119 @@
+"""The forecast message. docs/forecast.schema.json is generated from these types."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+Amount = Annotated[float, Meta(ge=0)]
+Count = Annotated[int, Meta(ge=0)]
+UtcTime = Annotated[str, Meta(pattern=r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ$")]
+MonthName = Annotated[str, Meta(pattern=r"^\d{4}-\d\d$")]
+Status = Literal["live", "stale", "no_readings"]
+
+
+class Energy(Struct):
+    """A month's electricity in kWh. Means add up across pumps; percentiles do not."""
+
+    mean: Amount
+    p10: Amount
+    p50: Amount
+    p90: Amount
+
+
+class Month(Struct):
+    """A local calendar month."""
+
+    month: MonthName
+    start: UtcTime
+    end: UtcTime
+    energy_kwh: Energy
+    mean_kw: Amount
+    peak_kw: Amount
+    measured_kwh: Amount
+    assumed_temp_c: float
+    ladder_kwh: list[Amount]
+    own_sd_kwh: Amount
+
+
+class Basis(Struct):
+    """What the forecast rests on."""
+
+    rests_on: Literal["fleet_prior", "part_of_a_year", "all_seasons"]
+    last_reading_at: UtcTime | None
+    metadata: list[str]
+    climate: Literal["file", "built-in"]
+    outdoor_temp_days: Count
+    site_offset_c: float
+    outlook_days: Count
+
+
+class Reasons(Struct):
+    """The forecast as a straight line."""
+
+    base_kwh_per_day: Amount
+    kwh_per_degree_day: Amount
+    heating_limit_c: float
+
+
+class Profile(Struct):
+    """Mean kW in each local hour of a winter day. Profiles add up across pumps."""
+
+    temp_c: float
+    kw: Annotated[list[Amount], Meta(min_length=24, max_length=24)]
+    beyond_history: bool
+
+
+class Profiles(Struct):
+    normal: Profile
+    design_cold: Profile
+
+
+class IssuedEnergy(Struct):
+    issued_at: UtcTime
+    energy_kwh: Energy
+
+
+class LastMonth(Struct):
+    """What was measured, beside the first forecast issued in that month."""
+
+    month: MonthName
+    measured_kwh: Amount | None
+    coverage: Annotated[float, Meta(ge=0, le=1)]
+    forecast: IssuedEnergy | None
+
+
+class Forecast(Struct):
+    """One heat pump's electricity use in this month and the next eleven."""
+
+    schema: Literal[1]
+    gateway_id: str
+    pump_id: str
+    feeder: str | None
+    sequence: Count
+    issued_at: UtcTime
+    model: str
+    history_days: Count
+    status: Status
+    basis: Basis
+    reasons: Reasons
+    last_month: LastMonth
+    peak_window_minutes: Count
+    ladder_percentiles: list[int]
+    months: Annotated[list[Month], Meta(min_length=12, max_length=12)]
+    profiles: Profiles
+
+
+def forecast_topic(pump_id: str) -> str:
+    return f"heatcast/v1/{pump_id}/forecast"
+
+
+def health_topic(gateway_id: str) -> str:
+    return f"heatcast/v1/gateways/{gateway_id}/health"
+
+
+def json_schema() -> dict[str, Any]:
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        **msgspec.json.schema(Forecast),
+    }

@@ -1,0 +1,88 @@
+"""Combines a pump's streams into one account of an hour, in which energy counts once."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from heatcast.aggregates import HOUR_S, QUARTER_S, ChannelHour, EnergyHour, Mark, StreamHour
+from heatcast.store.streams import Role
+from heatcast.units import COMPRESSOR_SPEED, OUTDOOR_TEMP, POWER
+
+# A better kind of source wins unless it covers clearly less of the hour.
+_ENOUGH_OF_BEST_COVERAGE = 0.8
+_RUNNING_SPEED = 10  # Hz, rev/s or %: below any compressor's minimum
+_NO_POWER_KW = 0.005
+
+
+@dataclass
+class PumpHour:
+    energy_kwh: float = 0.0
+    covered_s: int = 0
+    peak_kw: float | None = None
+    marks: int = 0
+    known_s: float = 0.0
+    channels: dict[str, ChannelHour] = field(default_factory=dict)
+
+    @property
+    def temp_c(self) -> float | None:
+        outdoor = self.channels.get(OUTDOOR_TEMP)
+        return None if outdoor is None or outdoor.frozen else outdoor.mean
+
+
+def combine(
+    hours: Mapping[int, StreamHour],
+    roles: Mapping[int, Role],
+    max_kw: float,
+    before_s: float = math.inf,
+) -> PumpHour:
+    """`before_s` leaves out what readings from then on revealed about this hour."""
+    groups: dict[str, list[tuple[Role, EnergyHour]]] = defaultdict(list)
+    channels: dict[str, ChannelHour] = {}
+    for stream_id in sorted(hours, key=lambda stream_id: roles[stream_id].rank):
+        role, hour = roles[stream_id], hours[stream_id]
+        if isinstance(hour, EnergyHour):
+            groups[role.group].append((role, hour))
+        elif role.signal not in channels or (channels[role.signal].frozen and not hour.frozen):
+            channels[role.signal] = hour
+
+    speed = channels.get(COMPRESSOR_SPEED)
+    running = speed is not None and speed.mean >= _RUNNING_SPEED
+    accounts = [_add_up(members, max_kw, before_s, running) for members in groups.values()]
+    trusted = [
+        each for each in accounts if not each.marks & Mark.SUSPECT and each.covered_s
+    ] or accounts
+    enough_s = _ENOUGH_OF_BEST_COVERAGE * max((each.covered_s for each in trusted), default=0)
+    chosen = next((each for each in trusted if each.covered_s >= enough_s), PumpHour())
+    chosen.channels = channels
+    chosen.known_s = max((each.known_s for each in accounts), default=0.0)
+    return chosen
+
+
+def _add_up(
+    members: list[tuple[Role, EnergyHour]], max_kw: float, before_s: float, running: bool
+) -> PumpHour:
+    """A sum is known only for as long as all of its required parts are."""
+    total, parts = PumpHour(), []
+    for role, hour in members:
+        kwh, covered_s = sum(hour.quarters_kwh), hour.seconds.bit_count()
+        if hour.known_s >= before_s:
+            kwh, covered_s = max(kwh - hour.tail_kwh, 0), covered_s - hour.tail_s
+        parts.append((kwh, covered_s, role.optional))
+        total.marks |= hour.marks
+        total.known_s = max(total.known_s, hour.known_s)
+    required_s = [covered_s for _, covered_s, optional in parts if not optional]
+    role = members[0][0]
+    total.covered_s = min(required_s, default=0) if len(required_s) == role.parts else 0
+    if not total.covered_s:
+        return total
+
+    kwh = sum(kwh * min(total.covered_s / covered_s, 1) for kwh, covered_s, _ in parts if covered_s)
+    total.energy_kwh = min(kwh, max_kw * total.covered_s / HOUR_S)
+    if not total.marks & Mark.COARSE:
+        quarters_kwh = map(sum, zip(*(hour.quarters_kwh for _, hour in members), strict=True))
+        total.peak_kw = min(max(quarters_kwh) * HOUR_S / QUARTER_S, max_kw)
+    # A coarse counter may well stand still for an hour, so only power is doubted.
+    if running and role.signal == POWER and kwh < _NO_POWER_KW * total.covered_s / HOUR_S:
+        total.marks |= Mark.SUSPECT
+    return total

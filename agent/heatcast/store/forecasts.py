@@ -1,0 +1,99 @@
+"""Stores issued forecasts, and the outbox that they wait in."""
+
+import secrets
+from typing import NamedTuple
+
+import msgspec
+
+from heatcast.config.schema import Config
+from heatcast.message import Energy, Forecast, IssuedEnergy, forecast_topic
+from heatcast.store.database import Database
+from heatcast.timestamps import iso, parse_time
+
+
+class LastIssue(NamedTuple):
+    sequence: int
+    issued_s: float
+    status: str
+    hours_added: int  # to the pump's history, ever, when it was issued
+
+
+class Waiting(NamedTuple):
+    id: int
+    topic: str
+    payload: bytes
+
+
+def gateway_id(database: Database, config: Config) -> str:
+    """The configured id, or a random one. A clone of this gateway with other pumps gets its own."""
+    if config.gateway_id is not None:
+        return config.gateway_id
+    pump_ids = sorted(pump.id for pump in config.pump)
+    with database.transaction():
+        known_id, known_pumps = msgspec.json.decode(database.value("gateway") or b'["", []]')
+        if known_pumps != pump_ids:
+            known_id = (
+                known_id if set(known_pumps) & set(pump_ids) else f"gw-{secrets.token_hex(4)}"
+            )
+            database.set_value("gateway", msgspec.json.encode([known_id, pump_ids]))
+    return str(known_id)
+
+
+def last_issues(database: Database) -> dict[str, LastIssue]:
+    rows = database.query("SELECT pump, sequence, issued_s, status, hours_added FROM forecast")
+    return {pump_id: LastIssue(*issue) for pump_id, *issue in rows}
+
+
+def hours_added(database: Database) -> dict[str, int]:
+    return dict(database.query("SELECT id, hours_added FROM pump"))
+
+
+def next_sequence(database: Database, pump_id: str) -> int:
+    rows = database.query("SELECT sequence FROM forecast WHERE pump = ?", pump_id)
+    return int(rows[0][0]) + 1 if rows else 1
+
+
+def last_forecast(database: Database, pump_id: str) -> Forecast | None:
+    rows = database.query("SELECT message FROM forecast WHERE pump = ?", pump_id)
+    return msgspec.json.decode(rows[0][0], type=Forecast) if rows else None
+
+
+def record(database: Database, forecast: Forecast, hours_added: int) -> None:
+    """Remember a forecast and put it in the outbox, as one step."""
+    payload, pump_id = msgspec.json.encode(forecast), forecast.pump_id
+    issued_s, _ = parse_time(forecast.issued_at)
+    month = forecast.months[0]
+    with database.transaction():
+        database.query(
+            "REPLACE INTO forecast VALUES (?, ?, ?, ?, ?, ?)",
+            *(pump_id, forecast.sequence, issued_s, forecast.status, hours_added, payload),
+        )
+        database.query(
+            "INSERT OR IGNORE INTO month_forecast VALUES (?, ?, ?, ?)",
+            *(pump_id, month.month, issued_s, msgspec.json.encode(month.energy_kwh)),
+        )
+        database.query("REPLACE INTO outbox VALUES (NULL, ?, ?)", forecast_topic(pump_id), payload)
+
+
+def first_of_month(database: Database, pump_id: str, month: str) -> IssuedEnergy | None:
+    rows = database.query(
+        "SELECT issued_s, energy FROM month_forecast WHERE pump = ? AND month = ?", pump_id, month
+    )
+    return (
+        IssuedEnergy(iso(rows[0][0]), msgspec.json.decode(rows[0][1], type=Energy))
+        if rows
+        else None
+    )
+
+
+def waiting(database: Database, after_id: int, limit: int) -> list[Waiting]:
+    rows = database.query("SELECT * FROM outbox WHERE id > ? ORDER BY id LIMIT ?", after_id, limit)
+    return [Waiting(*row) for row in rows]
+
+
+def outbox_size(database: Database) -> int:
+    return int(database.query("SELECT count(*) FROM outbox")[0][0])
+
+
+def delivered(database: Database, message_id: int) -> None:
+    database.query("DELETE FROM outbox WHERE id = ?", message_id)

@@ -1,0 +1,106 @@
+"""A pump's hours: keeping the summary table true, reading it, and pruning."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from heatcast.aggregates import HOUR_S
+from heatcast.store import streams
+from heatcast.store.combine import PumpHour, combine
+from heatcast.store.database import Database
+
+_YEAR_S = 365 * 86400
+_WEEK_HOURS = 168
+
+
+class HourRow(NamedTuple):
+    start_s: int
+    energy_kwh: float
+    covered_s: int
+    marks: int
+    temp_c: float | None
+
+
+def settle(database: Database, pump_id: str, starts_s: Iterable[int], max_kw: float) -> None:
+    """Bring these hours' summaries into line with their streams."""
+    roles = streams.roles(database, pump_id)
+    for start_s in starts_s:
+        if not (hours := streams.read_hour(database, pump_id, start_s)):
+            database.query("DELETE FROM hour WHERE pump = ? AND start_s = ?", pump_id, start_s)
+            continue
+        hour = combine(hours, roles, max_kw)
+        database.query(
+            "INSERT INTO hour VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) "
+            "ON CONFLICT (pump, start_s) DO UPDATE "
+            "SET energy_kwh = ?3, covered_s = ?4, marks = ?5, temp_c = ?6, known_s = ?7",
+            *(pump_id, *_row(start_s, hour), hour.known_s),
+        )
+
+
+def summaries(
+    database: Database,
+    pump_id: str,
+    from_s: float,
+    to_s: float,
+    max_kw: float,
+    as_then: bool = False,
+) -> list[HourRow]:
+    """Hours that start in the range. `as_then` leaves out what later readings revealed."""
+    where = "FROM hour WHERE pump = ? AND start_s >= ? AND start_s < ?"
+    rows: list[HourRow] = database.query(  # plain tuples: naming thousands of them is slow
+        f"SELECT start_s, energy_kwh, covered_s, marks, temp_c {where} ORDER BY start_s",
+        *(pump_id, from_s, to_s),
+    )
+    if as_then:
+        roles = streams.roles(database, pump_id)
+        revised = {
+            start_s: _row(
+                start_s, combine(streams.read_hour(database, pump_id, start_s), roles, max_kw, to_s)
+            )
+            for (start_s,) in database.query(
+                f"SELECT start_s {where} AND known_s >= ?3", pump_id, from_s, to_s
+            )
+        }
+        rows = [revised.get(row[0], row) for row in rows]
+    return rows
+
+
+def newest_energy_s(database: Database, pump_id: str, before_s: float) -> int | None:
+    """The start of the last hour that has an energy reading."""
+    rows = database.query(
+        "SELECT start_s FROM hour WHERE pump = ? AND start_s < ? AND covered_s "
+        "ORDER BY start_s DESC LIMIT 1",
+        *(pump_id, before_s),
+    )
+    return int(rows[0][0]) if rows else None
+
+
+def details(database: Database, pump_id: str, max_kw: float) -> Iterator[tuple[int, PumpHour]]:
+    roles = streams.roles(database, pump_id)
+    for (start_s,) in database.query(
+        "SELECT start_s FROM hour WHERE pump = ? ORDER BY start_s", pump_id
+    ):
+        yield start_s, combine(streams.read_hour(database, pump_id, start_s), roles, max_kw)
+
+
+def prune(database: Database, pump_id: str, keep_s: float) -> int:
+    """Drop hours from more than `keep_s` before the newest one, and return how many."""
+    newest = database.query(
+        "SELECT start_s FROM hour WHERE pump = ? ORDER BY start_s DESC LIMIT ?",
+        pump_id,
+        _WEEK_HOURS,
+    )
+    # A clock that leaps years ahead must not wipe the past, so a leap has to last for a week.
+    if len(newest) < _WEEK_HOURS or newest[0][0] - newest[-1][0] > _YEAR_S:
+        return 0
+    cutoff_s = newest[0][0] + HOUR_S - keep_s
+    database.query("DELETE FROM stream_hour WHERE pump = ? AND start_s < ?", pump_id, cutoff_s)
+    database.query("DELETE FROM month_forecast WHERE pump = ? AND issued_s < ?", pump_id, cutoff_s)
+    return len(
+        database.query(
+            "DELETE FROM hour WHERE pump = ? AND start_s < ? RETURNING 1", pump_id, cutoff_s
+        )
+    )
+
+
+def _row(start_s: int, hour: PumpHour) -> HourRow:
+    return HourRow(start_s, hour.energy_kwh, hour.covered_s, int(hour.marks), hour.temp_c)

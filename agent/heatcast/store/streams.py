@@ -1,0 +1,130 @@
+"""Stores each stream's hours, tally and progress."""
+
+import zlib
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from heatcast.aggregates import HOUR_S, StreamHour
+from heatcast.config.streams import Stream
+from heatcast.store.database import Database
+
+
+class Tally(Struct, array_like=True):
+    accepted: int = 0
+    skipped: dict[str, int] = {}  # by reason
+    value: float | None = None
+    reading_s: float = 0.0
+    accepted_s: float = 0.0
+    problem: str = ""
+    problem_s: float = 0.0
+
+
+class Role(NamedTuple):
+    """A stream's part in its pump's totals; see `Stream`."""
+
+    signal: str
+    group: str
+    rank: int
+    parts: int
+    optional: bool
+
+
+_decode_hour = msgspec.msgpack.Decoder(tuple[bytes, StreamHour]).decode
+
+
+def register(database: Database, pump_id: str, stream: Stream) -> int:
+    role = (stream.signal, stream.group, stream.rank, stream.parts, stream.optional)
+    ((stream_id,),) = database.query(
+        "INSERT INTO stream VALUES (NULL, ?, ?, ?, ?, ?, ?, ?) "
+        "ON CONFLICT (pump, name) DO UPDATE SET rank = excluded.rank RETURNING id",
+        *(pump_id, stream.name, *role),
+    )
+    return int(stream_id)
+
+
+def roles(database: Database, pump_id: str) -> dict[int, Role]:
+    rows = database.query(
+        "SELECT id, signal, grp, rank, parts, optional FROM stream WHERE pump = ?", pump_id
+    )
+    return {stream_id: Role(*role) for stream_id, *role in rows}
+
+
+def read_state(database: Database, stream_id: int) -> tuple[Tally, bytes]:
+    rows = database.query("SELECT tally, progress FROM stream_state WHERE stream = ?", stream_id)
+    return (msgspec.msgpack.decode(rows[0][0], type=Tally), rows[0][1]) if rows else (Tally(), b"")
+
+
+def write_state(database: Database, stream_id: int, tally: Tally, progress: bytes) -> None:
+    database.query(
+        "REPLACE INTO stream_state VALUES (?, ?, ?)",
+        stream_id,
+        msgspec.msgpack.encode(tally),
+        progress,
+    )
+
+
+def tallies(database: Database, pump_id: str) -> dict[str, Tally]:
+    """By stream name."""
+    rows = database.query(
+        "SELECT name, tally FROM stream JOIN stream_state ON stream = id WHERE pump = ?", pump_id
+    )
+    return {name: msgspec.msgpack.decode(tally, type=Tally) for name, tally in rows}
+
+
+def read_firm_hour(
+    database: Database, pump_id: str, stream_id: int, start_s: int
+) -> StreamHour | None:
+    rows = database.query(
+        "SELECT coalesce(firm, data) FROM stream_hour "
+        "WHERE pump = ? AND start_s = ? AND stream = ?",
+        *(pump_id, start_s, stream_id),
+    )
+    return _unpack(rows[0][0]) if rows else None
+
+
+def read_hour(database: Database, pump_id: str, start_s: int) -> dict[int, StreamHour]:
+    """By stream id."""
+    rows = database.query(
+        "SELECT stream, data FROM stream_hour WHERE pump = ? AND start_s = ?", pump_id, start_s
+    )
+    return {stream_id: _unpack(data) for stream_id, data in rows}
+
+
+def write_hours(
+    database: Database,
+    pump_id: str,
+    stream_id: int,
+    firm: Mapping[int, StreamHour],
+    preview: Mapping[int, StreamHour],
+) -> None:
+    for start_s, hour in firm.items():
+        key = (pump_id, start_s, stream_id)
+        if preview.get(start_s):
+            database.query(
+                "REPLACE INTO stream_hour VALUES (?, ?, ?, ?, ?)",
+                *key,
+                _pack(preview[start_s]),
+                _pack(hour),
+            )
+        elif hour:
+            database.query("REPLACE INTO stream_hour VALUES (?, ?, ?, ?, NULL)", *key, _pack(hour))
+        else:
+            database.query(
+                "DELETE FROM stream_hour WHERE pump = ? AND start_s = ? AND stream = ?", *key
+            )
+
+
+def _pack(hour: StreamHour) -> bytes:
+    # MessagePack has no 3600-bit integers, and the bits are mostly long runs.
+    bits = zlib.compress(hour.seconds.to_bytes(HOUR_S // 8), 1, wbits=-9) if hour.seconds else b""
+    return msgspec.msgpack.encode((bits, msgspec.structs.replace(hour, seconds=0)))
+
+
+def _unpack(packed: bytes) -> StreamHour:
+    bits, hour = _decode_hour(packed)
+    if bits:
+        hour.seconds = int.from_bytes(zlib.decompress(bits, wbits=-9))
+    return hour
