@@ -1,0 +1,1 @@
+"""Model bundles: checking them, and running them."""

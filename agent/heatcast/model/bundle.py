@@ -1,0 +1,100 @@
+"""The bundle format: a folder with a manifest, an ONNX graph and a model card."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from heatcast.config.schema import Config
+from heatcast.errors import BundleError
+
+FORMAT_VERSION = 1
+MANIFEST_FILE, GRAPH_FILE, CARD_FILE = "manifest.json", "model.onnx", "MODEL_CARD.md"
+MAX_FILE_BYTES = 32 * 2**20
+KIND = "monthly-forecast"
+
+
+class TrainingData(msgspec.Struct, frozen=True):
+    name: str
+    devices: int
+    days: int
+    first_day: str
+    last_day: str
+    sha256: str
+    credit: str = ""
+
+
+class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+    format_version: int = FORMAT_VERSION
+    kind: str = KIND
+    name: str
+    learner: str
+    seed: int
+    features: list[str]
+    prior: dict[str, Any]
+    training_data: list[TrainingData]
+    scores: dict[str, float]
+    files: dict[str, str]  # SHA-256 by file name
+    checksum: str = ""  # of the rest of the manifest, which holds the prior
+
+    def sealed(self) -> "Manifest":
+        rest = msgspec.json.encode(msgspec.structs.replace(self, checksum=""), order="sorted")
+        return msgspec.structs.replace(self, checksum=sha256(rest))
+
+
+class _Header(msgspec.Struct):
+    format_version: int
+    kind: str = KIND
+
+
+@dataclass(frozen=True)
+class Bundle:
+    manifest: Manifest
+    graph: bytes
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def default_bundle_dir() -> Path:
+    package = Path(__file__).parents[1]
+    in_wheel = package / "default_model"
+    return in_wheel if in_wheel.is_dir() else package.parents[1] / "exported_models" / "default"
+
+
+def bundle_dir(config: Config) -> Path:
+    return Path(config.forecast.model or default_bundle_dir())
+
+
+def read_bundle(folder: Path) -> Bundle:
+    """Read a bundle, and check its format and checksums."""
+    text = _read(folder, MANIFEST_FILE)
+    try:
+        header = msgspec.json.decode(text, type=_Header)
+        if (header.format_version, header.kind) != (FORMAT_VERSION, KIND):
+            raise BundleError(
+                f"model bundle {folder} is a {header.kind!r} bundle of format version "
+                f"{header.format_version}; this heatcast runs {KIND!r}, version {FORMAT_VERSION}"
+            )
+        manifest = msgspec.json.decode(text, type=Manifest)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise BundleError(f"model bundle {folder} is damaged: {MANIFEST_FILE}: {error}") from error
+    if manifest != manifest.sealed():
+        raise BundleError(f"model bundle {folder} is damaged: {MANIFEST_FILE} fails its checksum")
+    graph = _read(folder, GRAPH_FILE)
+    if sha256(graph) != manifest.files.get(GRAPH_FILE):
+        raise BundleError(f"model bundle {folder} is damaged: {GRAPH_FILE} fails its checksum")
+    return Bundle(manifest, graph)
+
+
+def _read(folder: Path, name: str) -> bytes:
+    path = folder / name
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise BundleError(f"model bundle {folder}: {name} is over {MAX_FILE_BYTES >> 20} MiB")
+        return path.read_bytes()
+    except OSError as error:
+        raise BundleError(f"model bundle {folder}: cannot read {name}: {error.strerror}") from error

@@ -1,0 +1,1 @@
+"""Builds and tests the models that heatcast runs."""

@@ -1,0 +1,129 @@
+"""The trainer's commands."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+
+from heatcast import __version__
+from heatcast.cli.common import FOLDER, Commands, show_progress
+from heatcast.errors import HeatcastError
+from heatcast.model.runtime import BundledModel
+from heatcast_trainer.dataset import read_dataset
+from heatcast_trainer.forecast import backtest as backtests
+from heatcast_trainer.forecast import training
+from heatcast_trainer.forecast.export import write_bundle
+from heatcast_trainer.learners import NAMES, check_recipe
+from heatcast_trainer.learners.base import Budget
+
+_OUT = click.Path(file_okay=False, path_type=Path)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="heatcast-trainer")
+def commands() -> None:
+    """Build and test the models that heatcast runs."""
+    show_progress("heatcast_trainer")
+
+
+def _training_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        click.option(
+            "--minutes", type=click.FloatRange(0, min_open=True), help="Cut training short to fit."
+        ),
+        click.option(
+            "--trials", type=click.IntRange(0), default=0, help="Optuna trials for CatBoost."
+        ),
+        click.option(
+            "--seed", type=click.IntRange(0, 10**6), default=0, help="The same seed repeats a run."
+        ),
+        click.option(
+            "--learner",
+            default=training.DEFAULT_LEARNER,
+            show_default=True,
+            callback=lambda _context, _option, recipe: check_recipe(recipe),
+            help=f"{', '.join(NAMES)}, or an average of several joined by +.",
+        ),
+    ):
+        command = option(command)
+    return command
+
+
+def _budget(minutes: float | None) -> Budget:
+    return Budget(time.monotonic() + 60 * (minutes or math.inf))
+
+
+@commands.command()
+@click.argument("datasets", metavar="DATASET...", type=FOLDER, nargs=-1, required=True)
+@click.option("--out", type=_OUT, required=True, help="The bundle's folder.")
+@click.option("--name", help="What forecasts call the model. Default: the folder's name.")
+@click.option(
+    "--credit", "credits", multiple=True, help="For the model card; once for each dataset."
+)
+@click.option("--checkpoints", type=_OUT, help="To resume from. Default: OUT.checkpoints")
+@_training_options
+def train(
+    datasets: tuple[Path, ...],
+    out: Path,
+    name: str | None,
+    credits: tuple[str, ...],
+    checkpoints: Path | None,
+    minutes: float | None,
+    **recipe: Any,
+) -> None:
+    """Train a forecast model, and write it as a bundle."""
+    if len(credits) not in (0, len(datasets)):
+        raise HeatcastError("give --credit once for each dataset, in the same order")
+    budget = replace(
+        _budget(minutes), checkpoints=checkpoints or Path(f"{out.resolve()}.checkpoints")
+    )
+    out.parent.mkdir(parents=True, exist_ok=True)
+    read = [read_dataset(folder) for folder in datasets]
+    devices = [device for dataset in read for device in dataset.devices]
+    model = training.train(devices, training.Recipe(**recipe), budget)
+    summaries = [
+        msgspec.structs.replace(dataset.summary, credit=credit)
+        for dataset, credit in zip(read, credits or [""] * len(read), strict=True)
+    ]
+    write_bundle(model, summaries, name or out.resolve().name, out)
+    click.echo(f"Wrote {out}: {sum(file.stat().st_size for file in out.iterdir()) / 1e6:.2f} MB")
+
+
+@commands.command()
+@click.argument("dataset", type=FOLDER)
+@click.option("--out", type=_OUT, required=True, help="The folder for the results.")
+@click.option(
+    "--model", "bundle", type=FOLDER, help="Test this bundle. Default: train out of fold."
+)
+@click.option("--also-train", type=FOLDER, multiple=True, help="A further dataset for each fold.")
+@click.option("--known-weather", is_flag=True, help="Use the temperatures that really occurred.")
+@_training_options
+def backtest(
+    dataset: Path,
+    out: Path,
+    bundle: Path | None,
+    also_train: tuple[Path, ...],
+    known_weather: bool,
+    minutes: float | None,
+    **recipe: Any,
+) -> None:
+    """Forecast from the first of each past month, and compare with what happened."""
+    if bundle and also_train:
+        raise HeatcastError("--model is tested as it is, so it cannot go with --also-train")
+    budget = _budget(minutes)
+    out.mkdir(parents=True, exist_ok=True)
+    tested = read_dataset(dataset)
+    also = [device for folder in also_train for device in read_dataset(folder).devices]
+    folds: list[backtests.Fold] = (
+        [(BundledModel(bundle), tested.devices)]
+        if bundle
+        else list(backtests.fold_models(tested.devices, also, training.Recipe(**recipe), budget))
+    )
+    issues = [issue for fold in folds for issue in backtests.issue_all(*fold, known_weather)]
+    backtests.write_forecasts(issues, out / "forecasts.csv")
+    click.echo(f"Wrote {len(issues):,} forecasts to {out / 'forecasts.csv'}")

@@ -1,0 +1,1 @@
+"""Trains and tests the monthly forecast."""

@@ -1,0 +1,68 @@
+"""Varies a real pump into the kinds of installation that a training fleet may lack."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from heatcast.forecast.calendar import winter_angle
+from heatcast.forecast.history import History
+from heatcast.forecast.prior import Site
+
+
+def vary_installation(
+    site: Site, history: History, rng: np.random.Generator
+) -> tuple[Site, History]:
+    """Change what the meter measures and what the installer typed in."""
+    if rng.random() < 0.4:
+        history = _with_other_load(history, site.latitude, rng)
+    if rng.random() < 0.15:
+        history = replace(history, hourly_kw=np.full_like(history.hourly_kw, np.nan))
+    # Features are relative to size, so this only loosens the tie between size and its hints.
+    factor = np.exp(rng.normal(0, 0.1))
+    history = replace(
+        history,
+        measured_kwh=factor * history.measured_kwh,
+        daily_kwh=factor * history.daily_kwh,
+        hourly_kw=factor * history.hourly_kw,
+    )
+    return Site(site.latitude) if rng.random() < 0.25 else site, history
+
+
+def vary_past(history: History, today: int, rng: np.random.Generator) -> History:
+    """What a gateway might know on `today`: installed later, fallen silent, or without a sensor.
+
+    Random starts also keep a history's length from giving the calendar date away.
+    """
+    first_day, end_day = history.first_day, today
+    if rng.random() < 0.06:
+        end_day -= int(np.exp(rng.uniform(np.log(2), np.log(300))))
+    if rng.random() < 0.45:
+        first_day = end_day - int(np.exp(rng.uniform(np.log(5), np.log(300))))
+    if rng.random() < 0.04:
+        first_day = end_day - int(rng.integers(5))
+    past = history.between(first_day, end_day)
+    if rng.random() < 0.08:
+        past = replace(past, temp_c=np.full_like(past.temp_c, np.nan))
+    return past
+
+
+def _with_other_load(history: History, latitude: float, rng: np.random.Generator) -> History:
+    """Add standby power or, behind a whole-house meter, a household."""
+    known_kwh = history.daily_kwh[~np.isnan(history.daily_kwh)]
+    busy_day_kwh = np.quantile(known_kwh, 0.9) if len(known_kwh) else 0
+    household = rng.random() < 0.6
+    days = history.days
+    kwh = np.full(len(days), busy_day_kwh * rng.lognormal(np.log(0.22 if household else 0.03), 0.6))
+    if household:
+        months = days[::30]
+        kwh *= 1 + rng.uniform(0, 0.4) * np.cos(winter_angle(days, latitude))
+        kwh *= np.exp(
+            rng.normal(0, 0.25, len(days))
+            + np.interp(days, months, rng.normal(0, 0.1, len(months)))
+        )
+    return replace(
+        history,
+        measured_kwh=history.measured_kwh + kwh * history.covered_h / 24,
+        daily_kwh=history.daily_kwh + kwh,
+        hourly_kw=history.hourly_kw + kwh[:, None] / 24,
+    )

@@ -1,0 +1,97 @@
+"""Issues forecasts on the first of each past month, with the agent's own code."""
+
+import csv
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+from heatcast.errors import InputFileError
+from heatcast.forecast.calendar import date_of, month_edges, month_name
+from heatcast.forecast.model import FittedPump, Model, fit_pump
+from heatcast.forecast.months import Months, forecast_months
+from heatcast_trainer.dataset import Device
+from heatcast_trainer.forecast.training import MIN_DEVICES, Recipe, train
+from heatcast_trainer.learners.base import Budget
+
+log = logging.getLogger(__name__)
+
+FOLDS = 4
+
+Fold = tuple[Model, list[Device]]  # a model, and the devices to test it on
+
+
+@dataclass(frozen=True)
+class Issue:
+    device: Device
+    day: int
+    months: Months
+
+
+def issue_days(device: Device) -> list[int]:
+    history = device.history
+    firsts = month_edges(history.first_day, 1, len(history.length_h) // 28)
+    return [day for day in firsts.tolist() if day < history.end_day]
+
+
+def pump_on(model: Model, device: Device, day: int, known_weather: bool = False) -> FittedPump:
+    """The pump as the agent would have seen it at the start of `day`."""
+    past = device.history.between(device.history.first_day, day)
+    future = device.history if known_weather else None
+    return fit_pump(model, device.site, past, device.climate(day), day, known_future=future)
+
+
+def issue_all(model: Model, devices: Sequence[Device], known_weather: bool) -> list[Issue]:
+    with threadpool_limits(1):  # the matrices are too small to gain from threads
+        return [
+            Issue(
+                device,
+                day,
+                forecast_months(pump_on(model, device, day, known_weather), device.place.zone),
+            )
+            for device in tqdm(devices, desc="forecasts", mininterval=2, leave=False)
+            for day in issue_days(device)
+        ]
+
+
+def split_by_device(
+    devices: Sequence[Device], also: Sequence[Device], seed: int
+) -> Iterator[tuple[list[Device], list[Device]]]:
+    """Yield each fold's training and test devices."""
+    if len(devices) + len(also) < 2 * MIN_DEVICES:
+        raise InputFileError(
+            f"scoring out of fold needs {2 * MIN_DEVICES} devices; give --model or --also-train"
+        )
+    order = np.random.default_rng(seed).permutation(len(devices))
+    for fold in range(min(FOLDS, len(devices))):
+        tested = [devices[index] for index in sorted(order[fold::FOLDS])]
+        tested_ids = {device.id for device in tested}
+        yield [device for device in (*devices, *also) if device.id not in tested_ids], tested
+
+
+def fold_models(
+    devices: Sequence[Device], also: Sequence[Device], recipe: Recipe, budget: Budget
+) -> Iterator[Fold]:
+    """Yield each fold's model, with the devices that it has not seen."""
+    folds = list(split_by_device(devices, also, recipe.seed))
+    for done, (training, tested) in enumerate(folds):
+        log.info("fold %d of %d", done + 1, len(folds))
+        yield train(training, recipe, budget.share(1 / (len(folds) - done))), tested
+
+
+def write_forecasts(issues: Sequence[Issue], path: Path) -> None:
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(
+            ["device_id", "issued", "month", "p10_kwh", "p50_kwh", "p90_kwh", "mean_kwh"]
+        )
+        for issue in sorted(issues, key=lambda issue: (issue.device.id, issue.day)):
+            months = issue.months
+            energies = np.column_stack([months.quantiles_kwh, months.mean_kwh])
+            for first_day, row_kwh in zip(months.edge_days[:-1], energies, strict=True):
+                key = issue.device.id, date_of(issue.day), month_name(first_day)
+                writer.writerow([*key, *(f"{kwh:.2f}" for kwh in row_kwh)])

@@ -1,0 +1,76 @@
+"""Training rows: a pump's past, a later period with its real weather, and what the pump then drew.
+
+Given the real temperatures, a learner has no reason to memorise what each winter was like.
+"""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from heatcast.forecast.arrays import Floats, Ints
+from heatcast.forecast.features import FEATURE_NAMES, build_rows, pump_state
+from heatcast.forecast.history import HISTORY_DAYS
+from heatcast.forecast.periods import MAX_DAYS, day_grid, periods_under
+from heatcast.forecast.prior import FleetPrior
+from heatcast.forecast.weather import expected_weather
+from heatcast_trainer.dataset import Device
+from heatcast_trainer.forecast.augment import vary_installation, vary_past
+from heatcast_trainer.learners.base import Table
+from heatcast_trainer.parallel import parallel_map
+
+_ISSUE_EVERY_DAYS = 8
+_MAX_ISSUES = 20_000
+_PERIODS_PER_ISSUE = 8
+_MAX_LEAD_DAYS = 335
+_SHORT_PERIOD_SHARE = 0.15  # for the rest of a month, and for single days
+
+
+@dataclass(frozen=True)
+class Examples:
+    table: Table
+    device: Ints
+    first_day: Ints  # of the period that the target measures
+
+
+def build_examples(devices: Sequence[Device], prior: FleetPrior, seed: int) -> Examples:
+    days = sum(len(device.history.length_h) for device in devices)
+    every_days = max(_ISSUE_EVERY_DAYS, days // _MAX_ISSUES)
+    parts = parallel_map(partial(_device_rows, prior, every_days, seed), devices, "features")
+    rows = np.vstack(parts)
+    features, (target, weight, first_day) = rows[:, :-3], rows[:, -3:].T
+    device = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+    return Examples(Table(features, target, weight), device, first_day.astype(np.int64))
+
+
+def _device_rows(prior: FleetPrior, every_days: int, seed: int, device: Device) -> Floats:
+    """[row, (features..., target, weight, first day)]"""
+    rng = np.random.default_rng([seed, zlib.crc32(device.id.encode())])
+    first_day, last_issue = device.history.first_day, device.history.end_day - 10
+    parts = [np.empty((0, len(FEATURE_NAMES) + 3))]
+    for today in range(first_day + int(rng.integers(every_days)), last_issue, every_days):
+        site, history = vary_installation(device.site, device.history, rng)
+        lead_days = rng.integers(min(_MAX_LEAD_DAYS, last_issue - today), size=_PERIODS_PER_ISSUE)
+        lead_days[0] = 0
+        short_days = np.exp(rng.uniform(0, np.log(30), _PERIODS_PER_ISSUE)).astype(int)
+        length = np.where(rng.random(_PERIODS_PER_ISSUE) < _SHORT_PERIOD_SHARE, short_days, 30)
+        days = day_grid(today + lead_days)
+        kwh = history.on(days, history.daily_kwh, np.nan)
+        counted = (np.arange(MAX_DAYS) < length[:, None]) & ~np.isnan(kwh)
+        usable = counted.sum(axis=1) >= 0.8 * length
+        if not usable.any():
+            continue
+
+        past = vary_past(history.between(today - HISTORY_DAYS, today), today, rng)
+        climate = device.climate(today)
+        state = pump_state(site, past, expected_weather(past, climate, today), prior, today)
+        real_weather = expected_weather(past, climate, today, known_future=history)
+        periods = periods_under(real_weather, days[usable], 1.0 * counted[usable])
+        rows = build_rows(state, periods)
+        change = (periods.mean(np.nan_to_num(kwh[usable])) - rows.baseline_kwh) / rows.unit_kwh
+        # Errors count in kWh, but at full weight a few large pumps would teach everything.
+        weight = np.sqrt(rows.unit_kwh)
+        parts.append(np.column_stack([rows.features, change, weight, days[usable, 0]]))
+    return np.vstack(parts)

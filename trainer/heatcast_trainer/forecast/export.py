@@ -1,0 +1,77 @@
+"""Writes a trained model as a bundle."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import msgspec
+
+from heatcast.atomic import write_atomically
+from heatcast.model import bundle
+from heatcast.model.bundle import Manifest, TrainingData
+from heatcast_trainer.forecast.training import TrainedModel
+from heatcast_trainer.learners.graph import checked_export
+
+
+def write_bundle(
+    model: TrainedModel, data: Sequence[TrainingData], name: str, folder: Path
+) -> None:
+    graph = checked_export(model.export, model.predict_own_columns, model.sample.features)
+    manifest = Manifest(
+        name=name,
+        learner=model.recipe.learner,
+        seed=model.recipe.seed,
+        features=list(model.recipe.features),
+        prior=asdict(model.prior),
+        training_data=list(data),
+        scores={key: round(value, 4) for key, value in model.scores.items()},
+        files={bundle.GRAPH_FILE: bundle.sha256(graph)},
+    ).sealed()
+    folder.mkdir(parents=True, exist_ok=True)
+    write_atomically(folder / bundle.GRAPH_FILE, graph)
+    write_atomically(folder / bundle.CARD_FILE, _model_card(manifest).encode())
+    write_atomically(
+        folder / bundle.MANIFEST_FILE, msgspec.json.format(msgspec.json.encode(manifest)) + b"\n"
+    )
+
+
+def _model_card(manifest: Manifest) -> str:
+    data = "\n".join(
+        f"- **{part.name}**: {part.devices} devices, {part.days:,} device-days, "
+        f"{part.first_day} to {part.last_day}. {part.credit}".rstrip()
+        for part in manifest.training_data
+    )
+    return f"""\
+# Model card: {manifest.name}
+
+Forecasts one heat pump's monthly electricity use for grid planning. It is not meant for billing.
+
+## Method
+
+A fleet prior and the pump's own days give an energy signature. The learner (`{manifest.learner}`,
+seed {manifest.seed}) predicts the change from that signature under given weather, from
+{len(manifest.features)} features. Two small tree models, fitted to its errors on unseen devices,
+give the range. heatcast integrates all three over the site's climate.
+
+## Training data
+
+{data}
+
+Copies of these devices were varied with standby or household load, shorter histories, and missing
+sensors or metadata.
+
+## Scores
+
+Mean absolute error with the weather known, as a share of the expected load. The rows are training
+rows, varied copies included. For forecast accuracy, run `heatcast-trainer backtest`.
+
+| Model | Error |
+|---|---|
+| The signature alone | {manifest.scores["signature_error"]:.1%} |
+| With the learner, on unseen devices | {manifest.scores["unseen_devices_error"]:.1%} |
+
+## Limits
+
+The model knows only the climates, buildings and years above. Elsewhere, a pump's first months lean
+on a fleet that may not resemble it, and ranges may be too narrow until it has seen a winter.
+"""

@@ -1,0 +1,88 @@
+"""Fits the fleet prior to the pumps that have seen both winter and summer."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from heatcast.errors import InputFileError
+from heatcast.forecast.arrays import Floats
+from heatcast.forecast.prior import FleetPrior, size_hints
+from heatcast.forecast.signature import SIZE_TERMS, Days, fit_signature, usable_days
+from heatcast.forecast.weather import expected_weather
+from heatcast_trainer.dataset import Device
+
+_ITERATIONS = 4
+_MAX_DEVICES = 1000
+_HINT_WINDOW_DAYS = 45
+# A vague start, worth this many pumps. It keeps a small fleet from being too sure of itself.
+_VAGUE_PUMPS = 2
+_VAGUE_SHAPE = np.array([0.1, 0.9, 0, 0, 0, 0, 0, 0])
+_VAGUE_SHAPE_COVARIANCE = 0.25**2 * np.eye(len(_VAGUE_SHAPE))
+_VAGUE_HINTS = np.array([0.5, np.log(4), np.log(180), 0.5, np.log(3), np.log(45)])
+_VAGUE_HINT_COVARIANCE = 0.6**2 * np.eye(len(_VAGUE_HINTS))
+
+
+def fit_prior(devices: Sequence[Device]) -> FleetPrior:
+    """Alternate between fitting each pump under the prior, and the prior to the pumps."""
+    seasoned = [(device, days) for device in devices if _saw_a_winter(days := _all_days(device))]
+    if not seasoned:
+        raise InputFileError(
+            "no device has 120 days of readings with 30 of them below 8 °C; training needs winters"
+        )
+    seasoned = seasoned[:: -(-len(seasoned) // _MAX_DEVICES)]
+    hints = [_hints_over_time(device) for device, _ in seasoned]
+    no_hints = np.full(len(_VAGUE_HINTS) - 1, np.nan)
+    moments = [_VAGUE_HINTS, _VAGUE_HINT_COVARIANCE, _VAGUE_SHAPE, _VAGUE_SHAPE_COVARIANCE]
+    for _ in range(_ITERATIONS):
+        prior = FleetPrior(*(moment.tolist() for moment in moments))
+        fits = [fit_signature(days, prior, no_hints) for _, days in seasoned]
+        rescale = np.array([max(fit.shape @ SIZE_TERMS, 0.3) for fit in fits])
+        shapes = np.array([fit.shape for fit in fits]) / rescale[:, None]
+        shape_mean, scatter = _moments(
+            shapes, np.ones(len(fits)), _VAGUE_SHAPE, _VAGUE_SHAPE_COVARIANCE
+        )
+        doubt = np.mean([fit.shape_covariance for fit in fits], axis=0)
+        log_sizes = np.log([fit.size_kwh for fit in fits] * rescale)
+        counts = [len(rows) for rows in hints]
+        rows = np.column_stack([np.vstack(hints), np.repeat(log_sizes, counts)])
+        weight = 1 / np.repeat(counts, counts)
+        moments = [
+            *_moments(rows, weight, _VAGUE_HINTS, _VAGUE_HINT_COVARIANCE),
+            shape_mean,
+            scatter + doubt,
+        ]
+    return FleetPrior(*(moment.tolist() for moment in moments))
+
+
+def _all_days(device: Device) -> Days:
+    history = device.history
+    weather = expected_weather(history, device.climate(history.end_day), history.end_day)
+    return usable_days(history, weather, device.place.latitude, history.end_day)
+
+
+def _saw_a_winter(days: Days) -> bool:
+    return bool(len(days.day) >= 120 and (days.felt_c < 8).sum() >= 30 and days.kwh.mean() > 1)
+
+
+def _hints_over_time(device: Device) -> Floats:
+    """Hints matter while a history is short, so they are taken from short stretches."""
+    history = device.history
+    starts = range(history.first_day, history.end_day, _HINT_WINDOW_DAYS)
+    return np.array(
+        [size_hints(device.site, history.between(d, d + _HINT_WINDOW_DAYS)) for d in starts]
+    )
+
+
+def _moments(
+    rows: Floats, weight: Floats, vague_mean: Floats, vague_covariance: Floats
+) -> tuple[Floats, Floats]:
+    """Mean and covariance from whichever pairs of columns are known."""
+    known = ~np.isnan(rows)
+    mean = (weight @ np.nan_to_num(rows) + _VAGUE_PUMPS * vague_mean) / (
+        weight @ known + _VAGUE_PUMPS
+    )
+    centred = np.nan_to_num(rows - mean)
+    scatter = (centred.T * weight) @ centred + _VAGUE_PUMPS * vague_covariance
+    values, vectors = np.linalg.eigh(scatter / ((known.T * weight) @ known + _VAGUE_PUMPS))
+    # Pairwise estimates need not agree with each other, which shows as a negative eigenvalue.
+    return mean, (vectors * np.maximum(values, 1e-3 * values.max())) @ vectors.T

@@ -1,0 +1,118 @@
+"""Fits the forecast model: a learner for the median, and two small ones for its range."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from heatcast.errors import InputFileError
+from heatcast.forecast.arrays import Flags, Floats
+from heatcast.forecast.features import FEATURE_NAMES
+from heatcast.forecast.prior import FleetPrior
+from heatcast_trainer.dataset import Device
+from heatcast_trainer.forecast.examples import Examples, build_examples
+from heatcast_trainer.forecast.fleet_prior import fit_prior
+from heatcast_trainer.learners import make_learner
+from heatcast_trainer.learners.base import Budget, Learner, Settings, Table
+from heatcast_trainer.learners.boosted import Boosted
+from heatcast_trainer.learners.graph import GraphBuilder
+
+log = logging.getLogger(__name__)
+
+DEFAULT_LEARNER = "catboost+mlp"
+MIN_DEVICES = 4
+# With less, the earlier part of a two-year dataset holds no forecast from summer into winter.
+_EARLY_SHARE = 0.8
+_CATEGORIES = {"ground_source": 2}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    learner: str = DEFAULT_LEARNER
+    seed: int = 0
+    trials: int = 0
+    features: tuple[str, ...] = FEATURE_NAMES
+
+    @property
+    def columns(self) -> list[int]:
+        return [FEATURE_NAMES.index(name) for name in self.features]
+
+
+@dataclass(frozen=True)
+class TrainedModel:
+    recipe: Recipe
+    prior: FleetPrior
+    learners: tuple[Learner, Learner, Learner]  # the median, and its distances to p10 and p90
+    scores: dict[str, float]
+    sample: Table = field(repr=False)  # of the training rows, with the recipe's columns
+
+    def predict(self, features: Floats) -> Floats:
+        return self.predict_own_columns(features[:, self.recipe.columns])
+
+    def predict_own_columns(self, features: Floats) -> Floats:
+        return np.column_stack([learner.predict(features) for learner in self.learners])
+
+    def export(self, graph: GraphBuilder, features: str) -> str:
+        return graph.op("Concat", *(each.export(graph, features) for each in self.learners), axis=1)
+
+
+def train(devices: Sequence[Device], recipe: Recipe, budget: Budget) -> TrainedModel:
+    log.info("fitting the fleet prior to %d devices", len(devices))
+    prior = fit_prior(devices)
+    return fit_learners(prior, build_examples(devices, prior, recipe.seed), recipe, budget)
+
+
+def fit_learners(
+    prior: FleetPrior, examples: Examples, recipe: Recipe, budget: Budget
+) -> TrainedModel:
+    table = replace(examples.table, features=examples.table.features[:, recipe.columns])
+    present, device = np.unique(examples.device, return_inverse=True)
+    if len(present) < MIN_DEVICES:
+        raise InputFileError(
+            f"training needs {MIN_DEVICES} devices with a month of readings, not {len(present)}"
+        )
+    rng = np.random.default_rng(recipe.seed)
+    group = rng.permutation(len(present))[device] % MIN_DEVICES
+    categories = {i: _CATEGORIES[n] for i, n in enumerate(recipe.features) if n in _CATEGORIES}
+    settings = Settings(seed=recipe.seed, categories=categories, trials=recipe.trials)
+    median = make_learner(recipe.learner, settings)
+
+    earlier, later = (table.where(rows) for rows in _forward_split(examples, unseen=group == 0))
+    log.info(
+        "tuning %s on %d earlier rows, against %d later", recipe.learner, len(earlier), len(later)
+    )
+    median.tune(earlier, later, budget.share(0.3))
+
+    # A model's errors on its own training pumps are too small to set a range by.
+    log.info("measuring errors on unseen devices")
+    miss = np.empty(len(table))
+    for half, share in ((group < 2, 0.25), (group >= 2, 0.33)):
+        median.fit(table.where(~half), budget.share(share))
+        miss[half] = table.target[half] - median.predict(table.features[half])
+
+    log.info("fitting on all %d rows", len(table))
+    median.fit(table, budget.share(0.9))
+    below, above = (
+        Boosted(replace(settings, quantile=0.9), 150, depth=4, learning_rate=0.12) for _ in "12"
+    )
+    # These take seconds, and ranges cut short would be wrong, so they ignore the deadline.
+    below.fit(replace(table, target=-miss), Budget())
+    above.fit(replace(table, target=miss), Budget())
+
+    scores = {
+        "signature_error": float(np.average(np.abs(table.target), weights=table.weight)),
+        "unseen_devices_error": float(np.average(np.abs(miss), weights=table.weight)),
+    }
+    sample = table.where(rng.permutation(len(table)) < 2000)
+    return TrainedModel(recipe, prior, (median, below, above), scores, sample)
+
+
+def _forward_split(examples: Examples, unseen: Flags) -> tuple[Flags, Flags]:
+    """Earlier periods of some devices, and later periods of the others."""
+    cut_day = np.quantile(examples.first_day, _EARLY_SHARE)
+    earlier = ~unseen & (examples.first_day + 30 <= cut_day)
+    later = unseen & (examples.first_day >= cut_day)
+    if not (earlier.any() and later.any()):
+        raise InputFileError("the devices' readings overlap too little in time to validate a model")
+    return earlier, later

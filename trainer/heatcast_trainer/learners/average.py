@@ -1,0 +1,33 @@
+"""The mean of several learners."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from heatcast.forecast.arrays import Floats
+from heatcast_trainer.learners.base import Budget, Learner, Table
+from heatcast_trainer.learners.graph import GraphBuilder
+
+
+class Average:
+    def __init__(self, members: list[Learner]) -> None:
+        self._members = members
+
+    def tune(self, train: Table, valid: Table, budget: Budget) -> None:
+        for member, share in self._shares(budget):
+            member.tune(train, valid, share)
+
+    def fit(self, table: Table, budget: Budget) -> None:
+        for member, share in self._shares(budget):
+            member.fit(table, share)
+
+    def predict(self, features: Floats) -> Floats:
+        return np.asarray(np.mean([member.predict(features) for member in self._members], axis=0))
+
+    def export(self, graph: GraphBuilder, features: str) -> str:
+        return graph.op("Mean", *(member.export(graph, features) for member in self._members))
+
+    def _shares(self, budget: Budget) -> Iterator[tuple[Learner, Budget]]:
+        """Time that one member leaves unused goes to those after it."""
+        for done, member in enumerate(self._members):
+            yield member, budget.share(1 / (len(self._members) - done))

@@ -1,0 +1,123 @@
+"""CatBoost, tuned with Optuna and exported as plain tensor operators."""
+
+import json
+import math
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import onnx
+import optuna
+from catboost import CatBoostRegressor, Pool
+
+from heatcast.forecast.arrays import Floats
+from heatcast_trainer.learners.base import Budget, Settings, Table, chosen_length
+from heatcast_trainer.learners.graph import GraphBuilder
+
+_START = {"depth": 6, "learning_rate": 0.08, "l2_leaf_reg": 3.0, "rsm": 0.5}
+_MAX_TREES, _PATIENCE_TREES = 800, 120
+
+
+class Boosted:
+    def __init__(self, settings: Settings, trees: int = 300, **parameters: float) -> None:
+        self._settings = settings
+        self._parameters = _START | parameters
+        self._trees = trees
+
+    def tune(self, train: Table, valid: Table, budget: Budget) -> None:
+        def loss(trial: optuna.Trial) -> float:
+            trial.suggest_int("depth", 3, 7)
+            trial.suggest_float("learning_rate", 0.03, 0.2, log=True)
+            trial.suggest_float("l2_leaf_reg", 1, 100, log=True)
+            trial.suggest_float("rsm", 0.2, 1)
+            self._fit(train, valid, trial.params, _MAX_TREES, budget)
+            (losses,) = self._model.get_evals_result()["validation"].values()
+            trial.set_user_attr("trees", chosen_length(losses))
+            return float(min(losses))
+
+        optuna.logging.set_verbosity(optuna.logging.WARNING)
+        sampler = optuna.samplers.TPESampler(seed=self._settings.seed, n_startup_trials=5)
+        study = optuna.create_study(sampler=sampler)
+        study.enqueue_trial(self._parameters)
+        timeout_s = max(budget.left_s, 1) if math.isfinite(budget.left_s) else None
+        study.optimize(loss, n_trials=1 + self._settings.trials, timeout=timeout_s)
+        self._parameters, self._trees = study.best_params, study.best_trial.user_attrs["trees"]
+
+    def fit(self, table: Table, budget: Budget) -> None:
+        self._fit(table, None, self._parameters, self._trees, budget)
+
+    def _fit(
+        self,
+        train: Table,
+        valid: Table | None,
+        parameters: dict[str, Any],
+        trees: int,
+        budget: Budget,
+    ) -> None:
+        quantile = self._settings.quantile
+        snapshot = budget.checkpoint(train, self._settings, parameters, trees, valid and len(valid))
+        with TemporaryDirectory() as scratch:
+            self._model = CatBoostRegressor(
+                **parameters,
+                iterations=trees,
+                loss_function="RMSE" if quantile is None else f"Quantile:alpha={quantile}",
+                border_count=32,
+                random_seed=self._settings.seed,
+                allow_const_label=True,
+                logging_level="Silent",
+                train_dir=scratch,
+            )
+            self._model.fit(
+                _pool(train),
+                eval_set=None if valid is None else _pool(valid),
+                early_stopping_rounds=_PATIENCE_TREES,
+                callbacks=[_Deadline(budget)] if math.isfinite(budget.left_s) else None,
+                save_snapshot=snapshot is not None,
+                snapshot_file=snapshot and str(snapshot),
+                snapshot_interval=30,
+            )
+
+    def predict(self, features: Floats) -> Floats:
+        return np.asarray(self._model.predict(features.astype(np.float32), thread_count=1))
+
+    def export(self, graph: GraphBuilder, features: str) -> str:
+        """Every level of a CatBoost tree asks one question, so a leaf's index is a binary number.
+
+        This is a tenth of the size of CatBoost's own ONNX export, on disk and in memory.
+        """
+        with TemporaryDirectory() as scratch:
+            self._model.save_model(f"{scratch}/model.json", format="json")
+            dump = json.loads(Path(scratch, "model.json").read_text())
+        trees = dump["oblivious_trees"]
+        depth = max(1, *(len(tree["splits"] or ()) for tree in trees))
+        columns = np.zeros((len(trees), depth), dtype=int)
+        borders = np.full((len(trees), depth), np.inf)
+        leaves = np.zeros((len(trees), 2**depth))
+        for number, tree in enumerate(trees):
+            for level, split in enumerate(tree["splits"] or ()):
+                columns[number, level] = split["float_feature_index"]
+                borders[number, level] = split["border"]
+            leaves[number, : len(tree["leaf_values"])] = tree["leaf_values"]
+        scale, (bias,) = dump["scale_and_bias"]
+
+        # NaN is greater than nothing, which is also CatBoost's default.
+        asked = graph.op("Gather", features, graph.ints(columns), axis=1)  # [row, tree, level]
+        bits = graph.as_float(graph.op("Greater", asked, graph.floats(borders)))
+        leaf = graph.op("MatMul", bits, graph.floats(2 ** np.arange(depth)))  # [row, tree]
+        leaf = graph.op("Cast", leaf, to=onnx.TensorProto.INT64)
+        leaf = graph.op("Add", leaf, graph.ints(2**depth * np.arange(len(trees))))
+        values = graph.op("Gather", graph.floats(scale * leaves.ravel()), leaf)
+        return graph.op("Add", graph.op("ReduceSum", values, graph.ints([1])), graph.floats(bias))
+
+
+class _Deadline:
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+
+    def after_iteration(self, _progress: object) -> bool:
+        return self._budget.left_s > 0
+
+
+def _pool(table: Table) -> Pool:
+    return Pool(table.features.astype(np.float32), table.target, weight=table.weight)

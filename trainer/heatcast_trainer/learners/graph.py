@@ -1,0 +1,77 @@
+"""Builds ONNX graphs from plain tensor operators."""
+
+from collections.abc import Callable
+from itertools import count
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import ArrayLike
+from onnx import helper, numpy_helper
+
+from heatcast.errors import BundleError
+from heatcast.forecast.arrays import Floats
+from heatcast.model.runtime import Graph
+
+OPSET, ML_OPSET, IR_VERSION = 18, 3, 8
+TOLERANCE = 1e-4  # of the predictions' own scale
+
+
+class GraphBuilder:
+    def __init__(self) -> None:
+        self._nodes: list[onnx.NodeProto] = []
+        self._constants: list[onnx.TensorProto] = []
+        self._names = (f"v{number}" for number in count())
+
+    def floats(self, values: ArrayLike) -> str:
+        return self._constant(np.asarray(values, dtype=np.float32))
+
+    def ints(self, values: ArrayLike) -> str:
+        return self._constant(np.asarray(values, dtype=np.int64))
+
+    def op(self, kind: str, *inputs: str, **attributes: Any) -> str:
+        output = next(self._names)
+        self._nodes.append(helper.make_node(kind, inputs, [output], **attributes))
+        return output
+
+    def as_float(self, value: str) -> str:
+        return self.op("Cast", value, to=onnx.TensorProto.FLOAT)
+
+    def inline(self, model: onnx.ModelProto, argument: str) -> str:
+        """Add a model of one input and one output, without the source paths in its notes."""
+        inner = onnx.compose.add_prefix(model, f"{next(self._names)}_").graph
+        self._nodes.append(helper.make_node("Identity", [argument], [inner.input[0].name]))
+        for part in (*inner.node, *inner.initializer):
+            part.ClearField("metadata_props")
+            part.ClearField("doc_string")
+        self._nodes.extend(inner.node)
+        self._constants.extend(inner.initializer)
+        return str(inner.output[0].name)
+
+    def serialized(self, columns: int, output: str) -> bytes:
+        def matrix(name: str, width: int | None) -> onnx.ValueInfoProto:
+            return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["rows", width])
+
+        ends = [matrix("features", columns)], [matrix(output, None)]
+        graph = helper.make_graph(self._nodes, "heatcast", *ends, self._constants)
+        opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid("ai.onnx.ml", ML_OPSET)]
+        model = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
+        onnx.checker.check_model(model)
+        return bytes(model.SerializeToString())
+
+    def _constant(self, values: np.ndarray[Any, Any]) -> str:
+        self._constants.append(numpy_helper.from_array(values, next(self._names)))
+        return str(self._constants[-1].name)
+
+
+def checked_export(
+    export: Callable[[GraphBuilder, str], str], predict: Callable[[Floats], Floats], sample: Floats
+) -> bytes:
+    """Export a model, and fail unless onnxruntime agrees with it on `sample`."""
+    graph = GraphBuilder()
+    serialized = graph.serialized(sample.shape[1], export(graph, "features"))
+    expected = predict(sample).reshape(len(sample), -1)
+    worst = np.abs(Graph(serialized).run(sample) - expected).max()
+    if not worst <= TOLERANCE * max(np.abs(expected).max(), 1e-3):
+        raise BundleError(f"export failed: onnxruntime and the trained model differ by {worst:.3g}")
+    return serialized

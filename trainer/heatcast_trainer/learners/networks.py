@@ -1,0 +1,113 @@
+"""The networks. Each maps an `Encoder`'s output to one standardised number a row."""
+
+import torch
+from torch import Tensor, nn
+
+from heatcast_trainer.learners.encoder import Encoder
+
+
+class Network(nn.Module):
+    batch_rows = 512
+    learning_rate = 3e-3
+    steps_per_round = 100  # between validations and checkpoints
+    cpu_threads = 1  # small matrices gain nothing from more, and on a busy machine lose a lot
+
+    def __init__(self, encoder: Encoder) -> None:
+        super().__init__()
+        self.numeric = len(encoder.numeric)
+        self.slots = [count + 1 for count in encoder.categories.values()]
+
+
+class Mlp(Network):
+    def __init__(
+        self, encoder: Encoder, widths: tuple[int, ...] = (64, 64), dropout: float = 0.1
+    ) -> None:
+        super().__init__(encoder)
+        self.layers = nn.Sequential()
+        inputs = 2 * self.numeric + sum(self.slots)
+        for width in widths:
+            self.layers.extend([nn.Linear(inputs, width), nn.SiLU(), nn.Dropout(dropout)])
+            inputs = width
+        self.layers.append(nn.Linear(inputs, 1))
+
+    def forward(self, encoded: Tensor) -> Tensor:
+        return self.layers(encoded)  # type: ignore[no-any-return]
+
+
+class FtTransformer(Network):
+    """Feature tokenizer and transformer (Gorishniy et al., 2021), with an MLP for each number."""
+
+    batch_rows = 128
+    learning_rate = 1e-3
+    steps_per_round = 50
+    cpu_threads = torch.get_num_threads()
+
+    def __init__(
+        self,
+        encoder: Encoder,
+        width: int = 64,
+        heads: int = 8,
+        layers: int = 3,
+        dropout: float = 0.1,
+    ) -> None:
+        super().__init__(encoder)
+        if width % heads:
+            raise ValueError(f"width must be a multiple of heads, but they are {width} and {heads}")
+        self.numbers = _NumberTokenizer(self.numeric, width)
+        self.categories = nn.ModuleList(nn.Embedding(slots, width) for slots in self.slots)
+        self.cls = nn.Parameter(0.1 * torch.randn(1, 1, width))
+        self.blocks = nn.ModuleList(_Block(width, heads, dropout) for _ in range(layers))
+        self.head = nn.Sequential(nn.LayerNorm(width), nn.ReLU(), nn.Linear(width, 1))
+
+    def forward(self, encoded: Tensor) -> Tensor:
+        values, missing, *one_hots = encoded.split([self.numeric, self.numeric, *self.slots], dim=1)
+        parts = [self.cls.expand(encoded.shape[0], 1, -1), self.numbers(values, missing)]
+        for embed, one_hot in zip(self.categories, one_hots, strict=True):
+            parts.append(embed(one_hot.argmax(dim=1, keepdim=True)))
+        tokens = torch.cat(parts, dim=1)  # [row, 1 + feature, width]
+        for block in self.blocks:
+            # Only the CLS token reaches the head, so the last block computes no other.
+            tokens = block(tokens, 1 if block is self.blocks[-1] else tokens.shape[1])
+        return self.head(tokens[:, 0])  # type: ignore[no-any-return]
+
+
+class _NumberTokenizer(nn.Module):
+    """One MLP (1 -> width / 2 -> width) for each feature, and a token for when it is missing."""
+
+    def __init__(self, features: int, width: int) -> None:
+        super().__init__()
+        hidden = width // 2
+        self.slope = nn.Parameter(torch.randn(features, hidden))
+        self.knee = nn.Parameter(torch.randn(features, hidden))
+        self.mix = nn.Parameter(0.3 * torch.randn(features, hidden, width) / hidden**0.5)
+        self.bias = nn.Parameter(0.1 * torch.randn(features, width))
+        self.when_missing = nn.Parameter(0.1 * torch.randn(features, width))
+
+    def forward(self, values: Tensor, missing: Tensor) -> Tensor:
+        hidden = torch.relu(values[..., None] * self.slope + self.knee)  # [row, feature, hidden]
+        tokens = (hidden.transpose(0, 1) @ self.mix).transpose(0, 1)  # [row, feature, width]
+        return tokens + self.bias + missing[..., None] * self.when_missing
+
+
+class _Block(nn.Module):
+    def __init__(self, width: int, heads: int, dropout: float) -> None:
+        super().__init__()
+        self.heads = heads
+        self.norm = nn.LayerNorm(width)
+        self.query, self.key, self.value, self.out = (nn.Linear(width, width) for _ in range(4))
+        self.feed_forward = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width)
+        )
+        self.dropout = nn.Dropout(dropout)
+
+    def forward(self, tokens: Tensor, kept: int) -> Tensor:
+        normed = self.norm(tokens)
+        query, key, value = (
+            part.unflatten(-1, (self.heads, -1)).transpose(
+                1, 2
+            )  # [row, head, token, width / heads]
+            for part in (self.query(normed[:, :kept]), self.key(normed), self.value(normed))
+        )
+        attended = nn.functional.scaled_dot_product_attention(query, key, value)
+        tokens = tokens[:, :kept] + self.dropout(self.out(attended.transpose(1, 2).flatten(2)))
+        return tokens + self.dropout(self.feed_forward(tokens))  # type: ignore[no-any-return]
