@@ -1,0 +1,3 @@
+from heatcast.cli.main import main
+
+main()

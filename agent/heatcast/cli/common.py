@@ -1,0 +1,66 @@
+"""What the commands of the agent and the trainer share."""
+
+import logging
+import sqlite3
+from pathlib import Path
+from typing import Any
+
+import click
+
+from heatcast.config.load import load_config
+from heatcast.errors import HeatcastError
+
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+
+config_option = click.option(
+    "--config",
+    type=click.Path(path_type=Path),
+    default="heatcast.toml",
+    show_default=True,
+    envvar="HEATCAST_CONFIG",
+    callback=lambda _context, _option, path: load_config(path),
+    help="The configuration file.",
+)
+pump_option = click.option(
+    "--pump", "pump_id", metavar="ID", help="Needed if there are several pumps."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON for programs.")
+
+
+class Commands(click.Group):
+    """Shows a problem that the user can fix as one message, without a traceback."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        logging.basicConfig(format="%(levelname)s: %(message)s")
+        try:
+            return super().invoke(ctx)
+        except HeatcastError as error:
+            raise click.ClickException(str(error)) from error
+        except sqlite3.Error as error:
+            raise click.ClickException(
+                f"the database in state_dir cannot be used: {error}"
+            ) from error
+        except OSError as error:
+            if error.filename is None:
+                raise
+            raise click.ClickException(f"{error.filename}: {error.strerror}") from error
+
+
+def show_progress(package: str) -> None:
+    logging.basicConfig(
+        format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S", force=True
+    )
+    logging.getLogger(package).setLevel(logging.INFO)
+
+
+def table(rows: list[list[str]], right: range = range(0)) -> str:
+    """Align columns; those in `right` to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join(
+            cell.rjust(width) if i in right else cell.ljust(width)
+            for i, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in rows
+    )

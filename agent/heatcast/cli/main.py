@@ -1,0 +1,36 @@
+"""The list of commands."""
+
+import click
+
+from heatcast import __version__
+from heatcast.cli import data, forecasting
+from heatcast.cli.common import Commands, config_option, show_progress
+from heatcast.config.schema import Config
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="heatcast")
+def main() -> None:
+    """Monthly load forecasts for heat pumps, made on the gateway."""
+
+
+@main.command()
+@config_option
+def run(config: Config) -> None:
+    """Record readings and publish forecasts, until stopped."""
+    from heatcast.daemon import service
+
+    show_progress("heatcast")
+    service.run(config)
+
+
+@main.command()
+def demo() -> None:
+    """Play a simulated pump through a broker and the real daemon."""
+    from heatcast.demo.play import play
+
+    play()
+
+
+for command in (data.replay, data.export, forecasting.forecast, forecasting.outlook):
+    main.add_command(command)

@@ -1,0 +1,1 @@
+"""`heatcast run`. This process never loads numpy or onnxruntime; a short-lived worker does."""

@@ -1,0 +1,105 @@
+"""Feeds live messages to the pipeline, and decides when to save and acknowledge them."""
+
+import logging
+import math
+import sqlite3
+import threading
+import time
+from collections.abc import Callable
+
+from paho.mqtt.client import Client, MQTTMessage
+
+from heatcast.ingest.pipeline import Pipeline
+
+log = logging.getLogger(__name__)
+
+SAVE_EVERY_S = 55  # a crash costs at most this; saving more often wears the SD card
+_ACKNOWLEDGE_WITHIN_S = 2
+_FIRST_SAVES_S = 60  # an installer is watching
+_RETRY_S = 5
+_PRUNE_EVERY_S = 3600
+_COUNT_HOURS_EVERY_MESSAGES = 500
+_SAVE_AT_HOURS, _REFUSE_AT_HOURS = 20_000, 60_000
+
+
+class Intake:
+    def __init__(self, pipeline: Pipeline, clock: Callable[[], float]) -> None:
+        self._pipeline, self._clock = pipeline, clock
+        self.in_flight_limit: Callable[[], int] = lambda: 1
+        self.messages = 0
+        self.problem = ""
+        self._lock = threading.Lock()
+        self._unacknowledged: list[tuple[Client, int]] = []
+        self._started_s = self._saved_all_s = time.monotonic()
+        self._due_s = self._pruned_s = self._failed_s = self._complained_s = -math.inf
+        self._overloaded = False
+
+    def on_message(self, client: Client, message: MQTTMessage) -> None:
+        with self._lock:
+            if self._overloaded:
+                return  # unacknowledged, so the broker keeps what it can
+            self._handle(message)
+            if message.qos:
+                self._unacknowledged.append((client, message.mid))
+            # The broker pauses once its window is full, so half a window is the time to commit.
+            crowded = message.qos and len(self._unacknowledged) >= self.in_flight_limit() // 2
+            if self.messages % _COUNT_HOURS_EVERY_MESSAGES == 0:
+                crowded = crowded or self._pipeline.unsaved_hours > _SAVE_AT_HOURS
+            if crowded and time.monotonic() - self._failed_s > _RETRY_S:
+                self._save(everything=False)
+
+    def on_outlook(self, message: MQTTMessage) -> None:
+        with self._lock:
+            self._handle(message)
+
+    def on_broker_lost(self) -> None:
+        with self._lock:
+            self._pipeline.lost_broker(self._clock())
+
+    def tick(self) -> None:
+        now_s = time.monotonic()
+        with self._lock:
+            early = now_s - self._started_s < _FIRST_SAVES_S
+            if now_s - self._failed_s < _RETRY_S:
+                return
+            if now_s - self._saved_all_s >= (_ACKNOWLEDGE_WITHIN_S if early else SAVE_EVERY_S):
+                self._save(everything=True)
+            elif self._unacknowledged and now_s >= self._due_s:
+                self._save(everything=False)
+
+    def save(self) -> None:
+        with self._lock:
+            self._save(everything=True)
+
+    def _handle(self, message: MQTTMessage) -> None:
+        self.messages += 1
+        try:
+            payload = bytes(message.payload)
+            self._pipeline.handle(message.topic, payload, self._clock(), message.retain)
+        except Exception:  # paho's thread would end, and every pump with it
+            if time.monotonic() - self._complained_s > 3600:
+                self._complained_s = time.monotonic()
+                log.exception("skipped a message that could not be handled")
+
+    def _save(self, everything: bool) -> None:
+        now_s = time.monotonic()
+        try:
+            self._pipeline.save(self._clock(), everything)
+            if now_s - self._pruned_s > _PRUNE_EVERY_S:
+                self._pipeline.prune()
+                self._pruned_s = now_s
+        except sqlite3.Error as error:
+            if not self.problem:
+                log.error("cannot save readings (%s); keeping them in memory", error)
+            self.problem, self._failed_s = f"cannot save readings: {error}", now_s
+            self._overloaded = self._pipeline.unsaved_hours > _REFUSE_AT_HOURS
+            return
+        if self.problem:
+            log.info("saving works again")
+        self.problem, self._overloaded, self._due_s = "", False, now_s + _ACKNOWLEDGE_WITHIN_S
+        if everything:
+            self._saved_all_s = now_s
+        for client, mid in self._unacknowledged:
+            if client.is_connected():
+                client.ack(mid, 1)
+        self._unacknowledged.clear()

@@ -1,0 +1,84 @@
+"""Runs forecasts in a worker process, which may crash or hang without harm to the daemon."""
+
+import os
+import select
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+
+import msgspec
+from msgspec import Struct
+
+from heatcast.config.schema import Config
+from heatcast.message import Forecast
+
+WORKER_COMMAND = (sys.executable, "-P", "-m", "heatcast.worker")
+ANSWER_WITHIN_S = 120
+
+
+class Job(Struct):
+    config: Config
+    pump_ids: list[str]
+    issued_s: float
+    model_dir: str
+
+
+class Answer(Struct):
+    """The worker first answers for itself, with no pump id, and then for each pump in turn."""
+
+    pump_id: str = ""
+    forecast: Forecast | None = None
+    problem: str = ""
+
+
+class Runner:
+    def __init__(self) -> None:
+        self._worker: subprocess.Popen[bytes] | None = None
+        self._stopping = False
+
+    def run(self, job: Job) -> Iterator[Answer]:
+        """Yield one answer for each pump. After a crash, a new worker takes the remaining ones."""
+        left = list(job.pump_ids)
+        while left and not self._stopping:
+            answers = self._answers(msgspec.structs.replace(job, pump_ids=list(left)))
+            if problem := next(answers).problem:
+                yield from (
+                    Answer(pump_id, problem=problem) for pump_id in left if not self._stopping
+                )
+                return
+            for answer in answers:
+                if left and not self._stopping:
+                    yield msgspec.structs.replace(answer, pump_id=left.pop(0))
+
+    def stop(self) -> None:
+        self._stopping = True
+        if self._worker is not None:
+            self._worker.kill()
+
+    def _answers(self, job: Job) -> Iterator[Answer]:
+        """The worker's answers, ending with one on why there are no more."""
+        # Threads only slow such small matrices down, and each costs memory.
+        environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+        pipe = subprocess.PIPE
+        with subprocess.Popen(
+            WORKER_COMMAND, 0, stdin=pipe, stdout=pipe, env=environment, process_group=0
+        ) as worker:
+            assert worker.stdin is not None
+            assert worker.stdout is not None
+            self._worker, unread = worker, b""
+            try:
+                with (
+                    suppress(BrokenPipeError),
+                    open(worker.stdin.fileno(), "wb", closefd=False) as stdin,
+                ):
+                    stdin.write(msgspec.json.encode(job) + b"\n")
+                while select.select([worker.stdout], [], [], ANSWER_WITHIN_S)[0]:
+                    if not (chunk := worker.stdout.read(65536)):
+                        yield Answer(problem=f"the worker ended with status {worker.wait()}")
+                        return
+                    *lines, unread = (unread + chunk).split(b"\n")
+                    yield from (msgspec.json.decode(line, type=Answer) for line in lines)
+                yield Answer(problem=f"the worker gave no answer within {ANSWER_WITHIN_S} s")
+            finally:
+                worker.kill()

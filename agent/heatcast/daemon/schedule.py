@@ -1,0 +1,108 @@
+"""Issues the forecasts that are owed."""
+
+import logging
+import sqlite3
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from apscheduler.schedulers.background import BackgroundScheduler
+
+from heatcast.config.schema import Config
+from heatcast.daemon.jobs import Answer, Job, Runner
+from heatcast.daemon.owed import is_owed
+from heatcast.ingest.recorder import TRUST_CLOCK_AFTER_S
+from heatcast.model.bundle import bundle_dir
+from heatcast.store import forecasts
+from heatcast.store.database import Database
+from heatcast.units import parse_duration_s
+
+log = logging.getLogger(__name__)
+
+_ASK_EVERY_S = 5
+_RETRY_S = 300
+
+
+class Schedule:
+    def __init__(
+        self,
+        config: Config,
+        database: Database,
+        clock: Callable[[], float],
+        before: Callable[[], None],
+    ) -> None:
+        """`before` saves the latest readings, so that a forecast sees them."""
+        self._config, self._database, self._clock, self._before = config, database, clock, before
+        self._every_s = parse_duration_s(config.forecast.every)
+        self.problems: dict[str, str] = {}  # by pump id
+        self._retry_s: dict[str, float] = {}
+        self._clock_sound_s = time.monotonic()
+        self._runner = Runner()
+        self._scheduler = BackgroundScheduler(timezone=UTC)
+        # It would warn each time that it skips the question because forecasts are under way.
+        logging.getLogger("apscheduler").setLevel(logging.ERROR)
+
+    def start(self) -> None:
+        self._scheduler.add_job(
+            self.issue_owed,
+            "interval",
+            seconds=min(self._every_s, _ASK_EVERY_S),
+            next_run_time=datetime.now(UTC),
+            misfire_grace_time=None,
+            coalesce=True,
+        )
+        self._scheduler.start()
+
+    def tick(self) -> None:
+        """APScheduler waits by the wall clock, so it would sleep through a step back."""
+        (job,) = self._scheduler.get_jobs()
+        if job.next_run_time.timestamp() - time.time() > 2 * _ASK_EVERY_S:
+            job.modify(next_run_time=datetime.now(UTC))
+
+    def stop(self) -> None:
+        self._runner.stop()
+        if self._scheduler.running:
+            self._scheduler.shutdown()
+
+    def issue_owed(self) -> None:
+        try:
+            if pump_ids := self._owed():
+                self._before()
+                self._issue(pump_ids)
+        except (sqlite3.Error, OSError) as error:
+            for pump in self._config.pump:
+                self._failed(Answer(pump.id, problem=str(error)))
+
+    def _owed(self) -> list[str]:
+        now_s, monotonic_s = self._clock(), time.monotonic()
+        last, added = forecasts.last_issues(self._database), forecasts.hours_added(self._database)
+        if all(issue.issued_s <= now_s for issue in last.values()):
+            self._clock_sound_s = monotonic_s
+        trust_clock = monotonic_s - self._clock_sound_s > TRUST_CLOCK_AFTER_S
+        return [
+            pump.id
+            for pump in self._config.pump
+            if monotonic_s >= self._retry_s.get(pump.id, 0)
+            and is_owed(
+                pump, last.get(pump.id), added.get(pump.id, 0), self._every_s, now_s, trust_clock
+            )
+        ]
+
+    def _issue(self, pump_ids: list[str]) -> None:
+        added = forecasts.hours_added(self._database)
+        job = Job(self._config, pump_ids, self._clock(), str(bundle_dir(self._config)))
+        issued = 0
+        for answer in self._runner.run(job):
+            if answer.forecast is None:
+                self._failed(answer)
+            else:
+                forecasts.record(self._database, answer.forecast, added.get(answer.pump_id, 0))
+                self.problems.pop(answer.pump_id, None)
+                issued += 1
+        log.info("issued forecasts for %d of %d pumps", issued, len(pump_ids))
+
+    def _failed(self, answer: Answer) -> None:
+        if answer.problem not in self.problems.values():
+            log.error("%s: no forecast: %s", answer.pump_id, answer.problem)
+        self.problems[answer.pump_id] = answer.problem
+        self._retry_s[answer.pump_id] = time.monotonic() + min(self._every_s, _RETRY_S)

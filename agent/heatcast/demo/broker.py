@@ -1,0 +1,46 @@
+"""An embedded broker on loopback."""
+
+import asyncio
+import logging
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from heatcast.errors import HeatcastError
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+@contextmanager
+def embedded_broker() -> Iterator[str]:
+    """Yield its URL."""
+    try:
+        from amqtt.broker import Broker
+    except ImportError as error:
+        raise HeatcastError(
+            "the demo needs heatcast's `demo` extra: pip install '.[demo]'"
+        ) from error
+    # It logs each MQTT 5 greeting, which it does not speak, as an error.
+    for name in ("amqtt", "transitions", "asyncio"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    address = f"127.0.0.1:{free_port()}"
+
+    async def start() -> Broker:
+        plugins = {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}}
+        broker = Broker(
+            {"listeners": {"default": {"type": "tcp", "bind": address}}, "plugins": plugins}
+        )
+        await broker.start()
+        return broker
+
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    broker = asyncio.run_coroutine_threadsafe(start(), loop).result(10)
+    try:
+        yield f"mqtt://{address}"
+    finally:
+        asyncio.run_coroutine_threadsafe(broker.shutdown(), loop).result(10)

@@ -1,0 +1,133 @@
+"""Plays a simulated pump through MQTT and the real daemon, and listens as the operator would."""
+
+import json
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from tempfile import TemporaryDirectory
+from threading import Semaphore
+
+import click
+import msgspec
+
+from heatcast.aggregates import hour_of
+from heatcast.cli.forecast_view import describe
+from heatcast.config.schema import Broker
+from heatcast.demo.broker import embedded_broker
+from heatcast.demo.simulator import House, Simulation, simulate
+from heatcast.errors import HeatcastError
+from heatcast.message import Forecast, forecast_topic
+from heatcast.mqtt.link import Link
+from heatcast.mqtt.visit import visit
+from heatcast.timestamps import iso
+
+_DAYS = 200
+_PATIENCE_S = 60
+_TOPIC = "demo/heat-pump"
+_CONFIG = """\
+[broker]
+url = "{url}"
+
+[forecast]
+every = "3s"
+
+[[pump]]
+id = "simulated-house"
+latitude = {house.latitude}
+longitude = {house.longitude}
+timezone = "Europe/Warsaw"
+pump_type = "air"
+
+[[pump.source]]
+signal = "energy"
+topic = "{topic}"
+field = "kwh"
+unit = "kWh"
+time_field = "ts"
+interval = "1h"
+
+[[pump.source]]
+signal = "outdoor_temp"
+topic = "{topic}"
+field = "outdoor"
+time_field = "ts"
+
+[[pump.source]]
+signal = "flow_temp"
+topic = "{topic}"
+field = "flow"
+time_field = "ts"
+"""
+
+
+def play() -> None:
+    house, now_s = House(), hour_of(time.time())
+    simulation = simulate(house, now_s - _DAYS * 86400, _DAYS * 24, seed=1)
+    inbox: SimpleQueue[bytes] = SimpleQueue()
+    with (
+        embedded_broker() as url,
+        visit(
+            "demo", Broker(url=url), [forecast_topic("+")], lambda m: inbox.put(bytes(m.payload))
+        ) as link,
+        _daemon(_CONFIG.format(url=url, house=house, topic=_TOPIC)),
+    ):
+        click.echo(f"Started a broker at {url}, and `heatcast run`.")
+        first = _receive(inbox, last_reading_at=None)
+        first_kwh = sum(month.energy_kwh.mean for month in first.months)
+        click.echo(f"With no readings yet, it expects {first_kwh:,.0f} kWh in twelve months.")
+        click.echo(f"Playing {_DAYS} days of a SIMULATED house in Warsaw through MQTT...")
+        _publish(link, simulation)
+        forecast = _receive(inbox, last_reading_at=iso(now_s))
+    click.echo(f"The operator received this on {forecast_topic(forecast.pump_id)}:\n")
+    click.echo(describe(forecast))
+
+
+@contextmanager
+def _daemon(configuration: str) -> Iterator[None]:
+    with TemporaryDirectory() as folder:
+        config, log = Path(folder, "heatcast.toml"), Path(folder, "log")
+        config.write_text(configuration)
+        command = [sys.executable, "-P", "-m", "heatcast", "run", "--config", str(config)]
+        with log.open("wb") as errors, subprocess.Popen(command, stderr=errors) as daemon:
+            try:
+                yield
+            except HeatcastError as error:
+                raise HeatcastError(f"{error}. The daemon's log:\n{log.read_text()}") from error
+            finally:
+                daemon.terminate()
+
+
+def _publish(link: Link, simulation: Simulation) -> None:
+    window = Semaphore(50)
+    columns = (simulation.start_s, simulation.energy_kwh, simulation.outdoor_c, simulation.flow_c)
+    for time_s, kwh, outdoor_c, flow_c in zip(
+        *(column.tolist() for column in columns), strict=True
+    ):
+        reading = {
+            "ts": time_s,
+            "kwh": round(kwh, 3),
+            "outdoor": round(outdoor_c, 1),
+            "flow": round(flow_c, 1),
+        }
+        payload = json.dumps(reading).encode()
+        if not (
+            window.acquire(timeout=_PATIENCE_S)
+            and link.publish(_TOPIC, payload, lambda _: window.release())
+        ):
+            raise HeatcastError("the demo's broker stopped taking messages")
+
+
+def _receive(inbox: SimpleQueue[bytes], last_reading_at: str | None) -> Forecast:
+    deadline_s = time.monotonic() + _PATIENCE_S
+    try:
+        while True:
+            payload = inbox.get(timeout=max(deadline_s - time.monotonic(), 0))
+            forecast = msgspec.json.decode(payload, type=Forecast)
+            if forecast.basis.last_reading_at == last_reading_at:
+                return forecast
+    except Empty:
+        raise HeatcastError(f"no forecast came within {_PATIENCE_S} s") from None

@@ -1,0 +1,1 @@
+"""Connections to MQTT brokers."""

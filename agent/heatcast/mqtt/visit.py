@@ -1,0 +1,33 @@
+"""A short connection, for commands that listen or publish once."""
+
+import secrets
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from paho.mqtt.client import MQTTMessage
+
+from heatcast.config.schema import Broker
+from heatcast.errors import HeatcastError
+from heatcast.mqtt.link import Link, Session
+
+
+@contextmanager
+def visit(
+    name: str,
+    broker: Broker,
+    topics: Sequence[str] = (),
+    on_message: Callable[[MQTTMessage], None] = lambda _: None,
+) -> Iterator[Link]:
+    """Yield a ready link, or fail at the first attempt that does."""
+    session = Session(
+        f"heatcast-{secrets.token_hex(6)}", topics, on_message=lambda _, m: on_message(m)
+    )
+    link = Link(name, broker, session, quiet=True)
+    link.start()
+    try:
+        while not link.ready.wait(0.02):
+            if link.problem:
+                raise HeatcastError(f"{name} {broker.url}: {link.problem}")
+        yield link
+    finally:
+        link.stop()
