@@ -1,0 +1,89 @@
+"""The shipped model, on made-up pumps whose right answer is known."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from pytest import approx  # noqa: PT013
+
+from heatcast.forecast import days as single_days
+from heatcast.forecast.model import fit_pump
+from heatcast.forecast.months import forecast_months
+from heatcast.forecast.prior import Site
+from heatcast.model.bundle import default_bundle_dir
+from heatcast.model.runtime import BundledModel
+from support.pumps import CLIMATE, ZURICH, day, history, true_kwh
+
+MODEL = BundledModel(default_bundle_dir())
+PAST = history("2023-01-01", "2025-01-01")
+
+
+def fitted(past=PAST):
+    return fit_pump(MODEL, Site(47.4), past, CLIMATE, past.end_day)
+
+
+def months(past=PAST):
+    return forecast_months(fitted(past), ZURICH)
+
+
+@pytest.mark.parametrize("factor", [0.1, 1, 8])
+def test_a_steady_pump_of_any_size(factor):
+    found = months(history("2023-01-01", "2025-01-01", factor))
+    assert found.quantiles_kwh[0, 1] == approx(31 * factor * true_kwh(found.temp_c[0]), rel=0.07)
+    assert found.quantiles_kwh[6, 1] == approx(31 * factor * 6.2, rel=0.2)
+
+
+def test_a_pump_that_changes_is_followed_within_three_weeks():
+    factor = np.where(PAST.days >= PAST.end_day - 21, 1.5, 1)
+    changed = months(history("2023-01-01", "2025-01-01", factor))
+    assert changed.mean_kwh[0] / months().mean_kwh[0] == approx(1.5, abs=0.15)
+
+
+def test_a_pump_that_is_off_is_forecast_as_off():
+    assert months(history("2023-01-01", "2025-01-01", 0)).mean_kwh.max() < 5
+
+
+def test_less_knowledge_gives_a_wider_range():
+    def width(past):
+        low, middle, high = months(past).quantiles_kwh.sum(axis=0)
+        return (high - low) / middle
+
+    no_sensor = replace(PAST, temp_c=np.full_like(PAST.temp_c, np.nan))
+    assert width(PAST) < width(no_sensor)
+    assert (
+        width(PAST)
+        < width(history("2024-12-10", "2025-01-01"))
+        < width(PAST.between(PAST.end_day, PAST.end_day))
+    )
+    assert months(no_sensor).mean_kwh.sum() == approx(months().mean_kwh.sum(), rel=0.1)
+
+
+def test_the_ladder_and_the_own_part_add_up_to_the_range():
+    found = months()
+    assert (np.diff(found.ladder_kwh[[0, 1, 2, 3, 9, 10, 11]]) < 0).all()
+    weather_sd = (found.ladder_kwh[0, 1] - found.ladder_kwh[0, 5]) / 2.563
+    total_sd = (found.quantiles_kwh[0, 2] - found.quantiles_kwh[0, 0]) / 2.563
+    assert np.hypot(weather_sd, found.own_sd_kwh[0]) == approx(total_sd, rel=0.05)
+
+
+def test_the_reasons_are_the_pumps_own_figures():
+    reasons = single_days.reasons(fitted())
+    assert reasons.base_kwh_per_day == approx(5, abs=1.5)
+    assert reasons.kwh_per_degree_day == approx(3, rel=0.1)
+
+
+def test_profiles_keep_the_pumps_daily_pattern():
+    shape = np.ones(24)
+    shape[6], shape[12] = 3, 0  # hot water, and a utility's lock-out
+    pump = fitted(history("2023-01-01", "2025-01-01", shape=shape / shape.sum()))
+    normal, cold = single_days.winter_profiles(pump, design_temp_c=-16)
+    assert (normal.hourly_kw.argmax(), normal.hourly_kw.argmin()) == (6, 12)
+    assert (normal.beyond_history, cold.beyond_history) == (False, True)
+    assert cold.hourly_kw.sum() == approx(true_kwh(-16), rel=0.15)
+    peaks_kw = single_days.month_peaks_kw(pump, months().edge_days)
+    assert peaks_kw[0] == approx(true_kwh(-5) * 3 / 25, rel=0.15)
+
+
+def test_a_history_that_runs_past_the_issue_day_is_refused():
+    with pytest.raises(ValueError, match="past the issue day"):
+        fit_pump(MODEL, Site(47.4), PAST, CLIMATE, day("2024-06-01"))

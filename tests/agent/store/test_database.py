@@ -1,0 +1,39 @@
+from heatcast.store.database import SCHEMA_VERSION, sole_recorder
+from support import T0
+from support.gateway import ENERGY
+
+DAY_S = 86400
+
+
+def hourly(first_s, count):
+    return [
+        (first_s + 3600 * n, "e", {"ts": T0 + first_s + 3600 * n, "v": 1}) for n in range(count)
+    ]
+
+
+def test_three_years_before_the_newest_reading_are_kept(new_gateway):
+    hours = new_gateway(ENERGY).replay(
+        *hourly(-1100 * DAY_S, 1), *hourly(-1080 * DAY_S, 1), *hourly(0, 200)
+    )
+    assert len(hours) == 201
+    assert hours[0]["time"] == "2023-01-28T00:00:00Z"
+
+
+def test_a_clock_that_leaps_years_ahead_prunes_nothing(new_gateway):
+    assert len(new_gateway(ENERGY).replay(*hourly(0, 200), *hourly(4000 * DAY_S, 5))) == 205
+
+
+def test_a_newer_schema_is_refused_and_left_alone(new_gateway):
+    gateway = new_gateway(ENERGY)
+    with gateway.database() as database:
+        assert database.query("PRAGMA user_version") == [(SCHEMA_VERSION,)]
+        database.query("PRAGMA user_version = 99")
+    before = database.path.read_bytes()
+    assert "schema version 99, from a newer heatcast" in gateway.cli("export", exit_code=1)
+    assert database.path.read_bytes() == before
+
+
+def test_only_one_process_records(new_gateway):
+    gateway = new_gateway(ENERGY)
+    with sole_recorder(gateway.folder / "state"):
+        assert "already running" in gateway.cli("replay", gateway.config_path, exit_code=1)

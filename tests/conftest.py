@@ -1,0 +1,60 @@
+import os
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["OMP_NUM_THREADS"] = "1"  # spinning threads crawl on a busy machine
+
+import pytest
+from hypothesis import settings
+
+from support import SHARED
+from support.gateway import Gateway
+from support.mosquitto import Mosquitto, find_mosquitto
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def need(present, reason):
+    """CI has everything, so there a missing part is a failure."""
+    if not present:
+        (pytest.fail if os.environ.get("HEATCAST_NO_SKIPS") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    need((SHARED / "data").is_dir(), "the real measurements in ../shared/data are absent")
+    return SHARED / "data"
+
+
+@pytest.fixture
+def new_broker(tmp_path_factory):
+    need(find_mosquitto(), "Mosquitto and its clients are not installed")
+    brokers = []
+
+    def make(settings="allow_anonymous true", start=True):
+        brokers.append(Mosquitto(tmp_path_factory.mktemp("mosquitto"), settings))
+        if start:
+            brokers[-1].start()
+        return brokers[-1]
+
+    yield make
+    for each in brokers:
+        each.stop()
+
+
+@pytest.fixture
+def broker(new_broker):
+    return new_broker()
+
+
+@pytest.fixture
+def new_gateway(tmp_path_factory):
+    gateways = []
+
+    def make(*sources, **options):
+        gateways.append(Gateway(tmp_path_factory.mktemp("gateway"), *sources, **options))
+        return gateways[-1]
+
+    yield make
+    for each in gateways:
+        each.kill()

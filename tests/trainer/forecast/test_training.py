@@ -1,0 +1,91 @@
+import csv
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from heatcast.model.bundle import default_bundle_dir
+from heatcast.model.runtime import BundledModel
+from heatcast_trainer.cli import commands
+from heatcast_trainer.dataset import read_dataset
+from heatcast_trainer.forecast import backtest
+from support.pumps import day, write_simulated_fleet
+
+
+@pytest.fixture(scope="module")
+def fleet(tmp_path_factory):
+    return write_simulated_fleet(tmp_path_factory.mktemp("simulated"))
+
+
+def trainer(*arguments, exit_code=0):
+    result = CliRunner().invoke(commands, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == exit_code, result.output
+    return result.output
+
+
+def test_a_seeded_run_repeats_and_the_agent_runs_its_bundle(fleet, tmp_path, new_gateway):
+    for run, folder in enumerate(
+        ["a", "b", "b"]
+    ):  # the third resumes from the second's checkpoints
+        trainer("train", fleet, "--out", tmp_path / folder, "--name", "mine", "--seed", 3)
+        files = {file.name: file.read_bytes() for file in (tmp_path / folder).iterdir()}
+        assert files == {file.name: file.read_bytes() for file in (tmp_path / "a").iterdir()}, run
+    assert sorted(files) == ["MODEL_CARD.md", "manifest.json", "model.onnx"]
+    assert new_gateway(forecast={"model": str(tmp_path / "a")}).forecast()["model"] == "mine"
+
+
+def test_an_out_of_fold_backtest_forecasts_every_device_each_month(fleet, tmp_path):
+    trainer("backtest", fleet, "--out", tmp_path, "--learner", "linear")
+    with (tmp_path / "forecasts.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert (
+        len({(row["device_id"], row["issued"], row["month"]) for row in rows})
+        == len(rows)
+        == 8 * 13 * 12
+    )
+    assert all(
+        0 <= float(row["p10_kwh"]) <= float(row["p50_kwh"]) <= float(row["p90_kwh"]) for row in rows
+    )
+
+
+def test_no_device_is_in_its_own_fold_even_through_also_train(fleet):
+    devices = read_dataset(fleet).devices
+    folds = [
+        [{d.id for d in part} for part in fold]
+        for fold in backtest.split_by_device(devices, devices, 0)
+    ]
+    assert all(not training & tested for training, tested in folds)
+    assert sorted(name for _, tested in folds for name in tested) == [
+        device.id for device in devices
+    ]
+
+
+def test_a_backtest_sees_nothing_after_the_issue(fleet):
+    device, model = read_dataset(fleet).devices[0], BundledModel(default_bundle_dir())
+    history, cut = device.history, day("2024-03-01")
+    factor = np.where(history.days >= cut, 3, 1)
+    changed = replace(
+        history,
+        hourly_kw=history.hourly_kw * factor[:, None],
+        **{
+            name: getattr(history, name) * factor
+            for name in ("measured_kwh", "daily_kwh", "temp_c")
+        },
+    )
+    before, after = (
+        backtest.issue_all(model, [replace(device, history=h)], False) for h in (history, changed)
+    )
+    same = [
+        (a.months.quantiles_kwh == b.months.quantiles_kwh).all()
+        for a, b in zip(before, after, strict=True)
+    ]
+    assert same == [issue.day <= cut for issue in before]
+
+
+def test_too_little_data_is_named(tmp_path):
+    fleet = write_simulated_fleet(tmp_path / "autumn", devices=2, days=40)
+    assert "training needs winters" in trainer("train", fleet, "--out", tmp_path / "b", exit_code=1)
+    assert "unknown learner 'x'" in trainer(
+        "train", fleet, "--out", tmp_path, "--learner", "x", exit_code=1
+    )
