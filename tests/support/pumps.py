@@ -46,16 +46,16 @@ def history(first, end, factor=1.0, sensor_offset_c=0.0, shape=None):
     return History(day(first), whole_h, kwh, whole_h, kwh, temp_c + sensor_offset_c, hourly_kw)
 
 
-def write_simulated_fleet(folder, devices=8, days=420):
+def write_simulated_fleet(folder, devices=8, days=420, prefix="sim"):
     folder.mkdir(parents=True, exist_ok=True)
     tables = []
     for number in range(devices):
         house = House(loss_kw_per_k=0.1 + 0.02 * number, hot_water_kwh_per_day=4 + number)
         run = simulate(house, int(at("2023-08-31 22:00")), 24 * days, seed=number)
         times = pa.array(run.start_s, pa.timestamp("s", "UTC"))
-        columns = [[f"sim-{number}"] * len(times), times, run.energy_kwh, run.outdoor_c]
+        columns = [[f"{prefix}-{number}"] * len(times), times, run.energy_kwh, run.outdoor_c]
         tables.append(pa.table(columns, ["device_id", "time", "energy_kwh", "outdoor_temp_c"]))
     pq.write_table(pa.concat_tables(tables), folder / "readings.parquet")
-    rows = "".join(f"sim-{number},52.2,21.0,Europe/Warsaw\n" for number in range(devices))
+    rows = "".join(f"{prefix}-{number},52.2,21.0,Europe/Warsaw\n" for number in range(devices))
     (folder / "devices.csv").write_text("device_id,latitude,longitude,timezone\n" + rows)
     return folder

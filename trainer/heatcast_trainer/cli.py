@@ -16,11 +16,17 @@ from heatcast.errors import HeatcastError
 from heatcast.model.runtime import BundledModel
 from heatcast_trainer.dataset import read_dataset
 from heatcast_trainer.forecast import backtest as backtests
-from heatcast_trainer.forecast import training
+from heatcast_trainer.forecast import scoring, training
 from heatcast_trainer.forecast.export import write_bundle
+from heatcast_trainer.forecast.importance import permutation_importance
+from heatcast_trainer.forecast.report import report_html
 from heatcast_trainer.learners import NAMES, check_recipe
 from heatcast_trainer.learners.base import Budget
 
+_BUNDLE_METHOD = "The bundle ran as it is; if it was trained on these devices, this flatters it."
+_FOLD_METHOD = (
+    "No model saw the devices that it forecast, but they share their winters with those it saw."
+)
 _OUT = click.Path(file_okay=False, path_type=Path)
 
 
@@ -127,3 +133,18 @@ def backtest(
     issues = [issue for fold in folds for issue in backtests.issue_all(*fold, known_weather)]
     backtests.write_forecasts(issues, out / "forecasts.csv")
     click.echo(f"Wrote {len(issues):,} forecasts to {out / 'forecasts.csv'}")
+
+    cases = scoring.cases(issues, known_weather)
+    if cases.empty:
+        click.echo(
+            "No device has two weeks of history and then a whole month, so there is no report."
+        )
+        return
+    cases.round(2).to_csv(out / "cases.csv", index=False)
+    method = _BUNDLE_METHOD if bundle else _FOLD_METHOD
+    method += (
+        " The real temperatures were given." if known_weather else " No future weather was given."
+    )
+    page = report_html(cases, permutation_importance(folds), tested.summary.name, method)
+    (out / "report.html").write_text(page, "utf-8")
+    click.echo(f"Wrote {out / 'report.html'}\n{scoring.summary(cases).round(3).to_string()}")

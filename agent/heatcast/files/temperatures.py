@@ -48,16 +48,16 @@ class ClimateSource:
     """A site's climate as it could be known on a given day."""
 
     def __init__(self, path: Path | None) -> None:
-        self._record = None if path is None else read_daily_temperatures(path)
+        self.record = None if path is None else read_daily_temperatures(path)
         self._fitted: dict[int, Climate | None] = {}
-        if self._record is not None and not covers_the_year(self._record.days):
+        if self.record is not None and not covers_the_year(self.record.days):
             raise InputFileError(f"{path}: a climate needs at least 20 days of each calendar month")
 
     def on(self, today: int, latitude: float, longitude: float) -> Climate:
-        if self._record is None:
+        if self.record is None:
             return built_in_climate(latitude, longitude)
-        known = int(np.searchsorted(self._record.days, today))
+        known = int(np.searchsorted(self.record.days, today))
         if known not in self._fitted:
-            days, temp_c = self._record.days[:known], self._record.temp_c[:known]
+            days, temp_c = self.record.days[:known], self.record.temp_c[:known]
             self._fitted[known] = fit_climate(days, temp_c) if covers_the_year(days) else None
         return self._fitted[known] or built_in_climate(latitude, longitude)

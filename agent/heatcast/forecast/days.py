@@ -14,8 +14,9 @@ PEAK_WINDOW_MINUTES = 60
 # The coldest day in about ten winters, in standard deviations below the coldest normal.
 DESIGN_COLD_SD = 3.2
 _MONTHS_COLDEST_DAY_SD = 1.8
-# Without hourly readings: a month's peak kW from the mean kW at 0 °C and on its coldest day.
-_PEAK_PER_SIZE, _PEAK_PER_COLD_DAY = 1.1, 0.9
+# Without hourly readings: a month's peak kW from the mean kW at 0 °C and on its coldest day,
+# by least squares on Swiss pumps.
+_PEAK_PER_SIZE, _PEAK_PER_COLD_DAY = 1.3, 0.85
 # The weight, in days, of the fallback beside a pump's own similar days.
 _PRIOR_DAYS = 1.0
 
@@ -87,7 +88,7 @@ def month_peaks_kw(pump: FittedPump, edge_days: Ints) -> Floats:
     weight = _likeness(pump, history.days[rows], history.daily_kwh[rows], cold_kwh)
     seen_days = weight.sum(axis=1)
     # A month's peak is the highest of its several busy days.
-    below = np.cumsum(weight, axis=1) < 0.85 * seen_days[:, None]
+    below = np.cumsum(weight, axis=1) < 0.93 * seen_days[:, None]
     own_kw = np.append(history.peak_kw[rows], 0)[below.sum(axis=1)]
     peak_kw = (seen_days * own_kw + _PRIOR_DAYS * usual_kw) / (seen_days + _PRIOR_DAYS)
 

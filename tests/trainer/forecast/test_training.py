@@ -1,4 +1,8 @@
 import csv
+import json
+import re
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +14,7 @@ from heatcast.model.runtime import BundledModel
 from heatcast_trainer.cli import commands
 from heatcast_trainer.dataset import read_dataset
 from heatcast_trainer.forecast import backtest
+from support import SHARED
 from support.pumps import day, write_simulated_fleet
 
 
@@ -47,6 +52,33 @@ def test_an_out_of_fold_backtest_forecasts_every_device_each_month(fleet, tmp_pa
     assert all(
         0 <= float(row["p10_kwh"]) <= float(row["p50_kwh"]) <= float(row["p90_kwh"]) for row in rows
     )
+
+
+def test_the_scores_agree_with_the_yardstick(shared_data, tmp_path):
+    homes = shared_data / "swiss-homes"
+    output = trainer("backtest", homes, "--model", default_bundle_dir(), "--out", tmp_path)
+    command = [
+        sys.executable,
+        SHARED / "tools/score.py",
+        homes,
+        tmp_path / "forecasts.csv",
+        "--json",
+    ]
+    expected = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["all"]
+    (line,) = (line for line in output.splitlines() if line.startswith("all "))
+    assert [float(cell) for cell in line.split()[1:]] == pytest.approx(
+        list(expected.values()), abs=0.1
+    )
+    assert expected["ratio"] < 0.8
+
+
+def test_the_report_loads_nothing_and_names_stay_text(tmp_path):
+    fleet = write_simulated_fleet(tmp_path / "<b>fleet", devices=1, days=100, prefix="<script>$x^$")
+    trainer("backtest", fleet, "--model", default_bundle_dir(), "--out", tmp_path)
+    page = (tmp_path / "report.html").read_text()
+    assert page.count("<svg") == 9
+    assert "&lt;script&gt;$x^$-0" in page
+    assert not re.search(r'<script|<b>|src=|href="[^#]|url\([^#]', page)
 
 
 def test_no_device_is_in_its_own_fold_even_through_also_train(fleet):

@@ -1,0 +1,55 @@
+"""The simple forecasts that heatcast has to beat. Each gives kWh a day."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from heatcast.forecast.arrays import Floats, known_mean
+from heatcast.forecast.calendar import month_edges
+from heatcast.forecast.history import History
+
+_USUAL_BALANCE_C = 15
+_BALANCE_POINTS_C = np.arange(10, 21)
+_MIN_HEATING_DAYS = 10
+
+
+def last_30_days(past: History) -> float:
+    return known_mean(past.daily_kwh[~np.isnan(past.daily_kwh)][-30:])
+
+
+def same_month_last_year(past: History, first_day: int) -> float:
+    """Falls back on the last 30 days until that month has been seen."""
+    kwh = past.between(*month_edges(first_day, -12, 1).tolist()).daily_kwh
+    return known_mean(kwh) if (~np.isnan(kwh)).sum() >= 15 else last_30_days(past)
+
+
+@dataclass(frozen=True)
+class DegreeDays:
+    base_kwh: float
+    kwh_per_degree_day: float
+    balance_c: float
+
+    def __call__(self, temps_c: Floats) -> float:
+        degrees = known_mean(np.maximum(self.balance_c - temps_c, 0))
+        return self.base_kwh + self.kwh_per_degree_day * degrees
+
+
+def fit_degree_days(past: History) -> DegreeDays:
+    """Change-point regression on the last 365 days that have readings, with no negative term."""
+    known = np.flatnonzero(~np.isnan(past.daily_kwh + past.temp_c))[-365:]
+    kwh, temp_c = past.daily_kwh[known], past.temp_c[known]
+    if not len(known):
+        return DegreeDays(last_30_days(past), 0, _USUAL_BALANCE_C)
+    fits, errors = [DegreeDays(kwh.mean(), 0, _USUAL_BALANCE_C)], [kwh.var()]
+    for balance_c in _BALANCE_POINTS_C[
+        np.argsort(abs(_BALANCE_POINTS_C - _USUAL_BALANCE_C), stable=True)
+    ]:
+        degrees = np.maximum(balance_c - temp_c, 0)
+        if np.count_nonzero(degrees) >= _MIN_HEATING_DAYS and np.ptp(degrees):
+            slope, base = np.polyfit(degrees, kwh, 1)
+            if base < 0:
+                slope, base = (degrees @ kwh) / (degrees @ degrees), 0
+            fits.append(DegreeDays(base, slope, balance_c))
+            errors.append(np.mean((base + slope * degrees - kwh) ** 2) if slope > 0 else np.inf)
+    # A winter alone fits many balance points alike; then the most usual one is taken.
+    return fits[int(np.argmax(np.array(errors) <= min(errors) * (1 + 1e-6)))]

@@ -1,0 +1,105 @@
+"""Sets a backtest's forecasts beside what happened, and measures the error."""
+
+from collections.abc import Iterator, Sequence
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from heatcast.forecast.arrays import Floats, known_mean
+from heatcast.forecast.calendar import date_of, month_name
+from heatcast_trainer.dataset import Device
+from heatcast_trainer.forecast import baselines
+from heatcast_trainer.forecast.backtest import Issue
+
+BASELINES = ("degree days", "same month last year", "last 30 days")
+QUANTILES = {"p10": 0.1, "p50": 0.5, "p90": 0.9}
+MIN_HISTORY_DAYS, MAX_SILENCE_DAYS, MIN_MONTH_SHARE = 14, 7, 0.9
+_CLIMATE_YEARS = 10
+_SLACK_KWH = 0.5  # so that a pump which is off can lie inside a range
+_SPREAD_Z = np.array([NormalDist().inv_cdf((n + 0.5) / 9) for n in range(9)])
+
+
+def cases(issues: Sequence[Issue], known_weather: bool) -> pd.DataFrame:
+    """A row for each forecast month that can be judged. Energies are kWh for the month."""
+    return pd.DataFrame([row for issue in issues for row in _judged(issue, known_weather)])
+
+
+def wape(rows: pd.DataFrame, column: str = "p50") -> float:
+    """Summed absolute error over summed actual energy."""
+    return float((rows[column] - rows.actual).abs().sum() / max(rows.actual.sum(), 1e-9))
+
+
+def coverage(rows: pd.DataFrame) -> float:
+    return float(rows.actual.between(rows.p10 - _SLACK_KWH, rows.p90 + _SLACK_KWH).mean())
+
+
+def summary(rows: pd.DataFrame) -> pd.DataFrame:
+    parts = {
+        "all": rows,
+        "lead 1": rows[rows.lead == 1],
+        "lead 2-12": rows[rows.lead > 1],
+        "under 90 days of history": rows[rows.history_days < 90],
+    }
+    return pd.DataFrame.from_dict(
+        {n: _scores(p) for n, p in parts.items() if len(p)}, orient="index"
+    )
+
+
+def _scores(rows: pd.DataFrame) -> dict[str, float]:
+    misses = {level: rows.actual - rows[name] for name, level in QUANTILES.items()}
+    pinball = np.mean([(miss * (level - (miss < 0))).sum() for level, miss in misses.items()])
+    total_kwh = max(rows.actual.sum(), 1e-9)
+    return {
+        "cases": len(rows),
+        "WAPE %": 100 * wape(rows),
+        "degree days %": 100 * wape(rows, "degree days"),
+        "ratio": wape(rows) / max(wape(rows, "degree days"), 1e-9),
+        "bias %": 100 * (rows.p50.sum() / total_kwh - 1),
+        "in p10-p90 %": 100 * coverage(rows),
+        "pinball %": 100 * pinball / total_kwh,
+    }
+
+
+def _judged(issue: Issue, known_weather: bool) -> Iterator[dict[str, Any]]:
+    history, edges = issue.device.history, issue.months.edge_days.tolist()
+    past = history.between(history.first_day, issue.day)
+    seen_days = past.days[~np.isnan(past.daily_kwh)]
+    if len(seen_days) < MIN_HISTORY_DAYS or issue.day - seen_days[-1] > MAX_SILENCE_DAYS:
+        return
+    degree_days = baselines.fit_degree_days(past)
+    for index, quantiles_kwh in enumerate(issue.months.quantiles_kwh):
+        first_day, length = edges[index], edges[index + 1] - edges[index]
+        month = history.between(first_day, first_day + length)
+        if (~np.isnan(month.daily_kwh)).sum() < MIN_MONTH_SHARE * length:
+            continue
+        real = known_weather and not np.isnan(month.temp_c).all()
+        temps_c = month.temp_c if real else _usual_temps_c(issue.device, issue.day, first_day)
+        daily_kwh = (
+            degree_days(temps_c),
+            baselines.same_month_last_year(past, first_day),
+            baselines.last_30_days(past),
+        )
+        yield {
+            "device": issue.device.id,
+            "issued": str(date_of(issue.day)),
+            "month": month_name(first_day),
+            "lead": index + 1,
+            "history_days": len(seen_days),
+            "actual": known_mean(month.daily_kwh) * length,
+            **dict(zip(QUANTILES, quantiles_kwh, strict=True)),
+            **{name: kwh * length for name, kwh in zip(BASELINES, daily_kwh, strict=True)},
+        }
+
+
+def _usual_temps_c(device: Device, today: int, first_day: int) -> Floats:
+    """That month's days in the climate file's last ten years, or else a spread of normals."""
+    if (record := device.climate_source.record) is not None:
+        months = record.days.astype("datetime64[D]").astype("datetime64[M]").astype(int)
+        before = record.days < today
+        recent = months // 12 > months[before].max(initial=0) // 12 - _CLIMATE_YEARS
+        if (chosen := before & recent & (months % 12 + 1 == date_of(first_day).month)).any():
+            return np.asarray(record.temp_c[chosen])
+    climate, days = device.climate(today), first_day + np.arange(30)
+    return np.ravel(climate.normal_c(days) + np.outer(_SPREAD_Z, climate.daily_sd_c(days)))
