@@ -1,16 +1,22 @@
-"""Writes stored hours as CSV."""
+"""Writes stored hours as CSV: for people, or as a dataset for the trainer."""
 
 import csv
-from typing import TextIO
+import math
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, TextIO
 
 from heatcast.aggregates import HOUR_S, ChannelHour, Mark
-from heatcast.config.schema import Pump
+from heatcast.config.schema import Place, Pump
+from heatcast.errors import HeatcastError
 from heatcast.store import hours, streams
 from heatcast.store.combine import PumpHour
 from heatcast.store.database import Database
 from heatcast.timestamps import iso
 from heatcast.units import ELECTRIC_SIGNALS, OUTDOOR_TEMP, is_temperature
 
+_NEARLY_WHOLE_S = 0.9 * HOUR_S
 _SHOWN_MARKS = (Mark.SPREAD, Mark.RESET, Mark.SUSPECT, Mark.IMPORTED)
 _OWN_COLUMNS = ("time", "energy_kwh", "coverage", "peak_15min_kw", "flags")
 
@@ -47,3 +53,43 @@ def _flags(hour: PumpHour) -> str:
 
 def _text(value: float | None) -> str:
     return "" if value is None else f"{round(value, 6) + 0.0:.12g}"
+
+
+def write_dataset(database: Database, pumps: Sequence[Pump], folder: Path) -> int:
+    """Write the trainer's layout, and return how many hours it holds."""
+    if folder.exists() and any(folder.iterdir()):
+        raise HeatcastError(f"{folder} is not empty; a dataset needs a folder of its own")
+    (folder / "readings").mkdir(parents=True)
+    keys = Place.__struct_fields__
+    _write_csv(
+        folder / "devices.csv",
+        ["device_id", *keys],
+        ([p.id, *(getattr(p, key) for key in keys)] for p in pumps),
+    )
+    # A dataset has one climate. Without the file, each device gets the normals for its place.
+    if len(climates := {pump.climate for pump in pumps}) == 1 and (climate := climates.pop()):
+        shutil.copyfile(climate, folder / "climate.csv")
+    count = 0
+    for number, pump in enumerate(pumps):
+        rows = list(_dataset_rows(database, pump))
+        _write_csv(
+            folder / "readings" / f"{number}.csv",
+            ["device_id", "time", "energy_kwh", "outdoor_temp_c"],
+            rows,
+        )
+        count += len(rows)
+    return count
+
+
+def _dataset_rows(database: Database, pump: Pump) -> Iterator[list[str]]:
+    """The layout has only whole hours: nearly whole ones are scaled up, and the rest are gaps."""
+    for start_s, kwh, covered_s, marks, temp_c in hours.summaries(
+        database, pump.id, 0, math.inf, pump.max_kw
+    ):
+        if covered_s >= _NEARLY_WHOLE_S and not marks & (Mark.SUSPECT | Mark.SPREAD_OVER_DAYS):
+            yield [pump.id, iso(start_s), _text(kwh * HOUR_S / covered_s), _text(temp_c)]
+
+
+def _write_csv(path: Path, header: list[str], rows: Iterable[list[Any]]) -> None:
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file, lineterminator="\n").writerows([header, *rows])

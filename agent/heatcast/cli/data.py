@@ -7,7 +7,8 @@ import click
 
 from heatcast.cli.common import FILE, config_option, pump_option
 from heatcast.config.schema import Config
-from heatcast.store.database import Database, sole_recorder
+from heatcast.store.database import Database
+from heatcast.store.locks import sole_recorder
 
 
 @click.command()
@@ -29,10 +30,18 @@ def replay(capture: Path, config: Config) -> None:
 @click.command()
 @config_option
 @pump_option
-def export(config: Config, pump_id: str | None) -> None:
-    """Print a pump's hours as CSV."""
-    from heatcast.exporting import write_hours_csv
+@click.option(
+    "--dataset",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Write a dataset for the trainer here: all pumps, or --pump.",
+)
+def export(config: Config, pump_id: str | None, dataset: Path | None) -> None:
+    """Print a pump's hours as CSV, or write a dataset."""
+    from heatcast.exporting import write_dataset, write_hours_csv
 
-    pump = config.find_pump(pump_id)
-    with Database(config.state_dir) as database:
-        write_hours_csv(database, pump, sys.stdout)
+    pumps = config.pump if dataset and pump_id is None else [config.find_pump(pump_id)]
+    with Database(config.state_dir) as database, database.transaction(write=False):
+        if dataset is None:
+            write_hours_csv(database, pumps[0], sys.stdout)
+        else:
+            click.echo(f"Wrote {write_dataset(database, pumps, dataset):,} hours to {dataset}")

@@ -3,7 +3,7 @@
 import click
 
 from heatcast import __version__
-from heatcast.cli import data, forecasting
+from heatcast.cli import data, forecasting, importing, init, inspecting
 from heatcast.cli.common import Commands, config_option, show_progress
 from heatcast.config.schema import Config
 
@@ -32,5 +32,14 @@ def demo() -> None:
     play()
 
 
-for command in (data.replay, data.export, forecasting.forecast, forecasting.outlook):
+for command in (
+    init.init,
+    inspecting.check,
+    inspecting.status,
+    importing.import_file,
+    data.replay,
+    data.export,
+    forecasting.forecast,
+    forecasting.outlook,
+):
     main.add_command(command)

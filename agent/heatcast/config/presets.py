@@ -51,6 +51,10 @@ class Preset(Section, kw_only=True):
     def __post_init__(self) -> None:
         self.check_durations("hold")
 
+    def usual_channels(self, topic: str) -> list[int]:
+        implied = (found for text, found in self.channels_if_topic_has.items() if text in topic)
+        return next(implied, self.channels)
+
 
 @cache
 def load_presets(user_dir: str | None = None) -> dict[str, Preset]:

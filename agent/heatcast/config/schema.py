@@ -157,11 +157,7 @@ class Place(Section, kw_only=True):
     building_year: Annotated[int, Meta(ge=1000, le=2200)] | None = None
 
     def __post_init__(self) -> None:
-        if (name := _zone_names().get(self.timezone.strip().casefold())) is None:
-            raise ValueError(
-                f'timezone: must be a name like "Europe/Warsaw", not {self.timezone!r}'
-            )
-        self.timezone = name
+        self.timezone = zone_name(self.timezone)
 
     @property
     def zone(self) -> ZoneInfo:
@@ -242,6 +238,12 @@ def signal_name(text: str) -> str:
             raise ValueError(
                 f"signal: {text!r} is too like {known!r}; use that, or a distinct name"
             )
+    return name
+
+
+def zone_name(text: str) -> str:
+    if (name := _zone_names().get(text.strip().casefold())) is None:
+        raise ValueError(f'timezone: must be a name like "Europe/Warsaw", not {text!r}')
     return name
 
 

@@ -92,8 +92,7 @@ def preset_streams(name: str, preset: Preset, source: Source) -> Iterator[Stream
             'unit: with a preset, only the temperatures\' unit can be set: "C" or "F"'
         )
     base = source.topic.rstrip("/")
-    implied = [found for text, found in preset.channels_if_topic_has.items() if text in base]
-    channels = dict.fromkeys(source.channels or [*implied, preset.channels][0])
+    channels = dict.fromkeys(source.channels or preset.usual_channels(base))
     availability = [source.availability_topic or f"{base}{end}" for end in preset.availability]
     heater_kw = preset.heater_kw if source.heater_kw is None else source.heater_kw
     for part in preset.signal:

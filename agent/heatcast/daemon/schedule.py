@@ -37,6 +37,7 @@ class Schedule:
         self.problems: dict[str, str] = {}  # by pump id
         self._retry_s: dict[str, float] = {}
         self._clock_sound_s = time.monotonic()
+        self.issued = 0
         self._runner = Runner()
         self._scheduler = BackgroundScheduler(timezone=UTC)
         # It would warn each time that it skips the question because forecasts are under way.
@@ -99,6 +100,7 @@ class Schedule:
                 forecasts.record(self._database, answer.forecast, added.get(answer.pump_id, 0))
                 self.problems.pop(answer.pump_id, None)
                 issued += 1
+        self.issued += issued
         log.info("issued forecasts for %d of %d pumps", issued, len(pump_ids))
 
     def _failed(self, answer: Answer) -> None:

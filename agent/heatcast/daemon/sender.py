@@ -20,12 +20,8 @@ class Sender:
         self._database, self._uplink = database, uplink
         self.problem = ""
         self._receipts: SimpleQueue[tuple[forecasts.Waiting, str | None]] = SimpleQueue()
-        self._sent_id = 0
+        self._connection = self._sent_id = 0
         self._in_flight: set[int] = set()
-        self._start_over_s = 0.0
-
-    def start_over(self) -> None:
-        """A new connection knows nothing of what the last one sent."""
         self._start_over_s = 0.0
 
     def tick(self) -> None:
@@ -33,7 +29,9 @@ class Sender:
             self._settle(*self._receipts.get())
         if not self._uplink.ready.is_set():
             return
-        if time.monotonic() >= self._start_over_s:
+        # A new connection knows nothing of what the last one sent, and a refusal may not last.
+        if self._connection != self._uplink.connections or time.monotonic() >= self._start_over_s:
+            self._connection = self._uplink.connections
             self._start_over_s, self._sent_id, self._in_flight = (
                 time.monotonic() + _RETRY_S,
                 0,

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from heatcast.config.streams import Keys, Stream
 from heatcast.timestamps import epoch_s, iso, local_readings_s, parse_time
-from heatcast.units import ELECTRIC_SIGNALS, NO_VALUE_WORDS
+from heatcast.units import COUNTER, ELECTRIC_SIGNALS, NO_VALUE_WORDS, POWER, channel_range
 
 MAX_PAYLOAD_BYTES = 64 * 1024
 MAX_JSON_DEPTH = 32
@@ -17,6 +17,7 @@ MAX_AHEAD_S = 86400
 EARLIEST_REAL_TIME_S = 1_262_304_000  # 2010
 
 ABSENT = object()
+_METER_NOISE_KW = 0.02
 _SWITCH_WORDS = {"on": 1.0, "off": 0.0, "true": 1.0, "false": 0.0}
 _OFFLINE_WORDS = ("offline", "false", "0")
 
@@ -134,6 +135,19 @@ def read_time_s(
     # Autumn repeats an hour. Live readings are near their arrival, and a backlog comes in order.
     live = [moment_s for moment_s in moments_s if -300 < arrival_s - moment_s < 3300]
     return [*live, *(moment_s for moment_s in moments_s if moment_s > previous_s), moments_s[-1]][0]
+
+
+def checked_value(signal: str, value: float, max_kw: float) -> float:
+    """Raise Rejected for a power, counter or channel value that cannot be real."""
+    if signal == POWER and -_METER_NOISE_KW <= value < 0:
+        return 0.0
+    low, high = {POWER: (0, max_kw), COUNTER: (0, 1e12)}.get(signal) or channel_range(signal)
+    if low <= value <= high:
+        return value
+    unit = " kW" * (signal == POWER)
+    if value < low == 0:
+        raise Rejected(Reason.NEGATIVE, f"{value:g}{unit}")
+    raise Rejected(Reason.OUT_OF_RANGE, f"{value:g}{unit} is not between {low:g} and {high:g}")
 
 
 def says_offline(document: Any) -> bool:

@@ -48,13 +48,11 @@ class Pipeline:
         self.outlook_topics = {pump.outlook_topic for pump in config.pump if pump.outlook_topic}
         self._outlooks: dict[str, outlook.OutlookMessage] = {}
         self._changed: set[_Feed] = set()
-        self._pump_ids = [pump.id for pump in config.pump]
+        self.streams = configured_streams(config)
         self.feeds: list[_Feed] = []
         with database.transaction():
-            for pump, pump_streams in zip(
-                config.pump, configured_streams(config).values(), strict=True
-            ):
-                for stream in pump_streams:
+            for pump in config.pump:
+                for stream in self.streams[pump.id]:
                     self._add_feed(pump, stream, replay_from_s)
 
     @property
@@ -121,7 +119,7 @@ class Pipeline:
 
     def prune(self) -> None:
         with self._database.transaction():
-            for pump_id in self._pump_ids:
+            for pump_id in self.streams:
                 hours.prune(self._database, pump_id, self._keep_s)
 
     def _add_feed(self, pump: Pump, stream: Stream, replay_from_s: float) -> None:
@@ -130,7 +128,7 @@ class Pipeline:
         progress = msgspec.msgpack.decode(saved, type=Progress) if saved else Progress()
         resumes = progress.saved_s <= replay_from_s
         load = partial(streams.read_firm_hour, self._database, pump.id, stream_id)
-        recorder = Recorder(stream, pump.max_kw, progress if resumes else Progress(), load)
+        recorder = Recorder(stream, pump, progress if resumes else Progress(), load)
         recorder.lost_contact(progress.saved_s, device_said_so=False)
         feed = _Feed(pump, pump.zone, stream_id, recorder, tally, saves_progress=resumes)
         self.feeds.append(feed)

@@ -3,6 +3,7 @@
 import bisect
 import copy
 from collections.abc import Callable, Iterable
+from datetime import datetime, time, timedelta
 from typing import cast
 
 import msgspec
@@ -18,9 +19,10 @@ from heatcast.aggregates import (
     hour_of,
     length_marks,
 )
+from heatcast.config.schema import Pump
 from heatcast.config.streams import Stream
 from heatcast.ingest.counter import CounterMeter
-from heatcast.ingest.decode import Reason, Rejected
+from heatcast.ingest.decode import Reason, Rejected, checked_value
 from heatcast.ingest.power import MIN_HOLD_S, PowerMeter
 
 REORDER_WINDOW_S = 10 * 60
@@ -28,7 +30,6 @@ FROZEN_AFTER_S = 24 * HOUR_S
 # A clock that stays behind for this long is right, and was ahead before.
 TRUST_CLOCK_AFTER_S = 24 * HOUR_S
 _MAX_WAITING = 2000
-_METER_NOISE_KW = 0.02
 _CLOCK_JITTER_S = 5
 
 
@@ -49,26 +50,27 @@ class Recorder:
     def __init__(
         self,
         stream: Stream,
-        max_kw: float,
+        pump: Pump,
         progress: Progress,
         load: Callable[[int], StreamHour | None],
     ) -> None:
         self.stream, self.progress = stream, progress
         self.hours: dict[int, StreamHour] = {}  # those touched since the last save
-        self._max_kw, self._load = max_kw, load
+        self._max_kw, self._zone, self._load = pump.max_kw, pump.zone, load
         self._electric = stream.signal in units.ELECTRIC_SIGNALS
         if progress.meter is None and stream.signal in (units.POWER, units.COUNTER):
             progress.meter = PowerMeter() if stream.signal == units.POWER else CounterMeter()
 
     def add(self, value: float, time_s: float | None, arrival_s: float) -> None:
         """Take a reading in kW, kWh or °C, or raise Rejected."""
-        value = checked_value(self.stream, value, self._max_kw)
+        if self.stream.signal != units.ENERGY:
+            value = checked_value(self.stream.signal, value, self._max_kw)
         if time_s is None:
             arrival_s = self._steady(arrival_s)
         if self.stream.signal == units.ENERGY:
             # A reading that has just arrived can only be about the interval that has just ended.
             start_s = arrival_s - self.stream.interval_s if time_s is None else time_s
-            self.add_interval(start_s, start_s + self.stream.interval_s, value)
+            self.add_interval(start_s, self._interval_end_s(start_s), value)
         elif not self._electric:
             self._add_sample(value, time_s, arrival_s)
         elif time_s is None:
@@ -78,13 +80,16 @@ class Recorder:
             self._wait(time_s, value, arrival_s)
 
     def add_interval(self, start_s: float, end_s: float, kwh: float) -> None:
+        length_h = (end_s - start_s) / HOUR_S
+        if checked_value(units.POWER, kwh / length_h, self._max_kw) == 0:
+            kwh = 0.0
         span = Span(start_s, end_s, kwh, end_s - 0.001, length_marks(end_s - start_s))
         free_s = sum(self._energy_hour(hour_s).free_s(hour_s, span) for hour_s in span.hours())
         whole_s = int(end_s) - int(start_s)
-        if free_s <= whole_s / 2:
+        if whole_s and free_s <= whole_s / 2:
             raise Rejected(Reason.REPEATED)
         # A slight overlap is jitter in the timestamps, not energy that was reported before.
-        self._book([span._replace(kwh=kwh * whole_s / free_s)])
+        self._book([span._replace(kwh=kwh * (whole_s / free_s if whole_s else 1))])
 
     def lost_contact(self, time_s: float, device_said_so: bool) -> None:
         """Timestamped samples that we miss may still come; a device that is off sends none."""
@@ -122,6 +127,14 @@ class Recorder:
                     hours[hour_s].quarters_kwh = list(firm.quarters_kwh)
                 hours[hour_s].book(hour_s, span)
         return hours
+
+    def _interval_end_s(self, start_s: float) -> float:
+        """A local day has 23 or 25 hours when the clocks change."""
+        if self.stream.interval_s == 86400:
+            start = datetime.fromtimestamp(start_s, self._zone)
+            if start.time() == time():
+                return (start + timedelta(days=1)).timestamp()
+        return start_s + self.stream.interval_s
 
     def _steady(self, arrival_s: float) -> float:
         """Refuse arrival times from a clock that has gone back: their hours are recorded."""
@@ -204,21 +217,3 @@ class Recorder:
             empty = EnergyHour() if self._electric else ChannelHour()
             hour = self.hours[hour_s] = self._load(hour_s) or empty
         return hour
-
-
-def checked_value(stream: Stream, value: float, max_kw: float) -> float:
-    """Raise Rejected for a value that the signal cannot have."""
-    if stream.signal == units.COUNTER:
-        low, high = 0.0, 1e12
-    elif stream.signal in units.ELECTRIC_SIGNALS:
-        hours = stream.interval_s / HOUR_S or 1
-        low, high = 0.0, max_kw * hours
-        if -_METER_NOISE_KW * hours <= value < 0:
-            return 0.0
-    else:
-        low, high = units.channel_range(stream.signal)
-    if value < low == 0:
-        raise Rejected(Reason.NEGATIVE, f"{value:g}")
-    if not low <= value <= high:
-        raise Rejected(Reason.OUT_OF_RANGE, f"{value:g} is not between {low:g} and {high:g}")
-    return value

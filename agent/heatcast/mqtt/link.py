@@ -44,7 +44,6 @@ class Session:
     will: tuple[str, bytes] | None = None
     max_packet_bytes: int = 2**20
     on_message: Callable[[paho.Client, paho.MQTTMessage], None] = _nothing
-    on_up: Callable[[], None] = _nothing
     on_down: Callable[[], None] = _nothing
 
 
@@ -60,11 +59,12 @@ class Link:
         self._warn = log.debug if quiet else log.warning
         self.ready = threading.Event()  # connected, with every subscription answered
         self.problem = ""
+        self.connections = 0
         self.refused_topics: list[str] = []
         self.alive_s = time.monotonic()
         self._protocol = MQTTProtocolVersion.MQTTv5
         self._client: paho.Client | None = None
-        self._accepted = False
+        self._accepted, self._refusal = False, ""
         self._subscribing: dict[int, Sequence[str]] = {}
         self._receipts: dict[int, Callable[[str | None], None]] = {}
         self._early_receipts: dict[int, str | None] = {}
@@ -234,6 +234,7 @@ class Link:
 
     def _announce_if_ready(self) -> None:
         if not self._subscribing:
+            self.connections += 1
             self.ready.set()
             log.info(
                 "%s: connected to %s, %d topics",
@@ -241,7 +242,6 @@ class Link:
                 self._broker.url,
                 len(self._session.topics),
             )
-            self._session.on_up()
 
     def _on_message(self, client: paho.Client, _data: Any, message: paho.MQTTMessage) -> None:
         self._session.on_message(client, message)

@@ -1,6 +1,5 @@
-"""Opens the database, and guards the state folder."""
+"""Opens the database."""
 
-import fcntl
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
@@ -98,19 +97,3 @@ class Database:
                     self.query(statement)
                     statement = ""
             self.query(f"PRAGMA user_version = {SCHEMA_VERSION}")
-
-
-@contextmanager
-def sole_recorder(state_dir: str) -> Iterator[None]:
-    """Only one process may record live streams. The lock ends with the process, however it ends."""
-    try:
-        Path(state_dir).mkdir(mode=0o700, parents=True, exist_ok=True)
-        file = Path(state_dir, "lock").open("w")  # noqa: SIM115
-    except OSError as error:
-        raise StoreError(f"cannot write to state_dir {state_dir}: {error.strerror}") from error
-    with file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise StoreError(f"another heatcast is already running on {state_dir}") from None
-        yield

@@ -45,6 +45,11 @@ def register(database: Database, pump_id: str, stream: Stream) -> int:
     return int(stream_id)
 
 
+def find(database: Database, pump_id: str, name: str) -> int | None:
+    rows = database.query("SELECT id FROM stream WHERE pump = ? AND name = ?", pump_id, name)
+    return int(rows[0][0]) if rows else None
+
+
 def roles(database: Database, pump_id: str) -> dict[int, Role]:
     rows = database.query(
         "SELECT id, signal, grp, rank, parts, optional FROM stream WHERE pump = ?", pump_id

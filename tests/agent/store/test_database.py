@@ -1,4 +1,5 @@
-from heatcast.store.database import SCHEMA_VERSION, sole_recorder
+from heatcast.store.database import SCHEMA_VERSION
+from heatcast.store.locks import sole_recorder
 from support import T0
 from support.gateway import ENERGY
 

@@ -1,0 +1,99 @@
+"""`heatcast import`."""
+
+import time
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import click
+
+from heatcast.cli.common import FILE, config_option, pump_option
+from heatcast.config.schema import Config, zone_name
+from heatcast.errors import HeatcastError
+from heatcast.store.database import Database
+from heatcast.store.locks import sole_importer
+from heatcast.timestamps import iso
+from heatcast.units import parse_duration_s
+
+
+@click.command("import")
+@click.argument("file", type=FILE)
+@config_option
+@pump_option
+@click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    required=True,
+    metavar="NAME=SIGNAL[:UNIT]",
+    help="Such as Total=counter:kWh, Used=energy:Wh, P=power:W or Outside=outdoor_temp.",
+)
+@click.option("--time", "time_column", metavar="NAME", help="Default: the first column of times.")
+@click.option(
+    "--stamps",
+    type=click.Choice(["start", "end"]),
+    default="start",
+    show_default=True,
+    help="Which end of its interval a row's time is.",
+)
+@click.option("--interval", help="What each row covers, such as 15m. Default: the rows' distance.")
+@click.option("--timezone", help="Of times without a zone. Default: the pump's.")
+@click.option(
+    "--decimal", type=click.Choice(["point", "comma"]), help="Where the file leaves it open."
+)
+@click.option(
+    "--date-order", type=click.Choice(["dmy", "mdy"]), help="Where the file leaves it open."
+)
+@click.option("--overwrite", is_flag=True, help="Prefer this file to what is stored for its hours.")
+def import_file(
+    file: Path,
+    config: Config,
+    pump_id: str | None,
+    columns: tuple[str, ...],
+    stamps: str,
+    interval: str | None,
+    timezone: str | None,
+    overwrite: bool,
+    **spelling: Any,
+) -> None:
+    """Load past readings from a CSV or Parquet file."""
+    from heatcast.importing.importer import Options, import_series
+    from heatcast.importing.series import Mapping, Spelling, read_series
+
+    pump = config.find_pump(pump_id)
+    try:
+        zone = ZoneInfo(zone_name(timezone or pump.timezone))
+    except ValueError as error:
+        raise HeatcastError(f"--{error}") from None
+    try:
+        options = Options(
+            stamps == "end", parse_duration_s(interval) if interval else None, overwrite
+        )
+    except ValueError as error:
+        raise HeatcastError(f"--interval {error}") from None
+    all_series = read_series(file, list(map(Mapping.parse, columns)), Spelling(zone, **spelling))
+    keep_s = parse_duration_s(config.storage.keep)
+    with sole_importer(config.state_dir), Database(config.state_dir) as database:
+        outcome = import_series(database, pump, all_series, options, keep_s, time.time())
+
+    for series, readings in zip(all_series, outcome.readings, strict=True):
+        span = f"{iso(series.time_s[0])} to {iso(series.time_s[-1])}"
+        click.echo(
+            f"{series.mapping.column}: {readings:,} {series.mapping.signal} readings, {span}"
+        )
+        for reason, count in series.skipped.items():
+            click.echo(f"  skipped {count:,}: {reason}")
+    for note in dict.fromkeys(note for series in all_series for note in series.notes):
+        click.echo(f"Note: {note}")
+    energy = f", with {outcome.energy_kwh:,.2f} kWh" if outcome.energy_kwh else ""
+    click.echo(f"Stored {outcome.hours_stored:,} new or changed hours for {pump.id}{energy}.")
+    if outcome.hours_kept:
+        click.echo(
+            f"{outcome.hours_kept:,} hours keep the energy that they had. "
+            "With --overwrite, this file's is used instead."
+        )
+    if outcome.hours_pruned:
+        click.echo(
+            f"{outcome.hours_pruned:,} hours lie over {config.storage.keep} (storage.keep) "
+            "before the newest, and are not kept."
+        )

@@ -1,0 +1,164 @@
+"""`heatcast init`."""
+
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+
+from heatcast.atomic import write_atomically
+from heatcast.cli.common import FILE
+from heatcast.config.decoding import explain
+from heatcast.config.load import load_config
+from heatcast.config.presets import load_presets
+from heatcast.config.schema import DEFAULT_URL, Broker, Config, check_topic
+from heatcast.errors import ConfigError, HeatcastError
+from heatcast.mqtt.visit import visit
+from heatcast.setup.recognise import Device, Recogniser
+from heatcast.setup.template import Draft, configuration_text, describe
+
+_QUESTIONS: dict[str, tuple[str, Any]] = {
+    "id": ("The pump's id, unique in the operator's fleet", str),
+    "latitude": ("Latitude, such as 52.2", float),
+    "longitude": ("Longitude, such as 21.0", float),
+    "timezone": ("Time zone, such as Europe/Warsaw", str),
+}
+
+
+@click.command()
+@click.option(
+    "--config",
+    "path",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="heatcast.toml",
+    envvar="HEATCAST_CONFIG",
+    show_default=True,
+    help="The file to write.",
+)
+@click.option(
+    "--broker",
+    default=DEFAULT_URL,
+    show_default=True,
+    metavar="URL",
+    help="Where the sensors publish.",
+)
+@click.option("--username", help="For that broker.")
+@click.option("--password-file", type=FILE, help="Holds its password.")
+@click.option("--ca-file", type=FILE, help="Its certificate authority, if private.")
+@click.option("--uplink", metavar="URL", help="The grid operator's broker.")
+@click.option("--pump", "--id", "id", help="The pump's id.")
+@click.option("--latitude", type=float)
+@click.option("--longitude", type=float)
+@click.option("--timezone", help="Such as Europe/Warsaw.")
+@click.option("--feeder")
+@click.option("--pump-type", type=click.Choice(["air", "ground"], case_sensitive=False))
+@click.option("--rated-kw", type=float)
+@click.option("--floor-area-m2", type=float)
+@click.option("--building-year", type=int)
+@click.option(
+    "--source",
+    "sources",
+    multiple=True,
+    metavar="PRESET=TOPIC",
+    help="Use these, without listening.",
+)
+@click.option(
+    "--seconds", type=click.FloatRange(0), default=35, show_default=True, help="How long to listen."
+)
+@click.option("--force", is_flag=True, help="Replace an existing file.")
+def init(
+    path: Path,
+    broker: str,
+    uplink: str | None,
+    sources: tuple[str, ...],
+    seconds: float,
+    force: bool,
+    **given: Any,
+) -> None:
+    """Find the devices on a broker, and write a configuration."""
+    if path.exists() and not force:
+        raise HeatcastError(f"{path} exists; edit it, or give --force to replace it")
+    files = {
+        key: str(file.absolute())
+        for key in ("password_file", "ca_file")
+        if (file := given.pop(key))
+    }
+    raw = {
+        "broker": {"url": broker, "username": given.pop("username"), **files},
+        "uplink": uplink and {"url": uplink},
+        "pump": [_answered(given)],
+    }
+    try:
+        config = msgspec.convert(raw, Config)
+    except msgspec.ValidationError as error:
+        raise ConfigError(explain(error, Config).removeprefix("pump[0].")) from error
+
+    found = list(map(_named_device, sources)) or _listen(config.broker, seconds)
+    chosen = found if sources else _choose(found)
+    others = [device for device in found if device not in chosen]
+    text = configuration_text(
+        Draft(config.broker, config.uplink, config.pump[0], chosen, others), load_presets()
+    )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, text.encode())
+    load_config(path)
+    for device in found:
+        click.echo(f"{'Using' if device in chosen else 'Not using'} {describe(device)}")
+    if any(device.is_meter for device in chosen) and not sources:
+        click.echo("Make sure that the meter, and its `channels`, measure the heat pump alone.")
+    if not chosen:
+        why = "It is not clear which device is the pump's" if found else "No known device was heard"
+        click.echo(
+            f"{why}: complete [[pump.source]] in the file, or listen for longer with --seconds 310."
+        )
+    click.echo(f"Wrote {path}. Next: heatcast check --config {path}")
+
+
+def _answered(given: dict[str, Any]) -> dict[str, Any]:
+    missing = [key for key in _QUESTIONS if given[key] is None]
+    if missing and not sys.stdin.isatty():
+        raise HeatcastError(
+            f"give {', '.join(f'--{key}' for key in missing)}, or run this in a terminal"
+        )
+    return given | {
+        key: click.prompt(_QUESTIONS[key][0], type=_QUESTIONS[key][1]) for key in missing
+    }
+
+
+def _named_device(text: str) -> Device:
+    name, _, topic = text.partition("=")
+    if (preset := load_presets().get(name := name.lower())) is None or not topic:
+        raise HeatcastError(
+            f"--source must be PRESET=TOPIC, with one of {', '.join(load_presets())}"
+        )
+    try:
+        check_topic("--source", topic)
+    except ValueError as error:
+        raise HeatcastError(str(error)) from None
+    return Device(name, topic, preset.title, is_meter=not preset.estimate)
+
+
+def _listen(broker: Broker, seconds: float) -> list[Device]:
+    recogniser = Recogniser(load_presets())
+    if seconds:
+        with visit(
+            "broker",
+            broker,
+            ["#"],
+            lambda message: recogniser.hear(message.topic, bytes(message.payload)),
+        ):
+            click.echo(f"Listening to {broker.url} for {seconds:g} s...")
+            time.sleep(seconds)
+    return recogniser.devices
+
+
+def _choose(found: list[Device]) -> list[Device]:
+    """A house has many meters, and only a person knows which one is on the pump."""
+    if sys.stdin.isatty():
+        return [
+            d for d in found if click.confirm(f"Is {describe(d)} this heat pump's?", not d.is_meter)
+        ]
+    kinds = [[d for d in found if d.measures and d.is_meter == meter] for meter in (False, True)]
+    return [devices[0] for devices in kinds if len(devices) == 1]

@@ -1,0 +1,123 @@
+"""`heatcast check` and `heatcast status`."""
+
+import logging
+import sys
+import time
+from collections.abc import Callable
+
+import click
+import msgspec
+
+from heatcast import diagnosis
+from heatcast.cli.common import config_option, json_option, table
+from heatcast.config.schema import Config
+from heatcast.config.streams import configured_streams
+from heatcast.diagnosis import SignalReport
+from heatcast.errors import HeatcastError
+from heatcast.mqtt.visit import visit
+from heatcast.status import LEVELS, gateway_status, noted_daemon_problems
+from heatcast.store.database import Database
+from heatcast.store.locks import is_recording
+
+
+@click.command()
+@config_option
+@click.option(
+    "--seconds",
+    type=click.FloatRange(1),
+    default=35,
+    show_default=True,
+    help="The longest to listen.",
+)
+def check(config: Config, seconds: float) -> None:
+    """Test the configuration, the model and the brokers, and show each signal's live value."""
+    from heatcast.issue import Issuer
+    from heatcast.setup.listen import live_signals
+
+    logging.getLogger("heatcast.ingest").setLevel(logging.ERROR)  # the table says it all
+    signals: dict[str, list[SignalReport]] = {}
+
+    def model() -> str:
+        with Database(config.state_dir) as database:
+            issuer = Issuer(config, database)
+            (name,) = {issuer.issue(pump, time.time()).model for pump in config.pump}
+        return f"{name} gives a forecast"
+
+    def uplink() -> str:
+        with visit("uplink", config.operator_broker):
+            return config.operator_broker.url + " (the sensors' broker)" * (config.uplink is None)
+
+    def broker() -> str:
+        click.echo(f"      listening for up to {seconds:g} s...", err=True)
+        signals.update(live_signals(config, seconds))
+        return config.broker.url
+
+    click.echo(f"ok    configuration: {len(config.pump)} pump(s)")
+    passed = [_attempt(step) for step in (model, uplink, broker)]
+    for pump_id, reports in signals.items():
+        click.echo(f"\n{pump_id}\n{_signal_table(reports)}")
+        for report in reports:
+            if report.state != diagnosis.OK:
+                click.echo(f"FAIL  {report.source}: {report.advice}")
+        if any(report.state == diagnosis.NEVER_SEEN for report in reports):
+            click.echo("      Some devices report only every five minutes: try --seconds 310.")
+        if not diagnosis.has_energy(reports):
+            click.echo("FAIL  no power, counter or energy came in, and a forecast needs one")
+        if not any(report.signal == "outdoor_temp" for report in reports):
+            click.echo("note  without an outdoor_temp source, forecasts are less exact")
+        passed += [
+            diagnosis.has_energy(reports),
+            *(report.state == diagnosis.OK for report in reports),
+        ]
+    click.echo("\nAll is well." if all(passed) else "\nSomething needs attention.")
+    sys.exit(0 if all(passed) else 1)
+
+
+@click.command()
+@config_option
+@json_option
+def status(config: Config, as_json: bool) -> None:
+    """Show how the gateway is doing. Exit code: 0 ok, 1 warning, 2 critical."""
+    with Database(config.state_dir) as database:
+        problems = noted_daemon_problems(database) if is_recording(config.state_dir) else None
+        found = gateway_status(config, configured_streams(config), database, problems, time.time())
+    if as_json:
+        click.echo(msgspec.json.encode(found))
+    else:
+        daemon = "running" if found.running else "stopped"
+        click.echo(f"{found.level.upper()}: daemon {daemon}, {found.outbox} in the outbox")
+        for pump in found.pumps:
+            click.echo(
+                f"\n{pump.id}: {pump.coverage_24h:.0%} of the last 24 hours measured, "
+                f"last forecast {pump.last_forecast_at or 'never'}"
+            )
+            click.echo(_signal_table(pump.signals))
+        for problem in found.problems:
+            click.echo(f"\n{problem.level}: {problem.pump_id or 'gateway'}: {problem.text}")
+    sys.exit(LEVELS.index(found.level))
+
+
+def _attempt(step: Callable[[], str]) -> bool:
+    try:
+        click.echo(f"ok    {step.__name__}: {step()}")
+    except HeatcastError as error:
+        click.echo(f"FAIL  {error}")
+        return False
+    return True
+
+
+def _signal_table(reports: list[SignalReport]) -> str:
+    rows = [["signal", "state", "value", "age", "source", "skipped"]]
+    for report in reports:
+        value = "" if report.value is None else f"{round(report.value, 3):.10g} {report.unit}"
+        age = _age(report.age_s) if report.age_s is not None else "retained" * bool(value)
+        skipped = ", ".join(f"{count:,} {reason}" for reason, count in report.skipped.items())
+        rows.append([report.signal, report.state, value, age, report.source, skipped])
+    return table(rows)
+
+
+def _age(age_s: float) -> str:
+    for unit, length_s in (("d", 86400), ("h", 3600), ("min", 60)):
+        if age_s >= 2 * length_s:
+            return f"{age_s / length_s:.0f} {unit}"
+    return f"{age_s:.0f} s"

@@ -1,0 +1,113 @@
+"""Tells the operator, Home Assistant and `heatcast status` how the gateway is doing."""
+
+import math
+import sqlite3
+import time
+from contextlib import suppress
+
+import msgspec
+
+from heatcast import __version__, status
+from heatcast.config.schema import Config
+from heatcast.config.streams import Stream
+from heatcast.daemon import home_assistant
+from heatcast.message import health_topic
+from heatcast.mqtt.link import Link
+from heatcast.status import LEVELS, Problem, Status
+from heatcast.store import forecasts
+from heatcast.store.database import Database
+
+_EVERY_S, _AT_MOST_EVERY_S = 60, 2
+_MAX_PROBLEMS = 100
+
+
+def offline_health(gateway_id: str) -> tuple[str, bytes]:
+    return health_topic(gateway_id), msgspec.json.encode(
+        {"schema": 1, "gateway_id": gateway_id, "online": False}
+    )
+
+
+class Reporter:
+    """Publishes only what has changed, and everything again on a new connection."""
+
+    def __init__(
+        self,
+        config: Config,
+        streams: dict[str, list[Stream]],
+        database: Database,
+        broker: Link,
+        uplink: Link,
+    ) -> None:
+        self._config, self._streams, self._database = config, streams, database
+        self._broker, self._uplink = broker, uplink
+        self._gateway_id = forecasts.gateway_id(database, config)
+        self._told: dict[Link, dict[str, int]] = {broker: {}, uplink: {}}
+        self._noted: list[Problem] | None = None
+        self._cause: object = None
+        self._reported_s = -math.inf
+        self.status: Status | None = None
+
+    def tick(self, problems: list[Problem], issued: int, now_s: float) -> None:
+        """`issued` counts the forecasts so far, so that a new one is passed on at once."""
+        if problems != self._noted:
+            with suppress(sqlite3.Error):  # a full disk is one of the problems
+                status.note_daemon_problems(self._database, problems)
+                self._noted = problems
+        cause = (problems, issued, [link.connections for link in self._told])
+        if time.monotonic() - self._reported_s < (
+            _EVERY_S if cause == self._cause else _AT_MOST_EVERY_S
+        ):
+            return
+        self._cause, self._reported_s = cause, time.monotonic()
+        self.status = status.gateway_status(
+            self._config, self._streams, self._database, problems, now_s
+        )
+        self._tell(self._uplink, health_topic(self._gateway_id), self._health(self.status))
+        if self._config.home_assistant.discovery:
+            self._tell_home_assistant(self.status)
+
+    def sign_off(self) -> None:
+        """A broker drops the last will of a client that leaves properly."""
+        self._uplink.publish_and_wait(*offline_health(self._gateway_id), timeout_s=2)
+        if self._config.home_assistant.discovery:
+            self._broker.publish_and_wait(
+                home_assistant.availability_topic(self._gateway_id), b"offline", 2
+            )
+
+    def _health(self, found: Status) -> bytes:
+        problems = dict.fromkeys((problem.code, problem.pump_id) for problem in found.problems)
+        return msgspec.json.encode(
+            {
+                "schema": 1,
+                "gateway_id": self._gateway_id,
+                "online": True,
+                "version": __version__,
+                "level": found.level,
+                "pumps": len(found.pumps),
+                "problems": [{"code": code, "pump_id": pump} for code, pump in problems][
+                    :_MAX_PROBLEMS
+                ],
+            }
+        )
+
+    def _tell_home_assistant(self, found: Status) -> None:
+        prefix = self._config.home_assistant.prefix
+        self._tell(self._broker, home_assistant.availability_topic(self._gateway_id), b"online")
+        for pump in found.pumps:
+            for message in home_assistant.discovery(prefix, self._gateway_id, pump.id):
+                self._tell(self._broker, *message)
+            levels = [
+                problem.level for problem in found.problems if problem.pump_id in (None, pump.id)
+            ]
+            health = max(levels, key=LEVELS.index, default=LEVELS[0])
+            self._tell(
+                self._broker,
+                *home_assistant.state(
+                    pump.id, forecasts.last_forecast(self._database, pump.id), health
+                ),
+            )
+
+    def _tell(self, link: Link, topic: str, payload: bytes) -> None:
+        fingerprint = hash((link.connections, payload))
+        if self._told[link].get(topic) != fingerprint and link.publish(topic, payload):
+            self._told[link][topic] = fingerprint

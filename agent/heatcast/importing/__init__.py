@@ -1,0 +1,1 @@
+"""`heatcast import`: past readings from a file."""

@@ -1,0 +1,206 @@
+"""Reads the chosen columns of a file as series of (time, value)."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from heatcast import units
+from heatcast.config.schema import signal_name
+from heatcast.errors import HeatcastError, InputFileError
+from heatcast.files.columns import Column, DecimalMark, TimeColumn, read_numbers, read_times
+from heatcast.files.table import Cells, Table, column_key, open_table
+from heatcast.forecast.arrays import Flags, Floats
+from heatcast.importing.clock import to_utc
+from heatcast.timestamps import DateOrder, iso, parse_time
+
+_HOME_ASSISTANT_COLUMNS = ("entity_id", "state", "last_changed")
+# A footer or a few broken lines are skipped. More than this means that the file is misunderstood.
+_TOLERATED_ROWS, _TOLERATED_SHARE = 3, 0.02
+_SAMPLE_ROWS = 50
+_TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d)?( ?[ap]m)?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Mapping:
+    column: str
+    signal: str
+    conversion: units.Conversion
+
+    @classmethod
+    def parse(cls, text: str) -> "Mapping":
+        column, _, target = text.rpartition("=")
+        signal, _, unit = target.partition(":")
+        try:
+            if not column.strip():
+                raise ValueError("write it as NAME=SIGNAL or NAME=SIGNAL:UNIT")
+            signal = signal_name(signal)
+            return cls(column.strip(), signal, units.conversion(signal, unit or None))
+        except ValueError as error:
+            raise HeatcastError(f"--column {text}: {error}") from None
+
+
+@dataclass(frozen=True)
+class Spelling:
+    zone: ZoneInfo
+    time_column: str | None = None
+    decimal: DecimalMark | None = None
+    date_order: DateOrder | None = None
+
+
+@dataclass
+class Series:
+    """In time order, each time once. Values are kW, kWh or °C, and NaN where the file has none."""
+
+    mapping: Mapping
+    time_s: Floats
+    values: Floats
+    changes_only: bool
+    skipped: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+
+
+def read_series(path: Path, mappings: Sequence[Mapping], spelling: Spelling) -> list[Series]:
+    names = [mapping.column for mapping in mappings]
+    if len({(column_key(m.column), m.signal) for m in mappings}) < len(mappings):
+        raise HeatcastError("the same --column is given twice, which would count it twice")
+    try:
+        table = open_table(path, [*names, *filter(None, [spelling.time_column])])
+    except InputFileError as error:
+        try:
+            table = open_table(path, _HOME_ASSISTANT_COLUMNS)
+        except InputFileError:
+            raise error from None
+    if all(map(table.has, _HOME_ASSISTANT_COLUMNS)):
+        return [_entity_series(table, mapping, spelling) for mapping in mappings]
+    table, time_column = _with_time_column(table, names, spelling.time_column)
+    times = read_times(table, time_column, spelling.date_order)
+    return [
+        _series(
+            table,
+            mapping,
+            times,
+            read_numbers(table, mapping.column, spelling.decimal),
+            spelling.zone,
+        )
+        for mapping in mappings
+    ]
+
+
+def _entity_series(table: Table, mapping: Mapping, spelling: Spelling) -> Series:
+    """Home Assistant's history download has a row for each change of each entity."""
+    entities = sorted({text for _, text in table.cells("entity_id")})
+    chosen = [name for name in entities if name.casefold() == mapping.column.casefold()]
+    if column_key(mapping.column) == "state" and len(entities) == 1:
+        chosen = entities
+    if not chosen:
+        raise InputFileError(
+            f"{table.path} is a Home Assistant history; in --column, name one of its entities: "
+            + ", ".join(entities[:30])
+        )
+
+    def cells_at(index: int) -> Cells:
+        rows = zip(table.cells_at(index), table.cells("entity_id"), strict=True)
+        return (cell for cell, (_, entity) in rows if entity in chosen)
+
+    own = replace(table, cells_at=cells_at)
+    times = read_times(own, "last_changed", spelling.date_order)
+    series = _series(
+        own, mapping, times, read_numbers(own, "state", spelling.decimal), spelling.zone
+    )
+    return replace(series, changes_only=True)
+
+
+def _with_time_column(table: Table, mapped: Sequence[str], name: str | None) -> tuple[Table, str]:
+    """Find the times. A date that has its time of day in the next column is joined with it."""
+    samples = [
+        [text for _, text in islice(table.cells_at(i), _SAMPLE_ROWS) if text]
+        for i in range(len(table.header))
+    ]
+    if name is None:
+        free = [
+            i
+            for i, title in enumerate(table.header)
+            if column_key(title) not in map(column_key, mapped)
+        ]
+        found = [i for i in free if sum(map(_is_time, samples[i])) > len(samples[i]) / 2]
+        if not found:
+            raise InputFileError(
+                f"{table.path}: no column seems to hold dates; name one with --time"
+            )
+        # A meter's reading can pass for a time in seconds or days, so spelled dates go first.
+        index = min(found, key=lambda i: samples[i][0].replace(".", "", 1).isdigit())
+    else:
+        index = list(map(column_key, table.header)).index(column_key(name))
+    following = samples[index + 1] if index + 1 < len(samples) else []
+    if ":" in "".join(samples[index]) or not (following and _TIME_OF_DAY.fullmatch(following[-1])):
+        return table, table.header[index]
+
+    def cells_at(wanted: int) -> Cells:
+        if wanted != index:
+            return table.cells_at(wanted)
+        pairs = zip(table.cells_at(index), table.cells_at(index + 1), strict=True)
+        return ((line, f"{date} {time}".strip()) for (line, date), (_, time) in pairs)
+
+    return replace(table, cells_at=cells_at), table.header[index]
+
+
+def _is_time(text: str) -> bool:
+    for order in ("dmy", "mdy"):
+        with suppress(ValueError):
+            return bool(parse_time(text, order))
+    return False
+
+
+def _series(
+    table: Table, mapping: Mapping, times: TimeColumn, numbers: Column, zone: ZoneInfo
+) -> Series:
+    tolerated = max(
+        min(_TOLERATED_ROWS, len(times.values) // 4), _TOLERATED_SHARE * len(times.values)
+    )
+    notes = []
+    for column in (times, numbers):
+        if column.unreadable > tolerated:
+            raise InputFileError(
+                f"{column.first_problem} ({column.unreadable:,} rows are like that)"
+            )
+        notes += [f"skipped, for one: {column.first_problem}"] * bool(column.unreadable)
+
+    timed = ~np.isnan(times.values)
+    values = numbers.values[timed] * mapping.conversion.factor + mapping.conversion.offset
+    if np.isnan(values).all():
+        raise InputFileError(f"{table.path} has no values in column {mapping.column!r}")
+    time_s, ignores_clock_changes = to_utc(
+        times.values[timed], times.zoned[timed], ~np.isnan(values), zone
+    )
+    if ignores_clock_changes:
+        notes.append(
+            f"its times ignore the clock changes, so they were read as {zone}'s winter time"
+        )
+
+    # Of rows with one time, the last that has a value is kept.
+    order = np.lexsort((~np.isnan(values), time_s))
+    time_s, values = time_s[order], values[order]
+    repeated: Flags = np.diff(time_s, append=np.inf) == 0
+    conflicting = repeated & (np.abs(np.diff(values, append=0)) > 0)
+    if conflicting.sum() > tolerated:
+        raise InputFileError(
+            f"{table.path}: {conflicting.sum():,} rows repeat a time with another "
+            f"{mapping.column!r}, "
+            f"first at {iso(time_s[conflicting][0])}. "
+            "Does it hold several meters, or is --time needed?"
+        )
+    skipped = {
+        "without a time": (~timed).sum(),
+        "without a value": np.isnan(values[~repeated]).sum(),
+        "repeated": (repeated & ~conflicting).sum(),
+        "replaced by a later row of the same time": conflicting.sum(),
+    }
+    counts = Counter({reason: int(count) for reason, count in skipped.items() if count})
+    return Series(mapping, time_s[~repeated], values[~repeated], False, counts, notes)

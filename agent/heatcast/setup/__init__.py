@@ -1,0 +1,1 @@
+"""`heatcast init` and `heatcast check`: from nothing to a working configuration."""

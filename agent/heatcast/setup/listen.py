@@ -1,0 +1,67 @@
+"""Listens to the configured topics for a while, without touching the store."""
+
+import time
+from contextlib import suppress
+from queue import Empty, Full, Queue
+
+from paho.mqtt.client import MQTTMessage
+
+from heatcast import diagnosis
+from heatcast.config.schema import Config
+from heatcast.diagnosis import SignalReport
+from heatcast.errors import HeatcastError
+from heatcast.ingest.pipeline import Pipeline
+from heatcast.mqtt.visit import visit
+from heatcast.store.database import Database
+
+_SETTLE_S = 3  # for a device's other topics
+
+
+def live_signals(config: Config, seconds: float) -> dict[str, list[SignalReport]]:
+    """By pump id. It ends early once all is well."""
+    inbox: Queue[MQTTMessage] = Queue(100_000)
+
+    def receive(message: MQTTMessage) -> None:
+        with suppress(Full):
+            inbox.put_nowait(message)
+
+    with Database(None) as database:
+        pipeline = Pipeline(config, database)
+        live_topics = set()
+        began_s = time.monotonic()
+        with visit("broker", config.broker, pipeline.sensor_topics, receive) as link:
+            if link.refused_topics:
+                raise HeatcastError(
+                    f"the broker refused the subscription to {', '.join(link.refused_topics)}"
+                )
+            while True:
+                until_s = min(time.monotonic() + 1, began_s + seconds)
+                with suppress(Empty):
+                    while (left_s := until_s - time.monotonic()) > 0:
+                        message = inbox.get(timeout=left_s)
+                        # A retained value at least proves the topic, field and unit.
+                        pipeline.handle(message.topic, bytes(message.payload), time.time())
+                        live_topics |= set() if message.retain else {message.topic}
+                reports = _reports(config, pipeline, live_topics)
+                well = all(
+                    r.state == diagnosis.OK and r.age_s is not None
+                    for found in reports.values()
+                    for r in found
+                )
+                if time.monotonic() - began_s >= (min(_SETTLE_S, seconds) if well else seconds):
+                    return reports
+
+
+def _reports(
+    config: Config, pipeline: Pipeline, live_topics: set[str]
+) -> dict[str, list[SignalReport]]:
+    tallies = {(feed.pump.id, feed.recorder.stream.name): feed.tally for feed in pipeline.feeds}
+    reports = {}
+    for pump_id, streams in pipeline.streams.items():
+        own = {stream.name: tallies[pump_id, stream.name] for stream in streams}
+        reports[pump_id] = diagnosis.signal_reports(streams, own, time.time(), config.presets_dir)
+        only_retained = {stream.label for stream in streams if stream.topic not in live_topics}
+        for report in reports[pump_id]:
+            if report.source in only_retained:
+                report.age_s = None
+    return reports

@@ -1,0 +1,77 @@
+"""Recognises devices by their messages, using only what the presets say."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from heatcast import units
+from heatcast.config.presets import Preset
+from heatcast.config.schema import Source
+from heatcast.config.streams import preset_streams
+from heatcast.ingest import decode
+
+_CHANNELS = [0, 1, 2]
+_MAX_DEVICES = 500
+
+
+@dataclass
+class Device:
+    preset: str
+    topic: str
+    title: str
+    is_meter: bool
+    measures: bool = False  # it has sent a value, not just that it is online
+    power_kw: dict[str, float] = field(default_factory=dict)  # by the stream's label
+
+
+class Recogniser:
+    def __init__(self, presets: dict[str, Preset]) -> None:
+        self._presets = presets
+        self._found: dict[tuple[str, str], Device] = {}
+
+    @property
+    def devices(self) -> list[Device]:
+        return sorted(self._found.values(), key=lambda device: (device.is_meter, device.topic))
+
+    def hear(self, topic: str, payload: bytes) -> None:
+        if len(self._found) >= _MAX_DEVICES:
+            return
+        for name, preset in self._presets.items():
+            for base in set(_bases(topic, [part.suffix for part in preset.signal])):
+                if re.search(preset.recognise_topic, base):
+                    with suppress(decode.Rejected, ValueError):  # ValueError: not a usable topic
+                        self._try(name, base, topic, payload)
+            # A device that reports every few minutes may show only by its retained last will.
+            if preset.recognise_topic:
+                for base in _bases(topic, preset.availability):
+                    if re.search(preset.recognise_topic, base):
+                        self._device(name, base)
+
+    def _try(self, name: str, base: str, topic: str, payload: bytes) -> None:
+        document = decode.parse_payload(payload)
+        for stream in preset_streams(
+            name, self._presets[name], Source(topic=base, preset=name, channels=_CHANNELS)
+        ):
+            with suppress(decode.Rejected):
+                if (
+                    stream.topic == topic
+                    and (value := decode.read_value(stream, document)) is not None
+                ):
+                    device = self._device(name, base)
+                    device.measures = True
+                    if stream.signal == units.POWER:
+                        device.power_kw[stream.label.removeprefix(base)] = value
+
+    def _device(self, name: str, base: str) -> Device:
+        preset = self._presets[name]
+        return self._found.setdefault(
+            (name, base), Device(name, base, preset.title, not preset.estimate)
+        )
+
+
+def _bases(topic: str, suffixes: list[str]) -> Iterator[str]:
+    for suffix in suffixes:
+        pattern = re.escape(suffix).replace(re.escape("{channel}"), r"\d")
+        if match := re.fullmatch(f"(.+){pattern}", topic):
+            yield match[1]

@@ -1,0 +1,107 @@
+"""Writes a commented configuration."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from heatcast.config.presets import Preset
+from heatcast.config.schema import Broker, Pump
+from heatcast.setup.recognise import Device
+
+_PUMP_EXTRAS = {
+    "feeder": ("T12-3", "the grid operator's name for the feeder"),
+    "pump_type": ("air", "or ground; this and the next three improve the first weeks"),
+    "rated_kw": (4.0, ""),
+    "floor_area_m2": (150, ""),
+    "building_year": (1995, ""),
+}
+
+
+@dataclass(frozen=True)
+class Draft:
+    broker: Broker
+    uplink: Broker | None
+    pump: Pump
+    chosen: Sequence[Device]
+    others: Sequence[Device]
+
+
+def configuration_text(draft: Draft, presets: dict[str, Preset]) -> str:
+    pump = draft.pump
+    lines = [
+        "# heatcast. After a change, run `heatcast check` and restart the daemon.",
+        _line("state_dir", "state", "readings stay here; paths start at this file"),
+        *_broker("[broker]  # where the sensors publish", draft.broker),
+        *(
+            _broker("[uplink]  # the grid operator's broker", draft.uplink)
+            if draft.uplink
+            else [
+                "",
+                "# Without an uplink, forecasts go to the broker above.",
+                "# [uplink]",
+                '# url = "mqtts://grid.example:8883"',
+            ]
+        ),
+        "",
+        "[home_assistant]",
+        _line("discovery", False, "true shows the forecast in Home Assistant"),
+        "",
+        "[[pump]]",
+        _line("id", pump.id, "unique in the operator's fleet"),
+        _line("latitude", pump.latitude, "for the climate; never published"),
+        _line("longitude", pump.longitude),
+        _line("timezone", pump.timezone),
+    ]
+    for key, (example, comment) in _PUMP_EXTRAS.items():
+        value = getattr(pump, key)
+        lines.append(
+            f"# {_line(key, example, comment)}" if value is None else _line(key, value, comment)
+        )
+    for device in (*draft.chosen, *draft.others):
+        used = device in draft.chosen
+        lines += [
+            "",
+            f"# {describe(device)}"
+            + ("" if used else ". Not used; uncomment it if it is this pump's."),
+        ]
+        lines += [line if used else f"# {line}" for line in _source(device, presets[device.preset])]
+    lines += [
+        "",
+        "# Any other topic:",
+        "# [[pump.source]]",
+        '# signal = "outdoor_temp"',
+        '# topic = "garden/temperature"',
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def describe(device: Device) -> str:
+    readings = [f"{1000 * kw:.0f} W on {label}" for label, kw in sorted(device.power_kw.items())]
+    seen = f" ({', '.join(readings)})" if readings and device.is_meter else ""
+    # Topics come from the network, and must not break out of a comment.
+    return re.sub(r"[\x00-\x1f\x7f]", "?", f"{device.title} at {device.topic}{seen}")
+
+
+def _source(device: Device, preset: Preset) -> list[str]:
+    lines = ["[[pump.source]]", _line("preset", device.preset), _line("topic", device.topic)]
+    if preset.channels:
+        lines.append(
+            _line(
+                "channels",
+                preset.usual_channels(device.topic),
+                "the clamps that are on the heat pump",
+            )
+        )
+    return lines
+
+
+def _broker(title: str, broker: Broker) -> list[str]:
+    values = {key: getattr(broker, key) for key in broker.__struct_fields__}
+    return ["", title, *(_line(key, value) for key, value in values.items() if value)]
+
+
+def _line(key: str, value: object, comment: str = "") -> str:
+    # JSON's strings, numbers and lists are also TOML's, but for this one character.
+    text = json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    return f"{key} = {text}" + f"  # {comment}" * bool(comment)

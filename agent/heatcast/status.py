@@ -1,0 +1,105 @@
+"""The gateway's state, read from its store."""
+
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from heatcast import diagnosis
+from heatcast.aggregates import HOUR_S, Mark, hour_of
+from heatcast.config.schema import Config, Pump
+from heatcast.config.streams import Stream
+from heatcast.diagnosis import SignalReport
+from heatcast.store import forecasts, hours, streams
+from heatcast.store.database import Database
+from heatcast.timestamps import iso
+from heatcast.units import parse_duration_s
+
+Level = Literal["ok", "warning", "critical"]
+LEVELS: tuple[Level, ...] = ("ok", "warning", "critical")  # by exit code
+
+_DAEMON_PROBLEMS_KEY = "daemon problems"
+_FORECAST_SLACK_S = 900
+
+
+class Problem(Struct, frozen=True):
+    code: str
+    level: Level
+    text: str  # may quote payloads and local addresses, so it never leaves the gateway
+    pump_id: str | None = None
+
+
+class PumpStatus(Struct):
+    id: str
+    coverage_24h: float
+    last_forecast_at: str | None
+    signals: list[SignalReport]
+
+
+class Status(Struct):
+    level: Level
+    running: bool
+    outbox: int
+    problems: list[Problem]
+    pumps: list[PumpStatus]
+
+
+def note_daemon_problems(database: Database, problems: list[Problem]) -> None:
+    database.set_value(_DAEMON_PROBLEMS_KEY, msgspec.json.encode(problems))
+
+
+def noted_daemon_problems(database: Database) -> list[Problem]:
+    return msgspec.json.decode(database.value(_DAEMON_PROBLEMS_KEY) or b"[]", type=list[Problem])
+
+
+def gateway_status(
+    config: Config,
+    all_streams: dict[str, list[Stream]],
+    database: Database,
+    daemon_problems: list[Problem] | None,
+    now_s: float,
+) -> Status:
+    """`daemon_problems` is None if the daemon is not running."""
+    stopped = [Problem("not_running", "critical", "The daemon is not running.")]
+    problems = list(stopped if daemon_problems is None else daemon_problems)
+    issues, pumps = forecasts.last_issues(database), []
+    overdue_s = now_s - parse_duration_s(config.forecast.every) - _FORECAST_SLACK_S
+    for pump in config.pump:
+        tallies = streams.tallies(database, pump.id)
+        signals = diagnosis.signal_reports(all_streams[pump.id], tallies, now_s, config.presets_dir)
+        day = hours.summaries(
+            database, pump.id, hour_of(now_s) - 24 * HOUR_S, hour_of(now_s), pump.max_kw
+        )
+        coverage = sum(covered_s for _, _, covered_s, _, _ in day) / (24 * HOUR_S)
+        issue = issues.get(pump.id)
+        pumps.append(
+            PumpStatus(pump.id, round(coverage, 3), issue and iso(issue.issued_s), signals)
+        )
+        problems += _signal_problems(pump, signals)
+        if any(marks & Mark.SUSPECT for _, _, _, marks, _ in day):
+            text = "The compressor ran while power read 0, so those hours are gaps. Add a meter."
+            problems.append(Problem("power_reads_zero", "warning", text, pump.id))
+        if issue is None or issue.issued_s < overdue_s:
+            problems.append(Problem("forecast_overdue", "warning", "A forecast is owed.", pump.id))
+    level = max((problem.level for problem in problems), key=LEVELS.index, default=LEVELS[0])
+    return Status(
+        level, daemon_problems is not None, forecasts.outbox_size(database), problems, pumps
+    )
+
+
+def _signal_problems(pump: Pump, signals: list[SignalReport]) -> list[Problem]:
+    problems = [
+        Problem(
+            f"signal_{s.state.replace(' ', '_')}",
+            "warning",
+            f"{s.source}: {s.state}. {s.advice}",
+            pump.id,
+        )
+        for s in signals
+        if s.state != diagnosis.OK
+    ]
+    if not diagnosis.has_energy(signals):
+        problems.append(
+            Problem("no_energy", "critical", "No power or energy is coming in.", pump.id)
+        )
+    return problems

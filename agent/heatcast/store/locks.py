@@ -1,0 +1,47 @@
+"""Locks on the state folder. A lock ends with its process, however that ends."""
+
+import fcntl
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+
+from heatcast.errors import StoreError
+
+_RECORDER_LOCK = "recorder.lock"
+_TRIES = 5  # `is_recording` holds the lock for a moment
+
+
+def sole_recorder(state_dir: str | Path) -> AbstractContextManager[None]:
+    return _locked(Path(state_dir, _RECORDER_LOCK), "another heatcast is already running")
+
+
+def sole_importer(state_dir: str | Path) -> AbstractContextManager[None]:
+    return _locked(Path(state_dir, "import.lock"), "another import is already running")
+
+
+def is_recording(state_dir: str | Path) -> bool:
+    try:
+        with Path(state_dir, _RECORDER_LOCK).open() as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except FileNotFoundError:
+        return False
+    except BlockingIOError:
+        return True
+    return False
+
+
+@contextmanager
+def _locked(path: Path, refusal: str) -> Iterator[None]:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with suppress(FileExistsError):
+        path.touch(exist_ok=False)
+    with path.open() as file:
+        for _ in range(_TRIES):
+            with suppress(BlockingIOError):
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            time.sleep(0.05)
+        else:
+            raise StoreError(f"{refusal} on {path.parent}")
+        yield
