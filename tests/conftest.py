@@ -1,4 +1,5 @@
 import os
+import shutil
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["OMP_NUM_THREADS"] = "1"  # spinning threads crawl on a busy machine
@@ -58,3 +59,9 @@ def new_gateway(tmp_path_factory):
     yield make
     for each in gateways:
         each.kill()
+
+
+@pytest.fixture
+def strace():
+    need(shutil.which("strace"), "strace is not installed")
+    return "strace"

@@ -17,7 +17,7 @@ from heatcast.forecast.model import FittedPump, fit_pump
 from heatcast.forecast.months import LADDER_PERCENTILES, forecast_months
 from heatcast.forecast.prior import Site
 from heatcast.forecast.weather import Outlook
-from heatcast.model.bundle import bundle_dir
+from heatcast.model.installed import bundle_dir
 from heatcast.model.runtime import BundledModel
 from heatcast.store import forecasts, hours
 from heatcast.store.database import Database

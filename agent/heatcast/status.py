@@ -1,5 +1,6 @@
 """The gateway's state, read from its store."""
 
+from pathlib import Path
 from typing import Literal
 
 import msgspec
@@ -10,7 +11,7 @@ from heatcast.aggregates import HOUR_S, Mark, hour_of
 from heatcast.config.schema import Config, Pump
 from heatcast.config.streams import Stream
 from heatcast.diagnosis import SignalReport
-from heatcast.store import forecasts, hours, streams
+from heatcast.store import forecasts, hours, salvage, streams
 from heatcast.store.database import Database
 from heatcast.timestamps import iso
 from heatcast.units import parse_duration_s
@@ -62,6 +63,9 @@ def gateway_status(
     """`daemon_problems` is None if the daemon is not running."""
     stopped = [Problem("not_running", "critical", "The daemon is not running.")]
     problems = list(stopped if daemon_problems is None else daemon_problems)
+    for folder in salvage.set_aside(Path(config.state_dir)):
+        text = f"A damaged database was salvaged. Remove {folder} once you have looked into it."
+        problems.append(Problem("database_salvaged", "warning", text))
     issues, pumps = forecasts.last_issues(database), []
     overdue_s = now_s - parse_duration_s(config.forecast.every) - _FORECAST_SLACK_S
     for pump in config.pump:

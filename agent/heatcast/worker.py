@@ -1,34 +1,42 @@
-"""The daemon's forecast worker: one job in on stdin, a line for each pump out on stdout."""
+"""The daemon's worker: one job in on stdin, and a line of JSON for each answer out on stdout."""
 
 import os
 import sys
-from pathlib import Path
 
 import msgspec
 
 from heatcast.daemon.jobs import Answer, Job
-from heatcast.errors import HeatcastError
 from heatcast.issue import Issuer
+from heatcast.model.installed import bundle_dir
 from heatcast.store.database import Database
 
 
 def main() -> None:
     os.nice(10)  # readings come first
     job = msgspec.json.decode(sys.stdin.buffer.readline(), type=Job)
+    try:
+        with Database(job.config.state_dir) as database:
+            if job.update is None:
+                _forecast(job, database)
+            else:
+                from heatcast.trial import install_update
+
+                install_update(job.config, database, job.update, job.issued_s)
+                _send(Answer())
+    except Exception as error:
+        _send(Answer(problem=str(error) or repr(error)))
+
+
+def _forecast(job: Job, database: Database) -> None:
     pumps = {pump.id: pump for pump in job.config.pump}
-    with Database(job.config.state_dir) as database:
+    issuer = Issuer(job.config, database, bundle_dir(job.config, job.model_version))
+    _send(Answer())
+    for pump_id in job.pump_ids:
         try:
-            issuer = Issuer(job.config, database, Path(job.model_dir))
-        except HeatcastError as error:
-            _send(Answer(problem=str(error)))
-            return
-        _send(Answer())
-        for pump_id in job.pump_ids:
-            try:
-                answer = Answer(pump_id, issuer.issue(pumps[pump_id], job.issued_s))
-            except Exception as error:  # one pump's failure must leave the others running
-                answer = Answer(pump_id, problem=str(error) or repr(error))
-            _send(answer)
+            answer = Answer(pump_id, issuer.issue(pumps[pump_id], job.issued_s))
+        except Exception as error:  # one pump's failure must leave the others running
+            answer = Answer(pump_id, problem=str(error) or repr(error), damaged=database.damaged)
+        _send(answer)
 
 
 def _send(answer: Answer) -> None:

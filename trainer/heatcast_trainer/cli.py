@@ -14,6 +14,7 @@ from heatcast import __version__
 from heatcast.cli.common import FOLDER, Commands, show_progress
 from heatcast.errors import HeatcastError
 from heatcast.model.runtime import BundledModel
+from heatcast_trainer import updates_cli
 from heatcast_trainer.dataset import read_dataset
 from heatcast_trainer.forecast import backtest as backtests
 from heatcast_trainer.forecast import scoring, training
@@ -148,3 +149,7 @@ def backtest(
     page = report_html(cases, permutation_importance(folds), tested.summary.name, method)
     (out / "report.html").write_text(page, "utf-8")
     click.echo(f"Wrote {out / 'report.html'}\n{scoring.summary(cases).round(3).to_string()}")
+
+
+commands.add_command(updates_cli.keygen)
+commands.add_command(updates_cli.publish)

@@ -67,6 +67,7 @@ _QUESTIONS: dict[str, tuple[str, Any]] = {
 @click.option(
     "--seconds", type=click.FloatRange(0), default=35, show_default=True, help="How long to listen."
 )
+@click.option("--state-dir", default="state", envvar="HEATCAST_STATE_DIR", show_default=True)
 @click.option("--force", is_flag=True, help="Replace an existing file.")
 def init(
     path: Path,
@@ -86,6 +87,7 @@ def init(
         if (file := given.pop(key))
     }
     raw = {
+        "state_dir": given.pop("state_dir"),
         "broker": {"url": broker, "username": given.pop("username"), **files},
         "uplink": uplink and {"url": uplink},
         "pump": [_answered(given)],
@@ -98,9 +100,7 @@ def init(
     found = list(map(_named_device, sources)) or _listen(config.broker, seconds)
     chosen = found if sources else _choose(found)
     others = [device for device in found if device not in chosen]
-    text = configuration_text(
-        Draft(config.broker, config.uplink, config.pump[0], chosen, others), load_presets()
-    )
+    text = configuration_text(Draft(config, chosen, others), load_presets())
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, text.encode())
     load_config(path)

@@ -18,6 +18,7 @@ FieldPath = Key | list[Key]
 Positive = Annotated[float, Meta(gt=0, le=1e6)]
 
 DEFAULT_URL = "mqtt://127.0.0.1:1883"
+DEFAULT_UPDATE_TOPIC = "heatcast/v1/model"
 
 _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:-]{0,63}")
 _SIGNAL = re.compile(r"[a-z][a-z0-9_]{0,39}")
@@ -187,6 +188,23 @@ class HomeAssistant(Section, kw_only=True):
         check_topic("prefix", self.prefix)
 
 
+class Updates(Section, kw_only=True):
+    public_key: str
+    topic: str = DEFAULT_UPDATE_TOPIC
+
+    def __post_init__(self) -> None:
+        check_topic("topic", self.topic)
+        if not re.fullmatch(r"[A-Za-z0-9+/]{43}=", self.public_key):
+            raise ValueError(
+                "public_key: must be the 44 characters that `heatcast-trainer keygen` prints"
+            )
+
+
+class Metrics(Section, kw_only=True):
+    host: Annotated[str, Meta(min_length=1)] = "127.0.0.1"
+    port: Annotated[int, Meta(ge=1, le=65535)] = 9464
+
+
 class Config(Section, kw_only=True):
     state_dir: str = "state"
     gateway_id: str | None = None
@@ -196,6 +214,8 @@ class Config(Section, kw_only=True):
     forecast: Forecasting = msgspec.field(default_factory=Forecasting)
     storage: Storage = msgspec.field(default_factory=Storage)
     home_assistant: HomeAssistant = msgspec.field(default_factory=HomeAssistant)
+    updates: Updates | None = None
+    metrics: Metrics | None = None
     pump: Annotated[list[Pump], Meta(min_length=1)]
 
     def __post_init__(self) -> None:

@@ -36,10 +36,9 @@ class Intake:
 
     def on_message(self, client: Client, message: MQTTMessage) -> None:
         with self._lock:
-            if self._overloaded:
-                return  # unacknowledged, so the broker keeps what it can
-            self._handle(message)
-            if message.qos:
+            if self._overloaded and not message.qos:
+                return  # at QoS 1, the broker itself stops once its window is full
+            if self._handle(message) and message.qos:
                 self._unacknowledged.append((client, message.mid))
             # The broker pauses once its window is full, so half a window is the time to commit.
             crowded = message.qos and len(self._unacknowledged) >= self.in_flight_limit() // 2
@@ -71,15 +70,18 @@ class Intake:
         with self._lock:
             self._save(everything=True)
 
-    def _handle(self, message: MQTTMessage) -> None:
+    def _handle(self, message: MQTTMessage) -> bool:
+        """Return False if the message is worth another delivery."""
         self.messages += 1
         try:
             payload = bytes(message.payload)
             self._pipeline.handle(message.topic, payload, self._clock(), message.retain)
-        except Exception:  # paho's thread would end, and every pump with it
+        except Exception as error:  # paho's thread would end, and every pump with it
             if time.monotonic() - self._complained_s > 3600:
                 self._complained_s = time.monotonic()
                 log.exception("skipped a message that could not be handled")
+            return not isinstance(error, sqlite3.Error)
+        return True
 
     def _save(self, everything: bool) -> None:
         now_s = time.monotonic()

@@ -4,8 +4,8 @@ import os
 import select
 import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Generator, Iterator
+from contextlib import closing, suppress
 
 import msgspec
 from msgspec import Struct
@@ -21,7 +21,8 @@ class Job(Struct):
     config: Config
     pump_ids: list[str]
     issued_s: float
-    model_dir: str
+    model_version: int | None = None  # default: the one in use
+    update: bytes | None = None  # to try and install, in place of forecasting
 
 
 class Answer(Struct):
@@ -30,33 +31,38 @@ class Answer(Struct):
     pump_id: str = ""
     forecast: Forecast | None = None
     problem: str = ""
+    damaged: bool = False  # the database is
 
 
 class Runner:
     def __init__(self) -> None:
         self._worker: subprocess.Popen[bytes] | None = None
-        self._stopping = False
+        self.stopping = False
 
     def run(self, job: Job) -> Iterator[Answer]:
         """Yield one answer for each pump. After a crash, a new worker takes the remaining ones."""
         left = list(job.pump_ids)
-        while left and not self._stopping:
+        while left and not self.stopping:
             answers = self._answers(msgspec.structs.replace(job, pump_ids=list(left)))
             if problem := next(answers).problem:
                 yield from (
-                    Answer(pump_id, problem=problem) for pump_id in left if not self._stopping
+                    Answer(pump_id, problem=problem) for pump_id in left if not self.stopping
                 )
                 return
             for answer in answers:
-                if left and not self._stopping:
+                if left and not self.stopping:
                     yield msgspec.structs.replace(answer, pump_id=left.pop(0))
 
+    def run_once(self, job: Job) -> Answer:
+        with closing(self._answers(job)) as answers:
+            return next(answers)
+
     def stop(self) -> None:
-        self._stopping = True
+        self.stopping = True
         if self._worker is not None:
             self._worker.kill()
 
-    def _answers(self, job: Job) -> Iterator[Answer]:
+    def _answers(self, job: Job) -> Generator[Answer, None, None]:
         """The worker's answers, ending with one on why there are no more."""
         # Threads only slow such small matrices down, and each costs memory.
         environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}

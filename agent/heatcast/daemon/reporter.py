@@ -47,13 +47,13 @@ class Reporter:
         self._reported_s = -math.inf
         self.status: Status | None = None
 
-    def tick(self, problems: list[Problem], issued: int, now_s: float) -> None:
-        """`issued` counts the forecasts so far, so that a new one is passed on at once."""
+    def tick(self, problems: list[Problem], runs: int, now_s: float) -> None:
+        """`runs` counts the worker's runs, so that a new forecast is passed on at once."""
         if problems != self._noted:
             with suppress(sqlite3.Error):  # a full disk is one of the problems
                 status.note_daemon_problems(self._database, problems)
                 self._noted = problems
-        cause = (problems, issued, [link.connections for link in self._told])
+        cause = (problems, runs, [link.connections for link in self._told])
         if time.monotonic() - self._reported_s < (
             _EVERY_S if cause == self._cause else _AT_MOST_EVERY_S
         ):

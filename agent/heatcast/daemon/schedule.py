@@ -7,12 +7,14 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 
 from apscheduler.schedulers.background import BackgroundScheduler
+from msgspec.structs import replace
 
 from heatcast.config.schema import Config
 from heatcast.daemon.jobs import Answer, Job, Runner
 from heatcast.daemon.owed import is_owed
+from heatcast.daemon.updates import Updates
+from heatcast.errors import HeatcastError
 from heatcast.ingest.recorder import TRUST_CLOCK_AFTER_S
-from heatcast.model.bundle import bundle_dir
 from heatcast.store import forecasts
 from heatcast.store.database import Database
 from heatcast.units import parse_duration_s
@@ -37,8 +39,9 @@ class Schedule:
         self.problems: dict[str, str] = {}  # by pump id
         self._retry_s: dict[str, float] = {}
         self._clock_sound_s = time.monotonic()
-        self.issued = 0
+        self.runs = 0
         self._runner = Runner()
+        self.updates = Updates(config, self._runner)
         self._scheduler = BackgroundScheduler(timezone=UTC)
         # It would warn each time that it skips the question because forecasts are under way.
         logging.getLogger("apscheduler").setLevel(logging.ERROR)
@@ -67,14 +70,15 @@ class Schedule:
 
     def issue_owed(self) -> None:
         try:
-            if pump_ids := self._owed():
+            new_model = self.updates.try_waiting(self._clock())
+            if pump_ids := self._owed(0 if new_model else self._every_s):
                 self._before()
                 self._issue(pump_ids)
-        except (sqlite3.Error, OSError) as error:
+        except (sqlite3.Error, OSError, HeatcastError) as error:
             for pump in self._config.pump:
                 self._failed(Answer(pump.id, problem=str(error)))
 
-    def _owed(self) -> list[str]:
+    def _owed(self, every_s: float) -> list[str]:
         now_s, monotonic_s = self._clock(), time.monotonic()
         last, added = forecasts.last_issues(self._database), forecasts.hours_added(self._database)
         if all(issue.issued_s <= now_s for issue in last.values()):
@@ -84,24 +88,39 @@ class Schedule:
             pump.id
             for pump in self._config.pump
             if monotonic_s >= self._retry_s.get(pump.id, 0)
-            and is_owed(
-                pump, last.get(pump.id), added.get(pump.id, 0), self._every_s, now_s, trust_clock
-            )
+            and is_owed(pump, last.get(pump.id), added.get(pump.id, 0), every_s, now_s, trust_clock)
         ]
 
     def _issue(self, pump_ids: list[str]) -> None:
-        added = forecasts.hours_added(self._database)
-        job = Job(self._config, pump_ids, self._clock(), str(bundle_dir(self._config)))
-        issued = 0
+        job = Job(self._config, pump_ids, self._clock())
+        failed = self._run(job)
+        if failed and (version := self.updates.fallback()) is not None:
+            # If the earlier model manages where the update did not, the update is to blame.
+            retry = replace(
+                job, pump_ids=[answer.pump_id for answer in failed], model_version=version
+            )
+            cause, before, failed = failed[0].problem, len(failed), self._run(retry)
+            if len(failed) < before and not self._runner.stopping:
+                self.updates.roll_back(cause)
+        for answer in failed:
+            self._failed(answer)
+        if not self._runner.stopping:
+            log.info(
+                "issued forecasts for %d of %d pumps", len(pump_ids) - len(failed), len(pump_ids)
+            )
+
+    def _run(self, job: Job) -> list[Answer]:
+        """Return the failures."""
+        added, failed = forecasts.hours_added(self._database), []
         for answer in self._runner.run(job):
+            self._database.damaged |= answer.damaged
             if answer.forecast is None:
-                self._failed(answer)
+                failed.append(answer)
             else:
                 forecasts.record(self._database, answer.forecast, added.get(answer.pump_id, 0))
                 self.problems.pop(answer.pump_id, None)
-                issued += 1
-        self.issued += issued
-        log.info("issued forecasts for %d of %d pumps", issued, len(pump_ids))
+        self.runs += 1
+        return failed
 
     def _failed(self, answer: Answer) -> None:
         if answer.problem not in self.problems.values():

@@ -9,69 +9,64 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from paho.mqtt.client import Client, MQTTMessage
 
 from heatcast.config.schema import Config
+from heatcast.daemon import systemd
 from heatcast.daemon.home_assistant import availability_topic
 from heatcast.daemon.intake import Intake
 from heatcast.daemon.reporter import Reporter, offline_health
 from heatcast.daemon.schedule import Schedule
 from heatcast.daemon.sender import Sender
+from heatcast.errors import StoreError
 from heatcast.ingest.pipeline import Pipeline
-from heatcast.model.bundle import bundle_dir, read_bundle
+from heatcast.model.bundle import MAX_UPDATE_BYTES, read_bundle
+from heatcast.model.installed import bundle_dir
 from heatcast.mqtt.link import Link, Session
 from heatcast.status import Problem
-from heatcast.store import forecasts
+from heatcast.store import forecasts, salvage
 from heatcast.store.database import Database
 from heatcast.store.locks import sole_recorder
 
 log = logging.getLogger(__name__)
 
 _TICK_S = 0.5
+_LINK_SILENCE_S = 120  # longer than its back-off and a slow connect together
 
 
 class Daemon:
-    def __init__(
-        self, config: Config, database: Database, clock: Callable[[], float] = time.time
-    ) -> None:
-        self.gateway_id = forecasts.gateway_id(database, config)
+    def __init__(self, config: Config, database: Database, clock: Callable[[], float]) -> None:
+        self._config, self._database, self._clock = config, database, clock
+        self._gateway_id = forecasts.gateway_id(database, config)
         pipeline = Pipeline(config, database)
         self.intake = Intake(pipeline, clock)
         self.schedule = Schedule(config, database, clock, before=self.intake.save)
 
         outlooks = {config.forecast.outlook_from: sorted(pipeline.outlook_topics)}
-        # The id is stable, so that the broker queues readings while we are away. It depends on the
-        # pumps too, so that a clone of this gateway cannot take our session over.
-        pumps = hashlib.sha256(repr(sorted(pump.id for pump in config.pump)).encode()).hexdigest()
-        sensors = Session(
-            client_id=f"heatcast-{self.gateway_id}-{pumps[:6]}",
-            topics=pipeline.sensor_topics + outlooks.get("broker", []),
-            durable=True,
-            will=(availability_topic(self.gateway_id), b"offline")
-            if config.home_assistant.discovery
-            else None,
-            on_message=self.intake.on_message,
-            on_down=self.intake.on_broker_lost,
-        )
-        operator = Session(
-            client_id=f"heatcast-{self.gateway_id}-{secrets.token_hex(4)}",
-            topics=outlooks.get("uplink", []),
-            on_message=lambda _, message: self.intake.on_outlook(message),
-            will=offline_health(self.gateway_id),
-        )
-        self.broker = Link("broker", config.broker, sensors)
-        self.uplink = Link("uplink", config.operator_broker, operator)
+        self.broker = self._broker_link(pipeline.sensor_topics + outlooks.get("broker", []))
+        self.uplink = self._uplink_link(outlooks.get("uplink", []))
         self.intake.in_flight_limit = lambda: self.broker.in_flight_limit
         self.sender = Sender(database, self.uplink)
         self.reporter = Reporter(config, pipeline.streams, database, self.broker, self.uplink)
-        self._clock = clock
 
     def run(self, stop: threading.Event) -> None:
+        """Return when stopped, or when the database turns out to be damaged."""
+        log.info("gateway %s, with %d pump(s)", self._gateway_id, len(self._config.pump))
         with ExitStack() as on_exit:
             on_exit.callback(self.intake.save)  # what came in while the link was closing
+            if self._config.metrics is not None:
+                from heatcast.daemon.metrics import MetricsServer
+
+                server = MetricsServer(self._config.metrics, lambda: self.reporter.status)
+                server.start()
+                on_exit.callback(server.stop)
             for part in (self.broker, self.uplink, self.schedule):
                 part.start()
                 on_exit.callback(part.stop)
-            while not stop.wait(_TICK_S):
+            systemd.notify("READY=1")
+            while not (stop.wait(_TICK_S) or self._database.damaged):
                 self.tick()
             self.intake.save()  # while its acknowledgements can still go out
             self.reporter.sign_off()
@@ -82,25 +77,55 @@ class Daemon:
         with suppress(sqlite3.Error):  # the intake reports a failing store
             self.sender.tick()
         with suppress(sqlite3.Error):
-            self.reporter.tick(self._problems(), self.schedule.issued, self._clock())
+            self.reporter.tick(self._problems(), self.schedule.runs, self._clock())
+        # A link replaces a network thread that has died. This catches one that is stuck.
+        if time.monotonic() - min(self.broker.alive_s, self.uplink.alive_s) < _LINK_SILENCE_S:
+            systemd.notify("WATCHDOG=1")
+
+    def _broker_link(self, topics: list[str]) -> Link:
+        # The id is stable, so that the broker queues readings while we are away. It depends on the
+        # pumps too, so that a clone of this gateway cannot take our session over.
+        pumps = hashlib.sha256(repr(sorted(pump.id for pump in self._config.pump)).encode())
+        offline = (availability_topic(self._gateway_id), b"offline")
+        session = Session(
+            client_id=f"heatcast-{self._gateway_id}-{pumps.hexdigest()[:6]}",
+            topics=topics,
+            durable=True,
+            will=offline if self._config.home_assistant.discovery else None,
+            on_message=self.intake.on_message,
+            on_down=self.intake.on_broker_lost,
+        )
+        return Link("broker", self._config.broker, session)
+
+    def _uplink_link(self, outlook_topics: list[str]) -> Link:
+        update_topics = [self._config.updates.topic] if self._config.updates else []
+
+        def on_message(_client: Client, message: MQTTMessage) -> None:
+            if message.topic in update_topics:
+                self.schedule.updates.offer(bytes(message.payload))
+            else:
+                self.intake.on_outlook(message)
+
+        session = Session(
+            client_id=f"heatcast-{self._gateway_id}-{secrets.token_hex(4)}",
+            topics=outlook_topics + update_topics,
+            will=offline_health(self._gateway_id),
+            max_packet_bytes=MAX_UPDATE_BYTES + 2048,
+            on_message=on_message,
+        )
+        return Link("uplink", self._config.operator_broker, session)
 
     def _problems(self) -> list[Problem]:
+        broker, uplink = self.broker, self.uplink
         problems = [
-            Problem(
-                "broker_down", "critical", self.broker.problem and f"broker: {self.broker.problem}"
-            ),
-            Problem(
-                "uplink_down", "warning", self.uplink.problem and f"uplink: {self.uplink.problem}"
-            ),
+            Problem("broker_down", "critical", broker.problem and f"broker: {broker.problem}"),
+            Problem("uplink_down", "warning", uplink.problem and f"uplink: {uplink.problem}"),
             Problem("store_failing", "critical", self.intake.problem),
             Problem("publish_refused", "critical", self.sender.problem),
+            Problem("update_refused", "warning", self.schedule.updates.problem),
             *(
-                Problem(
-                    "subscription_refused",
-                    "warning",
-                    f"{link.name} refused the subscription to {topic}",
-                )
-                for link in (self.broker, self.uplink)
+                Problem("subscription_refused", "warning", f"{link.name} refused {topic}")
+                for link in (broker, uplink)
                 for topic in link.refused_topics
             ),
             *(
@@ -111,15 +136,24 @@ class Daemon:
         return [problem for problem in problems if problem.text]
 
 
-def run(config: Config) -> None:
+def run(config: Config, clock: Callable[[], float] = time.time) -> None:
     """Run until SIGTERM or SIGINT."""
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         # A handler runs on the main thread, which may be holding the event's lock.
         signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
-    model = read_bundle(bundle_dir(config)).manifest.name
-    with sole_recorder(config.state_dir), Database(config.state_dir) as database:
-        daemon = Daemon(config, database)
-        log.info("gateway %s: %d pumps, model %s", daemon.gateway_id, len(config.pump), model)
-        daemon.run(stop)
-    log.info("stopped")
+    read_bundle(bundle_dir(config, version=0))
+    state_dir, pump_ids = Path(config.state_dir), [pump.id for pump in config.pump]
+    with sole_recorder(state_dir):
+        # Damage that comes straight back ends the process, so that copies cannot fill the disk.
+        for known_damaged in (False, True):
+            with salvage.open_sound(state_dir, pump_ids, known_damaged) as database:
+                try:
+                    Daemon(config, database, clock).run(stop)
+                except sqlite3.DatabaseError:
+                    if not database.damaged:
+                        raise
+            if stop.is_set():
+                log.info("stopped")
+                return
+    raise StoreError(f"the database in {state_dir} was damaged again; the storage may be failing")

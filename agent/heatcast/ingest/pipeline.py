@@ -125,7 +125,10 @@ class Pipeline:
     def _add_feed(self, pump: Pump, stream: Stream, replay_from_s: float) -> None:
         stream_id = streams.register(self._database, pump.id, stream)
         tally, saved = streams.read_state(self._database, stream_id)
-        progress = msgspec.msgpack.decode(saved, type=Progress) if saved else Progress()
+        try:
+            progress = msgspec.msgpack.decode(saved, type=Progress)
+        except msgspec.DecodeError:  # there is none yet, or it is damaged; it holds only minutes
+            progress = Progress()
         resumes = progress.saved_s <= replay_from_s
         load = partial(streams.read_firm_hour, self._database, pump.id, stream_id)
         recorder = Recorder(stream, pump, progress if resumes else Progress(), load)

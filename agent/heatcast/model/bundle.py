@@ -7,12 +7,12 @@ from typing import Any
 
 import msgspec
 
-from heatcast.config.schema import Config
 from heatcast.errors import BundleError
 
 FORMAT_VERSION = 1
 MANIFEST_FILE, GRAPH_FILE, CARD_FILE = "manifest.json", "model.onnx", "MODEL_CARD.md"
 MAX_FILE_BYTES = 32 * 2**20
+MAX_UPDATE_BYTES = 4 * 2**20
 KIND = "monthly-forecast"
 
 
@@ -63,10 +63,6 @@ def default_bundle_dir() -> Path:
     package = Path(__file__).parents[1]
     in_wheel = package / "default_model"
     return in_wheel if in_wheel.is_dir() else package.parents[1] / "exported_models" / "default"
-
-
-def bundle_dir(config: Config) -> Path:
-    return Path(config.forecast.model or default_bundle_dir())
 
 
 def read_bundle(folder: Path) -> Bundle:

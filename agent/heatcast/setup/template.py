@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from heatcast.config.presets import Preset
-from heatcast.config.schema import Broker, Pump
+from heatcast.config.schema import Broker, Config
 from heatcast.setup.recognise import Device
 
 _PUMP_EXTRAS = {
@@ -20,22 +20,20 @@ _PUMP_EXTRAS = {
 
 @dataclass(frozen=True)
 class Draft:
-    broker: Broker
-    uplink: Broker | None
-    pump: Pump
+    config: Config
     chosen: Sequence[Device]
     others: Sequence[Device]
 
 
 def configuration_text(draft: Draft, presets: dict[str, Preset]) -> str:
-    pump = draft.pump
+    config, pump = draft.config, draft.config.pump[0]
     lines = [
         "# heatcast. After a change, run `heatcast check` and restart the daemon.",
-        _line("state_dir", "state", "readings stay here; paths start at this file"),
-        *_broker("[broker]  # where the sensors publish", draft.broker),
+        _line("state_dir", config.state_dir, "readings stay here; paths start at this file"),
+        *_broker("[broker]  # where the sensors publish", config.broker),
         *(
-            _broker("[uplink]  # the grid operator's broker", draft.uplink)
-            if draft.uplink
+            _broker("[uplink]  # the grid operator's broker", config.uplink)
+            if config.uplink
             else [
                 "",
                 "# Without an uplink, forecasts go to the broker above.",

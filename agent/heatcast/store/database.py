@@ -2,17 +2,28 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
+
+import msgspec
 
 from heatcast.errors import StoreError
 
 SCHEMA_VERSION = 1
 FILE_NAME = "heatcast.db"
 _BUSY_TIMEOUT_S = 30
+_UNREADABLE = (msgspec.DecodeError, zlib.error, ValueError, TypeError)
+
+Decoded = TypeVar("Decoded")
+
+
+def is_damage(error: sqlite3.Error) -> bool:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 class Database:
@@ -21,12 +32,10 @@ class Database:
     def __init__(self, state_dir: Path | str | None) -> None:
         """Without a folder, the database lives in memory."""
         self._lock = threading.RLock()
+        self.damaged = False
         self.path = None if state_dir is None else Path(state_dir, FILE_NAME)
-        try:
-            if self.path is not None:
-                self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        except OSError as error:
-            raise StoreError(f"cannot create state_dir {state_dir}: {error.strerror}") from error
+        if self.path is not None:
+            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._connection = sqlite3.connect(
             self.path or ":memory:", _BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False
         )
@@ -58,11 +67,28 @@ class Database:
 
     def query(self, sql: str, *values: object) -> list[Any]:
         with self._lock:
-            return self._connection.execute(sql, values).fetchall()
+            try:
+                return self._connection.execute(sql, values).fetchall()
+            except sqlite3.Error as error:
+                self.damaged |= is_damage(error)
+                raise
 
-    def query_each(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
-        with self._lock:
-            self._connection.executemany(sql, rows)
+    def decode(self, decoder: Callable[[bytes], Decoded], stored: bytes) -> Decoded:
+        """SQLite has no checksums, so damage inside a value shows only here."""
+        try:
+            return decoder(stored)
+        except _UNREADABLE as error:
+            self.damaged = True
+            raise sqlite3.DatabaseError(f"a stored value is damaged: {error}") from error
+
+    def drop_unreadable(self, table: str, column: str, decoder: Callable[[bytes], object]) -> None:
+        def readable(stored: bytes | None) -> bool:
+            with suppress(*_UNREADABLE):
+                return stored is None or decoder(stored) is not None
+            return False
+
+        self._connection.create_function("readable", 1, readable)
+        self.query(f"DELETE FROM {table} WHERE NOT readable({column})")
 
     def value(self, key: str) -> bytes | None:
         rows = self.query("SELECT value FROM setting WHERE key = ?", key)

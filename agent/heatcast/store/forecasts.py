@@ -10,6 +10,9 @@ from heatcast.message import Energy, Forecast, IssuedEnergy, forecast_topic
 from heatcast.store.database import Database
 from heatcast.timestamps import iso, parse_time
 
+_decode_forecast = msgspec.json.Decoder(Forecast).decode
+_decode_energy = msgspec.json.Decoder(Energy).decode
+
 
 class LastIssue(NamedTuple):
     sequence: int
@@ -30,7 +33,9 @@ def gateway_id(database: Database, config: Config) -> str:
         return config.gateway_id
     pump_ids = sorted(pump.id for pump in config.pump)
     with database.transaction():
-        known_id, known_pumps = msgspec.json.decode(database.value("gateway") or b'["", []]')
+        known_id, known_pumps = database.decode(
+            msgspec.json.decode, database.value("gateway") or b'["", []]'
+        )
         if known_pumps != pump_ids:
             known_id = (
                 known_id if set(known_pumps) & set(pump_ids) else f"gw-{secrets.token_hex(4)}"
@@ -55,7 +60,7 @@ def next_sequence(database: Database, pump_id: str) -> int:
 
 def last_forecast(database: Database, pump_id: str) -> Forecast | None:
     rows = database.query("SELECT message FROM forecast WHERE pump = ?", pump_id)
-    return msgspec.json.decode(rows[0][0], type=Forecast) if rows else None
+    return database.decode(_decode_forecast, rows[0][0]) if rows else None
 
 
 def record(database: Database, forecast: Forecast, hours_added: int) -> None:
@@ -80,10 +85,15 @@ def first_of_month(database: Database, pump_id: str, month: str) -> IssuedEnergy
         "SELECT issued_s, energy FROM month_forecast WHERE pump = ? AND month = ?", pump_id, month
     )
     return (
-        IssuedEnergy(iso(rows[0][0]), msgspec.json.decode(rows[0][1], type=Energy))
-        if rows
-        else None
+        IssuedEnergy(iso(rows[0][0]), database.decode(_decode_energy, rows[0][1])) if rows else None
     )
+
+
+def drop_unreadable(database: Database) -> None:
+    database.drop_unreadable("forecast", "message", _decode_forecast)
+    database.drop_unreadable("month_forecast", "energy", _decode_energy)
+    database.drop_unreadable("outbox", "payload", _decode_forecast)
+    database.drop_unreadable("setting", "value", msgspec.json.decode)
 
 
 def waiting(database: Database, after_id: int, limit: int) -> list[Waiting]:

@@ -32,6 +32,7 @@ class Role(NamedTuple):
     optional: bool
 
 
+_decode_tally = msgspec.msgpack.Decoder(Tally).decode
 _decode_hour = msgspec.msgpack.Decoder(tuple[bytes, StreamHour]).decode
 
 
@@ -59,7 +60,7 @@ def roles(database: Database, pump_id: str) -> dict[int, Role]:
 
 def read_state(database: Database, stream_id: int) -> tuple[Tally, bytes]:
     rows = database.query("SELECT tally, progress FROM stream_state WHERE stream = ?", stream_id)
-    return (msgspec.msgpack.decode(rows[0][0], type=Tally), rows[0][1]) if rows else (Tally(), b"")
+    return (database.decode(_decode_tally, rows[0][0]), rows[0][1]) if rows else (Tally(), b"")
 
 
 def write_state(database: Database, stream_id: int, tally: Tally, progress: bytes) -> None:
@@ -76,7 +77,7 @@ def tallies(database: Database, pump_id: str) -> dict[str, Tally]:
     rows = database.query(
         "SELECT name, tally FROM stream JOIN stream_state ON stream = id WHERE pump = ?", pump_id
     )
-    return {name: msgspec.msgpack.decode(tally, type=Tally) for name, tally in rows}
+    return {name: database.decode(_decode_tally, tally) for name, tally in rows}
 
 
 def read_firm_hour(
@@ -87,7 +88,7 @@ def read_firm_hour(
         "WHERE pump = ? AND start_s = ? AND stream = ?",
         *(pump_id, start_s, stream_id),
     )
-    return _unpack(rows[0][0]) if rows else None
+    return database.decode(_unpack, rows[0][0]) if rows else None
 
 
 def read_hour(database: Database, pump_id: str, start_s: int) -> dict[int, StreamHour]:
@@ -95,7 +96,7 @@ def read_hour(database: Database, pump_id: str, start_s: int) -> dict[int, Strea
     rows = database.query(
         "SELECT stream, data FROM stream_hour WHERE pump = ? AND start_s = ?", pump_id, start_s
     )
-    return {stream_id: _unpack(data) for stream_id, data in rows}
+    return {stream_id: database.decode(_unpack, data) for stream_id, data in rows}
 
 
 def write_hours(
@@ -120,6 +121,14 @@ def write_hours(
             database.query(
                 "DELETE FROM stream_hour WHERE pump = ? AND start_s = ? AND stream = ?", *key
             )
+
+
+def drop_unreadable(database: Database) -> None:
+    for table in ("stream_hour", "stream_state"):
+        database.query(f"DELETE FROM {table} WHERE stream NOT IN (SELECT id FROM stream)")
+    database.drop_unreadable("stream_hour", "data", _unpack)
+    database.drop_unreadable("stream_hour", "firm", _unpack)
+    database.drop_unreadable("stream_state", "tally", _decode_tally)
 
 
 def _pack(hour: StreamHour) -> bytes:

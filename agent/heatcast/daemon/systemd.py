@@ -1,0 +1,12 @@
+"""systemd's notification protocol, as in sd_notify(3)."""
+
+import os
+import socket
+from contextlib import suppress
+
+
+def notify(state: str) -> None:
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
+            channel.setblocking(False)
+            channel.sendto(state.encode(), "\0" + address[1:] if address[0] == "@" else address)

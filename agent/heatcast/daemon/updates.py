@@ -1,0 +1,50 @@
+"""Receives model updates, has the worker try them, and rolls back one that fails in use."""
+
+import logging
+import math
+import time
+
+from heatcast.config.schema import Config
+from heatcast.daemon.jobs import Job, Runner
+from heatcast.model.installed import Installed, read_installed, write_installed
+
+log = logging.getLogger(__name__)
+
+TRY_EVERY_S = 10  # each try starts a process, so a flood must not set the pace
+
+
+class Updates:
+    def __init__(self, config: Config, runner: Runner) -> None:
+        self._config, self._runner = config, runner
+        self.problem = ""
+        self._waiting: list[bytes] = []
+        self._tried_s = -math.inf
+
+    def offer(self, payload: bytes) -> None:
+        self._waiting = [payload] if payload else []
+
+    def try_waiting(self, now_s: float) -> bool:
+        """Return whether the model has changed."""
+        if not (waiting := self._waiting) or time.monotonic() - self._tried_s < TRY_EVERY_S:
+            return False
+        self._tried_s, before = time.monotonic(), read_installed(self._config).active
+        problem = self._runner.run_once(Job(self._config, [], now_s, update=waiting.pop())).problem
+        if problem and problem not in self.problem:
+            log.warning("refused a model update: %s", problem)
+        self.problem = problem and f"refused a model update: {problem}"
+        if (active := read_installed(self._config).active) != before:
+            log.info("installed model update %d", active)
+        return active != before
+
+    def fallback(self) -> int | None:
+        """The version to try where the one in use has failed."""
+        installed = read_installed(self._config)
+        return installed.previous if installed.active else None
+
+    def roll_back(self, cause: str) -> None:
+        installed = read_installed(self._config)
+        write_installed(
+            self._config, Installed(active=installed.previous, highest=installed.highest)
+        )
+        self.problem = f"rolled back model update {installed.active}: {cause}"
+        log.error("%s", self.problem)

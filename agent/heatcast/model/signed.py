@@ -1,0 +1,51 @@
+"""A signed update: 64 bytes of Ed25519 signature, then MessagePack."""
+
+import base64
+from typing import Annotated, Literal
+
+import msgspec
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from msgspec import Meta, Struct
+
+from heatcast.errors import BundleError
+from heatcast.model.bundle import MAX_UPDATE_BYTES
+
+_SIGNATURE_BYTES = 64
+_CONTEXT = b"heatcast model update\0"  # so that nothing else signed with the key passes for one
+
+
+class Update(Struct):
+    format_version: Literal[1]
+    version: Annotated[int, Meta(gt=0)]
+    manifest: bytes
+    graph: bytes
+
+
+def public_key_text(key: Ed25519PrivateKey) -> str:
+    return base64.b64encode(key.public_key().public_bytes_raw()).decode()
+
+
+def sign(update: Update, key: Ed25519PrivateKey) -> bytes:
+    body = msgspec.msgpack.encode(update)
+    return _within_limit(key.sign(_CONTEXT + body) + body)
+
+
+def verify(payload: bytes, public_key: str) -> Update:
+    """Nothing is parsed until the signature has been checked."""
+    signature, body = _within_limit(payload)[:_SIGNATURE_BYTES], payload[_SIGNATURE_BYTES:]
+    try:
+        Ed25519PublicKey.from_public_bytes(base64.b64decode(public_key)).verify(
+            signature, _CONTEXT + body
+        )
+        return msgspec.msgpack.decode(body, type=Update)
+    except InvalidSignature:
+        raise BundleError("its signature does not match updates.public_key") from None
+    except msgspec.DecodeError as error:
+        raise BundleError(f"it is not an update that this heatcast can read: {error}") from error
+
+
+def _within_limit(payload: bytes) -> bytes:
+    if len(payload) > MAX_UPDATE_BYTES:
+        raise BundleError(f"the update is over the limit of {MAX_UPDATE_BYTES >> 20} MiB")
+    return payload

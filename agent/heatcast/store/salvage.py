@@ -1,0 +1,99 @@
+"""Sets a damaged database aside, and carries what can be read into a new one."""
+
+import logging
+import math
+import shutil
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+from heatcast.store import forecasts, hours, streams
+from heatcast.store.database import FILE_NAME, Database, is_damage
+
+log = logging.getLogger(__name__)
+
+_SET_ASIDE = f"{FILE_NAME}.damaged-"
+_CHECK_UP_TO_BYTES = 200 * 2**20  # a larger file would hold up the start; use finds its damage
+_PLAIN_TABLES = ("setting", "stream", "stream_state", "forecast", "month_forecast", "outbox")
+_HOUR_TABLES = ("hour", "stream_hour")
+_SLICE_S = 7 * 86400
+_FIRST_S = 946_684_800  # 2000
+
+
+def open_sound(state_dir: Path, pump_ids: list[str], known_damaged: bool = False) -> Database:
+    if known_damaged or _is_damaged(state_dir):
+        _salvage(state_dir, pump_ids)
+    return Database(state_dir)
+
+
+def set_aside(state_dir: Path) -> list[Path]:
+    return sorted(state_dir.glob(f"{_SET_ASIDE}*"))
+
+
+def _is_damaged(state_dir: Path) -> bool:
+    try:
+        with Database(state_dir) as database:
+            large = (state_dir / FILE_NAME).stat().st_size > _CHECK_UP_TO_BYTES
+            return not large and database.query("PRAGMA quick_check(1)") != [("ok",)]
+    except sqlite3.Error as error:
+        if is_damage(error):
+            return True
+        raise
+
+
+def _salvage(state_dir: Path, pump_ids: list[str]) -> None:
+    """The new file is complete before anything is moved, so a crash here loses nothing."""
+    path, workshop = state_dir / FILE_NAME, state_dir / "salvage"
+    shutil.rmtree(workshop, ignore_errors=True)
+    with (
+        Database(workshop) as new,
+        closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as old,
+    ):
+        with suppress(sqlite3.DatabaseError):
+            old.execute("PRAGMA writable_schema = ON")  # lets SQLite read a file that was cut short
+        with new.transaction():
+            for table in _PLAIN_TABLES:
+                _copy(new, table, _rows(old, f"SELECT * FROM {table}"))
+            # Pumps that have left the configuration keep their history too.
+            for pump_id in {*pump_ids, *(row[0] for row in new.query("SELECT pump FROM stream"))}:
+                _copy_hours(old, new, pump_id)
+            streams.drop_unreadable(new)
+            forecasts.drop_unreadable(new)
+            for pump_id, start_s in new.query(
+                "SELECT pump, start_s FROM stream_hour EXCEPT SELECT pump, start_s FROM hour"
+            ):
+                hours.settle(new, pump_id, [start_s], max_kw=math.inf)
+        ((count,),) = new.query("SELECT count(*) FROM hour")
+
+    aside = state_dir / f"{_SET_ASIDE}{time.strftime('%Y%m%dT%H%M%S')}-{len(set_aside(state_dir))}"
+    aside.mkdir()
+    for file in sorted(state_dir.glob(f"{FILE_NAME}-*")):  # its log and shared memory
+        file.rename(aside / file.name)
+    (aside / FILE_NAME).hardlink_to(path)
+    (workshop / FILE_NAME).replace(path)
+    shutil.rmtree(workshop)
+    log.error(
+        "the database was damaged; %d hours were salvaged, and the old file is in %s", count, aside
+    )
+
+
+def _copy_hours(old: sqlite3.Connection, new: Database, pump_id: str) -> None:
+    """A scan ends at the first bad page, so each week is looked up afresh."""
+    for table in _HOUR_TABLES:
+        query = f"SELECT * FROM {table} WHERE pump = ? AND start_s >= ? AND start_s < ?"
+        _copy(new, table, _rows(old, query, pump_id, 0, 2**40))
+        for from_s in range(_FIRST_S, int(time.time()) + 60 * _SLICE_S, _SLICE_S):
+            _copy(new, table, _rows(old, query, pump_id, from_s, from_s + _SLICE_S))
+
+
+def _rows(old: sqlite3.Connection, sql: str, *values: object) -> Iterator[tuple[Any, ...]]:
+    with suppress(sqlite3.DatabaseError, UnicodeDecodeError):
+        yield from old.execute(sql, values)
+
+
+def _copy(new: Database, table: str, rows: Iterator[tuple[Any, ...]]) -> None:
+    for row in rows:
+        new.query(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(row))})", *row)

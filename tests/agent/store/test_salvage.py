@@ -1,0 +1,55 @@
+import pytest
+
+from heatcast.store import salvage
+from support import T0, eventually
+from support.gateway import ENERGY, FORECAST_TOPIC
+
+HOURS = 2000
+
+
+@pytest.fixture
+def gateway(new_gateway):
+    gateway = new_gateway(ENERGY)
+    gateway.replay(*((0, "e", {"ts": T0 - 3600 * n, "v": 1}) for n in range(HOURS, 0, -1)))
+    return gateway
+
+
+def zero_a_page(content):
+    at = len(content) // 2 // 2048 * 2048
+    return content[:at] + bytes(2048) + content[at + 2048 :]
+
+
+@pytest.mark.parametrize(
+    ("damage", "least_hours"),
+    [(zero_a_page, HOURS - 250), (lambda c: c[:-4096], HOURS - 250), (lambda c: b"junk" * 999, 0)],
+    ids=["a page", "cut short", "all"],
+)
+def test_a_damaged_file_is_kept_and_salvaged(gateway, damage, least_hours):
+    state = gateway.folder / "state"
+    damaged = damage((state / "heatcast.db").read_bytes())
+    (state / "heatcast.db").write_bytes(damaged)
+    with salvage.open_sound(state, ["p1"]) as database:
+        assert database.query("PRAGMA integrity_check") == [("ok",)]
+        ((hours,),) = database.query("SELECT count(*) FROM hour WHERE energy_kwh = 1")
+    assert least_hours <= hours <= HOURS
+    assert gateway.total_kwh() >= least_hours
+    (aside,) = salvage.set_aside(state)
+    assert (aside / "heatcast.db").read_bytes() == damaged
+    assert "damaged database was salvaged" in gateway.cli("status", exit_code=2)
+
+
+def test_a_sound_file_is_left_alone(gateway):
+    salvage.open_sound(gateway.folder / "state", ["p1"]).close()
+    assert salvage.set_aside(gateway.folder / "state") == []
+
+
+def test_damage_that_shows_while_running(gateway, broker):
+    with gateway.database() as database:
+        database.query("UPDATE stream_hour SET data = x'c1' WHERE start_s = ?", T0 - 3600)
+    gateway.configure(ENERGY, broker={"url": broker.url})
+    gateway.start()
+    broker.publish("e", {"ts": T0 - 3600, "v": 5})
+    eventually(lambda: "hours were salvaged" in gateway.log())
+    eventually(lambda: gateway.total_kwh() == HOURS + 4)  # not acknowledged, so it came again
+    broker.wait_for(FORECAST_TOPIC)
+    gateway.stop()

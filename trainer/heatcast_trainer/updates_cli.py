@@ -1,0 +1,81 @@
+"""Commands that sign a bundle and send it to gateways."""
+
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from heatcast.cli.common import FILE, FOLDER
+from heatcast.config.decoding import explain
+from heatcast.config.schema import DEFAULT_UPDATE_TOPIC, Broker, check_topic
+from heatcast.errors import HeatcastError
+from heatcast.model import bundle, signed
+from heatcast.model.runtime import BundledModel
+from heatcast.mqtt.security import refuse_clear_credentials
+from heatcast.mqtt.visit import visit
+
+
+@click.command()
+@click.argument("key_file", type=click.Path(dir_okay=False, path_type=Path))
+def keygen(key_file: Path) -> None:
+    """Make a signing key, and print what gateways need in their configuration."""
+    key = Ed25519PrivateKey.generate()
+    pem = key.private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+    with os.fdopen(os.open(key_file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+        file.write(pem)
+    click.echo(f'[updates]\npublic_key = "{signed.public_key_text(key)}"')
+
+
+@click.command()
+@click.argument("folder", metavar="BUNDLE", type=FOLDER)
+@click.option("--signing-key", type=FILE, required=True, help="From `keygen`.")
+@click.option("--broker", "url", required=True, metavar="URL", help="The gateways' uplink.")
+@click.option(
+    "--version", type=click.IntRange(1, 2**53), help="Must rise. Default: seconds since 1970."
+)
+@click.option("--topic", default=DEFAULT_UPDATE_TOPIC, show_default=True)
+@click.option("--username")
+@click.option("--password-file")
+@click.option("--password-env")
+@click.option("--ca-file")
+@click.option("--cert-file")
+@click.option("--key-file")
+@click.option("--allow-clear-credentials", is_flag=True)
+def publish(
+    folder: Path, signing_key: Path, version: int | None, topic: str, **connection: Any
+) -> None:
+    """Sign a bundle and publish it, retained."""
+    try:
+        broker = msgspec.convert(connection, Broker)
+        check_topic("--topic", topic)
+    except msgspec.ValidationError as error:
+        raise HeatcastError(explain(error, Broker)) from error
+    except ValueError as error:
+        raise HeatcastError(str(error)) from error
+    refuse_clear_credentials("broker", broker)
+    name, version = BundledModel(folder).name, version or int(time.time())
+    files = ((folder / file).read_bytes() for file in (bundle.MANIFEST_FILE, bundle.GRAPH_FILE))
+    payload = signed.sign(signed.Update(1, version, *files), _read_key(signing_key))
+    with visit("broker", broker) as link:
+        if problem := link.publish_and_wait(topic, payload, timeout_s=120):
+            raise HeatcastError(f"cannot publish to {topic}: {problem}")
+    click.echo(f"Published {name} as version {version} to {topic}")
+
+
+def _read_key(path: Path) -> Ed25519PrivateKey:
+    try:
+        key = serialization.load_pem_private_key(path.read_bytes(), None)
+    except (ValueError, TypeError):
+        key = None
+    if not isinstance(key, Ed25519PrivateKey):
+        raise HeatcastError(
+            f"{path} is not an unencrypted Ed25519 key in PEM; make one with keygen"
+        )
+    return key
