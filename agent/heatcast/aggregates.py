@@ -15,8 +15,10 @@ class Mark(IntFlag):
     SPREAD = 2  # a share of a span of several hours
     SPREAD_OVER_DAYS = 4
     RESET = 8  # the counter restarted
-    SUSPECT = 16  # the compressor ran, yet power read zero
+    SUSPECT = 16  # it read zero, though the pump ran
     IMPORTED = 32
+    STEPPED = 64  # from a counter so coarse that it may rightly stand still
+    DISPUTED = 128  # a better source read zero, and was passed over
 
 
 class Span(NamedTuple):

@@ -1,5 +1,6 @@
 """What is wrong with a pump's signals, and the cure. `check`, `status` and health all use this."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import groupby
 
@@ -21,6 +22,7 @@ _CURES = {
     Reason.NO_VALUE: "The device cannot measure this; use another source.",
     Reason.NEGATIVE: "A reversed clamp does this: turn it round, or set scale = -1.",
     Reason.OUT_OF_RANGE: "Check `unit` and `scale`; a very large pump needs a higher max_kw.",
+    Reason.LEAP: "Check `unit`: it may count Wh.",
     Reason.BAD_TIME: "Check `time_field` and both clocks.",
     Reason.CLOCK: "Set the gateway's clock.",
     Reason.FROZEN: "The sensor is stuck; add a second outdoor_temp source.",
@@ -30,6 +32,7 @@ _CURES = {
 class SignalReport(Struct):
     signal: str
     source: str
+    preset: str | None
     state: str
     value: float | None
     unit: str
@@ -47,7 +50,9 @@ def signal_reports(
     for _, members in groupby(sorted(streams, key=_kind), key=_kind):
         found = {s: _report(s, tallies.get(s.name, Tally()), now_s, presets_dir) for s in members}
         first = next(iter(found))
-        heard = {s: report for s, report in found.items() if report.state != NEVER_SEEN}
+        heard = {
+            s: report for s, report in found.items() if report.state != NEVER_SEEN or report.skipped
+        }
         working = {s.group for s in heard if not s.optional} - {
             s.group for s, report in found.items() if report.state != OK and not s.optional
         }
@@ -72,6 +77,15 @@ def has_energy(reports: Sequence[SignalReport]) -> bool:
     return any(report.state == OK and report.signal in units.ELECTRIC_SIGNALS for report in reports)
 
 
+def zero_readers(reports: Sequence[SignalReport]) -> list[str]:
+    """Sources whose power is 0 while the pump clearly runs; each is a preset's or a plain sum."""
+    power_kw: dict[str, float] = defaultdict(float)
+    for report in reports:
+        if report.signal == units.POWER and report.state == OK:
+            power_kw[report.preset or "the plain power source"] += report.value or 0
+    return [name for name, kw in power_kw.items() if kw < 0.005 and max(power_kw.values()) > 0.3]
+
+
 def _kind(stream: Stream) -> tuple[str, str]:
     electric = stream.signal in units.ELECTRIC_SIGNALS
     return stream.preset or "", units.ENERGY if electric else stream.signal
@@ -93,7 +107,7 @@ def _report(stream: Stream, tally: Tally, now_s: float, presets_dir: str | None)
         no_value = tally.problem.startswith(Reason.NO_VALUE)
         state, advice = REJECTED, f"{tally.problem}. {general} {cure if no_value else ''}"
     elif age_s is None and Reason.RETAINED in tally.skipped:
-        state, advice = NEVER_SEEN, "Only a retained value of unknown age came. Is the device on?"
+        state, advice = NEVER_SEEN, "So far, only a retained value of unknown age has come."
     elif age_s is None:
         state, advice = (
             NEVER_SEEN,
@@ -111,6 +125,7 @@ def _report(stream: Stream, tally: Tally, now_s: float, presets_dir: str | None)
     return SignalReport(
         stream.signal,
         stream.label,
+        stream.preset,
         state,
         tally.value,
         unit,

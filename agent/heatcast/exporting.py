@@ -17,7 +17,7 @@ from heatcast.timestamps import iso
 from heatcast.units import ELECTRIC_SIGNALS, OUTDOOR_TEMP, is_temperature
 
 _NEARLY_WHOLE_S = 0.9 * HOUR_S
-_SHOWN_MARKS = (Mark.SPREAD, Mark.RESET, Mark.SUSPECT, Mark.IMPORTED)
+_SHOWN_MARKS = (Mark.SPREAD, Mark.RESET, Mark.SUSPECT, Mark.DISPUTED, Mark.IMPORTED)
 _OWN_COLUMNS = ("time", "energy_kwh", "coverage", "peak_15min_kw", "flags")
 
 

@@ -1,5 +1,6 @@
 """Issues a pump's forecast from the store. The daemon's worker and `heatcast forecast` use this."""
 
+import math
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -174,6 +175,6 @@ def _profile(day: days.DayProfile) -> message.Profile:
 
 
 def _rounded(value: float, decimals: int = 2) -> float:
-    if not np.isfinite(value):
+    if not math.isfinite(value):
         raise ArithmeticError("the model gave a value that is not a number")
     return round(float(value), decimals)

@@ -30,6 +30,9 @@ class Problem(Struct, frozen=True):
     pump_id: str | None = None
 
 
+STARTING = Problem("starting", "ok", "The daemon has only just started.")
+
+
 class PumpStatus(Struct):
     id: str
     coverage_24h: float
@@ -63,6 +66,8 @@ def gateway_status(
     """`daemon_problems` is None if the daemon is not running."""
     stopped = [Problem("not_running", "critical", "The daemon is not running.")]
     problems = list(stopped if daemon_problems is None else daemon_problems)
+    starting = STARTING in problems
+    problems = [problem for problem in problems if problem != STARTING]
     for folder in salvage.set_aside(Path(config.state_dir)):
         text = f"A damaged database was salvaged. Remove {folder} once you have looked into it."
         problems.append(Problem("database_salvaged", "warning", text))
@@ -79,11 +84,20 @@ def gateway_status(
         pumps.append(
             PumpStatus(pump.id, round(coverage, 3), issue and iso(issue.issued_s), signals)
         )
-        problems += _signal_problems(pump, signals)
-        if any(marks & Mark.SUSPECT for _, _, _, marks, _ in day):
-            text = "The compressor ran while power read 0, so those hours are gaps. Add a meter."
+        unheard = [signal.state == diagnosis.NEVER_SEEN for signal in signals]
+        if starting and any(unheard):
+            text = "Waiting for first readings; some devices report only every five minutes."
+            problems.append(Problem(STARTING.code, "warning", text, pump.id))
+        elif daemon_problems is not None or not all(unheard):
+            problems += _signal_problems(pump, signals)
+        if any(marks & (Mark.SUSPECT | Mark.DISPUTED) for _, _, _, marks, _ in day):
+            text = "A source read 0 while the pump ran. Check its clamps and channels."
             problems.append(Problem("power_reads_zero", "warning", text, pump.id))
-        if issue is None or issue.issued_s < overdue_s:
+        if (
+            daemon_problems is not None
+            and not starting
+            and (issue is None or issue.issued_s < overdue_s)
+        ):
             problems.append(Problem("forecast_overdue", "warning", "A forecast is owed.", pump.id))
     level = max((problem.level for problem in problems), key=LEVELS.index, default=LEVELS[0])
     return Status(

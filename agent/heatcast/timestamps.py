@@ -31,7 +31,7 @@ def parse_time(text: str, order: DateOrder | None = None) -> tuple[float, bool]:
 
     Raises ValueError, also for a date such as 01/02/2024 without an `order`.
     """
-    if _NUMBER.fullmatch(text) and len(text) != len("20240201"):
+    if _NUMBER.fullmatch(text) and not (text.isdigit() and len(text) == len("20240201")):
         return _from_number(float(text))
     # fromisoformat takes any character between date and time, so it would misread other forms.
     if text[4:5] == "-" or text[:8].isdigit():

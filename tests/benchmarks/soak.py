@@ -155,9 +155,7 @@ def fleet(pumps=600, messages=1_000_000):
             for line in gateway.log().splitlines()
             if "issued" in line
         ]
-        print(
-            f"{pumps} pumps: {1000 * cpu_s(pid, children=True) / sum(runs):.1f} ms of CPU a forecast, under traffic"
-        )
+        print(f"CPU for forecasts: {1000 * cpu_s(pid, children=True) / sum(runs):.1f} ms each")
         print(f"{pumps} pumps: MiB after each tenth of {messages:,} messages: {levels_mib}")
         gateway.stop()
         with gateway.database() as database:
@@ -167,7 +165,8 @@ def fleet(pumps=600, messages=1_000_000):
                 for t in streams.tallies(database, f"n{n}").values()
             )
             print(
-                f"{pumps} pumps: {taken // 3:,} messages taken, {forecasts.outbox_size(database)} in the outbox"
+                f"{pumps} pumps: {taken // 3:,} messages taken, "
+                f"{forecasts.outbox_size(database)} in the outbox"
             )
 
 
@@ -197,7 +196,8 @@ def cpu(messages=100_000):
         with gateway.database() as database:
             (tally,) = streams.tallies(database, "p1").values()
         print(
-            f"CPU for {tally.accepted:,} messages: {own_s / bare_s:.2f} times a bare loop's {bare_s:.1f} s"
+            f"CPU for {tally.accepted:,} messages: "
+            f"{own_s / bare_s:.2f} times a bare loop's {bare_s:.1f} s"
         )
 
 
@@ -220,7 +220,8 @@ def disk(minutes=8):
             for a, b in zip(written[warm_up], written[-1], strict=True)
         )
         print(
-            f"written in a day, from {minutes} minutes: {pages_mb:.1f} MB of pages, {calls_mb:.1f} MB in calls"
+            f"written in a day, from {minutes} minutes: "
+            f"{pages_mb:.1f} MB of pages, {calls_mb:.1f} MB in calls"
         )
 
 

@@ -35,6 +35,13 @@ def test_quarter_hours_in_parts_with_a_repeat(tmp_path):
     assert device.history.hourly_kw[0, 0] == 2
 
 
+def test_the_resolution_may_change(tmp_path):
+    minutes = [*range(0, 1440, 60), *range(1440, 2880, 15)]
+    rows = "".join(f"007,{np.datetime64('2024-12-31T23:00') + m},1,5\n" for m in minutes)
+    history = read(tmp_path, rows).history
+    assert (list(history.covered_h), list(history.daily_kwh)) == ([24, 24], [24, 96])
+
+
 @pytest.mark.parametrize(
     ("rows", "devices", "message"),
     [
@@ -43,6 +50,7 @@ def test_quarter_hours_in_parts_with_a_repeat(tmp_path):
         ("007,2025-01-01,1,280\n", DEVICES, "cannot be °C"),
         ("007,2025-01-01,1,1\n007,2025-01-01,2,1\n", DEVICES, "two different readings"),
         ("007,2025-01-01,1,1\n", DEVICES.replace("47.4", "147"), "line 2: latitude: must be"),
+        ("007,2025-01-01,1500,1\n", DEVICES, "is it in Wh"),
         ("", DEVICES, "holds no readings"),
     ],
 )

@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 from heatcast.config.decoding import explain
 from heatcast.config.schema import Place
 from heatcast.errors import InputFileError
+from heatcast.files.cadence import LONGEST_STEP_S, overall_step_s, usual_steps_s
 from heatcast.files.columns import read_numbers, read_times
 from heatcast.files.table import column_key, open_table
 from heatcast.files.temperatures import ClimateSource
@@ -32,6 +33,7 @@ _READINGS = pa.schema(
     [("device_id", pa.string())]
     + [(n, pa.float64()) for n in ("time", "energy_kwh", "outdoor_temp_c")]
 )
+_MAX_KW = 500
 _TIME_RANGE_S = (631_152_000, 4_102_444_800)  # 1990 to 2100
 
 
@@ -175,18 +177,18 @@ def _as_hours(label: str, zone: ZoneInfo, time_s: Floats, kwh: Floats, temp_c: F
         if rows.any():
             raise InputFileError(f"{label}: {problem} at {iso(np.clip(time_s[rows][0], 0, 2**34))}")
     time_s, kwh, temp_c = time_s[~repeated], kwh[~repeated], temp_c[~repeated]
-    step_s = (
-        float(np.quantile(np.diff(time_s), 0.25, method="lower")) if len(time_s) > 1 else 3600.0
-    )
-    if step_s > 25 * 3600:
-        raise InputFileError(f"{label}: readings must be at most a day apart")
-
-    length_s = np.full(len(time_s), step_s)
-    if step_s >= 23 * 3600:
-        days = [local_day(t, zone) for t in time_s.tolist()]
-        starts_s, ends_s = (np.array([day_start_s(d + n, zone) for d in days]) for n in (0, 1))
-        length_s = np.where(starts_s == time_s, ends_s - starts_s, 86400.0)
-    length_s = np.minimum(length_s, np.diff(time_s, append=np.inf))
+    step_s = np.array([3600.0])
+    if len(time_s) > 1:
+        if overall_step_s(time_s) > LONGEST_STEP_S:
+            raise InputFileError(f"{label}: readings must be at most a day apart")
+        step_s = usual_steps_s(time_s)
+    for index in np.flatnonzero(step_s >= 23 * 3600):  # a local day may have 23 or 25 hours
+        day = local_day(time_s[index], zone)
+        from_midnight = day_start_s(day, zone) == time_s[index]
+        step_s[index] = day_start_s(day + 1, zone) - time_s[index] if from_midnight else 86400
+    length_s = np.minimum(step_s, np.diff(time_s, append=np.inf))
+    if len(odd := np.flatnonzero(kwh * 3600 / length_s > _MAX_KW)):
+        raise InputFileError(f"{label}: over {_MAX_KW} kW at {iso(time_s[odd[0]])}; is it in Wh?")
     pieces = np.maximum(np.rint(length_s / 3600), 1).astype(np.int64)
     row = np.repeat(np.arange(len(time_s)), pieces)
     hour = (
@@ -204,6 +206,6 @@ def _as_hours(label: str, zone: ZoneInfo, time_s: Floats, kwh: Floats, temp_c: F
         energy_kwh=total(kwh / pieces),
         coverage=np.minimum(total(~np.isnan(kwh) * length_s / pieces) / 3600, 1),
         temp_c=ratio(total(temp_c), total(1.0 * ~np.isnan(temp_c))),
-        spread=np.full(len(hours), step_s > 3600),
+        spread=total(1.0 * (pieces > 1)) > 0,
         spread_over_days=np.zeros(len(hours), dtype=bool),
     )

@@ -1,14 +1,15 @@
 """Commands that sign a bundle and send it to gateways."""
 
+import base64
 import os
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
 import msgspec
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from nacl.signing import SigningKey
 
 from heatcast.cli.common import FILE, FOLDER
 from heatcast.config.decoding import explain
@@ -19,17 +20,16 @@ from heatcast.model.runtime import BundledModel
 from heatcast.mqtt.security import refuse_clear_credentials
 from heatcast.mqtt.visit import visit
 
+_KEY_LABEL = b"heatcast-signing-key-1"  # its format's version; a public key cannot pass for it
+
 
 @click.command()
 @click.argument("key_file", type=click.Path(dir_okay=False, path_type=Path))
 def keygen(key_file: Path) -> None:
     """Make a signing key, and print what gateways need in their configuration."""
-    key = Ed25519PrivateKey.generate()
-    pem = key.private_bytes(
-        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-    )
+    key = SigningKey.generate()
     with os.fdopen(os.open(key_file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-        file.write(pem)
+        file.write(b"%s %s\n" % (_KEY_LABEL, base64.b64encode(bytes(key))))
     click.echo(f'[updates]\npublic_key = "{signed.public_key_text(key)}"')
 
 
@@ -69,13 +69,9 @@ def publish(
     click.echo(f"Published {name} as version {version} to {topic}")
 
 
-def _read_key(path: Path) -> Ed25519PrivateKey:
-    try:
-        key = serialization.load_pem_private_key(path.read_bytes(), None)
-    except (ValueError, TypeError):
-        key = None
-    if not isinstance(key, Ed25519PrivateKey):
-        raise HeatcastError(
-            f"{path} is not an unencrypted Ed25519 key in PEM; make one with keygen"
-        )
-    return key
+def _read_key(path: Path) -> SigningKey:
+    label, _, seed = path.read_bytes().strip().rpartition(b" ")
+    with suppress(ValueError):
+        if label == _KEY_LABEL:
+            return SigningKey(base64.b64decode(seed))
+    raise HeatcastError(f"{path} is not a signing key; make one with `heatcast-trainer keygen`")

@@ -51,7 +51,7 @@ def _notes(forecast: Forecast) -> list[str]:
         f"Why: {reasons.base_kwh_per_day:.1f} kWh a day, plus {reasons.kwh_per_degree_day:.2f} "
         f"for each degree below {reasons.heating_limit_c:.0f} °C.",
         f"A day at {cold.temp_c:.0f} °C: {sum(cold.kw):.0f} kWh, up to {max(cold.kw):.1f} kW"
-        + " (colder than any day on record here)" * cold.beyond_history
+        + " (not yet seen in such cold)" * cold.beyond_history
         + ".",
         f"History: {forecast.history_days} days. Rests on {_RESTS_ON[basis.rests_on]}.",
         f"Climate: {basis.climate}, {sensor}{outlook}. Model: {forecast.model}.",

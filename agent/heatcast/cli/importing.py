@@ -57,7 +57,7 @@ def import_file(
     **spelling: Any,
 ) -> None:
     """Load past readings from a CSV or Parquet file."""
-    from heatcast.importing.importer import Options, import_series
+    from heatcast.importing.importer import ALREADY_IMPORTED, Options, import_series
     from heatcast.importing.series import Mapping, Spelling, read_series
 
     pump = config.find_pump(pump_id)
@@ -72,7 +72,7 @@ def import_file(
     except ValueError as error:
         raise HeatcastError(f"--interval {error}") from None
     all_series = read_series(file, list(map(Mapping.parse, columns)), Spelling(zone, **spelling))
-    keep_s = parse_duration_s(config.storage.keep)
+    keep, keep_s = f"storage.keep ({config.storage.keep})", parse_duration_s(config.storage.keep)
     with sole_importer(config.state_dir), Database(config.state_dir) as database:
         outcome = import_series(database, pump, all_series, options, keep_s, time.time())
 
@@ -87,13 +87,17 @@ def import_file(
         click.echo(f"Note: {note}")
     energy = f", with {outcome.energy_kwh:,.2f} kWh" if outcome.energy_kwh else ""
     click.echo(f"Stored {outcome.hours_stored:,} new or changed hours for {pump.id}{energy}.")
+    if outcome.hours_incomplete:
+        click.echo(
+            f"Hours left as gaps, since a summed column is empty: {outcome.hours_incomplete:,}"
+        )
     if outcome.hours_kept:
         click.echo(
-            f"{outcome.hours_kept:,} hours keep the energy that they had. "
-            "With --overwrite, this file's is used instead."
+            f"Hours that keep the energy they had, unless you --overwrite: {outcome.hours_kept:,}"
         )
+    if any(ALREADY_IMPORTED in series.skipped for series in all_series):
+        click.echo("To replace an import, use --overwrite. Only columns of one import are summed.")
     if outcome.hours_pruned:
-        click.echo(
-            f"{outcome.hours_pruned:,} hours lie over {config.storage.keep} (storage.keep) "
-            "before the newest, and are not kept."
-        )
+        click.echo(f"Hours dropped as {keep} older than the newest: {outcome.hours_pruned:,}")
+    elif min(series.time_s[0] for series in all_series) < time.time() - keep_s:
+        click.echo(f"Hours will be dropped once they are {keep} older than the newest reading.")

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,18 +14,19 @@ from heatcast.cli.common import FILE
 from heatcast.config.decoding import explain
 from heatcast.config.load import load_config
 from heatcast.config.presets import load_presets
-from heatcast.config.schema import DEFAULT_URL, Broker, Config, check_topic
+from heatcast.config.schema import DEFAULT_URL, Broker, Config, Pump, check_topic
 from heatcast.errors import ConfigError, HeatcastError
 from heatcast.mqtt.visit import visit
 from heatcast.setup.recognise import Device, Recogniser
 from heatcast.setup.template import Draft, configuration_text, describe
 
-_QUESTIONS: dict[str, tuple[str, Any]] = {
-    "id": ("The pump's id, unique in the operator's fleet", str),
-    "latitude": ("Latitude, such as 52.2", float),
-    "longitude": ("Longitude, such as 21.0", float),
-    "timezone": ("Time zone, such as Europe/Warsaw", str),
+_QUESTIONS = {
+    "id": "The pump's id, unique in the operator's fleet",
+    "latitude": "Latitude, such as 52.2",
+    "longitude": "Longitude, such as 21.0",
+    "timezone": "Time zone, such as Europe/Warsaw",
 }
+_ANY_PUMP = {"id": "a", "latitude": 0, "longitude": 0, "timezone": "UTC"}
 
 
 @click.command()
@@ -123,8 +125,18 @@ def _answered(given: dict[str, Any]) -> dict[str, Any]:
             f"give {', '.join(f'--{key}' for key in missing)}, or run this in a terminal"
         )
     return given | {
-        key: click.prompt(_QUESTIONS[key][0], type=_QUESTIONS[key][1]) for key in missing
+        key: click.prompt(_QUESTIONS[key], value_proc=partial(_valid, key)) for key in missing
     }
+
+
+def _valid(key: str, answer: str) -> Any:
+    try:
+        pump = msgspec.convert(
+            _ANY_PUMP | {key: answer.strip().replace(",", ".")}, Pump, strict=False
+        )
+    except msgspec.ValidationError as error:
+        raise click.UsageError(explain(error, Pump)) from error  # click then asks again
+    return getattr(pump, key)
 
 
 def _named_device(text: str) -> Device:
@@ -156,9 +168,10 @@ def _listen(broker: Broker, seconds: float) -> list[Device]:
 
 def _choose(found: list[Device]) -> list[Device]:
     """A house has many meters, and only a person knows which one is on the pump."""
-    if sys.stdin.isatty():
-        return [
-            d for d in found if click.confirm(f"Is {describe(d)} this heat pump's?", not d.is_meter)
-        ]
     kinds = [[d for d in found if d.measures and d.is_meter == meter] for meter in (False, True)]
-    return [devices[0] for devices in kinds if len(devices) == 1]
+    likely = [devices[0] for devices in kinds if len(devices) == 1]
+    if not sys.stdin.isatty():
+        return likely
+    return [
+        d for d in found if click.confirm(f"{describe(d)}\n  Is it on this heat pump?", d in likely)
+    ]

@@ -52,7 +52,7 @@ def check(config: Config, seconds: float) -> None:
         signals.update(live_signals(config, seconds))
         return config.broker.url
 
-    click.echo(f"ok    configuration: {len(config.pump)} pump(s)")
+    click.echo(f"ok    configuration: {', '.join(pump.id for pump in config.pump)[:200]}")
     passed = [_attempt(step) for step in (model, uplink, broker)]
     for pump_id, reports in signals.items():
         click.echo(f"\n{pump_id}\n{_signal_table(reports)}")
@@ -63,6 +63,9 @@ def check(config: Config, seconds: float) -> None:
             click.echo("      Some devices report only every five minutes: try --seconds 310.")
         if not diagnosis.has_energy(reports):
             click.echo("FAIL  no power, counter or energy came in, and a forecast needs one")
+        for name in diagnosis.zero_readers(reports):
+            click.echo(f"FAIL  {name} reads 0 while the pump runs: check its clamps and channels")
+            passed.append(False)
         if not any(report.signal == "outdoor_temp" for report in reports):
             click.echo("note  without an outdoor_temp source, forecasts are less exact")
         passed += [

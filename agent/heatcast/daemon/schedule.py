@@ -105,9 +105,7 @@ class Schedule:
         for answer in failed:
             self._failed(answer)
         if not self._runner.stopping:
-            log.info(
-                "issued forecasts for %d of %d pumps", len(pump_ids) - len(failed), len(pump_ids)
-            )
+            log.info("issued forecasts for %d of %d", len(pump_ids) - len(failed), len(pump_ids))
 
     def _run(self, job: Job) -> list[Answer]:
         """Return the failures."""

@@ -25,7 +25,7 @@ from heatcast.ingest.pipeline import Pipeline
 from heatcast.model.bundle import MAX_UPDATE_BYTES, read_bundle
 from heatcast.model.installed import bundle_dir
 from heatcast.mqtt.link import Link, Session
-from heatcast.status import Problem
+from heatcast.status import STARTING, Problem
 from heatcast.store import forecasts, salvage
 from heatcast.store.database import Database
 from heatcast.store.locks import sole_recorder
@@ -33,6 +33,7 @@ from heatcast.store.locks import sole_recorder
 log = logging.getLogger(__name__)
 
 _TICK_S = 0.5
+_STARTING_S = 360
 _LINK_SILENCE_S = 120  # longer than its back-off and a slow connect together
 
 
@@ -40,6 +41,7 @@ class Daemon:
     def __init__(self, config: Config, database: Database, clock: Callable[[], float]) -> None:
         self._config, self._database, self._clock = config, database, clock
         self._gateway_id = forecasts.gateway_id(database, config)
+        self._started_s = time.monotonic()
         pipeline = Pipeline(config, database)
         self.intake = Intake(pipeline, clock)
         self.schedule = Schedule(config, database, clock, before=self.intake.save)
@@ -53,7 +55,7 @@ class Daemon:
 
     def run(self, stop: threading.Event) -> None:
         """Return when stopped, or when the database turns out to be damaged."""
-        log.info("gateway %s, with %d pump(s)", self._gateway_id, len(self._config.pump))
+        log.info("gateway %s, pumps: %d", self._gateway_id, len(self._config.pump))
         with ExitStack() as on_exit:
             on_exit.callback(self.intake.save)  # what came in while the link was closing
             if self._config.metrics is not None:
@@ -133,6 +135,7 @@ class Daemon:
                 for pump_id, text in self.schedule.problems.copy().items()
             ),
         ]
+        problems += [STARTING] * (time.monotonic() - self._started_s < _STARTING_S)
         return [problem for problem in problems if problem.text]
 
 

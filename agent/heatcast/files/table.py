@@ -45,14 +45,14 @@ class Table:
         return self.cells_at(found[0])
 
 
-def open_table(path: Path, columns: Sequence[str]) -> Table:
-    """Open the table whose header has `columns`, below any title or comment lines."""
+def open_table(path: Path, columns: Sequence[str], or_else: Sequence[str] = ()) -> Table:
+    """Open the table whose header has `columns`, or else `or_else`, below any title lines."""
     if path.suffix.lower() in (".parquet", ".pq"):
         return _open_parquet(path)
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".gz", ".zip"):
         raise InputFileError(f"{path}: save or unpack it as CSV; only CSV and Parquet can be read")
     text = read_text(path, MAX_BYTES)
-    header_line, separator, header = _find_header(path, text, columns)
+    header_line, separator, header = _find_header(path, text, columns, or_else)
     keys = [column_key(title) for title in header]
 
     def cells_at(index: int) -> Cells:
@@ -82,7 +82,9 @@ def _lines(text: str) -> Iterator[str]:
     return (match[0] for match in _LINE.finditer(text))
 
 
-def _find_header(path: Path, text: str, columns: Sequence[str]) -> tuple[int, str, list[str]]:
+def _find_header(
+    path: Path, text: str, columns: Sequence[str], or_else: Sequence[str]
+) -> tuple[int, str, list[str]]:
     wanted = {column_key(name) for name in columns}
     closest: list[str] = []
     closest_rank = (0, 0)
@@ -92,8 +94,11 @@ def _find_header(path: Path, text: str, columns: Sequence[str]) -> tuple[int, st
             header = [title.strip() for title in row]
             while header and not header[-1]:
                 header.pop()
-            found = wanted & set(map(column_key, header))
-            if found == wanted and len(header) > 1:
+            keys = set(map(column_key, header))
+            found = wanted & keys
+            if (found == wanted and len(header) > 1) or (
+                or_else and keys >= set(map(column_key, or_else))
+            ):
                 return number, separator, header
             if (len(found), len(header)) > closest_rank and not line.startswith("#"):
                 closest, closest_rank = header, (len(found), len(header))

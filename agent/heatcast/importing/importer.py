@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -15,14 +15,16 @@ from heatcast.config.streams import Stream
 from heatcast.errors import InputFileError
 from heatcast.importing.intervals import row_spans_s
 from heatcast.importing.series import Series
+from heatcast.ingest.counter import MAX_BRIDGE_S
 from heatcast.ingest.decode import MAX_AHEAD_S, Reason, Rejected
 from heatcast.ingest.recorder import Progress, Recorder
 from heatcast.store import hours, streams
 from heatcast.store.database import Database
+from heatcast.timestamps import iso
 
 _PREFIX = "import:"
 _AFTER_LIVE_RANK, _BEFORE_LIVE_RANK = 10**6, -(10**6)
-_ALREADY_IMPORTED = "already imported"
+ALREADY_IMPORTED = "their time is already imported"
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class Outcome:
     hours_stored: int = 0
     energy_kwh: float = 0.0  # in those hours
     hours_kept: int = 0  # that had energy from elsewhere
+    hours_incomplete: int = 0  # that lack one of the summed columns
     hours_pruned: int = 0
 
 
@@ -67,7 +70,7 @@ def import_series(
     with database.transaction():
         ids = [streams.register(database, pump.id, recorder.stream) for recorder in recorders]
         roles = streams.roles(database, pump.id)
-        changed = set()
+        changed, with_energy = set(), set()
         for start_s in sorted({start_s for recorder in recorders for start_s in recorder.hours}):
             stored = streams.read_hour(database, pump.id, start_s)
             new = {
@@ -86,12 +89,16 @@ def import_series(
                 if hour != stored.get(stream_id):
                     streams.write_hours(database, pump.id, stream_id, {start_s: hour}, {})
                     changed.add(start_s)
+                    if isinstance(hour, EnergyHour) and hour.seconds:
+                        with_energy.add(start_s)
         hours.settle(database, pump.id, changed, pump.max_kw)
         outcome.hours_pruned = hours.prune(database, pump.id, keep_s)
         rows = hours.summaries(database, pump.id, min(changed, default=0), math.inf, pump.max_kw)
-    imported = [(kwh, marks) for start_s, kwh, _, marks, _ in rows if start_s in changed]
-    outcome.hours_stored = len(imported)
-    outcome.energy_kwh = sum(kwh for kwh, marks in imported if marks & Mark.IMPORTED)
+    outcome.hours_stored = sum(row[0] in changed for row in rows)
+    for start_s, kwh, covered_s, marks, _ in rows:
+        if start_s in with_energy:
+            outcome.energy_kwh += kwh * bool(marks & Mark.IMPORTED)
+            outcome.hours_incomplete += not covered_s
     return outcome
 
 
@@ -123,8 +130,8 @@ def _record(
     recorder: Recorder, series: Series, options: Options, max_kw: float, now_s: float
 ) -> int:
     signal, taken = series.mapping.signal, 0
-    if series.changes_only and signal != units.ENERGY:
-        options = replace(options, stamps_end=False)
+    if series.time_s[len(series.time_s) // 2] > now_s + MAX_AHEAD_S:
+        raise InputFileError(f"most rows are dated in the future, up to {iso(series.time_s[-1])}")
     starts_s = ends_s = series.time_s
     if signal != units.COUNTER:
         starts_s, ends_s = row_spans_s(series, options.stamps_end, options.interval_s)
@@ -141,15 +148,19 @@ def _record(
                 taken += 1
         except Rejected as rejection:
             if rejection.reason == Reason.REPEATED:
-                series.skipped[_ALREADY_IMPORTED] += 1
+                series.skipped[ALREADY_IMPORTED] += 1
             elif not math.isnan(value):
                 refused[rejection.reason.value] += 1
                 first_refusal = first_refusal or str(rejection)
     recorder.finish(now_s)
     series.skipped += refused
+    if signal == units.COUNTER and (np.diff(series.time_s) > MAX_BRIDGE_S).any():
+        series.notes.append(f"readings over {MAX_BRIDGE_S // 86400} days apart leave a gap")
+    if signal not in (*units.ELECTRIC_SIGNALS, units.OUTDOOR_TEMP):
+        series.notes.append(f"{signal} is only stored; forecasts use outdoor_temp")
     stuck = signal == units.COUNTER and _is_no_counter(series, max_kw)
     if stuck or refused.total() > max(
-        0.2 * (taken + series.skipped[_ALREADY_IMPORTED]), min(taken, 3)
+        0.2 * (taken + series.skipped[ALREADY_IMPORTED]), min(taken, 3)
     ):
         cause = (
             "it does not count up as a meter could"
@@ -181,7 +192,8 @@ def _is_no_counter(series: Series, max_kw: float) -> bool:
     rises_kwh, hours_apart = np.diff(series.values[known]), np.diff(series.time_s[known]) / HOUR_S
     moves = np.count_nonzero(rises_kwh)
     leaps = rises_kwh > max_kw * np.maximum(hours_apart, 0.25)
-    return bool(moves >= 20 and ((rises_kwh < 0).sum() > moves / 4 or leaps.sum() > moves / 2))
+    falls = (rises_kwh < 0).sum()
+    return bool((moves >= 8 and falls > moves / 4) or (moves >= 3 and leaps.sum() > moves / 2))
 
 
 def _energy_ids(hour: dict[int, StreamHour]) -> set[int]:

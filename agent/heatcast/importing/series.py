@@ -24,7 +24,7 @@ _HOME_ASSISTANT_COLUMNS = ("entity_id", "state", "last_changed")
 # A footer or a few broken lines are skipped. More than this means that the file is misunderstood.
 _TOLERATED_ROWS, _TOLERATED_SHARE = 3, 0.02
 _SAMPLE_ROWS = 50
-_TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d)?( ?[ap]m)?", re.IGNORECASE)
+_TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d)?( ?[ap]m)?( ?- ?[\d:]+)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -70,13 +70,9 @@ def read_series(path: Path, mappings: Sequence[Mapping], spelling: Spelling) -> 
     names = [mapping.column for mapping in mappings]
     if len({(column_key(m.column), m.signal) for m in mappings}) < len(mappings):
         raise HeatcastError("the same --column is given twice, which would count it twice")
-    try:
-        table = open_table(path, [*names, *filter(None, [spelling.time_column])])
-    except InputFileError as error:
-        try:
-            table = open_table(path, _HOME_ASSISTANT_COLUMNS)
-        except InputFileError:
-            raise error from None
+    table = open_table(
+        path, [*names, *filter(None, [spelling.time_column])], _HOME_ASSISTANT_COLUMNS
+    )
     if all(map(table.has, _HOME_ASSISTANT_COLUMNS)):
         return [_entity_series(table, mapping, spelling) for mapping in mappings]
     table, time_column = _with_time_column(table, names, spelling.time_column)
@@ -118,37 +114,53 @@ def _entity_series(table: Table, mapping: Mapping, spelling: Spelling) -> Series
 
 
 def _with_time_column(table: Table, mapped: Sequence[str], name: str | None) -> tuple[Table, str]:
-    """Find the times. A date that has its time of day in the next column is joined with it."""
+    """Find the times. A date that has its time of day in the column beside it is joined with it."""
+    keys = list(map(column_key, table.header))
     samples = [
         [text for _, text in islice(table.cells_at(i), _SAMPLE_ROWS) if text]
-        for i in range(len(table.header))
+        for i in range(len(keys))
     ]
+    if not any(samples):
+        raise InputFileError(f"{table.path} has no rows under its header")
     if name is None:
-        free = [
-            i
-            for i, title in enumerate(table.header)
-            if column_key(title) not in map(column_key, mapped)
-        ]
+        free = [i for i, key in enumerate(keys) if key not in map(column_key, mapped)]
         found = [i for i in free if sum(map(_is_time, samples[i])) > len(samples[i]) / 2]
         if not found:
+            first_row = ", ".join(repr(sample[0][:40]) for sample in samples[:8] if sample)
             raise InputFileError(
-                f"{table.path}: no column seems to hold dates; name one with --time"
+                f"{table.path}: no date can be read in a row such as {first_row}. Write dates like "
+                "2024-02-13 14:00, with +01:00 or nothing for the zone, or name the column with --time"
             )
-        # A meter's reading can pass for a time in seconds or days, so spelled dates go first.
-        index = min(found, key=lambda i: samples[i][0].replace(".", "", 1).isdigit())
+        # A meter's number can pass for a time in seconds, and an export date never changes.
+        index = min(
+            found,
+            key=lambda i: (
+                samples[i][0].replace(".", "", 1).isdigit(),
+                len(set(samples[i])) == 1 and not _clock_beside(samples, i),
+            ),
+        )
     else:
-        index = list(map(column_key, table.header)).index(column_key(name))
-    following = samples[index + 1] if index + 1 < len(samples) else []
-    if ":" in "".join(samples[index]) or not (following and _TIME_OF_DAY.fullmatch(following[-1])):
+        index = keys.index(column_key(name))
+    if not (beside := _clock_beside(samples, index)):
         return table, table.header[index]
 
     def cells_at(wanted: int) -> Cells:
         if wanted != index:
             return table.cells_at(wanted)
-        pairs = zip(table.cells_at(index), table.cells_at(index + 1), strict=True)
-        return ((line, f"{date} {time}".strip()) for (line, date), (_, time) in pairs)
+        pairs = zip(table.cells_at(index), table.cells_at(beside[0]), strict=True)
+        # Of a span such as 00:00-01:00, the start is taken.
+        return (
+            (line, f"{date} {time.partition('-')[0]}".strip()) for (line, date), (_, time) in pairs
+        )
 
     return replace(table, cells_at=cells_at), table.header[index]
+
+
+def _clock_beside(samples: list[list[str]], index: int) -> list[int]:
+    if ":" in "".join(samples[index]):
+        return []
+    neighbours = [i for i in (index + 1, index - 1) if 0 <= i < len(samples) and samples[i]]
+    return [i for i in neighbours if _TIME_OF_DAY.fullmatch(samples[i][0])]
 
 
 def _is_time(text: str) -> bool:
@@ -189,6 +201,12 @@ def _series(
     time_s, values = time_s[order], values[order]
     repeated: Flags = np.diff(time_s, append=np.inf) == 0
     conflicting = repeated & (np.abs(np.diff(values, append=0)) > 0)
+    if repeated.sum() > max(0.7 * len(time_s), 10):
+        raise InputFileError(
+            f"{table.path}: most rows share their time with others, "
+            f"first at {iso(time_s[repeated][0])}. "
+            "Put the time of day, written like 14:00, in or beside the date's column"
+        )
     if conflicting.sum() > tolerated:
         raise InputFileError(
             f"{table.path}: {conflicting.sum():,} rows repeat a time with another "

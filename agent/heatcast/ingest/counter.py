@@ -9,6 +9,7 @@ form a rival line, which ends in one of three ways:
 - the rival fits nowhere, but keeps counting: the counter was reset, and the rival takes over.
 """
 
+import math
 from itertools import pairwise
 
 from msgspec import Struct
@@ -20,13 +21,16 @@ Sample = tuple[float, float]  # (time_s, kWh)
 BOOK_AFTER_S, BOOK_AFTER_SAMPLES = 15 * 60, 6
 RESET_AFTER_S = 30 * 60
 MAX_BRIDGE_S = 92 * 86400
-_MAX_SAMPLES = 500
+_MAX_SAMPLES = 100
+_COARSE_STEP_KWH, _STEPPED = 0.05, int(Mark.STEPPED)
 
 
 class CounterMeter(Struct, array_like=True, tag="c"):
     trunk: list[Sample] = []  # all up to the first is booked
     rival: list[Sample] = []
     votes: int = 0  # for the rival, whose repeats are not all kept
+    misfits: int = 0  # samples in a row that could follow nothing
+    finest_step_kwh: float = 0.0
 
     def add(self, time_s: float, kwh: float, max_kw: float) -> list[Span]:
         sample = (time_s, kwh)
@@ -36,12 +40,13 @@ class CounterMeter(Struct, array_like=True, tag="c"):
             return spans
 
         joins_rival = bool(self.rival) and _can_follow(self.rival[-1], sample, max_kw)
-        if _can_follow(self.trunk[-1], sample, max_kw) and not (
-            joins_rival and self._is_rivals(kwh)
-        ):
+        joins_trunk = _can_follow(self.trunk[-1], sample, max_kw)
+        in_burst = time_s - (self.rival or self.trunk)[-1][0] < 1
+        self.misfits = 0 if joins_trunk or joins_rival else self.misfits + (not in_burst)
+        if joins_trunk and not (joins_rival and self._is_rivals(kwh)):
             self.trunk.append(sample)
             self.rival = []
-            return self._book_settled(time_s)
+            return self._book_settled(time_s, max_kw)
 
         if not joins_rival:
             self.rival, self.votes = [], 0
@@ -57,7 +62,7 @@ class CounterMeter(Struct, array_like=True, tag="c"):
         """Book all that is pending, on the evidence so far."""
         spans = self._weigh_rival(max_kw, self.votes, reset_allowed=True) if self.rival else []
         self.rival = []
-        return spans + self._book(len(self.trunk) - 1)
+        return spans + self._book(len(self.trunk) - 1, max_kw)
 
     def _is_rivals(self, kwh: float) -> bool:
         """Decide on a sample that could follow both lines."""
@@ -65,8 +70,7 @@ class CounterMeter(Struct, array_like=True, tag="c"):
         if rival_kwh > trunk_kwh:
             return True
         # After an early reset, the new count soon passes the old one at its own steady pace.
-        pace_kwh = max((b[1] - a[1] for a, b in pairwise(self.rival)), default=0)
-        return self.rival[0][1] < trunk_kwh / 2 and kwh - rival_kwh <= 2 * pace_kwh
+        return self.rival[0][1] < trunk_kwh / 2 and kwh - rival_kwh <= 2 * _pace_kwh(self.rival)
 
     def _weigh_rival(self, max_kw: float, votes: int, reset_allowed: bool) -> list[Span]:
         first = self.rival[0]
@@ -77,27 +81,65 @@ class CounterMeter(Struct, array_like=True, tag="c"):
         if fits and not restarted and (votes >= max(against, 1) or len(self.rival) > _MAX_SAMPLES):
             self.trunk, self.rival = self.trunk[: fits[-1] + 1] + self.rival, []
         elif reset_allowed and (restarted or not fits) and self.rival[-1][1] > first[1]:
-            spans = self._book(len(self.trunk) - 1)
+            spans, last_s = self._book(len(self.trunk) - 1, max_kw), self.trunk[-1][0]
+            # What it shows was drawn since the reset. More than a usual step means another meter.
+            from_zero = 0 < first[1] <= 2 * _pace_kwh(self.rival) and _can_follow(
+                (last_s, 0), first, max_kw
+            )
+            start_s, kwh = (
+                (last_s, first[1])
+                if from_zero and first[0] - last_s <= 26 * 3600
+                else (first[0], 0.0)
+            )
             self.trunk, self.rival = self.rival, []
-            return [*spans, Span(first[0], first[0], 0, first[0], int(Mark.RESET))]
+            return [
+                *spans,
+                Span(
+                    start_s,
+                    first[0],
+                    kwh,
+                    first[0],
+                    int(Mark.RESET) | length_marks(first[0] - start_s),
+                ),
+            ]
         return []
 
-    def _book_settled(self, now_s: float) -> list[Span]:
+    def _book_settled(self, now_s: float, max_kw: float) -> list[Span]:
         trunk, count = self.trunk, 0
         while len(trunk) - count > BOOK_AFTER_SAMPLES + 1 and (
             now_s - trunk[count + 1][0] >= BOOK_AFTER_S or len(trunk) - count > _MAX_SAMPLES
         ):
             count += 1
-        return self._book(count) if count else []
+        return self._book(count, max_kw) if count else []
 
-    def _book(self, count: int) -> list[Span]:
-        spans = [
-            Span(start_s, end_s, end_kwh - start_kwh, end_s, length_marks(end_s - start_s))
-            for (start_s, start_kwh), (end_s, end_kwh) in pairwise(self.trunk[: count + 1])
-            if end_s > start_s
-        ]
+    def _book(self, count: int, max_kw: float) -> list[Span]:
+        spans = []
+        for index, ((start_s, start_kwh), (end_s, end_kwh)) in enumerate(
+            pairwise(self.trunk[: count + 1])
+        ):
+            kwh, marks = end_kwh - start_kwh, length_marks(end_s - start_s)
+            if (start_kwh == 0 or marks & Mark.SPREAD) and self._is_leap(index, max_kw):
+                spans.append(Span(end_s, end_s, 0, end_s, int(Mark.RESET)))
+            elif end_s > start_s:
+                if 0 < kwh < (self.finest_step_kwh or math.inf):
+                    self.finest_step_kwh = kwh
+                marks |= _STEPPED * (self.finest_step_kwh > _COARSE_STEP_KWH)
+                spans.append(Span(start_s, end_s, kwh, end_s, marks))
         del self.trunk[:count]
         return spans
+
+    def _is_leap(self, index: int, max_kw: float) -> bool:
+        """A long silence makes any rise possible, even from a boot-time 0 or to another meter."""
+        kw, *later_kw = (
+            3600 * (b[1] - a[1]) / max(b[0] - a[0], 1) for a, b in pairwise(self.trunk[index:])
+        )
+        fastest_kw = max(later_kw, default=0)
+        from_zero = self.trunk[index][1] == 0 and self.trunk[index + 1][1] > 2 and fastest_kw > 0
+        return kw > 4 * fastest_kw and (from_zero or kw > 0.3 * max_kw)
+
+
+def _pace_kwh(line: list[Sample]) -> float:
+    return max((later[1] - earlier[1] for earlier, later in pairwise(line)), default=0)
 
 
 def _can_follow(earlier: Sample, later: Sample, max_kw: float) -> bool:

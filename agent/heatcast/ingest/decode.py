@@ -31,6 +31,7 @@ class Reason(StrEnum):
     NO_VALUE = "device has no value"
     NEGATIVE = "negative"
     OUT_OF_RANGE = "out of range"
+    LEAP = "counter leaps"
     BAD_TIME = "bad time"
     RETAINED = "retained, age unknown"
     REPEATED = "repeated"

@@ -29,6 +29,7 @@ REORDER_WINDOW_S = 10 * 60
 FROZEN_AFTER_S = 24 * HOUR_S
 # A clock that stays behind for this long is right, and was ahead before.
 TRUST_CLOCK_AFTER_S = 24 * HOUR_S
+_MISFITS = 3  # one or two are a reset or a coarse step, which the counter settles itself
 _MAX_WAITING = 2000
 _CLOCK_JITTER_S = 5
 
@@ -78,6 +79,8 @@ class Recorder:
             self._book(self._meter(self.progress, arrival_s, value, stamped=False))
         else:
             self._wait(time_s, value, arrival_s)
+        if isinstance(meter := self.progress.meter, CounterMeter) and meter.misfits >= _MISFITS:
+            raise Rejected(Reason.LEAP, f"it falls, or rises faster than {self._max_kw:g} kW could")
 
     def add_interval(self, start_s: float, end_s: float, kwh: float) -> None:
         length_h = (end_s - start_s) / HOUR_S

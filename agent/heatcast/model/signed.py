@@ -4,9 +4,9 @@ import base64
 from typing import Annotated, Literal
 
 import msgspec
-from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from msgspec import Meta, Struct
+from nacl.exceptions import CryptoError
+from nacl.signing import SigningKey, VerifyKey
 
 from heatcast.errors import BundleError
 from heatcast.model.bundle import MAX_UPDATE_BYTES
@@ -22,24 +22,22 @@ class Update(Struct):
     graph: bytes
 
 
-def public_key_text(key: Ed25519PrivateKey) -> str:
-    return base64.b64encode(key.public_key().public_bytes_raw()).decode()
+def public_key_text(key: SigningKey) -> str:
+    return base64.b64encode(bytes(key.verify_key)).decode()
 
 
-def sign(update: Update, key: Ed25519PrivateKey) -> bytes:
+def sign(update: Update, key: SigningKey) -> bytes:
     body = msgspec.msgpack.encode(update)
-    return _within_limit(key.sign(_CONTEXT + body) + body)
+    return _within_limit(key.sign(_CONTEXT + body).signature + body)
 
 
 def verify(payload: bytes, public_key: str) -> Update:
     """Nothing is parsed until the signature has been checked."""
     signature, body = _within_limit(payload)[:_SIGNATURE_BYTES], payload[_SIGNATURE_BYTES:]
     try:
-        Ed25519PublicKey.from_public_bytes(base64.b64decode(public_key)).verify(
-            signature, _CONTEXT + body
-        )
+        VerifyKey(base64.b64decode(public_key)).verify(_CONTEXT + body, signature)
         return msgspec.msgpack.decode(body, type=Update)
-    except InvalidSignature:
+    except CryptoError:
         raise BundleError("its signature does not match updates.public_key") from None
     except msgspec.DecodeError as error:
         raise BundleError(f"it is not an update that this heatcast can read: {error}") from error

@@ -30,6 +30,18 @@ _TOPICS_PER_SUBSCRIBE = 100
 _PUBLISH_TIMEOUT_S = 5
 
 
+class _QuickProperties(Properties):
+    """paho rebuilds its lookup tables for each MQTT 5 packet, which takes longer than all else."""
+
+    _blank = vars(Properties(PacketTypes.PUBLISH))
+
+    def __init__(self, packet_type: int) -> None:
+        vars(self).update(self._blank, packetType=packet_type)
+
+
+vars(paho)["Properties"] = _QuickProperties
+
+
 def _nothing(*_: object) -> None:
     pass
 
@@ -236,12 +248,7 @@ class Link:
         if not self._subscribing:
             self.connections += 1
             self.ready.set()
-            log.info(
-                "%s: connected to %s, %d topics",
-                self.name,
-                self._broker.url,
-                len(self._session.topics),
-            )
+            log.info("%s: connected to %s", self.name, self._broker.url)
 
     def _on_message(self, client: paho.Client, _data: Any, message: paho.MQTTMessage) -> None:
         self._session.on_message(client, message)

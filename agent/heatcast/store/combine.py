@@ -12,7 +12,7 @@ from heatcast.units import COMPRESSOR_SPEED, OUTDOOR_TEMP, POWER
 # A better kind of source wins unless it covers clearly less of the hour.
 _ENOUGH_OF_BEST_COVERAGE = 0.8
 _RUNNING_SPEED = 10  # Hz, rev/s or %: below any compressor's minimum
-_NO_POWER_KW = 0.005
+_NO_POWER_KW, _CLEARLY_RAN_KWH = 0.005, 0.1
 
 
 @dataclass
@@ -48,20 +48,38 @@ def combine(
 
     speed = channels.get(COMPRESSOR_SPEED)
     running = speed is not None and speed.mean >= _RUNNING_SPEED
-    accounts = [_add_up(members, max_kw, before_s, running) for members in groups.values()]
+    accounts = [_add_up(members, max_kw, before_s) for members in groups.values()]
+    for account, members in zip(accounts, groups.values(), strict=True):
+        # A counter needs a while to show that the compressor has started.
+        should_show = running and (members[0][0].signal == POWER or account.covered_s >= QUARTER_S)
+        if _reads_zero(account) and (
+            should_show or any(_refutes(other, account) for other in accounts)
+        ):
+            account.marks |= Mark.SUSPECT
     trusted = [
         each for each in accounts if not each.marks & Mark.SUSPECT and each.covered_s
     ] or accounts
     enough_s = _ENOUGH_OF_BEST_COVERAGE * max((each.covered_s for each in trusted), default=0)
     chosen = next((each for each in trusted if each.covered_s >= enough_s), PumpHour())
+    if chosen.covered_s and chosen is not accounts[0] and accounts[0].marks & Mark.SUSPECT:
+        chosen.marks |= Mark.DISPUTED
     chosen.channels = channels
     chosen.known_s = max((each.known_s for each in accounts), default=0.0)
     return chosen
 
 
-def _add_up(
-    members: list[tuple[Role, EnergyHour]], max_kw: float, before_s: float, running: bool
-) -> PumpHour:
+def _reads_zero(account: PumpHour) -> bool:
+    """As a clamp on the wrong wire or a frozen counter does, flawlessly."""
+    zero = account.energy_kwh < _NO_POWER_KW * account.covered_s / HOUR_S
+    return zero and not account.marks & (Mark.STEPPED | Mark.IMPORTED)
+
+
+def _refutes(other: PumpHour, zero: PumpHour) -> bool:
+    same_time = zero.covered_s >= _ENOUGH_OF_BEST_COVERAGE * other.covered_s
+    return same_time and other.energy_kwh >= _CLEARLY_RAN_KWH and not other.marks & Mark.SPREAD
+
+
+def _add_up(members: list[tuple[Role, EnergyHour]], max_kw: float, before_s: float) -> PumpHour:
     """A sum is known only for as long as all of its required parts are."""
     total, parts = PumpHour(), []
     for role, hour in members:
@@ -82,7 +100,4 @@ def _add_up(
     if not total.marks & Mark.COARSE:
         quarters_kwh = map(sum, zip(*(hour.quarters_kwh for _, hour in members), strict=True))
         total.peak_kw = min(max(quarters_kwh) * HOUR_S / QUARTER_S, max_kw)
-    # A coarse counter may well stand still for an hour, so only power is doubted.
-    if running and role.signal == POWER and kwh < _NO_POWER_KW * total.covered_s / HOUR_S:
-        total.marks |= Mark.SUSPECT
     return total

@@ -15,7 +15,8 @@ def certificates(tmp_path_factory):
     folder = tmp_path_factory.mktemp("certificates")
     new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
     for name in ("ca", "other-ca", "broker", "p1", "operator"):
-        signed = "-CA ca.crt -CAkey ca.key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:false"
+        signed = "-CA ca.crt -CAkey ca.key -addext subjectAltName=IP:127.0.0.1"
+        signed += " -addext basicConstraints=CA:false"
         extras = "-addext keyUsage=keyCertSign" if name.endswith("ca") else signed
         command = f"{new} -subj /CN={name} -keyout {name}.key -out {name}.crt {extras}"
         subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)

@@ -1,17 +1,17 @@
 import os
 import resource
+import shutil
 import socket
 import subprocess
 import sys
-import shutil
 import time
 import urllib.request
 
 import pytest
 
+from heatcast.config.schema import Broker
 from heatcast.daemon import jobs, service
 from heatcast.demo.broker import free_port
-from heatcast.config.schema import Broker
 from heatcast.mqtt.link import Link, Session
 from heatcast.store import forecasts
 from support import campaign, eventually

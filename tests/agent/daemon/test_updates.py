@@ -5,7 +5,7 @@ import msgspec
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from nacl.signing import SigningKey
 
 from heatcast.daemon.schedule import Schedule
 from heatcast.errors import BundleError
@@ -17,7 +17,7 @@ from heatcast_trainer.learners.graph import GraphBuilder
 from support import T0
 from support.gateway import ENERGY, FORECAST_TOPIC
 
-KEY = Ed25519PrivateKey.generate()
+KEY = SigningKey.generate()
 DEFAULT = bundle.read_bundle(bundle.default_bundle_dir())
 
 
@@ -54,7 +54,7 @@ def install(gateway, payload):
 @pytest.mark.parametrize(
     ("payload", "message"),
     [
-        (update(6, key=Ed25519PrivateKey.generate()), "signature does not match"),
+        (update(6, key=SigningKey.generate()), "signature does not match"),
         (update(6)[:-1] + b"!", "signature does not match"),
         (b"short", "signature does not match"),
         (bytes(bundle.MAX_UPDATE_BYTES + 1), "over the limit"),

@@ -55,6 +55,11 @@ def test_doubt_is_named(tmp_path, text, message):
         read(tmp_path, text)
 
 
+def test_a_spreadsheets_day_number_is_not_a_compact_date():
+    assert parse_time("46066.25") == (at("2026-02-13 06:00"), False)
+    assert parse_time("20260213") == (at("2026-02-13"), False)
+
+
 @given(
     st.datetimes(datetime(2000, 1, 1), datetime(2060, 1, 1)),
     st.sampled_from(["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%y", "%d-%b-%Y", "%A, %B %d, %Y"]),

@@ -35,6 +35,7 @@ def rows(first, step, values):
         (rows("2025-01-01 01:00", "1min", [1000] * 60 + [2000] * 60), ["v=power:W"]),
         (rows("2025-01-01 00:00Z", "30min", [7, 7.5, 8, 9, 10]), ["v=counter:kWh"]),
         (rows("2025-01-01 00:00", "1h", [1, 2]), ["v=energy:kWh", "--timezone UTC"]),
+        ("Span;Day;v\n01:00-02:00;2025-01-01;1\n02:00-03:00;2025-01-01;2\n", ["v=energy:kWh"]),
         (
             "id;Date;Time;A;B\n45000;01.01.2025;02:00;1,5;0,5\n45000;01.01.2025;01:00;1;0\n",
             ["a=energy:kWh", "b=energy:kWh"],
@@ -112,6 +113,20 @@ sensor.outside,41,2025-01-01T00:10:00.000Z
     assert "2025-01-01T04:00:00Z" not in column(hours, "time")
 
 
+def test_one_home_assistant_entity_with_an_unmarked_outage(new_gateway):
+    times = [
+        *pd.date_range("2025-01-01 00:00Z", periods=61, freq="min"),
+        *pd.date_range("2025-01-01 21:00Z", periods=61, freq="min"),
+    ]
+    gateway = new_gateway()
+    load(
+        gateway,
+        "entity_id,state,last_changed\n" + "".join(f"sensor.p,2000,{t}\n" for t in times),
+        "sensor.p=power:W",
+    )
+    assert gateway.total_kwh() == approx(4, abs=0.01)
+
+
 @pytest.mark.parametrize("signal", ["energy:kWh", "counter:kWh", "outdoor_temp"])
 def test_importing_twice_changes_nothing(new_gateway, signal):
     gateway, text = new_gateway(), rows("2025-01-01 00:30", "15min", [n / 10 for n in range(20)])
@@ -124,7 +139,7 @@ def test_importing_twice_changes_nothing(new_gateway, signal):
 def test_live_data_is_kept_unless_asked(new_gateway):
     gateway, text = new_gateway(POWER, OUTDOOR), rows("2026-01-12 00:00Z", "1h", [5, 5])
     gateway.replay((0, "w", 6000), (0, "out", -1), (600, "w", 0))
-    assert "1 hours keep the energy" in load(gateway, text, "v=energy:kWh", "v=outdoor_temp")
+    assert "unless you --overwrite: 1" in load(gateway, text, "v=energy:kWh", "v=outdoor_temp")
     assert [(h["energy_kwh"], h["outdoor_temp_c"]) for h in gateway.hours()] == [(1, -1), (5, 5)]
     load(gateway, text, "v=energy:kWh", "--overwrite")
     assert column(gateway.hours(), "energy_kwh") == [5, 5]
@@ -152,6 +167,9 @@ def test_live_data_is_kept_unless_asked(new_gateway):
         ),
         (rows("2025-01-01", "1h", [1] * 9), "v=energy", "needs a unit of Wh or kWh"),
         (rows("2025-01-01", "1h", [1] * 9), "w=energy:kWh", "no column 'w'"),
+        (rows("2099-01-01", "1h", [1] * 9), "v=energy:kWh", "dated in the future"),
+        ("day,hour,v\n" + "2025-01-01,7,1\n" * 24, "v=energy:kWh", "most rows share their time"),
+        ("time,v\n", "v=energy:kWh", "no rows under its header"),
     ],
     ids=lambda value: value[-20:],
 )

@@ -57,6 +57,47 @@ def test_a_reset_marks_its_hour(new_gateway):
     assert column(hours, "coverage") == approx([1, 2 / 3, 1 / 3], abs=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("first_kwh", "silence_s", "then_kwh"), [(0, 86400, 800), (0, 300, 4), (502, 3 * 86400, 3000)]
+)
+def test_a_leap_from_a_boot_time_zero_or_to_another_meter(
+    new_gateway, first_kwh, silence_s, then_kwh
+):
+    gateway = new_gateway(COUNTER)
+    gateway.replay(
+        (0, "kwh", first_kwh), *every(300, "kwh", [then_kwh + n / 10 for n in range(3)], silence_s)
+    )
+    assert gateway.total_kwh() == approx(0.2)
+
+
+def test_a_counter_that_restarts_each_midnight(new_gateway):
+    gateway = new_gateway(COUNTER)
+    gateway.replay(*every(3600, "kwh", [0, *range(1, 25), *range(1, 25)]))
+    assert gateway.total_kwh() == approx(48)
+
+
+def test_a_counter_in_the_wrong_unit_is_reported(new_gateway, monkeypatch):
+    gateway = new_gateway(COUNTER)
+    assert gateway.replay(*every(60, "kwh", range(804_000, 805_200, 20))) == []
+    assert "it may count Wh" in status_text(gateway, monkeypatch, 3600)
+
+
+def test_a_meter_that_reads_zero_gives_way_to_a_controller_that_does_not(new_gateway, monkeypatch):
+    gateway = new_gateway(HEISHAMON, COUNTER)
+    hours = gateway.replay(
+        *in_order(*every(300, HEAT, [1200] * 12 + [0] * 13), *every(60, "kwh", [7] * 121))
+    )
+    assert [(hour["energy_kwh"], hour["flags"]) for hour in hours] == [(1.2, "disputed"), (0, "")]
+    assert "read 0 while the pump ran" in status_text(gateway, monkeypatch, 7300)
+
+
+def test_a_coarse_counter_may_stand_still_beside_a_power_source(new_gateway):
+    gateway = new_gateway(POWER, COUNTER)
+    counter = every(60, "kwh", [100 + (minute + 150) // 180 for minute in range(391)])
+    gateway.replay(*in_order(*counter, *every(60, "w", [333] * 391)))
+    assert gateway.total_kwh() == approx(3)
+
+
 def test_a_counter_of_whole_kwh(new_gateway):
     gateway = new_gateway(COUNTER)
     gateway.replay(*every(10, "kwh", [100 + n // 200 for n in range(1100)]))
@@ -103,7 +144,7 @@ def test_a_running_compressor_without_power_is_not_learned_from(new_gateway, mon
     )
     assert hours[0]["flags"] == "suspect"
     assert gateway.forecast("2026-01-12T01:00Z")["history_days"] == 0
-    assert "compressor ran while power read 0" in status_text(gateway, monkeypatch, 3700)
+    assert "read 0 while the pump ran" in status_text(gateway, monkeypatch, 3700)
 
 
 def test_a_frozen_sensor_is_flagged_and_a_second_one_takes_over(new_gateway):

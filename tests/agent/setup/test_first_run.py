@@ -107,7 +107,7 @@ def test_home_assistant_discovery_stays_on_the_local_broker(new_broker, new_gate
     assert (
         state["next_month"] == operator.wait_for(FORECAST_TOPIC)["months"][1]["energy_kwh"]["mean"]
     )
-    assert state["health"] == "critical"  # nothing is coming in
+    assert state["health"] == "warning"  # nothing is coming in
     assert operator.retained("homeassistant/#") is None
 
 

@@ -101,14 +101,16 @@ class Boosted:
             leaves[number, : len(tree["leaf_values"])] = tree["leaf_values"]
         scale, (bias,) = dump["scale_and_bias"]
 
+        # Rows go last: onnxruntime gathers whole rows of a matrix far faster than single cells.
+        by_column = graph.op("Transpose", features)
+        asked = graph.op("Gather", by_column, graph.ints(columns))  # [tree, level, row]
         # NaN is greater than nothing, which is also CatBoost's default.
-        asked = graph.op("Gather", features, graph.ints(columns), axis=1)  # [row, tree, level]
-        bits = graph.as_float(graph.op("Greater", asked, graph.floats(borders)))
-        leaf = graph.op("MatMul", bits, graph.floats(2 ** np.arange(depth)))  # [row, tree]
+        bits = graph.as_float(graph.op("Greater", asked, graph.floats(borders[..., None])))
+        leaf = graph.op("MatMul", graph.floats(2 ** np.arange(depth)), bits)  # [tree, row]
         leaf = graph.op("Cast", leaf, to=onnx.TensorProto.INT64)
-        leaf = graph.op("Add", leaf, graph.ints(2**depth * np.arange(len(trees))))
-        values = graph.op("Gather", graph.floats(scale * leaves.ravel()), leaf)
-        return graph.op("Add", graph.op("ReduceSum", values, graph.ints([1])), graph.floats(bias))
+        values = graph.op("GatherElements", graph.floats(scale * leaves), leaf, axis=1)
+        total = graph.op("Transpose", graph.op("ReduceSum", values, graph.ints([0])))
+        return graph.op("Add", total, graph.floats(bias))
 
 
 class _Deadline:
