@@ -201,12 +201,12 @@ def cpu(messages=100_000):
         )
 
 
-def disk(minutes=8):
-    """In real time, after the first minute's quick saves. The kernel counts whole dirty pages."""
+def disk(minutes=9.67):
+    """In real time, after the first minute's quick saves. That is ten saves."""
     with rig(*TEN_SIGNALS) as (broker, gateway), publisher(broker) as client:
         gateway.start()
         warm_up, written = 12, []
-        for step in range(warm_up + 6 * minutes + 1):
+        for step in range(warm_up + round(6 * minutes) + 1):
             for source in TEN_SIGNALS:
                 client.publish(
                     source["topic"], str(5 + step / 300 + (source is POWER) * step * 77 % 900)

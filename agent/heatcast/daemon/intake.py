@@ -13,7 +13,7 @@ from heatcast.ingest.pipeline import Pipeline
 
 log = logging.getLogger(__name__)
 
-SAVE_EVERY_S = 55  # a crash costs at most this; saving more often wears the SD card
+SAVE_EVERY_S = 58  # a crash costs at most this; saving more often wears the SD card
 _ACKNOWLEDGE_WITHIN_S = 2
 _FIRST_SAVES_S = 60  # an installer is watching
 _RETRY_S = 5

@@ -18,6 +18,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 from heatcast.config.schema import Broker
 from heatcast.errors import ConfigError
 from heatcast.mqtt import security
+from heatcast.mqtt.speedup import speed_up_properties
 
 log = logging.getLogger(__name__)
 
@@ -29,17 +30,7 @@ _RETRY_S = (0.5, 60.0)
 _TOPICS_PER_SUBSCRIBE = 100
 _PUBLISH_TIMEOUT_S = 5
 
-
-class _QuickProperties(Properties):
-    """paho rebuilds its lookup tables for each MQTT 5 packet, which takes longer than all else."""
-
-    _blank = vars(Properties(PacketTypes.PUBLISH))
-
-    def __init__(self, packet_type: int) -> None:
-        vars(self).update(self._blank, packetType=packet_type)
-
-
-vars(paho)["Properties"] = _QuickProperties
+speed_up_properties()
 
 
 def _nothing(*_: object) -> None:
