@@ -1,7 +1,6 @@
 """What one stream knows about one hour. These are stored, so a change needs a migration."""
 
 import math
-from collections.abc import Iterator
 from enum import IntFlag
 from typing import NamedTuple
 
@@ -30,9 +29,9 @@ class Span(NamedTuple):
     known_s: float  # the time of the reading that revealed it
     marks: int = 0
 
-    def hours(self) -> Iterator[int]:
+    def hours(self) -> range:
         first_s = hour_of(self.start_s)
-        return iter(range(first_s, max(math.ceil(self.end_s), first_s + 1), HOUR_S))
+        return range(first_s, max(math.ceil(self.end_s), first_s + 1), HOUR_S)
 
 
 def hour_of(time_s: float) -> int:
@@ -70,7 +69,7 @@ class EnergyHour(Struct, array_like=True, tag="e"):
         if end_s <= start_s:
             self.marks |= span.marks
             return
-        kw_per_s = span.kwh / (span.end_s - span.start_s)
+        kwh_per_s = span.kwh / (span.end_s - span.start_s)
         before, kwh = self.seconds, 0.0
         for quarter in range(int(start_s // QUARTER_S), math.ceil(end_s / QUARTER_S)):
             from_s, to_s = max(start_s, quarter * QUARTER_S), min(end_s, (quarter + 1) * QUARTER_S)
@@ -78,7 +77,7 @@ class EnergyHour(Struct, array_like=True, tag="e"):
             self.seconds |= bits
             bits = bits or 1 << int(from_s)  # a span within one second
             free_share = (bits & ~before).bit_count() / bits.bit_count() if bits & before else 1
-            part_kwh = kw_per_s * (to_s - from_s) * free_share
+            part_kwh = kwh_per_s * (to_s - from_s) * free_share
             self.quarters_kwh[quarter] += part_kwh
             kwh += part_kwh
         if self.seconds != before:

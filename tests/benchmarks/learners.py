@@ -1,6 +1,6 @@
 """Compares the learners, and what each feature group adds, out of fold.
 
-    python tests/benchmarks/learners.py DATASET OTHER_FLEET [learners|groups]
+    python tests/benchmarks/learners.py DATASET OTHER_FLEET [learners|groups|LEARNER]
 
 Each fold's model is scored on its unseen devices, and on a share of the other fleet, which it never
 saw. Figures are WAPE over that of degree days.
@@ -45,6 +45,8 @@ def recipes(kind):
             for group, names in FEATURE_GROUPS.items()
         }
         return {"all features": Recipe(), **without}
+    if kind != "learners":
+        return {kind: Recipe(kind)}
     named = {name: Recipe(name) for name in (*NAMES, "catboost+mlp")}
     return {"signature alone": None, **named, "catboost, 10 trials": Recipe("catboost", trials=10)}
 

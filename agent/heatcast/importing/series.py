@@ -129,7 +129,8 @@ def _with_time_column(table: Table, mapped: Sequence[str], name: str | None) -> 
             first_row = ", ".join(repr(sample[0][:40]) for sample in samples[:8] if sample)
             raise InputFileError(
                 f"{table.path}: no date can be read in a row such as {first_row}. Write dates like "
-                "2024-02-13 14:00, with +01:00 or nothing for the zone, or name the column with --time"
+                "2024-02-13 14:00, with +01:00 or nothing for the zone, "
+                "or name the column with --time"
             )
         # A meter's number can pass for a time in seconds, and an export date never changes.
         index = min(

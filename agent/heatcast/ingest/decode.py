@@ -140,8 +140,8 @@ def read_time_s(
 
 def checked_value(signal: str, value: float, max_kw: float) -> float:
     """Raise Rejected for a power, counter or channel value that cannot be real."""
-    if signal == POWER and -_METER_NOISE_KW <= value < 0:
-        return 0.0
+    if signal == POWER and -_METER_NOISE_KW <= value <= max_kw:
+        return max(value, 0.0)
     low, high = {POWER: (0, max_kw), COUNTER: (0, 1e12)}.get(signal) or channel_range(signal)
     if low <= value <= high:
         return value

@@ -75,7 +75,8 @@ class Recorder:
         elif not self._electric:
             self._add_sample(value, time_s, arrival_s)
         elif time_s is None:
-            self._book(self._release(self.progress, arrival_s))
+            if self.progress.waiting:
+                self._book(self._release(self.progress, arrival_s))
             self._book(self._meter(self.progress, arrival_s, value, stamped=False))
         else:
             self._wait(time_s, value, arrival_s)

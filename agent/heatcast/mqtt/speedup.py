@@ -4,13 +4,14 @@ For each one, it rebuilds its tables of properties and then clears every propert
 takes three times as long as heatcast's whole handling of a reading.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
 _BLANK = dict(vars(Properties(PacketTypes.PUBLISH)))
-_clear_each = Properties.clear
+_clear_each: Callable[[Properties], None] = Properties.clear
 
 
 def _init(self: Properties, packetType: int) -> None:  # noqa: N803

@@ -57,7 +57,11 @@ class FtTransformer(Network):
         self.categories = nn.ModuleList(nn.Embedding(slots, width) for slots in self.slots)
         self.cls = nn.Parameter(0.1 * torch.randn(1, 1, width))
         self.blocks = nn.ModuleList(_Block(width, heads, dropout) for _ in range(layers))
-        self.head = nn.Sequential(nn.LayerNorm(width), nn.ReLU(), nn.Linear(width, 1))
+        # Starting from the mean, a fit that is cut short is at least no worse than that.
+        output = nn.Linear(width, 1)
+        for parameter in output.parameters():
+            nn.init.zeros_(parameter)
+        self.head = nn.Sequential(nn.LayerNorm(width), nn.ReLU(), output)
 
     def forward(self, encoded: Tensor) -> Tensor:
         values, missing, *one_hots = encoded.split([self.numeric, self.numeric, *self.slots], dim=1)
