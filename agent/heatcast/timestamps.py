@@ -7,6 +7,8 @@ from zoneinfo import ZoneInfo
 
 DateOrder = Literal["dmy", "mdy"]
 
+PLAUSIBLE_S = (631_152_000, 4_102_444_800)  # 1990 to 2100
+
 _EPOCH = datetime(1970, 1, 1)
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _SPREADSHEET_EPOCH_DAY = 25569

@@ -26,7 +26,7 @@ from heatcast.forecast.climate import Climate
 from heatcast.forecast.history import History, Hours, daily_history
 from heatcast.forecast.prior import Site
 from heatcast.model.bundle import TrainingData
-from heatcast.timestamps import iso
+from heatcast.timestamps import PLAUSIBLE_S, iso
 from heatcast.units import NO_VALUE_WORDS, OUTDOOR_RANGE_C
 
 _READINGS = pa.schema(
@@ -34,7 +34,6 @@ _READINGS = pa.schema(
     + [(n, pa.float64()) for n in ("time", "energy_kwh", "outdoor_temp_c")]
 )
 _MAX_KW = 500
-_TIME_RANGE_S = (631_152_000, 4_102_444_800)  # 1990 to 2100
 
 
 @dataclass(frozen=True)
@@ -167,7 +166,7 @@ def _as_hours(label: str, zone: ZoneInfo, time_s: Floats, kwh: Floats, temp_c: F
     """Rows may be minutes, hours or days long: their usual distance says which."""
     repeated = np.diff(time_s, prepend=np.nan) == 0
     problems = {
-        "a time outside 1990 to 2100": (time_s < _TIME_RANGE_S[0]) | (time_s > _TIME_RANGE_S[1]),
+        "a time outside 1990 to 2100": (time_s < PLAUSIBLE_S[0]) | (time_s > PLAUSIBLE_S[1]),
         "negative or infinite energy": (kwh < 0) | np.isinf(kwh),
         "a temperature that cannot be °C": (temp_c < OUTDOOR_RANGE_C[0])
         | (temp_c > OUTDOOR_RANGE_C[1]),

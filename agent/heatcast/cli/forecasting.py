@@ -12,9 +12,7 @@ from heatcast.cli.common import FILE, config_option, json_option, pump_option
 from heatcast.config.schema import Config
 from heatcast.errors import HeatcastError, InputFileError
 from heatcast.store.database import Database
-from heatcast.timestamps import local_readings_s, parse_time
-
-_TIME_RANGE_S = (946_684_800, 4_102_444_800)  # 2000 to 2100
+from heatcast.timestamps import PLAUSIBLE_S, local_readings_s, parse_time
 
 
 @click.command()
@@ -76,8 +74,8 @@ def outlook(file: Path, config: Config, topic: str | None) -> None:
 def _moment_s(text: str, zone: ZoneInfo) -> float:
     try:
         time_s, zoned = parse_time(text)
-        if not _TIME_RANGE_S[0] < time_s < _TIME_RANGE_S[1]:
-            raise ValueError(f"{text!r} is not between 2000 and 2100")
+        if not PLAUSIBLE_S[0] < time_s < PLAUSIBLE_S[1]:
+            raise ValueError(f"{text!r} is not between 1990 and 2100")
         if not (moments_s := (time_s,) if zoned else local_readings_s(time_s, zone)):
             raise ValueError(f"the clocks in {zone} skip {text}")
     except ValueError as error:

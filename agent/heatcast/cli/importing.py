@@ -57,7 +57,8 @@ def import_file(
     **spelling: Any,
 ) -> None:
     """Load past readings from a CSV or Parquet file."""
-    from heatcast.importing.importer import ALREADY_IMPORTED, Options, import_series
+    from heatcast.importing.booking import ALREADY_IMPORTED, Options
+    from heatcast.importing.importer import import_series
     from heatcast.importing.series import Mapping, Spelling, read_series
 
     pump = config.find_pump(pump_id)

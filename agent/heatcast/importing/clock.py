@@ -8,14 +8,14 @@ import numpy as np
 
 from heatcast.errors import InputFileError
 from heatcast.forecast.arrays import Flags, Floats
+from heatcast.timestamps import PLAUSIBLE_S
 
 _STEP_S = 900  # clocks only change on a quarter hour
-_TIME_RANGE_S = (631_152_000, 4_102_444_800)  # 1990 to 2100
 
 
 def to_utc(seconds: Floats, zoned: Flags, has_value: Flags, zone: ZoneInfo) -> tuple[Floats, bool]:
     """Also return whether the file's clock turned out to ignore the clock changes."""
-    if len(odd := seconds[(seconds < _TIME_RANGE_S[0]) | (seconds > _TIME_RANGE_S[1])]):
+    if len(odd := seconds[(seconds < PLAUSIBLE_S[0]) | (seconds > PLAUSIBLE_S[1])]):
         raise InputFileError(
             f"a row is dated {np.datetime64(int(odd[0]), 's')}, outside 1990 to 2100"
         )

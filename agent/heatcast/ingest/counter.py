@@ -22,7 +22,7 @@ BOOK_AFTER_S, BOOK_AFTER_SAMPLES = 15 * 60, 6
 RESET_AFTER_S = 30 * 60
 MAX_BRIDGE_S = 92 * 86400
 _MAX_SAMPLES = 100
-_COARSE_STEP_KWH, _STEPPED = 0.05, int(Mark.STEPPED)
+_COARSE_STEP_KWH = 0.05
 
 
 class CounterMeter(Struct, array_like=True, tag="c"):
@@ -31,6 +31,7 @@ class CounterMeter(Struct, array_like=True, tag="c"):
     votes: int = 0  # for the rival, whose repeats are not all kept
     misfits: int = 0  # samples in a row that could follow nothing
     finest_step_kwh: float = 0.0
+    last_kw: float = 0.0
 
     def add(self, time_s: float, kwh: float, max_kw: float) -> list[Span]:
         sample = (time_s, kwh)
@@ -81,28 +82,19 @@ class CounterMeter(Struct, array_like=True, tag="c"):
         if fits and not restarted and (votes >= max(against, 1) or len(self.rival) > _MAX_SAMPLES):
             self.trunk, self.rival = self.trunk[: fits[-1] + 1] + self.rival, []
         elif reset_allowed and (restarted or not fits) and self.rival[-1][1] > first[1]:
-            spans, last_s = self._book(len(self.trunk) - 1, max_kw), self.trunk[-1][0]
-            # What it shows was drawn since the reset. More than a usual step means another meter.
-            from_zero = 0 < first[1] <= 2 * _pace_kwh(self.rival) and _can_follow(
-                (last_s, 0), first, max_kw
-            )
-            start_s, kwh = (
-                (last_s, first[1])
-                if from_zero and first[0] - last_s <= 26 * 3600
-                else (first[0], 0.0)
-            )
-            self.trunk, self.rival = self.rival, []
-            return [
-                *spans,
-                Span(
-                    start_s,
-                    first[0],
-                    kwh,
-                    first[0],
-                    int(Mark.RESET) | length_marks(first[0] - start_s),
-                ),
-            ]
+            return self._restart(max_kw)
         return []
+
+    def _restart(self, max_kw: float) -> list[Span]:
+        spans = self._book(len(self.trunk) - 1, max_kw)
+        (last_s, _), (first_s, kwh) = self.trunk[-1], self.rival[0]
+        self.trunk, self.rival = self.rival, []
+        # What it shows was drawn since the reset, unless that is more than a usual step.
+        marks = length_marks(first_s - last_s)
+        usual = 0 < kwh <= 2 * _pace_kwh(self.trunk) and not marks & Mark.SPREAD_OVER_DAYS
+        if usual and _can_follow((last_s, 0), self.trunk[0], max_kw):
+            return [*spans, Span(last_s, first_s, kwh, first_s, marks | int(Mark.RESET))]
+        return [*spans, _reset_mark(first_s)]
 
     def _book_settled(self, now_s: float, max_kw: float) -> list[Span]:
         trunk, count = self.trunk, 0
@@ -114,16 +106,17 @@ class CounterMeter(Struct, array_like=True, tag="c"):
 
     def _book(self, count: int, max_kw: float) -> list[Span]:
         spans = []
-        for index, ((start_s, start_kwh), (end_s, end_kwh)) in enumerate(
-            pairwise(self.trunk[: count + 1])
-        ):
+        for index in range(count):
+            (start_s, start_kwh), (end_s, end_kwh) = self.trunk[index : index + 2]
             kwh, marks = end_kwh - start_kwh, length_marks(end_s - start_s)
             if (start_kwh == 0 or marks & Mark.SPREAD) and self._is_leap(index, max_kw):
-                spans.append(Span(end_s, end_s, 0, end_s, int(Mark.RESET)))
+                spans.append(_reset_mark(end_s))
             elif end_s > start_s:
                 if 0 < kwh < (self.finest_step_kwh or math.inf):
                     self.finest_step_kwh = kwh
-                marks |= _STEPPED * (self.finest_step_kwh > _COARSE_STEP_KWH)
+                if self.finest_step_kwh > _COARSE_STEP_KWH:
+                    marks |= int(Mark.STEPPED)
+                self.last_kw = 3600 * kwh / (end_s - start_s)
                 spans.append(Span(start_s, end_s, kwh, end_s, marks))
         del self.trunk[:count]
         return spans
@@ -133,9 +126,13 @@ class CounterMeter(Struct, array_like=True, tag="c"):
         kw, *later_kw = (
             3600 * (b[1] - a[1]) / max(b[0] - a[0], 1) for a, b in pairwise(self.trunk[index:])
         )
-        fastest_kw = max(later_kw, default=0)
+        fastest_kw = max([*later_kw, self.last_kw])
         from_zero = self.trunk[index][1] == 0 and self.trunk[index + 1][1] > 2 and fastest_kw > 0
         return kw > 4 * fastest_kw and (from_zero or kw > 0.3 * max_kw)
+
+
+def _reset_mark(time_s: float) -> Span:
+    return Span(time_s, time_s, 0, time_s, int(Mark.RESET))
 
 
 def _pace_kwh(line: list[Sample]) -> float:

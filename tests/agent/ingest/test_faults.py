@@ -70,6 +70,12 @@ def test_a_leap_from_a_boot_time_zero_or_to_another_meter(
     assert gateway.total_kwh() == approx(0.2)
 
 
+def test_a_large_pumps_daily_counter_is_no_leap(new_gateway):
+    gateway = new_gateway(COUNTER)
+    gateway.replay(*every(86400, "kwh", [0, 500, 1000, 1500]))
+    assert gateway.total_kwh() == approx(1500)
+
+
 def test_a_counter_that_restarts_each_midnight(new_gateway):
     gateway = new_gateway(COUNTER)
     gateway.replay(*every(3600, "kwh", [0, *range(1, 25), *range(1, 25)]))
