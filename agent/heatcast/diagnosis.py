@@ -16,7 +16,9 @@ from heatcast.store.streams import Tally
 OK, NEVER_SEEN, STALE, REJECTED = "ok", "never seen", "stale", "rejected"
 
 _CHANNEL_SILENCE_S = 6 * 3600
-_CURES = {
+_FAILING_AFTER_S = 600
+_UNITS = {units.POWER: "kW", units.COUNTER: "kWh", units.ENERGY: "kWh"}
+_CURES: dict[str, str] = {
     Reason.MALFORMED: "Check the topic; for JSON, name the value with `field`.",
     Reason.NO_FIELD: "Set `field` to one of its keys, or to a path of keys.",
     Reason.NO_VALUE: "The device cannot measure this; use another source.",
@@ -45,36 +47,32 @@ class SignalReport(Struct):
 def signal_reports(
     streams: Sequence[Stream], tallies: Mapping[str, Tally], now_s: float, presets_dir: str | None
 ) -> list[SignalReport]:
-    """A preset lists what any model might send, so its idle alternatives are left out."""
+    """Electricity first, then the outdoor temperature, then other channels."""
     reports: list[SignalReport] = []
-    for _, members in groupby(sorted(streams, key=_kind), key=_kind):
+    for (preset, _), members in groupby(sorted(streams, key=_kind), key=_kind):
         found = {s: _report(s, tallies.get(s.name, Tally()), now_s, presets_dir) for s in members}
-        first = next(iter(found))
-        heard = {
-            s: report for s, report in found.items() if report.state != NEVER_SEEN or report.skipped
-        }
-        working = {s.group for s in heard if not s.optional} - {
-            s.group for s, report in found.items() if report.state != OK and not s.optional
-        }
-        if first.preset is None:
-            reports += found.values()
-        elif working or any(
-            r.state == OK and s.signal not in units.ELECTRIC_SIGNALS for s, r in heard.items()
-        ):
-            reports += [report for report in heard.values() if report.state == OK]
-        elif first.signal in (*units.ELECTRIC_SIGNALS, units.OUTDOOR_TEMP):
-            groups = {s.group for s in heard} or {first.group}
-            reports += [
-                r for s, r in found.items() if s.group in groups and (s in heard or not s.optional)
-            ]
+        reports += _relevant(found) if preset else found.values()
     return sorted(
-        reports,
-        key=lambda r: (r.signal not in units.ELECTRIC_SIGNALS, r.signal != units.OUTDOOR_TEMP),
+        reports, key=lambda r: (not _is_electric(r.signal), r.signal != units.OUTDOOR_TEMP)
     )
 
 
+def _relevant(found: dict[Stream, SignalReport]) -> list[SignalReport]:
+    """A preset lists what any model might send, so its idle alternatives are left out."""
+    first = next(iter(found))
+    sound = {stream: report for stream, report in found.items() if report.state == OK}
+    lacking = {stream.group for stream in found if stream not in sound and not stream.optional}
+    if any(stream.group not in lacking for stream in sound):
+        return list(sound.values())
+    if not _is_electric(first.signal) and first.signal != units.OUTDOOR_TEMP:
+        return []
+    heard = {stream for stream, report in found.items() if report.accepted or report.skipped}
+    groups = {stream.group for stream in heard} or {first.group}
+    return [r for s, r in found.items() if s.group in groups and (s in heard or not s.optional)]
+
+
 def has_energy(reports: Sequence[SignalReport]) -> bool:
-    return any(report.state == OK and report.signal in units.ELECTRIC_SIGNALS for report in reports)
+    return any(report.state == OK and _is_electric(report.signal) for report in reports)
 
 
 def zero_readers(reports: Sequence[SignalReport]) -> list[str]:
@@ -86,51 +84,44 @@ def zero_readers(reports: Sequence[SignalReport]) -> list[str]:
     return [name for name, kw in power_kw.items() if kw < 0.005 and max(power_kw.values()) > 0.3]
 
 
+def _is_electric(signal: str) -> bool:
+    return signal in units.ELECTRIC_SIGNALS
+
+
 def _kind(stream: Stream) -> tuple[str, str]:
-    electric = stream.signal in units.ELECTRIC_SIGNALS
-    return stream.preset or "", units.ENERGY if electric else stream.signal
+    return stream.preset or "", units.ENERGY if _is_electric(stream.signal) else stream.signal
 
 
 def _report(stream: Stream, tally: Tally, now_s: float, presets_dir: str | None) -> SignalReport:
-    electric = stream.signal in units.ELECTRIC_SIGNALS
-    age_s = max(now_s - tally.accepted_s, 0) if tally.accepted else None
-    usual_s = max(
-        stream.hold_s or 0, 2 * stream.interval_s, MAX_HOLD_S if electric else _CHANNEL_SILENCE_S
-    )
-    cure = load_presets(presets_dir)[stream.preset].cure if stream.preset and electric else ""
-    # One bad payload between good ones is counted, but is nothing to cure.
-    failing = tally.problem and (age_s is None or tally.problem_s - tally.accepted_s > 600)
-    if failing:
-        general = next(
-            (cure for reason, cure in _CURES.items() if tally.problem.startswith(reason)), ""
-        )
-        no_value = tally.problem.startswith(Reason.NO_VALUE)
-        state, advice = REJECTED, f"{tally.problem}. {general} {cure if no_value else ''}"
-    elif age_s is None and Reason.RETAINED in tally.skipped:
-        state, advice = NEVER_SEEN, "So far, only a retained value of unknown age has come."
-    elif age_s is None:
-        state, advice = (
-            NEVER_SEEN,
-            f"Check the topic, its letter case, and the broker's access rules. {cure}",
-        )
-    elif age_s > usual_s:
-        state, advice = STALE, "It used to report. Check the device's power and network."
-    else:
-        state, advice = OK, ""
-    unit = (
-        ("kW" if stream.signal == units.POWER else "kWh")
-        if electric
-        else "°C" * units.is_temperature(stream.signal)
-    )
+    age_s = max(round(now_s - tally.accepted_s), 0) if tally.accepted else None
+    has_cure = stream.preset is not None and _is_electric(stream.signal)
+    cure = load_presets(presets_dir)[stream.preset or ""].cure if has_cure else ""
+    state, advice = _verdict(stream, tally, age_s, cure)
     return SignalReport(
-        stream.signal,
-        stream.label,
-        stream.preset,
-        state,
-        tally.value,
-        unit,
-        age_s and round(age_s),
-        tally.accepted,
-        tally.skipped,
-        advice.strip(),
+        signal=stream.signal,
+        source=stream.label,
+        preset=stream.preset,
+        state=state,
+        value=tally.value,
+        unit="°C" if units.is_temperature(stream.signal) else _UNITS.get(stream.signal, ""),
+        age_s=age_s,
+        accepted=tally.accepted,
+        skipped=tally.skipped,
+        advice=advice.strip(),
     )
+
+
+def _verdict(stream: Stream, tally: Tally, age_s: int | None, preset_cure: str) -> tuple[str, str]:
+    # One bad payload between good ones is counted, but is nothing to cure.
+    if tally.problem and tally.problem_s - tally.accepted_s > _FAILING_AFTER_S:
+        reason = tally.problem.partition(":")[0]
+        cure = f"{_CURES.get(reason, '')} {preset_cure if reason == Reason.NO_VALUE else ''}"
+        return REJECTED, f"{tally.problem}. {cure}"
+    if age_s is None and Reason.RETAINED in tally.skipped:
+        return NEVER_SEEN, "So far, only a retained value of unknown age has come."
+    if age_s is None:
+        return NEVER_SEEN, f"Check the topic, its letter case, and the access rules. {preset_cure}"
+    silence_s = MAX_HOLD_S if _is_electric(stream.signal) else _CHANNEL_SILENCE_S
+    if age_s > max(stream.hold_s or 0, 2 * stream.interval_s, silence_s):
+        return STALE, "It used to report. Check the device's power and network."
+    return OK, ""

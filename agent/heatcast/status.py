@@ -84,12 +84,8 @@ def gateway_status(
         pumps.append(
             PumpStatus(pump.id, round(coverage, 3), issue and iso(issue.issued_s), signals)
         )
-        unheard = [signal.state == diagnosis.NEVER_SEEN for signal in signals]
-        if starting and any(unheard):
-            text = "Waiting for first readings; some devices report only every five minutes."
-            problems.append(Problem(STARTING.code, "warning", text, pump.id))
-        elif daemon_problems is not None or not all(unheard):
-            problems += _signal_problems(pump, signals)
+        if daemon_problems is not None or any(s.accepted or s.skipped for s in signals):
+            problems += _signal_problems(pump, signals, starting)
         if any(marks & (Mark.SUSPECT | Mark.DISPUTED) for _, _, _, marks, _ in day):
             text = "A source read 0 while the pump ran. Check its clamps and channels."
             problems.append(Problem("power_reads_zero", "warning", text, pump.id))
@@ -105,18 +101,18 @@ def gateway_status(
     )
 
 
-def _signal_problems(pump: Pump, signals: list[SignalReport]) -> list[Problem]:
-    problems = [
-        Problem(
-            f"signal_{s.state.replace(' ', '_')}",
-            "warning",
-            f"{s.source}: {s.state}. {s.advice}",
-            pump.id,
-        )
-        for s in signals
-        if s.state != diagnosis.OK
-    ]
-    if not diagnosis.has_energy(signals):
+def _signal_problems(pump: Pump, signals: list[SignalReport], starting: bool) -> list[Problem]:
+    awaited = [signal for signal in signals if starting and signal.state == diagnosis.NEVER_SEEN]
+    problems = []
+    for signal in signals:
+        if signal.state != diagnosis.OK and signal not in awaited:
+            code = f"signal_{signal.state.replace(' ', '_')}"
+            text = f"{signal.source}: {signal.state}. {signal.advice}"
+            problems.append(Problem(code, "warning", text, pump.id))
+    if awaited:
+        text = "Waiting for first readings; some devices report only every five minutes."
+        problems.append(Problem(STARTING.code, "warning", text, pump.id))
+    elif not diagnosis.has_energy(signals):
         problems.append(
             Problem("no_energy", "critical", "No power or energy is coming in.", pump.id)
         )
