@@ -57,5 +57,8 @@ def stored(database: Database, topic: str, at_s: float) -> OutlookMessage | None
     """The latest outlook, unless it was issued after `at_s`."""
     if (saved := database.value(f"outlook {topic}")) is None:
         return None
-    message = msgspec.json.decode(saved, type=OutlookMessage)
+    try:
+        message = msgspec.json.decode(saved, type=OutlookMessage)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return None  # damaged; the broker retains it, and the next one replaces it
     return message if message.issued_at.timestamp() <= at_s else None

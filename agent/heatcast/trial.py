@@ -29,12 +29,16 @@ def install_update(config: Config, database: Database, payload: bytes, now_s: fl
         raise BundleError(
             f"its version {update.version} is not above {before.highest}, seen before"
         )
+    try:
+        current = Issuer(config, database)
+    except BundleError:
+        current = Issuer(config, database, bundle_dir(config, version=0))
     folder = bundle_dir(config, update.version)
     folder.mkdir(parents=True, exist_ok=True)
     write_atomically(folder / bundle.GRAPH_FILE, update.graph)
     write_atomically(folder / bundle.MANIFEST_FILE, update.manifest)
     try:
-        _compare(Issuer(config, database, folder), Issuer(config, database), config.pump, now_s)
+        _compare(Issuer(config, database, folder), current, config.pump, now_s)
     except (BundleError, ArithmeticError) as error:
         write_installed(config, replace(before, highest=update.version))
         raise BundleError(f"version {update.version} failed its trial: {error}") from error

@@ -129,14 +129,14 @@ def _grouped(streams: list[Stream]) -> list[Stream]:
     named = []
     for order, ((signal, _), members) in enumerate(groups.items()):
         # A group whose members change is a new group, so old and new are never added together.
-        group = f"{signal}:{_digest(sorted(_digest(_place(member)) for member in members))}"
+        group = f"{signal}:{_digest(sorted(map(_identity, members)))}"
         for member in members:
             kind = member.rank + ELECTRIC_SIGNALS.index(signal) if signal in ELECTRIC_SIGNALS else 0
             named.append(
                 replace(
                     member,
                     group=group,
-                    name=f"{group}:{_digest((_place(member), tuple(member.conversion)))}",
+                    name=f"{group}:{_identity(member)}",
                     rank=1000 * kind + order,
                     parts=sum(not other.optional for other in members),
                 )
@@ -146,6 +146,10 @@ def _grouped(streams: list[Stream]) -> list[Stream]:
 
 def _place(stream: Stream) -> tuple[str, str, Keys]:
     return stream.signal, stream.topic, stream.fields[0]
+
+
+def _identity(stream: Stream) -> str:
+    return _digest((_place(stream), tuple(stream.conversion)))
 
 
 def _digest(value: object) -> str:

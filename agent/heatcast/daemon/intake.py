@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 from paho.mqtt.client import Client, MQTTMessage
 
+from heatcast.ingest.decode import EARLIEST_REAL_TIME_S
 from heatcast.ingest.pipeline import Pipeline
 
 log = logging.getLogger(__name__)
@@ -17,6 +18,7 @@ SAVE_EVERY_S = 58  # a crash costs at most this; saving more often wears the SD 
 _ACKNOWLEDGE_WITHIN_S = 2
 _FIRST_SAVES_S = 60  # an installer is watching
 _RETRY_S = 5
+_CLOCK_PATIENCE_S = 600
 _PRUNE_EVERY_S = 3600
 _COUNT_HOURS_EVERY_MESSAGES = 500
 _SAVE_AT_HOURS, _REFUSE_AT_HOURS = 20_000, 60_000
@@ -33,6 +35,7 @@ class Intake:
         self._started_s = self._saved_all_s = time.monotonic()
         self._due_s = self._pruned_s = self._failed_s = self._complained_s = -math.inf
         self._overloaded = False
+        self._withheld_offset_s: float | None = None  # the clock's, when a message was held back
 
     def on_message(self, client: Client, message: MQTTMessage) -> None:
         with self._lock:
@@ -46,6 +49,16 @@ class Intake:
                 crowded = crowded or self._pipeline.unsaved_hours > _SAVE_AT_HOURS
             if crowded and time.monotonic() - self._failed_s > _RETRY_S:
                 self._save(everything=False)
+
+    def wants_redelivery(self) -> bool:
+        """Whether to reconnect, which makes the broker send what is unacknowledged again."""
+        with self._lock:
+            if (offset_s := self._withheld_offset_s) is None:
+                return False
+            if self._patient() and abs(self._clock() - time.monotonic() - offset_s) < 60:
+                return False
+            self._withheld_offset_s = None
+            return True
 
     def on_outlook(self, message: MQTTMessage) -> None:
         with self._lock:
@@ -75,13 +88,23 @@ class Intake:
         self.messages += 1
         try:
             payload = bytes(message.payload)
-            self._pipeline.handle(message.topic, payload, self._clock(), message.retain)
+            early = self._pipeline.handle(message.topic, payload, self._clock(), message.retain)
         except Exception as error:  # paho's thread would end, and every pump with it
             if time.monotonic() - self._complained_s > 3600:
                 self._complained_s = time.monotonic()
                 log.exception("skipped a message that could not be handled")
             return not isinstance(error, sqlite3.Error)
+        if early and message.qos and self._patient():
+            self._withheld_offset_s = self._clock() - time.monotonic()
+            return False
         return True
+
+    def _patient(self) -> bool:
+        """A gateway without a clock battery needs a while to learn the time."""
+        return (
+            time.monotonic() - self._started_s < _CLOCK_PATIENCE_S
+            or self._clock() < EARLIEST_REAL_TIME_S
+        )
 
     def _save(self, everything: bool) -> None:
         now_s = time.monotonic()

@@ -18,6 +18,7 @@ from heatcast.store import forecasts
 from heatcast.store.database import Database
 
 _EVERY_S, _AT_MOST_EVERY_S = 60, 2
+_LATE_WILL_S = 150
 _MAX_PROBLEMS = 100
 
 
@@ -108,6 +109,8 @@ class Reporter:
             )
 
     def _tell(self, link: Link, topic: str, payload: bytes) -> None:
-        fingerprint = hash((link.connections, payload))
+        # After a reboot, the last connection's will can arrive late and replace what we said.
+        settled = time.monotonic() - link.connected_s > _LATE_WILL_S
+        fingerprint = hash((link.connections, settled, payload))
         if self._told[link].get(topic) != fingerprint and link.publish(topic, payload):
             self._told[link][topic] = fingerprint

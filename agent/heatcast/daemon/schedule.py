@@ -4,16 +4,16 @@ import logging
 import sqlite3
 import time
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from apscheduler.schedulers.background import BackgroundScheduler
+from apscheduler.triggers.interval import IntervalTrigger
 from msgspec.structs import replace
 
 from heatcast.config.schema import Config
 from heatcast.daemon.jobs import Answer, Job, Runner
 from heatcast.daemon.owed import is_owed
 from heatcast.daemon.updates import Updates
-from heatcast.errors import HeatcastError
 from heatcast.ingest.recorder import TRUST_CLOCK_AFTER_S
 from heatcast.store import forecasts
 from heatcast.store.database import Database
@@ -22,7 +22,14 @@ from heatcast.units import parse_duration_s
 log = logging.getLogger(__name__)
 
 _ASK_EVERY_S = 5
-_RETRY_S = 300
+_RETRY_S, _STORE_RETRY_S = 300, 60
+
+
+class _FromNow(IntervalTrigger):  # type: ignore[misc]
+    """APScheduler lists every missed run before it drops them: millions, after a clock step."""
+
+    def get_next_fire_time(self, _previous: datetime | None, now: datetime) -> datetime:
+        return now + timedelta(seconds=self.interval_length)
 
 
 class Schedule:
@@ -36,7 +43,7 @@ class Schedule:
         """`before` saves the latest readings, so that a forecast sees them."""
         self._config, self._database, self._clock, self._before = config, database, clock, before
         self._every_s = parse_duration_s(config.forecast.every)
-        self.problems: dict[str, str] = {}  # by pump id
+        self.problems: dict[str, str] = {}  # by pump id; "" for all
         self._retry_s: dict[str, float] = {}
         self._clock_sound_s = time.monotonic()
         self.runs = 0
@@ -49,8 +56,7 @@ class Schedule:
     def start(self) -> None:
         self._scheduler.add_job(
             self.issue_owed,
-            "interval",
-            seconds=min(self._every_s, _ASK_EVERY_S),
+            _FromNow(seconds=min(self._every_s, _ASK_EVERY_S), timezone=UTC),
             next_run_time=datetime.now(UTC),
             misfire_grace_time=None,
             coalesce=True,
@@ -69,14 +75,17 @@ class Schedule:
             self._scheduler.shutdown()
 
     def issue_owed(self) -> None:
+        if time.monotonic() < self._retry_s.get("", 0):
+            return
         try:
             new_model = self.updates.try_waiting(self._clock())
             if pump_ids := self._owed(0 if new_model else self._every_s):
                 self._before()
                 self._issue(pump_ids)
-        except (sqlite3.Error, OSError, HeatcastError) as error:
-            for pump in self._config.pump:
-                self._failed(Answer(pump.id, problem=str(error)))
+        except (sqlite3.Error, OSError) as error:
+            self._failed(Answer(problem=str(error)))
+        else:
+            self.problems.pop("", None)
 
     def _owed(self, every_s: float) -> list[str]:
         now_s, monotonic_s = self._clock(), time.monotonic()
@@ -94,14 +103,15 @@ class Schedule:
     def _issue(self, pump_ids: list[str]) -> None:
         job = Job(self._config, pump_ids, self._clock())
         failed = self._run(job)
-        if failed and (version := self.updates.fallback()) is not None:
-            # If the earlier model manages where the update did not, the update is to blame.
-            retry = replace(
-                job, pump_ids=[answer.pump_id for answer in failed], model_version=version
-            )
+        # An update gets a second try. If an earlier model then manages, the update is to blame.
+        for version in self.updates.fallbacks():
+            if not failed:
+                break
+            retry = replace(job, pump_ids=[each.pump_id for each in failed], model_version=version)
             cause, before, failed = failed[0].problem, len(failed), self._run(retry)
             if len(failed) < before and not self._runner.stopping:
-                self.updates.roll_back(cause)
+                self.updates.settle_on(version, cause)
+                break
         for answer in failed:
             self._failed(answer)
         if not self._runner.stopping:
@@ -122,6 +132,8 @@ class Schedule:
 
     def _failed(self, answer: Answer) -> None:
         if answer.problem not in self.problems.values():
-            log.error("%s: no forecast: %s", answer.pump_id, answer.problem)
+            log.error("%s: no forecast: %s", answer.pump_id or "all pumps", answer.problem)
         self.problems[answer.pump_id] = answer.problem
-        self._retry_s[answer.pump_id] = time.monotonic() + min(self._every_s, _RETRY_S)
+        self._retry_s[answer.pump_id] = time.monotonic() + min(
+            self._every_s, _RETRY_S if answer.pump_id else _STORE_RETRY_S
+        )

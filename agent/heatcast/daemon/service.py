@@ -50,6 +50,7 @@ class Daemon:
         self.broker = self._broker_link(pipeline.sensor_topics + outlooks.get("broker", []))
         self.uplink = self._uplink_link(outlooks.get("uplink", []))
         self.intake.in_flight_limit = lambda: self.broker.in_flight_limit
+        forecasts.withdraw_other_pumps(database, config)
         self.sender = Sender(database, self.uplink)
         self.reporter = Reporter(config, pipeline.streams, database, self.broker, self.uplink)
 
@@ -67,14 +68,16 @@ class Daemon:
             for part in (self.broker, self.uplink, self.schedule):
                 part.start()
                 on_exit.callback(part.stop)
+            on_exit.callback(self.reporter.sign_off)
             systemd.notify("READY=1")
             while not (stop.wait(_TICK_S) or self._database.damaged):
                 self.tick()
             self.intake.save()  # while its acknowledgements can still go out
-            self.reporter.sign_off()
 
     def tick(self) -> None:
         self.intake.tick()
+        if self.intake.wants_redelivery():
+            self.broker.reconnect()
         self.schedule.tick()
         with suppress(sqlite3.Error):  # the intake reports a failing store
             self.sender.tick()
@@ -85,12 +88,13 @@ class Daemon:
             systemd.notify("WATCHDOG=1")
 
     def _broker_link(self, topics: list[str]) -> Link:
-        # The id is stable, so that the broker queues readings while we are away. It depends on the
-        # pumps too, so that a clone of this gateway cannot take our session over.
-        pumps = hashlib.sha256(repr(sorted(pump.id for pump in self._config.pump)).encode())
+        # The id is stable, so that the broker queues readings while we are away. A copy of the
+        # state in another folder must not take our session over.
+        installation = forecasts.installation_id(self._database, self._config)
+        folder = hashlib.sha256(str(Path(self._config.state_dir).resolve()).encode()).hexdigest()
         offline = (availability_topic(self._gateway_id), b"offline")
         session = Session(
-            client_id=f"heatcast-{self._gateway_id}-{pumps.hexdigest()[:6]}",
+            client_id=f"heatcast{installation}{folder[:6]}",
             topics=topics,
             durable=True,
             will=offline if self._config.home_assistant.discovery else None,
@@ -131,7 +135,7 @@ class Daemon:
                 for topic in link.refused_topics
             ),
             *(
-                Problem("forecast_failed", "critical", text, pump_id)
+                Problem("forecast_failed", "critical", text, pump_id or None)
                 for pump_id, text in self.schedule.problems.copy().items()
             ),
         ]

@@ -36,15 +36,18 @@ class Updates:
             log.info("installed model update %d", active)
         return active != before
 
-    def fallback(self) -> int | None:
-        """The version to try where the one in use has failed."""
+    def fallbacks(self) -> list[int]:
+        """The versions to try in turn where an update has failed, beginning with itself."""
         installed = read_installed(self._config)
-        return installed.previous if installed.active else None
-
-    def roll_back(self, cause: str) -> None:
-        installed = read_installed(self._config)
-        write_installed(
-            self._config, Installed(active=installed.previous, highest=installed.highest)
+        return (
+            list(dict.fromkeys([installed.active, installed.previous, 0]))
+            if installed.active
+            else []
         )
-        self.problem = f"rolled back model update {installed.active}: {cause}"
-        log.error("%s", self.problem)
+
+    def settle_on(self, version: int, cause: str) -> None:
+        installed = read_installed(self._config)
+        if version != installed.active:
+            write_installed(self._config, Installed(active=version, highest=installed.highest))
+            self.problem = f"rolled back model update {installed.active}: {cause}"
+            log.error("%s", self.problem)

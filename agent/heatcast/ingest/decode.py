@@ -17,6 +17,7 @@ MAX_AHEAD_S = 86400
 EARLIEST_REAL_TIME_S = 1_262_304_000  # 2010
 
 ABSENT = object()
+_LONGEST_POWER_CUT_S = 92 * 86400
 _METER_NOISE_KW = 0.02
 _SWITCH_WORDS = {"on": 1.0, "off": 0.0, "true": 1.0, "false": 0.0}
 _OFFLINE_WORDS = ("offline", "false", "0")
@@ -44,6 +45,10 @@ class Rejected(Exception):  # noqa: N818
     def __init__(self, reason: Reason, detail: str = "") -> None:
         super().__init__(f"{reason}: {detail}" if detail else str(reason))
         self.reason = reason
+
+
+class AheadOfClock(Rejected):
+    """The reading may be right, and the gateway's clock behind."""
 
 
 def parse_payload(payload: bytes) -> Any:
@@ -127,7 +132,8 @@ def read_time_s(
     if time_s < EARLIEST_REAL_TIME_S:
         return None
     if not time_s <= arrival_s + MAX_AHEAD_S:
-        raise Rejected(Reason.BAD_TIME, f"{found!r:.40} is over a day after {iso(arrival_s)}")
+        kind = AheadOfClock if time_s < arrival_s + _LONGEST_POWER_CUT_S else Rejected
+        raise kind(Reason.BAD_TIME, f"{found!r:.40} is over a day after {iso(arrival_s)}")
     if zoned:
         return time_s
     moments_s = local_readings_s(time_s, zone)

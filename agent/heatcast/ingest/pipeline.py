@@ -51,6 +51,7 @@ class Pipeline:
         self.streams = configured_streams(config)
         self.feeds: list[_Feed] = []
         with database.transaction():
+            streams.retire_all(database)
             for pump in config.pump:
                 for stream in self.streams[pump.id]:
                     self._add_feed(pump, stream, replay_from_s)
@@ -63,8 +64,9 @@ class Pipeline:
     def unsaved_hours(self) -> int:
         return sum(len(feed.recorder.hours) for feed in self._changed)
 
-    def handle(self, topic: str, payload: bytes, arrival_s: float, retained: bool = False) -> None:
-        """Never raises for a bad payload: that is counted and skipped."""
+    def handle(self, topic: str, payload: bytes, arrival_s: float, retained: bool = False) -> bool:
+        """Count and skip a bad payload. Return whether it might pass once our clock is set."""
+        early = False
         feeds = self._by_topic.get(topic, ())
         self._changed.update(feeds)
         try:
@@ -77,6 +79,7 @@ class Pipeline:
             try:
                 self._take(feed, document, arrival_s, retained)
             except Rejected as rejection:
+                early |= isinstance(rejection, decode.AheadOfClock)
                 self._reject(feed, rejection, arrival_s)
         # Some devices leave a retained "offline" behind after they are back.
         if topic in self._by_availability and not retained and decode.says_offline(document):
@@ -85,6 +88,7 @@ class Pipeline:
                 self._changed.add(feed)
         if topic in self.outlook_topics and (found := outlook.accept(topic, payload, arrival_s)):
             self._outlooks[topic] = outlook.newer(found, self._outlooks.get(topic))
+        return early
 
     def lost_broker(self, now_s: float) -> None:
         for feed in self.feeds:
@@ -145,7 +149,8 @@ class Pipeline:
         if value is None:
             return
         if arrival_s < decode.EARLIEST_REAL_TIME_S:
-            raise Rejected(Reason.CLOCK, "it has not been set")
+            kind = decode.AheadOfClock if stream.time_field else Rejected
+            raise kind(Reason.CLOCK, "it has not been set")
         time_s = decode.read_time_s(stream, document, arrival_s, tally.reading_s, feed.zone)
         if time_s is None and retained:
             raise Rejected(Reason.RETAINED)

@@ -8,7 +8,6 @@ from msgspec import Struct
 
 from heatcast.atomic import write_atomically
 from heatcast.config.schema import Config
-from heatcast.errors import StoreError
 from heatcast.model.bundle import default_bundle_dir
 
 _STATE_FILE = "installed.json"
@@ -33,10 +32,10 @@ def read_installed(config: Config) -> Installed:
         return Installed()
     try:
         return msgspec.json.decode(path.read_bytes(), type=Installed)
-    except msgspec.DecodeError as error:
-        raise StoreError(
-            f"{path} is damaged ({error}); delete it to go back to the first model"
-        ) from error
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        # The folders tell nearly as much: only updates that passed their trial keep theirs.
+        versions = [0, 0, *sorted(int(f.name) for f in path.parent.iterdir() if f.name.isdigit())]
+        return Installed(active=versions[-1], previous=versions[-2], highest=versions[-1])
 
 
 def write_installed(config: Config, installed: Installed) -> None:

@@ -6,11 +6,12 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from paho.mqtt import client as paho
-from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
+from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode, MQTTProtocolVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
@@ -50,6 +51,16 @@ class Session:
     on_down: Callable[[], None] = _nothing
 
 
+class _Client(paho.Client):
+    """Notes each turn of its network loop, so that one which is stuck shows."""
+
+    turned_s = 0.0
+
+    def loop_misc(self) -> MQTTErrorCode:
+        self.turned_s = time.monotonic()
+        return super().loop_misc()
+
+
 class Link:
     """Each attempt gets a new paho client, so nothing lingers in paho's memory-only queue."""
 
@@ -59,10 +70,11 @@ class Link:
             self._password, self._tls = security.password(broker), security.tls_context(broker)
         except ConfigError as error:
             raise ConfigError(f"{name}.{error}") from None
+        self._topics = set(session.topics)
         self._warn = log.debug if quiet else log.warning
         self.ready = threading.Event()  # connected, with every subscription answered
         self.problem = ""
-        self.connections = 0
+        self.connections, self.connected_s = 0, 0.0
         self.refused_topics: list[str] = []
         self.alive_s = time.monotonic()
         self._protocol = MQTTProtocolVersion.MQTTv5
@@ -81,6 +93,9 @@ class Link:
 
     def start(self) -> None:
         self._thread.start()
+
+    def reconnect(self) -> None:
+        self._ended.set()
 
     def stop(self) -> None:
         self._stopping.set()
@@ -125,7 +140,11 @@ class Link:
         delay_s, told = _RETRY_S[0], ""
         while not self._stopping.is_set():
             began_s = time.monotonic()
-            self._attempt()
+            try:
+                self._attempt()
+            except Exception as error:  # such as no thread or socket to be had; nobody restarts us
+                self.ready.clear()
+                self.problem = f"failed ({error!r})"
             if self._stopping.is_set():
                 return
             if self._accepted:
@@ -155,13 +174,14 @@ class Link:
         began_s = time.monotonic()
         network_thread = client._thread
         while not (self._stopping.is_set() or self._ended.wait(1)):
-            self.alive_s = time.monotonic()
-            timed_out = not self.ready.is_set() and self.alive_s - began_s > _HANDSHAKE_S
+            self.alive_s = max(client.turned_s, began_s)
+            timed_out = not self.ready.is_set() and time.monotonic() - began_s > _HANDSHAKE_S
             if timed_out or network_thread is None or not network_thread.is_alive():
                 break
         self.ready.clear()
         client.disconnect()
-        client.loop_stop()
+        with suppress(AttributeError):  # paho forgets its thread if that ends at just this moment
+            client.loop_stop()
         if self._accepted:
             self.problem = "connection lost"
             self._session.on_down()
@@ -176,9 +196,9 @@ class Link:
                 "no MQTT answer (check the port, mqtt:// or mqtts://, and any client certificate)"
             )
 
-    def _new_client(self) -> paho.Client:
+    def _new_client(self) -> _Client:
         session, version_5 = self._session, self._protocol == MQTTProtocolVersion.MQTTv5
-        client = paho.Client(
+        client = _Client(
             CallbackAPIVersion.VERSION2,
             session.client_id,
             clean_session=None if version_5 else not session.durable,
@@ -237,11 +257,13 @@ class Link:
 
     def _announce_if_ready(self) -> None:
         if not self._subscribing:
-            self.connections += 1
+            self.connections, self.connected_s = self.connections + 1, time.monotonic()
             self.ready.set()
             log.info("%s: connected to %s", self.name, self._broker.url)
 
     def _on_message(self, client: paho.Client, _data: Any, message: paho.MQTTMessage) -> None:
+        if self._session.durable and message.topic not in self._topics:
+            client.unsubscribe(message.topic)  # left in the session by an earlier configuration
         self._session.on_message(client, message)
 
     def _on_publish(

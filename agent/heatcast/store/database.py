@@ -23,7 +23,8 @@ Decoded = TypeVar("Decoded")
 
 def is_damage(error: sqlite3.Error) -> bool:
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    bad_text = "decode to UTF-8" in str(error)  # Python's own error, which has no code
+    return bad_text or code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 class Database:

@@ -28,18 +28,17 @@ class Waiting(NamedTuple):
 
 
 def gateway_id(database: Database, config: Config) -> str:
-    """The configured id, or a random one. A clone of this gateway with other pumps gets its own."""
-    if config.gateway_id is not None:
-        return config.gateway_id
+    return config.gateway_id or f"gw-{installation_id(database, config)}"
+
+
+def installation_id(database: Database, config: Config) -> str:
+    """Random and lasting, except that a clone of this gateway with other pumps gets its own."""
     pump_ids = sorted(pump.id for pump in config.pump)
     with database.transaction():
-        known_id, known_pumps = database.decode(
-            msgspec.json.decode, database.value("gateway") or b'["", []]'
-        )
+        stored = database.value("gateway") or b'["", []]'
+        known_id, known_pumps = database.decode(msgspec.json.decode, stored)
         if known_pumps != pump_ids:
-            known_id = (
-                known_id if set(known_pumps) & set(pump_ids) else f"gw-{secrets.token_hex(4)}"
-            )
+            known_id = known_id if set(known_pumps) & set(pump_ids) else secrets.token_hex(4)
             database.set_value("gateway", msgspec.json.encode([known_id, pump_ids]))
     return str(known_id)
 
@@ -103,6 +102,13 @@ def waiting(database: Database, after_id: int, limit: int) -> list[Waiting]:
 
 def outbox_size(database: Database) -> int:
     return int(database.query("SELECT count(*) FROM outbox")[0][0])
+
+
+def withdraw_other_pumps(database: Database, config: Config) -> None:
+    topics = {forecast_topic(pump.id) for pump in config.pump}
+    for message_id, topic in database.query("SELECT id, topic FROM outbox"):
+        if topic not in topics:
+            delivered(database, message_id)
 
 
 def delivered(database: Database, message_id: int) -> None:

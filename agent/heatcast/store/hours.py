@@ -90,9 +90,10 @@ def prune(database: Database, pump_id: str, keep_s: float) -> int:
         _WEEK_HOURS,
     )
     # A clock that leaps years ahead must not wipe the past, so a leap has to last for a week.
-    if len(newest) < _WEEK_HOURS or newest[0][0] - newest[-1][0] > _YEAR_S:
+    if len(newest) < _WEEK_HOURS:
         return 0
-    cutoff_s = newest[0][0] + HOUR_S - keep_s
+    (newest_s,), (week_before_s,) = newest[0], newest[-1]
+    cutoff_s = (newest_s if newest_s - week_before_s < _YEAR_S else week_before_s) + HOUR_S - keep_s
     database.query("DELETE FROM stream_hour WHERE pump = ? AND start_s < ?", pump_id, cutoff_s)
     database.query("DELETE FROM month_forecast WHERE pump = ? AND issued_s < ?", pump_id, cutoff_s)
     return len(

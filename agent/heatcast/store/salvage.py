@@ -52,6 +52,7 @@ def _salvage(state_dir: Path, pump_ids: list[str]) -> None:
         Database(workshop) as new,
         closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as old,
     ):
+        old.text_factory = lambda stored: stored.decode(errors="replace")
         with suppress(sqlite3.DatabaseError):
             old.execute("PRAGMA writable_schema = ON")  # lets SQLite read a file that was cut short
         with new.transaction():

@@ -32,6 +32,7 @@ class Role(NamedTuple):
     optional: bool
 
 
+_RETIRED_RANK = 500_000  # imports lie below 0, or above this
 _decode_tally = msgspec.msgpack.Decoder(Tally).decode
 _decode_hour = msgspec.msgpack.Decoder(tuple[bytes, StreamHour]).decode
 
@@ -44,6 +45,13 @@ def register(database: Database, pump_id: str, stream: Stream) -> int:
         *(pump_id, stream.name, *role),
     )
     return int(stream_id)
+
+
+def retire_all(database: Database) -> None:
+    """Rank live streams last until they are registered again, so that a correction wins."""
+    database.query(
+        "UPDATE stream SET rank = rank + ?1 WHERE rank >= 0 AND rank < ?1", _RETIRED_RANK
+    )
 
 
 def find(database: Database, pump_id: str, name: str) -> int | None:

@@ -4,8 +4,10 @@ import shutil
 import socket
 import subprocess
 import sys
+import threading
 import time
 import urllib.request
+from datetime import timedelta
 
 import pytest
 
@@ -136,6 +138,62 @@ def test_a_clock_that_has_gone_back_issues_nothing_older(new_gateway):
             now_s[0] += step_s
             schedule.issue_owed()
             assert forecasts.last_forecast(database, "p1").sequence == sequence
+
+
+def test_a_clock_step_of_decades_is_one_missed_run(new_gateway):
+    gateway = new_gateway()
+    with gateway.database() as database:
+        schedule = service.Daemon(gateway.config, database, lambda: 0).schedule
+        schedule.start()
+        (job,) = schedule._scheduler.get_jobs()
+        schedule.stop()
+    assert len(job._get_run_times(job.next_run_time + timedelta(days=20_000))) == 1
+
+
+def test_readings_wait_at_the_broker_for_the_clock_to_be_set(broker, new_gateway):
+    gateway, error_s, stop = (
+        new_gateway(ENERGY, broker={"url": broker.url}),
+        [-3 * 86400],
+        threading.Event(),
+    )
+    with gateway.database() as database:
+        daemon = service.Daemon(gateway.config, database, lambda: time.time() + error_s[0])
+        thread = threading.Thread(target=daemon.run, args=[stop])
+        thread.start()
+        try:
+            daemon.broker.ready.wait(60)
+            broker.publish("e", *({"ts": time.time() - 3600 * n, "v": 1} for n in range(72, 0, -1)))
+            eventually(lambda: daemon.intake.messages == 72)
+            error_s[0] = 0
+            eventually(lambda: gateway.total_kwh() == pytest.approx(72, abs=0.01))
+        finally:
+            stop.set()
+            thread.join()
+
+
+def test_a_renamed_pump_leaves_nothing_in_the_outbox(new_gateway):
+    gateway = new_gateway(pump={"id": "typo"})
+    with gateway.database() as database:
+        service.Daemon(gateway.config, database, time.time).schedule.issue_owed()
+        assert forecasts.outbox_size(database) == 1
+        gateway.configure()
+        service.Daemon(gateway.config, database, time.time)
+        assert forecasts.outbox_size(database) == 0
+
+
+def test_a_stuck_network_thread_shows(broker):
+    release = threading.Event()
+    link = Link(
+        "broker",
+        Broker(url=broker.url),
+        Session("x", ["t"], on_message=lambda *_: release.wait(60)),
+    )
+    link.start()
+    link.ready.wait(60)
+    broker.publish("t", "1")
+    eventually(lambda: time.monotonic() - link.alive_s > 4, timeout_s=30)
+    release.set()
+    link.stop()
 
 
 def test_sigterm_saves_what_is_in_memory(broker, new_gateway):

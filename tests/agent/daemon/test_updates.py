@@ -82,6 +82,17 @@ def test_an_update_that_fails_in_use_is_rolled_back_for_good(gateway):
         install(gateway, update(3))
 
 
+def test_damage_to_all_updates_and_their_list_ends_at_the_shipped_model(gateway):
+    for version in (1, 2):
+        install(gateway, update(version))
+    for file in installed.updates_dir(gateway.config).rglob("*.json"):
+        file.write_bytes(b"\xff")
+    with gateway.database() as database:
+        Schedule(gateway.config, database, time.time, lambda: None).issue_owed()
+        assert forecasts.last_forecast(database, "p1").model == "default-1"
+    assert install(gateway, update(3)) == "v3"
+
+
 def test_from_the_trainer_over_mqtt_and_only_with_a_key(broker, new_gateway, tmp_path):
     def trainer(*words):
         return CliRunner().invoke(commands, list(map(str, words)), catch_exceptions=False).stdout

@@ -94,6 +94,13 @@ def test_a_sample_from_the_future_does_not_lock_the_others_out(new_gateway):
     assert (gateway.total_kwh(), gateway.skipped()) == (approx(1), {})
 
 
+def test_a_corrected_scale_replaces_what_it_is_replayed_over(new_gateway):
+    gateway, messages = new_gateway(POWER), [(60 * n, "w", 1000) for n in range(61)]
+    gateway.replay(*messages)
+    gateway.configure(POWER | {"scale": 3})
+    assert column(gateway.replay(*messages), "energy_kwh") == [3]
+
+
 def test_replaying_twice_or_in_parts_gives_the_same_hours(new_gateway):
     messages = [(60 * n, "kwh", 100 + n / 50) for n in range(200)]
     whole, parts = new_gateway(COUNTER), new_gateway(COUNTER)

@@ -1,6 +1,9 @@
+import sqlite3
+
 import pytest
 
-from heatcast.store import salvage
+from heatcast import outlook
+from heatcast.store import salvage, streams
 from support import T0, eventually
 from support.gateway import ENERGY, FORECAST_TOPIC
 
@@ -41,6 +44,18 @@ def test_a_damaged_file_is_kept_and_salvaged(gateway, damage, least_hours):
 def test_a_sound_file_is_left_alone(gateway):
     salvage.open_sound(gateway.folder / "state", ["p1"]).close()
     assert salvage.set_aside(gateway.folder / "state") == []
+
+
+def test_damaged_text_is_damage_and_a_damaged_outlook_is_none(gateway):
+    with gateway.database() as database:
+        database.set_value("outlook t", b'{"schema": 3}')
+        assert outlook.stored(database, "t", T0) is None
+        database.query("UPDATE stream SET grp = CAST(x'ff' AS TEXT)")
+        with pytest.raises(sqlite3.Error):
+            streams.roles(database, "p1")
+        assert database.damaged
+    salvage.open_sound(gateway.folder / "state", ["p1"], known_damaged=True).close()
+    assert gateway.total_kwh() == HOURS
 
 
 def test_damage_that_shows_while_running(gateway, broker):
