@@ -1,11 +1,13 @@
 import json
 
 import jsonschema
+import msgspec
 import pytest
 from pytest import approx  # noqa: PT013
 
 from heatcast.demo.simulator import House, simulate
-from heatcast.message import json_schema
+from heatcast.message import Forecast, json_schema
+from heatcast.store import forecasts
 from support import ROOT, T0, at
 from support.gateway import COUNTER, ENERGY, OUTDOOR, POWER, STAMPED
 
@@ -79,13 +81,13 @@ def test_a_gap_in_this_month_is_estimated(new_gateway):
     "source", [ENERGY, POWER | STAMPED, COUNTER | STAMPED], ids=lambda s: s["signal"]
 )
 def test_readings_after_the_issue_time_change_nothing(new_gateway, source):
-    forecasts = []
+    found = []
     for options in ({}, {"later_factor": 2}, {"until_s": 0}):
         gateway = new_gateway(source | {"topic": "e"}, OUTDOOR | STAMPED, top='gateway_id = "g"')
         gateway.replay(*winter(source["signal"], **options))
-        forecasts.append(gateway.forecast("2026-01-12T00:00:00Z"))
-    assert forecasts[0] == forecasts[1] == forecasts[2]
-    assert forecasts[0]["history_days"] == 41
+        found.append(gateway.forecast("2026-01-12T00:00:00Z"))
+    assert found[0] == found[1] == found[2]
+    assert found[0]["history_days"] == 41
 
 
 def test_without_readings_metadata_and_climate_stand_in(new_gateway):
@@ -100,6 +102,22 @@ def test_without_readings_metadata_and_climate_stand_in(new_gateway):
     assert small["basis"]["metadata"] == ["rated_kw", "floor_area_m2"]
     assert 2000 < year_kwh(small) < year_kwh(large) / 1.5
     assert year_kwh(north) > 1.2 * year_kwh(small)
+
+
+def test_last_month_stands_beside_its_first_forecast(new_gateway):
+    gateway = new_gateway(ENERGY, OUTDOOR | STAMPED)
+    gateway.replay(*winter())
+    first, later = (gateway.forecast(day) for day in ("2025-12-10", "2025-12-20"))
+    with gateway.database() as database:
+        for each in (first, later):
+            forecasts.record(database, msgspec.convert(each, Forecast), hours_added=0)
+    last_month = gateway.forecast("2026-01-02")["last_month"]
+    assert last_month["forecast"]["energy_kwh"] == first["months"][0]["energy_kwh"]
+    december_kwh = sum(kwh for after_s, kwh, _ in READINGS if T0 + after_s < at("2025-12-31 23:00"))
+    assert (last_month["month"], last_month["measured_kwh"]) == (
+        "2025-12",
+        approx(december_kwh, abs=0.01),
+    )
 
 
 def test_old_knowledge_is_called_stale(new_gateway):

@@ -10,10 +10,12 @@ import urllib.request
 from datetime import timedelta
 
 import pytest
+from paho.mqtt.client import MQTTMessage
 
 from heatcast.config.schema import Broker
-from heatcast.daemon import jobs, service
+from heatcast.daemon import intake, jobs, service
 from heatcast.demo.broker import free_port
+from heatcast.ingest.pipeline import Pipeline
 from heatcast.mqtt.link import Link, Session
 from heatcast.store import forecasts
 from support import campaign, eventually
@@ -244,6 +246,22 @@ def test_a_dead_network_thread_is_replaced(broker):
     broker.publish("t", "1")
     eventually(lambda: link.connections == 2)
     link.stop()
+
+
+def test_a_flood_of_scattered_times_cannot_fill_the_memory(new_gateway, monkeypatch):
+    monkeypatch.setattr(intake, "_SAVE_AT_HOURS", 1000)
+    gateway, now_s, most_hours = new_gateway(OUTDOOR | STAMPED), time.time(), 0
+    with gateway.database() as database:
+        pipeline = Pipeline(gateway.config, database)
+        taker = intake.Intake(pipeline, time.time)
+        for number in range(5000):
+            message = MQTTMessage(topic=b"out")
+            message.payload = b'{"v": 1, "ts": %d}' % (now_s - 3600 * number)
+            taker.on_message(None, message)
+            most_hours = max(most_hours, pipeline.unsaved_hours)
+        taker.save()
+    assert most_hours <= 1500
+    assert len(gateway.hours()) == 5000
 
 
 def test_metrics(broker, new_gateway):
