@@ -106,7 +106,7 @@ class Database:
                 f"this one reads version {SCHEMA_VERSION}"
             )
         # Each save rewrites a few rows, so small pages spare the SD card.
-        self.query("PRAGMA page_size = 2048")
+        self.query("PRAGMA page_size = 1024")
         self.query("PRAGMA journal_mode = WAL")
         self.query("PRAGMA synchronous = NORMAL")
         self.query("PRAGMA journal_size_limit = 4000000")

@@ -73,7 +73,8 @@ def read_state(database: Database, stream_id: int) -> tuple[Tally, bytes]:
 
 def write_state(database: Database, stream_id: int, tally: Tally, progress: bytes) -> None:
     database.query(
-        "REPLACE INTO stream_state VALUES (?, ?, ?)",
+        "INSERT INTO stream_state VALUES (?1, ?2, ?3) "
+        "ON CONFLICT (stream) DO UPDATE SET tally = ?2, progress = ?3",
         stream_id,
         msgspec.msgpack.encode(tally),
         progress,
