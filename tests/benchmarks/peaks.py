@@ -1,6 +1,6 @@
 """Errors of the peak forecasts, out of fold, on an hourly dataset.
 
-    python tests/benchmarks/peaks.py DATASET
+    python tests/benchmarks/peaks.py DATASET [ALSO_TRAIN]
 
 1. The peak hour of 50 summed pumps on each winter month's coldest day. Profiles are issued on the
    first of the month, and are given only that day's mean temperature.
@@ -54,5 +54,6 @@ def measure(folds):
 
 
 if __name__ == "__main__":
-    devices = read_dataset(Path(sys.argv[1])).devices
-    measure(list(backtest.fold_models(devices, [], Recipe(), Budget())))
+    tested, *others = (read_dataset(Path(folder)).devices for folder in sys.argv[1:])
+    also = [device for devices in others for device in devices]
+    measure(list(backtest.fold_models(tested, also, Recipe(), Budget())))
