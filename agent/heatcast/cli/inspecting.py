@@ -4,6 +4,7 @@ import logging
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 
 import click
 import msgspec
@@ -34,7 +35,9 @@ def check(config: Config, seconds: float) -> None:
     from heatcast.issue import Issuer
     from heatcast.setup.listen import live_signals
 
-    logging.getLogger("heatcast.ingest").setLevel(logging.ERROR)  # the table says it all
+    ingest_log = logging.getLogger("heatcast.ingest")
+    click.get_current_context().call_on_close(partial(ingest_log.setLevel, ingest_log.level))
+    ingest_log.setLevel(logging.ERROR)  # the table says it all
     signals: dict[str, list[SignalReport]] = {}
 
     def model() -> str:
