@@ -5,12 +5,12 @@ from msgspec.structs import replace
 from heatcast.atomic import write_atomically
 from heatcast.config.schema import Config, Pump
 from heatcast.errors import BundleError
+from heatcast.forecast.calendar import day_start_s, local_day, month_edges
 from heatcast.issue import Issuer
 from heatcast.model import bundle
 from heatcast.model.installed import Installed, bundle_dir, read_installed, write_installed
 from heatcast.model.signed import verify
 from heatcast.store.database import Database
-from heatcast.timestamps import parse_time
 
 _TRIED_PUMPS, _TRIED_MONTHS = 10, 3
 _MIN_COVERAGE = 0.9
@@ -53,9 +53,10 @@ def _compare(new: Issuer, current: Issuer, pumps: list[Pump], now_s: float) -> N
         for issuer in (new, current):
             forecast = issuer.issue(pump, now_s)
             year_kwh[issuer] += sum(month.energy_kwh.mean for month in forecast.months)
-        for _ in range(_TRIED_MONTHS):
-            measured, (end_s, _zoned) = forecast.last_month, parse_time(forecast.months[0].start)
-            start_s, _zoned = parse_time(current.issue(pump, end_s - 1, True).months[0].start)
+        # Going backwards, each forecast tells what was measured in the month that is tried next.
+        edge_days = month_edges(local_day(now_s, pump.zone), -_TRIED_MONTHS, _TRIED_MONTHS)
+        for first_day in reversed(edge_days[:-1].tolist()):
+            measured, start_s = forecast.last_month, day_start_s(first_day, pump.zone)
             for issuer in (new, current):
                 forecast = issuer.issue(pump, start_s, in_hindsight=True)
                 if measured.measured_kwh is not None and measured.coverage >= _MIN_COVERAGE:
