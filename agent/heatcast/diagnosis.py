@@ -7,7 +7,9 @@ from itertools import groupby
 from msgspec import Struct
 
 from heatcast import units
+from heatcast.config.meter import meter_manifest
 from heatcast.config.presets import load_presets
+from heatcast.config.schema import Pump
 from heatcast.config.streams import Stream
 from heatcast.ingest.decode import Reason
 from heatcast.ingest.power import MAX_HOLD_S
@@ -71,8 +73,17 @@ def _relevant(found: dict[Stream, SignalReport]) -> list[SignalReport]:
     return [r for s, r in found.items() if s.group in groups and (s in heard or not s.optional)]
 
 
-def has_energy(reports: Sequence[SignalReport]) -> bool:
-    return any(report.state == OK and _is_electric(report.signal) for report in reports)
+def has_energy(pump: Pump, reports: Sequence[SignalReport]) -> bool:
+    """Measured, or estimated by a virtual meter that has all of its channels."""
+    live = {report.signal for report in reports if report.state == OK}
+    manifest = pump.meter and meter_manifest(pump.meter.model)
+    return any(map(_is_electric, live)) or bool(manifest and live >= set(manifest.channels))
+
+
+def no_energy(pump: Pump) -> str:
+    manifest = pump.meter and meter_manifest(pump.meter.model)
+    instead = f", nor all of {', '.join(manifest.channels)} for its meter" if manifest else ""
+    return f"No power, counter or energy is coming in{instead}."
 
 
 def zero_readers(reports: Sequence[SignalReport]) -> list[str]:

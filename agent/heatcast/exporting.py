@@ -10,7 +10,7 @@ from typing import Any, TextIO
 from heatcast.aggregates import HOUR_S, ChannelHour, Mark
 from heatcast.config.schema import Place, Pump
 from heatcast.errors import HeatcastError
-from heatcast.store import hours, streams
+from heatcast.store import estimates, hours, streams
 from heatcast.store.combine import PumpHour
 from heatcast.store.database import Database
 from heatcast.timestamps import iso
@@ -18,25 +18,33 @@ from heatcast.units import ELECTRIC_SIGNALS, OUTDOOR_TEMP, is_temperature
 
 _NEARLY_WHOLE_S = 0.9 * HOUR_S
 _SHOWN_MARKS = (Mark.SPREAD, Mark.RESET, Mark.SUSPECT, Mark.DISPUTED, Mark.IMPORTED)
-_OWN_COLUMNS = ("time", "energy_kwh", "coverage", "peak_15min_kw", "flags")
+_OWN_COLUMNS = ("time", "energy_kwh", "coverage", "peak_15min_kw", "estimated_kwh", "flags")
 
 
 def write_hours_csv(database: Database, pump: Pump, file: TextIO) -> None:
     signals = {role.signal for role in streams.roles(database, pump.id).values()}
     channels = [OUTDOOR_TEMP, *sorted(signals - {OUTDOOR_TEMP, *ELECTRIC_SIGNALS})]
     writer = csv.writer(file, lineterminator="\n")
-    writer.writerow([*_OWN_COLUMNS, *(title for name in channels for title in _titles(name))])
+    writer.writerow(
+        [*_OWN_COLUMNS, *(title for name in channels for title in channel_titles(name))]
+    )
+    estimated = estimates.between(database, pump.id, 0, math.inf) if pump.meter else {}
     for start_s, hour in hours.details(database, pump.id, pump.max_kw):
+        unmeasured = estimates.lacks_measurement(hour.covered_s, hour.marks)
+        estimated_kwh = estimated.get(start_s) if unmeasured else None
         energy = (
             hour.energy_kwh if hour.covered_s else None,
             hour.covered_s / HOUR_S,
             hour.peak_kw,
+            estimated_kwh,
         )
         statistics = [value for name in channels for value in _statistics(hour.channels.get(name))]
-        writer.writerow([iso(start_s), *map(_text, energy), _flags(hour), *map(_text, statistics)])
+        flags = " ".join(_flags(hour) + ["estimated"] * (estimated_kwh is not None))
+        writer.writerow([iso(start_s), *map(_text, energy), flags, *map(_text, statistics)])
 
 
-def _titles(channel: str) -> list[str]:
+def channel_titles(channel: str) -> list[str]:
+    """For its mean, minimum, maximum and standard deviation."""
     unit = "_c" if is_temperature(channel) else ""
     mean = "_mean" if channel in _OWN_COLUMNS else ""
     return [f"{channel}{statistic}{unit}" for statistic in (mean, "_min", "_max", "_sd")]
@@ -46,9 +54,9 @@ def _statistics(hour: ChannelHour | None) -> list[float | None]:
     return [None] * 4 if hour is None else [hour.mean, hour.low, hour.high, hour.sd]
 
 
-def _flags(hour: PumpHour) -> str:
+def _flags(hour: PumpHour) -> list[str]:
     flags = [str(mark.name).lower() for mark in _SHOWN_MARKS if hour.marks & mark]
-    return " ".join(flags + ["frozen"] * any(channel.frozen for channel in hour.channels.values()))
+    return flags + ["frozen"] * any(channel.frozen for channel in hour.channels.values())
 
 
 def _text(value: float | None) -> str:

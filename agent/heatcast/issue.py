@@ -2,25 +2,25 @@
 
 import math
 from functools import cache
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from heatcast import message, outlook
-from heatcast.aggregates import HOUR_S, Mark, hour_of
+from heatcast.aggregates import HOUR_S
 from heatcast.config.schema import Config, Pump
 from heatcast.files.temperatures import ClimateSource
 from heatcast.forecast import days
 from heatcast.forecast.calendar import day_of, day_start_s, local_day, month_edges, month_name
-from heatcast.forecast.history import HISTORY_DAYS, History, Hours, daily_history
 from heatcast.forecast.model import FittedPump, fit_pump
-from heatcast.forecast.months import LADDER_PERCENTILES, forecast_months
+from heatcast.forecast.months import LADDER_PERCENTILES, Estimated, forecast_months
 from heatcast.forecast.prior import Site
 from heatcast.forecast.weather import Outlook
+from heatcast.meter.estimator import Estimator
 from heatcast.model.installed import bundle_dir
 from heatcast.model.runtime import BundledModel
-from heatcast.store import forecasts, hours
+from heatcast.past import Past, read_past
+from heatcast.store import forecasts
 from heatcast.store.database import Database
 from heatcast.timestamps import iso
 
@@ -33,27 +33,30 @@ class Issuer:
     def __init__(self, config: Config, database: Database, model_dir: Path | None = None) -> None:
         self._database = database
         self._model = BundledModel(model_dir or bundle_dir(config))
+        self._estimator = Estimator(database)
         self._gateway_id = forecasts.gateway_id(database, config)
         self._climate_source = cache(lambda path: ClimateSource(path and Path(path)))
 
     def issue(self, pump: Pump, issued_s: float, in_hindsight: bool = False) -> message.Forecast:
         """`in_hindsight` uses only whole hours, as readings before `issued_s` showed them."""
         today = local_day(issued_s, pump.zone)
-        to_s = hour_of(issued_s) if in_hindsight else issued_s
-        newest_s = hours.newest_energy_s(self._database, pump.id, to_s) or issued_s
-        from_s = day_start_s(local_day(newest_s, pump.zone) - HISTORY_DAYS, pump.zone)
-        past = _as_hours(
-            hours.summaries(self._database, pump.id, from_s, to_s, pump.max_kw, in_hindsight)
-        )
-        first_day = local_day(past.start_s[0], pump.zone) if len(past.start_s) else today
-        history = daily_history(past, pump.zone, first_day, today + 1)
+        self._estimator.refresh(pump, issued_s)
+        past = read_past(self._database, pump, issued_s, in_hindsight)
+        history = past.history
         climate = self._climate_source(pump.climate).on(today, pump.latitude, pump.longitude)
         fitted = fit_pump(
             self._model, Site.of(pump), history, climate, today, self._outlook(pump, issued_s)
         )
 
-        measured_s = past.start_s[past.coverage > 0]
-        last_reading_s = min(measured_s[-1] + HOUR_S, issued_s) if len(measured_s) else None
+        known_s = past.hours.start_s[past.hours.coverage > 0]
+        last_reading_s = min(known_s[-1] + HOUR_S, issued_s) if len(known_s) else None
+        meter = self._virtual_meter(pump, past)
+        month_start_s = day_start_s(int(month_edges(today, 0, 0)[0]), pump.zone)
+        estimated = Estimated(
+            past.estimated_share,
+            past.totals(month_start_s, issued_s).estimated_kwh,
+            meter.relative_error if meter else 0.0,
+        )
         reasons = days.reasons(fitted)
         return message.Forecast(
             schema=1,
@@ -65,16 +68,16 @@ class Issuer:
             model=self._model.name,
             history_days=int((history.covered_h > 0).sum()),
             status=_status(last_reading_s, issued_s),
-            basis=_basis(pump, fitted, last_reading_s),
+            basis=_basis(pump, fitted, last_reading_s, meter),
             reasons=message.Reasons(
                 _rounded(reasons.base_kwh_per_day),
                 _rounded(reasons.kwh_per_degree_day),
                 reasons.heating_limit_c,
             ),
-            last_month=self._last_month(pump, history, today),
+            last_month=self._last_month(pump, past, today),
             peak_window_minutes=days.PEAK_WINDOW_MINUTES,
             ladder_percentiles=list(LADDER_PERCENTILES),
-            months=_months(pump, fitted),
+            months=_months(pump, fitted, estimated),
             profiles=message.Profiles(
                 *map(_profile, days.winter_profiles(fitted, pump.design_temp_c))
             ),
@@ -92,36 +95,29 @@ class Issuer:
         issued_day = local_day(found.issued_at.timestamp(), pump.zone)
         return Outlook(issued_day, np.array(list(by_day)), np.array(list(by_day.values())))
 
-    def _last_month(self, pump: Pump, history: History, today: int) -> message.LastMonth:
-        first_day, end_day = month_edges(today, -1, 1).tolist()
-        part, name = history.between(first_day, end_day), month_name(first_day)
-        length_h = (day_start_s(end_day, pump.zone) - day_start_s(first_day, pump.zone)) / HOUR_S
-        coverage = min(part.covered_h.sum() / length_h, 1)
-        return message.LastMonth(
-            month=name,
-            measured_kwh=_rounded(part.measured_kwh.sum()) if coverage else None,
-            coverage=_rounded(coverage, 3),
-            forecast=forecasts.first_of_month(self._database, pump.id, name),
+    def _virtual_meter(self, pump: Pump, past: Past) -> message.VirtualMeter | None:
+        if pump.meter is None:
+            return None
+        manifest = self._estimator.model(pump.meter).manifest
+        return message.VirtualMeter(
+            model=manifest.name,
+            trained_on_simulation=manifest.simulated,
+            estimated_share=_rounded(past.estimated_share, 3),
+            relative_error=manifest.error(pump.meter.device_id or pump.id),
         )
 
-
-def _as_hours(rows: list[hours.HourRow]) -> Hours:
-    columns = len(hours.HourRow._fields)
-    table = np.fromiter(chain.from_iterable(rows), float, columns * len(rows))  # None becomes NaN
-    start_s, kwh, covered_s, marks, temp_c = table.reshape(-1, columns).T
-
-    def marked(mark: Mark) -> np.ndarray[tuple[int], np.dtype[np.bool_]]:
-        return np.asarray(marks.astype(np.int64) & int(mark), dtype=bool)
-
-    sound = ~marked(Mark.SUSPECT)
-    return Hours(
-        start_s=start_s.astype(np.int64),
-        energy_kwh=kwh * sound,
-        coverage=covered_s / HOUR_S * sound,
-        temp_c=temp_c,
-        spread=marked(Mark.SPREAD),
-        spread_over_days=marked(Mark.SPREAD_OVER_DAYS),
-    )
+    def _last_month(self, pump: Pump, past: Past, today: int) -> message.LastMonth:
+        first_day, end_day = month_edges(today, -1, 1).tolist()
+        from_s, to_s = day_start_s(first_day, pump.zone), day_start_s(end_day, pump.zone)
+        totals, name = past.totals(from_s, to_s), month_name(first_day)
+        coverage = min(totals.measured_h * HOUR_S / (to_s - from_s), 1)
+        return message.LastMonth(
+            month=name,
+            measured_kwh=_rounded(totals.measured_kwh) if coverage else None,
+            coverage=_rounded(coverage, 3),
+            forecast=forecasts.first_of_month(self._database, pump.id, name),
+            estimated_kwh=_rounded(totals.estimated_kwh),
+        )
 
 
 def _status(last_reading_s: float | None, issued_s: float) -> message.Status:
@@ -130,7 +126,9 @@ def _status(last_reading_s: float | None, issued_s: float) -> message.Status:
     return "stale" if issued_s - last_reading_s > STALE_AFTER_S else "live"
 
 
-def _basis(pump: Pump, fitted: FittedPump, last_reading_s: float | None) -> message.Basis:
+def _basis(
+    pump: Pump, fitted: FittedPump, last_reading_s: float | None, meter: message.VirtualMeter | None
+) -> message.Basis:
     known_days = fitted.state.days.day
     days_of_year = len(np.unique(known_days % 365))
     seasons = "all_seasons" if days_of_year >= _ALL_SEASONS_DAYS else "part_of_a_year"
@@ -142,11 +140,12 @@ def _basis(pump: Pump, fitted: FittedPump, last_reading_s: float | None) -> mess
         outdoor_temp_days=int((~np.isnan(fitted.history.temp_c)).sum()),
         site_offset_c=_rounded(fitted.weather.offset_c, 1),
         outlook_days=fitted.weather.outlook_days,
+        virtual_meter=meter,
     )
 
 
-def _months(pump: Pump, fitted: FittedPump) -> list[message.Month]:
-    months = forecast_months(fitted, pump.zone)
+def _months(pump: Pump, fitted: FittedPump, estimated: Estimated) -> list[message.Month]:
+    months = forecast_months(fitted, pump.zone, estimated)
     mean_kw = months.mean_kwh / (np.diff(months.edges_s) / HOUR_S)
     peak_kw = np.maximum(days.month_peaks_kw(fitted, months.edge_days), mean_kw)
     return [
@@ -163,6 +162,7 @@ def _months(pump: Pump, fitted: FittedPump) -> list[message.Month]:
             assumed_temp_c=_rounded(months.temp_c[i], 1),
             ladder_kwh=list(map(_rounded, months.ladder_kwh[i])),
             own_sd_kwh=_rounded(months.own_sd_kwh[i]),
+            estimated_kwh=_rounded(months.estimated_kwh[i]),
         )
         for i in range(len(mean_kw))
     ]

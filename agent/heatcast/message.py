@@ -34,6 +34,16 @@ class Month(Struct):
     assumed_temp_c: float
     ladder_kwh: list[Amount]
     own_sd_kwh: Amount
+    estimated_kwh: Amount = 0.0
+
+
+class VirtualMeter(Struct):
+    """Some of the pump's past is estimated from its temperatures."""
+
+    model: str
+    trained_on_simulation: bool
+    estimated_share: Annotated[float, Meta(ge=0, le=1)]
+    relative_error: Amount
 
 
 class Basis(Struct):
@@ -46,6 +56,7 @@ class Basis(Struct):
     outdoor_temp_days: Count
     site_offset_c: float
     outlook_days: Count
+    virtual_meter: VirtualMeter | None = None
 
 
 class Reasons(Struct):
@@ -81,6 +92,7 @@ class LastMonth(Struct):
     measured_kwh: Amount | None
     coverage: Annotated[float, Meta(ge=0, le=1)]
     forecast: IssuedEnergy | None
+    estimated_kwh: Amount = 0.0
 
 
 class Forecast(Struct):

@@ -112,8 +112,6 @@ def _signal_problems(pump: Pump, signals: list[SignalReport], starting: bool) ->
     if awaited:
         text = "Waiting for first readings; some devices report only every five minutes."
         problems.append(Problem(STARTING.code, "warning", text, pump.id))
-    elif not diagnosis.has_energy(signals):
-        problems.append(
-            Problem("no_energy", "critical", "No power or energy is coming in.", pump.id)
-        )
+    elif not diagnosis.has_energy(pump, signals):
+        problems.append(Problem("no_energy", "critical", diagnosis.no_energy(pump), pump.id))
     return problems

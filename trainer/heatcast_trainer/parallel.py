@@ -1,15 +1,59 @@
-"""Spreads work over the cores, with progress."""
+"""Spreads work over this machine's cores or a Dask cluster, with progress."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, parallel_config
 from tqdm import tqdm
+
+from heatcast.errors import HeatcastError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_CONNECT_S = 20
+_THREADS = 4
+_on_cluster = ContextVar("on_cluster", default=False)
+
+
+@contextmanager
+def cluster(address: str | None) -> Iterator[None]:
+    """Inside, work goes to the Dask scheduler at `address`, if there is one."""
+    if address is None:
+        yield
+        return
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise HeatcastError("--scheduler needs heatcast's `cluster` extra") from error
+    try:
+        client = Client(address, timeout=_CONNECT_S)
+        client.wait_for_workers(1, _CONNECT_S)
+    except (OSError, ValueError) as error:
+        raise HeatcastError(f"no Dask scheduler with a worker answers at {address}") from error
+    token = _on_cluster.set(True)
+    try:
+        with client, parallel_config("dask"):
+            yield
+    finally:
+        _on_cluster.reset(token)
+
+
+def each_result(
+    work: Callable[[Item], Result], items: Sequence[Item], label: str, threaded: bool = False
+) -> Iterator[Result]:
+    """In order. `threaded` is for work that uses all cores itself; more threads fill its gaps."""
+    threads = (threaded or len(items) == 1) and not _on_cluster.get()  # processes are slow to start
+    parallel = Parallel(
+        n_jobs=_THREADS if threads else -1,
+        prefer="threads" if threads else None,
+        return_as="generator",
+    )
+    results = parallel(delayed(work)(item) for item in items)
+    yield from tqdm(results, desc=label, total=len(items), mininterval=2, leave=False)
+
 
 def parallel_map(work: Callable[[Item], Result], items: Sequence[Item], label: str) -> list[Result]:
-    results = Parallel(n_jobs=-1, return_as="generator")(delayed(work)(item) for item in items)
-    return list(tqdm(results, desc=label, total=len(items), mininterval=2, leave=False))
+    return list(each_result(work, items, label))

@@ -1,6 +1,7 @@
 """Commands that move readings in and out."""
 
 import sys
+import time
 from pathlib import Path
 
 import click
@@ -40,8 +41,13 @@ def export(config: Config, pump_id: str | None, dataset: Path | None) -> None:
     from heatcast.exporting import write_dataset, write_hours_csv
 
     pumps = config.pump if dataset and pump_id is None else [config.find_pump(pump_id)]
-    with Database(config.state_dir) as database, database.transaction(write=False):
-        if dataset is None:
-            write_hours_csv(database, pumps[0], sys.stdout)
-        else:
-            click.echo(f"Wrote {write_dataset(database, pumps, dataset):,} hours to {dataset}")
+    with Database(config.state_dir) as database:
+        if dataset is None and pumps[0].meter:
+            from heatcast.meter.estimator import Estimator
+
+            Estimator(database).refresh(pumps[0], time.time())
+        with database.transaction(write=False):
+            if dataset is None:
+                write_hours_csv(database, pumps[0], sys.stdout)
+            else:
+                click.echo(f"Wrote {write_dataset(database, pumps, dataset):,} hours to {dataset}")

@@ -56,6 +56,13 @@ def _notes(forecast: Forecast) -> list[str]:
         f"History: {forecast.history_days} days. Rests on {_RESTS_ON[basis.rests_on]}.",
         f"Climate: {basis.climate}, {sensor}{outlook}. Model: {forecast.model}.",
     ]
+    if meter := basis.virtual_meter:
+        notes.append(
+            f"Virtual meter: {meter.model} estimated {meter.estimated_share:.0%} of the hours, "
+            f"to about ±{meter.relative_error:.0%} a month."
+            + " It was trained on SIMULATED data."
+            * meter.trained_on_simulation
+        )
     if (last := forecast.last_month).measured_kwh is not None:
         was = f"; {last.forecast.energy_kwh.p50:,.0f} were forecast" if last.forecast else ""
         notes.append(

@@ -64,17 +64,15 @@ def check(config: Config, seconds: float) -> None:
                 click.echo(f"FAIL  {report.source}: {report.advice}")
         if any(report.state == diagnosis.NEVER_SEEN for report in reports):
             click.echo("      Some devices report only every five minutes: try --seconds 310.")
-        if not diagnosis.has_energy(reports):
-            click.echo("FAIL  no power, counter or energy came in, and a forecast needs one")
+        pump = config.find_pump(pump_id)
+        if not (has_energy := diagnosis.has_energy(pump, reports)):
+            click.echo(f"FAIL  {diagnosis.no_energy(pump)} A forecast needs one.")
         for name in diagnosis.zero_readers(reports):
             click.echo(f"FAIL  {name} reads 0 while the pump runs: check its clamps and channels")
             passed.append(False)
         if not any(report.signal == "outdoor_temp" for report in reports):
             click.echo("note  without an outdoor_temp source, forecasts are less exact")
-        passed += [
-            diagnosis.has_energy(reports),
-            *(report.state == diagnosis.OK for report in reports),
-        ]
+        passed += [has_energy, *(report.state == diagnosis.OK for report in reports)]
     click.echo("\nAll is well." if all(passed) else "\nSomething needs attention.")
     sys.exit(0 if all(passed) else 1)
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from heatcast.config.decoding import read_toml
+from heatcast.config.meter import check_meter
 from heatcast.config.schema import Config
 from heatcast.config.streams import configured_streams
 from heatcast.errors import ConfigError
@@ -19,16 +20,19 @@ def load_config(path: Path) -> Config:
         (config.forecast, ("model",)),
         *((broker, _BROKER_PATHS) for broker in (config.broker, config.uplink) if broker),
         *((pump, ("climate",)) for pump in config.pump),
+        *((pump.meter, ("model",)) for pump in config.pump if pump.meter),
     ]
     for section, keys in sections:
         for key in keys:
             if (value := getattr(section, key)) is not None:
                 setattr(section, key, str(path.absolute().parent / Path(value).expanduser()))
     try:
-        configured_streams(config)
+        streams = configured_streams(config)
         for number, pump in enumerate(config.pump):
             if pump.climate is not None and not Path(pump.climate).is_file():
                 raise ConfigError(f"pump[{number}].climate: there is no file {pump.climate}")
+            if pump.meter is not None:
+                check_meter(f"pump[{number}].meter", pump.meter, streams[pump.id])
         if config.uplink is not None:
             refuse_clear_credentials("uplink", config.uplink)
     except ConfigError as error:

@@ -165,6 +165,15 @@ class Place(Section, kw_only=True):
         return ZoneInfo(self.timezone)
 
 
+class Meter(Section, kw_only=True):
+    model: str
+    scale_kw: Positive | None = None
+    device_id: str | None = None
+    device_type: str | int | None = None
+    x3: str | int | None = None
+    voivodeship: str | None = None
+
+
 class Pump(Place, kw_only=True):
     id: str
     feeder: Annotated[str, Meta(max_length=200)] | None = None
@@ -172,6 +181,7 @@ class Pump(Place, kw_only=True):
     outlook_topic: str | None = None
     max_kw: Positive = 50.0
     design_temp_c: Annotated[float, Meta(ge=-60, le=20)] | None = None
+    meter: Meter | None = None
     source: list[Source] = []
 
     def __post_init__(self) -> None:

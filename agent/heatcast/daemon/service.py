@@ -22,7 +22,7 @@ from heatcast.daemon.schedule import Schedule
 from heatcast.daemon.sender import Sender
 from heatcast.errors import StoreError
 from heatcast.ingest.pipeline import Pipeline
-from heatcast.model.bundle import MAX_UPDATE_BYTES, read_bundle
+from heatcast.model.bundle import MAX_UPDATE_BYTES, Manifest, read_bundle
 from heatcast.model.installed import bundle_dir
 from heatcast.mqtt.link import Link, Session
 from heatcast.status import STARTING, Problem
@@ -149,7 +149,7 @@ def run(config: Config, clock: Callable[[], float] = time.time) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         # A handler runs on the main thread, which may be holding the event's lock.
         signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
-    read_bundle(bundle_dir(config, version=0))
+    read_bundle(bundle_dir(config, version=0), Manifest)
     state_dir, pump_ids = Path(config.state_dir), [pump.id for pump in config.pump]
     with sole_recorder(state_dir):
         # Damage that comes straight back ends the process, so that copies cannot fill the disk.

@@ -38,43 +38,56 @@ class Simulation:
     flow_c: Floats
 
 
-def cop(house: House, flow_c: float, outdoor_c: float) -> float:
+def cop(carnot_share: Floats | float, flow_c: Floats | float, source_c: Floats) -> Floats:
     """A share of the Carnot limit, across heat exchangers that each cost 4 K."""
-    lift_k = max(flow_c - outdoor_c + 8, 20)
-    defrosting = 0.9 if -7 < outdoor_c < 5 else 1
-    return defrosting * house.carnot_share * (flow_c + 4 + _KELVIN) / lift_k
+    lift_k = np.maximum(flow_c - source_c + 8, 20)
+    defrosting = np.where((source_c > -7) & (source_c < 5), 0.9, 1)
+    return np.asarray(defrosting * carnot_share * (flow_c + 4 + _KELVIN) / lift_k)
 
 
 def simulate(house: House, first_hour_s: int, hours: int, seed: int) -> Simulation:
     rng = np.random.default_rng(seed)
     start_s = first_hour_s + 3600 * np.arange(hours)
-    solar_hour = (start_s / 3600 + house.longitude / 15) % 24
-    outdoor_c = _outdoor_c(house, start_s, solar_hour, rng)
-    summer = (1 - np.cos(winter_angle(start_s / 86400, house.latitude))) / 2
-    clear_sky = np.repeat(rng.uniform(0.2, 1, hours // 24 + 1), 24)[:hours]
-    daylight = np.maximum(np.cos(2 * np.pi * (solar_hour - 12) / 24), 0)
-    gain_kw = house.inner_gain_kw + house.sun_gain_kw * (0.2 + 0.8 * summer) * clear_sky * daylight
-    draws = np.isin(solar_hour.astype(int), _HOT_WATER_HOURS) / len(_HOT_WATER_HOURS)
-    water_kwh = house.hot_water_kwh_per_day * draws * rng.lognormal(0, 0.3, hours)
+    outdoor_c = outdoor_temp_c(house, start_s, wandering(rng, (hours,), 24 * PERSISTENCE_DAYS))
+    gain_kw = house.inner_gain_kw + house.sun_gain_kw * sunshine(house, start_s, rng)
+    draws = np.isin(_solar_hour(house, start_s).astype(int), _HOT_WATER_HOURS)
+    water_kwh = house.hot_water_kwh_per_day * draws / len(_HOT_WATER_HOURS)
+    water_kwh *= rng.lognormal(0, 0.3, hours)
     flow_c = 25 + house.curve_slope * np.maximum(house.setpoint_c - outdoor_c, 0)
 
-    energy_kwh, indoor_c = np.full(hours, house.standby_kw), house.setpoint_c
+    heat_kwh, indoor_c = np.zeros(hours), house.setpoint_c
     for hour in range(hours):
         net_loss_kwh = house.loss_kw_per_k * (indoor_c - outdoor_c[hour]) - gain_kw[hour]
         wanted_kwh = net_loss_kwh + 0.25 * house.mass_kwh_per_k * (house.setpoint_c - indoor_c)
-        heat_kwh = max(min(wanted_kwh, house.max_heat_kw - water_kwh[hour]), 0)
+        heat_kwh[hour] = max(min(wanted_kwh, house.max_heat_kw - water_kwh[hour]), 0)
         # Above 25 °C, people open the windows.
-        indoor_c = min(indoor_c + (heat_kwh - net_loss_kwh) / house.mass_kwh_per_k, 25)
-        energy_kwh[hour] += heat_kwh / cop(house, flow_c[hour], outdoor_c[hour])
-        energy_kwh[hour] += water_kwh[hour] / cop(house, house.hot_water_flow_c, outdoor_c[hour])
+        indoor_c = min(indoor_c + (heat_kwh[hour] - net_loss_kwh) / house.mass_kwh_per_k, 25)
+    energy_kwh = house.standby_kw + heat_kwh / cop(house.carnot_share, flow_c, outdoor_c)
+    energy_kwh += water_kwh / cop(house.carnot_share, house.hot_water_flow_c, outdoor_c)
     return Simulation(start_s, energy_kwh, outdoor_c, flow_c)
 
 
-def _outdoor_c(house: House, start_s: Ints, solar_hour: Floats, rng: np.random.Generator) -> Floats:
+def wandering(rng: np.random.Generator, shape: tuple[int, ...], memory_steps: float) -> Floats:
+    """Standard normal values that persist along the first axis."""
+    kept, values = np.exp(-1 / memory_steps), rng.normal(size=shape)
+    for step in range(1, len(values)):
+        values[step] = kept * values[step - 1] + np.sqrt(1 - kept**2) * values[step]
+    return values
+
+
+def outdoor_temp_c(house: House, start_s: Ints, anomaly: Floats) -> Floats:
     climate, days = built_in_climate(house.latitude, house.longitude), start_s // 86400
-    kept = np.exp(-1 / (24 * PERSISTENCE_DAYS))
-    anomaly = rng.normal(size=len(start_s))
-    for hour in range(1, len(anomaly)):
-        anomaly[hour] = kept * anomaly[hour - 1] + np.sqrt(1 - kept**2) * anomaly[hour]
-    afternoon_c = 3 * np.cos(2 * np.pi * (solar_hour - 15) / 24)
+    afternoon_c = 3 * np.cos(2 * np.pi * (_solar_hour(house, start_s) - 15) / 24)
     return np.asarray(climate.normal_c(days) + climate.daily_sd_c(days) * anomaly + afternoon_c)
+
+
+def sunshine(house: House, start_s: Ints, rng: np.random.Generator) -> Floats:
+    """Each hour's share of a clear summer noon."""
+    summer = (1 - np.cos(winter_angle(start_s / 86400, house.latitude))) / 2
+    clear_sky = np.repeat(rng.uniform(0.2, 1, len(start_s) // 24 + 1), 24)[: len(start_s)]
+    daylight = np.maximum(np.cos(2 * np.pi * (_solar_hour(house, start_s) - 12) / 24), 0)
+    return np.asarray((0.2 + 0.8 * summer) * clear_sky * daylight)
+
+
+def _solar_hour(house: House, start_s: Ints) -> Floats:
+    return np.asarray((start_s / 3600 + house.longitude / 15) % 24)

@@ -5,6 +5,7 @@ import re
 from array import array
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -44,23 +45,23 @@ class TimeColumn(Column):
     zoned: Flags
 
 
+def parse_number(text: str, mark: DecimalMark) -> float:
+    text = text.translate(_SPACERS)
+    if not _SPELLED[mark].fullmatch(text):
+        raise ValueError
+    value = float(text.translate(_TO_PLAIN[mark]))
+    if not math.isfinite(value):
+        raise ValueError
+    return value
+
+
 def read_numbers(table: Table, name: str, mark: DecimalMark | None = None) -> Column:
-    mark = mark or _decimal_mark(table, name)
-
-    def parse(text: str) -> float:
-        text = text.translate(_SPACERS)
-        if not _SPELLED[mark].fullmatch(text):
-            raise ValueError
-        value = float(text.translate(_TO_PLAIN[mark]))
-        if not math.isfinite(value):
-            raise ValueError
-        return value
-
-    return _read(table, name, parse, f"a number with a decimal {mark}")
+    mark = mark or decimal_mark(table, name)
+    return _read(table, name, partial(parse_number, mark=mark), f"a number with a decimal {mark}")
 
 
 def read_times(table: Table, name: str, order: DateOrder | None = None) -> TimeColumn:
-    order = order or _date_order(table, name)
+    order = order or date_order(table, name)
     zoned = array("b")
 
     def parse(text: str) -> float:
@@ -89,7 +90,7 @@ def _read(table: Table, name: str, parse: Callable[[str], float], expected: str)
     return Column(np.array(values), unreadable, first_problem)
 
 
-def _decimal_mark(table: Table, name: str) -> DecimalMark:
+def decimal_mark(table: Table, name: str) -> DecimalMark:
     doubt = ""
     for line, cell in table.cells(name):
         if "," not in cell and "." not in cell:
@@ -109,7 +110,8 @@ def _decimal_mark(table: Table, name: str) -> DecimalMark:
     return "point"
 
 
-def _date_order(table: Table, name: str) -> DateOrder:
+def date_order(table: Table, name: str) -> DateOrder | None:
+    """None if no date in the column depends on it."""
     doubt = ""
     for line, text in table.cells(name):
         orders = date_orders(text)
@@ -122,4 +124,4 @@ def _date_order(table: Table, name: str) -> DateOrder:
             f"{table.path}, {doubt} in column {name!r} may have the day or the month first. Write "
             "dates as 2024-02-01, or give `heatcast import` --date-order dmy or --date-order mdy"
         )
-    return "dmy"
+    return None

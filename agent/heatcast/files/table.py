@@ -31,6 +31,7 @@ class Table:
     header: list[str]
     separator: str | None  # None in Parquet
     cells_at: Callable[[int], Cells]
+    header_line: int = 0
 
     def has(self, name: str) -> bool:
         return column_key(name) in map(column_key, self.header)
@@ -49,9 +50,16 @@ def open_table(path: Path, columns: Sequence[str], or_else: Sequence[str] = ()) 
     """Open the table whose header has `columns`, or else `or_else`, below any title lines."""
     if path.suffix.lower() in (".parquet", ".pq"):
         return _open_parquet(path)
+    refuse_packed(path)
+    return table_in(path, read_text(path, MAX_BYTES), columns, or_else)
+
+
+def refuse_packed(path: Path) -> None:
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".gz", ".zip"):
-        raise InputFileError(f"{path}: save or unpack it as CSV; only CSV and Parquet can be read")
-    text = read_text(path, MAX_BYTES)
+        raise InputFileError(f"{path}: save or unpack it as CSV")
+
+
+def table_in(path: Path, text: str, columns: Sequence[str], or_else: Sequence[str] = ()) -> Table:
     header_line, separator, header = _find_header(path, text, columns, or_else)
     keys = [column_key(title) for title in header]
 
@@ -75,7 +83,7 @@ def open_table(path: Path, columns: Sequence[str], or_else: Sequence[str] = ()) 
             line = header_line + reader.line_num
             raise InputFileError(f"{path}, line {line}: broken quoting ({error})") from error
 
-    return Table(path, header, separator, cells_at)
+    return Table(path, header, separator, cells_at, header_line)
 
 
 def _lines(text: str) -> Iterator[str]:

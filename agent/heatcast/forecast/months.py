@@ -39,10 +39,23 @@ class Months:
     ladder_kwh: Floats  # [month, rung]: the mean under that weather
     own_sd_kwh: Floats  # what is left uncertain once the weather is known
     measured_kwh: Floats
+    estimated_kwh: Floats
     temp_c: Floats
 
 
-def forecast_months(pump: FittedPump, zone: ZoneInfo) -> Months:
+@dataclass(frozen=True)
+class Estimated:
+    """How far a history rests on a virtual meter, whose error does not average out."""
+
+    share: float = 0.0  # of its hours
+    this_month_kwh: float = 0.0
+    relative_error: float = 0.0
+
+
+_MEASURED = Estimated()
+
+
+def forecast_months(pump: FittedPump, zone: ZoneInfo, estimated: Estimated = _MEASURED) -> Months:
     history, weather = pump.history, pump.weather
     edge_days = month_edges(pump.state.today, 0, MONTHS)
     edges_s = np.array([day_start_s(day, zone) for day in edge_days.tolist()])
@@ -58,7 +71,12 @@ def forecast_months(pump: FittedPump, zone: ZoneInfo) -> Months:
 
     load = pump.load(weather_ladder(periods, weather.offset_sd_c, _RUNGS_Z))
     daily_kwh = load.at(_OUTCOMES_Z).reshape(MONTHS, len(_RUNGS_Z), -1)
-    by_rung = measured_kwh[:, None, None] + open_days[:, None, None] * daily_kwh
+    open_kwh = open_days[:, None, None] * daily_kwh
+    by_rung = measured_kwh[:, None, None] + open_kwh
+    estimated_kwh = estimated.this_month_kwh * (np.arange(MONTHS) == 0)
+    if estimated.share:
+        in_doubt_kwh = estimated_kwh[:, None, None] + estimated.share * open_kwh
+        by_rung = _widened(by_rung, in_doubt_kwh, estimated.relative_error)
     outcomes = _RUNGS_TO_OUTCOMES.T @ by_rung  # [month, weather, own]
     temp_c = weather.temp_c[np.minimum(days - weather.first_day, len(weather.temp_c) - 1)]
     return Months(
@@ -68,6 +86,14 @@ def forecast_months(pump: FittedPump, zone: ZoneInfo) -> Months:
         quantiles_kwh=np.quantile(outcomes.reshape(MONTHS, -1), [0.1, 0.5, 0.9], axis=1).T,
         ladder_kwh=by_rung.mean(axis=2),
         own_sd_kwh=np.sqrt(outcomes.var(axis=2).mean(axis=1)),
-        measured_kwh=measured_kwh,
+        measured_kwh=np.maximum(measured_kwh - estimated_kwh, 0),
+        estimated_kwh=estimated_kwh,
         temp_c=np.average(temp_c, axis=1, weights=in_month),
     )
+
+
+def _widened(kwh: Floats, in_doubt_kwh: Floats, relative_error: float) -> Floats:
+    """Cross the outcomes on the last axis with those of an independent error. The mean stays."""
+    factors = np.exp(relative_error * _OUTCOMES_Z)
+    crossed = kwh[..., None] + in_doubt_kwh[..., None] * (factors / factors.mean() - 1)
+    return np.asarray(np.maximum(crossed, 0).reshape(*kwh.shape[:-1], -1))

@@ -3,10 +3,11 @@
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, Self, TypeVar
 
 import msgspec
 
+from heatcast.atomic import write_atomically
 from heatcast.errors import BundleError
 
 FORMAT_VERSION = 1
@@ -26,22 +27,26 @@ class TrainingData(msgspec.Struct, frozen=True):
     credit: str = ""
 
 
-class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+class BaseManifest(msgspec.Struct, frozen=True, kw_only=True):
     format_version: int = FORMAT_VERSION
-    kind: str = KIND
+    kind: str
     name: str
     learner: str
     seed: int
     features: list[str]
-    prior: dict[str, Any]
     training_data: list[TrainingData]
     scores: dict[str, float]
-    files: dict[str, str]  # SHA-256 by file name
-    checksum: str = ""  # of the rest of the manifest, which holds the prior
+    files: dict[str, str] = {}  # SHA-256 by file name
+    checksum: str = ""  # of the rest of the manifest, which holds part of the model
 
-    def sealed(self) -> "Manifest":
+    def sealed(self) -> Self:
         rest = msgspec.json.encode(msgspec.structs.replace(self, checksum=""), order="sorted")
         return msgspec.structs.replace(self, checksum=sha256(rest))
+
+
+class Manifest(BaseManifest, frozen=True, kw_only=True):
+    kind: str = KIND
+    prior: dict[str, Any]
 
 
 class _Header(msgspec.Struct):
@@ -49,9 +54,12 @@ class _Header(msgspec.Struct):
     kind: str = KIND
 
 
+Kind = TypeVar("Kind", bound=BaseManifest)
+
+
 @dataclass(frozen=True)
-class Bundle:
-    manifest: Manifest
+class Bundle(Generic[Kind]):
+    manifest: Kind
     graph: bytes
 
 
@@ -65,25 +73,39 @@ def default_bundle_dir() -> Path:
     return in_wheel if in_wheel.is_dir() else package.parents[1] / "exported_models" / "default"
 
 
-def read_bundle(folder: Path) -> Bundle:
+def read_bundle(folder: Path, kind: type[Kind]) -> Bundle[Kind]:
     """Read a bundle, and check its format and checksums."""
+    manifest, graph = read_manifest(folder, kind), _read(folder, GRAPH_FILE)
+    if sha256(graph) != manifest.files.get(GRAPH_FILE):
+        raise BundleError(f"model bundle {folder} is damaged: {GRAPH_FILE} fails its checksum")
+    return Bundle(manifest, graph)
+
+
+def read_manifest(folder: Path, kind: type[Kind]) -> Kind:
     text = _read(folder, MANIFEST_FILE)
+    name = next(field.default for field in msgspec.structs.fields(kind) if field.name == "kind")
     try:
         header = msgspec.json.decode(text, type=_Header)
-        if (header.format_version, header.kind) != (FORMAT_VERSION, KIND):
+        if (header.format_version, header.kind) != (FORMAT_VERSION, name):
             raise BundleError(
                 f"model bundle {folder} is a {header.kind!r} bundle of format version "
-                f"{header.format_version}; this heatcast runs {KIND!r}, version {FORMAT_VERSION}"
+                f"{header.format_version}; this needs {name!r}, version {FORMAT_VERSION}"
             )
-        manifest = msgspec.json.decode(text, type=Manifest)
+        manifest = msgspec.json.decode(text, type=kind)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise BundleError(f"model bundle {folder} is damaged: {MANIFEST_FILE}: {error}") from error
     if manifest != manifest.sealed():
         raise BundleError(f"model bundle {folder} is damaged: {MANIFEST_FILE} fails its checksum")
-    graph = _read(folder, GRAPH_FILE)
-    if sha256(graph) != manifest.files.get(GRAPH_FILE):
-        raise BundleError(f"model bundle {folder} is damaged: {GRAPH_FILE} fails its checksum")
-    return Bundle(manifest, graph)
+    return manifest
+
+
+def write_bundle(folder: Path, manifest: BaseManifest, graph: bytes, card: str) -> None:
+    manifest = msgspec.structs.replace(manifest, files={GRAPH_FILE: sha256(graph)}).sealed()
+    folder.mkdir(parents=True, exist_ok=True)
+    write_atomically(folder / GRAPH_FILE, graph)
+    write_atomically(folder / CARD_FILE, card.encode())
+    text = msgspec.json.format(msgspec.json.encode(manifest))
+    write_atomically(folder / MANIFEST_FILE, text + b"\n")
 
 
 def _read(folder: Path, name: str) -> bytes:

@@ -15,7 +15,7 @@ from heatcast.errors import BundleError
 from heatcast.forecast.arrays import Floats
 from heatcast.forecast.features import FEATURE_NAMES
 from heatcast.forecast.prior import FleetPrior
-from heatcast.model.bundle import read_bundle
+from heatcast.model.bundle import Manifest, read_bundle
 
 
 class Graph:
@@ -34,7 +34,7 @@ class Graph:
 
 class BundledModel:
     def __init__(self, folder: Path) -> None:
-        bundle = read_bundle(folder)
+        self._folder, bundle = folder, read_bundle(folder, Manifest)
         self.name = bundle.manifest.name
         unknown = [name for name in bundle.manifest.features if name not in FEATURE_NAMES]
         if unknown:
@@ -48,6 +48,10 @@ class BundledModel:
             raise BundleError(f"model bundle {folder} does not run: {error}") from error
         if trial.shape != (2, 3) or not np.isfinite(trial).all():
             raise BundleError(f"model bundle {folder} does not give three numbers for each row")
+
+    def __reduce__(self) -> tuple[type["BundledModel"], tuple[Path]]:
+        """A session cannot be sent to another process, so that one opens its own."""
+        return BundledModel, (self._folder.resolve(),)
 
     def predict(self, features: Floats) -> Floats:
         return self._graph.run(features[:, self._columns])

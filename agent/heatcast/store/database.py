@@ -13,7 +13,7 @@ import msgspec
 
 from heatcast.errors import StoreError
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 FILE_NAME = "heatcast.db"
 _BUSY_TIMEOUT_S = 30
 _UNREADABLE = (msgspec.DecodeError, zlib.error, ValueError, TypeError)
@@ -110,17 +110,18 @@ class Database:
         self.query("PRAGMA journal_mode = WAL")
         self.query("PRAGMA synchronous = NORMAL")
         self.query("PRAGMA journal_size_limit = 4000000")
-        if version == 0:
-            self._create()
+        if version < SCHEMA_VERSION:
+            self._migrate()
 
-    def _create(self) -> None:
+    def _migrate(self) -> None:
+        """Each file in schema/ leads to its version from the one before."""
         with self.transaction():
-            if self.query("PRAGMA user_version") != [(0,)]:
-                return  # another process was quicker
-            statement = ""
-            for line in files(__package__).joinpath("schema.sql").read_text().splitlines(True):
-                statement += line
-                if sqlite3.complete_statement(statement):
-                    self.query(statement)
-                    statement = ""
-            self.query(f"PRAGMA user_version = {SCHEMA_VERSION}")
+            ((version,),) = self.query("PRAGMA user_version")  # another process may be quicker
+            for step in range(version + 1, SCHEMA_VERSION + 1):
+                script, statement = files(__package__).joinpath(f"schema/{step}.sql"), ""
+                for line in script.read_text().splitlines(True):
+                    statement += line
+                    if sqlite3.complete_statement(statement):
+                        self.query(statement)
+                        statement = ""
+                self.query(f"PRAGMA user_version = {step}")

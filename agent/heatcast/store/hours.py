@@ -1,5 +1,6 @@
 """A pump's hours: keeping the summary table true, reading it, and pruning."""
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -74,10 +75,13 @@ def newest_energy_s(database: Database, pump_id: str, before_s: float) -> int | 
     return int(rows[0][0]) if rows else None
 
 
-def details(database: Database, pump_id: str, max_kw: float) -> Iterator[tuple[int, PumpHour]]:
+def details(
+    database: Database, pump_id: str, max_kw: float, from_s: float = 0, to_s: float = math.inf
+) -> Iterator[tuple[int, PumpHour]]:
     roles = streams.roles(database, pump_id)
     for (start_s,) in database.query(
-        "SELECT start_s FROM hour WHERE pump = ? ORDER BY start_s", pump_id
+        "SELECT start_s FROM hour WHERE pump = ? AND start_s >= ? AND start_s < ? ORDER BY start_s",
+        *(pump_id, from_s, to_s),
     ):
         yield start_s, combine(streams.read_hour(database, pump_id, start_s), roles, max_kw)
 

@@ -18,7 +18,7 @@ from support import T0
 from support.gateway import ENERGY, FORECAST_TOPIC
 
 KEY = SigningKey.generate()
-DEFAULT = bundle.read_bundle(bundle.default_bundle_dir())
+DEFAULT = bundle.read_bundle(bundle.default_bundle_dir(), bundle.Manifest)
 
 
 def update(version, graph=DEFAULT.graph, key=KEY):

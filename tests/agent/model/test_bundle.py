@@ -45,7 +45,7 @@ def test_a_damaged_or_unknown_bundle_is_refused(new_gateway, damage, message):
 def test_the_default_bundle_is_small_and_credits_its_real_data():
     folder = bundle.default_bundle_dir()
     assert sum(file.stat().st_size for file in folder.iterdir()) <= 2_000_000
-    data = bundle.read_bundle(folder).manifest.training_data
+    data = bundle.read_bundle(folder, bundle.Manifest).manifest.training_data
     assert [part.name for part in data] == ["swiss-pumps", "swiss-homes"]
     assert all(
         part.credit and part.credit in (folder / bundle.CARD_FILE).read_text() for part in data

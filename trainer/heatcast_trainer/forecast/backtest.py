@@ -4,11 +4,12 @@ import csv
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
-from tqdm import tqdm
 
 from heatcast.errors import InputFileError
 from heatcast.forecast.calendar import date_of, month_edges, month_name
@@ -17,10 +18,12 @@ from heatcast.forecast.months import Months, forecast_months
 from heatcast_trainer.dataset import Device
 from heatcast_trainer.forecast.training import MIN_DEVICES, Recipe, train
 from heatcast_trainer.learners.base import Budget
+from heatcast_trainer.parallel import parallel_map
 
 log = logging.getLogger(__name__)
 
 FOLDS = 4
+_DEVICES_AT_A_TIME = 8
 
 Fold = tuple[Model, list[Device]]  # a model, and the devices to test it on
 
@@ -46,14 +49,20 @@ def pump_on(model: Model, device: Device, day: int, known_weather: bool = False)
 
 
 def issue_all(model: Model, devices: Sequence[Device], known_weather: bool) -> list[Issue]:
+    # The model travels with each piece of work, so a piece is several devices.
+    groups = [
+        devices[i : i + _DEVICES_AT_A_TIME] for i in range(0, len(devices), _DEVICES_AT_A_TIME)
+    ]
+    found = parallel_map(partial(_months_of, model, known_weather), groups, "forecasts")
+    issues = ((device, day) for device in devices for day in issue_days(device))
+    return [Issue(*issue, months) for issue, months in zip(issues, chain(*found), strict=True)]
+
+
+def _months_of(model: Model, known_weather: bool, devices: Sequence[Device]) -> list[Months]:
     with threadpool_limits(1):  # the matrices are too small to gain from threads
         return [
-            Issue(
-                device,
-                day,
-                forecast_months(pump_on(model, device, day, known_weather), device.place.zone),
-            )
-            for device in tqdm(devices, desc="forecasts", mininterval=2, leave=False)
+            forecast_months(pump_on(model, device, day, known_weather), device.place.zone)
+            for device in devices
             for day in issue_days(device)
         ]
 

@@ -4,9 +4,6 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-import msgspec
-
-from heatcast.atomic import write_atomically
 from heatcast.model import bundle
 from heatcast.model.bundle import Manifest, TrainingData
 from heatcast_trainer.forecast.training import TrainedModel
@@ -25,14 +22,8 @@ def write_bundle(
         prior=asdict(model.prior),
         training_data=list(data),
         scores={key: round(value, 4) for key, value in model.scores.items()},
-        files={bundle.GRAPH_FILE: bundle.sha256(graph)},
-    ).sealed()
-    folder.mkdir(parents=True, exist_ok=True)
-    write_atomically(folder / bundle.GRAPH_FILE, graph)
-    write_atomically(folder / bundle.CARD_FILE, _model_card(manifest).encode())
-    write_atomically(
-        folder / bundle.MANIFEST_FILE, msgspec.json.format(msgspec.json.encode(manifest)) + b"\n"
     )
+    bundle.write_bundle(folder, manifest, graph, _model_card(manifest))
 
 
 def _model_card(manifest: Manifest) -> str:

@@ -52,6 +52,10 @@ class Budget:
     deadline_s: float = math.inf  # on the monotonic clock
     checkpoints: Path | None = None
 
+    @classmethod
+    def of_minutes(cls, minutes: float | None) -> "Budget":
+        return cls(time.monotonic() + 60 * (minutes or math.inf))
+
     @property
     def left_s(self) -> float:
         return max(self.deadline_s - time.monotonic(), 0)
@@ -80,7 +84,10 @@ def chosen_length(losses: Sequence[float]) -> int:
 
 class Learner(Protocol):
     def tune(self, train: Table, valid: Table, budget: Budget) -> None:
-        """Choose settings, and how long to train, by the loss on `valid`. This is optional."""
+        """Choose settings, and how long to train, by the loss on `valid`. This is optional.
+
+        Afterwards, the learner is fitted to `train`.
+        """
 
     def fit(self, table: Table, budget: Budget) -> None:
         """Learn from scratch, with what `tune` chose."""

@@ -20,12 +20,16 @@ _MAX_TREES, _PATIENCE_TREES = 800, 120
 
 
 class Boosted:
-    def __init__(self, settings: Settings, trees: int = 300, **parameters: float) -> None:
+    def __init__(
+        self, settings: Settings, trees: int = 300, borders: int = 32, **parameters: float
+    ) -> None:
         self._settings = settings
         self._parameters = _START | parameters
-        self._trees = trees
+        self._trees, self._borders = trees, borders
 
     def tune(self, train: Table, valid: Table, budget: Budget) -> None:
+        best: list[Any] = []
+
         def loss(trial: optuna.Trial) -> float:
             trial.suggest_int("depth", 3, 7)
             trial.suggest_float("learning_rate", 0.03, 0.2, log=True)
@@ -33,7 +37,8 @@ class Boosted:
             trial.suggest_float("rsm", 0.2, 1)
             self._fit(train, valid, trial.params, _MAX_TREES, budget)
             (losses,) = self._model.get_evals_result()["validation"].values()
-            trial.set_user_attr("trees", chosen_length(losses))
+            if not best or min(losses) < best[0]:
+                best[:] = min(losses), self._model, trial.params, chosen_length(losses)
             return float(min(losses))
 
         optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -42,7 +47,7 @@ class Boosted:
         study.enqueue_trial(self._parameters)
         timeout_s = max(budget.left_s, 1) if math.isfinite(budget.left_s) else None
         study.optimize(loss, n_trials=1 + self._settings.trials, timeout=timeout_s)
-        self._parameters, self._trees = study.best_params, study.best_trial.user_attrs["trees"]
+        _, self._model, self._parameters, self._trees = best
 
     def fit(self, table: Table, budget: Budget) -> None:
         self._fit(table, None, self._parameters, self._trees, budget)
@@ -56,13 +61,15 @@ class Boosted:
         budget: Budget,
     ) -> None:
         quantile = self._settings.quantile
-        snapshot = budget.checkpoint(train, self._settings, parameters, trees, valid and len(valid))
+        snapshot = budget.checkpoint(
+            train, self._settings, parameters, trees, self._borders, valid and len(valid)
+        )
         with TemporaryDirectory() as scratch:
             self._model = CatBoostRegressor(
                 **parameters,
                 iterations=trees,
                 loss_function="RMSE" if quantile is None else f"Quantile:alpha={quantile}",
-                border_count=32,
+                border_count=self._borders,
                 random_seed=self._settings.seed,
                 allow_const_label=True,
                 logging_level="Silent",

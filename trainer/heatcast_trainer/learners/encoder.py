@@ -35,7 +35,7 @@ class Encoder:
         for column, count in self.categories.items():
             slots = features[:, [column]] == np.arange(count)
             parts += [slots, ~slots.any(axis=1, keepdims=True)]
-        return np.hstack(parts, dtype=float)
+        return np.hstack(parts, dtype=features.dtype)
 
     def export(self, graph: GraphBuilder, features: str) -> str:
         numbers = graph.op("Gather", features, graph.ints(self.numeric), axis=1)

@@ -16,17 +16,19 @@ _MAX_ROWS_PER_TREE = 30_000
 
 
 class Forest:
+    _forest: RandomForestRegressor
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._leaf_rows = _LEAF_ROWS[0]
 
     def tune(self, train: Table, valid: Table, budget: Budget) -> None:
-        def loss(leaf_rows: int) -> float:
-            self._leaf_rows = leaf_rows
+        tried = []
+        for self._leaf_rows in _LEAF_ROWS:
             self.fit(train, budget.share(0.5))
-            return self._settings.loss(valid, self.predict(valid.features))
-
-        self._leaf_rows = min(_LEAF_ROWS, key=loss)
+            loss = self._settings.loss(valid, self.predict(valid.features))
+            tried.append((loss, self._leaf_rows, self._forest))
+        _, self._leaf_rows, self._forest = min(tried)
 
     def fit(self, table: Table, budget: Budget) -> None:
         self._forest = RandomForestRegressor(

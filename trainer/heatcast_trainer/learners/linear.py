@@ -23,6 +23,7 @@ class Linear:
             return self._settings.loss(valid, self.predict(valid.features))
 
         self._penalty = min(_PENALTIES, key=loss)
+        self.fit(train, budget)
 
     def fit(self, table: Table, budget: Budget) -> None:
         self._encoder = Encoder(table.features, self._settings.categories)

@@ -1,7 +1,5 @@
-"""The trainer's commands."""
+"""Commands that train and test the forecast model."""
 
-import math
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -10,11 +8,10 @@ from typing import Any
 import click
 import msgspec
 
-from heatcast import __version__
-from heatcast.cli.common import FOLDER, Commands, show_progress
+from heatcast.cli.common import FOLDER
 from heatcast.errors import HeatcastError
 from heatcast.model.runtime import BundledModel
-from heatcast_trainer import updates_cli
+from heatcast_trainer.cli import options
 from heatcast_trainer.dataset import read_dataset
 from heatcast_trainer.forecast import backtest as backtests
 from heatcast_trainer.forecast import scoring, training
@@ -28,27 +25,14 @@ _BUNDLE_METHOD = "The bundle ran as it is; if it was trained on these devices, t
 _FOLD_METHOD = (
     "No model saw the devices that it forecast, but they share their winters with those it saw."
 )
-_OUT = click.Path(file_okay=False, path_type=Path)
-
-
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(__version__, prog_name="heatcast-trainer")
-def commands() -> None:
-    """Build and test the models that heatcast runs."""
-    show_progress("heatcast_trainer")
 
 
 def _training_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in (
-        click.option(
-            "--minutes", type=click.FloatRange(0, min_open=True), help="Cut training short to fit."
-        ),
-        click.option(
-            "--trials", type=click.IntRange(0), default=0, help="Optuna trials for CatBoost."
-        ),
-        click.option(
-            "--seed", type=click.IntRange(0, 10**6), default=0, help="The same seed repeats a run."
-        ),
+        options.scheduler_option,
+        options.minutes_option,
+        options.trials_option,
+        options.seed_option,
         click.option(
             "--learner",
             default=training.DEFAULT_LEARNER,
@@ -61,18 +45,16 @@ def _training_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def _budget(minutes: float | None) -> Budget:
-    return Budget(time.monotonic() + 60 * (minutes or math.inf))
-
-
-@commands.command()
+@click.command()
 @click.argument("datasets", metavar="DATASET...", type=FOLDER, nargs=-1, required=True)
-@click.option("--out", type=_OUT, required=True, help="The bundle's folder.")
+@click.option("--out", type=options.OUT_FOLDER, required=True, help="The bundle's folder.")
 @click.option("--name", help="What forecasts call the model. Default: the folder's name.")
 @click.option(
     "--credit", "credits", multiple=True, help="For the model card; once for each dataset."
 )
-@click.option("--checkpoints", type=_OUT, help="To resume from. Default: OUT.checkpoints")
+@click.option(
+    "--checkpoints", type=options.OUT_FOLDER, help="To resume from. Default: OUT.checkpoints"
+)
 @_training_options
 def train(
     datasets: tuple[Path, ...],
@@ -87,7 +69,7 @@ def train(
     if len(credits) not in (0, len(datasets)):
         raise HeatcastError("give --credit once for each dataset, in the same order")
     budget = replace(
-        _budget(minutes), checkpoints=checkpoints or Path(f"{out.resolve()}.checkpoints")
+        Budget.of_minutes(minutes), checkpoints=checkpoints or Path(f"{out.resolve()}.checkpoints")
     )
     out.parent.mkdir(parents=True, exist_ok=True)
     read = [read_dataset(folder) for folder in datasets]
@@ -101,9 +83,9 @@ def train(
     click.echo(f"Wrote {out}: {sum(file.stat().st_size for file in out.iterdir()) / 1e6:.2f} MB")
 
 
-@commands.command()
+@click.command()
 @click.argument("dataset", type=FOLDER)
-@click.option("--out", type=_OUT, required=True, help="The folder for the results.")
+@click.option("--out", type=options.OUT_FOLDER, required=True, help="The folder for the results.")
 @click.option(
     "--model", "bundle", type=FOLDER, help="Test this bundle. Default: train out of fold."
 )
@@ -122,7 +104,7 @@ def backtest(
     """Forecast from the first of each past month, and compare with what happened."""
     if bundle and also_train:
         raise HeatcastError("--model is tested as it is, so it cannot go with --also-train")
-    budget = _budget(minutes)
+    budget = Budget.of_minutes(minutes)
     out.mkdir(parents=True, exist_ok=True)
     tested = read_dataset(dataset)
     also = [device for folder in also_train for device in read_dataset(folder).devices]
@@ -149,7 +131,3 @@ def backtest(
     page = report_html(cases, permutation_importance(folds), tested.summary.name, method)
     (out / "report.html").write_text(page, "utf-8")
     click.echo(f"Wrote {out / 'report.html'}\n{scoring.summary(cases).round(3).to_string()}")
-
-
-commands.add_command(updates_cli.keygen)
-commands.add_command(updates_cli.publish)

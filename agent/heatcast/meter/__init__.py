@@ -1,0 +1,1 @@
+"""The virtual meter: estimates a pump's load from its temperatures."""

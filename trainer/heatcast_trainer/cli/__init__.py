@@ -1,0 +1,39 @@
+"""The trainer's commands."""
+
+from importlib import import_module
+
+import click
+
+from heatcast import __version__
+from heatcast.cli.common import Commands, show_progress
+
+_MODULES = {
+    "train": "forecast",
+    "backtest": "forecast",
+    "meter": "meter",
+    "simulate": "meter",
+    "keygen": "updates",
+    "publish": "updates",
+}
+
+
+class _OnDemand(Commands):
+    """Some commands' libraries take seconds to load, which the others need not wait for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        command: click.Command = getattr(
+            import_module(f"{__name__}.{_MODULES[cmd_name]}"), cmd_name
+        )
+        return command
+
+
+@click.group(cls=_OnDemand, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="heatcast-trainer")
+def commands() -> None:
+    """Build and test the models that heatcast runs."""
+    show_progress("heatcast_trainer")

@@ -1,0 +1,27 @@
+"""Options that several commands have."""
+
+from pathlib import Path
+
+import click
+
+from heatcast_trainer.parallel import cluster
+
+OUT_FOLDER = click.Path(file_okay=False, path_type=Path)
+OUT_FILE = click.Path(dir_okay=False, path_type=Path)
+
+minutes_option = click.option(
+    "--minutes", type=click.FloatRange(0, min_open=True), help="Cut training short to fit."
+)
+trials_option = click.option(
+    "--trials", type=click.IntRange(0), default=0, help="Optuna trials for CatBoost."
+)
+seed_option = click.option(
+    "--seed", type=click.IntRange(0, 10**6), default=0, help="The same seed repeats a run."
+)
+scheduler_option = click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    expose_value=False,
+    callback=lambda context, _option, address: context.with_resource(cluster(address)),
+    help="Run the work for each device on this Dask scheduler.",
+)

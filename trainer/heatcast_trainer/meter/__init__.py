@@ -1,0 +1,1 @@
+"""The virtual meter: learns load from temperatures."""

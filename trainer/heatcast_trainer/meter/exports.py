@@ -1,0 +1,79 @@
+"""Turns the output of `heatcast export`, one file for each pump, into prepared hours."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from heatcast.errors import InputFileError
+from heatcast.exporting import channel_titles
+from heatcast.files.columns import read_numbers, read_times
+from heatcast.files.table import Table, open_table
+from heatcast.meter.categories import Labels
+from heatcast.meter.channels import statistics_of
+from heatcast_trainer.meter.layout import CATEGORIES, DEVICE, PERIOD
+from heatcast_trainer.meter.prepared import write_part
+
+COLUMNS = ("time", "energy_kwh", "coverage")
+_ORDER = ("mean", "min", "max", "sd")  # of `channel_titles`
+_NEARLY_WHOLE = 0.9
+_USUALLY_PRESENT = 0.8
+_UNSOUND_ENERGY = "suspect|spread"
+
+
+def usual_channels(path: Path) -> set[str]:
+    """Those that have a value in most of the hours that have any."""
+    table = open_table(path, COLUMNS)
+    keys = [title.strip().lower() for title in table.header]
+    names = {key.removesuffix("_c").removesuffix("_sd") for key in keys}
+    counts = {
+        name: sum(bool(text) for _, text in table.cells(channel_titles(name)[0]))
+        for name in names
+        if all(map(table.has, channel_titles(name)))
+    }
+    enough = _USUALLY_PRESENT * max(counts.values(), default=0)
+    return {name for name, count in counts.items() if count and count >= enough}
+
+
+def convert(channels: Sequence[str], labels: Mapping[str, Labels], work: tuple[Path, Path]) -> int:
+    """Write a pump's part, and return how many hours it holds."""
+    path, part = work
+    table = open_table(path, COLUMNS)
+    time_s, flags = read_times(table, "time").strict(), pl.col("flags").str.to_lowercase()
+    if (time_s[~np.isnan(time_s)] % 3600).any():
+        raise InputFileError(f"{path}: its times must be the starts of hours in UTC, as exported")
+    statistics = {
+        name: _numbers(table, channel_titles(channel)[_ORDER.index(statistic)])
+        for name, (channel, statistic) in statistics_of(channels).items()
+    }
+    columns = {name: _numbers(table, name) for name in COLUMNS[1:]}
+    columns["flags"] = pl.Series([text for _, text in table.cells("flags")], dtype=pl.String)
+    measured = (pl.col("coverage") >= _NEARLY_WHOLE) & ~flags.str.contains(_UNSOUND_ENERGY)
+    own = labels.get(path.stem, Labels())
+    hours = (
+        pl.DataFrame({"hour_s": pl.Series(time_s, nan_to_null=True), **columns, **statistics})
+        .filter(~flags.str.contains("frozen"))
+        .select(
+            pl.lit(path.stem).alias(DEVICE),
+            pl.col("hour_s").cast(pl.Int64),
+            pl.lit(1).alias("readings"),
+            pl.lit(None, pl.String).alias(PERIOD),
+            *(pl.lit(value, pl.String).alias(n) for n, value in zip(CATEGORIES, own, strict=False)),
+            *statistics,
+            load=pl.when(measured).then(pl.col("energy_kwh") / pl.col("coverage")),
+        )
+        .drop_nulls(["hour_s", *statistics])
+        .unique("hour_s", keep="last")  # a later export knows more of an hour
+        .sort("hour_s")
+    )
+    if not len(hours):
+        raise InputFileError(f"{path} has no hour with all of {', '.join(channels)}")
+    if (hours["load"] < 0).any():
+        raise InputFileError(f"{path} holds negative energy")
+    write_part(hours, part)
+    return len(hours)
+
+
+def _numbers(table: Table, name: str) -> pl.Series:
+    return pl.Series(read_numbers(table, name).strict(), nan_to_null=True)

@@ -1,0 +1,76 @@
+"""Runs a bundle over prepared hours, with the agent's own code."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from heatcast.errors import BundleError
+from heatcast.forecast.arrays import Floats
+from heatcast.meter.channels import roles_of
+from heatcast.meter.features import LOOKBACK_HOURS
+from heatcast.meter.model import MeterModel
+from heatcast_trainer.meter.examples import meter_hours
+from heatcast_trainer.meter.layout import DEVICE, PERIOD, TRAIN
+from heatcast_trainer.meter.prepared import Part, Prepared
+from heatcast_trainer.parallel import parallel_map
+
+KEY = (DEVICE, "year", "month")
+_TO_PREDICT = (pl.col(PERIOD) != TRAIN).fill_null(pl.col("load").is_null())
+
+
+def estimate_hours(prepared: Prepared, bundle: Path) -> pl.DataFrame:
+    """The hours of each month that lies outside training; of every month, if none does."""
+    manifest, summary = MeterModel(bundle).manifest, prepared.summary
+    if missing := [name for name in manifest.channels if name not in summary.channels]:
+        raise BundleError(f"model bundle {bundle} needs {', '.join(missing)}, which the hours lack")
+    every_month = not any(parallel_map(_has_months_to_predict, prepared.parts, "months"))
+    work = partial(_estimate_part, bundle.resolve(), every_month)
+    return pl.concat(
+        hours for part in parallel_map(work, prepared.parts, "devices") for hours in part
+    )
+
+
+def monthly_means(hours: pl.DataFrame) -> pl.DataFrame:
+    """A month's mean is over its readings, so an hour counts by how many it has."""
+    weighted = (pl.col("prediction", "regression") * pl.col("readings")).sum()
+    return (
+        hours.group_by(KEY)
+        .agg(weighted / pl.col("readings").sum(), pl.col(PERIOD).last())
+        .sort(KEY)
+    )
+
+
+def _with_months(hours: pl.DataFrame) -> pl.DataFrame:
+    hours = hours.with_columns(year=pl.col("time").dt.year(), month=pl.col("time").dt.month())
+    return hours.with_columns(wanted=_TO_PREDICT.mean().over("year", "month") > 0.5)
+
+
+def _has_months_to_predict(part: Part) -> bool:
+    return any(_with_months(hours)["wanted"].any() for _, hours in part.devices())
+
+
+def _estimate_part(bundle: Path, every_month: bool, part: Part) -> list[pl.DataFrame]:
+    model, found = MeterModel(bundle), []
+    channels = model.manifest.channels
+    for device_id, hours in part.devices():
+        hours = _with_months(hours).with_columns(
+            regression=_regression(hours, roles_of(channels).get("outdoor")),
+            wanted=pl.col("wanted") | every_month,
+        )
+        ahead = (pl.col("wanted").shift(-n, fill_value=False) for n in range(LOOKBACK_HOURS + 1))
+        hours = hours.filter(pl.any_horizontal(ahead))
+        load = model.estimate(device_id, meter_hours(hours, part.voivodeships[device_id], channels))
+        hours = hours.with_columns(prediction=load).filter("wanted")
+        found.append(hours.select(*KEY, "time", PERIOD, "readings", "prediction", "regression"))
+    return found
+
+
+def _regression(hours: pl.DataFrame, outdoor: str | None) -> Floats:
+    """The baseline: the device's own straight line on outdoor temperature, clipped at zero."""
+    known = hours.drop_nulls("load")
+    if outdoor is None or not len(known):
+        return np.full(len(hours), np.nan)
+    fitted, every = (np.vander(each[f"{outdoor}_mean"].to_numpy(), 2) for each in (known, hours))
+    return np.asarray(np.maximum(every @ np.linalg.lstsq(fitted, known["load"].to_numpy())[0], 0))

@@ -1,0 +1,97 @@
+"""Prepared hours: a folder of Parquet parts, each in order of device and time, and a summary."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgspec
+import polars as pl
+
+from heatcast.errors import HeatcastError, InputFileError
+from heatcast.model.meter_bundle import LoadUnit
+from heatcast_trainer.meter.layout import DEVICE
+
+FORMAT_VERSION = 1
+FOLDER = "hours"
+_SUMMARY_FILE = "_summary.json"  # Parquet readers pass over names that start like this
+
+
+class Summary(msgspec.Struct, frozen=True, kw_only=True):
+    format_version: int = FORMAT_VERSION
+    source: str
+    simulated: bool
+    channels: list[str]
+    load_unit: LoadUnit
+    parts: list[dict[str, str | None]]  # each part's devices, with their voivodeships
+
+
+class _Header(msgspec.Struct):
+    format_version: int
+
+
+@dataclass(frozen=True)
+class Part:
+    path: Path
+    voivodeships: dict[str, str | None]
+
+    def devices(self) -> Iterator[tuple[str, pl.DataFrame]]:
+        try:
+            hours = pl.read_parquet(self.path, glob=False)
+        except (OSError, pl.exceptions.PolarsError) as error:
+            raise InputFileError(f"{self.path} is damaged; prepare it again ({error})") from error
+        hours = hours.with_columns(hour_s=pl.col("time").dt.epoch("s"))
+        for (device_id,), own in hours.group_by(DEVICE, maintain_order=True):
+            yield str(device_id), own
+
+
+@dataclass(frozen=True)
+class Prepared:
+    summary: Summary
+    parts: list[Part]
+
+
+def part_path(folder: Path, number: int) -> Path:
+    return folder / f"part-{number:05}.parquet"
+
+
+def write_part(hours: pl.DataFrame, path: Path) -> None:
+    time = pl.from_epoch("hour_s").dt.replace_time_zone("UTC").alias("time")
+    hours = hours.select(pl.col(DEVICE).cast(pl.String), time, pl.exclude(DEVICE, "hour_s"))
+    hours.write_parquet(path, compression="snappy")
+
+
+def write_summary(summary: Summary, folder: Path) -> None:
+    (folder / _SUMMARY_FILE).write_bytes(msgspec.json.encode(summary))
+
+
+@contextmanager
+def replacing_hours(out: Path) -> Iterator[tuple[Path, Path]]:
+    """Yield a scratch folder, and one that becomes the result only if all goes well."""
+    result = out.resolve() / FOLDER
+    if result.exists() and not (result / _SUMMARY_FILE).exists():
+        raise HeatcastError(f"{result} is in the way: `meter prepare` did not write it")
+    out.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".unfinished-", dir=result.parent) as name:
+        scratch = Path(name)
+        scratch.chmod(result.parent.stat().st_mode)  # a cluster's workers write here too
+        (scratch / FOLDER).mkdir()
+        yield scratch, scratch / FOLDER
+        if result.exists():
+            result.rename(scratch / "replaced")
+        (scratch / FOLDER).rename(result)
+
+
+def open_prepared(folder: Path) -> Prepared:
+    hours = folder.resolve() / FOLDER
+    try:
+        text = (hours / _SUMMARY_FILE).read_bytes()
+        if (version := msgspec.json.decode(text, type=_Header).format_version) != FORMAT_VERSION:
+            raise InputFileError(f"{hours} has format version {version}, from a newer heatcast")
+        summary = msgspec.json.decode(text, type=Summary)
+    except (OSError, msgspec.DecodeError) as error:
+        raise InputFileError(f"{folder} holds no result of `meter prepare`") from error
+    return Prepared(
+        summary, [Part(part_path(hours, n), ids) for n, ids in enumerate(summary.parts)]
+    )

@@ -1,0 +1,86 @@
+"""`meter prepare`, for either kind of input."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from heatcast.errors import InputFileError
+from heatcast.files.table import column_key
+from heatcast.meter.categories import Labels
+from heatcast_trainer.meter import exports
+from heatcast_trainer.meter.aggregation import aggregate
+from heatcast_trainer.meter.layout import CHANNELS, SIMULATED_NOTE
+from heatcast_trainer.meter.prepared import Summary, part_path, replacing_hours, write_summary
+from heatcast_trainer.meter.regions import Devices, read_devices
+from heatcast_trainer.parallel import parallel_map
+
+_HEAD_BYTES = 2**14
+
+
+def prepare(data: Path, devices_file: Path | None, out: Path, channels: Sequence[str]) -> list[str]:
+    """Return a report, in lines."""
+    devices = Devices({}, 0) if devices_file is None else read_devices(devices_file)
+    folder = data if data.is_dir() else data.parent
+    from_exports = data.is_dir() or _is_export(data)
+    if channels and not from_exports:
+        raise InputFileError(f"--channel is for heatcast's exports; {data} has t1 to t13")
+    with replacing_hours(out) as (scratch, hours):
+        if from_exports:
+            files = _export_files(data, devices_file)
+            channels = list(dict.fromkeys(channels)) or _common_channels(files)
+            work = [(file, part_path(hours, number)) for number, file in enumerate(files)]
+            counts = parallel_map(partial(exports.convert, channels, devices.labels), work, "pumps")
+            parts = [[file.stem] for file in files]
+            report = [f"Read {sum(counts):,} hours that have {', '.join(channels)}."]
+        else:
+            channels, found = CHANNELS, aggregate(data, scratch, hours)
+            parts, report = found.parts, [f"Read {found.rows:,} rows."]
+            report += [
+                f"Skipped {each.rows:,}, the first in line {each.first_line}: {fault}."
+                for fault, each in found.skipped.items()
+            ]
+        regions = [
+            {id: devices.labels.get(id, Labels()).voivodeship for id in ids} for ids in parts
+        ]
+        summary = Summary(
+            source=data.name,
+            simulated=(folder / SIMULATED_NOTE).exists(),
+            channels=list(channels),
+            load_unit="kW" if from_exports else "x2",
+            parts=regions,
+        )
+        write_summary(summary, hours)
+    if devices.borrowed:
+        report.append(f"Devices that took a neighbour's voivodeship: {devices.borrowed}.")
+    if devices_file and (
+        unplaced := sum(name is None for part in regions for name in part.values())
+    ):
+        report.append(f"Devices with no place in Poland in {devices_file}: {unplaced}.")
+    simulated = "SIMULATED " * summary.simulated
+    return [*report, f"Wrote the hours of {sum(map(len, parts)):,} {simulated}devices to {out}"]
+
+
+def _is_export(path: Path) -> bool:
+    with path.open("rb") as file:
+        return column_key("energy_kwh") in column_key(file.read(_HEAD_BYTES).decode("latin-1"))
+
+
+def _export_files(data: Path, devices_file: Path | None) -> list[Path]:
+    files = [
+        file
+        for file in (sorted(data.iterdir()) if data.is_dir() else [data])
+        if file.suffix.lower() == ".csv" and not (devices_file and file.samefile(devices_file))
+    ]
+    if not files:
+        raise InputFileError(f"{data} holds no exports, named like <pump id>.csv")
+    return files
+
+
+def _common_channels(files: Sequence[Path]) -> list[str]:
+    each = parallel_map(exports.usual_channels, files, "channels")
+    if not (common := set.intersection(*each)):
+        poorest, own = min(zip(files, each, strict=True), key=lambda pair: len(pair[1]))
+        raise InputFileError(
+            f"the exports have no channel in common: {poorest} has {', '.join(own) or 'none'}"
+        )
+    return sorted(common)

@@ -1,0 +1,80 @@
+"""Reads the devices' file, and finds each device's voivodeship without a network."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import reverse_geocode
+
+from heatcast.errors import InputFileError
+from heatcast.files.columns import read_numbers
+from heatcast.files.table import open_table
+from heatcast.forecast.arrays import Floats
+from heatcast.meter.categories import Labels
+from heatcast_trainer.meter.layout import CATEGORIES, DEVICE
+
+# GeoNames' names, as the library has them.
+VOIVODESHIPS = {
+    "Greater Poland": "wielkopolskie",
+    "Kujawsko-Pomorskie": "kujawsko-pomorskie",
+    "Lesser Poland": "małopolskie",
+    "Lower Silesia": "dolnośląskie",
+    "Lublin": "lubelskie",
+    "Lubusz": "lubuskie",
+    "Mazovia": "mazowieckie",
+    "Opole Voivodeship": "opolskie",
+    "Podlasie": "podlaskie",
+    "Pomerania": "pomorskie",
+    "Silesia": "śląskie",
+    "Subcarpathia": "podkarpackie",
+    "Warmia-Masuria": "warmińsko-mazurskie",
+    "West Pomerania": "zachodniopomorskie",
+    "Łódź Voivodeship": "łódzkie",
+    "Świętokrzyskie": "świętokrzyskie",
+}
+_FURTHEST_TOWN_KM = 25  # hardly a place on Polish land is further from one
+_KM_PER_DEGREE = 111.2
+
+
+class Devices(NamedTuple):
+    labels: dict[str, Labels]
+    borrowed: int  # how many took a neighbour's voivodeship
+
+
+def read_devices(path: Path) -> Devices:
+    table = open_table(path, [DEVICE, "latitude", "longitude"])
+    places = np.column_stack(
+        [read_numbers(table, name).strict() for name in ("latitude", "longitude")]
+    )
+    regions, borrowed = voivodeships(places)
+    kinds = [
+        [text or None for _, text in table.cells(name)] if table.has(name) else [None] * len(places)
+        for name in CATEGORIES
+    ]
+    labels: dict[str, Labels] = {}
+    for (line, device_id), *given in zip(table.cells(DEVICE), *kinds, regions, strict=True):
+        if labels.setdefault(device_id, Labels(*given)) != Labels(*given):
+            raise InputFileError(f"{path}, line {line}: device {device_id!r} is described twice")
+    return Devices(labels, borrowed)
+
+
+def voivodeships(places: Floats) -> tuple[list[str | None], int]:
+    """For [device, (latitude, longitude)]. One at sea or abroad takes its nearest neighbour's."""
+    found: list[str | None] = [None] * len(places)
+    located = np.flatnonzero(np.isfinite(places).all(axis=1))
+    towns = reverse_geocode.search(places[located]) if len(located) else []
+    for index, town in zip(located, towns, strict=True):
+        away_km = _distance_km(places[index], np.array([town["latitude"], town["longitude"]]))
+        if town["country_code"] == "PL" and away_km <= _FURTHEST_TOWN_KM:
+            found[index] = VOIVODESHIPS.get(town.get("state"))
+    valid = [index for index in located if found[index]]
+    lost = [index for index in located if valid and not found[index]]
+    for index in lost:
+        found[index] = found[valid[np.argmin(_distance_km(places[index], places[valid]))]]
+    return found, len(lost)
+
+
+def _distance_km(place: Floats, others: Floats) -> Floats:
+    """On a flat map, which is close enough across one country."""
+    north, east = np.transpose(others - place)
+    return np.asarray(_KM_PER_DEGREE * np.hypot(north, east * np.cos(np.radians(place[0]))))

@@ -1,0 +1,148 @@
+"""Fits a virtual meter: a learner for an hour's median load, and gains that make it a mean."""
+
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+
+from heatcast.errors import InputFileError
+from heatcast.forecast.arrays import Flags, Floats, Ints
+from heatcast.forecast.calendar import date_of, month_edges
+from heatcast.meter.categories import CATEGORY_NAMES
+from heatcast.meter.channels import roles_of
+from heatcast_trainer.learners import make_learner
+from heatcast_trainer.learners.average import Average
+from heatcast_trainer.learners.base import Budget, Learner, Settings, Table
+from heatcast_trainer.learners.boosted import Boosted
+from heatcast_trainer.meter.examples import Examples, build_examples
+from heatcast_trainer.meter.prepared import Prepared
+from heatcast_trainer.meter.validation import Validation, validate
+
+log = logging.getLogger(__name__)
+
+_EARLY_SHARE = 4 / 7  # October to January, of October to April
+_MIN_DAYS = 14
+# These bound the time, whatever the fleet's size.
+_TUNE_ROWS, _VALID_ROWS, _FIT_ROWS = 300_000, 50_000, 1_000_000
+_BLOCK_ROWS = 4096
+# Summer lies outside the training range, and mild hours are most like it. An hour counts e to the
+# power of this times its outdoor temperature, in standard deviations.
+_MILD_TILT = 0.6
+_HIDDEN_CATEGORY_SHARE = 0.1  # teaches the learner what to do with an unseen value
+_GAIN_PRIOR_HOURS = 24
+_NEW_DEVICE_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Recipe:
+    learner: str = "catboost"
+    seed: int = 0
+    trials: int = 0
+
+
+@dataclass(frozen=True)
+class Gains:
+    fleet: float
+    by_device: Floats
+
+
+@dataclass(frozen=True)
+class TrainedMeter:
+    recipe: Recipe
+    examples: Examples
+    learner: Learner
+    gains: Gains
+    validation: Validation
+
+
+def train(prepared: Prepared, recipe: Recipe, budget: Budget) -> TrainedMeter:
+    examples = build_examples(prepared)
+    rng, learner = np.random.default_rng(recipe.seed), _learner(recipe, examples)
+    weight = _weight(examples, roles_of(prepared.summary.channels).get("outdoor"))
+    split_day = forward_split_day(examples.start_s)
+    early, count = examples.start_s < 86400 * split_day, len(examples.device_ids)
+    # Most gateways serve a device that training never saw, so some are kept out to measure that.
+    new = rng.permutation(count) < int(_NEW_DEVICE_SHARE * count)
+    seen = early & ~new[examples.device]
+
+    def draw(among: Flags, most: int) -> Ints:
+        """In random order; heavier hours are likelier."""
+        rows = np.flatnonzero(among)
+        return rows[np.argsort(rng.exponential(size=len(rows)) / weight[rows])[:most]]
+
+    def table(among: Flags, most: int) -> Table:
+        rows = draw(among, most)
+        features = examples.features[rows]
+        for column in (examples.names.index(name) for name in CATEGORY_NAMES):
+            features[rng.random(len(rows)) < _HIDDEN_CATEGORY_SHARE, column] = np.nan
+        # What the draw has not done of the weighting is left to the learner.
+        chance = -np.expm1(-weight[rows] * _draw_rate(weight[among], len(rows)))
+        return Table(features, examples.load[rows], weight[rows] / chance)
+
+    log.info("tuning %s on the hours before %s", recipe.learner, date_of(split_day))
+    train_rows = table(seen if seen.any() else early, _TUNE_ROWS)
+    learner.tune(train_rows, table(~early, _VALID_ROWS), budget.share(0.35))
+    log.info("validating on the months since")
+    gains = _gains(learner, examples, draw(early, _TUNE_ROWS), budget.share(0.08))
+    validation = validate(
+        learner, examples, split_day, gains.by_device, gains.fleet, new, budget.share(0.15)
+    )
+    log.info("refitting on all months")
+    everything = np.ones(len(weight), dtype=bool)
+    learner.fit(table(everything, _FIT_ROWS), budget.share(0.65))
+    gains = _gains(learner, examples, draw(everything, _FIT_ROWS), budget.share(0.6))
+    return TrainedMeter(recipe, examples, learner, gains, validation)
+
+
+def forward_split_day(start_s: Ints) -> int:
+    """The first of a month where the data is long enough for that."""
+    first, end = int(start_s.min()) // 86400, int(start_s.max()) // 86400 + 1
+    if end - first < _MIN_DAYS:
+        raise InputFileError(f"training needs {_MIN_DAYS} days with a load, not {end - first}")
+    day = round(first + _EARLY_SHARE * (end - first))
+    edge = int(min(month_edges(day, 0, 1), key=lambda edge: abs(edge - day)))
+    return edge if abs(edge - day) <= (end - first) / 6 else day
+
+
+def _learner(recipe: Recipe, examples: Examples) -> Learner:
+    categories = {examples.names.index(n): len(examples.vocabulary[n]) for n in CATEGORY_NAMES}
+    settings = Settings(seed=recipe.seed, categories=categories, trials=recipe.trials)
+    trees = Boosted(settings, trees=800, borders=128, depth=6, learning_rate=0.05)
+    if recipe.learner == "catboost":
+        return trees
+    network = make_learner("transformer", settings)
+    return network if recipe.learner == "transformer" else Average([trees, network])
+
+
+def _weight(examples: Examples, outdoor: str | None) -> Floats:
+    if outdoor is None:
+        return examples.readings
+    temp = examples.features[:, examples.names.index(f"{outdoor}_mean")].astype(float)
+    z = np.clip((temp - temp.mean()) / (temp.std() or 1), -2.5, 2.5)
+    return np.asarray(examples.readings * np.exp(_MILD_TILT * z))
+
+
+def _draw_rate(weight: Floats, drawn: int) -> float:
+    """The rate at which, with chances of 1 - exp(-rate * weight), that many rows are drawn."""
+    rate = drawn / weight.sum()
+    for _ in range(20):
+        rate *= drawn / -np.expm1(-rate * weight).sum()
+    return float(rate)
+
+
+def _gains(learner: Learner, examples: Examples, rows: Ints, budget: Budget) -> Gains:
+    """Measured over predicted load. A device with few hours stays near the fleet's gain."""
+    blocks: list[Floats] = []
+    for block in np.split(rows, range(_BLOCK_ROWS, len(rows), _BLOCK_ROWS)):
+        if blocks and not budget.left_s:
+            break
+        blocks.append(np.maximum(learner.predict(examples.features[block]), 0))
+    predicted = np.concatenate(blocks)
+    load, device = (each[rows[: len(predicted)]] for each in (examples.load, examples.device))
+    if not predicted.sum() > 0.01 * load.sum():
+        raise InputFileError("the learner found no load in these channels; it needs more data")
+    fleet, prior = float(load.sum() / predicted.sum()), _GAIN_PRIOR_HOURS * predicted.mean()
+    own_load, own_predicted = (
+        np.bincount(device, values, len(examples.device_ids)) for values in (load, predicted)
+    )
+    return Gains(fleet, (own_load + fleet * prior) / (own_predicted + prior))

@@ -1,0 +1,1 @@
+"""A simulated fleet in the Euros Energy layout, for the virtual meter."""
