@@ -1,5 +1,6 @@
 import os
 import shutil
+from functools import cache
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["OMP_NUM_THREADS"] = "1"  # spinning threads crawl on a busy machine
@@ -10,6 +11,7 @@ from hypothesis import settings
 from support import SHARED
 from support.gateway import Gateway
 from support.mosquitto import Mosquitto, find_mosquitto
+from support.trainer import prepare, trainer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -59,6 +61,36 @@ def new_gateway(tmp_path_factory):
     yield make
     for each in gateways:
         each.kill()
+
+
+@pytest.fixture(scope="session")
+def meter_fleet(tmp_path_factory):
+    """Eight simulated devices from March to May, prepared."""
+    folder = tmp_path_factory.mktemp("meter-fleet")
+    days = ["--first-day", "2025-03-01", "--last-day", "2025-05-31"]
+    trainer("simulate", "--out", folder, "--devices", 8, *days)
+    prepare(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def meter_bundle(meter_fleet):
+    @cache
+    def trained(learner):
+        hurry = ["--minutes", 0.1] * (learner != "catboost")
+        trainer(
+            "meter",
+            "train",
+            meter_fleet,
+            "--out",
+            meter_fleet / learner,
+            "--learner",
+            learner,
+            *hurry,
+        )
+        return meter_fleet / learner
+
+    return trained
 
 
 @pytest.fixture

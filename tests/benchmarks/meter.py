@@ -53,9 +53,9 @@ def plain(folder):
     return run("-c", DUCKDB, GROUP_BY.format(means=means, folder=folder))
 
 
-def train_and_predict(folder, learner):
+def train_and_predict(folder, learner, *options):
     bundle, scored = folder / learner, ["--truth", folder / "truth.csv"]
-    train_s, _ = trainer("meter", "train", folder, "--out", bundle, "--learner", learner)
+    train_s, _ = trainer("meter", "train", folder, "--out", bundle, "--learner", learner, *options)
     out = folder / "submission.csv"
     return train_s, trainer("meter", "predict", folder, "--model", bundle, "--out", out, *scored)[0]
 
@@ -96,7 +96,7 @@ def learners(root):
 
     prepare(folder := fleet(root, 60))
     for learner in ("catboost", "transformer", "ensemble"):
-        train_s, _ = train_and_predict(folder, learner)
+        train_s, _ = train_and_predict(folder, learner, "--minutes", 4)
         model = MeterModel(folder / learner)
         device_id, hours = next(open_prepared(folder).parts[0].devices())
         month = meter_hours(hours.head(720), None, model.manifest.channels)
@@ -104,7 +104,9 @@ def learners(root):
         model.estimate(device_id, month)
         month_ms = 1000 * (time.process_time() - began_s)
         size_mb = (folder / learner / "model.onnx").stat().st_size / 1e6
-        print(f"{learner}: {train_s:.0f} s, {size_mb:.2f} MB, {month_ms:.0f} ms a month", flush=True)
+        print(
+            f"{learner}: {train_s:.0f} s, {size_mb:.2f} MB, {month_ms:.0f} ms a month", flush=True
+        )
 
 
 if __name__ == "__main__":

@@ -39,11 +39,12 @@ class Gateway:
         self.folder, self.config_path, self.process = folder, folder / "heatcast.toml", None
         self.configure(*sources, pump=pump, top=top, **sections)
 
-    def configure(self, *sources, pump=None, top="", **sections):
+    def configure(self, *sources, pump=None, meter=None, top="", **sections):
         # Nothing listens on port 1, so a test that forgets its broker reaches no one else's.
         sections.setdefault("broker", {"url": "mqtt://127.0.0.1:1"})
         parts = [top, *(toml_section(f"[{name}]", values) for name, values in sections.items())]
         parts.append(toml_section("[[pump]]", PUMP | (pump or {})))
+        parts += [toml_section("[pump.meter]", meter)] if meter else []
         parts += [toml_section("[[pump.source]]", source) for source in sources]
         self.config_path.write_text("\n".join(parts))
 
@@ -57,8 +58,8 @@ class Gateway:
     def cli(self, *arguments, exit_code=0):
         words = [*map(str, arguments), "--config", str(self.config_path)]
         result = CliRunner().invoke(main, words, catch_exceptions=False)
-        assert result.exit_code == exit_code, result.output
-        return result.stdout if exit_code == 0 else result.output
+        assert exit_code in (None, result.exit_code), result.output
+        return result.output if exit_code else result.stdout
 
     def replay(self, *messages):
         """Each message is (seconds after T0, topic, payload) and, if retained, True."""

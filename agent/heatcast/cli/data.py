@@ -8,6 +8,7 @@ import click
 
 from heatcast.cli.common import FILE, config_option, pump_option
 from heatcast.config.schema import Config
+from heatcast.errors import BundleError
 from heatcast.store.database import Database
 from heatcast.store.locks import sole_recorder
 
@@ -45,7 +46,10 @@ def export(config: Config, pump_id: str | None, dataset: Path | None) -> None:
         if dataset is None and pumps[0].meter:
             from heatcast.meter.estimator import Estimator
 
-            Estimator(database).refresh(pumps[0], time.time())
+            try:
+                Estimator(database).refresh(pumps[0], time.time())
+            except BundleError as error:  # the readings must always be had
+                click.echo(f"Warning: the estimates are not up to date: {error}", err=True)
         with database.transaction(write=False):
             if dataset is None:
                 write_hours_csv(database, pumps[0], sys.stdout)

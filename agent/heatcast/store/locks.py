@@ -13,11 +13,11 @@ _TRIES = 5  # `is_recording` holds the lock for a moment
 
 
 def sole_recorder(state_dir: str | Path) -> AbstractContextManager[None]:
-    return _locked(Path(state_dir, _RECORDER_LOCK), "another heatcast is already running")
+    return locked(Path(state_dir, _RECORDER_LOCK), "another heatcast is already running")
 
 
 def sole_importer(state_dir: str | Path) -> AbstractContextManager[None]:
-    return _locked(Path(state_dir, "import.lock"), "another import is already running")
+    return locked(Path(state_dir, "import.lock"), "another import is already running")
 
 
 def is_recording(state_dir: str | Path) -> bool:
@@ -32,7 +32,7 @@ def is_recording(state_dir: str | Path) -> bool:
 
 
 @contextmanager
-def _locked(path: Path, refusal: str) -> Iterator[None]:
+def locked(path: Path, refusal: str) -> Iterator[None]:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with suppress(FileExistsError):
         path.touch(exist_ok=False)

@@ -1,6 +1,9 @@
+import sqlite3
+from contextlib import closing
+
 from heatcast.store.database import SCHEMA_VERSION
 from heatcast.store.locks import sole_recorder
-from support import T0
+from support import ROOT, T0
 from support.gateway import ENERGY
 
 DAY_S = 86400
@@ -32,6 +35,25 @@ def test_a_newer_schema_is_refused_and_left_alone(new_gateway):
     before = database.path.read_bytes()
     assert "schema version 99, from a newer heatcast" in gateway.cli("export", exit_code=1)
     assert database.path.read_bytes() == before
+
+
+def test_a_version_1_database_opens_whole(new_gateway):
+    gateway = new_gateway(ENERGY)
+    hours = gateway.replay(*hourly(0, 30))
+    path = gateway.folder / "state" / "heatcast.db"
+    newer = path.rename(gateway.folder / "newer.db")
+    with closing(sqlite3.connect(path)) as old:
+        old.executescript((ROOT / "agent/heatcast/store/schema/1.sql").read_text())
+        old.execute("ATTACH ? AS newer", [str(newer)])
+        for table in ("setting", "stream", "stream_state", "stream_hour", "hour"):
+            old.execute(f"INSERT INTO {table} SELECT * FROM newer.{table}")
+        old.commit()
+        old.execute("PRAGMA user_version = 1")
+    assert gateway.hours() == hours
+    assert len(gateway.replay(*hourly(30 * 3600, 1))) == 31
+    with gateway.database() as database:
+        assert database.query("PRAGMA user_version") == [(SCHEMA_VERSION,)]
+        assert database.query("SELECT * FROM estimate") == []
 
 
 def test_only_one_process_records(new_gateway):

@@ -7,26 +7,19 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 from heatcast.model.bundle import default_bundle_dir
 from heatcast.model.runtime import BundledModel
-from heatcast_trainer.cli import commands
 from heatcast_trainer.dataset import read_dataset
 from heatcast_trainer.forecast import backtest
 from support import SHARED
 from support.pumps import day, write_simulated_fleet
+from support.trainer import trainer
 
 
 @pytest.fixture(scope="module")
 def fleet(tmp_path_factory):
     return write_simulated_fleet(tmp_path_factory.mktemp("simulated"))
-
-
-def trainer(*arguments, exit_code=0):
-    result = CliRunner().invoke(commands, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == exit_code, result.output
-    return result.output
 
 
 def test_a_seeded_run_repeats_and_the_agent_runs_its_bundle(fleet, tmp_path, new_gateway):

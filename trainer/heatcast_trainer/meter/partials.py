@@ -66,14 +66,16 @@ def sum_chunk(dialect: Dialect, folder: Path, work: tuple[Chunk, pl.DataFrame | 
     rows = read_rows(dialect, chunk)
     rows.good = rows.good.with_columns(hour_s=pl.col(TIME) // 3600 * 3600, minutes=_MINUTE_BIT)
     sums = _sums(rows.good)
-    ids = sums[DEVICE].unique()
+    ids = sums[DEVICE].unique().cast(pl.String)
     # These faults are rare, so it is quickest to look for them in the sums.
     untidy = (ids != ids.str.strip_chars()).any()
     if untidy or taken is not None or sums.select(_HAS_REPEATS.any()).item():
         sums = _sums(_first_readings(rows, taken))
     path = folder / f"{chunk.number}.sums"
-    records = sums.with_columns(chunk=chunk.number).select(_RECORD.names or ())
-    records.to_numpy(structured=True).astype(_RECORD, copy=False).tofile(path)
+    records = np.empty(len(sums), _RECORD)
+    for name in _RECORD.names or ():
+        records[name] = chunk.number if name == "chunk" else sums[name].to_numpy()
+    records.tofile(path)
     texts = sums.select(pl.struct(DEVICE, *LABELS).rle().struct.unnest()).unnest("value")
     runs = [Run(count, id, tuple(labels)) for count, id, *labels in texts.iter_rows()]
     return Partial(path, runs, int(sums["readings"].sum()), rows.lines, rows.skipped)
@@ -95,7 +97,7 @@ def _sums(rows: pl.DataFrame) -> pl.DataFrame:
     """In order of device."""
     sums = _sum_runs(rows)
     ids = pl.Enum(sums[DEVICE].unique().sort())
-    return _join_up(sums.cast({DEVICE: ids})).sort(_KEY).cast({DEVICE: pl.String})
+    return _join_up(sums.cast({DEVICE: ids})).sort(_KEY)
 
 
 def _sum_runs(rows: pl.DataFrame) -> pl.DataFrame:
@@ -115,7 +117,8 @@ def _sum_runs(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _join_up(sums: pl.DataFrame) -> pl.DataFrame:
     """One row for each device and hour. Most have only one already."""
-    whole = sums.select(pl.struct(_KEY).is_unique()).to_series()
+    key = pl.col(DEVICE).to_physical().cast(pl.Int64) * 2**33 + pl.col("hour_s")
+    whole = sums.select(key.is_unique()).to_series()
     if whole.all():
         return sums
     joined = (
@@ -156,7 +159,9 @@ def merge(pieces: Sequence[Piece]) -> tuple[pl.DataFrame, pl.DataFrame]:
         *(variance.clip(0).sqrt() for variance in variances),
         load=pl.when(has_load).then(pl.col(LOAD) / pl.col("load_readings")),
     )
-    clashing = parts.join(sums.filter(_HAS_REPEATS).select(_KEY), _KEY, "semi")
+    clashing = parts.select(*_KEY, "chunk", "minutes").join(
+        sums.select(*_KEY, repeats=_HAS_REPEATS).filter("repeats"), _KEY, "semi"
+    )
     return hours, _taken(clashing.cast({DEVICE: pl.String}))
 
 
@@ -166,7 +171,7 @@ def _read(piece: Piece) -> np.ndarray:
 
 
 def _taken(clashing: pl.DataFrame) -> pl.DataFrame:
-    clashing = clashing.select(*_KEY, "chunk", "minutes").sort(*_KEY, "chunk")
+    clashing = clashing.sort(*_KEY, "chunk")
     taken = clashing.with_columns(taken=pl.col("minutes").shift(fill_value=0).over(_KEY))
     # A running OR within each hour, in doubling steps.
     for step in 2 ** np.arange(int(clashing["chunk"].n_unique()).bit_length()):

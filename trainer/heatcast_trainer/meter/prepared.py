@@ -1,20 +1,21 @@
 """Prepared hours: a folder of Parquet parts, each in order of device and time, and a summary."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import msgspec
 import polars as pl
 
 from heatcast.errors import HeatcastError, InputFileError
 from heatcast.model.meter_bundle import LoadUnit
+from heatcast.store.locks import locked
 from heatcast_trainer.meter.layout import DEVICE
 
 FORMAT_VERSION = 1
-FOLDER = "hours"
+FOLDER, _SCRATCH, _LOCK = "hours", ".unfinished-hours", ".lock"
 _SUMMARY_FILE = "_summary.json"  # Parquet readers pass over names that start like this
 
 
@@ -59,7 +60,7 @@ def part_path(folder: Path, number: int) -> Path:
 def write_part(hours: pl.DataFrame, path: Path) -> None:
     time = pl.from_epoch("hour_s").dt.replace_time_zone("UTC").alias("time")
     hours = hours.select(pl.col(DEVICE).cast(pl.String), time, pl.exclude(DEVICE, "hour_s"))
-    hours.write_parquet(path, compression="snappy")
+    hours.write_parquet(path, compression="lz4", statistics=False)
 
 
 def write_summary(summary: Summary, folder: Path) -> None:
@@ -73,14 +74,17 @@ def replacing_hours(out: Path) -> Iterator[tuple[Path, Path]]:
     if result.exists() and not (result / _SUMMARY_FILE).exists():
         raise HeatcastError(f"{result} is in the way: `meter prepare` did not write it")
     out.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".unfinished-", dir=result.parent) as name:
-        scratch = Path(name)
-        scratch.chmod(result.parent.stat().st_mode)  # a cluster's workers write here too
-        (scratch / FOLDER).mkdir()
-        yield scratch, scratch / FOLDER
-        if result.exists():
-            result.rename(scratch / "replaced")
-        (scratch / FOLDER).rename(result)
+    scratch = result.with_name(_SCRATCH)
+    with locked(result.with_name(_LOCK), "another `meter prepare` is already running"):
+        shutil.rmtree(scratch, ignore_errors=True)  # what a killed run left
+        (scratch / FOLDER).mkdir(parents=True)
+        try:
+            yield scratch, scratch / FOLDER
+            if result.exists():
+                result.rename(scratch / "replaced")
+            (scratch / FOLDER).rename(result)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
 
 
 def open_prepared(folder: Path) -> Prepared:

@@ -76,7 +76,8 @@ def _read_quickly(dialect: Dialect, content: bytes) -> pl.DataFrame:
     """One row for each line. Without quoting, a stray quote cannot swallow the lines after it."""
     names = (*dialect.columns, _SURPLUS)
     decimal_comma = dialect.decimal == "comma" and dialect.separator != ","
-    frame = pl.read_csv(
+    used = [name for name in names if name in (*_ROW, dialect.columns[-1], _SURPLUS)]
+    lines = pl.scan_csv(
         content.replace(b'"', b"") if b'"' in content else content,
         has_header=False,
         missing_columns="insert",
@@ -88,10 +89,11 @@ def _read_quickly(dialect: Dialect, content: bytes) -> pl.DataFrame:
         encoding="utf8-lossy",
         ignore_errors=True,
         truncate_ragged_lines=True,
-    ).rechunk()
+    )
     load = pl.col(LOAD).str.replace(",", ".", literal=True) if decimal_comma else pl.col(LOAD)
+    frame = lines.select(*used, parsed_load=load.cast(pl.Float64, strict=False)).collect()
     frame = frame.with_columns(
-        _times_s(frame[TIME], dialect.date_order), parsed_load=load.cast(pl.Float64, strict=False)
+        _times_s(frame[TIME], dialect.date_order), *(frame[name].rechunk() for name in CHANNELS)
     )
     # A column's least and greatest come far quicker than a test of each cell.
     doubtful = [name for name in CHANNELS if not _all_in_range(frame[name])]

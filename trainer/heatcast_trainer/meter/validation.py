@@ -48,7 +48,7 @@ def validate(
         for each in np.unique(month):
             own = weight * (month == each)
             means = (np.average(values, weights=own) for values in (predicted, examples.load[rows]))
-            found.append((device, *means))
+            found.append((int(device), *map(float, means)))
     months = pl.DataFrame(found, ["device", "predicted", "load"], orient="row")
     device, predicted, load = (column.to_numpy() for column in months)
     own_miss, fleet_miss = (np.abs(gain * predicted - load) for gain in (gains[device], fleet_gain))
