@@ -5,7 +5,7 @@ import re
 from array import array
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Literal
 
 import numpy as np
@@ -57,7 +57,8 @@ def parse_number(text: str, mark: DecimalMark) -> float:
 
 def read_numbers(table: Table, name: str, mark: DecimalMark | None = None) -> Column:
     mark = mark or decimal_mark(table, name)
-    return _read(table, name, partial(parse_number, mark=mark), f"a number with a decimal {mark}")
+    parse = lru_cache(maxsize=4096)(partial(parse_number, mark=mark))  # values repeat a lot
+    return _read(table, name, parse, f"a number with a decimal {mark}")
 
 
 def read_times(table: Table, name: str, order: DateOrder | None = None) -> TimeColumn:

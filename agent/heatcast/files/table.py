@@ -2,8 +2,10 @@
 
 import csv
 import re
+import sys
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -16,6 +18,7 @@ _SEPARATORS = ",;\t|"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
 Cells = Iterator[tuple[int, str]]  # with their line numbers
+Rows = Iterator[tuple[int, list[str]]]
 
 
 def column_key(name: str) -> str:
@@ -32,6 +35,14 @@ class Table:
     separator: str | None  # None in Parquet
     cells_at: Callable[[int], Cells]
     header_line: int = 0
+    rows: Callable[[], Rows] | None = None  # None in Parquet
+
+    def in_memory(self) -> "Table":
+        """For a wide table, which would take long to read once for each column."""
+        if self.rows is None:
+            return self
+        rows = [(line, list(map(sys.intern, row))) for line, row in self.rows()]
+        return replace(self, cells_at=partial(_column, lambda: iter(rows)))
 
     def has(self, name: str) -> bool:
         return column_key(name) in map(column_key, self.header)
@@ -55,7 +66,7 @@ def open_table(path: Path, columns: Sequence[str], or_else: Sequence[str] = ()) 
 
 
 def refuse_packed(path: Path) -> None:
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".gz", ".zip"):
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".zip"):
         raise InputFileError(f"{path}: save or unpack it as CSV")
 
 
@@ -63,7 +74,7 @@ def table_in(path: Path, text: str, columns: Sequence[str], or_else: Sequence[st
     header_line, separator, header = _find_header(path, text, columns, or_else)
     keys = [column_key(title) for title in header]
 
-    def cells_at(index: int) -> Cells:
+    def rows() -> Rows:
         lines = islice(_lines(text), header_line, None)
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
         try:
@@ -78,12 +89,16 @@ def table_in(path: Path, text: str, columns: Sequence[str], or_else: Sequence[st
                         f"{path}, line {line}: {len(row)} cells under {len(header)} column names. "
                         f"A value that holds {separator!r} needs quotes"
                     )
-                yield line, row[index].strip() if index < len(row) else ""
+                yield line, row
         except csv.Error as error:
             line = header_line + reader.line_num
             raise InputFileError(f"{path}, line {line}: broken quoting ({error})") from error
 
-    return Table(path, header, separator, cells_at, header_line)
+    return Table(path, header, separator, partial(_column, rows), header_line, rows)
+
+
+def _column(rows: Callable[[], Rows], index: int) -> Cells:
+    return ((line, row[index].strip() if index < len(row) else "") for line, row in rows())
 
 
 def _lines(text: str) -> Iterator[str]:

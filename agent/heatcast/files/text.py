@@ -1,5 +1,7 @@
 """Text files, whatever their editor saved them as."""
 
+import gzip
+import zlib
 from pathlib import Path
 
 import charset_normalizer
@@ -9,10 +11,15 @@ from heatcast.errors import InputFileError
 
 def read_text(path: Path, max_bytes: int) -> str:
     try:
-        with path.open("rb") as file:
-            content = file.read(min(path.stat().st_size or max_bytes, max_bytes) + 1)
-    except OSError as error:
-        raise InputFileError(f"cannot read {path}: {error.strerror}") from error
+        if path.suffix.lower() == ".gz":
+            with gzip.open(path) as packed:
+                content = packed.read(max_bytes + 1)
+        else:
+            with path.open("rb") as file:
+                content = file.read(min(path.stat().st_size or max_bytes, max_bytes) + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputFileError(f"cannot read {path}: {cause}") from error
     if len(content) > max_bytes:
         raise InputFileError(f"{path} is over the limit of {max_bytes >> 20} MiB")
     text = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()

@@ -41,6 +41,11 @@ def month_name(day: int) -> str:
     return f"{date_of(day):%Y-%m}"
 
 
+def waves(name: str, turns: Floats) -> dict[str, Floats]:
+    """A place in a cycle, as two features that do not jump at its end."""
+    return {f"{name}_sin": np.sin(2 * np.pi * turns), f"{name}_cos": np.cos(2 * np.pi * turns)}
+
+
 def year_angle(days: Ints | Floats) -> Floats:
     """Radians through the year, from the December solstice."""
     return np.asarray(2 * np.pi * (days - _DECEMBER_SOLSTICE_DAY) / DAYS_PER_YEAR, dtype=float)

@@ -7,6 +7,7 @@ import numpy as np
 
 from heatcast.aggregates import HOUR_S
 from heatcast.forecast.arrays import Floats, Ints
+from heatcast.forecast.calendar import waves
 from heatcast.meter.categories import CATEGORY_NAMES, Labels
 from heatcast.meter.channels import roles_of, statistics_of
 
@@ -68,18 +69,10 @@ def meter_features(
     if "tank" in mean:
         features["cwu_demand"] = np.maximum(-features["delta_tank"], 0)
         features["cwu_spike"] = 1.0 * (change(features["cwu_demand"]) >= _SPIKE[roles["tank"]])
+    month = hours.start_s.astype("datetime64[s]").astype("datetime64[M]").astype(np.int64) % 12 + 1
+    features |= waves("hour", hours.start_s // HOUR_S % 24 / 24) | waves("month", month / 12)
     rounded = {name: np.round(values, _DECIMALS) for name, values in features.items()}
-    return rounded | _calendar(hours.start_s) | _codes(hours, vocabulary)
-
-
-def _calendar(start_s: Ints) -> dict[str, Floats]:
-    month = start_s.astype("datetime64[s]").astype("datetime64[M]").astype(np.int64) % 12 + 1
-    turns = {"hour": start_s // HOUR_S % 24 / 24, "month": month / 12}
-    return {
-        f"{name}_{wave.__name__}": np.round(wave(2 * np.pi * turn), _DECIMALS)
-        for name, turn in turns.items()
-        for wave in (np.sin, np.cos)
-    }
+    return rounded | _codes(hours, vocabulary)
 
 
 def _codes(hours: MeterHours, vocabulary: Vocabulary) -> dict[str, Floats]:

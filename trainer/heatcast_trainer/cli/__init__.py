@@ -12,6 +12,7 @@ _MODULES = {
     "backtest": "forecast",
     "meter": "meter",
     "simulate": "meter",
+    "task": "tasks",
     "keygen": "updates",
     "publish": "updates",
 }

@@ -31,7 +31,7 @@ def _training_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in (
         options.scheduler_option,
         options.minutes_option,
-        options.trials_option,
+        options.trials_option(),
         options.seed_option,
         click.option(
             "--learner",

@@ -61,7 +61,7 @@ def prepare(data: Path, devices: Path | None, out: Path, channels: tuple[str, ..
     show_default=True,
 )
 @options.minutes_option
-@options.trials_option
+@options.trials_option()
 @options.seed_option
 @options.scheduler_option
 def train(

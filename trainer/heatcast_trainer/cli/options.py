@@ -1,5 +1,6 @@
 """Options that several commands have."""
 
+from functools import partial
 from pathlib import Path
 
 import click
@@ -12,8 +13,13 @@ OUT_FILE = click.Path(dir_okay=False, path_type=Path)
 minutes_option = click.option(
     "--minutes", type=click.FloatRange(0, min_open=True), help="Cut training short to fit."
 )
-trials_option = click.option(
-    "--trials", type=click.IntRange(0), default=0, help="Optuna trials for CatBoost."
+trials_option = partial(
+    click.option,
+    "--trials",
+    type=click.IntRange(0),
+    default=0,
+    show_default=True,
+    help="Optuna trials for CatBoost.",
 )
 seed_option = click.option(
     "--seed", type=click.IntRange(0, 10**6), default=0, help="The same seed repeats a run."

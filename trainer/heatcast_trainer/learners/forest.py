@@ -10,39 +10,46 @@ from heatcast.forecast.arrays import Floats
 from heatcast_trainer.learners.base import Budget, Settings, Table
 from heatcast_trainer.learners.graph import GraphBuilder
 
-_TREES, _TREES_AT_A_TIME = 60, 10
-_LEAF_ROWS = (20, 60)
+_TREES_AT_A_TIME = 10
 _MAX_ROWS_PER_TREE = 30_000
 
 
 class Forest:
     _forest: RandomForestRegressor
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._leaf_rows = _LEAF_ROWS[0]
+    def __init__(
+        self, settings: Settings, trees: int = 60, leaf_rows: tuple[int, ...] = (20, 60)
+    ) -> None:
+        """`tune` chooses among `leaf_rows`. A forest of one is a plain tree, on all of the data."""
+        self._settings, self._trees, self._choices = settings, trees, leaf_rows
+        self._leaf_rows = leaf_rows[0]
 
     def tune(self, train: Table, valid: Table, budget: Budget) -> None:
         tried = []
-        for self._leaf_rows in _LEAF_ROWS:
+        for leaf_rows in self._choices:
+            self._leaf_rows = leaf_rows
             self.fit(train, budget.share(0.5))
             loss = self._settings.loss(valid, self.predict(valid.features))
             tried.append((loss, self._leaf_rows, self._forest))
         _, self._leaf_rows, self._forest = min(tried)
 
     def fit(self, table: Table, budget: Budget) -> None:
+        bagged = self._trees > 1
         self._forest = RandomForestRegressor(
             min_samples_leaf=self._leaf_rows,
-            max_features=0.3,
-            max_samples=min(len(table), _MAX_ROWS_PER_TREE),
+            max_features=0.3 if bagged else 1.0,
+            bootstrap=bagged,
+            max_samples=min(len(table), _MAX_ROWS_PER_TREE) if bagged else None,
+            n_jobs=-1,
             random_state=self._settings.seed,
             warm_start=True,
         )
-        for trees in range(_TREES_AT_A_TIME, _TREES + 1, _TREES_AT_A_TIME):
-            self._forest.set_params(n_estimators=trees)
+        for trees in range(0, self._trees, _TREES_AT_A_TIME):
+            self._forest.set_params(n_estimators=min(trees + _TREES_AT_A_TIME, self._trees))
             self._forest.fit(table.features, table.target, table.weight)
             if not budget.left_s:
                 break
+        self._forest.set_params(n_jobs=1)  # threads would add the trees up in varying order
 
     def predict(self, features: Floats) -> Floats:
         return np.asarray(self._forest.predict(features))

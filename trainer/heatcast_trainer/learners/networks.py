@@ -19,19 +19,28 @@ class Network(nn.Module):
 
 
 class Mlp(Network):
-    def __init__(
-        self, encoder: Encoder, widths: tuple[int, ...] = (64, 64), dropout: float = 0.1
-    ) -> None:
+    widths: tuple[int, ...] = (64, 64)
+    activation: type[nn.Module] = nn.SiLU
+    dropout = 0.1
+
+    def __init__(self, encoder: Encoder) -> None:
         super().__init__(encoder)
         self.layers = nn.Sequential()
         inputs = 2 * self.numeric + sum(self.slots)
-        for width in widths:
-            self.layers.extend([nn.Linear(inputs, width), nn.SiLU(), nn.Dropout(dropout)])
+        for width in self.widths:
+            self.layers.extend(
+                [nn.Linear(inputs, width), self.activation(), nn.Dropout(self.dropout)]
+            )
             inputs = width
         self.layers.append(nn.Linear(inputs, 1))
 
     def forward(self, encoded: Tensor) -> Tensor:
         return self.layers(encoded)  # type: ignore[no-any-return]
+
+
+class WideMlp(Mlp):
+    widths, activation, dropout = (256, 128, 64), nn.ReLU, 0.2
+    learning_rate = 1e-3
 
 
 class FtTransformer(Network):

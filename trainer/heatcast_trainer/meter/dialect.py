@@ -42,7 +42,7 @@ def survey(path: Path) -> tuple[Dialect, list[Chunk]]:
     with path.open("rb") as file:
         head = file.read(_HEAD_BYTES) + _rest_of_line(path, file)
         if b"\0" in head[:8]:
-            raise InputFileError(f"{path} is not CSV in UTF-8; save it as that")
+            raise InputFileError(f"{path} is not plain CSV in UTF-8; save or unpack it as that")
         if b"\r" in head and b"\n" not in head:
             raise InputFileError(f"{path} ends its lines with CR alone; save it with LF or CRLF")
         dialect = _dialect(path, head.decode("utf-8-sig", "replace"))

@@ -24,7 +24,7 @@ _UNSOUND_ENERGY = "suspect|spread"
 
 def usual_channels(path: Path) -> set[str]:
     """Those that have a value in most of the hours that have any."""
-    table = open_table(path, COLUMNS)
+    table = open_table(path, COLUMNS).in_memory()
     keys = [title.strip().lower() for title in table.header]
     names = {key.removesuffix("_c").removesuffix("_sd") for key in keys}
     counts = {
@@ -39,7 +39,7 @@ def usual_channels(path: Path) -> set[str]:
 def convert(channels: Sequence[str], labels: Mapping[str, Labels], work: tuple[Path, Path]) -> int:
     """Write a pump's part, and return how many hours it holds."""
     path, part = work
-    table = open_table(path, COLUMNS)
+    table = open_table(path, COLUMNS).in_memory()
     time_s, flags = read_times(table, "time").strict(), pl.col("flags").str.to_lowercase()
     if (time_s[~np.isnan(time_s)] % 3600).any():
         raise InputFileError(f"{path}: its times must be the starts of hours in UTC, as exported")

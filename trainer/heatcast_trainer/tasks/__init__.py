@@ -1,0 +1,1 @@
+"""Two public tasks, solved with the trainer's own learners."""

@@ -1,0 +1,189 @@
+"""Reads the WiDS 2022 buildings, and gives each row what was known before its year."""
+
+from pathlib import Path
+
+import polars as pl
+
+from heatcast.errors import InputFileError
+from heatcast.files.columns import read_numbers
+from heatcast.files.table import column_key, open_table
+from heatcast.units import NO_VALUE_WORDS
+
+YEAR, STATE, TYPE, TARGET = "Year_Factor", "State_Factor", "facility_type", "site_eui"
+AREA, BUILT, STARS = "floor_area", "year_built", "energy_star_rating"
+CATEGORIES = (STATE, "building_class", TYPE)
+KEY = (*CATEGORIES, AREA, BUILT)
+LAGS = ("lag_last", "lag_mean", "lag_count", "lag_gap")
+MORE_LAGS = (
+    *("lag_twins", "lag_mean_vs_last", "lag_last_vs_type", "lag_cold_change"),
+    *("lag_stars_change", "lag_stars_vs_mean", "lag_stars_shift"),
+)
+GROUP_MEANS = ("type_mean", "type_median", "state_type_mean")
+LOOSE_MATCHES = (
+    *("same_size_and_age", "same_type_and_size", "same_size", "same_size_count"),
+    *("nearest_in_size", "nearest_size_miss", "nearest_stars_change"),
+)
+
+_MONTHS = "january february march april may june july august september october november december"
+_MONTHLY = [f"{month}_{kind}_temp" for month in _MONTHS.split() for kind in ("min", "avg", "max")]
+# The wind and fog columns are left out: the test year mostly lacks them.
+DETAILED_WEATHER = [
+    *(*_MONTHLY, "avg_temp", "precipitation_inches", "snowfall_inches", "snowdepth_inches"),
+    *(f"days_below_{f}F" for f in (30, 20, 10, 0)),
+    *(f"days_above_{f}F" for f in (80, 90, 100, 110)),
+]
+_WEATHER = [*DETAILED_WEATHER, "ELEVATION", "cooling_degree_days", "heating_degree_days"]
+PLACE = (STATE, *_WEATHER, "winter_temp", "summer_temp", "annual_range")
+_OLDEST_YEAR_BUILT = 1600
+_GROUP_PRIOR_ROWS = 5
+
+
+def read_buildings(path: Path, with_target: bool) -> pl.DataFrame:
+    numbers = [YEAR, AREA, BUILT, STARS, *_WEATHER, *[TARGET] * with_target]
+    table = open_table(path, ["id", *CATEGORIES, *numbers]).in_memory()
+    texts = {name: [text for _, text in table.cells(name)] for name in ("id", *CATEGORIES)}
+    if not texts["id"]:
+        raise InputFileError(f"{path} holds no rows")
+    columns = {
+        "line": pl.Series([line for line, _ in table.cells("id")]),
+        "id": pl.Series(texts["id"]),
+    }
+    for name in CATEGORIES:
+        columns[as_written(name)] = written = pl.Series(texts[name])
+        labels = {text: _label(text) for text in set(texts[name])}
+        columns[name] = written.replace_strict(labels, return_dtype=pl.String)
+    for name in numbers:
+        columns[name] = pl.Series(read_numbers(table, name).strict(), nan_to_null=True)
+    rows = pl.DataFrame(columns)
+    faults = {
+        "id is empty": pl.col("id") == "",
+        "id is used twice": ~pl.col("id").is_first_distinct(),
+        f"{YEAR} is empty": pl.col(YEAR).is_null(),
+        f"{AREA} must be above 0": pl.col(AREA) <= 0,
+    } | ({f"{TARGET} must not be negative": pl.col(TARGET) < 0} if with_target else {})
+    for fault, found in faults.items():
+        if len(bad := rows.filter(found)):
+            raise InputFileError(f"{path}, line {bad['line'][0]}: {fault}")
+    built = pl.when(pl.col(BUILT) >= _OLDEST_YEAR_BUILT).then(BUILT)
+    return rows.drop("line").with_columns(built)
+
+
+def as_written(category: str) -> str:
+    """The column that keeps the file's own spelling."""
+    return f"{category} as written"
+
+
+def _label(text: str) -> str | None:
+    return None if text.casefold() in NO_VALUE_WORDS else column_key(text)
+
+
+def own_features(rows: pl.DataFrame) -> pl.DataFrame:
+    """What a row says of itself."""
+
+    def mean_temp(*months: str) -> pl.Expr:
+        return pl.mean_horizontal(f"{month}_avg_temp" for month in months)
+
+    monthly = [name for name in _MONTHLY if "_avg_" in name]
+    return rows.select(
+        *(_codes(rows, name) for name in CATEGORIES),
+        *(AREA, BUILT, STARS, *_WEATHER),
+        log_floor_area=pl.col(AREA).log(),
+        winter_temp=mean_temp("december", "january", "february"),
+        summer_temp=mean_temp("june", "july", "august"),
+        annual_range=pl.max_horizontal(monthly) - pl.min_horizontal(monthly),
+        no_rating=pl.col(STARS).is_null(),
+    )
+
+
+def _codes(rows: pl.DataFrame, name: str) -> pl.Expr:
+    """In order of first year, so that later years change none. A value is unknown in its first."""
+    values = rows.drop_nulls(name).group_by(name).agg(pl.col(YEAR).min()).sort(YEAR, name)[name]
+    code = pl.col(name).replace_strict(
+        values, range(len(values)), default=None, return_dtype=pl.Int64
+    )
+    return pl.when(pl.col(YEAR) > pl.col(YEAR).min().over(name)).then(code)
+
+
+def history_features(rows: pl.DataFrame) -> pl.DataFrame:
+    """Each year's rows see only strictly earlier years, and so never each other."""
+    rows = rows.with_row_index("row")
+    years = [
+        _from_earlier(own, rows.filter(pl.col(YEAR) < year).drop_nulls(TARGET))
+        for (year,), own in rows.group_by(YEAR)
+    ]
+    return pl.concat(years).sort("row").drop("row")
+
+
+def _from_earlier(own: pl.DataFrame, earlier: pl.DataFrame) -> pl.DataFrame:
+    eui, latest = pl.col(TARGET), pl.col(YEAR) == pl.col(YEAR).max()
+    overall = earlier[TARGET].mean()
+
+    def joined(rows: pl.DataFrame, key: tuple[str, ...], **values: pl.Expr) -> pl.DataFrame:
+        groups = earlier.group_by(key).agg(**values)
+        return rows.join(groups, key, how="left", nulls_equal=True, maintain_order="left")
+
+    def shrunk(total: str, count: str, prior: pl.Expr) -> pl.Expr:
+        weighted = pl.col(total).fill_null(0) + _GROUP_PRIOR_ROWS * prior
+        return weighted / (pl.col(count).fill_null(0) + _GROUP_PRIOR_ROWS)
+
+    rows = joined(
+        own,
+        KEY,
+        lag_last=eui.filter(latest).mean(),
+        lag_mean=eui.mean(),
+        lag_count=pl.len(),
+        last_year=pl.col(YEAR).max(),
+        lag_twins=latest.sum(),
+        last_stars=pl.col(STARS).filter(latest).mean(),
+        mean_stars=pl.col(STARS).mean(),
+        last_cold=pl.col("heating_degree_days").filter(latest).mean(),
+    )
+    rows = joined(rows, (TYPE,), type_sum=eui.sum(), type_count=pl.len(), type_median=eui.median())
+    rows = joined(rows, (STATE, TYPE), state_sum=eui.sum(), state_count=pl.len())
+    rows = joined(rows, (STATE, AREA, BUILT), same_size_and_age=eui.filter(latest).mean())
+    rows = joined(rows, (STATE, TYPE, AREA), same_type_and_size=eui.filter(latest).mean())
+    rows = joined(
+        rows, (STATE, AREA), same_size=eui.filter(latest).mean(), same_size_count=latest.sum()
+    )
+    rows = rows.with_columns(
+        type_mean=shrunk("type_sum", "type_count", pl.lit(overall, pl.Float64))
+    )
+    rows = rows.with_columns(
+        state_type_mean=shrunk("state_sum", "state_count", pl.col("type_mean"))
+    )
+    rows = _with_nearest_in_size(rows, earlier)
+    rows = rows.with_columns(
+        pl.col("lag_count").fill_null(0),
+        lag_gap=pl.col(YEAR) - pl.col("last_year"),
+        nearest_stars_change=pl.col(STARS) - pl.col("nearest_stars"),
+        lag_mean_vs_last=(pl.col("lag_mean") + 1) / (pl.col("lag_last") + 1),
+        lag_last_vs_type=(pl.col("lag_last") + 1) / (pl.col("state_type_mean") + 1),
+        lag_stars_change=pl.col(STARS) - pl.col("last_stars"),
+        lag_stars_vs_mean=pl.col(STARS) - pl.col("mean_stars"),
+        lag_stars_shift=_stars_z(pl.col(STARS)) - _stars_z(pl.col("last_stars")),
+        lag_cold_change=pl.col("heating_degree_days") - pl.col("last_cold"),
+    )
+    return rows.select("row", *LAGS, *MORE_LAGS, *GROUP_MEANS, *LOOSE_MATCHES)
+
+
+def _stars_z(stars: pl.Expr) -> pl.Expr:
+    """A rating is a percentile, so a step near either end means far more energy."""
+    share = (stars.clip(0, 100) + 1) / 102
+    return (share / (1 - share)).log()
+
+
+def _with_nearest_in_size(rows: pl.DataFrame, earlier: pl.DataFrame) -> pl.DataFrame:
+    """Owners correct their floor areas, which makes a known building look new."""
+    key = [STATE, TYPE, BUILT]
+    latest = earlier.filter(pl.col(YEAR) == pl.col(YEAR).max().over(KEY)).drop_nulls(AREA)
+    candidates = latest.group_by(*key, AREA).agg(
+        nearest_in_size=pl.col(TARGET).mean(), nearest_stars=pl.col(STARS).mean()
+    )
+    found = rows.sort(AREA).join_asof(
+        candidates.with_columns(nearest_area=AREA).sort(AREA),
+        on=AREA,
+        by=key,
+        strategy="nearest",
+        check_sortedness=False,
+    )
+    return found.with_columns(nearest_size_miss=(pl.col(AREA) / pl.col("nearest_area")).log().abs())
