@@ -1,5 +1,7 @@
 import os
 import shutil
+import subprocess
+import sys
 from functools import cache
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -9,8 +11,10 @@ import pytest
 from hypothesis import settings
 
 from support import SHARED
+from support.browser import headless_chromium
 from support.gateway import Gateway
 from support.mosquitto import Mosquitto, find_mosquitto
+from support.postgres import Postgres, find_postgres
 from support.trainer import prepare, trainer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -91,6 +95,46 @@ def meter_bundle(meter_fleet):
         return meter_fleet / learner
 
     return trained
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    need(find_postgres(), "PostgreSQL is not installed")
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def db(request, tmp_path):
+    """Where an empty database of the collector's can go."""
+    if request.param == "sqlite":
+        return str(tmp_path / "fleet.db")
+    return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def spawn(tmp_path):
+    """Starts a heatcast command, which ends with the test."""
+    processes = []
+
+    def start(*arguments):
+        log = tmp_path / f"command-{len(processes)}.log"
+        with log.open("w") as errors:
+            command = [sys.executable, "-m", "heatcast", *map(str, arguments)]
+            processes.append(subprocess.Popen(command, stdout=errors, stderr=errors))
+        return processes[-1], log.read_text
+
+    yield start
+    for process in processes:
+        process.terminate()
+        process.wait(60)
+
+
+@pytest.fixture(scope="session")
+def browser():
+    need(shutil.which("chromium"), "Chromium is not installed")
+    with headless_chromium() as running:
+        yield running
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""The forecast message. docs/forecast.schema.json is generated from these types."""
+"""The messages that a gateway sends. docs/forecast.schema.json is generated from these types."""
 
 from typing import Annotated, Any, Literal
 
@@ -10,6 +10,10 @@ Count = Annotated[int, Meta(ge=0)]
 UtcTime = Annotated[str, Meta(pattern=r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ$")]
 MonthName = Annotated[str, Meta(pattern=r"^\d{4}-\d\d$")]
 Status = Literal["live", "stale", "no_readings"]
+
+STALE_AFTER_S = 3 * 86400
+# Percentiles of a month's mean temperature, from cold to mild.
+LADDER_PERCENTILES = (2, 10, 30, 50, 70, 90, 98)
 
 
 class Energy(Struct):
@@ -35,6 +39,7 @@ class Month(Struct):
     ladder_kwh: list[Amount]
     own_sd_kwh: Amount
     estimated_kwh: Amount = 0.0
+    coldest_day_kw: Amount = 0.0
 
 
 class VirtualMeter(Struct):
@@ -85,6 +90,15 @@ class IssuedEnergy(Struct):
     energy_kwh: Energy
 
 
+class Audit(Struct):
+    """A month against what the pump's earlier days explain, for the weather that it really had."""
+
+    days: Count
+    expected_kwh: Amount
+    excess_kwh: float
+    flagged: bool
+
+
 class LastMonth(Struct):
     """What was measured, beside the first forecast issued in that month."""
 
@@ -93,6 +107,7 @@ class LastMonth(Struct):
     coverage: Annotated[float, Meta(ge=0, le=1)]
     forecast: IssuedEnergy | None
     estimated_kwh: Amount = 0.0
+    audit: Audit | None = None
 
 
 class Forecast(Struct):
@@ -114,6 +129,23 @@ class Forecast(Struct):
     ladder_percentiles: list[int]
     months: Annotated[list[Month], Meta(min_length=12, max_length=12)]
     profiles: Profiles
+
+
+class HealthProblem(Struct):
+    code: str
+    pump_id: str | None
+
+
+class Health(Struct, omit_defaults=True):
+    """A gateway's own account of itself. One that is offline gives no more than that."""
+
+    schema: Literal[1]
+    gateway_id: str
+    online: bool
+    version: str | None = None
+    level: Literal["ok", "warning", "critical"] | None = None
+    pumps: Count | None = None
+    problems: list[HealthProblem] | None = None
 
 
 def forecast_topic(pump_id: str) -> str:

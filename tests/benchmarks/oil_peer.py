@@ -29,6 +29,4 @@ if __name__ == "__main__":
         train, test = problem.table(features, 0, split), problem.table(features, split, None)
         peer = XGBRegressor(**PEER).fit(train.features, train.target - train.features[:, 0])
         predicted = test.features[:, 0] + peer.predict(test.features)
-        print(
-            f"XGBoost on the change, {title}: MSE {Settings(quantile=None).loss(test, predicted):.4f}"
-        )
+        print(f"On the change, {title}: MSE {Settings(quantile=None).loss(test, predicted):.4f}")

@@ -33,7 +33,8 @@ def measure(folds):
         month = device.history.between(*edges)
         if len(pump.state.days.day) < MIN_HISTORY_DAYS or np.isfinite(month.peak_kw).sum() < 25:
             continue
-        month_peaks.append((days.month_peaks_kw(pump, edges)[0], np.nanmax(month.peak_kw)))
+        (peak_kw,) = days.month_peaks_kw(pump, edges, days.coldest_days_kwh(pump, edges))
+        month_peaks.append((peak_kw, np.nanmax(month.peak_kw)))
         coldest = np.nanargmin(month.temp_c)
         if date_of(issued).month in (12, 1, 2) and np.isfinite(month.hourly_kw[coldest]).all():
             day = int(month.days[coldest])

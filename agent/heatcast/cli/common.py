@@ -2,13 +2,18 @@
 
 import logging
 import sqlite3
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
+import msgspec
 
+from heatcast.config.decoding import explain
 from heatcast.config.load import load_config
+from heatcast.config.schema import Broker
 from heatcast.errors import HeatcastError
+from heatcast.mqtt.security import refuse_clear_credentials
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
@@ -26,6 +31,31 @@ pump_option = click.option(
     "--pump", "pump_id", metavar="ID", help="Needed if there are several pumps."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON for programs.")
+
+
+def broker_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The keys of a configuration's [uplink], for `broker_from`."""
+    for option in (
+        click.option("--allow-clear-credentials", is_flag=True, help="Log in over plain mqtt://."),
+        click.option("--key-file", help="The client certificate's key."),
+        click.option("--cert-file", help="A client certificate."),
+        click.option("--ca-file", help="A private certificate authority."),
+        click.option("--password-env", metavar="NAME", help="A variable that holds the password."),
+        click.option("--password-file", help="A file that holds the password."),
+        click.option("--username"),
+        click.option("--broker", "url", required=True, metavar="URL", help="The gateways' uplink."),
+    ):
+        command = option(command)
+    return command
+
+
+def broker_from(options: dict[str, Any]) -> Broker:
+    try:
+        broker = msgspec.convert(options, Broker)
+    except msgspec.ValidationError as error:
+        raise HeatcastError(explain(error, Broker)) from error
+    refuse_clear_credentials("broker", broker)
+    return broker
 
 
 class Commands(click.Group):

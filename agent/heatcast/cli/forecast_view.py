@@ -4,7 +4,7 @@ from heatcast.cli.common import table
 from heatcast.message import Energy, Forecast
 
 _CHART_COLUMNS = 30
-_RESTS_ON = {
+RESTS_ON = {
     "fleet_prior": "the fleet's average, until there is a full day of readings",
     "part_of_a_year": "its own readings, and the fleet's for seasons that it has not seen",
     "all_seasons": "its own readings from all seasons",
@@ -53,7 +53,7 @@ def _notes(forecast: Forecast) -> list[str]:
         f"A day at {cold.temp_c:.0f} °C: {sum(cold.kw):.0f} kWh, up to {max(cold.kw):.1f} kW"
         + " (not yet seen in such cold)" * cold.beyond_history
         + ".",
-        f"History: {forecast.history_days} days. Rests on {_RESTS_ON[basis.rests_on]}.",
+        f"History: {forecast.history_days} days. Rests on {RESTS_ON[basis.rests_on]}.",
         f"Climate: {basis.climate}, {sensor}{outlook}. Model: {forecast.model}.",
     ]
     if meter := basis.virtual_meter:
@@ -67,5 +67,10 @@ def _notes(forecast: Forecast) -> list[str]:
         was = f"; {last.forecast.energy_kwh.p50:,.0f} were forecast" if last.forecast else ""
         notes.append(
             f"{last.month}: {last.measured_kwh:,.0f} kWh in {last.coverage:.0%} of its hours{was}."
+        )
+    if last.audit and last.audit.flagged:
+        notes.append(
+            f"FLAGGED: that is {last.audit.excess_kwh:,.0f} kWh more than its past explains "
+            "for that weather. Check the backup heater."
         )
     return notes

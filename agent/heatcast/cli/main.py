@@ -3,7 +3,7 @@
 import click
 
 from heatcast import __version__
-from heatcast.cli import data, forecasting, importing, init, inspecting
+from heatcast.cli import data, forecasting, importing, init, inspecting, operator
 from heatcast.cli.common import Commands, config_option, show_progress
 from heatcast.config.schema import Config
 
@@ -25,11 +25,18 @@ def run(config: Config) -> None:
 
 
 @main.command()
-def demo() -> None:
+@click.option("--fleet", is_flag=True, help="Play a few dozen, and serve the operator's page.")
+@click.option("--port", type=click.IntRange(1, 65535), help="For that page. Default: a free one.")
+def demo(fleet: bool, port: int | None) -> None:
     """Play a simulated pump through a broker and the real daemon."""
-    from heatcast.demo.play import play
+    if fleet:
+        from heatcast.demo.fleet import play_fleet
 
-    play()
+        play_fleet(port)
+    else:
+        from heatcast.demo.play import play
+
+        play()
 
 
 for command in (
@@ -41,5 +48,9 @@ for command in (
     data.export,
     forecasting.forecast,
     forecasting.outlook,
+    operator.collect,
+    operator.report,
+    operator.serve,
+    operator.retire,
 ):
     main.add_command(command)

@@ -282,9 +282,13 @@ def _zone_names() -> dict[str, str]:
     return {name.casefold(): name for name in available_timezones()}
 
 
+def is_id(text: str) -> bool:
+    """Ids become topic levels, and heatcast/v1/gateways/ is taken."""
+    return bool(_ID.fullmatch(text)) and text != "gateways"
+
+
 def _check_id(key: str, text: str) -> None:
-    # Ids become topic levels, and heatcast/v1/gateways/ is taken.
-    if not _ID.fullmatch(text) or text == "gateways":
+    if not is_id(text):
         raise ValueError(f"{key}: must be 1 to 64 letters, digits and _ . : -, not {text!r}")
 
 

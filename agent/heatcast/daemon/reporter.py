@@ -11,7 +11,7 @@ from heatcast import __version__, status
 from heatcast.config.schema import Config
 from heatcast.config.streams import Stream
 from heatcast.daemon import home_assistant
-from heatcast.message import health_topic
+from heatcast.message import Health, HealthProblem, health_topic
 from heatcast.mqtt.link import Link
 from heatcast.status import LEVELS, Problem, Status
 from heatcast.store import forecasts
@@ -23,9 +23,7 @@ _MAX_PROBLEMS = 100
 
 
 def offline_health(gateway_id: str) -> tuple[str, bytes]:
-    return health_topic(gateway_id), msgspec.json.encode(
-        {"schema": 1, "gateway_id": gateway_id, "online": False}
-    )
+    return health_topic(gateway_id), msgspec.json.encode(Health(1, gateway_id, online=False))
 
 
 class Reporter:
@@ -77,18 +75,9 @@ class Reporter:
 
     def _health(self, found: Status) -> bytes:
         problems = dict.fromkeys((problem.code, problem.pump_id) for problem in found.problems)
+        listed = [HealthProblem(*problem) for problem in problems][:_MAX_PROBLEMS]
         return msgspec.json.encode(
-            {
-                "schema": 1,
-                "gateway_id": self._gateway_id,
-                "online": True,
-                "version": __version__,
-                "level": found.level,
-                "pumps": len(found.pumps),
-                "problems": [{"code": code, "pump_id": pump} for code, pump in problems][
-                    :_MAX_PROBLEMS
-                ],
-            }
+            Health(1, self._gateway_id, True, __version__, found.level, len(found.pumps), listed)
         )
 
     def _tell_home_assistant(self, found: Status) -> None:

@@ -1,15 +1,11 @@
 """Plays a simulated pump through MQTT and the real daemon, and listens as the operator would."""
 
-import json
-import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from tempfile import TemporaryDirectory
-from threading import Semaphore
 
 import click
 import msgspec
@@ -18,15 +14,14 @@ from heatcast.aggregates import hour_of
 from heatcast.cli.forecast_view import describe
 from heatcast.config.schema import Broker
 from heatcast.demo.broker import embedded_broker
+from heatcast.demo.parts import PATIENCE_S, publish_all, running
 from heatcast.demo.simulator import House, Simulation, simulate
 from heatcast.errors import HeatcastError
 from heatcast.message import Forecast, forecast_topic
-from heatcast.mqtt.link import Link
 from heatcast.mqtt.visit import visit
 from heatcast.timestamps import iso
 
 _DAYS = 200
-_PATIENCE_S = 60
 _TOPIC = "demo/heat-pump"
 _CONFIG = """\
 [broker]
@@ -80,7 +75,7 @@ def play() -> None:
         first_kwh = sum(month.energy_kwh.mean for month in first.months)
         click.echo(f"With no readings yet, it expects {first_kwh:,.0f} kWh in twelve months.")
         click.echo(f"Playing {_DAYS} days of a SIMULATED house in Warsaw through MQTT...")
-        _publish(link, simulation)
+        publish_all(link, _TOPIC, _readings(simulation))
         forecast = _receive(inbox, last_reading_at=iso(now_s))
     click.echo(f"The operator received this on {forecast_topic(forecast.pump_id)}:\n")
     click.echo(describe(forecast))
@@ -89,40 +84,20 @@ def play() -> None:
 @contextmanager
 def _daemon(configuration: str) -> Iterator[None]:
     with TemporaryDirectory() as folder:
-        config, log = Path(folder, "heatcast.toml"), Path(folder, "log")
-        config.write_text(configuration)
-        command = [sys.executable, "-P", "-m", "heatcast", "run", "--config", str(config)]
-        with log.open("wb") as errors, subprocess.Popen(command, stderr=errors) as daemon:
-            try:
-                yield
-            except HeatcastError as error:
-                raise HeatcastError(f"{error}. The daemon's log:\n{log.read_text()}") from error
-            finally:
-                daemon.terminate()
+        (config := Path(folder, "heatcast.toml")).write_text(configuration)
+        with running(Path(folder), "run", "--config", config):
+            yield
 
 
-def _publish(link: Link, simulation: Simulation) -> None:
-    window = Semaphore(50)
+def _readings(simulation: Simulation) -> Iterator[dict[str, float]]:
     columns = (simulation.start_s, simulation.energy_kwh, simulation.outdoor_c, simulation.flow_c)
-    for time_s, kwh, outdoor_c, flow_c in zip(
-        *(column.tolist() for column in columns), strict=True
-    ):
-        reading = {
-            "ts": time_s,
-            "kwh": round(kwh, 3),
-            "outdoor": round(outdoor_c, 1),
-            "flow": round(flow_c, 1),
-        }
-        payload = json.dumps(reading).encode()
-        if not (
-            window.acquire(timeout=_PATIENCE_S)
-            and link.publish(_TOPIC, payload, lambda _: window.release())
-        ):
-            raise HeatcastError("the demo's broker stopped taking messages")
+    for time_s, kwh, outdoor_c, flow_c in zip(*(c.tolist() for c in columns), strict=True):
+        temps_c = {"outdoor": round(outdoor_c, 1), "flow": round(flow_c, 1)}
+        yield {"ts": time_s, "kwh": round(kwh, 3), **temps_c}
 
 
 def _receive(inbox: SimpleQueue[bytes], last_reading_at: str | None) -> Forecast:
-    deadline_s = time.monotonic() + _PATIENCE_S
+    deadline_s = time.monotonic() + PATIENCE_S
     try:
         while True:
             payload = inbox.get(timeout=max(deadline_s - time.monotonic(), 0))
@@ -130,4 +105,4 @@ def _receive(inbox: SimpleQueue[bytes], last_reading_at: str | None) -> Forecast
             if forecast.basis.last_reading_at == last_reading_at:
                 return forecast
     except Empty:
-        raise HeatcastError(f"no forecast came within {_PATIENCE_S} s") from None
+        raise HeatcastError(f"no forecast came within {PATIENCE_S} s") from None

@@ -10,7 +10,6 @@ from heatcast.forecast.climate import built_in_climate
 from heatcast.forecast.weather import PERSISTENCE_DAYS
 
 _KELVIN = 273.15
-_HOT_WATER_HOURS = (6, 20)
 
 
 @dataclass(frozen=True)
@@ -24,6 +23,7 @@ class House:
     sun_gain_kw: float = 1.8  # at noon in summer
     curve_slope: float = 0.6  # kelvin of flow temperature for each kelvin of cold
     hot_water_kwh_per_day: float = 8.0
+    hot_water_hours: tuple[int, ...] = (6, 20)
     hot_water_flow_c: float = 55.0
     max_heat_kw: float = 9.0
     carnot_share: float = 0.45
@@ -50,8 +50,8 @@ def simulate(house: House, first_hour_s: int, hours: int, seed: int) -> Simulati
     start_s = first_hour_s + 3600 * np.arange(hours)
     outdoor_c = outdoor_temp_c(house, start_s, wandering(rng, (hours,), 24 * PERSISTENCE_DAYS))
     gain_kw = house.inner_gain_kw + house.sun_gain_kw * sunshine(house, start_s, rng)
-    draws = np.isin(_solar_hour(house, start_s).astype(int), _HOT_WATER_HOURS)
-    water_kwh = house.hot_water_kwh_per_day * draws / len(_HOT_WATER_HOURS)
+    draws = np.isin(_solar_hour(house, start_s).astype(int), house.hot_water_hours)
+    water_kwh = house.hot_water_kwh_per_day * draws / len(house.hot_water_hours)
     water_kwh *= rng.lognormal(0, 0.3, hours)
     flow_c = 25 + house.curve_slope * np.maximum(house.setpoint_c - outdoor_c, 0)
 

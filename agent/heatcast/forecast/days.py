@@ -74,12 +74,16 @@ def winter_profiles(pump: FittedPump, design_temp_c: float | None) -> tuple[DayP
     return day_profile(pump, int(day[0]), usual_c), day_profile(pump, int(day[0]), design_temp_c)
 
 
-def month_peaks_kw(pump: FittedPump, edge_days: Ints) -> Floats:
-    """Each month's likely highest hourly mean."""
-    history = pump.history
+def coldest_days_kwh(pump: FittedPump, edge_days: Ints) -> Floats:
+    """The energy of each month's coldest day, in an ordinary year."""
     middle = (edge_days[:-1] + edge_days[1:]) // 2
     cold_c = normal_c(pump, middle) - _MONTHS_COLDEST_DAY_SD * pump.climate.daily_sd_c(middle)
-    cold_kwh = daily_kwh_at(pump, middle, cold_c)
+    return daily_kwh_at(pump, middle, cold_c)
+
+
+def month_peaks_kw(pump: FittedPump, edge_days: Ints, cold_kwh: Floats) -> Floats:
+    """Each month's likely highest hourly mean, given the energy of its coldest day."""
+    history = pump.history
     size_kwh = pump.state.signature.size_kwh
     usual_kw = (_PEAK_PER_SIZE * size_kwh + _PEAK_PER_COLD_DAY * cold_kwh) / 24
 

@@ -10,10 +10,9 @@ from heatcast.forecast.arrays import Floats, Ints
 from heatcast.forecast.calendar import day_start_s, month_edges
 from heatcast.forecast.model import FittedPump
 from heatcast.forecast.periods import day_grid, periods_under, weather_ladder
+from heatcast.message import LADDER_PERCENTILES
 
 MONTHS = 12
-# Percentiles of a month's mean temperature, from cold to mild.
-LADDER_PERCENTILES = (2, 10, 30, 50, 70, 90, 98)
 
 
 def _z_scores(probabilities: Floats) -> Floats:
@@ -23,7 +22,7 @@ def _z_scores(probabilities: Floats) -> Floats:
 _RUNGS_Z = _z_scores(np.array(LADDER_PERCENTILES) / 100)
 # Equally likely outcomes stand in for a distribution, so no random numbers are needed.
 _OUTCOMES_Z = _z_scores((np.arange(25) + 0.5) / 25)
-_RUNGS_TO_OUTCOMES = np.array(
+RUNGS_TO_OUTCOMES = np.array(
     [np.interp(_OUTCOMES_Z, _RUNGS_Z, row) for row in np.eye(len(_RUNGS_Z))]
 )
 
@@ -77,7 +76,7 @@ def forecast_months(pump: FittedPump, zone: ZoneInfo, estimated: Estimated = _ME
     if estimated.share:
         in_doubt_kwh = estimated_kwh[:, None, None] + estimated.share * open_kwh
         by_rung = _widened(by_rung, in_doubt_kwh, estimated.relative_error)
-    outcomes = _RUNGS_TO_OUTCOMES.T @ by_rung  # [month, weather, own]
+    outcomes = RUNGS_TO_OUTCOMES.T @ by_rung  # [month, weather, own]
     temp_c = weather.temp_c[np.minimum(days - weather.first_day, len(weather.temp_c) - 1)]
     return Months(
         edge_days=edge_days,

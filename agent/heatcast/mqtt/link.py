@@ -71,6 +71,8 @@ class Link:
         except ConfigError as error:
             raise ConfigError(f"{name}.{error}") from None
         self._topics = set(session.topics)
+        # A session with wildcards cannot tell a topic that is left over from one that it wants.
+        self._tidies = session.durable and not any("+" in topic for topic in session.topics)
         self._warn = log.debug if quiet else log.warning
         self.ready = threading.Event()  # connected, with every subscription answered
         self.problem = ""
@@ -262,7 +264,7 @@ class Link:
             log.info("%s: connected to %s", self.name, self._broker.url)
 
     def _on_message(self, client: paho.Client, _data: Any, message: paho.MQTTMessage) -> None:
-        if self._session.durable and message.topic not in self._topics:
+        if self._tidies and message.topic not in self._topics:
             client.unsubscribe(message.topic)  # left in the session by an earlier configuration
         self._session.on_message(client, message)
 

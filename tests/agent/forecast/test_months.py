@@ -80,7 +80,8 @@ def test_profiles_keep_the_pumps_daily_pattern():
     assert (normal.hourly_kw.argmax(), normal.hourly_kw.argmin()) == (6, 12)
     assert (normal.beyond_history, cold.beyond_history) == (False, True)
     assert cold.hourly_kw.sum() == approx(true_kwh(-16), rel=0.15)
-    peaks_kw = single_days.month_peaks_kw(pump, months().edge_days)
+    edges = months().edge_days
+    peaks_kw = single_days.month_peaks_kw(pump, edges, single_days.coldest_days_kwh(pump, edges))
     assert peaks_kw[0] == approx(true_kwh(-5) * 3 / 25, rel=0.15)
 
 

@@ -8,16 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import click
-import msgspec
 from nacl.signing import SigningKey
 
-from heatcast.cli.common import FILE, FOLDER
-from heatcast.config.decoding import explain
-from heatcast.config.schema import DEFAULT_UPDATE_TOPIC, Broker, check_topic
+from heatcast.cli.common import FILE, FOLDER, broker_from, broker_options
+from heatcast.config.schema import DEFAULT_UPDATE_TOPIC, check_topic
 from heatcast.errors import HeatcastError
 from heatcast.model import bundle, signed
 from heatcast.model.runtime import BundledModel
-from heatcast.mqtt.security import refuse_clear_credentials
 from heatcast.mqtt.visit import visit
 
 _KEY_LABEL = b"heatcast-signing-key-1"  # its format's version; a public key cannot pass for it
@@ -36,30 +33,20 @@ def keygen(key_file: Path) -> None:
 @click.command()
 @click.argument("folder", metavar="BUNDLE", type=FOLDER)
 @click.option("--signing-key", type=FILE, required=True, help="From `keygen`.")
-@click.option("--broker", "url", required=True, metavar="URL", help="The gateways' uplink.")
+@broker_options
 @click.option(
     "--version", type=click.IntRange(1, 2**53), help="Must rise. Default: seconds since 1970."
 )
 @click.option("--topic", default=DEFAULT_UPDATE_TOPIC, show_default=True)
-@click.option("--username")
-@click.option("--password-file")
-@click.option("--password-env")
-@click.option("--ca-file")
-@click.option("--cert-file")
-@click.option("--key-file")
-@click.option("--allow-clear-credentials", is_flag=True)
 def publish(
     folder: Path, signing_key: Path, version: int | None, topic: str, **connection: Any
 ) -> None:
     """Sign a bundle and publish it, retained."""
+    broker = broker_from(connection)
     try:
-        broker = msgspec.convert(connection, Broker)
         check_topic("--topic", topic)
-    except msgspec.ValidationError as error:
-        raise HeatcastError(explain(error, Broker)) from error
     except ValueError as error:
         raise HeatcastError(str(error)) from error
-    refuse_clear_credentials("broker", broker)
     name, version = BundledModel(folder).name, version or int(time.time())
     files = ((folder / file).read_bytes() for file in (bundle.MANIFEST_FILE, bundle.GRAPH_FILE))
     payload = signed.sign(signed.Update(1, version, *files), _read_key(signing_key))

@@ -107,7 +107,7 @@ def _compare_plain(
     counts = problem.columns.select(pl.col(buildings.CATEGORIES).max().fill_null(0) + 1).row(0)
     settings = replace(settings, categories=dict(enumerate(map(int, counts))))
     # A state that has only just joined gives errors so large that every fit would stop at once.
-    settled = (year == tuning_year) & (year.min().over(STATE) < tuning_year - 1)
+    settled = _TEST_LIKE & (year == tuning_year) & (year.min().over(STATE) < tuning_year - 1)
     tuning = settled if problem.where(settled).any() else year == tuning_year
     for suffix, names in (("", problem.own), ("_history", [*problem.own, *LAGS])):
         split = [problem.table(rows, names) for rows in (year < tuning_year, tuning)]

@@ -1,6 +1,7 @@
 """The models that `task building-eui` compares, and the final one."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from heatcast_trainer.learners import make_learner
 from heatcast_trainer.learners.average import Average
@@ -23,19 +24,20 @@ _BORDERS = 64
 
 def plain_models(settings: Settings, transformer: bool) -> dict[str, Learner]:
     """Each is tuned. Their columns start with the building's own."""
+    boosted = partial(Boosted, settings, borders=_BORDERS, learning_rate=0.1, l2_leaf_reg=50)
     return {
         "linear": make_learner("linear", settings),
         "tree": Forest(settings, trees=1, leaf_rows=(10, 40)),
         "mlp": make_learner("mlp", settings),
         **({"transformer": make_learner("transformer", settings)} if transformer else {}),
         "bagged": Forest(settings, trees=40, leaf_rows=(5,)),
-        "boosted": Boosted(settings, borders=_BORDERS, learning_rate=0.12),
-        "boosted_log": OnLog(Boosted(settings, borders=_BORDERS, learning_rate=0.12)),
+        "boosted": boosted(),
+        "boosted_log": OnLog(boosted()),
     }
 
 
 def further_models(names: Sequence[str], own: Sequence[str], seed: int) -> dict[str, Learner]:
-    """Each adds one idea to the one before. All take the columns in `names`."""
+    """The ideas that go further. All take the columns in `names`."""
     settings = Settings(quantile=None, seed=seed)
     brief = [name for name in own if name not in buildings.DETAILED_WEATHER]
     # A state's code and climate mislead where the state is new, and its group mean says as much.

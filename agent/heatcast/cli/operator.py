@@ -1,0 +1,118 @@
+"""The grid operator's commands."""
+
+import signal
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+
+from heatcast.cli.common import FILE, broker_from, broker_options, json_option, show_progress
+from heatcast.errors import HeatcastError
+
+_db_option = click.option(
+    "--db",
+    default="fleet.db",
+    show_default=True,
+    envvar="HEATCAST_DB",
+    metavar="FILE|URL",
+    help="An SQLite file, or a postgresql:// URL.",
+)
+
+
+def _grid_options(command: Callable[..., None]) -> Callable[..., None]:
+    capacities = "CSV of feeder, capacity_kw and optionally other_load_kw."
+    feeders = "CSV of pump_id and feeder; it overrides what gateways say."
+    command = click.option("--feeders", type=FILE, help=feeders)(command)
+    return click.option("--capacities", type=FILE, help=capacities)(command)
+
+
+@click.command()
+@broker_options
+@_db_option
+def collect(db: str, **connection: Any) -> None:
+    """Store the fleet's forecasts and health, until stopped."""
+    from heatcast.operator.collector import Collector
+    from heatcast.operator.database import FleetDatabase
+
+    broker, stop = broker_from(connection), threading.Event()
+    show_progress("heatcast")
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    with FleetDatabase(db, create=True) as database:
+        Collector(broker, database).run(stop)
+
+
+@click.command()
+@_db_option
+@_grid_options
+@json_option
+@click.option("--csv", "as_csv", is_flag=True, help="Print a row for each feeder and month.")
+@click.option("--openadr", "event_id", metavar="EVENT_ID", help="Print an OpenADR 3.1 report body.")
+@click.option("--client-name", default="heatcast", show_default=True, help="For OpenADR.")
+def report(
+    db: str,
+    capacities: Path | None,
+    feeders: Path | None,
+    as_json: bool,
+    as_csv: bool,
+    event_id: str | None,
+    client_name: str,
+) -> None:
+    """Show each feeder's total, peak and headroom, and the pumps that need a look."""
+    from heatcast.operator import formats, openadr
+    from heatcast.operator.database import FleetDatabase
+    from heatcast.operator.fleet import Fleet
+    from heatcast.operator.grid import read_grid
+
+    if as_json + as_csv + (event_id is not None) > 1:
+        raise HeatcastError("give only one of --json, --csv and --openadr")
+    grid = read_grid(capacities, feeders)
+    with FleetDatabase(db) as database, database.transaction():
+        found = Fleet(database, grid, time.time()).report()
+    if as_json:
+        click.echo(msgspec.json.encode(found))
+    elif event_id is not None:
+        click.echo(msgspec.json.encode(openadr.report_body(found, event_id, client_name)))
+    elif as_csv:
+        click.echo(formats.as_csv(found), nl=False)
+    else:
+        click.echo(formats.as_table(found))
+
+
+@click.command()
+@click.argument("pump_ids", metavar="PUMP...", nargs=-1, required=True)
+@_db_option
+@click.option("--undo", is_flag=True, help="Count them again.")
+def retire(pump_ids: tuple[str, ...], db: str, undo: bool) -> None:
+    """Leave pumps out of the totals, until they send a new forecast."""
+    from heatcast.operator import store
+    from heatcast.operator.database import FleetDatabase
+
+    with FleetDatabase(db) as database:
+        store.retire(database, pump_ids, None if undo else time.time())
+    click.echo(f"{'Counting again' if undo else 'Retired'}: {', '.join(pump_ids)}")
+
+
+@click.command()
+@_db_option
+@_grid_options
+@click.option("--host", default="127.0.0.1", show_default=True, help="Any other needs a token.")
+@click.option("--port", type=click.IntRange(1, 65535), default=8080, show_default=True)
+@click.option("--token-file", type=FILE, help="Holds the token. Default: HEATCAST_TOKEN, if set.")
+def serve(
+    db: str,
+    capacities: Path | None,
+    feeders: Path | None,
+    host: str,
+    port: int,
+    token_file: Path | None,
+) -> None:
+    """Serve the operator's page and a read-only JSON API."""
+    from heatcast.operator.web.server import Site, read_token, serve_site
+
+    show_progress("heatcast")
+    serve_site(Site(db, capacities, feeders, read_token(token_file)), host, port)

@@ -1,0 +1,170 @@
+"""Plays a simulated district through broker, daemon and collector, and serves the page."""
+
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from zoneinfo import ZoneInfo
+
+import click
+import msgspec
+import numpy as np
+
+from heatcast.aggregates import hour_of
+from heatcast.cli.common import show_progress
+from heatcast.config.load import load_config
+from heatcast.config.schema import Broker
+from heatcast.demo.broker import embedded_broker, free_port
+from heatcast.demo.parts import PATIENCE_S, publish_all, running
+from heatcast.demo.simulator import House, simulate
+from heatcast.errors import HeatcastError, StoreError
+from heatcast.forecast.calendar import day_start_s, local_day, month_edges
+from heatcast.issue import Issuer
+from heatcast.message import forecast_topic
+from heatcast.mqtt.link import Link
+from heatcast.mqtt.visit import visit
+from heatcast.operator.database import FleetDatabase
+from heatcast.operator.fleet import Fleet
+from heatcast.operator.grid import Grid
+from heatcast.operator.web.server import Site, serve_site
+from heatcast.store.database import Database
+from heatcast.timestamps import iso
+
+# Each feeder's pumps, and the share of its made-up capacity that its peak takes.
+_FEEDERS = {
+    "T12-1": (9, 1.24),
+    "T12-2": (7, 0.95),
+    "T14-1": (8, 1.04),
+    "T14-2": (5, 0.8),
+    "T20-1": (4, 0.66),
+    "T20-2": (3, 0.5),
+}
+_OTHER_KW_PER_PUMP = 2
+_PAST_MONTHS = 3
+_STUCK_HEATERS_KW, _SILENT_PUMPS, _SILENT_S = {3: 1.5, 20: 0.9}, (12, 25), 9 * 86400
+_ZONE, _TOPIC = ZoneInfo("Europe/Warsaw"), "demo/district"
+_PUMP = """
+[[pump]]
+id = "{id}"
+feeder = "{feeder}"
+latitude = {house.latitude}
+longitude = {house.longitude}
+timezone = "{zone}"
+
+[[pump.source]]
+signal = "energy"
+topic = "{topic}"
+field = "{id}"
+unit = "kWh"
+time_field = "ts"
+interval = "1h"
+
+[[pump.source]]
+signal = "outdoor_temp"
+topic = "{topic}"
+field = "outdoor"
+time_field = "ts"
+"""
+
+
+def play_fleet(port: int | None) -> None:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that the other processes end too
+    feeders = [name for name, (count, _) in _FEEDERS.items() for _ in range(count)]
+    ids, now_s = [f"house-{n + 1:02}" for n in range(len(feeders))], hour_of(time.time())
+    edges = month_edges(local_day(now_s, _ZONE), -_PAST_MONTHS, _PAST_MONTHS)
+    starts_s = [day_start_s(day, _ZONE) for day in edges.tolist()]
+    with TemporaryDirectory() as name, embedded_broker() as url:
+        folder = Path(name)
+        config, db = folder / "heatcast.toml", str(folder / "fleet.db")
+        pumps = (
+            _PUMP.format(id=id, feeder=feeder, house=House(), zone=_ZONE, topic=_TOPIC)
+            for id, feeder in zip(ids, feeders, strict=True)
+        )
+        config.write_text(f'broker.url = "{url}"\nforecast.every = "10s"\n{"".join(pumps)}')
+        with (
+            visit("demo", Broker(url=url)) as link,
+            running(folder, "collect", "--broker", url, "--db", db),
+            running(folder, "run", "--config", config),
+        ):
+            click.echo(f"Started a broker at {url}, `heatcast run` and `heatcast collect`.")
+            _wait(db, lambda fleet: fleet.report().pumps == len(ids))
+            click.echo(
+                f"Playing {_PAST_MONTHS} months of {len(ids)} SIMULATED houses through MQTT..."
+            )
+            publish_all(link, _TOPIC, _readings(ids, starts_s, now_s))
+            _wait(
+                db,
+                lambda fleet: (
+                    _last_reading_at(fleet, ids[0])
+                    == iso(now_s)
+                    == _last_reading_at(fleet, ids[-1])
+                ),
+            )
+            _publish_past_forecasts(link, config, starts_s[1:])
+            _write_capacities(db, folder / "capacities.csv")
+            port = port or free_port()
+            show_progress("heatcast.operator.web")
+            click.echo(f"Open http://127.0.0.1:{port} in a browser. Ctrl-C ends the demo.")
+            serve_site(Site(db, folder / "capacities.csv", banner="SIMULATED"), "127.0.0.1", port)
+
+
+def _readings(ids: list[str], month_starts_s: list[int], now_s: int) -> Iterator[dict[str, float]]:
+    """One message an hour for the district, with a field for each house."""
+    rng, hours = np.random.default_rng(0), (now_s - month_starts_s[0]) // 3600
+    houses = [
+        House(
+            loss_kw_per_k=rng.uniform(0.1, 0.24),
+            hot_water_kwh_per_day=rng.uniform(4, 11),
+            hot_water_hours=(int(rng.integers(4, 9)), int(rng.integers(17, 22))),
+            max_heat_kw=12,
+        )
+        for _ in ids
+    ]
+    runs = [simulate(house, month_starts_s[0], hours, seed=1) for house in houses]  # one weather
+    start_s, kwh = runs[0].start_s, np.array([run.energy_kwh for run in runs])
+    kwh *= rng.lognormal(0, 0.15, kwh.shape)
+    for number, heater_kw in _STUCK_HEATERS_KW.items():
+        kwh[number] += heater_kw * (
+            (start_s >= month_starts_s[-2]) & (start_s < month_starts_s[-1])
+        )
+    for hour, time_s in enumerate(start_s.tolist()):
+        silent = _SILENT_PUMPS if time_s > now_s - _SILENT_S else ()
+        energies = {id: round(kwh[n, hour], 3) for n, id in enumerate(ids) if n not in silent}
+        yield {"ts": time_s, "outdoor": round(runs[0].outdoor_c[hour], 1), **energies}
+
+
+def _publish_past_forecasts(link: Link, path: Path, times_s: list[int]) -> None:
+    """What the gateway would have sent at those times, had it been running."""
+    config = load_config(path)
+    with Database(config.state_dir) as database:
+        issuer = Issuer(config, database)
+        for forecast in (issuer.issue(p, at_s, True) for at_s in times_s for p in config.pump):
+            link.publish_and_wait(forecast_topic(forecast.pump_id), msgspec.json.encode(forecast))
+
+
+def _write_capacities(db: str, path: Path) -> None:
+    with FleetDatabase(db) as database, database.transaction():
+        feeders = Fleet(database, Grid(), time.time()).report().feeders
+    lines = ["feeder,capacity_kw,other_load_kw"]
+    for feeder in feeders:
+        other_kw, (_, share) = _OTHER_KW_PER_PUMP * feeder.pumps, _FEEDERS[feeder.feeder or ""]
+        lines.append(f"{feeder.feeder},{round((feeder.peak_kw + other_kw) / share)},{other_kw}")
+    path.write_text("\n".join(lines))
+
+
+def _last_reading_at(fleet: Fleet, pump_id: str) -> str | None:
+    found = fleet.pump(pump_id)
+    return found.forecast.basis.last_reading_at if found else None
+
+
+def _wait(db: str, is_ready: Callable[[Fleet], bool]) -> None:
+    deadline_s = time.monotonic() + PATIENCE_S
+    while time.monotonic() < deadline_s:
+        with suppress(StoreError), FleetDatabase(db) as database, database.transaction():
+            if is_ready(Fleet(database, Grid(), time.time())):
+                return
+        time.sleep(0.3)
+    raise HeatcastError(f"the forecasts did not come within {PATIENCE_S} s")

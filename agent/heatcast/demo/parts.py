@@ -1,0 +1,38 @@
+"""What both demos do: run heatcast's own commands, and publish readings."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from threading import Semaphore
+
+from heatcast.errors import HeatcastError
+from heatcast.mqtt.link import Link
+
+PATIENCE_S = 120
+_IN_FLIGHT = 50
+
+
+@contextmanager
+def running(folder: Path, command: str, *options: object) -> Iterator[None]:
+    log = folder / f"{command}.log"
+    words = [sys.executable, "-P", "-m", "heatcast", command, *map(str, options)]
+    with log.open("wb") as errors, subprocess.Popen(words, stderr=errors) as process:
+        try:
+            yield
+        except HeatcastError as error:
+            raise HeatcastError(f"{error}\nThe log of `{command}`:\n{log.read_text()}") from error
+        finally:
+            process.terminate()
+
+
+def publish_all(link: Link, topic: str, readings: Iterable[object]) -> None:
+    window = Semaphore(_IN_FLIGHT)
+    for reading in readings:
+        if not (
+            window.acquire(timeout=PATIENCE_S)
+            and link.publish(topic, json.dumps(reading).encode(), lambda _: window.release())
+        ):
+            raise HeatcastError("the demo's broker stopped taking messages")

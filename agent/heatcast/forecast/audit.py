@@ -1,0 +1,47 @@
+"""Holds a past month against what the pump's earlier days explain, given that month's weather."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from heatcast.forecast.climate import Climate
+from heatcast.forecast.history import History
+from heatcast.forecast.model import Model, fit_pump
+from heatcast.forecast.periods import day_grid, periods_under
+from heatcast.forecast.prior import Site
+
+_MIN_EARLIER_DAYS, _MIN_MONTH_DAYS = 14, 20
+# All three must be exceeded. docs/accuracy.md gives how often that happens.
+_EXCESS_SDS, _EXCESS_SHARE, _EXCESS_KWH = 1.8, 0.2, 50.0
+
+
+@dataclass(frozen=True)
+class Audit:
+    """Over the month's days that have both energy and temperature."""
+
+    days: int
+    used_kwh: float
+    expected_kwh: float
+    sd_kwh: float  # above the expected
+
+    @property
+    def flagged(self) -> bool:
+        margins = _EXCESS_SDS * self.sd_kwh, _EXCESS_SHARE * self.expected_kwh, _EXCESS_KWH
+        return self.used_kwh - self.expected_kwh > max(margins)
+
+
+def audit_month(
+    model: Model, site: Site, history: History, climate: Climate, first_day: int, end_day: int
+) -> Audit | None:
+    """None without enough to go on. `climate` is as it was known on `first_day`."""
+    days = day_grid(np.array([first_day]))
+    kwh = history.on(days, history.daily_kwh, np.nan)
+    counted = (days < end_day) & ~np.isnan(kwh + history.on(days, history.temp_c, np.nan))
+    earlier = history.between(history.first_day, first_day)
+    if counted.sum() < _MIN_MONTH_DAYS or (~np.isnan(earlier.daily_kwh)).sum() < _MIN_EARLIER_DAYS:
+        return None
+    known = history.between(history.first_day, end_day)
+    pump = fit_pump(model, site, earlier, climate, first_day, known_future=known)
+    load, count = pump.load(periods_under(pump.weather, days, 1.0 * counted)), int(counted.sum())
+    expected_kwh, sd_kwh = count * max(load.median_kwh[0], 0), count * load.upper_sd_kwh[0]
+    return Audit(count, float(kwh[counted].sum()), float(expected_kwh), float(sd_kwh))

@@ -1,0 +1,120 @@
+"""Subscribes to the fleet. A message is acknowledged only once it is stored."""
+
+import logging
+import math
+import threading
+import time
+
+from paho.mqtt.client import Client, MQTTMessage
+
+from heatcast.config.schema import Broker
+from heatcast.errors import HeatcastError, StoreError
+from heatcast.mqtt.link import Link, Session
+from heatcast.operator import store
+from heatcast.operator.database import FleetDatabase
+from heatcast.operator.inbox import TOPICS, Item, Received, SetAside, sort_message
+
+log = logging.getLogger(__name__)
+
+# Far above the limit for a message, since the broker drops larger ones without a word to us.
+_MAX_PACKET_BYTES = 8 * 2**20
+_SAVE_EVERY_S, _RETRY_S, _SUMMARY_EVERY_S = 0.2, 2, 10
+_MAX_WAITING = 20_000
+_MAX_WARNED_TOPICS = 1000
+
+
+class Collector:
+    def __init__(self, broker: Broker, database: FleetDatabase) -> None:
+        self._database, self._lock = database, threading.Lock()
+        self._waiting: list[Item] = []
+        self._unacknowledged: list[tuple[Client, int]] = []
+        self._failed_s = -math.inf
+        self._problem = ""
+        self._forecasts = self._set_aside = 0  # since the last summary
+        self._warned: set[object] = set()
+        session = Session(
+            database.client_id,
+            TOPICS,
+            durable=True,
+            max_packet_bytes=_MAX_PACKET_BYTES,
+            on_message=self._on_message,
+        )
+        self.link = Link("broker", broker, session)
+
+    def run(self, stop: threading.Event) -> None:
+        self.link.start()
+        summed_s = time.monotonic()
+        try:
+            while not stop.wait(_SAVE_EVERY_S):
+                if TOPICS[0] in self.link.refused_topics:
+                    raise HeatcastError(f"the broker refused the subscription to {TOPICS[0]}")
+                with self._lock:
+                    self._save()
+                    if time.monotonic() - summed_s > _SUMMARY_EVERY_S:
+                        summed_s = time.monotonic()
+                        self._summarise()
+        finally:
+            self.link.stop()
+            with self._lock:
+                self._save()
+                self._summarise()
+
+    def _on_message(self, client: Client, message: MQTTMessage) -> None:
+        with self._lock:
+            if len(self._waiting) >= _MAX_WAITING:
+                return  # the database is away; the broker keeps what it can deliver again
+            if message.payload:  # an empty one only clears a retained topic
+                self._waiting.append(
+                    sort_message(message.topic, bytes(message.payload), time.time())
+                )
+            if message.qos:
+                self._unacknowledged.append((client, message.mid))
+            # The broker pauses once its window is full, so half a window is the time to commit.
+            if max(len(self._waiting), len(self._unacknowledged)) >= self.link.in_flight_limit // 2:
+                self._save()
+
+    def _save(self) -> None:
+        if time.monotonic() - self._failed_s < _RETRY_S:
+            return
+        try:
+            if self._waiting:
+                store.save(self._database, self._waiting, time.time())
+        except StoreError as error:
+            if not self._problem:
+                log.error("%s; retrying", error)
+            self._problem, self._failed_s = str(error), time.monotonic()
+            return
+        if self._problem:
+            log.info("saving works again")
+        if len(self._waiting) >= _MAX_WAITING:
+            self.link.reconnect()  # for what was turned away
+        for client, mid in self._unacknowledged:
+            if client.is_connected():
+                client.ack(mid, 1)
+        for item in self._waiting:
+            self._forecasts += isinstance(item, Received)
+            if isinstance(item, SetAside):
+                self._set_aside += 1
+                self._warn_once(
+                    item[:2], f"set aside as {item.reason}: {item.topic}: {item.detail}"
+                )
+        self._problem, self._waiting, self._unacknowledged = "", [], []
+
+    def _summarise(self) -> None:
+        if self._problem or not (self._forecasts or self._set_aside):
+            return
+        log.info("stored %d forecasts, and set %d messages aside", self._forecasts, self._set_aside)
+        self._forecasts = self._set_aside = 0
+        try:
+            with self._database.transaction():
+                rivals = store.rival_claims(self._database)
+        except StoreError:
+            return  # the next save reports it
+        for pump_id, gateways in rivals.items():
+            text = f"pump {pump_id} is claimed by the gateways {' and '.join(gateways)}"
+            self._warn_once(text, text)
+
+    def _warn_once(self, key: object, text: str) -> None:
+        if key not in self._warned and len(self._warned) < _MAX_WARNED_TOPICS:
+            self._warned.add(key)
+            log.warning("%s", text)

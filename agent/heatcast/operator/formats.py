@@ -1,0 +1,102 @@
+"""A report as a table or as CSV."""
+
+import csv
+import io
+
+from heatcast.cli.common import table
+from heatcast.files.spreadsheet import as_text
+from heatcast.operator.views import Feeder, Report
+
+NO_FEEDER = "(no feeder)"
+STATES = {
+    "live": "live",
+    "silent": "silent",
+    "stale": "no recent readings",
+    "no_readings": "no readings yet",
+    "retired": "retired",
+}
+_LISTED = 10
+
+
+def when(feeder: Feeder) -> str:
+    """When the load is expected to pass the capacity."""
+    if len(feeder.months_over) == len(feeder.months):
+        return "every month"
+    if feeder.months_over:
+        return ", ".join(feeder.months_over)
+    return "only on a design-cold day" if feeder.verdict == "over" else ""
+
+
+def as_table(report: Report) -> str:
+    def kw(value: float | None) -> str:
+        return "" if value is None else f"{value:,.1f}"
+
+    titles = ["feeder", "pumps", "stale", "MWh a year", "normal kW", "cold kW", "peak kW"]
+    rows = [[*titles, "other kW", "capacity", "headroom", "over capacity"]]
+    for feeder in report.feeders:
+        days, year_kwh = feeder.profiles, sum(month.energy_kwh.mean for month in feeder.months)
+        counts = f"{feeder.pumps:,}", f"{feeder.stale_pumps:,}", f"{year_kwh / 1000:,.1f}"
+        loads = (
+            days.normal.peak_kw,
+            days.design_cold.peak_kw,
+            feeder.peak_kw,
+            feeder.other_load_kw or None,
+        )
+        sizes = map(kw, (*loads, feeder.capacity_kw, feeder.headroom_kw))
+        rows.append([_printable(feeder.feeder or NO_FEEDER), *counts, *sizes, when(feeder)])
+    sections = {
+        "Flagged pumps": [
+            f"{p.pump_id}: {p.excess_kwh:,.0f} kWh too much in {p.flagged_month}"
+            for p in report.flagged
+        ],
+        "Stale pumps, still counted": [
+            f"{p.pump_id}: {STATES[p.state]}, last forecast {p.issued_at}" for p in report.stale
+        ],
+        "Pump ids with several gateways": [
+            f"{c.pump_id}: {', '.join(c.gateways)}" for c in report.conflicts
+        ],
+        "Messages set aside": [
+            f"{reason}: {count:,}" for reason, count in report.set_aside.items()
+        ],
+        "Notes": report.notes,
+    }
+    parts = [table(rows, right=range(1, 10)) if report.feeders else "No forecasts so far."]
+    for title, lines in sections.items():
+        if lines:
+            more = [f"and {len(lines) - _LISTED:,} more; --json lists all"] * (len(lines) > _LISTED)
+            parts.append("\n  ".join([title, *map(_printable, lines[:_LISTED]), *more]))
+    return "\n\n".join(parts)
+
+
+def _printable(text: str) -> str:
+    """A gateway's text must not steer the terminal."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+def as_csv(report: Report) -> str:
+    """A row for each feeder and month."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    energies = ["mean_kwh", "p10_kwh", "p50_kwh", "p90_kwh"]
+    loads = ["mean_kw", "peak_kw", "headroom_kw", "normal_peak_kw", "design_cold_peak_kw"]
+    limits = ["design_cold_headroom_kw", "capacity_kw", "other_load_kw"]
+    writer.writerow(["feeder", "pumps", "stale_pumps", "month", *energies, *loads, *limits])
+    for feeder in report.feeders:
+        normal, cold = feeder.profiles.normal, feeder.profiles.design_cold
+        for month in feeder.months:
+            energy = month.energy_kwh
+            writer.writerow(
+                [
+                    *(as_text(feeder.feeder or ""), feeder.pumps, feeder.stale_pumps, month.month),
+                    *(energy.mean, energy.p10, energy.p50, energy.p90),
+                    *(
+                        month.mean_kw,
+                        month.peak_kw,
+                        month.headroom_kw,
+                        normal.peak_kw,
+                        cold.peak_kw,
+                    ),
+                    *(cold.headroom_kw, feeder.capacity_kw, feeder.other_load_kw),
+                ]
+            )
+    return text.getvalue()

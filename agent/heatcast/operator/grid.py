@@ -1,0 +1,70 @@
+"""The operator's own tables: what each feeder can carry, and which pump is on which."""
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from heatcast.errors import InputFileError
+from heatcast.files.columns import read_numbers
+from heatcast.files.table import open_table
+
+
+class Capacity(NamedTuple):
+    capacity_kw: float
+    other_load_kw: float
+
+
+def feeder_key(name: str | None) -> str:
+    """Installers and spreadsheets differ in letter case and spaces. "" is no feeder."""
+    return " ".join((name or "").split()).casefold()
+
+
+@dataclass(frozen=True)
+class Grid:
+    capacities: dict[str, Capacity] = field(default_factory=dict)  # by `feeder_key`
+    feeders: dict[str, str] = field(default_factory=dict)  # by pump id
+    names: dict[str, str] = field(default_factory=dict)  # the operator's spelling, by `feeder_key`
+
+
+def read_grid(capacities_file: Path | None, feeders_file: Path | None) -> Grid:
+    grid = Grid()
+    if capacities_file is not None:
+        _read_capacities(capacities_file, grid)
+    if feeders_file is not None:
+        _read_feeders(feeders_file, grid)
+    return grid
+
+
+def _read_capacities(path: Path, grid: Grid) -> None:
+    table = open_table(path, ["feeder", "capacity_kw"])
+    capacity_kw = read_numbers(table, "capacity_kw").strict().tolist()
+    other_kw = [0.0] * len(capacity_kw)
+    if table.has("other_load_kw"):
+        other_kw = read_numbers(table, "other_load_kw").strict().tolist()
+    for (line, name), kw, other in zip(table.cells("feeder"), capacity_kw, other_kw, strict=True):
+        if math.isnan(kw):
+            continue  # unknown, which is not zero
+        capacity = Capacity(kw, 0.0 if math.isnan(other) else other)
+        if not name:
+            raise InputFileError(f"{path}, line {line}: the feeder has no name")
+        if not (0 < kw < 1e9 and 0 <= capacity.other_load_kw < 1e9):
+            raise InputFileError(
+                f"{path}, line {line}: capacity_kw must be above 0, and other_load_kw not below"
+            )
+        if grid.capacities.setdefault(feeder_key(name), capacity) != capacity:
+            raise InputFileError(f"{path}, line {line}: feeder {name!r} has two capacities")
+        grid.names.setdefault(feeder_key(name), name)
+
+
+def _read_feeders(path: Path, grid: Grid) -> None:
+    table = open_table(path, ["pump_id", "feeder"], or_else=["pump", "feeder"])
+    pumps = table.cells("pump_id" if table.has("pump_id") else "pump")
+    for (line, pump_id), (_, name) in zip(pumps, table.cells("feeder"), strict=True):
+        if not name:
+            continue  # the gateway's word stands
+        if not pump_id:
+            raise InputFileError(f"{path}, line {line}: the pump has no id")
+        if feeder_key(grid.feeders.setdefault(pump_id, name)) != feeder_key(name):
+            raise InputFileError(f"{path}, line {line}: pump {pump_id!r} is on two feeders")
+        grid.names.setdefault(feeder_key(name), name)

@@ -1,0 +1,111 @@
+"""Decides what a message from the fleet is: a forecast, a gateway's health, or to be set aside."""
+
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from heatcast.config.schema import is_id
+from heatcast.message import LADDER_PERCENTILES, Forecast, Health, forecast_topic, health_topic
+from heatcast.operator.numbers import RUNGS, numbers_of, packed
+from heatcast.timestamps import PLAUSIBLE_S, parse_time
+
+TOPICS = (forecast_topic("+"), health_topic("+"))
+MAX_BYTES = 16 * 1024
+CLOCK_SLACK_S = 15 * 60
+
+Reason = Literal["invalid", "oversized", "future", "wrong_topic"]
+
+_MAX_VALUE, _MAX_COUNT, _MAX_TEXT = 1e9, 2**53, 200
+_DAY_S = 86400
+_decode_forecast = msgspec.json.Decoder(Forecast).decode
+_decode_health = msgspec.json.Decoder(Health).decode
+
+
+class Received(NamedTuple):
+    forecast: Forecast
+    issued_s: float
+    numbers: bytes
+    payload: bytes
+
+
+class SetAside(NamedTuple):
+    reason: Reason
+    topic: str
+    detail: str
+    payload: bytes
+
+
+Item = Received | Health | SetAside
+
+
+def sort_message(topic: str, payload: bytes, now_s: float) -> Item:
+    def aside(reason: Reason, detail: str) -> SetAside:
+        texts = (repr(text[:_MAX_TEXT])[1:-1] for text in (topic, detail))  # without control codes
+        return SetAside(reason, next(texts), next(texts), payload[:MAX_BYTES])
+
+    if len(payload) > MAX_BYTES:
+        return aside("oversized", f"{len(payload):,} bytes; the limit is {MAX_BYTES:,}")
+    try:
+        if topic.endswith("/health"):
+            health = _checked_health(_decode_health(payload))
+            if topic != health_topic(health.gateway_id):
+                return aside("wrong_topic", f"it is from gateway {health.gateway_id}")
+            return health
+        forecast = _decode_forecast(payload)
+        if topic != forecast_topic(forecast.pump_id):
+            return aside("wrong_topic", f"it is for pump {forecast.pump_id}")
+        if (issued_s := parse_time(forecast.issued_at)[0]) > now_s + CLOCK_SLACK_S:
+            return aside("future", f"it was issued at {forecast.issued_at}")
+        return _checked(forecast, issued_s, payload)
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        return aside("invalid", str(error))
+
+
+def _checked(forecast: Forecast, issued_s: float, payload: bytes) -> Received:
+    """What the schema cannot say. Raises ValueError."""
+    months, last = forecast.months, forecast.last_month
+    calendar = tuple((month.month, month.start, month.end) for month in months)
+    start_s, end_s = _first_month_s(last.month, calendar)
+    if not (is_id(forecast.pump_id) and is_id(forecast.gateway_id)):
+        raise ValueError("an id is not 1 to 64 letters, digits and _ . : -")
+    if len(feeder := forecast.feeder or "") > _MAX_TEXT or "\0" in feeder:
+        raise ValueError(f"feeder is not text of up to {_MAX_TEXT} characters")
+    if tuple(forecast.ladder_percentiles) != LADDER_PERCENTILES:
+        raise ValueError(f"ladder_percentiles is not {list(LADDER_PERCENTILES)}")
+    for month in months:
+        energy = month.energy_kwh
+        if len(month.ladder_kwh) != RUNGS or not energy.p10 <= energy.p50 <= energy.p90:
+            raise ValueError(f"{month.month} needs {RUNGS} rungs, and p10, p50 and p90 in order")
+    numbers, audited_kwh = numbers_of(forecast), last.audit.excess_kwh if last.audit else 0
+    if max(*numbers, abs(audited_kwh), last.measured_kwh or 0) > _MAX_VALUE:
+        raise ValueError("a value is beyond any heat pump")
+    if forecast.sequence > _MAX_COUNT:
+        raise ValueError("sequence is too large")
+    if not start_s <= issued_s < end_s:
+        raise ValueError("issued_at is not in the first month")
+    return Received(forecast, issued_s, packed(numbers), payload)
+
+
+@lru_cache(maxsize=256)  # a fleet has few calendars
+def _first_month_s(last_month: str, calendar: tuple[tuple[str, ...], ...]) -> tuple[float, float]:
+    """Its start and end, if the months follow one another and fit their edges."""
+    year, month = int(last_month[:4]), int(last_month[5:])
+    edges_s = [parse_time(text)[0] for text in (calendar[0][1], *(end for _, _, end in calendar))]
+    for number, (name, start, _) in enumerate(calendar):
+        expected = f"{year + (month + number) // 12}-{(month + number) % 12 + 1:02}"
+        joined = start == calendar[number - 1][2] or not number
+        if not (joined and name == expected and 1 <= month <= 12):
+            raise ValueError("the months do not follow one another")
+    for edge_s, (name, _, _) in zip(edges_s, calendar, strict=False):
+        if abs(edge_s - parse_time(f"{name}-01")[0]) > _DAY_S or edge_s < PLAUSIBLE_S[0]:
+            raise ValueError(f"{name} does not start on its first day, in 1990 or later")
+    if not 27 * _DAY_S < edges_s[-1] - edges_s[-2] < 32 * _DAY_S:
+        raise ValueError("the last month is not a month long")
+    return edges_s[0], edges_s[1]
+
+
+def _checked_health(health: Health) -> Health:
+    if not is_id(health.gateway_id):
+        raise ValueError("gateway_id is not 1 to 64 letters, digits and _ . : -")
+    return health

@@ -1,0 +1,38 @@
+"""A forecast's numbers that add up, packed so that thousands load at once. They are stored."""
+
+import struct
+
+from heatcast.message import Forecast
+
+MONTH_FIELDS = (
+    "mean",
+    "p10",
+    "p50",
+    "p90",
+    "measured",
+    "estimated",
+    "own_sd",
+    "coldest_day",
+    "peak",
+)
+RUNGS = 7
+MONTH_WIDTH = len(MONTH_FIELDS) + RUNGS
+# January to December, and then the normal and the design-cold profile.
+WIDTH = 12 * MONTH_WIDTH + 2 * 24
+
+_pack = struct.Struct(f"<{WIDTH}d").pack
+
+
+def numbers_of(forecast: Forecast) -> list[float]:
+    january = (13 - int(forecast.months[0].month[5:])) % 12
+    values: list[float] = []
+    for month in forecast.months[january:] + forecast.months[:january]:
+        energy = month.energy_kwh
+        values += energy.mean, energy.p10, energy.p50, energy.p90
+        values += month.measured_kwh, month.estimated_kwh, month.own_sd_kwh
+        values += max(month.coldest_day_kw, month.mean_kw), month.peak_kw, *month.ladder_kwh
+    return values + forecast.profiles.normal.kw + forecast.profiles.design_cold.kw
+
+
+def packed(numbers: list[float]) -> bytes:
+    return _pack(*numbers)

@@ -1,0 +1,111 @@
+"""What `report` and the API give. docs/operator.md describes the fields."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from heatcast.message import Audit, Energy, Forecast, Health, IssuedEnergy
+
+State = Literal["live", "silent", "stale", "no_readings", "retired"]
+Verdict = Literal["over", "tight", "ok", "unknown"]
+
+
+class FeederMonth(Struct):
+    month: str
+    start: str
+    end: str
+    energy_kwh: Energy
+    mean_kw: float
+    peak_kw: float
+    measured_kwh: float
+    estimated_kwh: float
+    ladder_kwh: list[float]
+    own_sd_kwh: float
+    headroom_kw: float | None
+
+
+class Day(Struct):
+    kw: list[float]
+    peak_kw: float
+    peak_hour: int
+    headroom_kw: float | None
+
+
+class Days(Struct):
+    normal: Day
+    design_cold: Day
+
+
+class Feeder(Struct):
+    feeder: str | None
+    pumps: int
+    stale_pumps: int
+    flagged_pumps: int
+    capacity_kw: float | None
+    other_load_kw: float
+    peak_kw: float
+    headroom_kw: float | None
+    verdict: Verdict
+    months_over: list[str]
+    profiles: Days
+    months: list[FeederMonth]
+
+
+class PumpRow(Struct):
+    pump_id: str
+    feeder: str | None
+    gateway_id: str
+    issued_at: str
+    state: State
+    year_kwh: float
+    design_cold_peak_kw: float
+    flagged_month: str | None
+    excess_kwh: float | None
+
+
+class Conflict(Struct):
+    pump_id: str
+    gateways: list[str]
+
+
+class Aside(Struct):
+    reason: str
+    topic: str
+    received_at: str
+    detail: str
+
+
+class Report(Struct):
+    generated_at: str
+    newest_issued_at: str | None
+    pumps: int
+    feeders: list[Feeder]
+    stale: list[PumpRow]
+    flagged: list[PumpRow]
+    retired: list[PumpRow]
+    conflicts: list[Conflict]
+    unwell_gateways: list[Health]
+    set_aside: dict[str, int]
+    notes: list[str]
+
+
+class FeederDetail(Struct):
+    feeder: Feeder
+    pumps: list[PumpRow]
+
+
+class PastMonth(Struct):
+    month: str
+    forecast: IssuedEnergy | None
+    measured_kwh: float | None
+    estimated_kwh: float
+    coverage: float
+    audit: Audit | None
+
+
+class PumpDetail(Struct):
+    pump: PumpRow
+    forecast: Forecast
+    past: list[PastMonth]
+    health: Health | None
+    gateways: list[str]

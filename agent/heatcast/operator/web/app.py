@@ -1,0 +1,185 @@
+"""The pages and the API. Nothing here writes."""
+
+import hmac
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import msgspec
+from flask import Flask, Response, abort, current_app, render_template, request
+from werkzeug.exceptions import HTTPException
+
+from heatcast.cli.forecast_view import RESTS_ON
+from heatcast.errors import HeatcastError
+from heatcast.mqtt.security import is_loopback
+from heatcast.operator import formats
+from heatcast.operator.database import FleetDatabase
+from heatcast.operator.fleet import Fleet
+from heatcast.operator.grid import Grid, feeder_key, read_grid
+from heatcast.operator.web import charts
+from heatcast.operator.web.server import Site
+
+Found = TypeVar("Found")
+
+_PAGE_ROWS = 50
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self'; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+}
+
+
+def create_app(site: Site) -> Flask:
+    app = Flask(__name__)
+    app.config["SITE"] = site
+    app.jinja_env.globals.update(
+        charts=charts, formats=formats, banner=site.banner, paged=_paged, RESTS_ON=RESTS_ON
+    )
+    app.jinja_env.filters.update(number=charts.number, moment=_moment)
+    app.before_request(_admit)
+    app.after_request(_with_headers)
+    app.register_error_handler(HTTPException, _refusal)
+    app.register_error_handler(HeatcastError, _refusal)
+    routes: dict[str, Callable[..., Any]] = {
+        "/": overview,
+        "/feeder": feeder,
+        "/pump/<pump_id>": pump,
+        "/attention": attention,
+        "/report.csv": report_csv,
+        "/api/report": api_report,
+        "/api/feeder": api_feeder,
+        "/api/pumps/<pump_id>": api_pump,
+        "/api/set-aside": api_set_aside,
+    }
+    for rule, view in routes.items():
+        app.get(rule)(view)
+    return app
+
+
+def overview() -> str:
+    with _fleet() as fleet:
+        report, wanted = fleet.report(), request.args.get("q", "")
+        pumps = fleet.search(wanted) if wanted.strip() else []
+    key = feeder_key(wanted)
+    feeders = [each for each in report.feeders if key in feeder_key(each.feeder)]
+    return render_template(
+        "overview.html", report=report, feeders=feeders, pumps=pumps, wanted=wanted
+    )
+
+
+def feeder() -> str:
+    with _fleet() as fleet:
+        found = _or_404(fleet.feeder(request.args.get("name")), "feeder")
+    return render_template("feeder.html", feeder=found.feeder, pumps=found.pumps)
+
+
+def pump(pump_id: str) -> str:
+    with _fleet() as fleet:
+        found = _or_404(fleet.pump(pump_id), "pump")
+    return render_template("pump.html", **msgspec.structs.asdict(found))
+
+
+def attention() -> str:
+    with _fleet() as fleet:
+        return render_template("attention.html", report=fleet.report(), aside=fleet.set_aside())
+
+
+def report_csv() -> Response:
+    with _fleet() as fleet:
+        # Without the mark, spreadsheets guess the encoding.
+        return Response(formats.as_csv(fleet.report()).encode("utf-8-sig"), mimetype="text/csv")
+
+
+def api_report() -> Response:
+    with _fleet() as fleet:
+        return _json(fleet.report())
+
+
+def api_feeder() -> Response:
+    with _fleet() as fleet:
+        return _json(_or_404(fleet.feeder(request.args.get("name")), "feeder"))
+
+
+def api_pump(pump_id: str) -> Response:
+    with _fleet() as fleet:
+        return _json(_or_404(fleet.pump(pump_id), "pump"))
+
+
+def api_set_aside() -> Response:
+    with _fleet() as fleet:
+        return _json(fleet.set_aside())
+
+
+@contextmanager
+def _fleet() -> Iterator[Fleet]:
+    site: Site = current_app.config["SITE"]
+    try:
+        changed = tuple(
+            path and path.stat().st_mtime_ns for path in (site.capacities, site.feeders)
+        )
+    except OSError as error:
+        raise HeatcastError(f"cannot read {error.filename}: {error.strerror}") from error
+    with FleetDatabase(site.db) as database, database.transaction():
+        yield Fleet(database, _grid(site, changed), time.time())
+
+
+@lru_cache(maxsize=1)
+def _grid(site: Site, _changed: object) -> Grid:
+    return read_grid(site.capacities, site.feeders)
+
+
+def _admit() -> None:
+    token, given = current_app.config["SITE"].token, request.authorization
+    if token is None:
+        # A web page elsewhere could point its own name at 127.0.0.1, and then read ours.
+        if not is_loopback(urlsplit(f"//{request.host}").hostname or ""):
+            abort(403, "Without a token, this page answers only as localhost or 127.0.0.1.")
+    elif not hmac.compare_digest(
+        ((given and (given.token or given.password)) or "").encode(), token.encode()
+    ):
+        abort(401, "Give the token as the password, with any user name, or as a bearer token.")
+
+
+def _refusal(error: Exception) -> Response:
+    status, text = 503, str(error)
+    if isinstance(error, HTTPException):
+        status, text = error.code or 500, error.description or error.name
+    in_api = request.path.startswith("/api/")
+    response = (
+        _json({"error": text}) if in_api else Response(render_template("error.html", text=text))
+    )
+    response.status_code = status
+    if status == 401:
+        response.headers["WWW-Authenticate"] = 'Basic realm="heatcast", charset="UTF-8"'
+    return response
+
+
+def _with_headers(response: Response) -> Response:
+    response.headers.update(_HEADERS)
+    return response
+
+
+def _or_404(found: Found | None, kind: str) -> Found:
+    if found is None:
+        abort(404, f"There is no such {kind}.")
+    return found
+
+
+def _json(value: object) -> Response:
+    return Response(msgspec.json.encode(value), mimetype="application/json")
+
+
+def _paged(rows: Sequence[Found], name: str) -> tuple[Sequence[Found], int, int]:
+    """The rows of the page that the argument `name` asks for, its number, and the last one's."""
+    last = max(-(-len(rows) // _PAGE_ROWS), 1)
+    page = min(max(request.args.get(name, 1, int), 1), last)
+    return rows[(page - 1) * _PAGE_ROWS : page * _PAGE_ROWS], page, last
+
+
+def _moment(time: str) -> str:
+    return f"{time[:10]} {time[11:16]} UTC"

@@ -1,0 +1,89 @@
+import json
+import subprocess
+
+import pytest
+
+from heatcast.cli.common import broker_from
+from heatcast.config.schema import Broker
+from heatcast.errors import ConfigError
+from heatcast.message import forecast_topic
+from heatcast.mqtt.visit import visit
+from support import eventually
+from support.fleet import NOW_S, forecast, report
+from support.gateway import POWER
+
+ROOMY = "allow_anonymous true\nmax_queued_messages 100000"
+
+
+def publish(broker, messages):
+    with visit("test", Broker(url=broker.url)) as link:
+        for message in messages:
+            topic = forecast_topic(message["pump_id"])
+            assert link.publish_and_wait(topic, json.dumps(message).encode()) is None
+
+
+def collect(spawn, broker, db, *options):
+    process, log = spawn("collect", "--broker", broker.url, "--db", db, *options)
+    eventually(lambda: "connected" in log())
+    return process, log
+
+
+def test_a_gateways_forecast_and_health_reach_the_report(broker, new_gateway, spawn, db):
+    process, log = collect(spawn, broker, db)
+    gateway = new_gateway(POWER, pump={"feeder": "T12-3"}, broker={"url": broker.url})
+    gateway.start()
+    (feeder,) = eventually(lambda: report(db)["feeders"])
+    own = broker.retained(forecast_topic("p1"))
+    assert (feeder["feeder"], feeder["pumps"]) == ("T12-3", 1)
+    assert [m["energy_kwh"] for m in feeder["months"]] == [m["energy_kwh"] for m in own["months"]]
+    gateway.stop()
+    eventually(lambda: [each["online"] for each in report(db)["unwell_gateways"]] == [False])
+    process.terminate()
+    assert process.wait(30) == 0
+    assert all(" INFO " in line for line in log().splitlines())
+
+
+def test_nothing_is_lost_before_the_start_or_through_a_kill(new_broker, spawn, db):
+    broker = new_broker(ROOMY)
+    publish(broker, (forecast(f"p{n}") for n in range(2500)))
+    process, _ = collect(spawn, broker, db)
+    process.kill()
+    # The broker retains only the second, so the first has to come from the collector's session.
+    publish(broker, [forecast("late", at_s=NOW_S - 1, gateway_id="gw-2"), forecast("late")])
+    collect(spawn, broker, db)
+    eventually(lambda: (found := report(db))["pumps"] == 2501 and found["conflicts"])
+
+
+def test_bad_messages_and_rival_gateways_are_logged(broker, spawn, tmp_path):
+    process, log = collect(spawn, broker, db := tmp_path / "fleet.db")
+    broker.publish(forecast_topic("a"), "{", "x" * 2_000_000, forecast("b"))
+    broker.publish(forecast_topic("a"), forecast("a"), forecast("a", gateway_id="gw-2"))
+    eventually(lambda: report(db)["conflicts"])
+    process.terminate()
+    process.wait(30)
+    assert report(db)["set_aside"] == {"invalid": 1, "oversized": 1, "wrong_topic": 1}
+    assert "pump a is claimed by the gateways gw-1 and gw-2" in log()
+    assert "set aside as oversized: heatcast/v1/a/forecast: 2,000,000 bytes" in log()
+
+
+def test_it_outlasts_its_database(broker, spawn, postgres):
+    _, log = collect(spawn, broker, db := postgres.new_database())
+    postgres.stop()
+    try:
+        publish(broker, [forecast("a")])
+        eventually(lambda: "retrying" in log())
+    finally:
+        postgres.start()
+    eventually(lambda: report(db)["pumps"] == 1)
+
+
+def test_it_logs_in_but_never_in_the_clear_to_another_machine(new_broker, spawn, tmp_path):
+    subprocess.run(
+        ["mosquitto_passwd", "-c", "-b", tmp_path / "users", "operator", "secret"], check=True
+    )
+    broker = new_broker(f"allow_anonymous false\npassword_file {tmp_path / 'users'}")
+    (tmp_path / "password").write_text("secret\n")
+    login = ["--username", "operator", "--password-file", tmp_path / "password"]
+    collect(spawn, broker, tmp_path / "fleet.db", *login)
+    with pytest.raises(ConfigError, match="would travel unencrypted"):
+        broker_from({"url": "mqtt://grid.invalid", "username": "operator"})  # connects to nothing

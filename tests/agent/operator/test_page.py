@@ -1,0 +1,175 @@
+import csv
+import io
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from heatcast.demo.broker import free_port
+from heatcast.operator.web.app import create_app
+from heatcast.operator.web.server import Site
+from support import eventually
+from support.fleet import NOW_S, deliver, flagged, forecast, heatcast, report
+
+SCRIPT = "<script>alert(1)</script>"
+TOKEN = "0123456789abcdef"
+
+
+@pytest.fixture
+def site(tmp_path):
+    db = str(tmp_path / "fleet.db")
+    deliver(
+        db,
+        forecast("a", SCRIPT, at_s=NOW_S - 32 * 86400),
+        forecast("a", SCRIPT, at_s=NOW_S - 27 * 86400, sequence=2),
+        flagged(forecast("a", SCRIPT, model=SCRIPT), 345),
+        forecast("b", SCRIPT, at_s=NOW_S - 9 * 86400),
+        forecast("c", "=1+1"),
+        forecast("d", "a/b?c&d#e"),
+        forecast("e", None),
+        (f"heatcast/v1/{SCRIPT.replace('/', '')}/forecast", b"?"),
+    )
+    (tmp_path / "capacities.csv").write_text(f"feeder,capacity_kw\n=1+1,10\n{SCRIPT},6\n")
+    return Site(db, tmp_path / "capacities.csv")
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens an address. The test fails if a page runs a script, errs or loads from elsewhere."""
+    context, faults = browser.new_context(), []
+
+    def open_page(url):
+        page = context.new_page()
+        page.on("dialog", lambda dialog: faults.append(dialog.message) or dialog.dismiss())
+        page.on("console", lambda message: faults.append(message.text))
+        page.on(
+            "request", lambda request: request.url.startswith(url) or faults.append(request.url)
+        )
+        page.goto(url)
+        return page
+
+    yield open_page
+    context.close()
+    assert faults == []
+
+
+@pytest.fixture
+def overview(site, spawn, visit):
+    port = free_port()
+    _, log = spawn("serve", "--db", site.db, "--capacities", site.capacities, "--port", port)
+    eventually(lambda: "serving" in log())
+    return visit(f"http://127.0.0.1:{port}")
+
+
+def test_from_overview_to_feeder_to_pump(overview):
+    page, names = overview, [SCRIPT, "=1+1", "(no feeder)", "a/b?c&d#e"]
+    expect(page.locator("#feeders td.name")).to_have_text(names)
+    expect(page.locator("#feeders tbody tr").first).to_contain_text(
+        re.compile(r"over capacity\s+\u22122\.0")
+    )
+    page.locator("#feeders").get_by_role("link", name=SCRIPT).click()
+
+    expect(page.get_by_role("heading", level=1)).to_contain_text(f"Feeder {SCRIPT}")
+    fan = page.get_by_role("img", name="Energy in each of twelve months")
+    expect(fan.locator("circle")).to_have_count(12)
+    day = page.get_by_role("img", name="design-cold winter day")
+    expect(day.locator(".limit")).to_have_count(1)
+    expect(day.locator(".excess")).to_have_count(1)  # 8 kW at 07:00, and 4 kW otherwise
+    expect(page.locator("#pumps")).to_contain_text("silent")
+    page.locator("#pumps").get_by_role("link", name="a", exact=True).click()
+
+    expect(page.locator(".alert")).to_contain_text("345 kWh more than the 500")
+    expect(page.locator("#reasons")).to_contain_text(SCRIPT)
+    expect(page.locator("#past tbody tr").first).to_contain_text(
+        re.compile(r"1,000.*845", re.DOTALL)
+    )
+    page.get_by_role("link", name="Needs attention").click()
+    expect(page.locator("#aside")).to_contain_text("<script>alert(1)<script>")
+    expect(page.locator("#stale tbody tr")).to_have_count(1)
+    assert page.locator("script").count() == 0
+
+
+def test_odd_names_can_be_opened_searched_and_downloaded(overview):
+    page = overview
+    for name in ("a/b?c&d#e", "(no feeder)", "=1+1"):
+        page.locator("#feeders").get_by_role("link", name=name).click()
+        expect(page.get_by_role("heading", level=1)).to_contain_text(f"Feeder {name}")
+        page.go_back()
+    page.get_by_role("searchbox").fill('"><script>')
+    page.keyboard.press("Enter")
+    expect(page.locator("#feeders")).to_contain_text("No feeder matches")
+    with page.expect_download() as started:
+        page.get_by_role("link", name="CSV").click()
+    rows = csv.DictReader(io.StringIO(started.value.path().read_text("utf-8-sig")))
+    assert {row["feeder"] for row in rows} == {SCRIPT, "'=1+1", "", "a/b?c&d#e"}
+
+
+def test_the_fleet_demo(spawn, visit):
+    port = free_port()
+    process, log = spawn("demo", "--fleet", "--port", port)
+    eventually(lambda: "in a browser" in log() or process.poll(), timeout_s=300)
+    assert "36 SIMULATED houses" in log(), log()
+    eventually(lambda: "serving" in log())
+    page = visit(f"http://127.0.0.1:{port}")
+    expect(page.locator("#feeders tbody tr")).to_have_count(6)
+    expect(page.locator(".banner")).to_have_text("SIMULATED")
+    page.get_by_role("link", name="house-04").click()
+    expect(page.locator(".alert")).to_contain_text("stuck backup heater")
+    expect(page.locator("#past rect.band")).to_have_count(2)
+
+
+def test_the_api_gives_what_report_does_and_changes_nothing(site):
+    client = create_app(site).test_client()
+    assert (
+        client.get("/api/report").json["feeders"]
+        == report(site.db, "--capacities", site.capacities)["feeders"]
+    )
+    found = client.get("/api/feeder", query_string={"name": SCRIPT}).json
+    assert sorted(pump["pump_id"] for pump in found["pumps"]) == ["a", "b"]
+    assert client.get("/api/pumps/a").json["past"][-1]["audit"]["excess_kwh"] == 345
+    for path in ("/api/pumps/x", "/api/feeder?name=x"):
+        assert (client.get(path).status_code, list(client.get(path).json)) == (404, ["error"])
+    assert (
+        client.post("/api/report").status_code == client.delete("/api/pumps/a").status_code == 405
+    )
+
+
+def test_long_lists_come_in_pages(tmp_path):
+    deliver(db := str(tmp_path / "fleet.db"), *(forecast(f"p{n}", f"F{n:03}") for n in range(120)))
+    client = create_app(Site(db)).test_client()
+    assert re.findall(r">(F\d+)<", client.get("/?feeders=3").text) == [
+        f"F{n}" for n in range(100, 120)
+    ]
+    assert "/?q=f&amp;feeders=2#feeders" in client.get("/?q=f&feeders=nonsense").text
+
+
+def test_an_edited_table_shows_at_once_and_a_broken_one_is_named(site):
+    client = create_app(site).test_client()
+    assert client.get("/api/report").json["feeders"][0]["capacity_kw"] == 6
+    site.capacities.write_text("feeder,capacity_kw\n=1+1,3\n")
+    assert client.get("/api/report").json["feeders"][0]["capacity_kw"] == 3
+    site.capacities.write_text("feeder,capacity_kw\n=1+1,lots\n")
+    assert (client.get("/").status_code, "line 2" in client.get("/").text) == (503, True)
+
+
+def test_another_address_needs_a_token(site, tmp_path):
+    serve = ["serve", "--db", tmp_path / "absent.db", "--host", "0.0.0.0"]
+    assert "needs --token-file" in heatcast(*serve, exit_code=1)
+    (tmp_path / "token").write_text("\n")
+    assert "at least 16 characters" in heatcast(
+        *serve, "--token-file", tmp_path / "token", exit_code=1
+    )
+
+
+@pytest.mark.parametrize("path", ["/", "/api/report", "/report.csv", "/pump/a"])
+def test_with_a_token_everything_needs_it(site, path):
+    client = create_app(Site(site.db, token=TOKEN)).test_client()
+    assert client.get(path).status_code == client.get(path, auth=("me", "żle")).status_code == 401
+    assert client.get(path, auth=("anyone", TOKEN)).status_code == 200
+    assert client.get(path, headers={"Authorization": f"Bearer {TOKEN}"}).status_code == 200
+
+
+def test_without_a_token_only_loopback_names_are_answered(site):
+    client = create_app(site).test_client()
+    hosts = ("127.0.0.1:8080", "localhost", "[::1]:8080", "rebound.invalid:8080")
+    assert [client.get("/", headers={"Host": h}).status_code for h in hosts] == [200, 200, 200, 403]

@@ -1,0 +1,83 @@
+"""Forecast messages with round numbers, and ways to get them into a collector's database."""
+
+import json
+import time
+from functools import cache
+from statistics import NormalDist
+
+import msgspec
+from click.testing import CliRunner
+
+from heatcast.cli.main import main
+from heatcast.config.schema import Config, Pump
+from heatcast.issue import Issuer
+from heatcast.message import LADDER_PERCENTILES, forecast_topic
+from heatcast.operator import store
+from heatcast.operator.database import FleetDatabase
+from heatcast.operator.inbox import sort_message
+from heatcast.store.database import Database
+from heatcast.timestamps import iso
+from support.gateway import PUMP
+
+NOW_S = int(time.time())
+_RUNGS_Z = [NormalDist().inv_cdf(1 - percentile / 100) for percentile in LADDER_PERCENTILES]
+
+
+@cache
+def _issued(at_s):
+    config = Config(pump=[Pump(**PUMP)], gateway_id="gw-1")
+    with Database(None) as database:
+        return msgspec.json.encode(Issuer(config, database).issue(config.pump[0], at_s))
+
+
+def real_forecast(pump_id, feeder="T1", at_s=NOW_S, **changes):
+    """As the agent issues it for a typical pump."""
+    return (
+        json.loads(_issued(at_s))
+        | {"pump_id": pump_id, "feeder": feeder, "status": "live"}
+        | changes
+    )
+
+
+def forecast(
+    pump_id, feeder="T1", at_s=NOW_S, kwh=1000, weather_sd=100, own_sd=50, peak_hour=7, **changes
+):
+    """Every month alike. A normal day draws 1 kW and a cold one 2, with 2 more in the peak hour."""
+    found = real_forecast(pump_id, feeder, at_s, **changes)
+    spread = 1.2816 * (weather_sd**2 + own_sd**2) ** 0.5
+    for month in found["months"]:
+        month["energy_kwh"] = {"mean": kwh, "p10": kwh - spread, "p50": kwh, "p90": kwh + spread}
+        month["ladder_kwh"] = [kwh + z * weather_sd for z in _RUNGS_Z]
+        month |= {"own_sd_kwh": own_sd, "mean_kw": 0.1, "coldest_day_kw": 0.1, "peak_kw": 1}
+    for name, kw in (("normal", 1), ("design_cold", 2)):
+        found["profiles"][name]["kw"] = [kw + 2 * (hour == peak_hour) for hour in range(24)]
+    return found
+
+
+def flagged(message, excess_kwh):
+    audit = {"days": 30, "expected_kwh": 500, "excess_kwh": excess_kwh, "flagged": True}
+    message["last_month"] |= {"measured_kwh": 500 + excess_kwh, "coverage": 1, "audit": audit}
+    return message
+
+
+def deliver(db, *messages):
+    """Each is a forecast, or a topic and a payload."""
+    items = []
+    for message in messages:
+        topic, payload = (
+            message if isinstance(message, tuple) else (forecast_topic(message["pump_id"]), message)
+        )
+        payload = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
+        items.append(sort_message(topic, payload, NOW_S))
+    with FleetDatabase(db, create=True) as database:
+        store.save(database, items, NOW_S)
+
+
+def heatcast(*arguments, exit_code=0):
+    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == exit_code, result.output
+    return result.output
+
+
+def report(db, *options):
+    return json.loads(heatcast("report", "--db", db, "--json", *options)) | {"generated_at": iso(0)}
