@@ -1,7 +1,5 @@
 """The grid operator's commands."""
 
-import signal
-import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +10,7 @@ import msgspec
 
 from heatcast.cli.common import FILE, broker_from, broker_options, json_option, show_progress
 from heatcast.errors import HeatcastError
+from heatcast.signals import stop_on_signals
 
 _db_option = click.option(
     "--db",
@@ -38,10 +37,8 @@ def collect(db: str, **connection: Any) -> None:
     from heatcast.operator.collector import Collector
     from heatcast.operator.database import FleetDatabase
 
-    broker, stop = broker_from(connection), threading.Event()
+    broker, stop = broker_from(connection), stop_on_signals()
     show_progress("heatcast")
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
     with FleetDatabase(db, create=True) as database:
         Collector(broker, database).run(stop)
 

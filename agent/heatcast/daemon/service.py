@@ -3,7 +3,6 @@
 import hashlib
 import logging
 import secrets
-import signal
 import sqlite3
 import threading
 import time
@@ -25,6 +24,7 @@ from heatcast.ingest.pipeline import Pipeline
 from heatcast.model.bundle import MAX_UPDATE_BYTES, Manifest, read_bundle
 from heatcast.model.installed import bundle_dir
 from heatcast.mqtt.link import Link, Session
+from heatcast.signals import stop_on_signals
 from heatcast.status import STARTING, Problem
 from heatcast.store import forecasts, salvage
 from heatcast.store.database import Database
@@ -145,10 +145,7 @@ class Daemon:
 
 def run(config: Config, clock: Callable[[], float] = time.time) -> None:
     """Run until SIGTERM or SIGINT."""
-    stop = threading.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        # A handler runs on the main thread, which may be holding the event's lock.
-        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
+    stop = stop_on_signals()
     read_bundle(bundle_dir(config, version=0), Manifest)
     state_dir, pump_ids = Path(config.state_dir), [pump.id for pump in config.pump]
     with sole_recorder(state_dir):
