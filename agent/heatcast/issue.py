@@ -5,19 +5,18 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from msgspec.structs import replace
 
 from heatcast import message, outlook
 from heatcast.aggregates import HOUR_S
 from heatcast.config.schema import Config, Pump
 from heatcast.files.temperatures import ClimateSource
 from heatcast.forecast import days
-from heatcast.forecast.audit import audit_month
 from heatcast.forecast.calendar import day_of, day_start_s, local_day, month_edges, month_name
 from heatcast.forecast.model import FittedPump, fit_pump
 from heatcast.forecast.months import Estimated, forecast_months
 from heatcast.forecast.prior import Site
 from heatcast.forecast.weather import Outlook
+from heatcast.last_month import last_month
 from heatcast.meter.estimator import Estimator
 from heatcast.model.installed import bundle_dir
 from heatcast.model.runtime import BundledModel
@@ -28,9 +27,6 @@ from heatcast.timestamps import iso
 
 _METADATA = ("pump_type", "rated_kw", "floor_area_m2", "building_year")
 _ALL_SEASONS_DAYS = 300
-_MOST_AUDITED_ESTIMATES = (
-    0.1  # beside what was measured; more, and a flag could be the meter's error
-)
 
 
 class Issuer:
@@ -47,7 +43,8 @@ class Issuer:
         self._estimator.refresh(pump, issued_s)
         past = read_past(self._database, pump, issued_s, in_hindsight)
         history = past.history
-        climate = self._climate_source(pump.climate).on(today, pump.latitude, pump.longitude)
+        climates = self._climate_source(pump.climate)
+        climate = climates.on(today, pump.latitude, pump.longitude)
         fitted = fit_pump(
             self._model, Site.of(pump), history, climate, today, self._outlook(pump, issued_s)
         )
@@ -61,7 +58,7 @@ class Issuer:
             past.totals(month_start_s, issued_s).estimated_kwh,
             meter.relative_error if meter else 0.0,
         )
-        reasons, history_days = days.reasons(fitted), int((history.covered_h > 0).sum())
+        reasons = days.reasons(fitted)
         return message.Forecast(
             schema=1,
             gateway_id=self._gateway_id,
@@ -70,7 +67,7 @@ class Issuer:
             sequence=forecasts.next_sequence(self._database, pump.id),
             issued_at=iso(issued_s),
             model=self._model.name,
-            history_days=history_days,
+            history_days=int((history.covered_h > 0).sum()),
             status=_status(last_reading_s, issued_s),
             basis=_basis(pump, fitted, last_reading_s, meter),
             reasons=message.Reasons(
@@ -78,7 +75,7 @@ class Issuer:
                 _rounded(reasons.kwh_per_degree_day),
                 reasons.heating_limit_c,
             ),
-            last_month=self._last_month(pump, past, today, history_days),
+            last_month=last_month(self._database, self._model, climates, pump, past, today),
             peak_window_minutes=days.PEAK_WINDOW_MINUTES,
             ladder_percentiles=list(message.LADDER_PERCENTILES),
             months=_months(pump, fitted, estimated),
@@ -109,46 +106,6 @@ class Issuer:
             estimated_share=_rounded(past.estimated_share, 3),
             relative_error=manifest.error(pump.meter.device_id or pump.id),
         )
-
-    def _last_month(self, pump: Pump, past: Past, today: int, known_days: int) -> message.LastMonth:
-        first_day, end_day = month_edges(today, -1, 1).tolist()
-        from_s, to_s = day_start_s(first_day, pump.zone), day_start_s(end_day, pump.zone)
-        totals, name = past.totals(from_s, to_s), month_name(first_day)
-        coverage = min(totals.measured_h * HOUR_S / (to_s - from_s), 1)
-        last = message.LastMonth(
-            month=name,
-            measured_kwh=_rounded(totals.measured_kwh) if coverage else None,
-            coverage=_rounded(coverage, 3),
-            forecast=forecasts.first_of_month(self._database, pump.id, name),
-            estimated_kwh=_rounded(totals.estimated_kwh),
-        )
-        if totals.estimated_kwh <= _MOST_AUDITED_ESTIMATES * totals.measured_kwh:
-            last.audit = self._earlier_audit(pump, last, known_days) or self._audit(
-                pump, past, first_day, end_day
-            )
-        return last
-
-    def _earlier_audit(
-        self, pump: Pump, last: message.LastMonth, known_days: int
-    ) -> message.Audit | None:
-        """An audit takes a third of a forecast's time, and stays the same all month."""
-        before = forecasts.last_forecast(self._database, pump.id)
-        if before is None or before.model != self._model.name:
-            return None
-        same_month = replace(before.last_month, audit=None) == last
-        return (
-            before.last_month.audit
-            if same_month and 0 <= known_days - before.history_days <= 1
-            else None
-        )
-
-    def _audit(self, pump: Pump, past: Past, first_day: int, end_day: int) -> message.Audit | None:
-        climate = self._climate_source(pump.climate).on(first_day, pump.latitude, pump.longitude)
-        found = audit_month(self._model, Site.of(pump), past.history, climate, first_day, end_day)
-        if found is None:
-            return None
-        excess_kwh = _rounded(found.used_kwh - found.expected_kwh)
-        return message.Audit(found.days, _rounded(found.expected_kwh), excess_kwh, found.flagged)
 
 
 def _status(last_reading_s: float | None, issued_s: float) -> message.Status:

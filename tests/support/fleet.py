@@ -24,16 +24,16 @@ _RUNGS_Z = [NormalDist().inv_cdf(1 - percentile / 100) for percentile in LADDER_
 
 
 @cache
-def _issued(at_s):
-    config = Config(pump=[Pump(**PUMP)], gateway_id="gw-1")
+def _issued(at_s, timezone):
+    config = Config(pump=[Pump(**PUMP | {"timezone": timezone})], gateway_id="gw-1")
     with Database(None) as database:
         return msgspec.json.encode(Issuer(config, database).issue(config.pump[0], at_s))
 
 
-def real_forecast(pump_id, feeder="T1", at_s=NOW_S, **changes):
+def real_forecast(pump_id, feeder="T1", at_s=NOW_S, timezone="Europe/Zurich", **changes):
     """As the agent issues it for a typical pump."""
     return (
-        json.loads(_issued(at_s))
+        json.loads(_issued(at_s, timezone))
         | {"pump_id": pump_id, "feeder": feeder, "status": "live"}
         | changes
     )
@@ -51,6 +51,7 @@ def forecast(
         month |= {"own_sd_kwh": own_sd, "mean_kw": 0.1, "coldest_day_kw": 0.1, "peak_kw": 1}
     for name, kw in (("normal", 1), ("design_cold", 2)):
         found["profiles"][name]["kw"] = [kw + 2 * (hour == peak_hour) for hour in range(24)]
+    found["basis"]["last_reading_at"] = iso(at_s) if found["status"] == "live" else None
     return found
 
 

@@ -41,10 +41,10 @@ class Postgres:
     def stop(self):
         self._run("pg_ctl", "stop", "--mode=fast")
 
-    def new_database(self):
+    def new_database(self, options=""):
         server, name = f"postgresql://heatcast@127.0.0.1:{self.port}", f"db_{secrets.token_hex(4)}"
         with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} {options}")
         return f"{server}/{name}"
 
     def _run(self, program, *arguments):

@@ -53,7 +53,10 @@ def broker_from(options: dict[str, Any]) -> Broker:
     try:
         broker = msgspec.convert(options, Broker)
     except msgspec.ValidationError as error:
-        raise HeatcastError(explain(error, Broker)) from error
+        key, _, rule = explain(error, Broker).partition(": ")
+        raise HeatcastError(
+            f"--{key.replace('url', 'broker').replace('_', '-')}: {rule}"
+        ) from error
     refuse_clear_credentials("broker", broker)
     return broker
 

@@ -78,6 +78,8 @@ def report(
         click.echo(formats.as_csv(found), nl=False)
     else:
         click.echo(formats.as_table(found))
+    for note in found.notes if as_csv or event_id is not None else ():
+        click.echo(f"Note: {formats.printable(note)}", err=True)
 
 
 @click.command()
@@ -85,7 +87,7 @@ def report(
 @_db_option
 @click.option("--undo", is_flag=True, help="Count them again.")
 def retire(pump_ids: tuple[str, ...], db: str, undo: bool) -> None:
-    """Leave pumps out of the totals, until they send a new forecast."""
+    """Leave pumps out of the totals, until they have new readings."""
     from heatcast.operator import store
     from heatcast.operator.database import FleetDatabase
 

@@ -58,7 +58,7 @@ def parse_number(text: str, mark: DecimalMark) -> float:
 def read_numbers(table: Table, name: str, mark: DecimalMark | None = None) -> Column:
     mark = mark or decimal_mark(table, name)
     parse = lru_cache(maxsize=4096)(partial(parse_number, mark=mark))  # values repeat a lot
-    return _read(table, name, parse, f"a number with a decimal {mark}")
+    return _read(table, name, parse, f"a number with a decimal {mark} and no unit")
 
 
 def read_times(table: Table, name: str, order: DateOrder | None = None) -> TimeColumn:
@@ -106,7 +106,7 @@ def decimal_mark(table: Table, name: str) -> DecimalMark:
     if doubt:
         raise InputFileError(
             f"{table.path}, {doubt} in column {name!r} may have decimals or thousands. Save it "
-            "without a thousands mark, or give `heatcast import` --decimal point or --decimal comma"
+            "without a thousands mark (`heatcast import` also takes --decimal point or comma)"
         )
     return "point"
 
@@ -123,6 +123,6 @@ def date_order(table: Table, name: str) -> DateOrder | None:
     if doubt:
         raise InputFileError(
             f"{table.path}, {doubt} in column {name!r} may have the day or the month first. Write "
-            "dates as 2024-02-01, or give `heatcast import` --date-order dmy or --date-order mdy"
+            "dates as 2024-02-01 (`heatcast import` also takes --date-order dmy or mdy)"
         )
     return None

@@ -117,7 +117,8 @@ def _daily_temp_c(row: Ints, hour: Ints, temp_c: Floats, count: int) -> Floats:
     np.minimum.at(first_h, row, hour)
     np.maximum.at(last_h, row, hour)
     readings = np.bincount(row, minlength=count)
-    daily_source = (first_h == 0) | np.append(False, readings[:-1] == 1)[:count]
+    day_before = np.append(0, readings[:-1])[:count]
+    daily_source = (day_before == 1) | ((first_h == 0) & (day_before == 0))
     one_for_the_day = (readings == 1) & daily_source
     usable = one_for_the_day | (last_h - first_h >= MIN_TEMP_HOURS)
     total_c = np.bincount(row, weights=temp_c[known], minlength=count).astype(float)

@@ -35,7 +35,7 @@ class Graph:
 class BundledModel:
     def __init__(self, folder: Path) -> None:
         self._folder, bundle = folder, read_bundle(folder, Manifest)
-        self.name = bundle.manifest.name
+        self.name, self.checksum = bundle.manifest.name, bundle.manifest.checksum
         unknown = [name for name in bundle.manifest.features if name not in FEATURE_NAMES]
         if unknown:
             raise BundleError(f"model bundle {folder} needs unknown features: {', '.join(unknown)}")

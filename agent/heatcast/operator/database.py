@@ -12,7 +12,21 @@ from typing import Any, Self
 from heatcast.errors import StoreError
 
 SCHEMA_VERSION = 1
-_TIMEOUT_S = 30
+_TIMEOUT_S = 20
+_POSTGRES_OPTIONS: dict[str, Any] = {
+    "connect_timeout": _TIMEOUT_S,
+    "keepalives_idle": _TIMEOUT_S,
+    "tcp_user_timeout": 3000 * _TIMEOUT_S,
+}
+
+
+def _check_location(location: str) -> None:
+    """A slip must neither make a file of a URL, nor bring part of a password into an error."""
+    if re.match(r"postgres(ql)?://", location):
+        if "@" in re.sub(r"^\w+://([^@/?#]*@)?", "", location):
+            raise StoreError("--db: write @ / ? and # in a login as %40 %2F %3F and %23")
+    elif not location.strip() or re.search(r"^:|^\w+:/|password=", location):
+        raise StoreError("--db must be a file, or a URL that starts with postgresql://")
 
 
 class FleetDatabase:
@@ -21,15 +35,15 @@ class FleetDatabase:
     def __init__(self, location: str, create: bool = False) -> None:
         self._location, self._postgres = location, "://" in location
         self._connection: Any = None
+        self._prepared = False
         self._errors: tuple[type[Exception], ...] = (sqlite3.Error,)
         # A URL may hold a password, so it is never shown.
         self.name = "the PostgreSQL database" if self._postgres else location
-        if self._postgres and not re.match(r"postgres(ql)?://", location):
-            raise StoreError("--db must be a file, or a URL that starts with postgresql://")
+        _check_location(location)
         if not (create or self._postgres or Path(location).is_file()):
             raise StoreError(f"there is no database {location}; `heatcast collect` makes it")
         try:
-            self.client_id = self._prepare(create)
+            self.client_id, self._prepared = self._prepare(create), True
         except BaseException:
             self.close()
             raise
@@ -50,6 +64,9 @@ class FleetDatabase:
     def transaction(self, write: bool = False) -> Iterator[None]:
         """A reader sees the database as it was at one moment."""
         try:
+            # SQLite would go on writing to a file that has been deleted.
+            if self._prepared and not (self._postgres or Path(self._location).exists()):
+                raise StoreError(f"{self.name} is gone")
             self._connection = self._connection or self._connect()
             if self._postgres:
                 self.query("BEGIN" if write else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
@@ -89,9 +106,14 @@ class FleetDatabase:
             raise StoreError("PostgreSQL needs heatcast's `operator` extra") from error
         self._errors = (psycopg.Error,)
         try:
-            return psycopg.connect(self._location, autocommit=True, connect_timeout=_TIMEOUT_S)
+            server = psycopg.connect(self._location, autocommit=True, **_POSTGRES_OPTIONS)
         except psycopg.ProgrammingError:  # its message would quote the URL
             raise StoreError("--db is not a valid PostgreSQL URL") from None
+        if server.info.parameter_status("server_encoding") != "UTF8":
+            server.close()
+            raise StoreError(f"{self.name} must have the encoding UTF8, to hold any feeder's name")
+        server.execute(f"SET statement_timeout = {1000 * _TIMEOUT_S}")
+        return server
 
     def _prepare(self, create: bool) -> str:
         with self.transaction(write=create):

@@ -1,22 +1,22 @@
 """Turns the stored numbers of a feeder's pumps into its months, peaks and headroom."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
 
 from heatcast.forecast.arrays import Floats
-from heatcast.message import Energy, Month
+from heatcast.message import Energy
 from heatcast.operator import totals
+from heatcast.operator.calendar import CalendarMonth, twelve_months
 from heatcast.operator.grid import Capacity
 from heatcast.operator.numbers import MONTH_FIELDS, MONTH_WIDTH
 from heatcast.operator.views import Day, Days, Feeder, FeederMonth, Verdict
-from heatcast.timestamps import parse_time
 
 _TIGHT_SHARE = 0.1  # of the capacity
-_MEAN, _P10, _P50, _P90, _MEASURED, _ESTIMATED, _OWN_SD, _COLDEST_DAY, _PEAK = range(
+_START, _MEAN, _P10, _P50, _P90, _MEASURED, _ESTIMATED, _OWN_SD, _COLDEST_DAY, _PEAK = range(
     len(MONTH_FIELDS)
 )
+_SPREAD = [_P10, _P50, _P90, _OWN_SD, *range(len(MONTH_FIELDS), MONTH_WIDTH)]
 
 
 def month_numbers(numbers: Floats) -> Floats:
@@ -33,21 +33,35 @@ def year_kwh(numbers: Floats) -> Floats:
     return np.asarray(month_numbers(numbers)[..., _MEAN].sum(axis=1))
 
 
-def carry_over(numbers: Floats, first_month: str) -> None:
-    """For an older forecast, whose first month now stands for that month of a later year."""
-    month_numbers(numbers[None])[0, int(first_month[5:]) - 1, [_MEASURED, _ESTIMATED]] = 0
+def lined_up(numbers: Floats, first_months: Sequence[str], present_s: float) -> list[CalendarMonth]:
+    """Return the pumps' common months, and fit the numbers of older forecasts to them."""
+    months = month_numbers(numbers)
+    offsets_s = np.sort(months[..., _START], axis=0)[len(numbers) // 2]
+    calendar = twelve_months(max(first_months), tuple(offsets_s.tolist()), present_s)
+    for own, first_month in zip(months, first_months, strict=True):
+        if first_month < calendar[0].name:
+            _carry_over(own, int(first_month[5:]) - 1)
+    return calendar
+
+
+def _carry_over(months: Floats, slot: int) -> None:
+    """A partly measured month now stands for a later year's, as unsure as its neighbours."""
+    neighbours = months[slot - 1] + months[(slot + 1) % 12]
+    if neighbours[_MEAN] > 0:
+        months[slot, _SPREAD] = neighbours[_SPREAD] * months[slot, _MEAN] / neighbours[_MEAN]
+    months[slot, [_MEASURED, _ESTIMATED]] = 0
 
 
 def add_up(
     name: str | None,
     numbers: Floats,
-    calendar: Sequence[Month],
+    calendar: Sequence[CalendarMonth],
     capacity: Capacity | None,
     stale_pumps: int,
     flagged_pumps: int,
 ) -> Feeder:
     own = month_numbers(numbers)
-    order = [int(month.month[5:]) - 1 for month in calendar]
+    order = [month.slot for month in calendar]
     summed, squares = own.sum(axis=0)[order], (own[..., _OWN_SD] ** 2).sum(axis=0)[order]
     ladder_kwh, own_sd_kwh = (
         summed[:, len(MONTH_FIELDS) :],
@@ -63,7 +77,7 @@ def add_up(
     )
 
     def headroom_kw(peak_kw: float) -> float | None:
-        return capacity and round(capacity.capacity_kw - capacity.other_load_kw - peak_kw, 2)
+        return capacity and round(capacity.capacity_kw - capacity.other_load_kw - peak_kw, 3) + 0.0
 
     def day(hourly_kw: Floats) -> Day:
         peak_kw = round(float(hourly_kw.max()), 3)
@@ -80,11 +94,11 @@ def add_up(
     ]
     months = [
         FeederMonth(
-            month=month.month,
+            month=month.name,
             start=month.start,
             end=month.end,
             energy_kwh=Energy(*row[:4]),
-            mean_kw=round(row[0] / _hours(month.start, month.end), 3),
+            mean_kw=round(row[0] / month.hours, 3),
             peak_kw=peak_kw,
             measured_kwh=row[4],
             estimated_kwh=row[5],
@@ -113,11 +127,6 @@ def add_up(
         profiles=days,
         months=months,
     )
-
-
-@lru_cache(maxsize=256)
-def _hours(start: str, end: str) -> float:
-    return (parse_time(end)[0] - parse_time(start)[0]) / 3600
 
 
 def _verdict(headroom_kw: float | None, capacity: Capacity | None) -> Verdict:

@@ -1,14 +1,14 @@
 """Reads the collector's database as feeders and pumps, at one moment."""
 
 from collections import Counter, defaultdict
-from functools import cached_property
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from heatcast.message import STALE_AFTER_S, Forecast, Health, IssuedEnergy, LastMonth, Month
+from heatcast.message import STALE_AFTER_S, Forecast, Health, IssuedEnergy, LastMonth
 from heatcast.operator import feeders, store, views
+from heatcast.operator.calendar import month_after
 from heatcast.operator.database import FleetDatabase
 from heatcast.operator.grid import Grid, feeder_key
 from heatcast.operator.numbers import WIDTH
@@ -26,6 +26,7 @@ class _Stored(NamedTuple):
     status: views.State
     first_month: str
     flagged_kwh: float | None
+    reading_s: int
     retired_s: int | None
 
 
@@ -39,7 +40,7 @@ class Fleet:
         self._pumps = [_Stored(*row[:-1]) for row in rows]
         packed = bytearray().join(row[-1] for row in rows)
         self._numbers = np.frombuffer(packed, "<f8").reshape(-1, WIDTH)
-        self._first_month = max((pump.first_month for pump in self._pumps), default="")
+        self._newest_s = max((pump.issued_s for pump in self._pumps), default=0)
         self._overrides, self._unknown_ids = self._match_overrides()
         self._states = [self._state(pump) for pump in self._pumps]
         self._keys, self._names = [], dict(grid.names)
@@ -50,8 +51,6 @@ class Fleet:
             self._names.setdefault(key, name or "")
             if self._states[index] != "retired":
                 self._members[key].append(index)
-            if pump.first_month < self._first_month:
-                feeders.carry_over(self._numbers[index], pump.first_month)
 
     def report(self) -> views.Report:
         """Feeders come in order of headroom. Those without a capacity follow, by their peaks."""
@@ -63,7 +62,7 @@ class Fleet:
         unwell = query("SELECT id, health FROM gateway WHERE healthy = 0 ORDER BY id")
         return views.Report(
             generated_at=iso(self._now_s),
-            newest_issued_at=iso(max(pump.issued_s for pump in pumps)) if pumps else None,
+            newest_issued_at=iso(self._newest_s) if pumps else None,
             pumps=len(active),
             feeders=sorted(map(self._feeder, self._members), key=_urgency),
             stale=self._rows(sorted(stale, key=lambda index: (pumps[index].issued_s, index))),
@@ -127,26 +126,26 @@ class Fleet:
         return found, unknown
 
     def _state(self, pump: _Stored) -> views.State:
-        if pump.retired_s is not None and pump.issued_s <= pump.retired_s:
+        if pump.retired_s is not None and pump.reading_s <= pump.retired_s:
             return "retired"
         return "silent" if self._now_s - pump.issued_s > STALE_AFTER_S else pump.status
 
     def _feeder(self, key: str) -> views.Feeder:
         members = self._members[key]
+        numbers, first_months = (
+            self._numbers[members],
+            [self._pumps[i].first_month for i in members],
+        )
+        # Where the whole fleet is silent, the database is an archive, and keeps its own months.
+        present_s = self._newest_s * (self._now_s - self._newest_s <= STALE_AFTER_S)
         return feeders.add_up(
             self._names[key] if key else None,
-            self._numbers[members],
-            self._calendar,
+            numbers,
+            feeders.lined_up(numbers, first_months, present_s),
             self._grid.capacities.get(key),
             stale_pumps=sum(self._states[index] != "live" for index in members),
             flagged_pumps=sum(self._pumps[index].flagged_kwh is not None for index in members),
         )
-
-    @cached_property
-    def _calendar(self) -> list[Month]:
-        """The months of the fleet's newest forecast."""
-        newest = max(self._pumps, key=lambda pump: (pump.first_month, pump.issued_s))
-        return self._forecast(newest.id).months
 
     def _forecast(self, pump_id: str) -> Forecast:
         ((message,),) = self._database.query("SELECT message FROM pump WHERE id = ?", pump_id)
@@ -160,7 +159,7 @@ class Fleet:
         for index, *sizes in zip(indices, year_kwh, peak_kw, strict=True):
             pump, key = self._pumps[index], self._keys[index]
             feeder = self._names[key] if key else None
-            month = None if pump.flagged_kwh is None else str(np.datetime64(pump.first_month) - 1)
+            month = None if pump.flagged_kwh is None else month_after(pump.first_month, -1)
             issue = pump.gateway_id, iso(pump.issued_s), self._states[index]
             rows.append(
                 views.PumpRow(pump.id, feeder, *issue, sizes[0], sizes[1], month, pump.flagged_kwh)
@@ -191,12 +190,16 @@ class Fleet:
     def _notes(self) -> list[str]:
         """Rows that match nothing are often slips of the pen."""
         names, capacities = self._names, self._grid.capacities
-        lacking = [names[key] for key in self._members if key and key not in capacities]
+        blank = self._grid.without_other_load
+        lacking = [names[k] for k in self._members if k and k not in capacities and k not in blank]
         lists = {
             "Feeders with a capacity but no pumps": [
                 names[k] for k in capacities if k not in self._members
             ],
             "Feeders with pumps but no capacity": lacking if capacities else [],
+            "Feeders without a headroom, as other_load_kw is blank": [
+                names[k] for k in sorted(blank)
+            ],
             "Pumps in the feeder table that have sent nothing": self._unknown_ids,
         }
         return [

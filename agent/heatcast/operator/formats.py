@@ -24,7 +24,7 @@ def when(feeder: Feeder) -> str:
         return "every month"
     if feeder.months_over:
         return ", ".join(feeder.months_over)
-    return "only on a design-cold day" if feeder.verdict == "over" else ""
+    return {"over": "only on a design-cold day", "tight": "no, but tight"}.get(feeder.verdict, "")
 
 
 def as_table(report: Report) -> str:
@@ -43,7 +43,7 @@ def as_table(report: Report) -> str:
             feeder.other_load_kw or None,
         )
         sizes = map(kw, (*loads, feeder.capacity_kw, feeder.headroom_kw))
-        rows.append([_printable(feeder.feeder or NO_FEEDER), *counts, *sizes, when(feeder)])
+        rows.append([printable(feeder.feeder or NO_FEEDER), *counts, *sizes, when(feeder)])
     sections = {
         "Flagged pumps": [
             f"{p.pump_id}: {p.excess_kwh:,.0f} kWh too much in {p.flagged_month}"
@@ -55,20 +55,24 @@ def as_table(report: Report) -> str:
         "Pump ids with several gateways": [
             f"{c.pump_id}: {', '.join(c.gateways)}" for c in report.conflicts
         ],
+        "Gateways with problems": [
+            f"{g.gateway_id}: {g.level if g.online else 'offline'}" for g in report.unwell_gateways
+        ],
+        "Retired pumps": [pump.pump_id for pump in report.retired],
         "Messages set aside": [
             f"{reason}: {count:,}" for reason, count in report.set_aside.items()
         ],
         "Notes": report.notes,
     }
-    parts = [table(rows, right=range(1, 10)) if report.feeders else "No forecasts so far."]
+    parts = [table(rows, right=range(1, 10)) if report.feeders else "No pump is counted so far."]
     for title, lines in sections.items():
         if lines:
             more = [f"and {len(lines) - _LISTED:,} more; --json lists all"] * (len(lines) > _LISTED)
-            parts.append("\n  ".join([title, *map(_printable, lines[:_LISTED]), *more]))
+            parts.append("\n  ".join([title, *map(printable, lines[:_LISTED]), *more]))
     return "\n\n".join(parts)
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """A gateway's text must not steer the terminal."""
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 

@@ -1,6 +1,8 @@
 """The operator's own tables: what each feeder can carry, and which pump is on which."""
 
 import math
+import re
+import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -16,13 +18,14 @@ class Capacity(NamedTuple):
 
 
 def feeder_key(name: str | None) -> str:
-    """Installers and spreadsheets differ in letter case and spaces. "" is no feeder."""
-    return " ".join((name or "").split()).casefold()
+    """People differ in letter case, spaces and how they encode accents. "" is no feeder."""
+    return " ".join(unicodedata.normalize("NFKC", name or "").split()).casefold()
 
 
 @dataclass(frozen=True)
 class Grid:
     capacities: dict[str, Capacity] = field(default_factory=dict)  # by `feeder_key`
+    without_other_load: set[str] = field(default_factory=set)  # likewise
     feeders: dict[str, str] = field(default_factory=dict)  # by pump id
     names: dict[str, str] = field(default_factory=dict)  # the operator's spelling, by `feeder_key`
 
@@ -42,19 +45,24 @@ def _read_capacities(path: Path, grid: Grid) -> None:
     other_kw = [0.0] * len(capacity_kw)
     if table.has("other_load_kw"):
         other_kw = read_numbers(table, "other_load_kw").strict().tolist()
+    elif alike := [title for title in table.header if re.search("other|load", title, re.I)]:
+        # To pass over it would give far too much headroom.
+        raise InputFileError(f"{path}: name the column {alike[0]!r} other_load_kw, or remove it")
     for (line, name), kw, other in zip(table.cells("feeder"), capacity_kw, other_kw, strict=True):
         if math.isnan(kw):
             continue  # unknown, which is not zero
-        capacity = Capacity(kw, 0.0 if math.isnan(other) else other)
         if not name:
             raise InputFileError(f"{path}, line {line}: the feeder has no name")
-        if not (0 < kw < 1e9 and 0 <= capacity.other_load_kw < 1e9):
+        grid.names.setdefault(feeder_key(name), name)
+        if math.isnan(other):
+            grid.without_other_load.add(feeder_key(name))
+            continue
+        if not (0 < kw < 1e9 and 0 <= other < 1e9):
             raise InputFileError(
                 f"{path}, line {line}: capacity_kw must be above 0, and other_load_kw not below"
             )
-        if grid.capacities.setdefault(feeder_key(name), capacity) != capacity:
+        if grid.capacities.setdefault(feeder_key(name), Capacity(kw, other)) != (kw, other):
             raise InputFileError(f"{path}, line {line}: feeder {name!r} has two capacities")
-        grid.names.setdefault(feeder_key(name), name)
 
 
 def _read_feeders(path: Path, grid: Grid) -> None:

@@ -7,6 +7,7 @@ import msgspec
 
 from heatcast.config.schema import is_id
 from heatcast.message import LADDER_PERCENTILES, Forecast, Health, forecast_topic, health_topic
+from heatcast.operator.calendar import month_after, utc_start_s
 from heatcast.operator.numbers import RUNGS, numbers_of, packed
 from heatcast.timestamps import PLAUSIBLE_S, parse_time
 
@@ -24,7 +25,8 @@ _decode_health = msgspec.json.Decoder(Health).decode
 
 class Received(NamedTuple):
     forecast: Forecast
-    issued_s: float
+    issued_s: int
+    reading_s: int  # of the last reading; 0 if there is none
     numbers: bytes
     payload: bytes
 
@@ -64,7 +66,7 @@ def sort_message(topic: str, payload: bytes, now_s: float) -> Item:
 
 def _checked(forecast: Forecast, issued_s: float, payload: bytes) -> Received:
     """What the schema cannot say. Raises ValueError."""
-    months, last = forecast.months, forecast.last_month
+    months, last, basis = forecast.months, forecast.last_month, forecast.basis
     calendar = tuple((month.month, month.start, month.end) for month in months)
     start_s, end_s = _first_month_s(last.month, calendar)
     if not (is_id(forecast.pump_id) and is_id(forecast.gateway_id)):
@@ -77,28 +79,41 @@ def _checked(forecast: Forecast, issued_s: float, payload: bytes) -> Received:
         energy = month.energy_kwh
         if len(month.ladder_kwh) != RUNGS or not energy.p10 <= energy.p50 <= energy.p90:
             raise ValueError(f"{month.month} needs {RUNGS} rungs, and p10, p50 and p90 in order")
-    numbers, audited_kwh = numbers_of(forecast), last.audit.excess_kwh if last.audit else 0
-    if max(*numbers, abs(audited_kwh), last.measured_kwh or 0) > _MAX_VALUE:
-        raise ValueError("a value is beyond any heat pump")
-    if forecast.sequence > _MAX_COUNT:
-        raise ValueError("sequence is too large")
+    numbers = numbers_of(forecast)
+    shown = [
+        forecast.history_days,
+        basis.outdoor_temp_days,
+        last.measured_kwh or 0,
+        last.estimated_kwh,
+    ]
+    shown += (
+        [last.audit.days, last.audit.expected_kwh, abs(last.audit.excess_kwh)] if last.audit else []
+    )
+    shown += msgspec.structs.astuple(last.forecast.energy_kwh) if last.forecast else []
+    if max(*numbers, *shown) > _MAX_VALUE or forecast.sequence > _MAX_COUNT:
+        raise ValueError("a value is beyond any heat pump's")
     if not start_s <= issued_s < end_s:
         raise ValueError("issued_at is not in the first month")
-    return Received(forecast, issued_s, packed(numbers), payload)
+    reading_s = parse_time(basis.last_reading_at)[0] if basis.last_reading_at else 0
+    return Received(
+        forecast, int(issued_s), int(min(reading_s, issued_s)), packed(numbers), payload
+    )
 
 
 @lru_cache(maxsize=256)  # a fleet has few calendars
 def _first_month_s(last_month: str, calendar: tuple[tuple[str, ...], ...]) -> tuple[float, float]:
     """Its start and end, if the months follow one another and fit their edges."""
-    year, month = int(last_month[:4]), int(last_month[5:])
     edges_s = [parse_time(text)[0] for text in (calendar[0][1], *(end for _, _, end in calendar))]
     for number, (name, start, _) in enumerate(calendar):
-        expected = f"{year + (month + number) // 12}-{(month + number) % 12 + 1:02}"
         joined = start == calendar[number - 1][2] or not number
-        if not (joined and name == expected and 1 <= month <= 12):
+        if not (
+            joined
+            and name == month_after(last_month, number + 1)
+            and "01" <= last_month[5:] <= "12"
+        ):
             raise ValueError("the months do not follow one another")
     for edge_s, (name, _, _) in zip(edges_s, calendar, strict=False):
-        if abs(edge_s - parse_time(f"{name}-01")[0]) > _DAY_S or edge_s < PLAUSIBLE_S[0]:
+        if abs(edge_s - utc_start_s(name)) > _DAY_S or edge_s < PLAUSIBLE_S[0]:
             raise ValueError(f"{name} does not start on its first day, in 1990 or later")
     if not 27 * _DAY_S < edges_s[-1] - edges_s[-2] < 32 * _DAY_S:
         raise ValueError("the last month is not a month long")

@@ -1,10 +1,14 @@
-"""A forecast's numbers that add up, packed so that thousands load at once. They are stored."""
+"""A forecast's numbers for totals, packed so that thousands load at once. They are stored."""
 
 import struct
+from functools import lru_cache
 
 from heatcast.message import Forecast
+from heatcast.operator.calendar import utc_start_s
+from heatcast.timestamps import parse_time
 
 MONTH_FIELDS = (
+    "start_offset_s",
     "mean",
     "p10",
     "p50",
@@ -28,10 +32,16 @@ def numbers_of(forecast: Forecast) -> list[float]:
     values: list[float] = []
     for month in forecast.months[january:] + forecast.months[:january]:
         energy = month.energy_kwh
+        values.append(_start_offset_s(month.month, month.start))
         values += energy.mean, energy.p10, energy.p50, energy.p90
         values += month.measured_kwh, month.estimated_kwh, month.own_sd_kwh
         values += max(month.coldest_day_kw, month.mean_kw), month.peak_kw, *month.ladder_kwh
     return values + forecast.profiles.normal.kw + forecast.profiles.design_cold.kw
+
+
+@lru_cache(maxsize=1024)
+def _start_offset_s(name: str, start: str) -> float:
+    return parse_time(start)[0] - utc_start_s(name)
 
 
 def packed(numbers: list[float]) -> bytes:

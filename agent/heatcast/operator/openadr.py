@@ -1,5 +1,6 @@
 """A report as the body of an OpenADR 3.1 report. heatcast claims no conformance."""
 
+import zlib
 from typing import Any
 
 from heatcast.errors import HeatcastError
@@ -17,8 +18,8 @@ def report_body(report: Report, event_id: str, client_name: str) -> dict[str, An
         from openadr3.entities.raw import RawReport
     except ImportError as error:
         raise HeatcastError("OpenADR needs heatcast's `operator` extra") from error
-    names = [feeder.feeder or NO_FEEDER for feeder in report.feeders]
-    for name in (event_id, client_name, *names):
+    names = [_fitted(feeder.feeder or NO_FEEDER) for feeder in report.feeders]
+    for name in (event_id, client_name):
         if not 1 <= len(name) <= _MAX_NAME:
             raise HeatcastError(f"OpenADR takes names of 1 to {_MAX_NAME} characters, not {name!r}")
     descriptor = {"objectType": "REPORT_PAYLOAD_DESCRIPTOR", "payloadType": _PAYLOAD_TYPE}
@@ -34,6 +35,12 @@ def report_body(report: Report, event_id: str, client_name: str) -> dict[str, An
     }
     RawReport.model_validate(body, strict=True, extra="forbid")
     return body
+
+
+def _fitted(name: str) -> str:
+    """One gateway's long name must not hold up the report. The hash keeps two such apart."""
+    digest = f"~{zlib.crc32(name.encode()):08x}"
+    return name if len(name) <= _MAX_NAME else name[: _MAX_NAME - len(digest)] + digest
 
 
 def _interval(number: int, month: FeederMonth) -> dict[str, Any]:

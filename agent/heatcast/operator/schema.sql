@@ -11,6 +11,7 @@ CREATE TABLE pump (
     status TEXT NOT NULL,
     first_month TEXT NOT NULL,
     flagged_kwh DOUBLE PRECISION,
+    reading_s BIGINT NOT NULL,
     retired_s BIGINT,
     numbers BYTEA NOT NULL,
     message BYTEA NOT NULL
@@ -27,10 +28,11 @@ CREATE TABLE first_forecast (
     PRIMARY KEY (pump, month)
 );
 
--- The latest `last_month` that was sent about each month.
+-- The fullest, and then the latest, `last_month` that was sent about each month.
 CREATE TABLE past_month (
     pump TEXT NOT NULL,
     month TEXT NOT NULL,
+    covered_tenths INTEGER NOT NULL,
     issued_s BIGINT NOT NULL,
     sequence BIGINT NOT NULL,
     gateway_id TEXT NOT NULL,

@@ -1,5 +1,6 @@
 """Writes what the collector receives. The result depends on neither order nor repeats."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 
@@ -29,10 +30,18 @@ def _upsert(table: str, key: str, columns: Sequence[str], order: Sequence[str], 
     )
 
 
-_LATEST_COLUMNS = ("feeder", "status", "first_month", "flagged_kwh", "numbers", "message")
+_LATEST_COLUMNS = (
+    "feeder",
+    "status",
+    "first_month",
+    "flagged_kwh",
+    "reading_s",
+    "numbers",
+    "message",
+)
 _LATEST = _upsert("pump", "id", _LATEST_COLUMNS, _ORDER, ">")
 _FIRST = _upsert("first_forecast", "pump, month", ["message"], _ORDER, "<")
-_PAST = _upsert("past_month", "pump, month", ["account"], _ORDER, ">")
+_PAST = _upsert("past_month", "pump, month", ["account"], ["covered_tenths", *_ORDER], ">")
 _CLAIM = _upsert("claim", "pump, gateway_id", [], ["issued_s"], ">")
 _HEALTH = _upsert("gateway", "id", ["healthy", "health"], [], "")
 _ASIDE = _upsert("set_aside", "reason, topic", ["received_s", "detail", "payload"], [], "")
@@ -41,25 +50,18 @@ _ASIDE = _upsert("set_aside", "reason, topic", ["received_s", "detail", "payload
 def save(database: FleetDatabase, items: Sequence[Item], now_s: float) -> None:
     """All of them, or none."""
     latest, first, past, claims = [], [], [], []
-    for forecast, issued_s, numbers, payload in (i for i in items if isinstance(i, Received)):
+    for received in (item for item in items if isinstance(item, Received)):
+        forecast, issued_s, reading_s, numbers, payload = received
         pump_id, month, last = forecast.pump_id, forecast.months[0].month, forecast.last_month
-        order = int(issued_s), forecast.sequence, forecast.gateway_id
+        order = issued_s, forecast.sequence, forecast.gateway_id
         flagged_kwh = last.audit.excess_kwh if last.audit and last.audit.flagged else None
-        latest.append(
-            (
-                pump_id,
-                *order,
-                forecast.feeder,
-                forecast.status,
-                month,
-                flagged_kwh,
-                numbers,
-                payload,
-            )
-        )
+        summary = forecast.feeder, forecast.status, month, flagged_kwh, reading_s
+        latest.append((pump_id, *order, *summary, numbers, payload))
         first.append((pump_id, month, *order, payload))
-        past.append((pump_id, last.month, *order, msgspec.json.encode(last)))
-        claims.append((pump_id, forecast.gateway_id, int(issued_s)))
+        # A replacement gateway knows nothing of last month, and must not wipe what is known.
+        covered_tenths = max(math.ceil(10 * last.coverage), int(last.estimated_kwh > 0))
+        past.append((pump_id, last.month, covered_tenths, *order, msgspec.json.encode(last)))
+        claims.append((pump_id, forecast.gateway_id, issued_s))
     health = [
         (
             each.gateway_id,
@@ -103,7 +105,7 @@ def rival_claims(database: FleetDatabase) -> dict[str, list[str]]:
         "SELECT pump.id, pump.gateway_id, claim.gateway_id FROM claim JOIN pump ON pump.id = pump "
         "WHERE pump IN (SELECT pump FROM claim GROUP BY pump HAVING count(*) > 1) "
         "AND claim.gateway_id <> pump.gateway_id AND claim.issued_s >= pump.issued_s - ? "
-        "AND pump.issued_s > coalesce(retired_s, 0)",
+        "AND (retired_s IS NULL OR reading_s > retired_s)",
         CLAIM_LASTS_S,
     ):
         found.setdefault(pump_id, [own]).append(rival)
@@ -111,7 +113,7 @@ def rival_claims(database: FleetDatabase) -> dict[str, list[str]]:
 
 
 def retire(database: FleetDatabase, pump_ids: Sequence[str], now_s: float | None) -> None:
-    """Leave pumps out of the totals until they issue a later forecast. None brings them back."""
+    """Leave pumps out of the totals until they have later readings. None brings them back."""
     with database.transaction(write=True):
         for pump_id in pump_ids:
             if not (rows := database.query("SELECT issued_s FROM pump WHERE id = ?", pump_id)):

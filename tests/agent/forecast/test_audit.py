@@ -3,14 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from heatcast import issue
+from heatcast import issue, last_month
 from heatcast.config.schema import Place
 from heatcast.demo.simulator import House, simulate
 from heatcast.forecast.audit import audit_month
 from heatcast.forecast.prior import Site
 from heatcast.model.bundle import default_bundle_dir
 from heatcast.model.runtime import BundledModel
-from heatcast.store import forecasts
 from support import T0, at
 from support.gateway import ENERGY, OUTDOOR
 from support.pumps import CLIMATE, day, history, true_kwh
@@ -63,8 +62,10 @@ def test_the_message_carries_the_flag_and_it_is_worked_out_once(new_gateway, mon
     with gateway.database() as database:
         issuer, (pump,) = issue.Issuer(gateway.config, database), gateway.config.pump
         first = issuer.issue(pump, at("2026-02-02"))
-        forecasts.record(database, first, 0)
-        monkeypatch.setattr(issue, "audit_month", None)
-        assert issuer.issue(pump, at("2026-02-03")).last_month == first.last_month
+        with monkeypatch.context() as idle:
+            idle.setattr(last_month, "audit_month", None)
+            assert issuer.issue(pump, at("2026-02-03")).last_month == first.last_month
+        database.query("UPDATE hour SET temp_c = NULL WHERE start_s >= ?", at("2026-01-25"))
+        assert issuer.issue(pump, at("2026-02-03")).last_month.audit.days == 24
     assert first.last_month.audit.flagged
     assert first.last_month.audit.excess_kwh == pytest.approx(744, rel=0.2)

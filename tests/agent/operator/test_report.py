@@ -72,13 +72,53 @@ def test_older_forecasts_line_up_by_calendar_month(db):
         assert total["measured_kwh"] == 0
 
 
+def test_a_month_that_was_nearly_over_is_open_again_a_year_on(db):
+    old_s = at(forecast("a", at_s=NOW_S - 700 * 86400)["months"][0]["end"]) - 3600
+    old = forecast("old", "quiet", at_s=old_s)
+    old["months"][0] |= {"ladder_kwh": [1000] * 7, "own_sd_kwh": 0, "measured_kwh": 999}
+    deliver(db, old, old | {"pump_id": "twin"}, new := forecast("new"))
+    (quiet,) = (feeder for feeder in report(db)["feeders"] if feeder["feeder"] == "quiet")
+    edges = [[(m["month"], m["start"], m["end"]) for m in each["months"]] for each in (quiet, new)]
+    assert edges[0] == edges[1]
+    assert len({tuple(month["energy_kwh"].values()) for month in quiet["months"]}) == 1
+
+
+def test_each_feeder_keeps_its_own_time_zone(db, monkeypatch):
+    noon_s = at("2026-06-30 13:00")
+    east = real_forecast("east", "NZ", noon_s, "Pacific/Auckland")
+    deliver(
+        db,
+        east,
+        *(
+            real_forecast(f"p{n}", at_s=noon_s, timezone=zone)
+            for n, zone in enumerate(["CET", "CET", "UTC"])
+        ),
+    )
+    monkeypatch.setattr("time.time", lambda: noon_s)
+    starts = {feeder["feeder"]: feeder["months"][0]["start"] for feeder in report(db)["feeders"]}
+    assert starts == {"NZ": "2026-06-30T12:00:00Z", "T1": "2026-05-31T22:00:00Z"}
+
+
+def test_names_match_however_their_accents_are_encoded_and_fit_openadr(db):
+    deliver(
+        db,
+        forecast("a", "S\u00fcd"),
+        forecast("b", "Su\u0308d"),
+        forecast("c", "x" * 200),
+        forecast("d", "x" * 199),
+    )
+    resources = json.loads(heatcast("report", "--db", db, "--openadr", "e"))["resources"]
+    assert sorted(map(len, {each["resourceName"] for each in resources})) == [3, 128, 128]
+
+
 def test_peaks_coincide_hour_by_hour_and_give_the_headroom(db, tmp_path):
     apart = [forecast(f"a{hour}", "apart", peak_hour=hour) for hour in (6, 7, 8)]
     together = [forecast(f"t{n}", "Together " if n else "together") for n in range(3)]
     deliver(db, *apart, *together, forecast("u", "unrated"), forecast("n", None))
     capacities = tmp_path / "capacities.csv"
     capacities.write_text(
-        "Grid\n\nFeeder;Capacity kW;other_load_kw\nAPART;10,5;2\ntogether;11;\ntypo;5;\nunrated;;\n"
+        "Grid\n\nFeeder;Capacity kW;other_load_kw\n"
+        "APART;10,5;2\ntogether;11;0\ntypo;5;0\nunrated;;\nblank;9;\n"
     )
     found = report(db, "--capacities", capacities)
     assert [
@@ -99,6 +139,7 @@ def test_peaks_coincide_hour_by_hour_and_give_the_headroom(db, tmp_path):
     assert found["notes"] == [
         "Feeders with a capacity but no pumps: typo",
         "Feeders with pumps but no capacity: unrated",
+        "Feeders without a headroom, as other_load_kw is blank: blank",
     ]
     assert "only on a design-cold day" in heatcast("report", "--db", db, "--capacities", capacities)
 
@@ -136,6 +177,11 @@ def test_the_operators_table_overrides_the_gateways(db, tmp_path):
         ("--capacities", "feeder,capacity_kw\nT1,-5", "line 2: capacity_kw must be above 0"),
         ("--capacities", "feeder,capacity_kw\nT1,5 MW", "line 2: '5 MW' in column 'capacity_kw'"),
         ("--capacities", "feeder,kva\nT1,5", "has no column 'capacity_kw'"),
+        (
+            "--capacities",
+            "feeder,capacity_kw,Other load (kW)\nT1,5,4",
+            "name the column 'Other load (kW)'",
+        ),
         ("--feeders", "pump,feeder\na,T1\na,T2", "line 3: pump 'a' is on two feeders"),
     ],
 )

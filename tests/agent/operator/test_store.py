@@ -69,6 +69,13 @@ def test_order_and_repeats_make_no_difference(db, tmp_path):
     assert contents(db) == contents(str(tmp_path / "in-order.db"))
 
 
+def test_a_replacement_gateway_does_not_wipe_last_month(db):
+    deliver(db, flagged(on("2026-02-02"), 400), on("2026-02-03", gateway_id="gw-new"))
+    assert [(month.measured_kwh, month.audit.flagged) for month in detail(db, "a").past] == [
+        (900, True)
+    ]
+
+
 def test_a_restarted_sequence_does_not_hide_a_newer_forecast(db):
     deliver(db, on("2026-01-02", sequence=900), on("2026-01-03", sequence=1))
     assert detail(db, "a").forecast.sequence == 1
@@ -107,6 +114,8 @@ def changed(change):
         ("invalid", TOPIC, lambda m: m["months"][3].update(own_sd_kwh=1e300)),
         ("invalid", TOPIC, lambda m: m["months"][3].update(peak_kw=-1)),
         ("invalid", TOPIC, lambda m: m["months"][11].update(end=m["months"][11]["start"])),
+        ("invalid", TOPIC, lambda m: m.update(history_days=10**400)),
+        ("invalid", TOPIC, lambda m: m["last_month"].update(estimated_kwh=1e308)),
         ("oversized", TOPIC, lambda m: m.update(padding="x" * 16384)),
         ("future", TOPIC, lambda m: m.update(issued_at=iso(NOW_S + 3600))),
         ("wrong_topic", forecast_topic("b"), lambda m: None),
@@ -153,6 +162,8 @@ def test_a_silent_pump_counts_until_it_is_retired_and_again_once_it_speaks(db):
     assert state()[0] == 2
     with FleetDatabase(db) as database:
         store.retire(database, ["old"], NOW_S - 10)
+    deliver(db, forecast("old", at_s=NOW_S - 5, status="stale"))  # its gateway is still running
+    assert state() == (1, {1000}, [("old", "retired")])
     deliver(db, forecast("old", kwh=800))
     assert state() == (2, {1800}, [])
 
@@ -163,6 +174,26 @@ def test_a_gateways_latest_health_is_kept(db):
     assert report(db)["unwell_gateways"] == [offline]
     deliver(db, (health_topic("gw-1"), offline | {"online": True, "level": "ok"}))
     assert report(db)["unwell_gateways"] == []
+
+
+def test_a_database_that_would_keep_nothing_is_an_error(tmp_path):
+    for location in ("", ":memory:"):
+        with pytest.raises(StoreError, match="must be a file"):
+            FleetDatabase(location, create=True)
+    with FleetDatabase(str(tmp_path / "fleet.db"), create=True) as database:
+        (tmp_path / "fleet.db").unlink()
+        with pytest.raises(StoreError, match="is gone"):
+            store.save(database, [], NOW_S)
+
+
+def test_postgresql_must_speak_utf8_and_answer_in_time(postgres, monkeypatch):
+    with pytest.raises(StoreError, match="encoding UTF8"):
+        FleetDatabase(postgres.new_database("ENCODING LATIN1 LOCALE 'C' TEMPLATE template0"), True)
+    monkeypatch.setattr("heatcast.operator.database._TIMEOUT_S", 1)
+    with FleetDatabase(db := postgres.new_database(), True) as other, other.transaction(write=True):
+        other.query("LOCK TABLE pump IN SHARE MODE")
+        with pytest.raises(StoreError, match="statement timeout"):
+            deliver(db, forecast("a"))
 
 
 def test_a_newer_schema_is_refused(db):
@@ -184,7 +215,15 @@ def test_other_files_are_neither_made_nor_changed(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "start", ["postgresql://u:secret", "postgresql://u:secret%zz", "mysql://u:secret"]
+    "start",
+    [
+        "postgresql://u:secret",
+        "postgresql://u:secret%zz",
+        "mysql://u:secret",
+        "postgresql://u:secret/x",
+        "postgresql:/u:secret",
+        "password=secret ",
+    ],
 )
 def test_an_error_never_shows_the_password(start):
     url = f"{start}@127.0.0.1:{free_port()}/x"

@@ -46,7 +46,7 @@ class Frame:
 
 def frame(slots: int, values: Iterable[float | None]) -> Frame:
     """With round ticks, high enough for all of the values."""
-    highest = 1.03 * max((value or 0 for value in values), default=0) or 1
+    highest = 1.03 * max(0.1, *(value or 0 for value in values))
     power = 10 ** math.floor(math.log10(highest / 5))
     step = next(power * factor for factor in (1, 2, 2.5, 5, 10) if 5 * power * factor >= highest)
     return Frame(slots, [step * number for number in range(math.ceil(highest / step) + 1)])
