@@ -11,6 +11,7 @@ import msgspec
 
 from heatcast import diagnosis
 from heatcast.cli.common import config_option, json_option, table
+from heatcast.config.meter import meter_notes
 from heatcast.config.schema import Config
 from heatcast.config.streams import configured_streams
 from heatcast.diagnosis import SignalReport
@@ -72,6 +73,8 @@ def check(config: Config, seconds: float) -> None:
             passed.append(False)
         if not any(report.signal == "outdoor_temp" for report in reports):
             click.echo("note  without an outdoor_temp source, forecasts are less exact")
+        for note in meter_notes(pump):
+            click.echo(f"note  virtual meter: {note}")
         passed += [has_energy, *(report.state == diagnosis.OK for report in reports)]
     click.echo("\nAll is well." if all(passed) else "\nSomething needs attention.")
     sys.exit(0 if all(passed) else 1)

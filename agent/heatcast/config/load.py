@@ -32,7 +32,7 @@ def load_config(path: Path) -> Config:
             if pump.climate is not None and not Path(pump.climate).is_file():
                 raise ConfigError(f"pump[{number}].climate: there is no file {pump.climate}")
             if pump.meter is not None:
-                check_meter(f"pump[{number}].meter", pump.meter, streams[pump.id])
+                check_meter(f"pump[{number}].meter", pump.meter, streams[pump.id], pump.max_kw)
         if config.uplink is not None:
             refuse_clear_credentials("uplink", config.uplink)
     except ConfigError as error:

@@ -99,6 +99,21 @@ def read_manifest(folder: Path, kind: type[Kind]) -> Kind:
     return manifest
 
 
+def make_room(folder: Path) -> None:
+    """Call this before the work of making a bundle. Only an earlier bundle may be replaced."""
+    if (folder / MANIFEST_FILE).exists() and b'"format_version"' not in _read(
+        folder, MANIFEST_FILE
+    ):
+        raise BundleError(f"{folder / MANIFEST_FILE} is in the way: it is not a bundle's")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+
+
+def size_mb(folder: Path) -> float:
+    return (
+        sum((folder / name).stat().st_size for name in (MANIFEST_FILE, GRAPH_FILE, CARD_FILE)) / 1e6
+    )
+
+
 def write_bundle(folder: Path, manifest: BaseManifest, graph: bytes, card: str) -> None:
     manifest = msgspec.structs.replace(manifest, files={GRAPH_FILE: sha256(graph)}).sealed()
     folder.mkdir(parents=True, exist_ok=True)

@@ -16,6 +16,7 @@ class MeterManifest(BaseManifest, frozen=True, kw_only=True):
     simulated: bool
     channels: list[str]
     load_unit: LoadUnit
+    mean_load: float  # in training
     categories: dict[str, list[str]]
     # The graph gives an hour's median load. A gain makes that a device's mean.
     fleet_gain: _Factor

@@ -30,3 +30,10 @@ def test_the_short_day_in_spring_keeps_its_local_hours():
 def test_a_few_hours_of_temperature_are_not_a_daily_mean():
     assert np.isnan(one_day("2025-01-02", "2025-01-02 11:00", [1] * 3, [9] * 3).temp_c[0])
     assert one_day("2025-01-02", "2025-01-01 23:00", [1], [9]).temp_c == [9]
+
+
+def test_the_last_reading_of_an_hourly_sensor_is_no_daily_mean():
+    start_s, never = int(at("2025-01-01 23:00")) + 3600 * np.arange(25), np.zeros(25, dtype=bool)
+    hours = Hours(start_s, np.ones(25), np.ones(25), np.full(25, 9.0), never, never)
+    history = daily_history(hours, ZURICH, day("2025-01-02"), day("2025-01-04"))
+    assert history.temp_c == approx([9, np.nan], nan_ok=True)

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from heatcast import issue
+from heatcast.config.meter import meter_notes
 from heatcast.forecast.months import Estimated
 from heatcast.store import estimates
 from heatcast_trainer.meter.prepared import open_prepared
@@ -156,10 +157,21 @@ def test_a_meter_that_cannot_work_is_named_in_the_configuration(meter, new_gatew
     assert "pump[0].meter.scale_kw: is required; this bundle gives x2" in error(
         CHANNEL_SOURCES, unscaled
     )
+    assert "is it in W?" in error(CHANNEL_SOURCES, meter() | {"scale_kw": 11000})
     assert "needs a source for t12, t13" in error(CHANNEL_SOURCES[:11], meter())
     assert "there is no bundle in" in error(CHANNEL_SOURCES, {"model": "nowhere"})
     forecaster = {"model": str(ROOT / "exported_models/default")}
     assert "this needs 'virtual-meter'" in error(CHANNEL_SOURCES, forecaster)
+
+
+def test_what_the_bundle_does_not_know_is_noted(meter, new_gateway):
+    def notes(**changes):
+        return meter_notes(new_gateway(*CHANNEL_SOURCES, meter=meter() | changes).config.pump[0])
+
+    assert notes() == ["it was trained on SIMULATED data"]
+    _, device, region = notes(device_id="typo", voivodeship="Mazovia")
+    assert "never saw the device 'typo'" in device
+    assert region.startswith("voivodeship counts as unknown; it knows ")
 
 
 def test_a_damaged_bundle_costs_no_readings(meter, rows, new_gateway, tmp_path):

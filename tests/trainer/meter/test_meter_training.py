@@ -6,6 +6,8 @@ import pytest
 
 from heatcast.demo.simulator import House, simulate
 from heatcast.forecast.calendar import date_of
+from heatcast_trainer.meter.examples import build_examples
+from heatcast_trainer.meter.prepared import open_prepared
 from heatcast_trainer.meter.training import forward_split_day
 from support import T0, at
 from support.gateway import ENERGY, OUTDOOR, STAMPED
@@ -67,6 +69,30 @@ def test_unseen_devices_and_categories_get_a_fair_estimate(meter_fleet, meter_bu
     found, truth = pl.read_csv(tmp_path / "out.csv"), pl.read_csv(meter_fleet / "truth.csv")
     assert found["prediction"].mean() == pytest.approx(truth["x2"].mean(), rel=0.25)
     assert found["deviceId"].str.starts_with("'=").all()  # a spreadsheet shows it as text
+
+
+def test_one_error_code_in_the_load_does_not_spoil_the_gains(meter_fleet, tmp_path):
+    rows = pl.read_csv(meter_fleet / "data.csv")
+    rows.with_columns(rows["x2"].clone().scatter(9, 9999)).write_csv(tmp_path / "data.csv")
+    prepare(tmp_path)
+    clean, spoilt = (build_examples(open_prepared(each)).load for each in (meter_fleet, tmp_path))
+    assert spoilt == pytest.approx(clean[1:])
+
+    rows.with_columns(pl.col("x2") * 0).filter(deviceId=rows["deviceId"][0]).write_csv(
+        tmp_path / "data.csv"
+    )
+    prepare(tmp_path)
+    assert "no load to learn" in trainer(
+        "meter", "train", tmp_path, "--out", tmp_path / "m", exit_code=1
+    )
+
+
+def test_no_file_of_the_users_is_overwritten(meter_fleet, meter_bundle, tmp_path):
+    (mine := tmp_path / "manifest.json").write_text("{}")
+    assert "in the way" in trainer("meter", "train", meter_fleet, "--out", tmp_path, exit_code=1)
+    options = ["--model", meter_bundle("catboost"), "--out", mine, "--truth", mine]
+    assert "different files" in trainer("meter", "predict", meter_fleet, *options, exit_code=1)
+    assert mine.read_text() == "{}"
 
 
 def test_heatcasts_own_exports_train_a_meter_in_kilowatts(new_gateway, tmp_path):

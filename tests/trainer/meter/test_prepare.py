@@ -51,6 +51,21 @@ def test_an_hour_by_hand(tmp_path):
     assert (second["t8_sd"], second["load"]) == (0, None)
 
 
+def test_a_file_without_loads_can_be_prepared(tmp_path):
+    lines = [
+        HEADER.replace("x2,", ""),
+        row(0).replace("0.25,", ""),
+        " " + row(5).replace("0.25,", " "),
+    ]
+    assert prepared(tmp_path, lines)[0].select("readings", "load").rows() == [(2, None)]
+
+
+def test_a_device_without_a_usable_row_is_named(tmp_path):
+    (tmp_path / "devices.csv").write_text("deviceId,deviceType\na,1\nb,1\ndead,1\n")
+    _, output = prepared(tmp_path, [HEADER, *ROWS, row(0, "", "dead")])
+    assert "without any usable row: 1, such as 'dead'" in output
+
+
 def test_a_load_outside_the_training_period_is_not_learned_from(tmp_path):
     hours, _ = prepared(tmp_path, [HEADER, row(0), row(60).replace("train", "Test")])
     assert hours["load"].to_list() == [0.25, None]
@@ -96,8 +111,8 @@ def test_of_two_readings_for_one_time_the_first_counts(tmp_path):
     ("line", "fault"),
     [
         (row(1, "oops"), "t1 is not a number"),
-        (row(1, ""), "t1 is not a number"),
-        (row(1, "nan"), "t1 is not a number"),
+        (row(1, ""), "t1 has no value"),
+        (row(1, "nan"), "t1 has no value"),
         (row(1, 999), "t1 is not a number from -0.5 to 1.5"),
         (row(1, x2="high"), "x2 is not a number"),
         (row(1, x2=-1), "x2 is not a number from 0"),
@@ -157,7 +172,7 @@ def test_other_spellings_give_the_same_hours(tmp_path, respell):
             [HEADER, *(row(n, 45.5) for n in range(9))],
             "9 of 9 rows are bad, most of them like line 2",
         ),
-        ([HEADER, row(0).replace("2025-01-13", "01/02/2025")], "timedate is not a clear time"),
+        ([HEADER, row(0).replace("2025-01-13", "01/02/2025")], "the day or the month first"),
         ([HEADER, "x" * 3_000_000], "a line of over 1 MiB"),
     ],
 )

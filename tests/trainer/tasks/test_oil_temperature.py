@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from heatcast.model.runtime import Graph
+from heatcast_trainer.learners import neural
 from heatcast_trainer.tasks.oil_temperature import Problem
 from support.trainer import read_csv, trainer
 
@@ -90,6 +91,15 @@ def test_first_lags_come_from_training_only_if_the_rows_follow_on(tmp_path):
 def test_a_file_that_will_not_do(tmp_path, hours, change, cause):
     with pytest.raises(Exception, match=cause):
         write_series(tmp_path / "ett.csv", hours, change)
+
+
+def test_a_constant_temperature_without_loads(tmp_path, monkeypatch):
+    monkeypatch.setattr(neural, "_MAX_ROUNDS", 1)
+    write_series(tmp_path / "ett.csv", change=lambda rows: rows.select("date", OT=20.0))
+    trainer("task", "oil-temperature", tmp_path / "ett.csv", "--out", tmp_path)
+    assert pl.read_csv(tmp_path / "validation.csv")["prediction"].to_numpy() == pytest.approx(
+        20, abs=0.1
+    )
 
 
 def test_etth1(shared_data, tmp_path):

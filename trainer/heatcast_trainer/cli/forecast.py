@@ -10,6 +10,7 @@ import msgspec
 
 from heatcast.cli.common import FOLDER
 from heatcast.errors import HeatcastError
+from heatcast.model.bundle import make_room, size_mb
 from heatcast.model.runtime import BundledModel
 from heatcast_trainer.cli import options
 from heatcast_trainer.dataset import read_dataset
@@ -71,7 +72,7 @@ def train(
     budget = replace(
         Budget.of_minutes(minutes), checkpoints=checkpoints or Path(f"{out.resolve()}.checkpoints")
     )
-    out.parent.mkdir(parents=True, exist_ok=True)
+    make_room(out)
     read = [read_dataset(folder) for folder in datasets]
     devices = [device for dataset in read for device in dataset.devices]
     model = training.train(devices, training.Recipe(**recipe), budget)
@@ -80,7 +81,7 @@ def train(
         for dataset, credit in zip(read, credits or [""] * len(read), strict=True)
     ]
     write_bundle(model, summaries, name or out.resolve().name, out)
-    click.echo(f"Wrote {out}: {sum(file.stat().st_size for file in out.iterdir()) / 1e6:.2f} MB")
+    click.echo(f"Wrote {out}: {size_mb(out):.2f} MB")
 
 
 @click.command()

@@ -7,6 +7,8 @@ import click
 
 from heatcast.cli.common import FILE, FOLDER, table
 from heatcast.errors import HeatcastError
+from heatcast.model.bundle import make_room, read_manifest, size_mb
+from heatcast.model.meter_bundle import MeterManifest
 from heatcast_trainer.cli import options
 from heatcast_trainer.cli.options import OUT_FILE, OUT_FOLDER
 
@@ -73,11 +75,11 @@ def train(
     from heatcast_trainer.meter.prepared import open_prepared
 
     budget, prepared = Budget.of_minutes(minutes), open_prepared(folder)
-    out.mkdir(parents=True, exist_ok=True)
+    make_room(out)
     trained = training.train(prepared, training.Recipe(learner, seed, trials), budget)
     export.write_bundle(trained, prepared.summary, out)
     click.echo(export.validation_text(trained.validation, prepared.summary))
-    click.echo(f"Wrote {out}: {sum(file.stat().st_size for file in out.iterdir()) / 1e6:.2f} MB")
+    click.echo(f"Wrote {out}: {size_mb(out):.2f} MB")
 
 
 @meter.command()
@@ -92,7 +94,13 @@ def predict(folder: Path, bundle: Path, out: Path, truth: Path | None, hourly: P
     from heatcast_trainer.meter import predicting, submission
     from heatcast_trainer.meter.prepared import open_prepared
 
-    prepared = open_prepared(folder)
+    files = [path.resolve() for path in (out, truth, hourly) if path]
+    if len(set(files)) < len(files):
+        raise HeatcastError("--out, --truth and --hourly must be different files")
+    prepared, manifest = open_prepared(folder), read_manifest(bundle, MeterManifest)
+    placed = any(any(part.values()) for part in prepared.summary.parts)
+    if manifest.categories["voivodeship"] and not placed:
+        click.echo("Note: the meter uses voivodeships, so `prepare` should have had --devices.")
     actual = None if truth is None else submission.read_truth(truth)
     for path in filter(None, (out, hourly)):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -101,7 +109,7 @@ def predict(folder: Path, bundle: Path, out: Path, truth: Path | None, hourly: P
     submission.write_submission(months, out)
     if hourly is not None:
         submission.write_hourly(hours, hourly)
-    simulated = " (SIMULATED)" * prepared.summary.simulated
+    simulated = " (SIMULATED)" * (prepared.summary.simulated or manifest.simulated)
     click.echo(f"Wrote {len(months):,} device-months to {out}{simulated}")
     if actual is not None:
         click.echo(

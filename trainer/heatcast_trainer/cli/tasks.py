@@ -32,6 +32,10 @@ def building_eui(
 
     out.mkdir(parents=True, exist_ok=True)
     _show(run(train, test, out, transformer, trials, seed), "RMSE", out)
+    if test is not None:
+        click.echo(f"The predictions for {test} are in {out / 'submission.csv'}")
+    elif (out / "submission.csv").exists():
+        click.echo(f"Without --test, {out / 'submission.csv'} is still that of an earlier run.")
 
 
 @task.command("oil-temperature")
@@ -49,4 +53,4 @@ def oil_temperature(data: Path, out: Path, seed: int) -> None:
 def _show(errors: dict[str, float], measure: str, out: Path) -> None:
     rows = [[name, f"{error:#.4g}"] for name, error in errors.items()]
     click.echo(table([["model", measure], *rows], right=range(1, 2)))
-    click.echo(f"Wrote {', '.join(sorted(path.name for path in out.iterdir()))} to {out}")
+    click.echo(f"Wrote the results to {out}")

@@ -72,6 +72,7 @@ class Boosted:
                 border_count=self._borders,
                 random_seed=self._settings.seed,
                 allow_const_label=True,
+                bootstrap_type=None if np.ptp(train.target) else "No",  # its sampling needs errors
                 logging_level="Silent",
                 train_dir=scratch,
             )

@@ -14,8 +14,8 @@ from heatcast_trainer.meter.layout import CATEGORIES, CHANNELS, DEVICE, LOAD, PE
 
 CHUNK_BYTES = 16 * 2**20  # larger buffers come fresh from the system each time, which is slow
 _HEAD_BYTES = _MAX_LINE_BYTES = 2**20
-_NEEDED = (DEVICE, TIME, *CHANNELS, LOAD)
-_KNOWN = {column_key(name): name for name in (*_NEEDED, PERIOD, *CATEGORIES)}
+_NEEDED = (DEVICE, TIME, *CHANNELS)
+_KNOWN = {column_key(name): name for name in (*_NEEDED, LOAD, PERIOD, *CATEGORIES)}
 
 
 @dataclass(frozen=True)

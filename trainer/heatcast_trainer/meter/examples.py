@@ -1,6 +1,7 @@
 """Training rows: every prepared hour that has a measured load, with the agent's own features."""
 
 import hashlib
+import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +19,10 @@ from heatcast_trainer.meter.layout import CATEGORIES
 from heatcast_trainer.meter.prepared import Part, Prepared
 from heatcast_trainer.parallel import parallel_map
 
+log = logging.getLogger(__name__)
+
 _MAX_CATEGORY_VALUES = 64
+_WILD_FACTOR = 10  # times the 99th percentile
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,11 @@ def build_examples(prepared: Prepared) -> Examples:
         id: rows for part in parallel_map(work, prepared.parts, "features") for id, rows in part
     }
     if not found:
-        raise InputFileError("no prepared hour has a measured load to learn from")
+        raise InputFileError(
+            "no prepared hour has a measured load to learn from; "
+            "in data.csv, that takes an x2 in rows whose period is 'train'"
+        )
+    found = _without_wild_loads(found)
     rows = pl.concat(found.values())
     features = rows.drop("#load", "#readings", "#start_s")
     return Examples(
@@ -68,6 +76,20 @@ def build_examples(prepared: Prepared) -> Examples:
         start_s=rows["#start_s"].to_numpy(),
         device=np.repeat(np.arange(len(found)), [len(each) for each in found.values()]),
     )
+
+
+def _without_wild_loads(found: dict[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
+    """A gain is a ratio of sums, so one error code such as 9999 would spoil the whole fleet's."""
+    loads = np.concatenate([rows["#load"].to_numpy() for rows in found.values()])
+    most = _WILD_FACTOR * np.quantile(loads, 0.99) or np.inf
+    wild = [id for id, rows in found.items() if (rows["#load"] > most).any()]
+    if wild:
+        log.warning(
+            "left out %d hours with a load over %.3g, the first of device %r",
+            *((loads > most).sum(), most, wild[0]),
+        )
+    kept = found | {id: found[id].filter(pl.col("#load") <= most) for id in wild}
+    return {id: rows for id, rows in kept.items() if len(rows)}
 
 
 def _part_rows(

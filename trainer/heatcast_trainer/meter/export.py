@@ -37,6 +37,7 @@ def write_bundle(trained: TrainedMeter, summary: Summary, folder: Path) -> None:
         training_data=[data],
         scores={"monthly_mae": round(validation.monthly_mae, 6)},
         simulated=summary.simulated,
+        mean_load=round(float(examples.load.mean()), 6),
         channels=summary.channels,
         load_unit=summary.load_unit,
         categories=examples.vocabulary,
@@ -55,7 +56,7 @@ def validation_text(validation: Validation, summary: Summary) -> str:
         f"{validation.monthly_mae:.5f}, at a mean of {validation.mean_load:.4f} "
         f"{summary.load_unit}.\nForecasts allow for a month's estimate to be off by "
         f"{validation.known_device_error:.0%} for these devices, and by "
-        f"{validation.new_device_error:.0%} for others."
+        f"{validation.new_device_error:.0%} for others (with few devices, partly assumed)."
     )
 
 

@@ -17,7 +17,9 @@ from heatcast_trainer.meter.prepared import Part, Prepared
 from heatcast_trainer.parallel import parallel_map
 
 KEY = (DEVICE, "year", "month")
-_TO_PREDICT = (pl.col(PERIOD) != TRAIN).fill_null(pl.col("load").is_null())
+_TO_PREDICT = (pl.col(PERIOD) != TRAIN).any() | (
+    (pl.col(PERIOD).is_null() & pl.col("load").is_null()).mean() > 0.5
+)
 
 
 def estimate_hours(prepared: Prepared, bundle: Path) -> pl.DataFrame:
@@ -44,7 +46,7 @@ def monthly_means(hours: pl.DataFrame) -> pl.DataFrame:
 
 def _with_months(hours: pl.DataFrame) -> pl.DataFrame:
     hours = hours.with_columns(year=pl.col("time").dt.year(), month=pl.col("time").dt.month())
-    return hours.with_columns(wanted=_TO_PREDICT.mean().over("year", "month") > 0.5)
+    return hours.with_columns(wanted=_TO_PREDICT.over("year", "month"))
 
 
 def _has_months_to_predict(part: Part) -> bool:

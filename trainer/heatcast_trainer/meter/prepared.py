@@ -88,7 +88,7 @@ def replacing_hours(out: Path) -> Iterator[tuple[Path, Path]]:
 
 
 def open_prepared(folder: Path) -> Prepared:
-    hours = folder.resolve() / FOLDER
+    hours = folder.resolve() / ("" if (folder / _SUMMARY_FILE).exists() else FOLDER)
     try:
         text = (hours / _SUMMARY_FILE).read_bytes()
         if (version := msgspec.json.decode(text, type=_Header).format_version) != FORMAT_VERSION:

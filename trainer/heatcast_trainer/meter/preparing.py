@@ -1,5 +1,6 @@
 """`meter prepare`, for either kind of input."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -27,7 +28,9 @@ def prepare(data: Path, devices_file: Path | None, out: Path, channels: Sequence
     with replacing_hours(out) as (scratch, hours):
         if from_exports:
             files = _export_files(data, devices_file)
-            channels = list(dict.fromkeys(channels)) or _common_channels(files)
+            channels = sorted(
+                {re.sub("(?<=_temp)_c$", "", name.lower()) for name in channels}
+            ) or _common_channels(files)
             work = [(file, part_path(hours, number)) for number, file in enumerate(files)]
             counts = parallel_map(partial(exports.convert, channels, devices.labels), work, "pumps")
             parts = [[file.stem] for file in files]
@@ -50,6 +53,8 @@ def prepare(data: Path, devices_file: Path | None, out: Path, channels: Sequence
             parts=regions,
         )
         write_summary(summary, hours)
+    if absent := sorted(set(devices.labels).difference(*parts)):
+        report.append(f"Devices without any usable row: {len(absent)}, such as {absent[0]!r}.")
     if devices.borrowed:
         report.append(f"Devices that took a neighbour's voivodeship: {devices.borrowed}.")
     if devices_file and (
@@ -62,7 +67,8 @@ def prepare(data: Path, devices_file: Path | None, out: Path, channels: Sequence
 
 def _is_export(path: Path) -> bool:
     with path.open("rb") as file:
-        return column_key("energy_kwh") in column_key(file.read(_HEAD_BYTES).decode("latin-1"))
+        head = file.read(_HEAD_BYTES).replace(b"\0", b"").decode("latin-1")
+    return column_key("energy_kwh") in column_key(head)
 
 
 def _export_files(data: Path, devices_file: Path | None) -> list[Path]:
@@ -73,6 +79,11 @@ def _export_files(data: Path, devices_file: Path | None) -> list[Path]:
     ]
     if not files:
         raise InputFileError(f"{data} holds no exports, named like <pump id>.csv")
+    if other := next((file for file in files if not _is_export(file)), None):
+        raise InputFileError(
+            f"{other} is not from `heatcast export`, as all files in a folder must be; "
+            "for 5-minute rows, give the file itself"
+        )
     return files
 
 

@@ -42,17 +42,22 @@ class Devices(NamedTuple):
 
 
 def read_devices(path: Path) -> Devices:
-    table = open_table(path, [DEVICE, "latitude", "longitude"])
-    places = np.column_stack(
-        [read_numbers(table, name).strict() for name in ("latitude", "longitude")]
-    )
+    table = open_table(path, [DEVICE, "latitude", "longitude"], or_else=[DEVICE, CATEGORIES[0]])
+    ids = list(table.cells(DEVICE))
+    places = np.full((len(ids), 2), np.nan)
+    if table.has("latitude") or table.has("longitude"):
+        places[:, 0], places[:, 1] = (
+            read_numbers(table, n).strict() for n in ("latitude", "longitude")
+        )
     regions, borrowed = voivodeships(places)
     kinds = [
         [text or None for _, text in table.cells(name)] if table.has(name) else [None] * len(places)
         for name in CATEGORIES
     ]
     labels: dict[str, Labels] = {}
-    for (line, device_id), *given in zip(table.cells(DEVICE), *kinds, regions, strict=True):
+    for (line, device_id), *given in zip(ids, *kinds, regions, strict=True):
+        if not device_id:
+            raise InputFileError(f"{path}, line {line}: {DEVICE} is empty")
         if labels.setdefault(device_id, Labels(*given)) != Labels(*given):
             raise InputFileError(f"{path}, line {line}: device {device_id!r} is described twice")
     return Devices(labels, borrowed)

@@ -9,7 +9,7 @@ import polars as pl
 
 from heatcast.files.columns import parse_number
 from heatcast.files.table import column_key
-from heatcast.timestamps import PLAUSIBLE_S, DateOrder, parse_time
+from heatcast.timestamps import PLAUSIBLE_S, DateOrder, date_orders, parse_time
 from heatcast.units import NO_VALUE_WORDS
 from heatcast_trainer.meter.dialect import Chunk, Dialect
 from heatcast_trainer.meter.layout import (
@@ -74,7 +74,7 @@ def read_rows(dialect: Dialect, chunk: Chunk) -> Rows:
 
 def _read_quickly(dialect: Dialect, content: bytes) -> pl.DataFrame:
     """One row for each line. Without quoting, a stray quote cannot swallow the lines after it."""
-    names = (*dialect.columns, _SURPLUS)
+    names = (*dialect.columns, _SURPLUS, *[LOAD] * (LOAD not in dialect.columns))
     decimal_comma = dialect.decimal == "comma" and dialect.separator != ","
     used = [name for name in names if name in (*_ROW, dialect.columns[-1], _SURPLUS)]
     lines = pl.scan_csv(
@@ -153,14 +153,18 @@ def _read_closely(dialect: Dialect, line: str) -> tuple[object, ...] | None:
         raise ValueError(f"{DEVICE} is empty")
     time_s = _time_s(row[TIME], dialect.date_order)
     if time_s is None or not PLAUSIBLE_S[0] <= time_s <= PLAUSIBLE_S[1]:
+        if dialect.date_order is None and len(date_orders(row[TIME])) > 1:
+            raise ValueError(f"{TIME} may have the day or the month first; write it as 2024-10-01")
         raise ValueError(f"{TIME} is not a clear time, such as 2024-10-01 00:05:00 UTC")
 
     def number(name: str, low: float, high: float) -> float:
+        if row[name].casefold() in NO_VALUE_WORDS:
+            raise ValueError(f"{name} has no value")
         with suppress(ValueError):
             if low <= (value := parse_number(row[name], dialect.decimal)) <= high:
                 return value
         raise ValueError(f"{name} is not a number from {low:g} to {high:,.7g}")
 
     temps = [number(name, *SCALED_RANGE) for name in CHANNELS]
-    load = None if row[LOAD].casefold() in NO_VALUE_WORDS else number(LOAD, 0, _MAX_LOAD)
+    load = None if row.get(LOAD, "").casefold() in NO_VALUE_WORDS else number(LOAD, 0, _MAX_LOAD)
     return row[DEVICE], time_s, *temps, load, *(row.get(name) or None for name in LABELS)

@@ -29,6 +29,12 @@ _BLOCK_ROWS = 4096
 # power of this times its outdoor temperature, in standard deviations.
 _MILD_TILT = 0.6
 _HIDDEN_CATEGORY_SHARE = 0.1  # teaches the learner what to do with an unseen value
+_UNKNOWN_TOGETHER = (
+    ("deviceType", "type_by_distributor"),
+    ("x3",),
+    ("voivodeship", "distributor", "type_by_distributor"),
+    CATEGORY_NAMES,
+)
 _GAIN_PRIOR_HOURS = 24
 _NEW_DEVICE_SHARE = 0.2
 
@@ -73,15 +79,19 @@ def train(prepared: Prepared, recipe: Recipe, budget: Budget) -> TrainedMeter:
     def table(among: Flags, most: int) -> Table:
         rows = draw(among, most)
         features = examples.features[rows]
-        for column in (examples.names.index(name) for name in CATEGORY_NAMES):
-            features[rng.random(len(rows)) < _HIDDEN_CATEGORY_SHARE, column] = np.nan
+        for names in _UNKNOWN_TOGETHER:
+            hidden = rng.random(len(rows)) < _HIDDEN_CATEGORY_SHARE
+            for name in names:
+                features[hidden, examples.names.index(name)] = np.nan
         # What the draw has not done of the weighting is left to the learner.
         chance = -np.expm1(-weight[rows] * _draw_rate(weight[among], len(rows)))
         return Table(features, examples.load[rows], weight[rows] / chance)
 
     log.info("tuning %s on the hours before %s", recipe.learner, date_of(split_day))
     train_rows = table(seen if seen.any() else early, _TUNE_ROWS)
-    learner.tune(train_rows, table(~early, _VALID_ROWS), budget.share(0.35))
+    learner.tune(train_rows, table(~early, _VALID_ROWS), tuning := budget.share(0.35))
+    if not tuning.left_s:
+        log.warning("--minutes ended the training early; more time would give a better meter")
     log.info("validating on the months since")
     gains = _gains(learner, examples, draw(early, _TUNE_ROWS), budget.share(0.08))
     validation = validate(
@@ -140,7 +150,7 @@ def _gains(learner: Learner, examples: Examples, rows: Ints, budget: Budget) -> 
     predicted = np.concatenate(blocks)
     load, device = (each[rows[: len(predicted)]] for each in (examples.load, examples.device))
     if not predicted.sum() > 0.01 * load.sum():
-        raise InputFileError("the learner found no load in these channels; it needs more data")
+        raise InputFileError("there is no load to learn: it is zero, or these channels miss it")
     fleet, prior = float(load.sum() / predicted.sum()), _GAIN_PRIOR_HOURS * predicted.mean()
     own_load, own_predicted = (
         np.bincount(device, values, len(examples.device_ids)) for values in (load, predicted)

@@ -130,7 +130,7 @@ class Features:
             | {"unrest": average(change.abs(), 24), "unrest_lately": average(change.abs(), 4)},
         }
         rows = series.hour - hour[0]
-        return {name: frame.select(**columns)[rows] for name, columns in groups.items()}
+        return {name: frame.select(**columns)[rows] for name, columns in groups.items() if columns}
 
     def _hour_before(self, series: Series) -> tuple[Ints, pl.DataFrame, pl.DataFrame]:
         """Every hour of the series' span, with the values of the hour before: known, and filled."""
