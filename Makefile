@@ -11,7 +11,7 @@ demo: .venv-demo/ready
 	@.venv-demo/bin/heatcast demo
 
 test: .venv/ready
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/ready
 	$(BIN)/ruff check .
