@@ -16,7 +16,7 @@ from heatcast_trainer.meter.prepared import part_path, write_part
 from heatcast_trainer.meter.rows import Skipped
 from heatcast_trainer.parallel import each_result
 
-PARTIAL_ROWS_PER_MERGE = 80_000
+PARTIAL_ROWS_PER_MERGE = 50_000
 
 
 @dataclass(frozen=True)

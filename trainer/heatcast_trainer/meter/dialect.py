@@ -12,7 +12,7 @@ from heatcast.files.table import column_key, refuse_packed, table_in
 from heatcast.timestamps import DateOrder
 from heatcast_trainer.meter.layout import CATEGORIES, CHANNELS, DEVICE, LOAD, PERIOD, TIME
 
-CHUNK_BYTES = 16 * 2**20  # larger buffers come fresh from the system each time, which is slow
+CHUNK_BYTES = 30 * 2**20  # from 32 MiB, buffers come fresh from the system each time, which is slow
 _HEAD_BYTES = _MAX_LINE_BYTES = 2**20
 _NEEDED = (DEVICE, TIME, *CHANNELS)
 _KNOWN = {column_key(name): name for name in (*_NEEDED, LOAD, PERIOD, *CATEGORIES)}
