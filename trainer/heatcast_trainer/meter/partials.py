@@ -1,6 +1,6 @@
 """Hourly sums of each chunk, kept on disk in order of device, and their merging into hours.
 
-Memory thus depends on neither the file's size nor the order of its rows.
+Memory thus stays bounded, however large the file and whatever the order of its rows.
 """
 
 from collections.abc import Sequence
