@@ -18,7 +18,7 @@ from heatcast.cli.common import show_progress
 from heatcast.config.load import load_config
 from heatcast.config.schema import Broker
 from heatcast.demo.broker import embedded_broker, free_port
-from heatcast.demo.parts import PATIENCE_S, publish_all, running
+from heatcast.demo.parts import PATIENCE_S, hourly_sources, publish_all, running
 from heatcast.demo.simulator import House, simulate
 from heatcast.errors import HeatcastError, StoreError
 from heatcast.forecast.calendar import day_start_s, local_day, month_edges
@@ -53,21 +53,7 @@ feeder = "{feeder}"
 latitude = {house.latitude}
 longitude = {house.longitude}
 timezone = "{zone}"
-
-[[pump.source]]
-signal = "energy"
-topic = "{topic}"
-field = "{id}"
-unit = "kWh"
-time_field = "ts"
-interval = "1h"
-
-[[pump.source]]
-signal = "outdoor_temp"
-topic = "{topic}"
-field = "outdoor"
-time_field = "ts"
-"""
+{sources}"""
 
 
 def play_fleet(port: int | None) -> None:
@@ -80,7 +66,9 @@ def play_fleet(port: int | None) -> None:
         folder = Path(name)
         config, db = folder / "heatcast.toml", str(folder / "fleet.db")
         pumps = (
-            _PUMP.format(id=id, feeder=feeder, house=House(), zone=_ZONE, topic=_TOPIC)
+            _PUMP.format(
+                id=id, feeder=feeder, house=House(), zone=_ZONE, sources=hourly_sources(_TOPIC, id)
+            )
             for id, feeder in zip(ids, feeders, strict=True)
         )
         config.write_text(f'broker.url = "{url}"\nforecast.every = "10s"\n{"".join(pumps)}')

@@ -15,6 +15,25 @@ PATIENCE_S = 120
 _IN_FLIGHT = 50
 
 
+def hourly_sources(topic: str, energy_field: str) -> str:
+    """The configuration for a pump's energy and outdoor temperature in these demos' messages."""
+    return f"""
+[[pump.source]]
+signal = "energy"
+topic = "{topic}"
+field = "{energy_field}"
+unit = "kWh"
+time_field = "ts"
+interval = "1h"
+
+[[pump.source]]
+signal = "outdoor_temp"
+topic = "{topic}"
+field = "outdoor"
+time_field = "ts"
+"""
+
+
 @contextmanager
 def running(folder: Path, command: str, *options: object) -> Iterator[None]:
     log = folder / f"{command}.log"

@@ -14,7 +14,7 @@ from heatcast.aggregates import hour_of
 from heatcast.cli.forecast_view import describe
 from heatcast.config.schema import Broker
 from heatcast.demo.broker import embedded_broker
-from heatcast.demo.parts import PATIENCE_S, publish_all, running
+from heatcast.demo.parts import PATIENCE_S, hourly_sources, publish_all, running
 from heatcast.demo.simulator import House, Simulation, simulate
 from heatcast.errors import HeatcastError
 from heatcast.message import Forecast, forecast_topic
@@ -36,21 +36,7 @@ latitude = {house.latitude}
 longitude = {house.longitude}
 timezone = "Europe/Warsaw"
 pump_type = "air"
-
-[[pump.source]]
-signal = "energy"
-topic = "{topic}"
-field = "kwh"
-unit = "kWh"
-time_field = "ts"
-interval = "1h"
-
-[[pump.source]]
-signal = "outdoor_temp"
-topic = "{topic}"
-field = "outdoor"
-time_field = "ts"
-
+{sources}
 [[pump.source]]
 signal = "flow_temp"
 topic = "{topic}"
@@ -68,7 +54,11 @@ def play() -> None:
         visit(
             "demo", Broker(url=url), [forecast_topic("+")], lambda m: inbox.put(bytes(m.payload))
         ) as link,
-        _daemon(_CONFIG.format(url=url, house=house, topic=_TOPIC)),
+        _daemon(
+            _CONFIG.format(
+                url=url, house=house, topic=_TOPIC, sources=hourly_sources(_TOPIC, "kwh")
+            )
+        ),
     ):
         click.echo(f"Started a broker at {url}, and `heatcast run`.")
         first = _receive(inbox, last_reading_at=None)

@@ -3,7 +3,7 @@
 import struct
 from functools import lru_cache
 
-from heatcast.message import Forecast
+from heatcast.message import LADDER_PERCENTILES, Forecast
 from heatcast.operator.calendar import utc_start_s
 from heatcast.timestamps import parse_time
 
@@ -19,7 +19,7 @@ MONTH_FIELDS = (
     "coldest_day",
     "peak",
 )
-RUNGS = 7
+RUNGS = len(LADDER_PERCENTILES)
 MONTH_WIDTH = len(MONTH_FIELDS) + RUNGS
 # January to December, and then the normal and the design-cold profile.
 WIDTH = 12 * MONTH_WIDTH + 2 * 24

@@ -8,10 +8,11 @@ import polars as pl
 
 from heatcast.errors import InputFileError
 from heatcast.exporting import channel_titles
-from heatcast.files.columns import read_numbers, read_times
-from heatcast.files.table import Table, open_table
+from heatcast.files.columns import read_times
+from heatcast.files.table import open_table
 from heatcast.meter.categories import Labels
 from heatcast.meter.channels import statistics_of
+from heatcast_trainer.frames import number_column
 from heatcast_trainer.meter.layout import CATEGORIES, DEVICE, PERIOD
 from heatcast_trainer.meter.prepared import write_part
 
@@ -44,10 +45,10 @@ def convert(channels: Sequence[str], labels: Mapping[str, Labels], work: tuple[P
     if (time_s[~np.isnan(time_s)] % 3600).any():
         raise InputFileError(f"{path}: its times must be the starts of hours in UTC, as exported")
     statistics = {
-        name: _numbers(table, channel_titles(channel)[_ORDER.index(statistic)])
+        name: number_column(table, channel_titles(channel)[_ORDER.index(statistic)])
         for name, (channel, statistic) in statistics_of(channels).items()
     }
-    columns = {name: _numbers(table, name) for name in COLUMNS[1:]}
+    columns = {name: number_column(table, name) for name in COLUMNS[1:]}
     columns["flags"] = pl.Series([text for _, text in table.cells("flags")], dtype=pl.String)
     measured = (pl.col("coverage") >= _NEARLY_WHOLE) & ~flags.str.contains(_UNSOUND_ENERGY)
     own = labels.get(path.stem, Labels())
@@ -73,7 +74,3 @@ def convert(channels: Sequence[str], labels: Mapping[str, Labels], work: tuple[P
         raise InputFileError(f"{path} holds negative energy")
     write_part(hours, part)
     return len(hours)
-
-
-def _numbers(table: Table, name: str) -> pl.Series:
-    return pl.Series(read_numbers(table, name).strict(), nan_to_null=True)

@@ -11,6 +11,8 @@ from heatcast.forecast.arrays import Floats
 from heatcast.meter.channels import roles_of
 from heatcast.meter.features import LOOKBACK_HOURS
 from heatcast.meter.model import MeterModel
+from heatcast.model.bundle import read_manifest
+from heatcast.model.meter_bundle import MeterManifest
 from heatcast_trainer.meter.examples import meter_hours
 from heatcast_trainer.meter.layout import DEVICE, PERIOD, TRAIN
 from heatcast_trainer.meter.prepared import Part, Prepared
@@ -24,7 +26,7 @@ _TO_PREDICT = (pl.col(PERIOD) != TRAIN).any() | (
 
 def estimate_hours(prepared: Prepared, bundle: Path) -> pl.DataFrame:
     """The hours of each month that lies outside training; of every month, if none does."""
-    manifest, summary = MeterModel(bundle).manifest, prepared.summary
+    manifest, summary = read_manifest(bundle, MeterManifest), prepared.summary
     if missing := [name for name in manifest.channels if name not in summary.channels]:
         raise BundleError(f"model bundle {bundle} needs {', '.join(missing)}, which the hours lack")
     every_month = not any(parallel_map(_has_months_to_predict, prepared.parts, "months"))

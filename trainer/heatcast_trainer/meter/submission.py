@@ -4,14 +4,13 @@ from pathlib import Path
 
 import polars as pl
 
-from heatcast.atomic import write_atomically
 from heatcast.errors import HeatcastError, InputFileError
-from heatcast.files.columns import read_numbers
-from heatcast.files.spreadsheet import as_text
 from heatcast.files.table import open_table
+from heatcast_trainer.frames import number_column, write_frame
 from heatcast_trainer.meter.layout import DEVICE, LOAD, PERIOD, PERIOD_WEIGHTS
 from heatcast_trainer.meter.predicting import KEY
 
+_DECIMALS = 8
 _TRUTH_NAMES = (LOAD, "truth", "actual", "load", "prediction")
 
 
@@ -24,17 +23,11 @@ def write_submission(months: pl.DataFrame, path: Path) -> None:
     }
     if found := [fault for fault, present in faults.items() if present]:
         raise HeatcastError(f"{path} was not written: it would have {' and '.join(found)}")
-    _write(months.select(*KEY, "prediction"), path)
+    write_frame(months.select(*KEY, "prediction"), path, _DECIMALS)
 
 
 def write_hourly(hours: pl.DataFrame, path: Path) -> None:
-    _write(hours.select(DEVICE, "time", "readings", "prediction"), path)
-
-
-def _write(rows: pl.DataFrame, path: Path) -> None:
-    rows = rows.with_columns(pl.col(DEVICE).replace({id: as_text(id) for id in set(rows[DEVICE])}))
-    text = rows.write_csv(float_precision=8, datetime_format="%Y-%m-%dT%H:%M:%SZ")
-    write_atomically(path, text.encode())
+    write_frame(hours.select(DEVICE, "time", "readings", "prediction"), path, _DECIMALS)
 
 
 def read_truth(path: Path) -> pl.DataFrame:
@@ -42,7 +35,7 @@ def read_truth(path: Path) -> pl.DataFrame:
     if (name := next(filter(table.has, _TRUTH_NAMES), None)) is None:
         raise InputFileError(f"{path} needs a column of loads: {' or '.join(_TRUTH_NAMES)}")
     numbers = {
-        title: pl.Series(read_numbers(table, column).strict(), nan_to_null=True)
+        title: number_column(table, column)
         for title, column in (("year", "year"), ("month", "month"), ("actual", name))
     }
     ids = pl.Series([text for _, text in table.cells(DEVICE)], dtype=pl.String)

@@ -68,10 +68,10 @@ def run(
     settings = Settings(quantile=None, seed=seed, trials=trials)
     predicted = _compare_plain(problem, years[-2], years[-1], settings, transformer)
     features, names = problem.columns.to_numpy()[held_out], problem.columns.columns
-    further = further_models(names, problem.own, seed)
+    further, training = further_models(names, problem.own, seed), problem.table(earlier)
     for name, model in further.items():
         log.info("fitting %s", name)
-        model.fit(problem.table(earlier), Budget())
+        model.fit(training, Budget())
         predicted[name] = model.predict(features)
 
     rows = known.filter(held_out).with_columns(
@@ -110,13 +110,16 @@ def _compare_plain(
     settled = _TEST_LIKE & (year == tuning_year) & (year.min().over(STATE) < tuning_year - 1)
     tuning = settled if problem.where(settled).any() else year == tuning_year
     for suffix, names in (("", problem.own), ("_history", [*problem.own, *LAGS])):
-        split = [problem.table(rows, names) for rows in (year < tuning_year, tuning)]
+        early, valid, train = (
+            problem.table(rows, names) for rows in (year < tuning_year, tuning, year < last_year)
+        )
+        features = problem.columns[names].to_numpy()[held_out]
         for name, model in plain_models(settings, transformer).items():
             log.info("fitting %s%s", name, suffix)
             minutes = _TRANSFORMER_MINUTES if name == "transformer" else None
-            model.tune(split[0], split[1], Budget.of_minutes(minutes))
-            model.fit(problem.table(year < last_year, names), Budget.of_minutes(minutes))
-            predicted[name + suffix] = model.predict(problem.columns[names].to_numpy()[held_out])
+            model.tune(early, valid, Budget.of_minutes(minutes))
+            model.fit(train, Budget.of_minutes(minutes))
+            predicted[name + suffix] = model.predict(features)
         both = predicted[f"bagged{suffix}"] + predicted[f"boosted{suffix}"]
         predicted[f"bagged_and_boosted{suffix}"] = both / 2
     return predicted

@@ -5,9 +5,9 @@ from pathlib import Path
 import polars as pl
 
 from heatcast.errors import InputFileError
-from heatcast.files.columns import read_numbers
 from heatcast.files.table import column_key, open_table
 from heatcast.units import NO_VALUE_WORDS
+from heatcast_trainer.frames import number_column
 
 YEAR, STATE, TYPE, TARGET = "Year_Factor", "State_Factor", "facility_type", "site_eui"
 AREA, BUILT, STARS = "floor_area", "year_built", "energy_star_rating"
@@ -53,7 +53,7 @@ def read_buildings(path: Path, with_target: bool) -> pl.DataFrame:
         labels = {text: _label(text) for text in set(texts[name])}
         columns[name] = written.replace_strict(labels, return_dtype=pl.String)
     for name in numbers:
-        columns[name] = pl.Series(read_numbers(table, name).strict(), nan_to_null=True)
+        columns[name] = number_column(table, name)
     rows = pl.DataFrame(columns)
     faults = {
         "id is empty": pl.col("id") == "",

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from heatcast.atomic import write_atomically
-from heatcast.files.spreadsheet import as_text
 from heatcast.forecast.arrays import Floats
+from heatcast_trainer.frames import write_frame
 from heatcast_trainer.learners.base import Learner, Settings, Table
 from heatcast_trainer.learners.graph import checked_export
 from heatcast_trainer.learners.importance import shuffled_losses
@@ -24,8 +24,7 @@ def write_csv(rows: pl.DataFrame, path: Path) -> None:
     """Fail rather than write a number that is missing."""
     if not np.isfinite(rows.select(pl.selectors.float()).to_numpy()).all():
         raise ArithmeticError(f"{path} would hold a value that is not a number")
-    rows = rows.with_columns(pl.col(pl.String).map_elements(as_text, pl.String))
-    write_atomically(path, rows.write_csv(float_precision=6).encode())
+    write_frame(rows, path, decimals=6)
 
 
 def write_json(value: object, path: Path) -> None:

@@ -1,0 +1,25 @@
+"""Between users' CSV files and polars."""
+
+from pathlib import Path
+
+import polars as pl
+
+from heatcast.atomic import write_atomically
+from heatcast.files.columns import read_numbers
+from heatcast.files.spreadsheet import as_text
+from heatcast.files.table import Table
+
+
+def number_column(table: Table, name: str) -> pl.Series:
+    """Null where a cell is empty."""
+    return pl.Series(read_numbers(table, name).strict(), nan_to_null=True)
+
+
+def write_frame(rows: pl.DataFrame, path: Path, decimals: int) -> None:
+    """As CSV, whole or not at all, in which text stays text."""
+    rows = rows.with_columns(
+        texts.replace({text: as_text(text) for text in texts.drop_nulls().unique()})
+        for texts in rows.select(pl.col(pl.String))
+    )
+    text = rows.write_csv(float_precision=decimals, datetime_format="%Y-%m-%dT%H:%M:%SZ")
+    write_atomically(path, text.encode())
