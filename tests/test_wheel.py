@@ -11,7 +11,8 @@ def test_the_wheel_forecasts_outside_the_checkout(tmp_path, new_gateway):
     (wheel,) = tmp_path.glob("*.whl")
     ZipFile(wheel).extractall(tmp_path / "site")
     script = (
-        "from heatcast.cli.main import main; from heatcast.model.bundle import default_bundle_dir;"
+        "from heatcast.cli.main import main;"
+        "from heatcast.bundles.bundle import default_bundle_dir;"
         "print(default_bundle_dir()); main()"
     )
     command = [sys.executable, "-c", script, "forecast", "--config", new_gateway().config_path]

@@ -11,8 +11,8 @@ from zipfile import ZipFile
 
 import numpy as np
 
+from heatcast.core.arrays import Floats
 from heatcast.forecast import climate
-from heatcast.forecast.arrays import Floats
 from heatcast.forecast.calendar import month_edges
 
 ZERO_C_IN_KELVIN = 273.15

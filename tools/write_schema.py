@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from heatcast.message import json_schema
+from heatcast.core.message import json_schema
 
 if __name__ == "__main__":
     path = Path(__file__).parents[1] / "docs" / "forecast.schema.json"

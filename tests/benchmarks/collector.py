@@ -17,9 +17,9 @@ from tempfile import TemporaryDirectory
 from threading import Semaphore
 
 from heatcast.config.schema import Broker
+from heatcast.core.errors import StoreError
+from heatcast.core.message import forecast_topic
 from heatcast.demo.broker import free_port
-from heatcast.errors import StoreError
-from heatcast.message import forecast_topic
 from heatcast.mqtt.visit import visit
 from heatcast.operator.database import FleetDatabase
 from support import eventually

@@ -16,9 +16,9 @@ os.environ["OMP_NUM_THREADS"] = "1"
 
 import numpy as np
 
+from heatcast.datasets.reader import read_dataset
 from heatcast.forecast.features import FEATURE_GROUPS, FEATURE_NAMES
 from heatcast.forecast.months import forecast_months
-from heatcast_trainer.dataset import read_dataset
 from heatcast_trainer.forecast import backtest, scoring
 from heatcast_trainer.forecast.examples import build_examples
 from heatcast_trainer.forecast.fleet_prior import fit_prior

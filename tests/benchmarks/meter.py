@@ -90,14 +90,14 @@ def shuffled(root):
 
 
 def learners(root):
-    from heatcast.meter.model import MeterModel
+    from heatcast.bundles.virtual_meter import VirtualMeterModel
     from heatcast_trainer.meter.examples import meter_hours
     from heatcast_trainer.meter.prepared import open_prepared
 
     prepare(folder := fleet(root, 60))
     for learner in ("catboost", "transformer", "ensemble"):
         train_s, _ = train_and_predict(folder, learner, "--minutes", 4)
-        model = MeterModel(folder / learner)
+        model = VirtualMeterModel(folder / learner)
         device_id, hours = next(open_prepared(folder).parts[0].devices())
         month = meter_hours(hours.head(720), None, model.manifest.channels)
         began_s = time.process_time()

@@ -13,9 +13,9 @@ from pathlib import Path
 
 import numpy as np
 
+from heatcast.datasets.reader import read_dataset
 from heatcast.forecast import days
 from heatcast.forecast.calendar import date_of, month_edges
-from heatcast_trainer.dataset import read_dataset
 from heatcast_trainer.forecast import backtest
 from heatcast_trainer.forecast.scoring import MIN_HISTORY_DAYS
 from heatcast_trainer.forecast.training import Recipe

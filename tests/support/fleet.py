@@ -10,13 +10,13 @@ from click.testing import CliRunner
 
 from heatcast.cli.main import main
 from heatcast.config.schema import Config, Pump
-from heatcast.issue import Issuer
-from heatcast.message import LADDER_PERCENTILES, forecast_topic
+from heatcast.core.message import LADDER_PERCENTILES, forecast_topic
+from heatcast.core.timestamps import iso
+from heatcast.issuing.issuer import Issuer
 from heatcast.operator import store
 from heatcast.operator.database import FleetDatabase
 from heatcast.operator.inbox import sort_message
 from heatcast.store.database import Database
-from heatcast.timestamps import iso
 from support.gateway import PUMP
 
 NOW_S = int(time.time())

@@ -3,7 +3,7 @@ import pytest
 from distributed import Client, LocalCluster
 from polars.testing import assert_frame_equal
 
-from heatcast.model.bundle import default_bundle_dir
+from heatcast.bundles.bundle import default_bundle_dir
 from heatcast_trainer.meter import aggregation, dialect
 from support.pumps import write_simulated_fleet
 from support.trainer import prepare, trainer

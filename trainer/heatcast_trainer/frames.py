@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
-from heatcast.atomic import write_atomically
+from heatcast.core.atomic import write_atomically
 from heatcast.files.columns import read_numbers
 from heatcast.files.spreadsheet import as_text
 from heatcast.files.table import Table

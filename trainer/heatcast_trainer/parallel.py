@@ -8,7 +8,7 @@ from typing import TypeVar
 from joblib import Parallel, delayed, parallel_config
 from tqdm import tqdm
 
-from heatcast.errors import HeatcastError
+from heatcast.core.errors import HeatcastError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

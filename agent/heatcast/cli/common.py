@@ -9,11 +9,11 @@ from typing import Any
 import click
 import msgspec
 
+from heatcast.config.credentials import refuse_clear_credentials
 from heatcast.config.decoding import explain
 from heatcast.config.load import load_config
 from heatcast.config.schema import Broker
-from heatcast.errors import HeatcastError
-from heatcast.mqtt.security import refuse_clear_credentials
+from heatcast.core.errors import HeatcastError
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
@@ -78,22 +78,3 @@ class Commands(click.Group):
             if error.filename is None:
                 raise
             raise click.ClickException(f"{error.filename}: {error.strerror}") from error
-
-
-def show_progress(package: str) -> None:
-    logging.basicConfig(
-        format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S", force=True
-    )
-    logging.getLogger(package).setLevel(logging.INFO)
-
-
-def table(rows: list[list[str]], right: range = range(0)) -> str:
-    """Align columns; those in `right` to the right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        "  ".join(
-            cell.rjust(width) if i in right else cell.ljust(width)
-            for i, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ).rstrip()
-        for row in rows
-    )

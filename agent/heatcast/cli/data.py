@@ -8,7 +8,7 @@ import click
 
 from heatcast.cli.common import FILE, config_option, pump_option
 from heatcast.config.schema import Config
-from heatcast.errors import BundleError
+from heatcast.core.errors import BundleError
 from heatcast.store.database import Database
 from heatcast.store.locks import sole_recorder
 
@@ -39,12 +39,12 @@ def replay(capture: Path, config: Config) -> None:
 )
 def export(config: Config, pump_id: str | None, dataset: Path | None) -> None:
     """Print a pump's hours as CSV, or write a dataset."""
-    from heatcast.exporting import write_dataset, write_hours_csv
+    from heatcast.store.exporting import write_dataset, write_hours_csv
 
     pumps = config.pump if dataset and pump_id is None else [config.find_pump(pump_id)]
     with Database(config.state_dir) as database:
         if dataset is None and pumps[0].meter:
-            from heatcast.meter.estimator import Estimator
+            from heatcast.issuing.estimator import Estimator
 
             try:
                 Estimator(database).refresh(pumps[0], time.time())

@@ -10,9 +10,9 @@ import msgspec
 
 from heatcast.cli.common import FILE, config_option, json_option, pump_option
 from heatcast.config.schema import Config
-from heatcast.errors import HeatcastError, InputFileError
+from heatcast.core.errors import HeatcastError, InputFileError
+from heatcast.core.timestamps import PLAUSIBLE_S, local_readings_s, parse_time
 from heatcast.store.database import Database
-from heatcast.timestamps import PLAUSIBLE_S, local_readings_s, parse_time
 
 
 @click.command()
@@ -22,8 +22,8 @@ from heatcast.timestamps import PLAUSIBLE_S, local_readings_s, parse_time
 @json_option
 def forecast(config: Config, pump_id: str | None, at: str | None, as_json: bool) -> None:
     """Show the forecast that the daemon would publish."""
-    from heatcast.cli.forecast_view import describe
-    from heatcast.issue import Issuer
+    from heatcast.core.forecast_text import describe
+    from heatcast.issuing.issuer import Issuer
 
     pump = config.find_pump(pump_id)
     issued_s = time.time() if at is None else _moment_s(at, pump.zone)
@@ -42,7 +42,7 @@ def outlook(file: Path, config: Config, topic: str | None) -> None:
     from heatcast.files.temperatures import read_daily_temperatures
     from heatcast.forecast.calendar import date_of
     from heatcast.mqtt.visit import visit
-    from heatcast.outlook import MAX_DAYS, OutlookDay, OutlookMessage
+    from heatcast.store.outlooks import MAX_DAYS, OutlookDay, OutlookMessage
 
     topics = (
         {topic} if topic else {pump.outlook_topic for pump in config.pump if pump.outlook_topic}

@@ -9,11 +9,11 @@ import click
 
 from heatcast.cli.common import FILE, config_option, pump_option
 from heatcast.config.schema import Config, zone_name
-from heatcast.errors import HeatcastError
+from heatcast.core.errors import HeatcastError
+from heatcast.core.timestamps import iso
+from heatcast.core.units import parse_duration_s
 from heatcast.store.database import Database
 from heatcast.store.locks import sole_importer
-from heatcast.timestamps import iso
-from heatcast.units import parse_duration_s
 
 
 @click.command("import")

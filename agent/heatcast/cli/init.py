@@ -9,13 +9,13 @@ from typing import Any
 import click
 import msgspec
 
-from heatcast.atomic import write_atomically
 from heatcast.cli.common import FILE
 from heatcast.config.decoding import explain
 from heatcast.config.load import load_config
-from heatcast.config.presets import load_presets
+from heatcast.config.preset_files import load_presets
 from heatcast.config.schema import DEFAULT_URL, Broker, Config, Pump, check_topic
-from heatcast.errors import ConfigError, HeatcastError
+from heatcast.core.atomic import write_atomically
+from heatcast.core.errors import ConfigError, HeatcastError
 from heatcast.mqtt.visit import visit
 from heatcast.setup.recognise import Device, Recogniser
 from heatcast.setup.template import Draft, configuration_text, describe

@@ -9,15 +9,16 @@ from functools import partial
 import click
 import msgspec
 
-from heatcast import diagnosis
-from heatcast.cli.common import config_option, json_option, table
-from heatcast.config.meter import meter_notes
+from heatcast.cli.common import config_option, json_option
 from heatcast.config.schema import Config
 from heatcast.config.streams import configured_streams
-from heatcast.diagnosis import SignalReport
-from heatcast.errors import HeatcastError
+from heatcast.config.virtual_meter import meter_notes
+from heatcast.core.errors import HeatcastError
+from heatcast.core.terminal import table
+from heatcast.health import diagnosis
+from heatcast.health.diagnosis import SignalReport
+from heatcast.health.status import LEVELS, gateway_status, noted_daemon_problems
 from heatcast.mqtt.visit import visit
-from heatcast.status import LEVELS, gateway_status, noted_daemon_problems
 from heatcast.store.database import Database
 from heatcast.store.locks import is_recording
 
@@ -33,7 +34,7 @@ from heatcast.store.locks import is_recording
 )
 def check(config: Config, seconds: float) -> None:
     """Test the configuration, the model and the brokers, and show each signal's live value."""
-    from heatcast.issue import Issuer
+    from heatcast.issuing.issuer import Issuer
     from heatcast.setup.listen import live_signals
 
     ingest_log = logging.getLogger("heatcast.ingest")

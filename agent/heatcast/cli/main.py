@@ -4,8 +4,9 @@ import click
 
 from heatcast import __version__
 from heatcast.cli import data, forecasting, importing, init, inspecting, operator
-from heatcast.cli.common import Commands, config_option, show_progress
+from heatcast.cli.common import Commands, config_option
 from heatcast.config.schema import Config
+from heatcast.core.terminal import show_progress
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

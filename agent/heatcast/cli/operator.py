@@ -8,9 +8,10 @@ from typing import Any
 import click
 import msgspec
 
-from heatcast.cli.common import FILE, broker_from, broker_options, json_option, show_progress
-from heatcast.errors import HeatcastError
-from heatcast.signals import stop_on_signals
+from heatcast.cli.common import FILE, broker_from, broker_options, json_option
+from heatcast.core.errors import HeatcastError
+from heatcast.core.shutdown import stop_on_signals
+from heatcast.core.terminal import show_progress
 
 _db_option = click.option(
     "--db",

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from heatcast.errors import ConfigError, InputFileError
+from heatcast.core.errors import ConfigError, InputFileError
 from heatcast.files.text import read_text
 
 MAX_BYTES = 8 * 2**20

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+from heatcast.config.credentials import refuse_clear_credentials
 from heatcast.config.decoding import read_toml
-from heatcast.config.meter import check_meter
 from heatcast.config.schema import Config
 from heatcast.config.streams import configured_streams
-from heatcast.errors import ConfigError
-from heatcast.mqtt.security import refuse_clear_credentials
+from heatcast.config.virtual_meter import check_meter
+from heatcast.core.errors import ConfigError
 
 _BROKER_PATHS = ("password_file", "ca_file", "cert_file", "key_file")
 

@@ -10,8 +10,8 @@ from zoneinfo import ZoneInfo, available_timezones
 import msgspec
 from msgspec import Meta
 
-from heatcast.errors import ConfigError
-from heatcast.units import ENERGY, conversion, parse_duration_s
+from heatcast.core.errors import ConfigError
+from heatcast.core.units import ENERGY, conversion, parse_duration_s
 
 Key = str | int
 FieldPath = Key | list[Key]
@@ -165,7 +165,7 @@ class Place(Section, kw_only=True):
         return ZoneInfo(self.timezone)
 
 
-class Meter(Section, kw_only=True):
+class VirtualMeterSettings(Section, kw_only=True):
     model: str
     scale_kw: Positive | None = None
     device_id: str | None = None
@@ -181,7 +181,7 @@ class Pump(Place, kw_only=True):
     outlook_topic: str | None = None
     max_kw: Positive = 50.0
     design_temp_c: Annotated[float, Meta(ge=-60, le=20)] | None = None
-    meter: Meter | None = None
+    meter: VirtualMeterSettings | None = None
     source: list[Source] = []
 
     def __post_init__(self) -> None:

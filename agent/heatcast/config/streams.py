@@ -10,11 +10,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from heatcast import units
-from heatcast.config.presets import Preset, load_presets
+from heatcast.config.preset_files import Preset, load_presets
 from heatcast.config.schema import Config, FieldPath, Key, Source
-from heatcast.errors import ConfigError
-from heatcast.units import ELECTRIC_SIGNALS, Conversion, parse_duration_s
+from heatcast.core import units
+from heatcast.core.errors import ConfigError
+from heatcast.core.units import ELECTRIC_SIGNALS, Conversion, parse_duration_s
 
 Keys = tuple[Key, ...]
 

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from heatcast import __version__
-from heatcast.message import Forecast
+from heatcast.core.message import Forecast
 
 # No state_class: with one, Home Assistant would book a forecast as consumption.
 _SENSORS = {

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from heatcast.config.schema import Metrics
-from heatcast.errors import ConfigError
-from heatcast.status import LEVELS, Status
+from heatcast.core.errors import ConfigError
+from heatcast.health.status import LEVELS, Status
 
 
 def exposition(status: Status) -> str:

@@ -7,13 +7,14 @@ from contextlib import suppress
 
 import msgspec
 
-from heatcast import __version__, status
+from heatcast import __version__
 from heatcast.config.schema import Config
 from heatcast.config.streams import Stream
+from heatcast.core.message import Health, HealthProblem, health_topic
 from heatcast.daemon import home_assistant
-from heatcast.message import Health, HealthProblem, health_topic
+from heatcast.health import status
+from heatcast.health.status import LEVELS, Problem, Status
 from heatcast.mqtt.link import Link
-from heatcast.status import LEVELS, Problem, Status
 from heatcast.store import forecasts
 from heatcast.store.database import Database
 

@@ -11,13 +11,14 @@ from apscheduler.triggers.interval import IntervalTrigger
 from msgspec.structs import replace
 
 from heatcast.config.schema import Config
-from heatcast.daemon.jobs import Answer, Job, Runner
+from heatcast.core.units import parse_duration_s
 from heatcast.daemon.owed import is_owed
+from heatcast.daemon.runner import Runner
 from heatcast.daemon.updates import Updates
 from heatcast.ingest.recorder import TRUST_CLOCK_AFTER_S
+from heatcast.issuing.job import Answer, Job
 from heatcast.store import forecasts
 from heatcast.store.database import Database
-from heatcast.units import parse_duration_s
 
 log = logging.getLogger(__name__)
 

@@ -12,22 +12,22 @@ from pathlib import Path
 
 from paho.mqtt.client import Client, MQTTMessage
 
+from heatcast.bundles.bundle import MAX_UPDATE_BYTES, Manifest, read_bundle
 from heatcast.config.schema import Config
+from heatcast.core.errors import StoreError
+from heatcast.core.shutdown import stop_on_signals
 from heatcast.daemon import systemd
 from heatcast.daemon.home_assistant import availability_topic
 from heatcast.daemon.intake import Intake
 from heatcast.daemon.reporter import Reporter, offline_health
 from heatcast.daemon.schedule import Schedule
 from heatcast.daemon.sender import Sender
-from heatcast.errors import StoreError
+from heatcast.health.status import STARTING, Problem
 from heatcast.ingest.pipeline import Pipeline
-from heatcast.model.bundle import MAX_UPDATE_BYTES, Manifest, read_bundle
-from heatcast.model.installed import bundle_dir
 from heatcast.mqtt.link import Link, Session
-from heatcast.signals import stop_on_signals
-from heatcast.status import STARTING, Problem
 from heatcast.store import forecasts, salvage
 from heatcast.store.database import Database
+from heatcast.store.installed import bundle_dir
 from heatcast.store.locks import sole_recorder
 
 log = logging.getLogger(__name__)

@@ -5,8 +5,9 @@ import math
 import time
 
 from heatcast.config.schema import Config
-from heatcast.daemon.jobs import Job, Runner
-from heatcast.model.installed import Installed, read_installed, write_installed
+from heatcast.daemon.runner import Runner
+from heatcast.issuing.job import Job
+from heatcast.store.installed import Installed, read_installed, write_installed
 
 log = logging.getLogger(__name__)
 

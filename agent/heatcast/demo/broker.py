@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from heatcast.errors import HeatcastError
+from heatcast.core.errors import HeatcastError
 
 
 def free_port() -> int:

@@ -13,17 +13,18 @@ import click
 import msgspec
 import numpy as np
 
-from heatcast.aggregates import hour_of
-from heatcast.cli.common import show_progress
 from heatcast.config.load import load_config
 from heatcast.config.schema import Broker
+from heatcast.core.aggregates import hour_of
+from heatcast.core.errors import HeatcastError, StoreError
+from heatcast.core.message import forecast_topic
+from heatcast.core.terminal import show_progress
+from heatcast.core.timestamps import iso
 from heatcast.demo.broker import embedded_broker, free_port
 from heatcast.demo.parts import PATIENCE_S, hourly_sources, publish_all, running
 from heatcast.demo.simulator import House, simulate
-from heatcast.errors import HeatcastError, StoreError
 from heatcast.forecast.calendar import day_start_s, local_day, month_edges
-from heatcast.issue import Issuer
-from heatcast.message import forecast_topic
+from heatcast.issuing.issuer import Issuer
 from heatcast.mqtt.link import Link
 from heatcast.mqtt.visit import visit
 from heatcast.operator.database import FleetDatabase
@@ -31,7 +32,6 @@ from heatcast.operator.fleet import Fleet
 from heatcast.operator.grid import Grid
 from heatcast.operator.web.server import Site, serve_site
 from heatcast.store.database import Database
-from heatcast.timestamps import iso
 
 # Each feeder's pumps, and the share of its made-up capacity that its peak takes.
 _FEEDERS = {

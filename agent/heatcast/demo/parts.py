@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from threading import Semaphore
 
-from heatcast.errors import HeatcastError
+from heatcast.core.errors import HeatcastError
 from heatcast.mqtt.link import Link
 
 PATIENCE_S = 120

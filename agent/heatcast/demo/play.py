@@ -10,16 +10,16 @@ from tempfile import TemporaryDirectory
 import click
 import msgspec
 
-from heatcast.aggregates import hour_of
-from heatcast.cli.forecast_view import describe
 from heatcast.config.schema import Broker
+from heatcast.core.aggregates import hour_of
+from heatcast.core.errors import HeatcastError
+from heatcast.core.forecast_text import describe
+from heatcast.core.message import Forecast, forecast_topic
+from heatcast.core.timestamps import iso
 from heatcast.demo.broker import embedded_broker
 from heatcast.demo.parts import PATIENCE_S, hourly_sources, publish_all, running
 from heatcast.demo.simulator import House, Simulation, simulate
-from heatcast.errors import HeatcastError
-from heatcast.message import Forecast, forecast_topic
 from heatcast.mqtt.visit import visit
-from heatcast.timestamps import iso
 
 _DAYS = 200
 _TOPIC = "demo/heat-pump"

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from heatcast.forecast.arrays import Floats, Ints
+from heatcast.core.arrays import Floats, Ints
 from heatcast.forecast.calendar import winter_angle
 from heatcast.forecast.climate import built_in_climate
 from heatcast.forecast.weather import PERSISTENCE_DAYS

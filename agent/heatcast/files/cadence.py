@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from heatcast.forecast.arrays import Floats
+from heatcast.core.arrays import Floats
 
 LONGEST_STEP_S = 25 * 3600
 JITTER = 1.2

@@ -10,11 +10,11 @@ from typing import Literal
 
 import numpy as np
 
-from heatcast.errors import InputFileError
+from heatcast.core.arrays import Flags, Floats
+from heatcast.core.errors import InputFileError
+from heatcast.core.timestamps import DateOrder, date_orders, parse_time
+from heatcast.core.units import NO_VALUE_WORDS
 from heatcast.files.table import Table
-from heatcast.forecast.arrays import Flags, Floats
-from heatcast.timestamps import DateOrder, date_orders, parse_time
-from heatcast.units import NO_VALUE_WORDS
 
 DecimalMark = Literal["point", "comma"]
 

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from heatcast.errors import InputFileError
+from heatcast.core.errors import InputFileError
 from heatcast.files.text import read_text
 
 MAX_BYTES = 256 * 2**20

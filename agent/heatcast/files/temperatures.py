@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from heatcast.errors import InputFileError
+from heatcast.core.arrays import Floats, Ints
+from heatcast.core.errors import InputFileError
+from heatcast.core.units import OUTDOOR_RANGE_C
 from heatcast.files.columns import read_numbers, read_times
 from heatcast.files.table import open_table
-from heatcast.forecast.arrays import Floats, Ints
 from heatcast.forecast.calendar import date_of
 from heatcast.forecast.climate import Climate, built_in_climate, covers_the_year, fit_climate
-from heatcast.units import OUTDOOR_RANGE_C
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import charset_normalizer
 
-from heatcast.errors import InputFileError
+from heatcast.core.errors import InputFileError
 
 
 def read_text(path: Path, max_bytes: int) -> str:

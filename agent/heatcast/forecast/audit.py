@@ -6,9 +6,9 @@ import numpy as np
 
 from heatcast.forecast.climate import Climate
 from heatcast.forecast.history import History
-from heatcast.forecast.model import Model, fit_pump
 from heatcast.forecast.periods import day_grid, periods_under
 from heatcast.forecast.prior import Site
+from heatcast.forecast.pump import Model, fit_pump
 
 _MIN_EARLIER_DAYS, _MIN_MONTH_DAYS = 14, 20
 # All three must be exceeded. docs/accuracy.md gives how often that happens.

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from heatcast.forecast.arrays import Floats, Ints
+from heatcast.core.arrays import Floats, Ints
 
 DAYS_PER_YEAR = 365.2425
 _EPOCH = date(1970, 1, 1)

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from heatcast.forecast.arrays import Floats, Ints
+from heatcast.core.arrays import Floats, Ints
 from heatcast.forecast.calendar import DAYS_PER_YEAR, winter_angle, year_angle
 
 # Europe has warmed by about 0.4 °C a decade since 1980. A long record can overrule this.

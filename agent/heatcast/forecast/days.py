@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from heatcast.forecast.arrays import Floats, Ints
-from heatcast.forecast.model import FittedPump
+from heatcast.core.arrays import Floats, Ints
 from heatcast.forecast.periods import Periods
+from heatcast.forecast.pump import FittedPump
 from heatcast.forecast.signature import HEATING_LIMIT_C
 from heatcast.forecast.weather import FELT_SHARE
 

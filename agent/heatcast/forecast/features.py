@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from heatcast.forecast.arrays import Floats, known_mean, ratio
+from heatcast.core.arrays import Floats, known_mean, ratio
 from heatcast.forecast.calendar import winter_angle
 from heatcast.forecast.history import History
 from heatcast.forecast.periods import Periods

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from heatcast.forecast.arrays import Flags, Floats, Ints, ratio
+from heatcast.core.arrays import Flags, Floats, Ints, ratio
 from heatcast.forecast.calendar import day_start_s
 
 HISTORY_DAYS = 1096

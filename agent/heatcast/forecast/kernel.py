@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from heatcast.forecast.arrays import Floats
+from heatcast.core.arrays import Floats
 from heatcast.forecast.calendar import DAYS_PER_YEAR
 
 # Standard deviations, as shares of the load that is expected on the day.

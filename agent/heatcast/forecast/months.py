@@ -6,11 +6,11 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from heatcast.forecast.arrays import Floats, Ints
+from heatcast.core.arrays import Floats, Ints
+from heatcast.core.message import LADDER_PERCENTILES
 from heatcast.forecast.calendar import day_start_s, month_edges
-from heatcast.forecast.model import FittedPump
 from heatcast.forecast.periods import day_grid, periods_under, weather_ladder
-from heatcast.message import LADDER_PERCENTILES
+from heatcast.forecast.pump import FittedPump
 
 MONTHS = 12
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from heatcast.forecast.arrays import Floats
+from heatcast.core.arrays import Floats
 from heatcast.forecast.history import History
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from heatcast.forecast.arrays import Flags, Floats, Ints
+from heatcast.core.arrays import Flags, Floats, Ints
 from heatcast.forecast.calendar import winter_angle
 from heatcast.forecast.history import History
 from heatcast.forecast.kernel import REGIMES, Blocks, Kernel, normalised

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from heatcast.forecast.arrays import Floats, Ints
+from heatcast.core.arrays import Floats, Ints
 from heatcast.forecast.climate import Climate
 from heatcast.forecast.history import History
 

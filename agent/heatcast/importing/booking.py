@@ -6,15 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from heatcast import units
-from heatcast.aggregates import HOUR_S
-from heatcast.errors import InputFileError
+from heatcast.core import units
+from heatcast.core.aggregates import HOUR_S
+from heatcast.core.errors import InputFileError
+from heatcast.core.timestamps import iso
 from heatcast.importing.intervals import row_spans_s
 from heatcast.importing.series import Series
 from heatcast.ingest.counter import MAX_BRIDGE_S
 from heatcast.ingest.decode import MAX_AHEAD_S, Reason, Rejected
 from heatcast.ingest.recorder import Recorder
-from heatcast.timestamps import iso
 
 ALREADY_IMPORTED = "their time is already imported"
 _TOLERATED_ROWS, _TOLERATED_SHARE = 3, 0.2

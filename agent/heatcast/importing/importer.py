@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from heatcast import units
-from heatcast.aggregates import EnergyHour, Mark, StreamHour
 from heatcast.config.schema import Pump
 from heatcast.config.streams import Stream
+from heatcast.core import units
+from heatcast.core.aggregates import EnergyHour, Mark, StreamHour
 from heatcast.importing.booking import Options, book
 from heatcast.importing.series import Series
 from heatcast.ingest.recorder import Progress, Recorder

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from heatcast import units
-from heatcast.errors import InputFileError
+from heatcast.core import units
+from heatcast.core.arrays import Floats
+from heatcast.core.errors import InputFileError
+from heatcast.core.timestamps import iso
 from heatcast.files.cadence import JITTER, LONGEST_STEP_S, overall_step_s, usual_steps_s
-from heatcast.forecast.arrays import Floats
 from heatcast.importing.series import Series
 from heatcast.ingest.power import MAX_HOLD_S
-from heatcast.timestamps import iso
 
 _CHANGES_ONLY_HOLD_S = 24 * 3600
 _IDLE_KW = 0.1

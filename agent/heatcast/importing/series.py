@@ -11,14 +11,14 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from heatcast import units
 from heatcast.config.schema import signal_name
-from heatcast.errors import HeatcastError, InputFileError
+from heatcast.core import units
+from heatcast.core.arrays import Flags, Floats
+from heatcast.core.errors import HeatcastError, InputFileError
+from heatcast.core.timestamps import DateOrder, iso, parse_time
 from heatcast.files.columns import Column, DecimalMark, TimeColumn, read_numbers, read_times
+from heatcast.files.local_times import to_utc
 from heatcast.files.table import Cells, Table, column_key, open_table
-from heatcast.forecast.arrays import Flags, Floats
-from heatcast.importing.clock import to_utc
-from heatcast.timestamps import DateOrder, iso, parse_time
 
 _HOME_ASSISTANT_COLUMNS = ("entity_id", "state", "last_changed")
 # A footer or a few broken lines are skipped. More than this means that the file is misunderstood.

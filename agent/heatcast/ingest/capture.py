@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from heatcast.config.schema import Config
-from heatcast.errors import InputFileError
+from heatcast.core.errors import InputFileError
+from heatcast.core.timestamps import parse_time
 from heatcast.ingest.pipeline import Pipeline
 from heatcast.store.database import Database
-from heatcast.timestamps import parse_time
 
 log = logging.getLogger(__name__)
 

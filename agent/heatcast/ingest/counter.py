@@ -14,7 +14,7 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from heatcast.aggregates import Mark, Span, length_marks
+from heatcast.core.aggregates import Mark, Span, length_marks
 
 Sample = tuple[float, float]  # (time_s, kWh)
 

@@ -7,8 +7,8 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from heatcast.config.streams import Keys, Stream
-from heatcast.timestamps import epoch_s, iso, local_readings_s, parse_time
-from heatcast.units import COUNTER, ELECTRIC_SIGNALS, NO_VALUE_WORDS, POWER, channel_range
+from heatcast.core.timestamps import epoch_s, iso, local_readings_s, parse_time
+from heatcast.core.units import COUNTER, ELECTRIC_SIGNALS, NO_VALUE_WORDS, POWER, channel_range
 
 MAX_PAYLOAD_BYTES = 64 * 1024
 MAX_JSON_DEPTH = 32

@@ -10,16 +10,15 @@ from zoneinfo import ZoneInfo
 
 import msgspec
 
-from heatcast import outlook
 from heatcast.config.schema import Config, Pump
 from heatcast.config.streams import Stream, configured_streams
+from heatcast.core.units import parse_duration_s
 from heatcast.ingest import decode
 from heatcast.ingest.decode import Reason, Rejected
 from heatcast.ingest.recorder import Progress, Recorder
-from heatcast.store import hours, streams
+from heatcast.store import hours, outlooks, streams
 from heatcast.store.database import Database
 from heatcast.store.streams import Tally
-from heatcast.units import parse_duration_s
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +45,7 @@ class Pipeline:
         self._by_topic: dict[str, list[_Feed]] = defaultdict(list)
         self._by_availability: dict[str, list[_Feed]] = defaultdict(list)
         self.outlook_topics = {pump.outlook_topic for pump in config.pump if pump.outlook_topic}
-        self._outlooks: dict[str, outlook.OutlookMessage] = {}
+        self._outlooks: dict[str, outlooks.OutlookMessage] = {}
         self._changed: set[_Feed] = set()
         self.streams = configured_streams(config)
         self.feeds: list[_Feed] = []
@@ -86,8 +85,8 @@ class Pipeline:
             for feed in self._by_availability[topic]:
                 feed.recorder.lost_contact(arrival_s, device_said_so=True)
                 self._changed.add(feed)
-        if topic in self.outlook_topics and (found := outlook.accept(topic, payload, arrival_s)):
-            self._outlooks[topic] = outlook.newer(found, self._outlooks.get(topic))
+        if topic in self.outlook_topics and (found := outlooks.accept(topic, payload, arrival_s)):
+            self._outlooks[topic] = outlooks.newer(found, self._outlooks.get(topic))
         return early
 
     def lost_broker(self, now_s: float) -> None:
@@ -115,7 +114,7 @@ class Pipeline:
             for pump, hours_s in touched.values():
                 hours.settle(self._database, pump.id, hours_s, pump.max_kw)
             for topic, message in self._outlooks.items():
-                outlook.store(self._database, topic, message, now_s)
+                outlooks.store(self._database, topic, message, now_s)
         for feed, progress in previewed.items():
             feed.recorder.progress = progress
             feed.recorder.hours.clear()

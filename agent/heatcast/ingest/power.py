@@ -4,7 +4,7 @@ from statistics import median
 
 from msgspec import Struct
 
-from heatcast.aggregates import Span
+from heatcast.core.aggregates import Span
 
 # Without a configured limit, a value holds for three of the source's usual intervals, within these.
 MIN_HOLD_S, MAX_HOLD_S = 10 * 60, 65 * 60

@@ -9,8 +9,10 @@ from typing import cast
 import msgspec
 from msgspec import Struct
 
-from heatcast import units
-from heatcast.aggregates import (
+from heatcast.config.schema import Pump
+from heatcast.config.streams import Stream
+from heatcast.core import units
+from heatcast.core.aggregates import (
     HOUR_S,
     ChannelHour,
     EnergyHour,
@@ -19,8 +21,6 @@ from heatcast.aggregates import (
     hour_of,
     length_marks,
 )
-from heatcast.config.schema import Pump
-from heatcast.config.streams import Stream
 from heatcast.ingest.counter import CounterMeter
 from heatcast.ingest.decode import Reason, Rejected, checked_value
 from heatcast.ingest.power import MIN_HOLD_S, PowerMeter

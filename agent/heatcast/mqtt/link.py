@@ -16,9 +16,9 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
+from heatcast.config import credentials
 from heatcast.config.schema import Broker
-from heatcast.errors import ConfigError
-from heatcast.mqtt import security
+from heatcast.core.errors import ConfigError
 from heatcast.mqtt.speedup import speed_up_properties
 
 log = logging.getLogger(__name__)
@@ -67,7 +67,10 @@ class Link:
     def __init__(self, name: str, broker: Broker, session: Session, quiet: bool = False) -> None:
         self.name, self._broker, self._session = name, broker, session
         try:
-            self._password, self._tls = security.password(broker), security.tls_context(broker)
+            self._password, self._tls = (
+                credentials.password(broker),
+                credentials.tls_context(broker),
+            )
         except ConfigError as error:
             raise ConfigError(f"{name}.{error}") from None
         self._topics = set(session.topics)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from paho.mqtt.client import MQTTMessage
 
 from heatcast.config.schema import Broker
-from heatcast.errors import HeatcastError
+from heatcast.core.errors import HeatcastError
 from heatcast.mqtt.link import Link, Session
 
 

@@ -4,7 +4,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from heatcast.timestamps import iso, parse_time
+from heatcast.core.timestamps import iso, parse_time
 
 
 class CalendarMonth(NamedTuple):

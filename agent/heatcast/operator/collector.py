@@ -8,7 +8,7 @@ import time
 from paho.mqtt.client import Client, MQTTMessage
 
 from heatcast.config.schema import Broker
-from heatcast.errors import HeatcastError, StoreError
+from heatcast.core.errors import HeatcastError, StoreError
 from heatcast.mqtt.link import Link, Session
 from heatcast.operator import store
 from heatcast.operator.database import FleetDatabase

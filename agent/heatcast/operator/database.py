@@ -9,7 +9,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, Self
 
-from heatcast.errors import StoreError
+from heatcast.core.errors import StoreError
 
 SCHEMA_VERSION = 1
 _TIMEOUT_S = 20

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from heatcast.forecast.arrays import Floats
-from heatcast.message import Energy
+from heatcast.core.arrays import Floats
+from heatcast.core.message import Energy
 from heatcast.operator import totals
 from heatcast.operator.calendar import CalendarMonth, twelve_months
 from heatcast.operator.grid import Capacity

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from heatcast.message import STALE_AFTER_S, Forecast, Health, IssuedEnergy, LastMonth
+from heatcast.core.message import STALE_AFTER_S, Forecast, Health, IssuedEnergy, LastMonth
+from heatcast.core.timestamps import iso
 from heatcast.operator import feeders, store, views
 from heatcast.operator.calendar import month_after
 from heatcast.operator.database import FleetDatabase
 from heatcast.operator.grid import Grid, feeder_key
 from heatcast.operator.numbers import WIDTH
-from heatcast.timestamps import iso
 
 _NAMED_IN_A_NOTE = 5
 _PAST_MONTHS = 24

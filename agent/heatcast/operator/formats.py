@@ -3,7 +3,7 @@
 import csv
 import io
 
-from heatcast.cli.common import table
+from heatcast.core.terminal import table
 from heatcast.files.spreadsheet import as_text
 from heatcast.operator.views import Feeder, Report
 

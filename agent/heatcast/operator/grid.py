@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from heatcast.errors import InputFileError
+from heatcast.core.errors import InputFileError
 from heatcast.files.columns import read_numbers
 from heatcast.files.table import open_table
 

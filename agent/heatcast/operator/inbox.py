@@ -6,10 +6,10 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from heatcast.config.schema import is_id
-from heatcast.message import LADDER_PERCENTILES, Forecast, Health, forecast_topic, health_topic
+from heatcast.core.message import LADDER_PERCENTILES, Forecast, Health, forecast_topic, health_topic
+from heatcast.core.timestamps import PLAUSIBLE_S, parse_time
 from heatcast.operator.calendar import month_after, utc_start_s
 from heatcast.operator.numbers import RUNGS, numbers_of, packed
-from heatcast.timestamps import PLAUSIBLE_S, parse_time
 
 TOPICS = (forecast_topic("+"), health_topic("+"))
 MAX_BYTES = 16 * 1024

@@ -3,9 +3,9 @@
 import struct
 from functools import lru_cache
 
-from heatcast.message import LADDER_PERCENTILES, Forecast
+from heatcast.core.message import LADDER_PERCENTILES, Forecast
+from heatcast.core.timestamps import parse_time
 from heatcast.operator.calendar import utc_start_s
-from heatcast.timestamps import parse_time
 
 MONTH_FIELDS = (
     "start_offset_s",

@@ -3,10 +3,10 @@
 import zlib
 from typing import Any
 
-from heatcast.errors import HeatcastError
+from heatcast.core.errors import HeatcastError
+from heatcast.core.timestamps import parse_time
 from heatcast.operator.formats import NO_FEEDER
 from heatcast.operator.views import FeederMonth, Report
-from heatcast.timestamps import parse_time
 
 _PAYLOAD_TYPE = "USAGE_FORECAST"
 _MAX_NAME = 128

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import msgspec
 
-from heatcast.errors import HeatcastError
-from heatcast.message import Health
+from heatcast.core.errors import HeatcastError
+from heatcast.core.message import Health
 from heatcast.operator.database import FleetDatabase
 from heatcast.operator.inbox import Item, Received, SetAside
 

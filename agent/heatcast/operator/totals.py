@@ -4,7 +4,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from heatcast.forecast.arrays import Floats
+from heatcast.core.arrays import Floats
 from heatcast.forecast.months import RUNGS_TO_OUTCOMES
 
 # Part of each pump's own error is common to all: sun, wind, prices, and the model's own bias.

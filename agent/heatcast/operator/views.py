@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from heatcast.message import Audit, Energy, Forecast, Health, IssuedEnergy
+from heatcast.core.message import Audit, Energy, Forecast, Health, IssuedEnergy
 
 State = Literal["live", "silent", "stale", "no_readings", "retired"]
 Verdict = Literal["over", "tight", "ok", "unknown"]

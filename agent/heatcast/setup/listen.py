@@ -6,10 +6,10 @@ from queue import Empty, Full, Queue
 
 from paho.mqtt.client import MQTTMessage
 
-from heatcast import diagnosis
 from heatcast.config.schema import Config
-from heatcast.diagnosis import SignalReport
-from heatcast.errors import HeatcastError
+from heatcast.core.errors import HeatcastError
+from heatcast.health import diagnosis
+from heatcast.health.diagnosis import SignalReport
 from heatcast.ingest.pipeline import Pipeline
 from heatcast.mqtt.visit import visit
 from heatcast.store.database import Database

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from heatcast import units
-from heatcast.config.presets import Preset
+from heatcast.config.preset_files import Preset
 from heatcast.config.schema import Source
 from heatcast.config.streams import preset_streams
+from heatcast.core import units
 from heatcast.ingest import decode
 
 _CHANNELS = [0, 1, 2]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from heatcast.config.presets import Preset
+from heatcast.config.preset_files import Preset
 from heatcast.config.schema import Broker, Config
 from heatcast.setup.recognise import Device
 

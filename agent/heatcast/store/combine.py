@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from heatcast.aggregates import HOUR_S, QUARTER_S, ChannelHour, EnergyHour, Mark, StreamHour
+from heatcast.core.aggregates import HOUR_S, QUARTER_S, ChannelHour, EnergyHour, Mark, StreamHour
+from heatcast.core.units import COMPRESSOR_SPEED, OUTDOOR_TEMP, POWER
 from heatcast.store.streams import Role
-from heatcast.units import COMPRESSOR_SPEED, OUTDOOR_TEMP, POWER
 
 # A better kind of source wins unless it covers clearly less of the hour.
 _ENOUGH_OF_BEST_COVERAGE = 0.8

@@ -11,7 +11,7 @@ from typing import Any, Self, TypeVar
 
 import msgspec
 
-from heatcast.errors import StoreError
+from heatcast.core.errors import StoreError
 
 SCHEMA_VERSION = 2
 FILE_NAME = "heatcast.db"

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from heatcast.aggregates import HOUR_S, Mark
+from heatcast.core.aggregates import HOUR_S, Mark
 from heatcast.store.database import Database
 
 

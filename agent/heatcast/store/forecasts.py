@@ -6,9 +6,9 @@ from typing import NamedTuple
 import msgspec
 
 from heatcast.config.schema import Config
-from heatcast.message import Energy, Forecast, IssuedEnergy, forecast_topic
+from heatcast.core.message import Energy, Forecast, IssuedEnergy, forecast_topic
+from heatcast.core.timestamps import iso, parse_time
 from heatcast.store.database import Database
-from heatcast.timestamps import iso, parse_time
 
 _decode_forecast = msgspec.json.Decoder(Forecast).decode
 _decode_energy = msgspec.json.Decoder(Energy).decode

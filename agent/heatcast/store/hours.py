@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from heatcast.aggregates import HOUR_S
+from heatcast.core.aggregates import HOUR_S
 from heatcast.store import streams
 from heatcast.store.combine import PumpHour, combine
 from heatcast.store.database import Database

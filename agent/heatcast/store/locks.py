@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
-from heatcast.errors import StoreError
+from heatcast.core.errors import StoreError
 
 _RECORDER_LOCK = "recorder.lock"
 _TRIES = 5  # `is_recording` holds the lock for a moment

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
-from heatcast.aggregates import HOUR_S, StreamHour
 from heatcast.config.streams import Stream
+from heatcast.core.aggregates import HOUR_S, StreamHour
 from heatcast.store.database import Database
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from heatcast.config.load import load_config
-from heatcast.errors import ConfigError
+from heatcast.core.errors import ConfigError
 from support.gateway import ENERGY, POWER, PUMP, toml_section
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 from pytest import approx  # noqa: PT013
 
-from heatcast.config.presets import load_presets
+from heatcast.config.preset_files import load_presets
 from heatcast.setup.recognise import Recogniser
 from support import T0
 

@@ -8,7 +8,7 @@ import jsonschema
 import pandas as pd
 import pytest
 
-from heatcast.model.bundle import default_bundle_dir
+from heatcast.bundles.bundle import default_bundle_dir
 from support import ROOT, eventually
 from support.gateway import ENERGY, FORECAST_TOPIC, OUTDOOR, POWER, STAMPED
 

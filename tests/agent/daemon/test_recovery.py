@@ -7,8 +7,8 @@ import time
 import pytest
 
 from heatcast.config.schema import Broker
+from heatcast.core.message import health_topic
 from heatcast.daemon import reporter, schedule, service
-from heatcast.message import health_topic
 from heatcast.mqtt.link import Link, Session
 from support import eventually
 from support.gateway import FORECAST_TOPIC, OUTDOOR

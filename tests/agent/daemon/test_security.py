@@ -104,7 +104,7 @@ def test_nothing_is_contacted_but_the_brokers(strace, new_broker, new_gateway, m
     )
     operator.wait_for(FORECAST_TOPIC)
     gateway.stop()
-    eventually(lambda: "heatcast.worker" in trace.read_text())
+    eventually(lambda: "heatcast.issuing.worker" in trace.read_text())
     addresses = set(re.findall(r'sin6?_port=htons\((\d+)\).*?"([^"]+)"', trace.read_text()))
     assert {host for _, host in addresses} == {"127.0.0.1"}
     outside = {int(port) for port, _ in addresses} - {sensors.port, operator.port}
@@ -122,6 +122,6 @@ def stop(event, arguments):
         print(os.environ.get("ORT_DISABLE_TELEMETRY"), flush=True)
         os._exit(0)
 sys.addaudithook(stop)
-import heatcast.worker
+import heatcast.issuing.worker
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True).stdout == b"1\n"

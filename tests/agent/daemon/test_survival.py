@@ -13,9 +13,10 @@ import pytest
 from paho.mqtt.client import MQTTMessage
 
 from heatcast.config.schema import Broker
-from heatcast.daemon import intake, jobs, service
+from heatcast.daemon import intake, runner, service
 from heatcast.demo.broker import free_port
 from heatcast.ingest.pipeline import Pipeline
+from heatcast.issuing.job import Job
 from heatcast.mqtt.link import Link, Session
 from heatcast.store import forecasts
 from support import campaign, eventually
@@ -117,17 +118,18 @@ def test_a_crash_or_hang_in_inference_costs_only_that_pump(
 ):
     script = f"""
 import os, time
-from heatcast import issue, worker
-real = issue.Issuer.issue
-issue.Issuer.issue = lambda self, pump, at: {fault} if pump.id == "bad" else real(self, pump, at)
+from heatcast.issuing import issuer
+from heatcast.issuing import worker
+real = issuer.Issuer.issue
+issuer.Issuer.issue = lambda self, pump, at: {fault} if pump.id == "bad" else real(self, pump, at)
 worker.main()
 """
-    monkeypatch.setattr(jobs, "WORKER_COMMAND", (sys.executable, "-c", script))
-    monkeypatch.setattr(jobs, "ANSWER_WITHIN_S", 8)
+    monkeypatch.setattr(runner, "WORKER_COMMAND", (sys.executable, "-c", script))
+    monkeypatch.setattr(runner, "ANSWER_WITHIN_S", 8)
     gateway = new_gateway(
         top="".join(toml_section("[[pump]]", PUMP | {"id": name}) for name in ("a", "bad"))
     )
-    first, bad, last = jobs.Runner().run(jobs.Job(gateway.config, ["a", "bad", "p1"], time.time()))
+    first, bad, last = runner.Runner().run(Job(gateway.config, ["a", "bad", "p1"], time.time()))
     assert (first.forecast.pump_id, bad.pump_id, last.forecast.pump_id) == ("a", "bad", "p1")
     assert problem in bad.problem
 

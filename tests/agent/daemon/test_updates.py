@@ -7,11 +7,11 @@ import pytest
 from click.testing import CliRunner
 from nacl.signing import SigningKey
 
+from heatcast.bundles import bundle, signed
+from heatcast.core.errors import BundleError
 from heatcast.daemon.schedule import Schedule
-from heatcast.errors import BundleError
-from heatcast.model import bundle, installed, signed
-from heatcast.store import forecasts
-from heatcast.trial import install_update
+from heatcast.issuing.trial import install_update
+from heatcast.store import forecasts, installed
 from heatcast_trainer.cli import commands
 from heatcast_trainer.learners.graph import GraphBuilder
 from support import T0

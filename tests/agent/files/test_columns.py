@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from heatcast.errors import InputFileError
+from heatcast.core.errors import InputFileError
+from heatcast.core.timestamps import parse_time
 from heatcast.files.columns import read_numbers, read_times
 from heatcast.files.table import open_table
 from heatcast.files.temperatures import read_daily_temperatures
-from heatcast.timestamps import parse_time
 from support import at
 
 

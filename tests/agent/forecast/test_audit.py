@@ -3,13 +3,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from heatcast import issue, last_month
+from heatcast.bundles.bundle import default_bundle_dir
+from heatcast.bundles.runtime import BundledModel
 from heatcast.config.schema import Place
 from heatcast.demo.simulator import House, simulate
 from heatcast.forecast.audit import audit_month
 from heatcast.forecast.prior import Site
-from heatcast.model.bundle import default_bundle_dir
-from heatcast.model.runtime import BundledModel
+from heatcast.issuing import last_month
+from heatcast.issuing.issuer import Issuer
 from support import T0, at
 from support.gateway import ENERGY, OUTDOOR
 from support.pumps import CLIMATE, day, history, true_kwh
@@ -60,7 +61,7 @@ def test_the_message_carries_the_flag_and_it_is_worked_out_once(new_gateway, mon
     assert not gateway.forecast("2026-01-15")["last_month"]["audit"]["flagged"]
     assert "FLAGGED" in gateway.cli("forecast", "--at", "2026-02-02")
     with gateway.database() as database:
-        issuer, (pump,) = issue.Issuer(gateway.config, database), gateway.config.pump
+        issuer, (pump,) = Issuer(gateway.config, database), gateway.config.pump
         first = issuer.issue(pump, at("2026-02-02"))
         with monkeypatch.context() as idle:
             idle.setattr(last_month, "audit_month", None)

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from pytest import approx  # noqa: PT013
 
+from heatcast.bundles.bundle import default_bundle_dir
+from heatcast.bundles.runtime import BundledModel
 from heatcast.forecast import days as single_days
-from heatcast.forecast.model import fit_pump
 from heatcast.forecast.months import forecast_months
 from heatcast.forecast.prior import Site
-from heatcast.model.bundle import default_bundle_dir
-from heatcast.model.runtime import BundledModel
+from heatcast.forecast.pump import fit_pump
 from support.pumps import CLIMATE, ZURICH, day, history, true_kwh
 
 MODEL = BundledModel(default_bundle_dir())

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 from pytest import approx  # noqa: PT013
 
-from heatcast_trainer.dataset import read_dataset
+from heatcast.datasets.reader import read_dataset
 from support import eventually
 from support.gateway import FORECAST_TOPIC, OUTDOOR, POWER, column
 

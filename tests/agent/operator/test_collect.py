@@ -5,8 +5,8 @@ import pytest
 
 from heatcast.cli.common import broker_from
 from heatcast.config.schema import Broker
-from heatcast.errors import ConfigError
-from heatcast.message import forecast_topic
+from heatcast.core.errors import ConfigError
+from heatcast.core.message import forecast_topic
 from heatcast.mqtt.visit import visit
 from support import eventually
 from support.fleet import NOW_S, forecast, report

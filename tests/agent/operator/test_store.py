@@ -4,14 +4,14 @@ import sqlite3
 
 import pytest
 
+from heatcast.core.errors import StoreError
+from heatcast.core.message import forecast_topic, health_topic
+from heatcast.core.timestamps import iso
 from heatcast.demo.broker import free_port
-from heatcast.errors import StoreError
-from heatcast.message import forecast_topic, health_topic
 from heatcast.operator import store
 from heatcast.operator.database import FleetDatabase
 from heatcast.operator.fleet import Fleet
 from heatcast.operator.grid import Grid
-from heatcast.timestamps import iso
 from support import at
 from support.fleet import NOW_S, deliver, flagged, forecast, heatcast, report
 

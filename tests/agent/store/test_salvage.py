@@ -2,8 +2,7 @@ import sqlite3
 
 import pytest
 
-from heatcast import outlook
-from heatcast.store import salvage, streams
+from heatcast.store import outlooks, salvage, streams
 from support import T0, eventually
 from support.gateway import ENERGY, FORECAST_TOPIC
 
@@ -49,7 +48,7 @@ def test_a_sound_file_is_left_alone(gateway):
 def test_damaged_text_is_damage_and_a_damaged_outlook_is_none(gateway):
     with gateway.database() as database:
         database.set_value("outlook t", b'{"schema": 3}')
-        assert outlook.stored(database, "t", T0) is None
+        assert outlooks.stored(database, "t", T0) is None
         database.query("UPDATE stream SET grp = CAST(x'ff' AS TEXT)")
         with pytest.raises(sqlite3.Error):
             streams.roles(database, "p1")

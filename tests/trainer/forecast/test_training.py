@@ -8,9 +8,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from heatcast.model.bundle import default_bundle_dir
-from heatcast.model.runtime import BundledModel
-from heatcast_trainer.dataset import read_dataset
+from heatcast.bundles.bundle import default_bundle_dir
+from heatcast.bundles.runtime import BundledModel
+from heatcast.datasets.reader import read_dataset
 from heatcast_trainer.forecast import backtest
 from support import SHARED
 from support.pumps import day, write_simulated_fleet

@@ -4,8 +4,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from heatcast.errors import BundleError
-from heatcast.model.runtime import Graph
+from heatcast.bundles.runtime import Graph
+from heatcast.core.errors import BundleError
 from heatcast_trainer.learners import make_learner, neural
 from heatcast_trainer.learners.base import Budget, Settings, Table, chosen_length
 from heatcast_trainer.learners.graph import checked_export

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from heatcast.meter.channels import statistics_of
+from heatcast.virtual_meter.channels import statistics_of
 from heatcast_trainer.meter import aggregation, dialect
 from support import eventually
 from support.trainer import CHANNEL_SOURCES, CHANNELS, as_messages, prepare, read_csv

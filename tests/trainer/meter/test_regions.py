@@ -1,6 +1,6 @@
 import numpy as np
 
-from heatcast.meter.categories import Labels
+from heatcast.virtual_meter.categories import Labels
 from heatcast_trainer.meter.regions import VOIVODESHIPS, voivodeships
 
 WARSAW, GDANSK, KRAKOW, AT_SEA, BERLIN = (

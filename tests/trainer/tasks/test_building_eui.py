@@ -5,8 +5,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from heatcast.errors import InputFileError
-from heatcast.model.runtime import Graph
+from heatcast.bundles.runtime import Graph
+from heatcast.core.errors import InputFileError
 from heatcast_trainer.learners import boosted, neural
 from heatcast_trainer.learners.base import Budget
 from heatcast_trainer.tasks import buildings

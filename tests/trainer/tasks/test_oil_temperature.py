@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from heatcast.model.runtime import Graph
+from heatcast.bundles.runtime import Graph
 from heatcast_trainer.learners import neural
 from heatcast_trainer.tasks.oil_temperature import Problem
 from support.trainer import read_csv, trainer

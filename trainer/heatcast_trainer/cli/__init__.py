@@ -5,7 +5,8 @@ from importlib import import_module
 import click
 
 from heatcast import __version__
-from heatcast.cli.common import Commands, show_progress
+from heatcast.cli.common import Commands
+from heatcast.core.terminal import show_progress
 
 _MODULES = {
     "train": "forecast",

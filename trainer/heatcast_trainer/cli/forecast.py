@@ -8,12 +8,12 @@ from typing import Any
 import click
 import msgspec
 
+from heatcast.bundles.bundle import make_room, size_mb
+from heatcast.bundles.runtime import BundledModel
 from heatcast.cli.common import FOLDER
-from heatcast.errors import HeatcastError
-from heatcast.model.bundle import make_room, size_mb
-from heatcast.model.runtime import BundledModel
+from heatcast.core.errors import HeatcastError
+from heatcast.datasets.reader import read_dataset
 from heatcast_trainer.cli import options
-from heatcast_trainer.dataset import read_dataset
 from heatcast_trainer.forecast import backtest as backtests
 from heatcast_trainer.forecast import scoring, training
 from heatcast_trainer.forecast.export import write_bundle

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import click
 
-from heatcast.cli.common import FILE, FOLDER, table
-from heatcast.errors import HeatcastError
-from heatcast.model.bundle import make_room, read_manifest, size_mb
-from heatcast.model.meter_bundle import MeterManifest
+from heatcast.bundles.bundle import make_room, read_manifest, size_mb
+from heatcast.bundles.virtual_meter_manifest import VirtualMeterManifest
+from heatcast.cli.common import FILE, FOLDER
+from heatcast.core.errors import HeatcastError
+from heatcast.core.terminal import table
 from heatcast_trainer.cli import options
 from heatcast_trainer.cli.options import OUT_FILE, OUT_FOLDER
 
@@ -97,7 +98,7 @@ def predict(folder: Path, bundle: Path, out: Path, truth: Path | None, hourly: P
     files = [path.resolve() for path in (out, truth, hourly) if path]
     if len(set(files)) < len(files):
         raise HeatcastError("--out, --truth and --hourly must be different files")
-    prepared, manifest = open_prepared(folder), read_manifest(bundle, MeterManifest)
+    prepared, manifest = open_prepared(folder), read_manifest(bundle, VirtualMeterManifest)
     placed = any(any(part.values()) for part in prepared.summary.parts)
     if manifest.categories["voivodeship"] and not placed:
         click.echo("Note: the meter uses voivodeships, so `prepare` should have had --devices.")

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from heatcast.cli.common import FILE, table
+from heatcast.cli.common import FILE
+from heatcast.core.terminal import table
 from heatcast_trainer.cli import options
 
 _out_option = click.option(

@@ -10,11 +10,11 @@ from typing import Any
 import click
 from nacl.signing import SigningKey
 
+from heatcast.bundles import bundle, signed
+from heatcast.bundles.runtime import BundledModel
 from heatcast.cli.common import FILE, FOLDER, broker_from, broker_options
 from heatcast.config.schema import DEFAULT_UPDATE_TOPIC, check_topic
-from heatcast.errors import HeatcastError
-from heatcast.model import bundle, signed
-from heatcast.model.runtime import BundledModel
+from heatcast.core.errors import HeatcastError
 from heatcast.mqtt.visit import visit
 
 _KEY_LABEL = b"heatcast-signing-key-1"  # its format's version; a public key cannot pass for it

@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from heatcast.errors import InputFileError
+from heatcast.core.errors import InputFileError
+from heatcast.datasets.reader import Device
 from heatcast.forecast.calendar import date_of, month_edges, month_name
-from heatcast.forecast.model import FittedPump, Model, fit_pump
 from heatcast.forecast.months import Months, forecast_months
-from heatcast_trainer.dataset import Device
+from heatcast.forecast.pump import FittedPump, Model, fit_pump
 from heatcast_trainer.forecast.training import MIN_DEVICES, Recipe, train
 from heatcast_trainer.learners.base import Budget
 from heatcast_trainer.parallel import parallel_map

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from heatcast.forecast.arrays import Floats, known_mean
+from heatcast.core.arrays import Floats, known_mean
 from heatcast.forecast.calendar import month_edges
 from heatcast.forecast.history import History
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from heatcast.model import bundle
-from heatcast.model.bundle import Manifest, TrainingData
+from heatcast.bundles import bundle
+from heatcast.bundles.bundle import Manifest, TrainingData
 from heatcast_trainer.forecast.training import TrainedModel
 from heatcast_trainer.learners.graph import checked_export
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from heatcast.errors import InputFileError
-from heatcast.forecast.arrays import Floats
+from heatcast.core.arrays import Floats
+from heatcast.core.errors import InputFileError
+from heatcast.datasets.reader import Device
 from heatcast.forecast.prior import FleetPrior, size_hints
 from heatcast.forecast.signature import SIZE_TERMS, Days, fit_signature, usable_days
 from heatcast.forecast.weather import expected_weather
-from heatcast_trainer.dataset import Device
 
 _ITERATIONS = 4
 _MAX_DEVICES = 1000

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from heatcast.forecast.arrays import Floats
+from heatcast.core.arrays import Floats
 from heatcast.forecast.features import FEATURE_NAMES
-from heatcast.forecast.model import Model
+from heatcast.forecast.pump import Model
 from heatcast_trainer.forecast.backtest import Fold
 from heatcast_trainer.forecast.examples import build_examples
 from heatcast_trainer.learners.base import Settings

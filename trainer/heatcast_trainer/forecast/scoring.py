@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from heatcast.forecast.arrays import Floats, known_mean
+from heatcast.core.arrays import Floats, known_mean
+from heatcast.datasets.reader import Device
 from heatcast.forecast.calendar import date_of, month_name
-from heatcast_trainer.dataset import Device
 from heatcast_trainer.forecast import baselines
 from heatcast_trainer.forecast.backtest import Issue
 

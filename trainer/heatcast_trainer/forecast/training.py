@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from heatcast.errors import InputFileError
-from heatcast.forecast.arrays import Flags, Floats
+from heatcast.core.arrays import Flags, Floats
+from heatcast.core.errors import InputFileError
+from heatcast.datasets.reader import Device
 from heatcast.forecast.features import FEATURE_NAMES
 from heatcast.forecast.prior import FleetPrior
-from heatcast_trainer.dataset import Device
 from heatcast_trainer.forecast.examples import Examples, build_examples
 from heatcast_trainer.forecast.fleet_prior import fit_prior
 from heatcast_trainer.learners import make_learner

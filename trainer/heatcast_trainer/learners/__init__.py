@@ -1,6 +1,6 @@
 """Regression learners behind one interface. They know nothing of heat pumps."""
 
-from heatcast.errors import HeatcastError
+from heatcast.core.errors import HeatcastError
 from heatcast_trainer.learners.base import Learner, Settings
 
 NAMES = ("linear", "forest", "catboost", "mlp", "transformer")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from heatcast.forecast.arrays import Floats
+from heatcast.core.arrays import Floats
 from heatcast_trainer.learners.base import Budget, Learner, Table
 from heatcast_trainer.learners.graph import GraphBuilder
 

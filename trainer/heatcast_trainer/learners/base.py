@@ -10,7 +10,7 @@ from typing import Protocol
 
 import numpy as np
 
-from heatcast.forecast.arrays import Flags, Floats
+from heatcast.core.arrays import Flags, Floats
 from heatcast_trainer.learners.graph import GraphBuilder
 
 

@@ -11,7 +11,7 @@ import onnx
 import optuna
 from catboost import CatBoostRegressor, Pool
 
-from heatcast.forecast.arrays import Floats
+from heatcast.core.arrays import Floats
 from heatcast_trainer.learners.base import Budget, Settings, Table, chosen_length
 from heatcast_trainer.learners.graph import GraphBuilder
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from heatcast.forecast.arrays import Floats
+from heatcast.core.arrays import Floats
 from heatcast_trainer.learners.graph import GraphBuilder
 
 _TAIL = 0.002

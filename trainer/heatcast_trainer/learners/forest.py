@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import RandomForestRegressor
 
-from heatcast.forecast.arrays import Floats
+from heatcast.core.arrays import Floats
 from heatcast_trainer.learners.base import Budget, Settings, Table
 from heatcast_trainer.learners.graph import GraphBuilder
 

@@ -9,9 +9,9 @@ import onnx
 from numpy.typing import ArrayLike
 from onnx import helper, numpy_helper
 
-from heatcast.errors import BundleError
-from heatcast.forecast.arrays import Floats
-from heatcast.model.runtime import Graph
+from heatcast.bundles.runtime import Graph
+from heatcast.core.arrays import Floats
+from heatcast.core.errors import BundleError
 
 OPSET, ML_OPSET, IR_VERSION = 18, 3, 8
 TOLERANCE = 1e-4  # of the predictions' own scale

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from heatcast.forecast.arrays import Floats
+from heatcast.core.arrays import Floats
 from heatcast_trainer.learners.base import Budget, Settings, Table
 from heatcast_trainer.learners.encoder import Encoder
 from heatcast_trainer.learners.graph import GraphBuilder

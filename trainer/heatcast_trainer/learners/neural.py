@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
-from heatcast.forecast.arrays import Floats
+from heatcast.core.arrays import Floats
 from heatcast_trainer.learners.base import Budget, Settings, Table, chosen_length
 from heatcast_trainer.learners.encoder import Encoder
 from heatcast_trainer.learners.graph import OPSET, GraphBuilder

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
-from heatcast.errors import InputFileError
+from heatcast.core.errors import InputFileError
 from heatcast_trainer.meter.dialect import Dialect, survey
 from heatcast_trainer.meter.partials import REPEATED, Partial, Piece, merge, sum_chunk
 from heatcast_trainer.meter.prepared import part_path, write_part

@@ -10,11 +10,11 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from heatcast.errors import InputFileError
-from heatcast.forecast.arrays import Floats, Ints
-from heatcast.meter.categories import CATEGORY_NAMES, Labels
-from heatcast.meter.channels import statistics_of
-from heatcast.meter.features import MeterHours, Vocabulary, meter_features
+from heatcast.core.arrays import Floats, Ints
+from heatcast.core.errors import InputFileError
+from heatcast.virtual_meter.categories import CATEGORY_NAMES, Labels
+from heatcast.virtual_meter.channels import statistics_of
+from heatcast.virtual_meter.features import MeterHours, Vocabulary, meter_features
 from heatcast_trainer.meter.layout import CATEGORIES
 from heatcast_trainer.meter.prepared import Part, Prepared
 from heatcast_trainer.parallel import parallel_map

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
+from heatcast.bundles import bundle
+from heatcast.bundles.virtual_meter_manifest import VirtualMeterManifest, device_key
 from heatcast.forecast.calendar import date_of
-from heatcast.model import bundle
-from heatcast.model.meter_bundle import MeterManifest, device_key
 from heatcast_trainer.learners.graph import checked_export
 from heatcast_trainer.meter.prepared import Summary
 from heatcast_trainer.meter.training import TrainedMeter
@@ -29,7 +29,7 @@ def write_bundle(trained: TrainedMeter, summary: Summary, folder: Path) -> None:
         sha256=examples.sha256(),
     )
     gains = zip(examples.device_ids, trained.gains.by_device.tolist(), strict=True)
-    manifest = MeterManifest(
+    manifest = VirtualMeterManifest(
         name=folder.resolve().name,
         learner=trained.recipe.learner,
         seed=trained.recipe.seed,
@@ -60,7 +60,7 @@ def validation_text(validation: Validation, summary: Summary) -> str:
     )
 
 
-def _card(manifest: MeterManifest, validation: Validation, summary: Summary) -> str:
+def _card(manifest: VirtualMeterManifest, validation: Validation, summary: Summary) -> str:
     (data,) = manifest.training_data
     warning = "\n\n**It was trained on SIMULATED data. Do not use it for a real pump.**"
     return f"""\

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from heatcast.errors import InputFileError
-from heatcast.exporting import channel_titles
+from heatcast.core.errors import InputFileError
 from heatcast.files.columns import read_times
 from heatcast.files.table import open_table
-from heatcast.meter.categories import Labels
-from heatcast.meter.channels import statistics_of
+from heatcast.store.exporting import channel_titles
+from heatcast.virtual_meter.categories import Labels
+from heatcast.virtual_meter.channels import statistics_of
 from heatcast_trainer.frames import number_column
 from heatcast_trainer.meter.layout import CATEGORIES, DEVICE, PERIOD
 from heatcast_trainer.meter.prepared import write_part

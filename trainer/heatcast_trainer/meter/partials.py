@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from heatcast.meter.channels import statistics_of
+from heatcast.virtual_meter.channels import statistics_of
 from heatcast_trainer.meter.dialect import Chunk, Dialect
 from heatcast_trainer.meter.layout import CHANNELS, DEVICE, LOAD, PERIOD, TIME, TRAIN
 from heatcast_trainer.meter.rows import LABELS, Rows, Skipped, read_rows

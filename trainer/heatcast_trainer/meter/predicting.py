@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from heatcast.errors import BundleError
-from heatcast.forecast.arrays import Floats
-from heatcast.meter.channels import roles_of
-from heatcast.meter.features import LOOKBACK_HOURS
-from heatcast.meter.model import MeterModel
-from heatcast.model.bundle import read_manifest
-from heatcast.model.meter_bundle import MeterManifest
+from heatcast.bundles.bundle import read_manifest
+from heatcast.bundles.virtual_meter import VirtualMeterModel
+from heatcast.bundles.virtual_meter_manifest import VirtualMeterManifest
+from heatcast.core.arrays import Floats
+from heatcast.core.errors import BundleError
+from heatcast.virtual_meter.channels import roles_of
+from heatcast.virtual_meter.features import LOOKBACK_HOURS
 from heatcast_trainer.meter.examples import meter_hours
 from heatcast_trainer.meter.layout import DEVICE, PERIOD, TRAIN
 from heatcast_trainer.meter.prepared import Part, Prepared
@@ -26,7 +26,7 @@ _TO_PREDICT = (pl.col(PERIOD) != TRAIN).any() | (
 
 def estimate_hours(prepared: Prepared, bundle: Path) -> pl.DataFrame:
     """The hours of each month that lies outside training; of every month, if none does."""
-    manifest, summary = read_manifest(bundle, MeterManifest), prepared.summary
+    manifest, summary = read_manifest(bundle, VirtualMeterManifest), prepared.summary
     if missing := [name for name in manifest.channels if name not in summary.channels]:
         raise BundleError(f"model bundle {bundle} needs {', '.join(missing)}, which the hours lack")
     every_month = not any(parallel_map(_has_months_to_predict, prepared.parts, "months"))
@@ -56,7 +56,7 @@ def _has_months_to_predict(part: Part) -> bool:
 
 
 def _estimate_part(bundle: Path, every_month: bool, part: Part) -> list[pl.DataFrame]:
-    model, found = MeterModel(bundle), []
+    model, found = VirtualMeterModel(bundle), []
     channels = model.manifest.channels
     for device_id, hours in part.devices():
         hours = _with_months(hours).with_columns(

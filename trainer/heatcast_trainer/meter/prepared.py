@@ -9,8 +9,8 @@ from pathlib import Path
 import msgspec
 import polars as pl
 
-from heatcast.errors import HeatcastError, InputFileError
-from heatcast.model.meter_bundle import LoadUnit
+from heatcast.bundles.virtual_meter_manifest import LoadUnit
+from heatcast.core.errors import HeatcastError, InputFileError
 from heatcast.store.locks import locked
 from heatcast_trainer.meter.layout import DEVICE
 

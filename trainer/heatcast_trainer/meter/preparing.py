@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from heatcast.errors import InputFileError
+from heatcast.core.errors import InputFileError
 from heatcast.files.table import column_key
-from heatcast.meter.categories import Labels
+from heatcast.virtual_meter.categories import Labels
 from heatcast_trainer.meter import exports
 from heatcast_trainer.meter.aggregation import aggregate
 from heatcast_trainer.meter.layout import CHANNELS, SIMULATED_NOTE

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import reverse_geocode
 
-from heatcast.errors import InputFileError
+from heatcast.core.arrays import Floats
+from heatcast.core.errors import InputFileError
 from heatcast.files.columns import read_numbers
 from heatcast.files.table import open_table
-from heatcast.forecast.arrays import Floats
-from heatcast.meter.categories import Labels
+from heatcast.virtual_meter.categories import Labels
 from heatcast_trainer.meter.layout import CATEGORIES, DEVICE
 
 # GeoNames' names, as the library has them.

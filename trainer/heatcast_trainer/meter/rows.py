@@ -7,10 +7,10 @@ from functools import lru_cache
 
 import polars as pl
 
+from heatcast.core.timestamps import PLAUSIBLE_S, DateOrder, date_orders, parse_time
+from heatcast.core.units import NO_VALUE_WORDS
 from heatcast.files.columns import parse_number
 from heatcast.files.table import column_key
-from heatcast.timestamps import PLAUSIBLE_S, DateOrder, date_orders, parse_time
-from heatcast.units import NO_VALUE_WORDS
 from heatcast_trainer.meter.dialect import Chunk, Dialect
 from heatcast_trainer.meter.layout import (
     CATEGORIES,

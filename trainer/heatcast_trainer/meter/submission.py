@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
-from heatcast.errors import HeatcastError, InputFileError
+from heatcast.core.errors import HeatcastError, InputFileError
 from heatcast.files.table import open_table
 from heatcast_trainer.frames import number_column, write_frame
 from heatcast_trainer.meter.layout import DEVICE, LOAD, PERIOD, PERIOD_WEIGHTS

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from heatcast.errors import InputFileError
-from heatcast.forecast.arrays import Flags, Floats, Ints
+from heatcast.core.arrays import Flags, Floats, Ints
+from heatcast.core.errors import InputFileError
 from heatcast.forecast.calendar import date_of, month_edges
-from heatcast.meter.categories import CATEGORY_NAMES
-from heatcast.meter.channels import roles_of
+from heatcast.virtual_meter.categories import CATEGORY_NAMES
+from heatcast.virtual_meter.channels import roles_of
 from heatcast_trainer.learners import make_learner
 from heatcast_trainer.learners.average import Average
 from heatcast_trainer.learners.base import Budget, Learner, Settings, Table

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from heatcast.forecast.arrays import Flags, Floats
+from heatcast.core.arrays import Flags, Floats
 from heatcast_trainer.learners.base import Budget, Learner
 from heatcast_trainer.meter.examples import Examples
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from heatcast.core.arrays import Flags, Floats, Ints
 from heatcast.demo.simulator import House, outdoor_temp_c, sunshine, wandering
-from heatcast.forecast.arrays import Flags, Floats, Ints
 from heatcast.forecast.calendar import winter_angle
 from heatcast.forecast.weather import PERSISTENCE_DAYS
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from heatcast.core.arrays import Floats
 from heatcast.demo.simulator import cop
-from heatcast.forecast.arrays import Floats
 from heatcast_trainer.simulation.fleet import Fleet
 
 STEPS_PER_HOUR = 12

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from heatcast.forecast.arrays import Flags, Floats, Ints
+from heatcast.core.arrays import Flags, Floats, Ints
 from heatcast_trainer.simulation.plant import Readings
 
 # For t1 to t13: the °C that is printed as 0, and the span that is printed as 1. The real bounds

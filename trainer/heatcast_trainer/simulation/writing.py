@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.csv
 from tqdm import tqdm
 
-from heatcast.forecast.arrays import Flags, Floats, Ints
+from heatcast.core.arrays import Flags, Floats, Ints
 from heatcast.forecast.calendar import day_of
 from heatcast_trainer.meter.layout import CHANNELS, SIMULATED_NOTE
 from heatcast_trainer.simulation.fleet import Fleet, draw_fleet

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
-from heatcast.errors import InputFileError
-from heatcast.forecast.arrays import Flags, Floats
+from heatcast.core.arrays import Flags, Floats
+from heatcast.core.errors import InputFileError
 from heatcast_trainer.learners.base import Budget, Settings, Table
 from heatcast_trainer.tasks import buildings, results
 from heatcast_trainer.tasks.building_models import further_models, plain_models

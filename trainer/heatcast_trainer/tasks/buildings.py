@@ -4,9 +4,9 @@ from pathlib import Path
 
 import polars as pl
 
-from heatcast.errors import InputFileError
+from heatcast.core.errors import InputFileError
+from heatcast.core.units import NO_VALUE_WORDS
 from heatcast.files.table import column_key, open_table
-from heatcast.units import NO_VALUE_WORDS
 from heatcast_trainer.frames import number_column
 
 YEAR, STATE, TYPE, TARGET = "Year_Factor", "State_Factor", "facility_type", "site_eui"

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from heatcast.errors import InputFileError
+from heatcast.core.arrays import Floats, Ints
+from heatcast.core.errors import InputFileError
+from heatcast.core.timestamps import PLAUSIBLE_S
 from heatcast.files.cadence import overall_step_s
 from heatcast.files.columns import read_numbers, read_times
 from heatcast.files.table import column_key, open_table
-from heatcast.forecast.arrays import Floats, Ints
 from heatcast.forecast.calendar import DAYS_PER_YEAR, waves
-from heatcast.timestamps import PLAUSIBLE_S
 from heatcast_trainer.learners.base import Budget, Settings, Table
 from heatcast_trainer.learners.linear import Linear
 

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
-from heatcast.errors import InputFileError
-from heatcast.forecast.arrays import Floats
+from heatcast.core.arrays import Floats
+from heatcast.core.errors import InputFileError
 from heatcast_trainer.learners.average import Average
 from heatcast_trainer.learners.base import Budget, Learner, Settings, Table
 from heatcast_trainer.learners.boosted import Boosted

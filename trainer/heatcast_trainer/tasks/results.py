@@ -9,8 +9,8 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from heatcast.atomic import write_atomically
-from heatcast.forecast.arrays import Floats
+from heatcast.core.arrays import Floats
+from heatcast.core.atomic import write_atomically
 from heatcast_trainer.frames import write_frame
 from heatcast_trainer.learners.base import Learner, Settings, Table
 from heatcast_trainer.learners.graph import checked_export

@@ -12,9 +12,9 @@ import msgspec
 from flask import Flask, Response, abort, current_app, render_template, request
 from werkzeug.exceptions import HTTPException
 
-from heatcast.cli.forecast_view import RESTS_ON
-from heatcast.errors import HeatcastError
-from heatcast.mqtt.security import is_loopback
+from heatcast.config.credentials import is_loopback
+from heatcast.core.errors import HeatcastError
+from heatcast.core.forecast_text import RESTS_ON
 from heatcast.operator import formats
 from heatcast.operator.database import FleetDatabase
 from heatcast.operator.fleet import Fleet

@@ -7,9 +7,9 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from heatcast.errors import HeatcastError
+from heatcast.config.credentials import is_loopback
+from heatcast.core.errors import HeatcastError
 from heatcast.files.text import read_text
-from heatcast.mqtt.security import is_loopback
 from heatcast.operator.database import FleetDatabase
 from heatcast.operator.grid import read_grid
 

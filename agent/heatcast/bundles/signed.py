@@ -1,0 +1,49 @@
+"""A signed update: 64 bytes of Ed25519 signature, then MessagePack."""
+
+import base64
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+from nacl.exceptions import CryptoError
+from nacl.signing import SigningKey, VerifyKey
+
+from heatcast.bundles.bundle import MAX_UPDATE_BYTES
+from heatcast.core.errors import BundleError
+
+_SIGNATURE_BYTES = 64
+_CONTEXT = b"heatcast model update\0"  # so that nothing else signed with the key passes for one
+
+
+class Update(Struct):
+    format_version: Literal[1]
+    version: Annotated[int, Meta(gt=0)]
+    manifest: bytes
+    graph: bytes
+
+
+def public_key_text(key: SigningKey) -> str:
+    return base64.b64encode(bytes(key.verify_key)).decode()
+
+
+def sign(update: Update, key: SigningKey) -> bytes:
+    body = msgspec.msgpack.encode(update)
+    return _within_limit(key.sign(_CONTEXT + body).signature + body)
+
+
+def verify(payload: bytes, public_key: str) -> Update:
+    """Nothing is parsed until the signature has been checked."""
+    signature, body = _within_limit(payload)[:_SIGNATURE_BYTES], payload[_SIGNATURE_BYTES:]
+    try:
+        VerifyKey(base64.b64decode(public_key)).verify(_CONTEXT + body, signature)
+        return msgspec.msgpack.decode(body, type=Update)
+    except CryptoError:
+        raise BundleError("its signature does not match updates.public_key") from None
+    except msgspec.DecodeError as error:
+        raise BundleError(f"it is not an update that this heatcast can read: {error}") from error
+
+
+def _within_limit(payload: bytes) -> bytes:
+    if len(payload) > MAX_UPDATE_BYTES:
+        raise BundleError(f"the update is over the limit of {MAX_UPDATE_BYTES >> 20} MiB")
+    return payload

@@ -1,0 +1,38 @@
+"""The manifest of a virtual meter's bundle."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from heatcast.bundles.bundle import BaseManifest, sha256
+
+KIND = "virtual-meter"
+LoadUnit = Literal["kW", "x2"]
+_Factor = Annotated[float, Meta(ge=0, le=1000)]
+
+
+class VirtualMeterManifest(BaseManifest, frozen=True, kw_only=True):
+    kind: str = KIND
+    simulated: bool
+    channels: list[str]
+    load_unit: LoadUnit
+    mean_load: float  # in training
+    categories: dict[str, list[str]]
+    # The graph gives an hour's median load. A gain makes that a device's mean.
+    fleet_gain: _Factor
+    device_gains: dict[str, _Factor]  # by `device_key`
+    # The standard deviation of a month's relative error, with a gain of its own and without.
+    known_device_error: _Factor
+    new_device_error: _Factor
+
+    def gain(self, device_id: str) -> float:
+        return self.device_gains.get(device_key(device_id), self.fleet_gain)
+
+    def error(self, device_id: str) -> float:
+        known = device_key(device_id) in self.device_gains
+        return self.known_device_error if known else self.new_device_error
+
+
+def device_key(device_id: str) -> str:
+    """A bundle goes to many gateways, so it does not spell out the fleet's ids."""
+    return sha256(device_id.encode())[:16]

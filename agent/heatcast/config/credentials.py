@@ -1,0 +1,60 @@
+"""A broker's credentials and TLS. Passwords go from here to the socket, and nowhere else."""
+
+import ipaddress
+import os
+import ssl
+from pathlib import Path
+
+from heatcast.config.schema import Broker
+from heatcast.core.errors import ConfigError
+
+
+def password(broker: Broker) -> str | None:
+    if broker.password_env is not None:
+        if broker.password_env not in os.environ:
+            raise ConfigError("password_env: no environment variable of that name is set")
+        return os.environ[broker.password_env]
+    if broker.password_file is None:
+        return None
+    try:
+        return Path(broker.password_file).read_text("utf-8-sig").rstrip("\r\n")
+    except OSError as error:
+        raise ConfigError(
+            f"password_file: cannot read {broker.password_file}: {error.strerror}"
+        ) from None
+    except UnicodeDecodeError:
+        raise ConfigError(f"password_file: {broker.password_file} is not UTF-8 text") from None
+
+
+def tls_context(broker: Broker) -> ssl.SSLContext | None:
+    """Always verifies the certificate and the host name."""
+    if not broker.tls:
+        return None
+    key = "ca_file"
+    try:
+        context = ssl.create_default_context(cafile=broker.ca_file)
+        if broker.cert_file is not None:
+            key = "cert_file and key_file"
+            # Without a password, OpenSSL would wait at a prompt for an encrypted key.
+            context.load_cert_chain(broker.cert_file, broker.key_file, password="")
+    except OSError as error:
+        raise ConfigError(f"{key}: cannot be loaded as unencrypted PEM: {error}") from None
+    return context
+
+
+def refuse_clear_credentials(name: str, broker: Broker) -> None:
+    """For connections that may leave the building."""
+    if broker.username and not (
+        broker.tls or broker.allow_clear_credentials or is_loopback(broker.host)
+    ):
+        raise ConfigError(
+            f"{name}.url: the login for {broker.host} would travel unencrypted; "
+            "use mqtts://, or set allow_clear_credentials = true"
+        )
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

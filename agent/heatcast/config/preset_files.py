@@ -1,0 +1,68 @@
+"""Presets: data files that say what a kind of device publishes."""
+
+from functools import cache
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta
+
+from heatcast.config.decoding import read_toml
+from heatcast.config.schema import FieldPath, Key, Section, signal_name
+from heatcast.core.errors import ConfigError
+from heatcast.core.units import ENERGY, conversion
+
+_BUILT_IN_DIR = Path(__file__).parent / "presets"
+
+
+class PresetSignal(Section, kw_only=True):
+    signal: str
+    suffix: str = ""
+    unit: str | None = None
+    fields: list[list[Key]] = []  # the first path that leads to a value is used
+    time_field: FieldPath | None = None
+    multiply_by: list[list[Key]] = []
+    multiply_by_default: float = 1.0
+    no_value: list[float] = []
+    group: str = ""
+    optional: bool = False
+    heater: bool = False
+
+    def __post_init__(self) -> None:
+        self.signal = signal_name(self.signal)
+        if self.signal == ENERGY:
+            raise ValueError(
+                "signal: a preset cannot know an energy interval; use power or counter"
+            )
+        conversion(self.signal, self.unit)
+
+
+class Preset(Section, kw_only=True):
+    title: str
+    hold: str
+    estimate: bool = False
+    availability: list[str] = []
+    channels: list[int] = []
+    channels_if_topic_has: dict[str, list[int]] = {}
+    heater_kw: float = 0.0
+    recognise_topic: str = ""
+    cure: str = ""
+    signal: Annotated[list[PresetSignal], Meta(min_length=1)]
+
+    def __post_init__(self) -> None:
+        self.check_durations("hold")
+
+    def usual_channels(self, topic: str) -> list[int]:
+        implied = (found for text, found in self.channels_if_topic_has.items() if text in topic)
+        return next(implied, self.channels)
+
+
+@cache
+def load_presets(user_dir: str | None = None) -> dict[str, Preset]:
+    """By name. A user's file replaces a built-in one of the same name."""
+    folders = [_BUILT_IN_DIR]
+    if user_dir is not None:
+        if not Path(user_dir).is_dir():
+            raise ConfigError(f"presets_dir: there is no folder {user_dir}")
+        folders.append(Path(user_dir))
+    paths = [path for folder in folders for path in sorted(folder.glob("*.toml"))]
+    return {path.stem.lower(): read_toml(path, Preset) for path in paths}

@@ -1,0 +1,1 @@
+"""Folders of a fleet's readings, as the trainer takes them."""

@@ -1,0 +1,1 @@
+"""How a gateway and its signals are doing."""

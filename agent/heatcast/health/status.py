@@ -1,0 +1,117 @@
+"""The gateway's state, read from its store."""
+
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from heatcast.config.schema import Config, Pump
+from heatcast.config.streams import Stream
+from heatcast.core.aggregates import HOUR_S, Mark, hour_of
+from heatcast.core.timestamps import iso
+from heatcast.core.units import parse_duration_s
+from heatcast.health import diagnosis
+from heatcast.health.diagnosis import SignalReport
+from heatcast.store import forecasts, hours, salvage, streams
+from heatcast.store.database import Database
+
+Level = Literal["ok", "warning", "critical"]
+LEVELS: tuple[Level, ...] = ("ok", "warning", "critical")  # by exit code
+
+_DAEMON_PROBLEMS_KEY = "daemon problems"
+_FORECAST_SLACK_S = 900
+
+
+class Problem(Struct, frozen=True):
+    code: str
+    level: Level
+    text: str  # may quote payloads and local addresses, so it never leaves the gateway
+    pump_id: str | None = None
+
+
+STARTING = Problem("starting", "ok", "The daemon has only just started.")
+
+
+class PumpStatus(Struct):
+    id: str
+    coverage_24h: float
+    last_forecast_at: str | None
+    signals: list[SignalReport]
+
+
+class Status(Struct):
+    level: Level
+    running: bool
+    outbox: int
+    problems: list[Problem]
+    pumps: list[PumpStatus]
+
+
+def note_daemon_problems(database: Database, problems: list[Problem]) -> None:
+    database.set_value(_DAEMON_PROBLEMS_KEY, msgspec.json.encode(problems))
+
+
+def noted_daemon_problems(database: Database) -> list[Problem]:
+    return msgspec.json.decode(database.value(_DAEMON_PROBLEMS_KEY) or b"[]", type=list[Problem])
+
+
+def gateway_status(
+    config: Config,
+    all_streams: dict[str, list[Stream]],
+    database: Database,
+    daemon_problems: list[Problem] | None,
+    now_s: float,
+) -> Status:
+    """`daemon_problems` is None if the daemon is not running."""
+    stopped = [Problem("not_running", "critical", "The daemon is not running.")]
+    problems = list(stopped if daemon_problems is None else daemon_problems)
+    starting = STARTING in problems
+    problems = [problem for problem in problems if problem != STARTING]
+    for folder in salvage.set_aside(Path(config.state_dir)):
+        text = f"A damaged database was salvaged. Remove {folder} once you have looked into it."
+        problems.append(Problem("database_salvaged", "warning", text))
+    issues, pumps = forecasts.last_issues(database), []
+    overdue_s = now_s - parse_duration_s(config.forecast.every) - _FORECAST_SLACK_S
+    for pump in config.pump:
+        tallies = streams.tallies(database, pump.id)
+        signals = diagnosis.signal_reports(all_streams[pump.id], tallies, now_s, config.presets_dir)
+        day = hours.summaries(
+            database, pump.id, hour_of(now_s) - 24 * HOUR_S, hour_of(now_s), pump.max_kw
+        )
+        coverage = sum(covered_s for _, _, covered_s, _, _ in day) / (24 * HOUR_S)
+        issue = issues.get(pump.id)
+        pumps.append(
+            PumpStatus(pump.id, round(coverage, 3), issue and iso(issue.issued_s), signals)
+        )
+        if daemon_problems is not None or any(s.accepted or s.skipped for s in signals):
+            problems += _signal_problems(pump, signals, starting)
+        if any(marks & (Mark.SUSPECT | Mark.DISPUTED) for _, _, _, marks, _ in day):
+            text = "A source read 0 while the pump ran. Check its clamps and channels."
+            problems.append(Problem("power_reads_zero", "warning", text, pump.id))
+        if (
+            daemon_problems is not None
+            and not starting
+            and (issue is None or issue.issued_s < overdue_s)
+        ):
+            problems.append(Problem("forecast_overdue", "warning", "A forecast is owed.", pump.id))
+    level = max((problem.level for problem in problems), key=LEVELS.index, default=LEVELS[0])
+    return Status(
+        level, daemon_problems is not None, forecasts.outbox_size(database), problems, pumps
+    )
+
+
+def _signal_problems(pump: Pump, signals: list[SignalReport], starting: bool) -> list[Problem]:
+    awaited = [signal for signal in signals if starting and signal.state == diagnosis.NEVER_SEEN]
+    problems = []
+    for signal in signals:
+        if signal.state != diagnosis.OK and signal not in awaited:
+            code = f"signal_{signal.state.replace(' ', '_')}"
+            text = f"{signal.source}: {signal.state}. {signal.advice}"
+            problems.append(Problem(code, "warning", text, pump.id))
+    if awaited:
+        text = "Waiting for first readings; some devices report only every five minutes."
+        problems.append(Problem(STARTING.code, "warning", text, pump.id))
+    elif not diagnosis.has_energy(pump, signals):
+        problems.append(Problem("no_energy", "critical", diagnosis.no_energy(pump), pump.id))
+    return problems

@@ -1,0 +1,1 @@
+"""From a pump's stored hours to its forecast message."""

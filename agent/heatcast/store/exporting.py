@@ -1,0 +1,103 @@
+"""Writes stored hours as CSV: for people, or as a dataset for the trainer."""
+
+import csv
+import math
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, TextIO
+
+from heatcast.config.schema import Place, Pump
+from heatcast.core.aggregates import HOUR_S, ChannelHour, Mark
+from heatcast.core.errors import HeatcastError
+from heatcast.core.timestamps import iso
+from heatcast.core.units import ELECTRIC_SIGNALS, OUTDOOR_TEMP, is_temperature
+from heatcast.store import estimates, hours, streams
+from heatcast.store.combine import PumpHour
+from heatcast.store.database import Database
+
+_NEARLY_WHOLE_S = 0.9 * HOUR_S
+_SHOWN_MARKS = (Mark.SPREAD, Mark.RESET, Mark.SUSPECT, Mark.DISPUTED, Mark.IMPORTED)
+_OWN_COLUMNS = ("time", "energy_kwh", "coverage", "peak_15min_kw", "estimated_kwh", "flags")
+
+
+def write_hours_csv(database: Database, pump: Pump, file: TextIO) -> None:
+    signals = {role.signal for role in streams.roles(database, pump.id).values()}
+    channels = [OUTDOOR_TEMP, *sorted(signals - {OUTDOOR_TEMP, *ELECTRIC_SIGNALS})]
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(
+        [*_OWN_COLUMNS, *(title for name in channels for title in channel_titles(name))]
+    )
+    estimated = estimates.between(database, pump.id, 0, math.inf) if pump.meter else {}
+    for start_s, hour in hours.details(database, pump.id, pump.max_kw):
+        unmeasured = estimates.lacks_measurement(hour.covered_s, hour.marks)
+        estimated_kwh = estimated.get(start_s) if unmeasured else None
+        energy = (
+            hour.energy_kwh if hour.covered_s else None,
+            hour.covered_s / HOUR_S,
+            hour.peak_kw,
+            estimated_kwh,
+        )
+        statistics = [value for name in channels for value in _statistics(hour.channels.get(name))]
+        flags = " ".join(_flags(hour) + ["estimated"] * (estimated_kwh is not None))
+        writer.writerow([iso(start_s), *map(_text, energy), flags, *map(_text, statistics)])
+
+
+def channel_titles(channel: str) -> list[str]:
+    """For its mean, minimum, maximum and standard deviation."""
+    unit = "_c" if is_temperature(channel) else ""
+    mean = "_mean" if channel in _OWN_COLUMNS else ""
+    return [f"{channel}{statistic}{unit}" for statistic in (mean, "_min", "_max", "_sd")]
+
+
+def _statistics(hour: ChannelHour | None) -> list[float | None]:
+    return [None] * 4 if hour is None else [hour.mean, hour.low, hour.high, hour.sd]
+
+
+def _flags(hour: PumpHour) -> list[str]:
+    flags = [str(mark.name).lower() for mark in _SHOWN_MARKS if hour.marks & mark]
+    return flags + ["frozen"] * any(channel.frozen for channel in hour.channels.values())
+
+
+def _text(value: float | None) -> str:
+    return "" if value is None else f"{round(value, 6) + 0.0:.12g}"
+
+
+def write_dataset(database: Database, pumps: Sequence[Pump], folder: Path) -> int:
+    """Write the trainer's layout, and return how many hours it holds."""
+    if folder.exists() and any(folder.iterdir()):
+        raise HeatcastError(f"{folder} is not empty; a dataset needs a folder of its own")
+    (folder / "readings").mkdir(parents=True)
+    keys = Place.__struct_fields__
+    _write_csv(
+        folder / "devices.csv",
+        ["device_id", *keys],
+        ([p.id, *(getattr(p, key) for key in keys)] for p in pumps),
+    )
+    # A dataset has one climate. Without the file, each device gets the normals for its place.
+    if len(climates := {pump.climate for pump in pumps}) == 1 and (climate := climates.pop()):
+        shutil.copyfile(climate, folder / "climate.csv")
+    count = 0
+    for number, pump in enumerate(pumps):
+        rows = list(_dataset_rows(database, pump))
+        _write_csv(
+            folder / "readings" / f"{number}.csv",
+            ["device_id", "time", "energy_kwh", "outdoor_temp_c"],
+            rows,
+        )
+        count += len(rows)
+    return count
+
+
+def _dataset_rows(database: Database, pump: Pump) -> Iterator[list[str]]:
+    """The layout has only whole hours: nearly whole ones are scaled up, and the rest are gaps."""
+    for start_s, kwh, covered_s, marks, temp_c in hours.summaries(
+        database, pump.id, 0, math.inf, pump.max_kw
+    ):
+        if covered_s >= _NEARLY_WHOLE_S and not marks & (Mark.SUSPECT | Mark.SPREAD_OVER_DAYS):
+            yield [pump.id, iso(start_s), _text(kwh * HOUR_S / covered_s), _text(temp_c)]
+
+
+def _write_csv(path: Path, header: list[str], rows: Iterable[list[Any]]) -> None:
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file, lineterminator="\n").writerows([header, *rows])
