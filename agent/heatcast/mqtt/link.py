@@ -19,7 +19,6 @@ from paho.mqtt.reasoncodes import ReasonCode
 from heatcast.config import credentials
 from heatcast.config.schema import Broker
 from heatcast.core.errors import ConfigError
-from heatcast.mqtt.speedup import speed_up_properties
 
 log = logging.getLogger(__name__)
 
@@ -30,8 +29,6 @@ _HANDSHAKE_S = 10
 _RETRY_S = (0.5, 60.0)
 _TOPICS_PER_SUBSCRIBE = 100
 _PUBLISH_TIMEOUT_S = 5
-
-speed_up_properties()
 
 
 def _nothing(*_: object) -> None:
