@@ -43,7 +43,7 @@ def export(config: Config, pump_id: str | None, dataset: Path | None) -> None:
 
     pumps = config.pump if dataset and pump_id is None else [config.find_pump(pump_id)]
     with Database(config.state_dir) as database:
-        if dataset is None and pumps[0].meter:
+        if dataset is None and pumps[0].virtual_meter:
             from heatcast.issuing.estimator import Estimator
 
             try:

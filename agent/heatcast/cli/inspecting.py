@@ -12,7 +12,7 @@ import msgspec
 from heatcast.cli.common import config_option, json_option
 from heatcast.config.schema import Config
 from heatcast.config.streams import configured_streams
-from heatcast.config.virtual_meter import meter_notes
+from heatcast.config.virtual_meter import virtual_meter_notes
 from heatcast.core.errors import HeatcastError
 from heatcast.core.terminal import table
 from heatcast.health import diagnosis
@@ -74,7 +74,7 @@ def check(config: Config, seconds: float) -> None:
             passed.append(False)
         if not any(report.signal == "outdoor_temp" for report in reports):
             click.echo("note  without an outdoor_temp source, forecasts are less exact")
-        for note in meter_notes(pump):
+        for note in virtual_meter_notes(pump):
             click.echo(f"note  virtual meter: {note}")
         passed += [has_energy, *(report.state == diagnosis.OK for report in reports)]
     click.echo("\nAll is well." if all(passed) else "\nSomething needs attention.")

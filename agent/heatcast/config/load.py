@@ -6,7 +6,7 @@ from heatcast.config.credentials import refuse_clear_credentials
 from heatcast.config.decoding import read_toml
 from heatcast.config.schema import Config
 from heatcast.config.streams import configured_streams
-from heatcast.config.virtual_meter import check_meter
+from heatcast.config.virtual_meter import check_virtual_meter
 from heatcast.core.errors import ConfigError
 
 _BROKER_PATHS = ("password_file", "ca_file", "cert_file", "key_file")
@@ -20,7 +20,7 @@ def load_config(path: Path) -> Config:
         (config.forecast, ("model",)),
         *((broker, _BROKER_PATHS) for broker in (config.broker, config.uplink) if broker),
         *((pump, ("climate",)) for pump in config.pump),
-        *((pump.meter, ("model",)) for pump in config.pump if pump.meter),
+        *((pump.virtual_meter, ("model",)) for pump in config.pump if pump.virtual_meter),
     ]
     for section, keys in sections:
         for key in keys:
@@ -31,8 +31,10 @@ def load_config(path: Path) -> Config:
         for number, pump in enumerate(config.pump):
             if pump.climate is not None and not Path(pump.climate).is_file():
                 raise ConfigError(f"pump[{number}].climate: there is no file {pump.climate}")
-            if pump.meter is not None:
-                check_meter(f"pump[{number}].meter", pump.meter, streams[pump.id], pump.max_kw)
+            if pump.virtual_meter is not None:
+                check_virtual_meter(
+                    f"pump[{number}].meter", pump.virtual_meter, streams[pump.id], pump.max_kw
+                )
         if config.uplink is not None:
             refuse_clear_credentials("uplink", config.uplink)
     except ConfigError as error:

@@ -181,7 +181,7 @@ class Pump(Place, kw_only=True):
     outlook_topic: str | None = None
     max_kw: Positive = 50.0
     design_temp_c: Annotated[float, Meta(ge=-60, le=20)] | None = None
-    meter: VirtualMeterSettings | None = None
+    virtual_meter: VirtualMeterSettings | None = msgspec.field(default=None, name="meter")
     source: list[Source] = []
 
     def __post_init__(self) -> None:

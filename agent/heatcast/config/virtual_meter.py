@@ -12,7 +12,7 @@ from heatcast.core.errors import BundleError, ConfigError
 from heatcast.virtual_meter.categories import Labels
 
 
-def meter_manifest(folder: str) -> VirtualMeterManifest | None:
+def virtual_meter_manifest(folder: str) -> VirtualMeterManifest | None:
     """None for a bad bundle. Forecasts then fail with the cause, but readings are still kept."""
     try:
         return _manifest(folder, Path(folder, MANIFEST_FILE).stat().st_mtime_ns)
@@ -25,32 +25,37 @@ def _manifest(folder: str, _changed_ns: int) -> VirtualMeterManifest:
     return read_manifest(Path(folder), VirtualMeterManifest)
 
 
-def check_meter(
-    key: str, meter: VirtualMeterSettings, streams: Sequence[Stream], max_kw: float
+def check_virtual_meter(
+    key: str, settings: VirtualMeterSettings, streams: Sequence[Stream], max_kw: float
 ) -> None:
-    if not Path(meter.model, MANIFEST_FILE).is_file():
-        raise ConfigError(f"{key}.model: there is no bundle in {meter.model}")
-    if (manifest := meter_manifest(meter.model)) is None:
+    """Raise ConfigError, naming `key`, if the pump lacks a channel or has the wrong scale."""
+    if not Path(settings.model, MANIFEST_FILE).is_file():
+        raise ConfigError(f"{key}.model: there is no bundle in {settings.model}")
+    if (manifest := virtual_meter_manifest(settings.model)) is None:
         return
     signals = {stream.signal for stream in streams}
     if missing := [channel for channel in manifest.channels if channel not in signals]:
         raise ConfigError(f"{key}.model: needs a source for {', '.join(missing)}")
-    if manifest.load_unit == "x2" and meter.scale_kw is None:
+    if manifest.load_unit == "x2" and settings.scale_kw is None:
         raise ConfigError(f"{key}.scale_kw: is required; this bundle gives x2, which has no unit")
-    if manifest.load_unit == "kW" and meter.scale_kw is not None:
+    if manifest.load_unit == "kW" and settings.scale_kw is not None:
         raise ConfigError(f"{key}.scale_kw: must be left out; this bundle gives kW already")
-    if (mean_kw := manifest.mean_load * (meter.scale_kw or 0)) > max_kw:
+    if (mean_kw := manifest.mean_load * (settings.scale_kw or 0)) > max_kw:
         raise ConfigError(f"{key}.scale_kw: makes the usual load {mean_kw:,.0f} kW; is it in W?")
 
 
-def meter_notes(pump: Pump) -> list[str]:
+def virtual_meter_notes(pump: Pump) -> list[str]:
     """What the bundle does not know of this pump. Each costs some accuracy, and may be a slip."""
-    if pump.meter is None or (manifest := meter_manifest(pump.meter.model)) is None:
+    if (
+        pump.virtual_meter is None
+        or (manifest := virtual_meter_manifest(pump.virtual_meter.model)) is None
+    ):
         return []
-    meter, notes = pump.meter, ["it was trained on SIMULATED data"] * manifest.simulated
-    if device_key(device_id := meter.device_id or pump.id) not in manifest.device_gains:
+    settings = pump.virtual_meter
+    notes = ["it was trained on SIMULATED data"] if manifest.simulated else []
+    if device_key(device_id := settings.device_id or pump.id) not in manifest.device_gains:
         notes.append(f"it never saw the device {device_id!r}, and takes it for an average one")
-    categories = Labels(meter.device_type, meter.x3, meter.voivodeship).categories()
+    categories = Labels(settings.device_type, settings.x3, settings.voivodeship).categories()
     for key, name in zip(Labels._fields, categories, strict=False):
         if (known := manifest.categories.get(name)) and categories[name] not in known:
             notes.append(f"{key} counts as unknown; it knows {', '.join(sorted(known))}")

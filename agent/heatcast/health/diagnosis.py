@@ -9,7 +9,7 @@ from msgspec import Struct
 from heatcast.config.preset_files import load_presets
 from heatcast.config.schema import Pump
 from heatcast.config.streams import Stream
-from heatcast.config.virtual_meter import meter_manifest
+from heatcast.config.virtual_meter import virtual_meter_manifest
 from heatcast.core import units
 from heatcast.ingest.decode import Reason
 from heatcast.ingest.power import MAX_HOLD_S
@@ -76,12 +76,12 @@ def _relevant(found: dict[Stream, SignalReport]) -> list[SignalReport]:
 def has_energy(pump: Pump, reports: Sequence[SignalReport]) -> bool:
     """Measured, or estimated by a virtual meter that has all of its channels."""
     live = {report.signal for report in reports if report.state == OK}
-    manifest = pump.meter and meter_manifest(pump.meter.model)
+    manifest = pump.virtual_meter and virtual_meter_manifest(pump.virtual_meter.model)
     return any(map(_is_electric, live)) or bool(manifest and live >= set(manifest.channels))
 
 
 def no_energy(pump: Pump) -> str:
-    manifest = pump.meter and meter_manifest(pump.meter.model)
+    manifest = pump.virtual_meter and virtual_meter_manifest(pump.virtual_meter.model)
     instead = f", nor all of {', '.join(manifest.channels)} for its meter" if manifest else ""
     return f"No power, counter or energy is coming in{instead}."
 

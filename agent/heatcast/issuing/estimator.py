@@ -30,7 +30,7 @@ class Estimator:
 
     def refresh(self, pump: Pump, now_s: float) -> None:
         """Estimate the whole hours before `now_s` that are new, or have changed."""
-        if (meter := pump.meter) is None:
+        if (meter := pump.virtual_meter) is None:
             return
         model = self.model(meter)
         basis = sha256(msgspec.json.encode([model.manifest.checksum, meter, pump.max_kw])).encode()

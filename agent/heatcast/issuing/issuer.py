@@ -97,14 +97,14 @@ class Issuer:
         return Outlook(issued_day, np.array(list(by_day)), np.array(list(by_day.values())))
 
     def _virtual_meter(self, pump: Pump, past: Past) -> message.VirtualMeter | None:
-        if pump.meter is None:
+        if pump.virtual_meter is None:
             return None
-        manifest = self._estimator.model(pump.meter).manifest
+        manifest = self._estimator.model(pump.virtual_meter).manifest
         return message.VirtualMeter(
             model=manifest.name,
             trained_on_simulation=manifest.simulated,
             estimated_share=_rounded(past.estimated_share, 3),
-            relative_error=manifest.error(pump.meter.device_id or pump.id),
+            relative_error=manifest.error(pump.virtual_meter.device_id or pump.id),
         )
 
 

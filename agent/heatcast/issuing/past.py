@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 
@@ -46,16 +46,16 @@ def read_past(database: Database, pump: Pump, issued_s: float, in_hindsight: boo
     to_s = hour_of(issued_s) if in_hindsight else issued_s
     newest_s = max(
         hours.newest_energy_s(database, pump.id, to_s) or 0,
-        (pump.meter and estimates.newest_s(database, pump.id, to_s)) or 0,
+        (pump.virtual_meter and estimates.newest_s(database, pump.id, to_s)) or 0,
     )
     from_s = day_start_s(local_day(newest_s or issued_s, pump.zone) - HISTORY_DAYS, pump.zone)
     rows = hours.summaries(database, pump.id, from_s, to_s, pump.max_kw, in_hindsight)
     estimated = np.zeros(len(rows), dtype=bool)
-    if pump.meter is not None:
+    if pump.virtual_meter is not None:
         kwh_by_hour = estimates.between(database, pump.id, from_s, to_s)
         for number, (start_s, _, covered_s, marks, temp_c) in enumerate(rows):
             if start_s in kwh_by_hour and estimates.lacks_measurement(covered_s, marks):
-                rows[number] = hours.HourRow(start_s, kwh_by_hour[start_s], HOUR_S, 0, temp_c)
+                rows[number] = (start_s, kwh_by_hour[start_s], HOUR_S, 0, temp_c)
                 estimated[number] = True
     past = _as_hours(rows)
     first_day = local_day(past.start_s[0], pump.zone) if rows else today
@@ -63,7 +63,7 @@ def read_past(database: Database, pump: Pump, issued_s: float, in_hindsight: boo
 
 
 def _as_hours(rows: list[hours.HourRow]) -> Hours:
-    columns = len(hours.HourRow._fields)
+    columns = len(get_args(hours.HourRow))
     table = np.fromiter(chain.from_iterable(rows), float, columns * len(rows))  # None becomes NaN
     start_s, kwh, covered_s, marks, temp_c = table.reshape(-1, columns).T
 

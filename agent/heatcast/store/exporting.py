@@ -28,7 +28,7 @@ def write_hours_csv(database: Database, pump: Pump, file: TextIO) -> None:
     writer.writerow(
         [*_OWN_COLUMNS, *(title for name in channels for title in channel_titles(name))]
     )
-    estimated = estimates.between(database, pump.id, 0, math.inf) if pump.meter else {}
+    estimated = estimates.between(database, pump.id, 0, math.inf) if pump.virtual_meter else {}
     for start_s, hour in hours.details(database, pump.id, pump.max_kw):
         unmeasured = estimates.lacks_measurement(hour.covered_s, hour.marks)
         estimated_kwh = estimated.get(start_s) if unmeasured else None

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from heatcast.core.aggregates import HOUR_S
 from heatcast.store import streams
@@ -12,13 +11,8 @@ from heatcast.store.database import Database
 _YEAR_S = 365 * 86400
 _WEEK_HOURS = 168
 
-
-class HourRow(NamedTuple):
-    start_s: int
-    energy_kwh: float
-    covered_s: int
-    marks: int
-    temp_c: float | None
+# (start_s, energy_kwh, covered_s, marks, temp_c). A forecast reads thousands; naming them is slow.
+HourRow = tuple[int, float, int, int, float | None]
 
 
 def settle(database: Database, pump_id: str, starts_s: Iterable[int], max_kw: float) -> None:
@@ -47,7 +41,7 @@ def summaries(
 ) -> list[HourRow]:
     """Hours that start in the range. `as_then` leaves out what later readings revealed."""
     where = "FROM hour WHERE pump = ? AND start_s >= ? AND start_s < ?"
-    rows: list[HourRow] = database.query(  # plain tuples: naming thousands of them is slow
+    rows: list[HourRow] = database.query(
         f"SELECT start_s, energy_kwh, covered_s, marks, temp_c {where} ORDER BY start_s",
         *(pump_id, from_s, to_s),
     )
@@ -108,4 +102,4 @@ def prune(database: Database, pump_id: str, keep_s: float) -> int:
 
 
 def _row(start_s: int, hour: PumpHour) -> HourRow:
-    return HourRow(start_s, hour.energy_kwh, hour.covered_s, int(hour.marks), hour.temp_c)
+    return start_s, hour.energy_kwh, hour.covered_s, int(hour.marks), hour.temp_c

@@ -5,7 +5,7 @@ import jsonschema
 import polars as pl
 import pytest
 
-from heatcast.config.virtual_meter import meter_notes
+from heatcast.config.virtual_meter import virtual_meter_notes
 from heatcast.forecast.months import Estimated
 from heatcast.issuing import issuer
 from heatcast.store import estimates
@@ -166,7 +166,9 @@ def test_a_meter_that_cannot_work_is_named_in_the_configuration(meter, new_gatew
 
 def test_what_the_bundle_does_not_know_is_noted(meter, new_gateway):
     def notes(**changes):
-        return meter_notes(new_gateway(*CHANNEL_SOURCES, meter=meter() | changes).config.pump[0])
+        return virtual_meter_notes(
+            new_gateway(*CHANNEL_SOURCES, meter=meter() | changes).config.pump[0]
+        )
 
     assert notes() == ["it was trained on SIMULATED data"]
     _, device, region = notes(device_id="typo", voivodeship="Mazovia")
