@@ -49,11 +49,10 @@ def outlook(file: Path, config: Config, topic: str | None) -> None:
     )
     if len(topics) != 1:
         raise HeatcastError("give --topic, or set the same outlook_topic for the pumps")
-    try:
-        check_topic("--topic", topic := topics.pop())
-    except ValueError as error:
-        raise HeatcastError(str(error)) from None
-    now, record = datetime.now(UTC).replace(microsecond=0), read_daily_temperatures(file)
+    topic = topics.pop()
+    check_topic("--topic", topic)
+    now = datetime.now(UTC).replace(microsecond=0)
+    record = read_daily_temperatures(file)
     days = [
         OutlookDay(date_of(day), float(c))
         for day, c in zip(record.days, record.temp_c, strict=True)

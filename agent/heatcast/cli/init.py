@@ -145,10 +145,7 @@ def _named_device(text: str) -> Device:
         raise HeatcastError(
             f"--source must be PRESET=TOPIC, with one of {', '.join(load_presets())}"
         )
-    try:
-        check_topic("--source", topic)
-    except ValueError as error:
-        raise HeatcastError(str(error)) from None
+    check_topic("--source", topic)
     return Device(name, topic, preset.title, is_meter=not preset.estimate)
 
 

@@ -10,6 +10,7 @@ from heatcast.core.errors import ConfigError
 
 
 def password(broker: Broker) -> str | None:
+    """Read it from the environment or its file; None if the broker has neither."""
     if broker.password_env is not None:
         if broker.password_env not in os.environ:
             raise ConfigError("password_env: no environment variable of that name is set")
@@ -43,7 +44,7 @@ def tls_context(broker: Broker) -> ssl.SSLContext | None:
 
 
 def refuse_clear_credentials(name: str, broker: Broker) -> None:
-    """For connections that may leave the building."""
+    """Raise ConfigError if a login would leave this machine unencrypted."""
     if broker.username and not (
         broker.tls or broker.allow_clear_credentials or is_loopback(broker.host)
     ):

@@ -52,6 +52,7 @@ class Preset(Section, kw_only=True):
         self.check_durations("hold")
 
     def usual_channels(self, topic: str) -> list[int]:
+        """The clamps to sum where a source names none; the topic may tell the device's type."""
         implied = (found for text, found in self.channels_if_topic_has.items() if text in topic)
         return next(implied, self.channels)
 

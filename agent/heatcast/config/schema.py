@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo, available_timezones
 import msgspec
 from msgspec import Meta
 
-from heatcast.core.errors import ConfigError
+from heatcast.core.errors import ConfigError, RuleError
 from heatcast.core.units import ENERGY, conversion, parse_duration_s
 
 Key = str | int
@@ -30,6 +30,7 @@ class Section(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     """`__post_init__` raises ValueError("key: rule"), to which msgspec adds the section."""
 
     def check_durations(self, *keys: str) -> None:
+        """Raise ValueError unless each key is unset or a duration such as "15m"."""
         for key in keys:
             if (text := getattr(self, key)) is not None:
                 try:
@@ -94,7 +95,7 @@ class Forecasting(Section, kw_only=True):
 
 
 class Storage(Section, kw_only=True):
-    keep: str = "1096d"
+    keep: str = "1096d"  # three years, with a leap day
 
     def __post_init__(self) -> None:
         self.check_durations("keep")
@@ -241,6 +242,7 @@ class Config(Section, kw_only=True):
 
     @property
     def operator_broker(self) -> Broker:
+        """Where forecasts and health go."""
         return self.uplink or self.broker
 
     def find_pump(self, pump_id: str | None) -> Pump:
@@ -261,10 +263,10 @@ def signal_name(text: str) -> str:
     if not _SIGNAL.fullmatch(name):
         raise ValueError(f"signal: must be up to 40 letters, digits and _, not {text!r}")
     for known in _KNOWN_SIGNALS:
-        alike = abs(len(name) - len(known)) <= 1 and difflib.get_close_matches(
-            name, [known], 1, 0.8
-        )
-        if name != known and (alike or (known == "outdoor_temp" and name in _OUTDOOR_NAMES)):
+        # A likeness of 0.8 is one wrong letter in five, as in "pwoer".
+        alike = difflib.SequenceMatcher(None, known, name).ratio() >= 0.8
+        misspelt = alike and abs(len(name) - len(known)) <= 1
+        if name != known and (misspelt or (known == "outdoor_temp" and name in _OUTDOOR_NAMES)):
             raise ValueError(
                 f"signal: {text!r} is too like {known!r}; use that, or a distinct name"
             )
@@ -272,6 +274,7 @@ def signal_name(text: str) -> str:
 
 
 def zone_name(text: str) -> str:
+    """The IANA name in its proper letter case, or ValueError."""
     if (name := _zone_names().get(text.strip().casefold())) is None:
         raise ValueError(f'timezone: must be a name like "Europe/Warsaw", not {text!r}')
     return name
@@ -293,7 +296,8 @@ def _check_id(key: str, text: str) -> None:
 
 
 def check_topic(key: str, topic: str | None) -> None:
+    """Raise RuleError, naming `key`, for a topic that cannot be published to."""
     if topic is not None and not re.fullmatch(r"[^+#\x00-\x1f]{1,1000}", topic):
-        raise ValueError(
+        raise RuleError(
             f"{key}: must be one MQTT topic, without the wildcards + and #, not {topic!r}"
         )

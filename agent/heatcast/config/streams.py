@@ -18,7 +18,8 @@ from heatcast.core.units import ELECTRIC_SIGNALS, Conversion, parse_duration_s
 
 Keys = tuple[Key, ...]
 
-_ESTIMATE_RANK = len(ELECTRIC_SIGNALS)
+_ESTIMATE_RANK = len(ELECTRIC_SIGNALS)  # a controller's estimate comes after every measurement
+_RANKS_PER_KIND = 1000  # within one kind of source, the order in the file decides
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +45,7 @@ class Stream:
 
     @property
     def label(self) -> str:
+        """The topic and field, for people to read."""
         return " ".join([self.topic, ".".join(map(str, self.fields[0]))]).strip()
 
 
@@ -87,6 +89,7 @@ def _expand(source: Source, presets_dir: str | None) -> Iterator[Stream]:
 
 
 def preset_streams(name: str, preset: Preset, source: Source) -> Iterator[Stream]:
+    """One stream for each signal and channel of the device that `source` points to."""
     if source.unit is not None and source.unit.strip("° ").upper() not in ("C", "F"):
         raise ConfigError(
             'unit: with a preset, only the temperatures\' unit can be set: "C" or "F"'
@@ -117,11 +120,12 @@ def preset_streams(name: str, preset: Preset, source: Source) -> Iterator[Stream
                 is_switch=part.heater,
                 optional=part.optional,
                 group=f"{source.group or name} {part.group}".strip(),
-                rank=_ESTIMATE_RANK * preset.estimate,
+                rank=_ESTIMATE_RANK if preset.estimate else 0,
             )
 
 
 def _grouped(streams: list[Stream]) -> list[Stream]:
+    """Give each stream its group, stored name and rank."""
     groups: dict[tuple[str, str], list[Stream]] = defaultdict(list)
     for number, stream in enumerate(streams):
         electric = stream.signal in ELECTRIC_SIGNALS
@@ -137,7 +141,7 @@ def _grouped(streams: list[Stream]) -> list[Stream]:
                     member,
                     group=group,
                     name=f"{group}:{_identity(member)}",
-                    rank=1000 * kind + order,
+                    rank=_RANKS_PER_KIND * kind + order,
                     parts=sum(not other.optional for other in members),
                 )
             )

@@ -9,6 +9,10 @@ class ConfigError(HeatcastError):
     """The configuration breaks a rule."""
 
 
+class RuleError(HeatcastError, ValueError):
+    """A value breaks a rule. As a ValueError, it gets its place in a file from msgspec."""
+
+
 class InputFileError(HeatcastError):
     """A data file cannot be read, or could be read in more than one way."""
 

@@ -10,9 +10,9 @@ from support.gateway import ENERGY, POWER, PUMP, toml_section
     [
         (
             {"pump": {"latitude": 95}},
-            "pump[0].latitude: must be a number of at most 90.0 (in pump 'p1')",
+            "pump[0].latitude: must be `float` <= 90.0 (in pump 'p1')",
         ),
-        ({"pump": {"latitude": "47,4"}}, "pump[0].latitude: must be a number, not text in quotes"),
+        ({"pump": {"latitude": "47,4"}}, "pump[0].latitude: must be `float`, got `str`"),
         (
             {"pump": {"lattitude": 1}},
             "pump[0].lattitude: is not a known key; did you mean latitude?",
@@ -29,6 +29,9 @@ from support.gateway import ENERGY, POWER, PUMP, toml_section
         ({"broker": {"url": "mqtt://x:port"}}, "broker.url: must look like"),
         ({"uplink": {}}, "uplink.url: is required"),
         ({"uplink": {"url": "mqtt://grid.example", "username": "u"}}, "would travel unencrypted"),
+        ({"pump": {"metre": {}}}, "pump[0].metre: is not a known key; did you mean meter?"),
+        ({"top": "colour = 1"}, "colour: is not a known key; the keys here are state_dir, "),
+        ({"pump": {"meter": "x"}}, "pump[0].meter: must be `object | null`, got `str`"),
         ({"top": "state_dir = "}, "is not valid TOML"),
     ],
 )
@@ -69,10 +72,23 @@ def test_hundreds_of_pumps_need_unique_ids(tmp_path):
         load_config(path)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-def test_any_editor_will_do_and_paths_start_at_the_file(tmp_path, encoding):
-    text = toml_section("[[pump]]", PUMP | {"timezone": "europe/zurich"}) + 'feeder = "Süd 3"\n'
+def test_a_slip_in_the_virtual_meter_is_named_by_its_key(new_gateway):
+    output = new_gateway(POWER, meter={"model": "m", "scale": 2}).cli("export", exit_code=1)
+    assert "pump[0].meter.scale: is not a known key; did you mean scale_kw?" in output
+
+
+@pytest.mark.parametrize("feeder", ["Süd 3", "Trafo №4"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_utf_8_arrives_whole_and_paths_start_at_the_file(tmp_path, encoding, feeder):
+    text = toml_section("[[pump]]", PUMP | {"timezone": "europe/zurich"}) + f'feeder = "{feeder}"\n'
     (tmp_path / "c.toml").write_text(text, encoding, newline="\r\n")
     config = load_config(tmp_path / "c.toml")
-    assert (config.pump[0].feeder, config.pump[0].timezone) == ("Süd 3", "Europe/Zurich")
+    assert (config.pump[0].feeder, config.pump[0].timezone) == (feeder, "Europe/Zurich")
     assert config.state_dir == str(tmp_path / "state")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_another_encoding_is_refused_with_the_cure(tmp_path, encoding):
+    (tmp_path / "c.toml").write_text(toml_section("[[pump]]", PUMP) + 'feeder = "Süd"', encoding)
+    with pytest.raises(ConfigError, match="is not UTF-8; save it again with the encoding UTF-8"):
+        load_config(tmp_path / "c.toml")
