@@ -10,7 +10,7 @@ import msgspec
 
 from heatcast.cli.common import FILE, broker_from, broker_options, json_option
 from heatcast.core.errors import HeatcastError
-from heatcast.core.shutdown import stop_on_signals
+from heatcast.core.shutdown import shutdown_event
 from heatcast.core.terminal import show_progress
 
 _db_option = click.option(
@@ -38,7 +38,7 @@ def collect(db: str, **connection: Any) -> None:
     from heatcast.operator.collector import Collector
     from heatcast.operator.database import FleetDatabase
 
-    broker, stop = broker_from(connection), stop_on_signals()
+    broker, stop = broker_from(connection), shutdown_event()
     show_progress("heatcast")
     with FleetDatabase(db, create=True) as database:
         Collector(broker, database).run(stop)

@@ -30,20 +30,25 @@ class Span(NamedTuple):
     marks: int = 0
 
     def hours(self) -> range:
+        """The starts of the hours that it touches; at least one."""
         first_s = hour_of(self.start_s)
         return range(first_s, max(math.ceil(self.end_s), first_s + 1), HOUR_S)
 
 
 def hour_of(time_s: float) -> int:
+    """The start of the UTC hour."""
     return int(time_s // HOUR_S) * HOUR_S
 
 
 def length_marks(length_s: float) -> int:
-    """For energy that is only known over this long, with slack for jitter and clock changes."""
+    """Marks for a span of over a quarter hour, an hour or a day, each with some slack."""
     if length_s <= 16 * 60:
         return 0
-    spread = Mark.SPREAD * (length_s > 65 * 60) | Mark.SPREAD_OVER_DAYS * (length_s > 26 * HOUR_S)
-    return int(Mark.COARSE | spread)
+    if length_s <= 65 * 60:
+        return int(Mark.COARSE)
+    if length_s <= 26 * HOUR_S:
+        return int(Mark.COARSE | Mark.SPREAD)
+    return int(Mark.COARSE | Mark.SPREAD | Mark.SPREAD_OVER_DAYS)
 
 
 class EnergyHour(Struct, array_like=True, tag="e"):
@@ -65,12 +70,14 @@ class EnergyHour(Struct, array_like=True, tag="e"):
         return (_bits(*_clipped(hour_s, span)) & ~self.seconds).bit_count()
 
     def book(self, hour_s: int, span: Span) -> None:
+        """Add the span's share of this hour, leaving out the seconds that are booked already."""
         start_s, end_s = _clipped(hour_s, span)
         if end_s <= start_s:
             self.marks |= span.marks
             return
         kwh_per_s = span.kwh / (span.end_s - span.start_s)
-        before, kwh = self.seconds, 0.0
+        before = self.seconds
+        kwh = 0.0
         for quarter in range(int(start_s // QUARTER_S), math.ceil(end_s / QUARTER_S)):
             from_s, to_s = max(start_s, quarter * QUARTER_S), min(end_s, (quarter + 1) * QUARTER_S)
             bits = _bits(from_s, to_s)
@@ -89,6 +96,8 @@ class EnergyHour(Struct, array_like=True, tag="e"):
 
 
 class ChannelHour(Struct, array_like=True, tag="c"):
+    """Running statistics of a signal that is not electricity, such as a temperature."""
+
     seconds: int = 0  # a bit for each second that has a timestamped sample
     count: int = 0
     mean: float = 0.0

@@ -4,7 +4,7 @@ import signal
 import threading
 
 
-def stop_on_signals() -> threading.Event:
+def shutdown_event() -> threading.Event:
     """An event that SIGTERM and SIGINT set."""
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):

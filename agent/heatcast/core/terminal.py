@@ -4,6 +4,7 @@ import logging
 
 
 def show_progress(package: str) -> None:
+    """Print a package's log from INFO up, with the time of each line."""
     logging.basicConfig(
         format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S", force=True
     )

@@ -1,17 +1,19 @@
 """Times as devices and people write them. Inside heatcast a time is seconds since 1970, UTC."""
 
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 from zoneinfo import ZoneInfo
 
+Clock = Callable[[], float]  # such as time.time or time.monotonic
 DateOrder = Literal["dmy", "mdy"]
 
 PLAUSIBLE_S = (631_152_000, 4_102_444_800)  # 1990 to 2100
 
 _EPOCH = datetime(1970, 1, 1)
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_SPREADSHEET_EPOCH_DAY = 25569
+_SPREADSHEET_EPOCH_DAY = 25569  # a spreadsheet's number for 1 January 1970
 _NUMBER = re.compile(r"\d+(\.\d*)?(e\+?\d+)?", re.IGNORECASE)
 _SPELLED = re.compile(
     r"""(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\ )?
@@ -25,6 +27,7 @@ _SPELLED = re.compile(
 
 
 def iso(time_s: float) -> str:
+    """In UTC, to the second: 2027-01-14T06:00:00Z."""
     return f"{datetime.fromtimestamp(time_s, UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
@@ -49,7 +52,7 @@ def parse_time(text: str, order: DateOrder | None = None) -> tuple[float, bool]:
 
 def epoch_s(number: float) -> float:
     """Read seconds or milliseconds since 1970."""
-    return number / 1000 if number > 1e11 else number
+    return number / 1000 if number > 1e11 else number  # 1973 as ms, but the year 5138 as s
 
 
 def date_orders(text: str) -> list[DateOrder]:
@@ -83,7 +86,7 @@ def _seconds(moment: datetime) -> tuple[float, bool]:
 def _from_number(number: float) -> tuple[float, bool]:
     if 35_000 < number < 75_000:  # a spreadsheet's days, 1995 to 2105
         return float(round((number - _SPREADSHEET_EPOCH_DAY) * 86400)), False
-    if 9e8 < epoch_s(number) < 5e9:
+    if 9e8 < epoch_s(number) < 5e9:  # 1998 to 2128
         return epoch_s(number), True
     raise ValueError(f"{number:g} is not a time")
 
@@ -99,14 +102,13 @@ def _from_spelling(match: re.Match[str], order: DateOrder | None) -> tuple[float
         if order is None and len(possible) > 1:
             raise ValueError(f"{match[0]!r} may have its day or its month first")
         month_first = a.isalpha() or (b.isdigit() and (order or [*possible, "dmy"][0]) == "mdy")
-        year, (month, day) = c if len(c) == 4 else f"20{c}", (a, b) if month_first else (b, a)
-    hour, minute, second = (
-        int(match["hour"] or 0),
-        int(match["minute"] or 0),
-        float(match["second"] or 0),
-    )
+        year = c if len(c) == 4 else f"20{c}"
+        month, day = (a, b) if month_first else (b, a)
+    hour = int(match["hour"] or 0)
+    minute = int(match["minute"] or 0)
+    second = float(match["second"] or 0)
     if match["half"]:
-        hour = hour % 12 + 12 * (match["half"] == "pm")
+        hour = hour % 12 + (12 if match["half"] == "pm" else 0)
     of_day_s = 3600 * hour + 60 * minute + second
     if of_day_s > 86400 or minute > 59 or second > 60 or len(year) != 4:  # 24:00 is allowed
         raise ValueError(f"{match[0]!r} is not a time")

@@ -8,6 +8,7 @@ OUTDOOR_TEMP, COMPRESSOR_SPEED = "outdoor_temp", "compressor_speed"
 # The signals that measure electricity, most exact first. All others are channels.
 ELECTRIC_SIGNALS = (COUNTER, ENERGY, POWER)
 
+# Wide enough for any working sensor, and narrow enough to refuse error values such as -3276.8.
 OUTDOOR_RANGE_C = (-70.0, 60.0)
 WATER_RANGE_C = (-40.0, 150.0)
 # What devices and spreadsheets write where they have no value, in lower case.
@@ -71,6 +72,7 @@ def channel_range(signal: str) -> tuple[float, float]:
 
 
 def parse_duration_s(text: str) -> float:
+    """Read a duration such as "15m", or raise ValueError with the rule."""
     match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?(s|min|m|h|d)", text.strip().lower())
     if match is None or float(match[1]) * _SECONDS[match[2]] < 1:
         raise ValueError(

@@ -15,7 +15,7 @@ from paho.mqtt.client import Client, MQTTMessage
 from heatcast.bundles.bundle import MAX_UPDATE_BYTES, Manifest, read_bundle
 from heatcast.config.schema import Config
 from heatcast.core.errors import StoreError
-from heatcast.core.shutdown import stop_on_signals
+from heatcast.core.shutdown import shutdown_event
 from heatcast.daemon import systemd
 from heatcast.daemon.home_assistant import availability_topic
 from heatcast.daemon.intake import Intake
@@ -145,7 +145,7 @@ class Daemon:
 
 def run(config: Config, clock: Callable[[], float] = time.time) -> None:
     """Run until SIGTERM or SIGINT."""
-    stop = stop_on_signals()
+    stop = shutdown_event()
     read_bundle(bundle_dir(config, version=0), Manifest)
     state_dir, pump_ids = Path(config.state_dir), [pump.id for pump in config.pump]
     with sole_recorder(state_dir):

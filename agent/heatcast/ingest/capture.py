@@ -18,8 +18,8 @@ from heatcast.store.database import Database
 
 log = logging.getLogger(__name__)
 
-MAX_LINE_CHARS = 2**20
-_SAVE_EVERY_MESSAGES = 20_000
+MAX_LINE_CHARS = 2**20  # as the largest packet that the daemon takes
+_SAVE_EVERY_MESSAGES = 20_000  # bounds the hours that wait in memory
 
 
 class Message(NamedTuple):
@@ -39,6 +39,7 @@ class ReplayReport:
 
 
 def replay(path: Path, config: Config, database: Database) -> ReplayReport:
+    """Store the readings in a capture, each as if it arrived at its recorded time."""
     report = ReplayReport()
     messages = _messages(path, report)
     if (first := next(messages, None)) is None:

@@ -10,15 +10,16 @@ from heatcast.config.streams import Keys, Stream
 from heatcast.core.timestamps import epoch_s, iso, local_readings_s, parse_time
 from heatcast.core.units import COUNTER, ELECTRIC_SIGNALS, NO_VALUE_WORDS, POWER, channel_range
 
+# These two bound the time and memory that one message can cost.
 MAX_PAYLOAD_BYTES = 64 * 1024
 MAX_JSON_DEPTH = 32
-MAX_AHEAD_S = 86400
+MAX_AHEAD_S = 86400  # more than any time zone's offset, so a device in the wrong zone passes
 # A clock that has not been set starts in 1970 or 2000.
 EARLIEST_REAL_TIME_S = 1_262_304_000  # 2010
 
 ABSENT = object()
-_LONGEST_POWER_CUT_S = 92 * 86400
-_METER_NOISE_KW = 0.02
+_LONGEST_POWER_CUT_S = 92 * 86400  # how far behind a gateway without a clock battery may wake
+_METER_NOISE_KW = 0.02  # an idle clamp may read a few watts below zero
 _SWITCH_WORDS = {"on": 1.0, "off": 0.0, "true": 1.0, "false": 0.0}
 _OFFLINE_WORDS = ("offline", "false", "0")
 
@@ -42,6 +43,8 @@ class Reason(StrEnum):
 
 
 class Rejected(Exception):  # noqa: N818
+    """A reading is to be counted and skipped."""
+
     def __init__(self, reason: Reason, detail: str = "") -> None:
         super().__init__(f"{reason}: {detail}" if detail else str(reason))
         self.reason = reason
@@ -76,12 +79,10 @@ def find(document: Any, alternatives: tuple[Keys, ...]) -> Any:
     for keys in alternatives:
         value = document
         for key in keys:
-            if type(value) is dict:
-                value = (
-                    next(iter(value.values()), ABSENT)
-                    if key == "*"
-                    else value.get(str(key), ABSENT)
-                )
+            if type(value) is dict and key == "*":
+                value = next(iter(value.values()), ABSENT)
+            elif type(value) is dict:
+                value = value.get(str(key), ABSENT)
             elif type(value) is list and type(key) is int and 0 <= key < len(value):
                 value = value[key]
             else:
@@ -140,6 +141,7 @@ def read_time_s(
     if not moments_s:
         raise Rejected(Reason.BAD_TIME, f"{found} does not exist in {zone}")
     # Autumn repeats an hour. Live readings are near their arrival, and a backlog comes in order.
+    # "Near" is one hour wide, so only one of the two fits; it allows a clock five minutes fast.
     live = [moment_s for moment_s in moments_s if -300 < arrival_s - moment_s < 3300]
     return [*live, *(moment_s for moment_s in moments_s if moment_s > previous_s), moments_s[-1]][0]
 
@@ -151,13 +153,14 @@ def checked_value(signal: str, value: float, max_kw: float) -> float:
     low, high = {POWER: (0, max_kw), COUNTER: (0, 1e12)}.get(signal) or channel_range(signal)
     if low <= value <= high:
         return value
-    unit = " kW" * (signal == POWER)
+    unit = " kW" if signal == POWER else ""
     if value < low == 0:
         raise Rejected(Reason.NEGATIVE, f"{value:g}{unit}")
     raise Rejected(Reason.OUT_OF_RANGE, f"{value:g}{unit} is not between {low:g} and {high:g}")
 
 
 def says_offline(document: Any) -> bool:
+    """Whether a message on an availability topic reports that the device is gone."""
     state = document.get("state") if type(document) is dict else document
     return type(state) is str and state.casefold() in _OFFLINE_WORDS
 

@@ -22,12 +22,14 @@ from heatcast.store.streams import Tally
 
 log = logging.getLogger(__name__)
 
-_LOG_EVERY_S = 3600
-_ROUTINE = (Reason.RETAINED, Reason.REPEATED)
+_LOG_EVERY_S = 3600  # for each stream, so that a broken sensor cannot flood the log
+_ROUTINE = (Reason.RETAINED, Reason.REPEATED)  # any reconnection brings these
 
 
 @dataclass(slots=True, eq=False)
 class _Feed:
+    """One stream of one pump, with all that the pipeline keeps for it."""
+
     pump: Pump
     zone: ZoneInfo
     stream_id: int
@@ -73,7 +75,8 @@ class Pipeline:
         except Rejected as rejection:
             for feed in feeds:
                 self._reject(feed, rejection, arrival_s)
-            document, feeds = None, ()
+            document = None
+            feeds = ()
         for feed in feeds:
             try:
                 self._take(feed, document, arrival_s, retained)
@@ -90,10 +93,12 @@ class Pipeline:
         return early
 
     def lost_broker(self, now_s: float) -> None:
+        """Stop holding the power values whose end we may now miss."""
         for feed in self.feeds:
             feed.recorder.lost_contact(now_s, device_said_so=False)
 
     def finish(self, now_s: float) -> None:
+        """Book all that is pending for good, as at the end of a capture."""
         for feed in self.feeds:
             feed.recorder.finish(now_s)
 
@@ -105,22 +110,24 @@ class Pipeline:
         feeds = self._changed
         if everything:
             feeds = feeds | {feed for feed in self.feeds if feed.recorder.is_pending()}
-        touched: dict[str, tuple[Pump, set[int]]] = {}
+        touched_s: dict[tuple[str, float], set[int]] = defaultdict(set)
         previewed = {}
         with self._database.transaction():
             for feed in feeds:
                 previewed[feed] = self._save_feed(feed, now_s)
-                touched.setdefault(feed.pump.id, (feed.pump, set()))[1].update(feed.recorder.hours)
-            for pump, hours_s in touched.values():
-                hours.settle(self._database, pump.id, hours_s, pump.max_kw)
+                touched_s[feed.pump.id, feed.pump.max_kw].update(feed.recorder.hours)
+            for (pump_id, max_kw), starts_s in touched_s.items():
+                hours.settle(self._database, pump_id, starts_s, max_kw)
             for topic, message in self._outlooks.items():
                 outlooks.store(self._database, topic, message, now_s)
         for feed, progress in previewed.items():
             feed.recorder.progress = progress
             feed.recorder.hours.clear()
-        self._changed, self._outlooks = set(), {}
+        self._changed = set()
+        self._outlooks = {}
 
     def prune(self) -> None:
+        """Drop the hours that are older than `storage.keep`."""
         with self._database.transaction():
             for pump_id in self.streams:
                 hours.prune(self._database, pump_id, self._keep_s)
@@ -143,7 +150,8 @@ class Pipeline:
             self._by_availability[topic].append(feed)
 
     def _take(self, feed: _Feed, document: Any, arrival_s: float, retained: bool) -> None:
-        stream, tally = feed.recorder.stream, feed.tally
+        stream = feed.recorder.stream
+        tally = feed.tally
         value = decode.read_value(stream, document)
         if value is None:
             return
@@ -155,10 +163,13 @@ class Pipeline:
             raise Rejected(Reason.RETAINED)
         feed.recorder.add(value, time_s, arrival_s)
         tally.accepted += 1
-        tally.value, tally.reading_s, tally.accepted_s = value, time_s or arrival_s, arrival_s
+        tally.value = value
+        tally.reading_s = time_s or arrival_s
+        tally.accepted_s = arrival_s
 
     def _reject(self, feed: _Feed, rejection: Rejected, arrival_s: float) -> None:
-        tally, reason = feed.tally, rejection.reason
+        tally = feed.tally
+        reason = rejection.reason
         tally.skipped[reason.value] = tally.skipped.get(reason.value, 0) + 1
         if reason in _ROUTINE:
             return
@@ -169,16 +180,9 @@ class Pipeline:
         expected = stream.optional and reason == Reason.NO_VALUE
         if not expected and abs(arrival_s - feed.logged_s) >= _LOG_EVERY_S:
             feed.logged_s = arrival_s
-            log.warning(
-                "%s: skipped %s from %s (%s); %d so far, logged at most hourly",
-                *(
-                    feed.pump.id,
-                    stream.signal,
-                    stream.label,
-                    rejection,
-                    sum(tally.skipped.values()),
-                ),
-            )
+            count = sum(tally.skipped.values())
+            text = "%s: skipped %s from %s (%s); %d so far, logged at most hourly"
+            log.warning(text, feed.pump.id, stream.signal, stream.label, rejection, count)
 
     def _save_feed(self, feed: _Feed, now_s: float) -> Progress:
         preview = feed.recorder.preview(now_s)

@@ -7,24 +7,32 @@ from msgspec import Struct
 from heatcast.core.aggregates import Span
 
 # Without a configured limit, a value holds for three of the source's usual intervals, within these.
-MIN_HOLD_S, MAX_HOLD_S = 10 * 60, 65 * 60
-_BURST_GAP_S, _BURST_SAMPLES, _BURST_WINDOW_S = 0.2, 3, 30
+MIN_HOLD_S = 10 * 60
+MAX_HOLD_S = 65 * 60  # an hourly source, with five minutes of slack
+# A broker's backlog, by rule of thumb: this many samples, this close, this soon after a silence.
+_BURST_SAMPLES = 3
+_BURST_GAP_S = 0.2
+_BURST_WINDOW_S = 30
 
 
-class PowerMeter(Struct, array_like=True, tag="p"):
+class PowerState(Struct, array_like=True, tag="p"):
+    """The value that holds now. It is stored by position, under its tag."""
+
     last_s: float = 0.0
     kw: float = 0.0
     expires_s: float = 0.0
-    stamped: bool = False
-    intervals_s: list[float] = []
-    back_s: float = 0.0  # when samples resumed after a silence
+    stamped: bool = False  # the last sample had a time of its own
+    intervals_s: list[float] = []  # the last five
+    resumed_s: float = 0.0  # when samples resumed after a silence
     in_a_row: int = 0  # samples since then that came almost at once
 
     def add(self, time_s: float, kw: float, stamped: bool, hold_s: float | None) -> list[Span]:
+        """Take a sample, and return the energy of the value that it ends."""
         spans = self._held(time_s)
         interval_s = time_s - self.last_s
         if self.last_s and time_s > self.expires_s and not self._in_backlog(time_s):
-            self.back_s, self.in_a_row = time_s, 1
+            self.resumed_s = time_s
+            self.in_a_row = 1
         else:
             self.in_a_row = self.in_a_row + 1 if interval_s < _BURST_GAP_S else 0
         if hold_s is None:
@@ -33,7 +41,9 @@ class PowerMeter(Struct, array_like=True, tag="p"):
             hold_s = min(max(3 * median(self.intervals_s or [MAX_HOLD_S]), MIN_HOLD_S), MAX_HOLD_S)
         # A backlog arrives in one burst, and without timestamps its age is unknown.
         unknown_age = not stamped and self._in_backlog(time_s) and self.in_a_row >= _BURST_SAMPLES
-        self.last_s, self.kw, self.stamped = time_s, kw, stamped
+        self.last_s = time_s
+        self.kw = kw
+        self.stamped = stamped
         self.expires_s = time_s if unknown_age else time_s + hold_s
         return spans
 
@@ -48,7 +58,7 @@ class PowerMeter(Struct, array_like=True, tag="p"):
         return spans
 
     def _in_backlog(self, time_s: float) -> bool:
-        return self.in_a_row > 0 and time_s - self.back_s < _BURST_WINDOW_S
+        return self.in_a_row > 0 and time_s - self.resumed_s < _BURST_WINDOW_S
 
     def _held(self, until_s: float) -> list[Span]:
         end_s = min(until_s, self.expires_s)

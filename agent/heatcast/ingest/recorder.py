@@ -21,33 +21,35 @@ from heatcast.core.aggregates import (
     hour_of,
     length_marks,
 )
-from heatcast.ingest.counter import CounterMeter
+from heatcast.ingest.counter import CounterState
 from heatcast.ingest.decode import Reason, Rejected, checked_value
-from heatcast.ingest.power import MIN_HOLD_S, PowerMeter
+from heatcast.ingest.power import MIN_HOLD_S, PowerState
 
-REORDER_WINDOW_S = 10 * 60
-FROZEN_AFTER_S = 24 * HOUR_S
+REORDER_WINDOW_S = 10 * 60  # how long a timestamped sample waits for earlier ones
+FROZEN_AFTER_S = 24 * HOUR_S  # real weather changes between day and night
 # A clock that stays behind for this long is right, and was ahead before.
 TRUST_CLOCK_AFTER_S = 24 * HOUR_S
 _MISFITS = 3  # one or two are a reset or a coarse step, which the counter settles itself
-_MAX_WAITING = 2000
-_CLOCK_JITTER_S = 5
+_MAX_WAITING = 2000  # bounds memory; it holds the window at three samples a second
+_CLOCK_JITTER_S = 5  # a step back this small is a correction, not a wrong clock
 
 
 class Progress(Struct, array_like=True):
     """What a recorder needs to carry on after a restart. Stored: a change needs a migration."""
 
-    meter: PowerMeter | CounterMeter | None = None
+    state: PowerState | CounterState | None = None
     waiting: list[tuple[float, float]] = []  # timestamped samples in the reorder window
-    metered_s: float = 0.0
+    integrated_s: float = 0.0  # the time of the last sample that `state` took
     arrival_s: float = 0.0
-    behind_since_s: float = 0.0
+    behind_since_s: float = 0.0  # since when the clock has been behind `arrival_s`, or 0
     unchanged: tuple[float, float] | None = None  # (since when, value)
     saved_s: float = 0.0
     previewed: list[int] = []  # stored hours that hold energy which is not firm yet
 
 
 class Recorder:
+    """`load` gives the firm part of a stored hour, by its start."""
+
     def __init__(
         self,
         stream: Stream,
@@ -55,19 +57,22 @@ class Recorder:
         progress: Progress,
         load: Callable[[int], StreamHour | None],
     ) -> None:
-        self.stream, self.progress = stream, progress
+        self.stream = stream
+        self.progress = progress
         self.hours: dict[int, StreamHour] = {}  # those touched since the last save
-        self._max_kw, self._zone, self._load = pump.max_kw, pump.zone, load
+        self._max_kw = pump.max_kw
+        self._zone = pump.zone
+        self._load = load
         self._electric = stream.signal in units.ELECTRIC_SIGNALS
-        if progress.meter is None and stream.signal in (units.POWER, units.COUNTER):
-            progress.meter = PowerMeter() if stream.signal == units.POWER else CounterMeter()
+        if progress.state is None and stream.signal in (units.POWER, units.COUNTER):
+            progress.state = PowerState() if stream.signal == units.POWER else CounterState()
 
     def add(self, value: float, time_s: float | None, arrival_s: float) -> None:
         """Take a reading in kW, kWh or °C, or raise Rejected."""
         if self.stream.signal != units.ENERGY:
             value = checked_value(self.stream.signal, value, self._max_kw)
         if time_s is None:
-            arrival_s = self._steady(arrival_s)
+            arrival_s = self._checked_arrival_s(arrival_s)
         if self.stream.signal == units.ENERGY:
             # A reading that has just arrived can only be about the interval that has just ended.
             start_s = arrival_s - self.stream.interval_s if time_s is None else time_s
@@ -77,16 +82,18 @@ class Recorder:
         elif time_s is None:
             if self.progress.waiting:
                 self._book(self._release(self.progress, arrival_s))
-            self._book(self._meter(self.progress, arrival_s, value, stamped=False))
+            self._book(self._integrate(self.progress, arrival_s, value, stamped=False))
         else:
             self._wait(time_s, value, arrival_s)
-        if isinstance(meter := self.progress.meter, CounterMeter) and meter.misfits >= _MISFITS:
+        if isinstance(state := self.progress.state, CounterState) and state.misfits >= _MISFITS:
             raise Rejected(Reason.LEAP, f"it falls, or rises faster than {self._max_kw:g} kW could")
 
     def add_interval(self, start_s: float, end_s: float, kwh: float) -> None:
+        """Book energy for a span of time, or raise Rejected if half of it is booked already."""
         length_h = (end_s - start_s) / HOUR_S
         if checked_value(units.POWER, kwh / length_h, self._max_kw) == 0:
             kwh = 0.0
+        # It counts as known just before its end, so that an interval belongs wholly to its hour.
         span = Span(start_s, end_s, kwh, end_s - 0.001, length_marks(end_s - start_s))
         free_s = sum(self._energy_hour(hour_s).free_s(hour_s, span) for hour_s in span.hours())
         whole_s = int(end_s) - int(start_s)
@@ -97,19 +104,19 @@ class Recorder:
 
     def lost_contact(self, time_s: float, device_said_so: bool) -> None:
         """Timestamped samples that we miss may still come; a device that is off sends none."""
-        meter = self.progress.meter
-        if isinstance(meter, PowerMeter) and (device_said_so or not meter.stamped):
-            meter.stop_holding(time_s)
+        state = self.progress.state
+        if isinstance(state, PowerState) and (device_said_so or not state.stamped):
+            state.stop_holding(time_s)
 
     def lacks_value(self, time_s: float) -> None:
         """A value that is missing for a moment is bridged, but not for a long hold limit."""
-        if isinstance(meter := self.progress.meter, PowerMeter):
-            meter.stop_holding(max(time_s, meter.last_s + MIN_HOLD_S))
+        if isinstance(state := self.progress.state, PowerState):
+            state.stop_holding(max(time_s, state.last_s + MIN_HOLD_S))
 
     def is_pending(self) -> bool:
         """Whether there is something to save, if only because a value has held for longer."""
-        meter = self.progress.meter
-        holds = isinstance(meter, PowerMeter) and meter.expires_s > self.progress.saved_s
+        state = self.progress.state
+        holds = isinstance(state, PowerState) and state.expires_s > self.progress.saved_s
         return holds or bool(self.hours or self.progress.waiting)
 
     def finish(self, now_s: float) -> None:
@@ -120,7 +127,7 @@ class Recorder:
         """The hours that `finish` would change, as it would leave them."""
         for hour_s in self.progress.previewed:
             self._hour(hour_s)
-        if self.progress.meter is None:
+        if self.progress.state is None:
             return {}
         trial = msgspec.msgpack.decode(msgspec.msgpack.encode(self.progress), type=Progress)
         hours: dict[int, EnergyHour] = {}
@@ -140,7 +147,7 @@ class Recorder:
                 return (start + timedelta(days=1)).timestamp()
         return start_s + self.stream.interval_s
 
-    def _steady(self, arrival_s: float) -> float:
+    def _checked_arrival_s(self, arrival_s: float) -> float:
         """Refuse arrival times from a clock that has gone back: their hours are recorded."""
         progress = self.progress
         if arrival_s < progress.arrival_s - _CLOCK_JITTER_S:
@@ -148,7 +155,8 @@ class Recorder:
             if arrival_s - progress.behind_since_s < TRUST_CLOCK_AFTER_S:
                 raise Rejected(Reason.CLOCK)
             progress.arrival_s = arrival_s
-        progress.arrival_s, progress.behind_since_s = max(progress.arrival_s, arrival_s), 0.0
+        progress.arrival_s = max(progress.arrival_s, arrival_s)
+        progress.behind_since_s = 0.0
         return progress.arrival_s
 
     def _add_sample(self, value: float, time_s: float | None, arrival_s: float) -> None:
@@ -173,40 +181,46 @@ class Recorder:
             )
 
     def _wait(self, time_s: float, value: float, arrival_s: float) -> None:
-        progress, waiting = self.progress, self.progress.waiting
+        """Put a timestamped sample in the reorder window, and book those that leave it."""
+        progress = self.progress
+        waiting = progress.waiting
         index = bisect.bisect_left(waiting, (time_s,))
-        if time_s == progress.metered_s or (index < len(waiting) and waiting[index][0] == time_s):
+        if time_s == progress.integrated_s or (
+            index < len(waiting) and waiting[index][0] == time_s
+        ):
             raise Rejected(Reason.REPEATED)
-        if time_s < progress.metered_s <= arrival_s + TRUST_CLOCK_AFTER_S:
+        if time_s < progress.integrated_s <= arrival_s + TRUST_CLOCK_AFTER_S:
             raise Rejected(
                 Reason.LATE, f"over {REORDER_WINDOW_S // 60} minutes behind newer samples"
             )
         waiting.insert(index, (time_s, value))
         # Going by this sample, not the newest, keeps one from the future from emptying the window.
         until_s = min(time_s, arrival_s) - REORDER_WINDOW_S
-        self._book(
-            self._release(progress, waiting[0][0] if len(waiting) > _MAX_WAITING else until_s)
-        )
+        if len(waiting) > _MAX_WAITING:
+            until_s = waiting[0][0]
+        self._book(self._release(progress, until_s))
 
     def _release(self, progress: Progress, until_s: float) -> list[Span]:
         spans = []
         while progress.waiting and progress.waiting[0][0] <= until_s:
-            spans += self._meter(progress, *progress.waiting.pop(0), stamped=True)
+            spans += self._integrate(progress, *progress.waiting.pop(0), stamped=True)
         return spans
 
-    def _meter(self, progress: Progress, time_s: float, value: float, stamped: bool) -> list[Span]:
-        progress.metered_s = time_s
-        if isinstance(progress.meter, PowerMeter):
-            return progress.meter.add(time_s, value, stamped, self.stream.hold_s)
-        return cast(CounterMeter, progress.meter).add(time_s, value, self._max_kw)
+    def _integrate(
+        self, progress: Progress, time_s: float, value: float, stamped: bool
+    ) -> list[Span]:
+        progress.integrated_s = time_s
+        if isinstance(progress.state, PowerState):
+            return progress.state.add(time_s, value, stamped, self.stream.hold_s)
+        return cast(CounterState, progress.state).add(time_s, value, self._max_kw)
 
     def _pending(self, progress: Progress, now_s: float) -> list[Span]:
-        if progress.meter is None:
+        if progress.state is None:
             return []
         spans = self._release(progress, now_s + REORDER_WINDOW_S)
-        if isinstance(progress.meter, PowerMeter):
-            return spans + progress.meter.finish(now_s)
-        return spans + progress.meter.finish(self._max_kw)
+        if isinstance(progress.state, PowerState):
+            return spans + progress.state.finish(now_s)
+        return spans + progress.state.finish(self._max_kw)
 
     def _book(self, spans: Iterable[Span]) -> None:
         for span in spans:

@@ -4,17 +4,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx  # noqa: PT013
 
-from heatcast.ingest.counter import CounterMeter
+from heatcast.ingest.counter import CounterState
 
 MAX_KW = 50
 STEPS_S = st.sampled_from([0, 0.001, 1, 10, 60, 300, 3600, 90_000, -3000, 1e7])
 
 
 def booked(samples):
-    meter = CounterMeter()
+    state = CounterState()
     return [
-        span for time_s, kwh in samples for span in meter.add(time_s, kwh, MAX_KW)
-    ] + meter.finish(MAX_KW)
+        span for time_s, kwh in samples for span in state.add(time_s, kwh, MAX_KW)
+    ] + state.finish(MAX_KW)
 
 
 @settings(max_examples=500)
@@ -51,7 +51,7 @@ def test_glitches_of_any_size_and_direction_leave_the_total_alone(step_s, glitch
 
 
 def test_memory_is_bounded_under_a_flood():
-    meter = CounterMeter()
+    state = CounterState()
     for number in range(5000):
-        meter.add(number / 100, 100 * (number < 2500) + number / 1e5, MAX_KW)
-        assert len(meter.trunk) + len(meter.rival) < 1100
+        state.add(number / 100, 100 * (number < 2500) + number / 1e5, MAX_KW)
+        assert len(state.accepted) + len(state.rival) < 1100
