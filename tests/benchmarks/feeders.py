@@ -21,11 +21,11 @@ from heatcast.forecast.audit import audit_month
 from heatcast.forecast.calendar import date_of
 from heatcast.forecast.months import forecast_months
 from heatcast.operator import totals
+from heatcast_trainer.core.parallel import parallel_map
 from heatcast_trainer.forecast import backtest
 from heatcast_trainer.forecast.scoring import MAX_SILENCE_DAYS, MIN_HISTORY_DAYS, MIN_MONTH_SHARE
 from heatcast_trainer.forecast.training import Recipe
 from heatcast_trainer.learners.base import Budget
-from heatcast_trainer.parallel import parallel_map
 
 SIZES, FEEDERS = (5, 20, 100), 30
 HEATING_MONTHS, ADDED = (10, 11, 12, 1, 2, 3, 4), 1.4

@@ -86,11 +86,13 @@ def main(dataset, other_fleet, kind="learners"):
             fit_s += (time.monotonic() - began_s) / len(folds)
             for results, part in zip(found, pumps, strict=True):
                 results += issues(model, part)
-        unseen, elsewhere = (scoring.summary(scoring.cases(part, False)).ratio for part in found)
+        unseen, elsewhere = (scoring.summary(scoring.cases(part, False)) for part in found)
         graph = recipe and checked_export(
             model.export, model.predict_own_columns, model.sample.features
         )
-        ratios = " | ".join(f"{r:.3f}" for r in (unseen["all"], unseen["lead 1"], elsewhere["all"]))
+        ratios = " | ".join(
+            f"{r['ratio']:.3f}" for r in (unseen["all"], unseen["lead 1"], elsewhere["all"])
+        )
         print(f"| {name} | {ratios} | {len(graph or b'') / 1000:.0f} | {fit_s:.0f} |", flush=True)
 
 

@@ -91,14 +91,14 @@ def shuffled(root):
 
 def learners(root):
     from heatcast.bundles.virtual_meter import VirtualMeterModel
-    from heatcast_trainer.meter.examples import meter_hours
-    from heatcast_trainer.meter.prepared import open_prepared
+    from heatcast_trainer.virtual_meter.examples import meter_hours
+    from heatcast_trainer.virtual_meter.hour_files import open_hour_files
 
     prepare(folder := fleet(root, 60))
     for learner in ("catboost", "transformer", "ensemble"):
         train_s, _ = train_and_predict(folder, learner, "--minutes", 4)
         model = VirtualMeterModel(folder / learner)
-        device_id, hours = next(open_prepared(folder).parts[0].devices())
+        device_id, hours = next(open_hour_files(folder).parts[0].devices())
         month = meter_hours(hours.head(720), None, model.manifest.channels)
         began_s = time.process_time()
         model.estimate(device_id, month)

@@ -4,7 +4,7 @@ from distributed import Client, LocalCluster
 from polars.testing import assert_frame_equal
 
 from heatcast.bundles.bundle import default_bundle_dir
-from heatcast_trainer.meter import aggregation, dialect
+from heatcast_trainer.virtual_meter import aggregation, dialect
 from support.pumps import write_simulated_fleet
 from support.trainer import prepare, trainer
 

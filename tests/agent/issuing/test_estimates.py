@@ -9,7 +9,7 @@ from heatcast.config.virtual_meter import virtual_meter_notes
 from heatcast.forecast.months import Estimated
 from heatcast.issuing import issuer
 from heatcast.store import estimates
-from heatcast_trainer.meter.prepared import open_prepared
+from heatcast_trainer.virtual_meter.hour_files import open_hour_files
 from support import ROOT, T0, at, eventually
 from support.gateway import ENERGY, FORECAST_TOPIC, column
 from support.trainer import CHANNEL_SOURCES, as_messages, as_payload, read_csv, trainer
@@ -29,7 +29,7 @@ def rows(meter_fleet):
 @pytest.fixture
 def meter(meter_fleet, meter_bundle, rows):
     def section(learner="catboost"):
-        (part,), row = open_prepared(meter_fleet).parts, rows[0]
+        (part,), row = open_hour_files(meter_fleet).parts, rows[0]
         return {"model": str(meter_bundle(learner)), "scale_kw": SCALE_KW} | {
             "device_id": row["deviceId"],
             "device_type": int(row["deviceType"]),

@@ -11,8 +11,8 @@ from heatcast.core.terminal import show_progress
 _MODULES = {
     "train": "forecast",
     "backtest": "forecast",
-    "meter": "meter",
-    "simulate": "meter",
+    "meter": "virtual_meter",
+    "simulate": "virtual_meter",
     "task": "tasks",
     "keygen": "updates",
     "publish": "updates",

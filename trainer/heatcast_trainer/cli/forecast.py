@@ -12,11 +12,12 @@ from heatcast.bundles.bundle import make_room, size_mb
 from heatcast.bundles.runtime import BundledModel
 from heatcast.cli.common import FOLDER
 from heatcast.core.errors import HeatcastError
+from heatcast.core.terminal import table
 from heatcast.datasets.reader import read_dataset
 from heatcast_trainer.cli import options
 from heatcast_trainer.forecast import backtest as backtests
 from heatcast_trainer.forecast import scoring, training
-from heatcast_trainer.forecast.export import write_bundle
+from heatcast_trainer.forecast.bundling import write_bundle
 from heatcast_trainer.forecast.importance import permutation_importance
 from heatcast_trainer.forecast.report import report_html
 from heatcast_trainer.learners import NAMES, check_recipe
@@ -119,16 +120,17 @@ def backtest(
     click.echo(f"Wrote {len(issues):,} forecasts to {out / 'forecasts.csv'}")
 
     cases = scoring.cases(issues, known_weather)
-    if cases.empty:
+    if cases.is_empty():
         click.echo(
             "No device has two weeks of history and then a whole month, so there is no report."
         )
         return
-    cases.round(2).to_csv(out / "cases.csv", index=False)
+    cases.write_csv(out / "cases.csv", float_precision=2)
     method = _BUNDLE_METHOD if bundle else _FOLD_METHOD
     method += (
         " The real temperatures were given." if known_weather else " No future weather was given."
     )
     page = report_html(cases, permutation_importance(folds), tested.summary.name, method)
     (out / "report.html").write_text(page, "utf-8")
-    click.echo(f"Wrote {out / 'report.html'}\n{scoring.summary(cases).round(3).to_string()}")
+    click.echo(f"Wrote {out / 'report.html'}")
+    click.echo(table(scoring.summary_cells(cases, decimals=3), right=range(1, 8)))

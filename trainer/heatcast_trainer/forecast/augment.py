@@ -8,14 +8,28 @@ from heatcast.forecast.calendar import winter_angle
 from heatcast.forecast.history import History
 from heatcast.forecast.prior import Site
 
+# How often each variation is applied. These are not measured shares of real installations. A higher
+# chance teaches the learner more of that case, and leaves it fewer rows of ordinary pumps.
+_OTHER_LOAD_CHANCE = 0.4
+_HOUSEHOLD_CHANCE = 0.6  # that the other load is a household, rather than standby
+_DAILY_ONLY_CHANCE = 0.15
+_NO_METADATA_CHANCE = 0.25
+_SILENT_CHANCE = 0.06
+_INSTALLED_LATER_CHANCE = 0.45
+_BRAND_NEW_CHANCE = 0.04
+_NO_THERMOMETER_CHANCE = 0.08
+# The other load's typical size, as a share of the pump's energy on a busy day.
+_HOUSEHOLD_SHARE = 0.22
+_STANDBY_SHARE = 0.03
+
 
 def vary_installation(
     site: Site, history: History, rng: np.random.Generator
 ) -> tuple[Site, History]:
     """Change what the meter measures and what the installer typed in."""
-    if rng.random() < 0.4:
+    if rng.random() < _OTHER_LOAD_CHANCE:
         history = _with_other_load(history, site.latitude, rng)
-    if rng.random() < 0.15:
+    if rng.random() < _DAILY_ONLY_CHANCE:
         history = replace(history, hourly_kw=np.full_like(history.hourly_kw, np.nan))
     # Features are relative to size, so this only loosens the tie between size and its hints.
     factor = np.exp(rng.normal(0, 0.1))
@@ -25,7 +39,7 @@ def vary_installation(
         daily_kwh=factor * history.daily_kwh,
         hourly_kw=factor * history.hourly_kw,
     )
-    return Site(site.latitude) if rng.random() < 0.25 else site, history
+    return Site(site.latitude) if rng.random() < _NO_METADATA_CHANCE else site, history
 
 
 def vary_past(history: History, today: int, rng: np.random.Generator) -> History:
@@ -33,15 +47,16 @@ def vary_past(history: History, today: int, rng: np.random.Generator) -> History
 
     Random starts also keep a history's length from giving the calendar date away.
     """
-    first_day, end_day = history.first_day, today
-    if rng.random() < 0.06:
+    first_day = history.first_day
+    end_day = today
+    if rng.random() < _SILENT_CHANCE:
         end_day -= int(np.exp(rng.uniform(np.log(2), np.log(300))))
-    if rng.random() < 0.45:
+    if rng.random() < _INSTALLED_LATER_CHANCE:
         first_day = end_day - int(np.exp(rng.uniform(np.log(5), np.log(300))))
-    if rng.random() < 0.04:
+    if rng.random() < _BRAND_NEW_CHANCE:
         first_day = end_day - int(rng.integers(5))
     past = history.between(first_day, end_day)
-    if rng.random() < 0.08:
+    if rng.random() < _NO_THERMOMETER_CHANCE:
         past = replace(past, temp_c=np.full_like(past.temp_c, np.nan))
     return past
 
@@ -50,10 +65,11 @@ def _with_other_load(history: History, latitude: float, rng: np.random.Generator
     """Add standby power or, behind a whole-house meter, a household."""
     known_kwh = history.daily_kwh[~np.isnan(history.daily_kwh)]
     busy_day_kwh = np.quantile(known_kwh, 0.9) if len(known_kwh) else 0
-    household = rng.random() < 0.6
+    household = rng.random() < _HOUSEHOLD_CHANCE
     days = history.days
-    kwh = np.full(len(days), busy_day_kwh * rng.lognormal(np.log(0.22 if household else 0.03), 0.6))
-    if household:
+    share = rng.lognormal(np.log(_HOUSEHOLD_SHARE if household else _STANDBY_SHARE), 0.6)
+    kwh = np.full(len(days), busy_day_kwh * share)
+    if household:  # it uses more in winter, and varies by day and by month
         months = days[::30]
         kwh *= 1 + rng.uniform(0, 0.4) * np.cos(winter_angle(days, latitude))
         kwh *= np.exp(

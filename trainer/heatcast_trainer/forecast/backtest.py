@@ -16,26 +16,29 @@ from heatcast.datasets.reader import Device
 from heatcast.forecast.calendar import date_of, month_edges, month_name
 from heatcast.forecast.months import Months, forecast_months
 from heatcast.forecast.pump import FittedPump, Model, fit_pump
+from heatcast_trainer.core.parallel import parallel_map
 from heatcast_trainer.forecast.training import MIN_DEVICES, Recipe, train
 from heatcast_trainer.learners.base import Budget
-from heatcast_trainer.parallel import parallel_map
 
 log = logging.getLogger(__name__)
 
-FOLDS = 4
-_DEVICES_AT_A_TIME = 8
+FOLDS = 4  # more folds train on more devices each, and take longer
+_DEVICES_AT_A_TIME = 8  # the model travels with each piece of work, so a piece is several devices
 
 Fold = tuple[Model, list[Device]]  # a model, and the devices to test it on
 
 
 @dataclass(frozen=True)
 class Issue:
+    """The forecast that one device got on one day."""
+
     device: Device
     day: int
     months: Months
 
 
 def issue_days(device: Device) -> list[int]:
+    """The first of each month that begins within the device's history."""
     history = device.history
     firsts = month_edges(history.first_day, 1, len(history.length_h) // 28)
     return [day for day in firsts.tolist() if day < history.end_day]
@@ -49,7 +52,7 @@ def pump_on(model: Model, device: Device, day: int, known_weather: bool = False)
 
 
 def issue_all(model: Model, devices: Sequence[Device], known_weather: bool) -> list[Issue]:
-    # The model travels with each piece of work, so a piece is several devices.
+    """Forecast each device from each of its issue days."""
     groups = [
         devices[i : i + _DEVICES_AT_A_TIME] for i in range(0, len(devices), _DEVICES_AT_A_TIME)
     ]

@@ -8,9 +8,10 @@ from heatcast.core.arrays import Floats, known_mean
 from heatcast.forecast.calendar import month_edges
 from heatcast.forecast.history import History
 
+# The balance point is the outdoor temperature below which a house needs heating.
 _USUAL_BALANCE_C = 15
-_BALANCE_POINTS_C = np.arange(10, 21)
-_MIN_HEATING_DAYS = 10
+_BALANCE_POINTS_C = range(10, 21)
+_MIN_HEATING_DAYS = 10  # a slope through fewer days would be mostly noise
 
 
 def last_30_days(past: History) -> float:
@@ -40,15 +41,15 @@ def fit_degree_days(past: History) -> DegreeDays:
     kwh, temp_c = past.daily_kwh[known], past.temp_c[known]
     if not len(known):
         return DegreeDays(last_30_days(past), 0, _USUAL_BALANCE_C)
-    fits, errors = [DegreeDays(kwh.mean(), 0, _USUAL_BALANCE_C)], [kwh.var()]
-    for balance_c in _BALANCE_POINTS_C[
-        np.argsort(abs(_BALANCE_POINTS_C - _USUAL_BALANCE_C), stable=True)
-    ]:
+    fits = [DegreeDays(kwh.mean(), 0, _USUAL_BALANCE_C)]
+    errors = [kwh.var()]
+    for balance_c in sorted(_BALANCE_POINTS_C, key=lambda point: abs(point - _USUAL_BALANCE_C)):
         degrees = np.maximum(balance_c - temp_c, 0)
         if np.count_nonzero(degrees) >= _MIN_HEATING_DAYS and np.ptp(degrees):
             slope, base = np.polyfit(degrees, kwh, 1)
             if base < 0:
-                slope, base = (degrees @ kwh) / (degrees @ degrees), 0
+                base = 0
+                slope = (degrees @ kwh) / (degrees @ degrees)
             fits.append(DegreeDays(base, slope, balance_c))
             errors.append(np.mean((base + slope * degrees - kwh) ** 2) if slope > 0 else np.inf)
     # A winter alone fits many balance points alike; then the most usual one is taken.

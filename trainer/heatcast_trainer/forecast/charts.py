@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import matplotlib
 import numpy as np
-import pandas as pd
+import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -16,21 +16,25 @@ _COLOURS = dict(zip(("p50", *BASELINES), (_BLUE, "#e08214", "#6a9f58", "#9a9a9a"
 _SHOWN_FEATURES = 15
 
 
-def error_by(rows: pd.DataFrame, groups: "pd.Series[str]", label: str) -> str:
+def error_by(rows: pl.DataFrame, group: pl.Expr, label: str) -> str:
+    """Bars of heatcast's and the baselines' errors, for each value of `group`."""
     axes = _panel(label, "error (WAPE), %")
-    parts = dict(list(rows.groupby(groups, observed=True)))
+    parts = rows.with_columns(group=group).sort("group").partition_by("group")
     for slot, (column, colour) in enumerate(_COLOURS.items()):
-        errors = [100 * wape(part, column) for part in parts.values()]
+        errors = [100 * wape(part, column) for part in parts]
         name = "heatcast" if column == "p50" else column
         axes.bar(np.arange(len(parts)) + 0.21 * (slot - 1.5), errors, 0.2, color=colour, label=name)
-    axes.set_xticks(range(len(parts)), list(map(str, parts)))
+    axes.set_xticks(range(len(parts)), [str(part["group"][0]) for part in parts])
     axes.figure.legend(loc="outside upper center", ncols=4, frameon=False, fontsize=8)
     return _svg(axes)
 
 
-def coverage_by_lead(rows: pd.DataFrame) -> str:
+def coverage_by_lead(rows: pl.DataFrame) -> str:
     axes = _panel("lead, months", "actuals inside p10 to p90, %")
-    shares = {int(part.lead.iloc[0]): 100 * coverage(part) for _, part in rows.groupby("lead")}
+    shares = {
+        lead: 100 * coverage(part)
+        for (lead,), part in rows.sort("lead").group_by("lead", maintain_order=True)
+    }
     axes.axhspan(75, 85, color="#dfeedd", label="aim: 80 ± 5")
     axes.plot(list(shares), list(shares.values()), "o-", color=_BLUE)
     axes.set(ylim=(min(50, *shares.values()), 100), xticks=list(shares))
@@ -38,23 +42,26 @@ def coverage_by_lead(rows: pd.DataFrame) -> str:
     return _svg(axes)
 
 
-def fan(forecast: pd.DataFrame, remark: str) -> str:
+def fan(forecast: pl.DataFrame, remark: str) -> str:
     """`forecast` holds the cases of one device and issue day."""
-    axes, first = _panel("", "kWh a month"), forecast.iloc[0]
+    axes = _panel("", "kWh a month")
+    lead = forecast["lead"]
+    first = forecast.row(0, named=True)
     axes.fill_between(
-        forecast.lead, forecast.p10, forecast.p90, color=_BLUE, alpha=0.2, lw=0, label="p10 to p90"
+        lead, forecast["p10"], forecast["p90"], color=_BLUE, alpha=0.2, lw=0, label="p10 to p90"
     )
-    axes.plot(forecast.lead, forecast.p50, color=_BLUE, label="p50")
-    axes.plot(forecast.lead, forecast.actual, "o", color="black", label="actual")
-    issue = f"issued {first.issued}, with {first.history_days} days of history"
-    axes.set_title(f"{remark}: {first.device}\n{issue}", size=9, parse_math=False)
-    axes.set_xticks(forecast.lead, forecast.month, rotation=45, ha="right", size=8)
+    axes.plot(lead, forecast["p50"], color=_BLUE, label="p50")
+    axes.plot(lead, forecast["actual"], "o", color="black", label="actual")
+    issue = f"issued {first['issued']}, with {first['history_days']} days of history"
+    axes.set_title(f"{remark}: {first['device']}\n{issue}", size=9, parse_math=False)
+    axes.set_xticks(lead, forecast["month"], rotation=45, ha="right", size=8)
     axes.set_ylim(bottom=0)
     axes.legend(frameon=False, fontsize=8)
     return _svg(axes)
 
 
 def importance(growth: Mapping[str, float]) -> str:
+    """Bars of the features whose shuffling makes the error grow most."""
     axes = _panel("growth in error when shuffled, %", "")
     names = sorted(growth, key=growth.__getitem__)[-_SHOWN_FEATURES:]
     axes.barh(names, [100 * growth[name] for name in names], color=_BLUE)
@@ -69,7 +76,8 @@ def _panel(x_label: str, y_label: str) -> Axes:
 
 
 def _svg(axes: Axes) -> str:
-    text, figure = io.StringIO(), axes.get_figure(root=True)
+    text = io.StringIO()
+    figure = axes.get_figure(root=True)
     assert figure is not None
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "heatcast"}):
         figure.savefig(

@@ -17,14 +17,16 @@ from heatcast.forecast.history import HISTORY_DAYS
 from heatcast.forecast.periods import MAX_DAYS, day_grid, periods_under
 from heatcast.forecast.prior import FleetPrior
 from heatcast.forecast.weather import expected_weather
+from heatcast_trainer.core.parallel import parallel_map
 from heatcast_trainer.forecast.augment import vary_installation, vary_past
 from heatcast_trainer.learners.base import Table
-from heatcast_trainer.parallel import parallel_map
 
+# Rows from nearby days say much the same, so these trade little information for time and memory.
 _ISSUE_EVERY_DAYS = 8
 _MAX_ISSUES = 20_000
 _PERIODS_PER_ISSUE = 8
-_MAX_LEAD_DAYS = 335
+_MAX_LEAD_DAYS = 335  # where the last 30 days of a year ahead begin
+_MIN_MEASURED_SHARE = 0.8  # of a period; less would give more rows, with noisier targets
 _SHORT_PERIOD_SHARE = 0.15  # for the rest of a month, and for single days
 
 
@@ -40,7 +42,8 @@ def build_examples(devices: Sequence[Device], prior: FleetPrior, seed: int) -> E
     every_days = max(_ISSUE_EVERY_DAYS, days // _MAX_ISSUES)
     parts = parallel_map(partial(_device_rows, prior, every_days, seed), devices, "features")
     rows = np.vstack(parts)
-    features, (target, weight, first_day) = rows[:, :-3], rows[:, -3:].T
+    features = rows[:, :-3]
+    target, weight, first_day = rows[:, -3:].T
     device = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
     return Examples(Table(features, target, weight), device, first_day.astype(np.int64))
 
@@ -48,7 +51,8 @@ def build_examples(devices: Sequence[Device], prior: FleetPrior, seed: int) -> E
 def _device_rows(prior: FleetPrior, every_days: int, seed: int, device: Device) -> Floats:
     """[row, (features..., target, weight, first day)]"""
     rng = np.random.default_rng([seed, zlib.crc32(device.id.encode())])
-    first_day, last_issue = device.history.first_day, device.history.end_day - 10
+    first_day = device.history.first_day
+    last_issue = device.history.end_day - 10
     parts = [np.empty((0, len(FEATURE_NAMES) + 3))]
     for today in range(first_day + int(rng.integers(every_days)), last_issue, every_days):
         site, history = vary_installation(device.site, device.history, rng)
@@ -59,7 +63,7 @@ def _device_rows(prior: FleetPrior, every_days: int, seed: int, device: Device) 
         days = day_grid(today + lead_days)
         kwh = history.on(days, history.daily_kwh, np.nan)
         counted = (np.arange(MAX_DAYS) < length[:, None]) & ~np.isnan(kwh)
-        usable = counted.sum(axis=1) >= 0.8 * length
+        usable = counted.sum(axis=1) >= _MIN_MEASURED_SHARE * length
         if not usable.any():
             continue
 
@@ -67,7 +71,7 @@ def _device_rows(prior: FleetPrior, every_days: int, seed: int, device: Device) 
         climate = device.climate(today)
         state = pump_state(site, past, expected_weather(past, climate, today), prior, today)
         real_weather = expected_weather(past, climate, today, known_future=history)
-        periods = periods_under(real_weather, days[usable], 1.0 * counted[usable])
+        periods = periods_under(real_weather, days[usable], counted[usable].astype(float))
         rows = build_rows(state, periods)
         change = (periods.mean(np.nan_to_num(kwh[usable])) - rows.baseline_kwh) / rows.unit_kwh
         # Errors count in kWh, but at full weight a few large pumps would teach everything.

@@ -1,5 +1,6 @@
 """Fits the fleet prior to the pumps that have seen both winter and summer."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,37 +12,39 @@ from heatcast.forecast.prior import FleetPrior, size_hints
 from heatcast.forecast.signature import SIZE_TERMS, Days, fit_signature, usable_days
 from heatcast.forecast.weather import expected_weather
 
+# These two bound the time that the fit takes.
 _ITERATIONS = 4
 _MAX_DEVICES = 1000
-_HINT_WINDOW_DAYS = 45
+_HINT_WINDOW_DAYS = 45  # as short as the histories for which hints matter
 # A vague start, worth this many pumps. It keeps a small fleet from being too sure of itself.
 _VAGUE_PUMPS = 2
 _VAGUE_SHAPE = np.array([0.1, 0.9, 0, 0, 0, 0, 0, 0])
 _VAGUE_SHAPE_COVARIANCE = 0.25**2 * np.eye(len(_VAGUE_SHAPE))
+# In the order of `size_hints`, and then the logarithm of the pump's size.
 _VAGUE_HINTS = np.array([0.5, np.log(4), np.log(180), 0.5, np.log(3), np.log(45)])
 _VAGUE_HINT_COVARIANCE = 0.6**2 * np.eye(len(_VAGUE_HINTS))
 
 
 def fit_prior(devices: Sequence[Device]) -> FleetPrior:
     """Alternate between fitting each pump under the prior, and the prior to the pumps."""
-    seasoned = [(device, days) for device in devices if _saw_a_winter(days := _all_days(device))]
-    if not seasoned:
+    wintered = [(device, days) for device in devices if _saw_a_winter(days := _all_days(device))]
+    if not wintered:
         raise InputFileError(
             "no device has 120 days of readings with 30 of them below 8 °C; training needs winters"
         )
-    seasoned = seasoned[:: -(-len(seasoned) // _MAX_DEVICES)]
-    hints = [_hints_over_time(device) for device, _ in seasoned]
+    wintered = wintered[:: math.ceil(len(wintered) / _MAX_DEVICES)]
+    hints = [_hints_over_time(device) for device, _ in wintered]
     no_hints = np.full(len(_VAGUE_HINTS) - 1, np.nan)
     moments = [_VAGUE_HINTS, _VAGUE_HINT_COVARIANCE, _VAGUE_SHAPE, _VAGUE_SHAPE_COVARIANCE]
     for _ in range(_ITERATIONS):
         prior = FleetPrior(*(moment.tolist() for moment in moments))
-        fits = [fit_signature(days, prior, no_hints) for _, days in seasoned]
+        fits = [fit_signature(days, prior, no_hints) for _, days in wintered]
         rescale = np.array([max(fit.shape @ SIZE_TERMS, 0.3) for fit in fits])
         shapes = np.array([fit.shape for fit in fits]) / rescale[:, None]
         shape_mean, scatter = _moments(
             shapes, np.ones(len(fits)), _VAGUE_SHAPE, _VAGUE_SHAPE_COVARIANCE
         )
-        doubt = np.mean([fit.shape_covariance for fit in fits], axis=0)
+        uncertainty = np.mean([fit.shape_covariance for fit in fits], axis=0)
         log_sizes = np.log([fit.size_kwh for fit in fits] * rescale)
         counts = [len(rows) for rows in hints]
         rows = np.column_stack([np.vstack(hints), np.repeat(log_sizes, counts)])
@@ -49,7 +52,7 @@ def fit_prior(devices: Sequence[Device]) -> FleetPrior:
         moments = [
             *_moments(rows, weight, _VAGUE_HINTS, _VAGUE_HINT_COVARIANCE),
             shape_mean,
-            scatter + doubt,
+            scatter + uncertainty,
         ]
     return FleetPrior(*(moment.tolist() for moment in moments))
 

@@ -13,19 +13,23 @@ from heatcast_trainer.forecast.examples import build_examples
 from heatcast_trainer.learners.base import Settings
 from heatcast_trainer.learners.importance import shuffled_losses
 
-_DEVICES, _ROWS = 48, 12_000
+# Each feature costs a pass over the rows, so a sample keeps the report quick.
+_DEVICES = 48
+_ROWS = 12_000
 
 
 def permutation_importance(folds: Sequence[Fold]) -> dict[str, float]:
     """The share by which the error on the tested devices grows when a feature is shuffled."""
     rng = np.random.default_rng(0)
-    plain, shuffled = 1e-12, np.full(len(FEATURE_NAMES), 1e-12)
+    plain = 1e-12  # so that no rows give a growth of zero
+    shuffled = np.full(len(FEATURE_NAMES), plain)
     for model, devices in folds:
         table = build_examples(devices[: _DEVICES // len(folds)], model.prior, seed=0).table
         table = table.where(rng.permutation(len(table)) < _ROWS // len(folds))
         if len(table):
             loss, losses = shuffled_losses(partial(_median, model), table, Settings())
-            plain, shuffled = plain + loss, shuffled + losses
+            plain += loss
+            shuffled += losses
     return dict(zip(FEATURE_NAMES, (shuffled / plain - 1).tolist(), strict=True))
 
 

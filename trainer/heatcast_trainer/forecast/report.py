@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Mapping
 from html import escape
 
-import pandas as pd
+import polars as pl
 
 from heatcast_trainer.forecast import charts, scoring
 
-_SEASONS = ["Dec-Feb", "Mar-May", "Jun-Aug", "Sep-Nov"]
-_HISTORY_EDGES_DAYS = [0, 90, 180, 365, 10**6]
-_HISTORY_NAMES = ["under 90", "90-179", "180-364", "365 or more"]
+_SEASON_FROM_MONTH = {0: "Dec-Feb", 3: "Mar-May", 6: "Jun-Aug", 9: "Sep-Nov"}
+_HISTORY_FROM_DAYS = {0: "under 90", 90: "90-179", 180: "180-364", 365: "365 or more"}
 _EXAMPLES = {
     "A good forecast (10th percentile of error)": 0.1,
     "A typical one (median)": 0.5,
@@ -27,12 +26,10 @@ svg { width: 100%; height: auto }
 
 
 def report_html(
-    rows: pd.DataFrame, importance: Mapping[str, float], dataset: str, method: str
+    rows: pl.DataFrame, importance: Mapping[str, float], dataset: str, method: str
 ) -> str:
-    season = pd.Categorical.from_codes(
-        rows.month.str[-2:].astype(int) % 12 // 3, pd.Index(_SEASONS)
-    )
-    history = pd.cut(rows.history_days, _HISTORY_EDGES_DAYS, right=False, labels=_HISTORY_NAMES)
+    season = _named_ranges(pl.col("month").str.tail(2).cast(pl.Int64) % 12, _SEASON_FROM_MONTH)
+    history = _named_ranges(pl.col("history_days"), _HISTORY_FROM_DAYS)
     others = ", ".join(f"{name} {scoring.wape(rows, name):.1%}" for name in scoring.BASELINES)
     return f"""<!doctype html>
 <html lang="en">
@@ -43,15 +40,16 @@ def report_html(
 <h1>Backtest on {escape(dataset)}</h1>
 <p>heatcast's monthly error is <strong>{scoring.wape(rows):.1%}</strong>, against {others}.
 {escape(method)}</p>
-<p>{rows.device.nunique()} devices, {rows.month.min()} to {rows.month.max()}. A case is one device,
-issue date and target month. WAPE is summed absolute error over summed actual energy; the ratio
-divides it by that of degree days. Lead 1 is the month that starts at the issue.</p>
-{scoring.summary(rows).to_html(float_format=lambda value: f"{value:.2f}", border=0)}
+<p>{rows["device"].n_unique()} devices, {min(rows["month"])} to {max(rows["month"])}.
+A case is one device, issue date and target month. WAPE is summed absolute error over summed actual
+energy; the ratio divides it by that of degree days.
+Lead 1 is the month that starts at the issue.</p>
+{_table(scoring.summary_cells(rows, decimals=2))}
 <h2>Where the error is, and whether the ranges hold</h2>
 <p>"Same month last year" uses the last 30 days until that month has been seen.</p>
 <div class="charts">
-{charts.error_by(rows, rows.lead, "lead, months")}
-{charts.error_by(rows, pd.Series(season, rows.index), "target month")}
+{charts.error_by(rows, pl.col("lead"), "lead, months")}
+{charts.error_by(rows, season, "target month")}
 {charts.error_by(rows, history, "days of history at the issue")}
 {charts.coverage_by_lead(rows)}
 </div>
@@ -64,10 +62,26 @@ divides it by that of degree days. Lead 1 is the month that starts at the issue.
 """
 
 
-def _fans(rows: pd.DataFrame) -> Iterator[str]:
+def _named_ranges(value: pl.Expr, names: Mapping[int, str]) -> pl.Expr:
+    """The name of the range that a value lies in, given each range's start. They sort in order."""
+    index = pl.sum_horizontal(value >= start for start in names) - 1
+    return index.cast(pl.UInt32).replace_strict(
+        dict(enumerate(names.values())), return_dtype=pl.Enum(names.values())
+    )
+
+
+def _table(cells: list[list[str]]) -> str:
+    titles, *rows = cells
+    head = "".join(f"<th>{title}" for title in titles)
+    body = "".join(f"<tr><th>{name}<td>{'<td>'.join(scores)}" for name, *scores in rows)
+    return f"<table><thead><tr>{head}<tbody>{body}</table>"
+
+
+def _fans(rows: pl.DataFrame) -> Iterator[str]:
     """Chosen by rank of error, from the forecasts with the most months to compare."""
-    length = rows.groupby(["device", "issued"]).lead.transform("size")
-    forecasts = [part for _, part in rows[length == length.max()].groupby(["device", "issued"])]
+    length = pl.len().over("device", "issued")
+    longest = rows.filter(length == length.max()).sort("device", "issued", "lead")
+    forecasts = longest.partition_by("device", "issued")
     forecasts.sort(key=scoring.wape)
     for remark, rank in _EXAMPLES.items():
         yield charts.fan(forecasts[round(rank * (len(forecasts) - 1))], remark)

@@ -5,72 +5,94 @@ from statistics import NormalDist
 from typing import Any
 
 import numpy as np
-import pandas as pd
+import polars as pl
 
 from heatcast.core.arrays import Floats, known_mean
 from heatcast.datasets.reader import Device
 from heatcast.forecast.calendar import date_of, month_name
 from heatcast_trainer.forecast import baselines
 from heatcast_trainer.forecast.backtest import Issue
+from heatcast_trainer.learners.base import pinball_loss
 
 BASELINES = ("degree days", "same month last year", "last 30 days")
 QUANTILES = {"p10": 0.1, "p50": 0.5, "p90": 0.9}
-MIN_HISTORY_DAYS, MAX_SILENCE_DAYS, MIN_MONTH_SHARE = 14, 7, 0.9
-_CLIMATE_YEARS = 10
+# A case is judged if its pump had this much history, had reported this lately, and then measured
+# this share of the month. Looser limits give more cases, but less certain actuals and baselines.
+MIN_HISTORY_DAYS = 14
+MAX_SILENCE_DAYS = 7
+MIN_MONTH_SHARE = 0.9
+_CLIMATE_YEARS = 10  # more years average out more weather, but lag behind the warming
 _SLACK_KWH = 0.5  # so that a pump which is off can lie inside a range
+# Nine equally likely points of a standard normal distribution.
 _SPREAD_Z = np.array([NormalDist().inv_cdf((n + 0.5) / 9) for n in range(9)])
 
 
-def cases(issues: Sequence[Issue], known_weather: bool) -> pd.DataFrame:
+def cases(issues: Sequence[Issue], known_weather: bool) -> pl.DataFrame:
     """A row for each forecast month that can be judged. Energies are kWh for the month."""
-    return pd.DataFrame([row for issue in issues for row in _judged(issue, known_weather)])
+    return pl.DataFrame([row for issue in issues for row in _judged(issue, known_weather)])
 
 
-def wape(rows: pd.DataFrame, column: str = "p50") -> float:
+def wape(rows: pl.DataFrame, column: str = "p50") -> float:
     """Summed absolute error over summed actual energy."""
-    return float((rows[column] - rows.actual).abs().sum() / max(rows.actual.sum(), 1e-9))
+    return _share_of_actual(rows, (rows[column] - rows["actual"]).abs())
 
 
-def coverage(rows: pd.DataFrame) -> float:
-    return float(rows.actual.between(rows.p10 - _SLACK_KWH, rows.p90 + _SLACK_KWH).mean())
+def coverage(rows: pl.DataFrame) -> float:
+    """The share of actuals that lie between p10 and p90."""
+    inside = rows["actual"].is_between(rows["p10"] - _SLACK_KWH, rows["p90"] + _SLACK_KWH)
+    return float(inside.sum()) / len(rows)
 
 
-def summary(rows: pd.DataFrame) -> pd.DataFrame:
-    parts = {
+def summary(rows: pl.DataFrame) -> dict[str, dict[str, float]]:
+    """The scores by name, for all cases and for some groups of them."""
+    groups = {
         "all": rows,
-        "lead 1": rows[rows.lead == 1],
-        "lead 2-12": rows[rows.lead > 1],
-        "under 90 days of history": rows[rows.history_days < 90],
+        "lead 1": rows.filter(lead=1),
+        "lead 2-12": rows.filter(pl.col("lead") > 1),
+        "under 90 days of history": rows.filter(pl.col("history_days") < 90),
     }
-    return pd.DataFrame.from_dict(
-        {n: _scores(p) for n, p in parts.items() if len(p)}, orient="index"
-    )
+    return {name: _scores(group) for name, group in groups.items() if len(group)}
 
 
-def _scores(rows: pd.DataFrame) -> dict[str, float]:
-    misses = {level: rows.actual - rows[name] for name, level in QUANTILES.items()}
-    pinball = np.mean([(miss * (level - (miss < 0))).sum() for level, miss in misses.items()])
-    total_kwh = max(rows.actual.sum(), 1e-9)
+def summary_cells(rows: pl.DataFrame, decimals: int) -> list[list[str]]:
+    """The summary as a table of text, with its titles in the first row and column."""
+    groups = summary(rows)
+    cells = [["", *groups["all"]]]
+    for name, scores in groups.items():
+        count, *others = scores.values()
+        cells.append([name, str(count), *(f"{score:.{decimals}f}" for score in others)])
+    return cells
+
+
+def _scores(rows: pl.DataFrame) -> dict[str, float]:
+    misses = {level: rows["actual"] - rows[name] for name, level in QUANTILES.items()}
+    pinball = np.mean([pinball_loss(m.to_numpy(), level) for level, m in misses.items()], axis=0)
     return {
         "cases": len(rows),
         "WAPE %": 100 * wape(rows),
         "degree days %": 100 * wape(rows, "degree days"),
         "ratio": wape(rows) / max(wape(rows, "degree days"), 1e-9),
-        "bias %": 100 * (rows.p50.sum() / total_kwh - 1),
+        "bias %": 100 * (_share_of_actual(rows, rows["p50"]) - 1),
         "in p10-p90 %": 100 * coverage(rows),
-        "pinball %": 100 * pinball / total_kwh,
+        "pinball %": 100 * _share_of_actual(rows, pinball),
     }
 
 
+def _share_of_actual(rows: pl.DataFrame, kwh: pl.Series | Floats) -> float:
+    return float(kwh.sum()) / max(float(rows["actual"].sum()), 1e-9)
+
+
 def _judged(issue: Issue, known_weather: bool) -> Iterator[dict[str, Any]]:
-    history, edges = issue.device.history, issue.months.edge_days.tolist()
+    history = issue.device.history
+    edges = issue.months.edge_days.tolist()
     past = history.between(history.first_day, issue.day)
     seen_days = past.days[~np.isnan(past.daily_kwh)]
     if len(seen_days) < MIN_HISTORY_DAYS or issue.day - seen_days[-1] > MAX_SILENCE_DAYS:
         return
     degree_days = baselines.fit_degree_days(past)
     for index, quantiles_kwh in enumerate(issue.months.quantiles_kwh):
-        first_day, length = edges[index], edges[index + 1] - edges[index]
+        first_day = edges[index]
+        length = edges[index + 1] - first_day
         month = history.between(first_day, first_day + length)
         if (~np.isnan(month.daily_kwh)).sum() < MIN_MONTH_SHARE * length:
             continue
@@ -101,5 +123,6 @@ def _usual_temps_c(device: Device, today: int, first_day: int) -> Floats:
         recent = months // 12 > months[before].max(initial=0) // 12 - _CLIMATE_YEARS
         if (chosen := before & recent & (months % 12 + 1 == date_of(first_day).month)).any():
             return np.asarray(record.temp_c[chosen])
-    climate, days = device.climate(today), first_day + np.arange(30)
+    climate = device.climate(today)
+    days = first_day + np.arange(30)
     return np.ravel(climate.normal_c(days) + np.outer(_SPREAD_Z, climate.daily_sd_c(days)))

@@ -21,14 +21,17 @@ from heatcast_trainer.learners.graph import GraphBuilder
 log = logging.getLogger(__name__)
 
 DEFAULT_LEARNER = "catboost+mlp"
-MIN_DEVICES = 4
+MIN_DEVICES = 4  # one for each of the groups that are held out in turn
 # With less, the earlier part of a two-year dataset holds no forecast from summer into winter.
 _EARLY_SHARE = 0.8
-_CATEGORIES = {"ground_source": 2}
+_CATEGORIES = {"ground_source": 2}  # with the number of values
+_SAMPLE_ROWS = 2000  # on which the ONNX export is checked
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """The choices that, with the data, determine a model."""
+
     learner: str = DEFAULT_LEARNER
     seed: int = 0
     trials: int = 0
@@ -51,6 +54,7 @@ class TrainedModel:
         return self.predict_own_columns(features[:, self.recipe.columns])
 
     def predict_own_columns(self, features: Floats) -> Floats:
+        """Like `predict`, for features that hold only the recipe's columns."""
         return np.column_stack([learner.predict(features) for learner in self.learners])
 
     def export(self, graph: GraphBuilder, features: str) -> str:
@@ -66,6 +70,7 @@ def train(devices: Sequence[Device], recipe: Recipe, budget: Budget) -> TrainedM
 def fit_learners(
     prior: FleetPrior, examples: Examples, recipe: Recipe, budget: Budget
 ) -> TrainedModel:
+    """Tune the median, measure its errors on unseen devices, and fit the range to those."""
     table = replace(examples.table, features=examples.table.features[:, recipe.columns])
     present, device = np.unique(examples.device, return_inverse=True)
     if len(present) < MIN_DEVICES:
@@ -93,19 +98,22 @@ def fit_learners(
 
     log.info("fitting on all %d rows", len(table))
     median.fit(table, budget.share(0.9))
-    below, above = (
-        Boosted(replace(settings, quantile=0.9), 150, depth=4, learning_rate=0.12) for _ in "12"
-    )
-    # These take seconds, and ranges cut short would be wrong, so they ignore the deadline.
-    below.fit(replace(table, target=-miss), Budget())
-    above.fit(replace(table, target=miss), Budget())
+    below = _fit_range(replace(table, target=-miss), settings)
+    above = _fit_range(replace(table, target=miss), settings)
 
     scores = {
         "signature_error": float(np.average(np.abs(table.target), weights=table.weight)),
         "unseen_devices_error": float(np.average(np.abs(miss), weights=table.weight)),
     }
-    sample = table.where(rng.permutation(len(table)) < 2000)
+    sample = table.where(rng.permutation(len(table)) < _SAMPLE_ROWS)
     return TrainedModel(recipe, prior, (median, below, above), scores, sample)
+
+
+def _fit_range(misses: Table, settings: Settings) -> Learner:
+    """This takes seconds, and a range cut short would be wrong, so it ignores the deadline."""
+    learner = Boosted(replace(settings, quantile=0.9), trees=150, depth=4, learning_rate=0.12)
+    learner.fit(misses, Budget())
+    return learner
 
 
 def _forward_split(examples: Examples, unseen: Flags) -> tuple[Flags, Flags]:

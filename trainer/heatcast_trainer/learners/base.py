@@ -41,7 +41,7 @@ class Settings:
 
     def loss(self, table: Table, predicted: Floats) -> float:
         miss = table.target - predicted
-        each = miss**2 if self.quantile is None else miss * (self.quantile - (miss < 0))
+        each = miss**2 if self.quantile is None else pinball_loss(miss, self.quantile)
         return float(np.average(each, weights=table.weight))
 
 
@@ -72,6 +72,11 @@ class Budget:
             digest.update(np.ascontiguousarray(array).data)
         self.checkpoints.mkdir(parents=True, exist_ok=True)
         return self.checkpoints.resolve() / f"{digest.hexdigest()[:20]}.checkpoint"
+
+
+def pinball_loss(miss: Floats, quantile: float) -> Floats:
+    """The loss that this quantile minimises. `miss` is the actual minus the prediction."""
+    return miss * np.where(miss < 0, quantile - 1, quantile)
 
 
 def chosen_length(losses: Sequence[float]) -> int:

@@ -11,10 +11,10 @@ from tqdm import tqdm
 
 from heatcast.core.arrays import Flags, Floats, Ints
 from heatcast.forecast.calendar import day_of
-from heatcast_trainer.meter.layout import CHANNELS, SIMULATED_NOTE
 from heatcast_trainer.simulation.fleet import Fleet, draw_fleet
 from heatcast_trainer.simulation.plant import STEPS_PER_HOUR, Plant
 from heatcast_trainer.simulation.sensors import Sensors
+from heatcast_trainer.virtual_meter.layout import CHANNELS, SIMULATED_NOTE
 
 _COLUMNS = ["deviceId", "timedate", "period", *CHANNELS, "x1", "x2", "x3", "deviceType"]
 _VALID_FROM, _TEST_FROM = np.datetime64("2025-05"), np.datetime64("2025-07")

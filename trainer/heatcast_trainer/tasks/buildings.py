@@ -7,7 +7,7 @@ import polars as pl
 from heatcast.core.errors import InputFileError
 from heatcast.core.units import NO_VALUE_WORDS
 from heatcast.files.table import column_key, open_table
-from heatcast_trainer.frames import number_column
+from heatcast_trainer.core.frames import number_column
 
 YEAR, STATE, TYPE, TARGET = "Year_Factor", "State_Factor", "facility_type", "site_eui"
 AREA, BUILT, STARS = "floor_area", "year_built", "energy_star_rating"

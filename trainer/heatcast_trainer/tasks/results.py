@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from heatcast.core.arrays import Floats
 from heatcast.core.atomic import write_atomically
-from heatcast_trainer.frames import write_frame
+from heatcast_trainer.core.frames import write_frame
 from heatcast_trainer.learners.base import Learner, Settings, Table
 from heatcast_trainer.learners.graph import checked_export
 from heatcast_trainer.learners.importance import shuffled_losses

@@ -12,7 +12,7 @@ import polars as pl
 from heatcast.bundles.virtual_meter_manifest import LoadUnit
 from heatcast.core.errors import HeatcastError, InputFileError
 from heatcast.store.locks import locked
-from heatcast_trainer.meter.layout import DEVICE
+from heatcast_trainer.virtual_meter.layout import DEVICE
 
 FORMAT_VERSION = 1
 FOLDER, _SCRATCH, _LOCK = "hours", ".unfinished-hours", ".lock"
@@ -48,7 +48,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Prepared:
+class HourFiles:
     summary: Summary
     parts: list[Part]
 
@@ -87,7 +87,7 @@ def replacing_hours(out: Path) -> Iterator[tuple[Path, Path]]:
             shutil.rmtree(scratch, ignore_errors=True)
 
 
-def open_prepared(folder: Path) -> Prepared:
+def open_hour_files(folder: Path) -> HourFiles:
     hours = folder.resolve() / ("" if (folder / _SUMMARY_FILE).exists() else FOLDER)
     try:
         text = (hours / _SUMMARY_FILE).read_bytes()
@@ -96,6 +96,6 @@ def open_prepared(folder: Path) -> Prepared:
         summary = msgspec.json.decode(text, type=Summary)
     except (OSError, msgspec.DecodeError) as error:
         raise InputFileError(f"{folder} holds no result of `meter prepare`") from error
-    return Prepared(
+    return HourFiles(
         summary, [Part(part_path(hours, n), ids) for n, ids in enumerate(summary.parts)]
     )

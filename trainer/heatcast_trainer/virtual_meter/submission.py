@@ -6,9 +6,9 @@ import polars as pl
 
 from heatcast.core.errors import HeatcastError, InputFileError
 from heatcast.files.table import open_table
-from heatcast_trainer.frames import number_column, write_frame
-from heatcast_trainer.meter.layout import DEVICE, LOAD, PERIOD, PERIOD_WEIGHTS
-from heatcast_trainer.meter.predicting import KEY
+from heatcast_trainer.core.frames import number_column, write_frame
+from heatcast_trainer.virtual_meter.layout import DEVICE, LOAD, PERIOD, PERIOD_WEIGHTS
+from heatcast_trainer.virtual_meter.predicting import KEY
 
 _DECIMALS = 8
 _TRUTH_NAMES = (LOAD, "truth", "actual", "load", "prediction")

@@ -11,8 +11,8 @@ from heatcast.core.timestamps import PLAUSIBLE_S, DateOrder, date_orders, parse_
 from heatcast.core.units import NO_VALUE_WORDS
 from heatcast.files.columns import parse_number
 from heatcast.files.table import column_key
-from heatcast_trainer.meter.dialect import Chunk, Dialect
-from heatcast_trainer.meter.layout import (
+from heatcast_trainer.virtual_meter.dialect import Chunk, Dialect
+from heatcast_trainer.virtual_meter.layout import (
     CATEGORIES,
     CHANNELS,
     DEVICE,

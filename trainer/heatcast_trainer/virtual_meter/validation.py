@@ -7,7 +7,7 @@ import polars as pl
 
 from heatcast.core.arrays import Flags, Floats
 from heatcast_trainer.learners.base import Budget, Learner
-from heatcast_trainer.meter.examples import Examples
+from heatcast_trainer.virtual_meter.examples import Examples
 
 _MAX_HOURS = 500_000
 _SD_PER_MAE = 1.25  # for a normal distribution

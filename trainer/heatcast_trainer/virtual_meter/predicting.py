@@ -13,10 +13,10 @@ from heatcast.core.arrays import Floats
 from heatcast.core.errors import BundleError
 from heatcast.virtual_meter.channels import roles_of
 from heatcast.virtual_meter.features import LOOKBACK_HOURS
-from heatcast_trainer.meter.examples import meter_hours
-from heatcast_trainer.meter.layout import DEVICE, PERIOD, TRAIN
-from heatcast_trainer.meter.prepared import Part, Prepared
-from heatcast_trainer.parallel import parallel_map
+from heatcast_trainer.core.parallel import parallel_map
+from heatcast_trainer.virtual_meter.examples import meter_hours
+from heatcast_trainer.virtual_meter.hour_files import HourFiles, Part
+from heatcast_trainer.virtual_meter.layout import DEVICE, PERIOD, TRAIN
 
 KEY = (DEVICE, "year", "month")
 _TO_PREDICT = (pl.col(PERIOD) != TRAIN).any() | (
@@ -24,7 +24,7 @@ _TO_PREDICT = (pl.col(PERIOD) != TRAIN).any() | (
 )
 
 
-def estimate_hours(prepared: Prepared, bundle: Path) -> pl.DataFrame:
+def estimate_hours(prepared: HourFiles, bundle: Path) -> pl.DataFrame:
     """The hours of each month that lies outside training; of every month, if none does."""
     manifest, summary = read_manifest(bundle, VirtualMeterManifest), prepared.summary
     if missing := [name for name in manifest.channels if name not in summary.channels]:

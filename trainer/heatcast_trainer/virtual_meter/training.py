@@ -14,9 +14,9 @@ from heatcast_trainer.learners import make_learner
 from heatcast_trainer.learners.average import Average
 from heatcast_trainer.learners.base import Budget, Learner, Settings, Table
 from heatcast_trainer.learners.boosted import Boosted
-from heatcast_trainer.meter.examples import Examples, build_examples
-from heatcast_trainer.meter.prepared import Prepared
-from heatcast_trainer.meter.validation import Validation, validate
+from heatcast_trainer.virtual_meter.examples import Examples, build_examples
+from heatcast_trainer.virtual_meter.hour_files import HourFiles
+from heatcast_trainer.virtual_meter.validation import Validation, validate
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +61,7 @@ class TrainedMeter:
     validation: Validation
 
 
-def train(prepared: Prepared, recipe: Recipe, budget: Budget) -> TrainedMeter:
+def train(prepared: HourFiles, recipe: Recipe, budget: Budget) -> TrainedMeter:
     examples = build_examples(prepared)
     rng, learner = np.random.default_rng(recipe.seed), _learner(recipe, examples)
     weight = _weight(examples, roles_of(prepared.summary.channels).get("outdoor"))

@@ -8,12 +8,17 @@ from pathlib import Path
 from heatcast.core.errors import InputFileError
 from heatcast.files.table import column_key
 from heatcast.virtual_meter.categories import Labels
-from heatcast_trainer.meter import exports
-from heatcast_trainer.meter.aggregation import aggregate
-from heatcast_trainer.meter.layout import CHANNELS, SIMULATED_NOTE
-from heatcast_trainer.meter.prepared import Summary, part_path, replacing_hours, write_summary
-from heatcast_trainer.meter.regions import Devices, read_devices
-from heatcast_trainer.parallel import parallel_map
+from heatcast_trainer.core.parallel import parallel_map
+from heatcast_trainer.virtual_meter import gateway_exports
+from heatcast_trainer.virtual_meter.aggregation import aggregate
+from heatcast_trainer.virtual_meter.hour_files import (
+    Summary,
+    part_path,
+    replacing_hours,
+    write_summary,
+)
+from heatcast_trainer.virtual_meter.layout import CHANNELS, SIMULATED_NOTE
+from heatcast_trainer.virtual_meter.regions import Devices, read_devices
 
 _HEAD_BYTES = 2**14
 
@@ -32,7 +37,9 @@ def prepare(data: Path, devices_file: Path | None, out: Path, channels: Sequence
                 {re.sub("(?<=_temp)_c$", "", name.lower()) for name in channels}
             ) or _common_channels(files)
             work = [(file, part_path(hours, number)) for number, file in enumerate(files)]
-            counts = parallel_map(partial(exports.convert, channels, devices.labels), work, "pumps")
+            counts = parallel_map(
+                partial(gateway_exports.convert, channels, devices.labels), work, "pumps"
+            )
             parts = [[file.stem] for file in files]
             report = [f"Read {sum(counts):,} hours that have {', '.join(channels)}."]
         else:
@@ -88,7 +95,7 @@ def _export_files(data: Path, devices_file: Path | None) -> list[Path]:
 
 
 def _common_channels(files: Sequence[Path]) -> list[str]:
-    each = parallel_map(exports.usual_channels, files, "channels")
+    each = parallel_map(gateway_exports.usual_channels, files, "channels")
     if not (common := set.intersection(*each)):
         poorest, own = min(zip(files, each, strict=True), key=lambda pair: len(pair[1]))
         raise InputFileError(

@@ -15,9 +15,9 @@ from heatcast.core.errors import InputFileError
 from heatcast.virtual_meter.categories import CATEGORY_NAMES, Labels
 from heatcast.virtual_meter.channels import statistics_of
 from heatcast.virtual_meter.features import MeterHours, Vocabulary, meter_features
-from heatcast_trainer.meter.layout import CATEGORIES
-from heatcast_trainer.meter.prepared import Part, Prepared
-from heatcast_trainer.parallel import parallel_map
+from heatcast_trainer.core.parallel import parallel_map
+from heatcast_trainer.virtual_meter.hour_files import HourFiles, Part
+from heatcast_trainer.virtual_meter.layout import CATEGORIES
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ def meter_hours(
     )
 
 
-def build_examples(prepared: Prepared) -> Examples:
+def build_examples(prepared: HourFiles) -> Examples:
     vocabulary = _vocabulary(prepared.parts)
     work = partial(_part_rows, prepared.summary.channels, vocabulary)
     found = {

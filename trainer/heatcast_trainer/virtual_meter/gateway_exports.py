@@ -12,9 +12,9 @@ from heatcast.files.table import open_table
 from heatcast.store.exporting import channel_titles
 from heatcast.virtual_meter.categories import Labels
 from heatcast.virtual_meter.channels import statistics_of
-from heatcast_trainer.frames import number_column
-from heatcast_trainer.meter.layout import CATEGORIES, DEVICE, PERIOD
-from heatcast_trainer.meter.prepared import write_part
+from heatcast_trainer.core.frames import number_column
+from heatcast_trainer.virtual_meter.hour_files import write_part
+from heatcast_trainer.virtual_meter.layout import CATEGORIES, DEVICE, PERIOD
 
 COLUMNS = ("time", "energy_kwh", "coverage")
 _ORDER = ("mean", "min", "max", "sd")  # of `channel_titles`

@@ -10,11 +10,11 @@ from pathlib import Path
 import polars as pl
 
 from heatcast.core.errors import InputFileError
-from heatcast_trainer.meter.dialect import Dialect, survey
-from heatcast_trainer.meter.partials import REPEATED, Partial, Piece, merge, sum_chunk
-from heatcast_trainer.meter.prepared import part_path, write_part
-from heatcast_trainer.meter.rows import Skipped
-from heatcast_trainer.parallel import each_result
+from heatcast_trainer.core.parallel import each_result
+from heatcast_trainer.virtual_meter.dialect import Dialect, survey
+from heatcast_trainer.virtual_meter.hour_files import part_path, write_part
+from heatcast_trainer.virtual_meter.partials import REPEATED, Partial, Piece, merge, sum_chunk
+from heatcast_trainer.virtual_meter.rows import Skipped
 
 PARTIAL_ROWS_PER_MERGE = 50_000
 

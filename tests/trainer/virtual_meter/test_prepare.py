@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from heatcast.virtual_meter.channels import statistics_of
-from heatcast_trainer.meter import aggregation, dialect
+from heatcast_trainer.virtual_meter import aggregation, dialect
 from support import eventually
 from support.trainer import CHANNEL_SOURCES, CHANNELS, as_messages, prepare, read_csv
 
@@ -184,7 +184,7 @@ def test_a_file_that_cannot_be_read_leaves_the_last_result(tmp_path, lines, caus
 
 
 def test_a_killed_run_leaves_no_result_and_the_next_clears_up(meter_fleet, tmp_path):
-    hang = "from heatcast_trainer.meter import preparing as p; import signal;"
+    hang = "from heatcast_trainer.virtual_meter import preparing as p; import signal;"
     hang += "p.write_summary = lambda *_: signal.pause();"
     script = f"{hang} from heatcast_trainer.cli import commands; commands()"
     command = ["meter", "prepare", meter_fleet / "data.csv", "--out", tmp_path]

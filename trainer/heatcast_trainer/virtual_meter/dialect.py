@@ -10,7 +10,7 @@ from heatcast.core.errors import InputFileError
 from heatcast.core.timestamps import DateOrder
 from heatcast.files.columns import DecimalMark, date_order, decimal_mark
 from heatcast.files.table import column_key, refuse_packed, table_in
-from heatcast_trainer.meter.layout import CATEGORIES, CHANNELS, DEVICE, LOAD, PERIOD, TIME
+from heatcast_trainer.virtual_meter.layout import CATEGORIES, CHANNELS, DEVICE, LOAD, PERIOD, TIME
 
 CHUNK_BYTES = 30 * 2**20  # from 32 MiB, buffers come fresh from the system each time, which is slow
 _HEAD_BYTES = _MAX_LINE_BYTES = 2**20

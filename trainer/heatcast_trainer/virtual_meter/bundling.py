@@ -8,9 +8,9 @@ from heatcast.bundles import bundle
 from heatcast.bundles.virtual_meter_manifest import VirtualMeterManifest, device_key
 from heatcast.forecast.calendar import date_of
 from heatcast_trainer.learners.graph import checked_export
-from heatcast_trainer.meter.prepared import Summary
-from heatcast_trainer.meter.training import TrainedMeter
-from heatcast_trainer.meter.validation import Validation
+from heatcast_trainer.virtual_meter.hour_files import Summary
+from heatcast_trainer.virtual_meter.training import TrainedMeter
+from heatcast_trainer.virtual_meter.validation import Validation
 
 _CHECKED_ROWS = 500
 

@@ -12,9 +12,9 @@ import numpy as np
 import polars as pl
 
 from heatcast.virtual_meter.channels import statistics_of
-from heatcast_trainer.meter.dialect import Chunk, Dialect
-from heatcast_trainer.meter.layout import CHANNELS, DEVICE, LOAD, PERIOD, TIME, TRAIN
-from heatcast_trainer.meter.rows import LABELS, Rows, Skipped, read_rows
+from heatcast_trainer.virtual_meter.dialect import Chunk, Dialect
+from heatcast_trainer.virtual_meter.layout import CHANNELS, DEVICE, LOAD, PERIOD, TIME, TRAIN
+from heatcast_trainer.virtual_meter.rows import LABELS, Rows, Skipped, read_rows
 
 REPEATED = "it repeats the device and minute of an earlier row"
 _KEY = (DEVICE, "hour_s")

@@ -48,7 +48,7 @@ def meter() -> None:
 @options.scheduler_option
 def prepare(data: Path, devices: Path | None, out: Path, channels: tuple[str, ...]) -> None:
     """Turn 5-minute rows, or a folder of `heatcast export` files, into hourly Parquet."""
-    from heatcast_trainer.meter import preparing
+    from heatcast_trainer.virtual_meter import preparing
 
     for line in preparing.prepare(data.resolve(), devices, out, channels):
         click.echo(line)
@@ -72,14 +72,14 @@ def train(
 ) -> None:
     """Train a virtual meter on prepared hours, and write it as a bundle."""
     from heatcast_trainer.learners.base import Budget
-    from heatcast_trainer.meter import export, training
-    from heatcast_trainer.meter.prepared import open_prepared
+    from heatcast_trainer.virtual_meter import bundling, training
+    from heatcast_trainer.virtual_meter.hour_files import open_hour_files
 
-    budget, prepared = Budget.of_minutes(minutes), open_prepared(folder)
+    budget, prepared = Budget.of_minutes(minutes), open_hour_files(folder)
     make_room(out)
     trained = training.train(prepared, training.Recipe(learner, seed, trials), budget)
-    export.write_bundle(trained, prepared.summary, out)
-    click.echo(export.validation_text(trained.validation, prepared.summary))
+    bundling.write_bundle(trained, prepared.summary, out)
+    click.echo(bundling.validation_text(trained.validation, prepared.summary))
     click.echo(f"Wrote {out}: {size_mb(out):.2f} MB")
 
 
@@ -92,13 +92,13 @@ def train(
 @options.scheduler_option
 def predict(folder: Path, bundle: Path, out: Path, truth: Path | None, hourly: Path | None) -> None:
     """Estimate each device's mean load in each month that has no measurements."""
-    from heatcast_trainer.meter import predicting, submission
-    from heatcast_trainer.meter.prepared import open_prepared
+    from heatcast_trainer.virtual_meter import predicting, submission
+    from heatcast_trainer.virtual_meter.hour_files import open_hour_files
 
     files = [path.resolve() for path in (out, truth, hourly) if path]
     if len(set(files)) < len(files):
         raise HeatcastError("--out, --truth and --hourly must be different files")
-    prepared, manifest = open_prepared(folder), read_manifest(bundle, VirtualMeterManifest)
+    prepared, manifest = open_hour_files(folder), read_manifest(bundle, VirtualMeterManifest)
     placed = any(any(part.values()) for part in prepared.summary.parts)
     if manifest.categories["voivodeship"] and not placed:
         click.echo("Note: the meter uses voivodeships, so `prepare` should have had --devices.")

@@ -11,7 +11,7 @@ from heatcast.core.errors import InputFileError
 from heatcast.files.columns import read_numbers
 from heatcast.files.table import open_table
 from heatcast.virtual_meter.categories import Labels
-from heatcast_trainer.meter.layout import CATEGORIES, DEVICE
+from heatcast_trainer.virtual_meter.layout import CATEGORIES, DEVICE
 
 # GeoNames' names, as the library has them.
 VOIVODESHIPS = {

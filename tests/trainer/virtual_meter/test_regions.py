@@ -1,7 +1,7 @@
 import numpy as np
 
 from heatcast.virtual_meter.categories import Labels
-from heatcast_trainer.meter.regions import VOIVODESHIPS, voivodeships
+from heatcast_trainer.virtual_meter.regions import VOIVODESHIPS, voivodeships
 
 WARSAW, GDANSK, KRAKOW, AT_SEA, BERLIN = (
     (52.2, 21),
