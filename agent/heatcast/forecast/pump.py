@@ -18,6 +18,9 @@ Z_90 = 1.2815515655446004
 
 class Model(Protocol):
     @property
+    def name(self) -> str: ...
+
+    @property
     def prior(self) -> FleetPrior: ...
 
     def predict(self, features: Floats) -> Floats:

@@ -17,13 +17,14 @@ from heatcast.virtual_meter.categories import Labels
 from heatcast.virtual_meter.channels import statistics_of
 from heatcast.virtual_meter.features import LOOKBACK_HOURS, MeterHours
 
-_HOURS_AT_A_TIME = 30 * 24
+_HOURS_AT_A_TIME = 30 * 24  # keeps memory small while years are estimated
 _ATTRIBUTES = {"mean": "mean", "min": "low", "max": "high", "sd": "sd"}
 
 
 class Estimator:
     def __init__(self, database: Database) -> None:
-        self._database, self._model_in = database, cache(VirtualMeterModel)
+        self._database = database
+        self._model_in = cache(VirtualMeterModel)
 
     def model(self, meter: VirtualMeterSettings) -> VirtualMeterModel:
         return self._model_in(Path(meter.model))

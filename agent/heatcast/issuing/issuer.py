@@ -1,32 +1,31 @@
-"""Issues a pump's forecast from the store. The daemon's worker and `heatcast forecast` use this."""
+"""Issues a gateway's forecasts in three steps: read the store, compose the message, and save."""
 
-import math
+import sqlite3
+from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
+from heatcast import __version__
+from heatcast.bundles.bundle import sha256
 from heatcast.bundles.runtime import BundledModel
 from heatcast.config.schema import Config, Pump
 from heatcast.core import message
-from heatcast.core.aggregates import HOUR_S
-from heatcast.core.timestamps import iso
 from heatcast.files.temperatures import ClimateSource
-from heatcast.forecast import days
-from heatcast.forecast.calendar import day_of, day_start_s, local_day, month_edges, month_name
-from heatcast.forecast.months import Estimated, forecast_months
+from heatcast.forecast.calendar import day_of, local_day, month_name
 from heatcast.forecast.prior import Site
-from heatcast.forecast.pump import FittedPump, fit_pump
 from heatcast.forecast.weather import Outlook
+from heatcast.issuing.compose import compose
 from heatcast.issuing.estimator import Estimator
-from heatcast.issuing.last_month import last_month
-from heatcast.issuing.past import Past, read_past
+from heatcast.issuing.inputs import Inputs, Past, last_month_days
+from heatcast.issuing.last_month import audited_days
+from heatcast.issuing.past import read_past
 from heatcast.store import forecasts, outlooks
 from heatcast.store.database import Database
 from heatcast.store.installed import bundle_dir
-
-_METADATA = ("pump_type", "rated_kw", "floor_area_m2", "building_year")
-_ALL_SEASONS_DAYS = 300
 
 
 class Issuer:
@@ -39,58 +38,41 @@ class Issuer:
 
     def issue(self, pump: Pump, issued_s: float, in_hindsight: bool = False) -> message.Forecast:
         """`in_hindsight` uses only whole hours, as readings before `issued_s` showed them."""
-        today = local_day(issued_s, pump.zone)
-        self._estimator.refresh(pump, issued_s)
-        past = read_past(self._database, pump, issued_s, in_hindsight)
-        history = past.history
-        climates = self._climate_source(pump.climate)
-        climate = climates.on(today, pump.latitude, pump.longitude)
-        fitted = fit_pump(
-            self._model, Site.of(pump), history, climate, today, self._outlook(pump, issued_s)
-        )
+        self._estimator.refresh(pump, issued_s)  # its estimates are among the inputs
+        with self._database.transaction(write=False):
+            inputs = self._read(pump, issued_s, in_hindsight)
+        forecast = compose(self._model, inputs)
+        if forecast.last_month.audit and not inputs.known_audit:
+            self._save_audit(inputs, forecast.last_month.audit)
+        return forecast
 
-        known_s = past.hours.start_s[past.hours.coverage > 0]
-        last_reading_s = min(known_s[-1] + HOUR_S, issued_s) if len(known_s) else None
-        meter = self._virtual_meter(pump, past)
-        month_start_s = day_start_s(int(month_edges(today, 0, 0)[0]), pump.zone)
-        estimated = Estimated(
-            past.estimated_share,
-            past.totals(month_start_s, issued_s).estimated_kwh,
-            meter.relative_error if meter else 0.0,
-        )
-        reasons = days.reasons(fitted)
-        return message.Forecast(
-            schema=1,
-            gateway_id=self._gateway_id,
+    def _read(self, pump: Pump, issued_s: float, in_hindsight: bool) -> Inputs:
+        today = local_day(issued_s, pump.zone)
+        last_month_day, _ = last_month_days(today)
+        climates = self._climate_source(pump.climate)
+        past = read_past(self._database, pump, issued_s, in_hindsight)
+        inputs = Inputs(
             pump_id=pump.id,
+            place=pump,
+            issued_s=issued_s,
+            past=past,
+            climate=climates.on(today, pump.latitude, pump.longitude),
+            audit_climate=climates.on(last_month_day, pump.latitude, pump.longitude),
+            outlook=self._outlook(pump, issued_s),
+            design_temp_c=pump.design_temp_c,
+            gateway_id=self._gateway_id,
             feeder=pump.feeder,
             sequence=forecasts.next_sequence(self._database, pump.id),
-            issued_at=iso(issued_s),
-            model=self._model.name,
-            history_days=int((history.covered_h > 0).sum()),
-            status=_status(last_reading_s, issued_s),
-            basis=_basis(pump, fitted, last_reading_s, meter),
-            reasons=message.Reasons(
-                _rounded(reasons.base_kwh_per_day),
-                _rounded(reasons.kwh_per_degree_day),
-                reasons.heating_limit_c,
-            ),
-            last_month=last_month(self._database, self._model, climates, pump, past, today),
-            peak_window_minutes=days.PEAK_WINDOW_MINUTES,
-            ladder_percentiles=list(message.LADDER_PERCENTILES),
-            months=_months(pump, fitted, estimated),
-            profiles=message.Profiles(
-                *map(_profile, days.winter_profiles(fitted, pump.design_temp_c))
+            virtual_meter=self._virtual_meter(pump, past),
+            last_months_forecast=forecasts.first_of_month(
+                self._database, pump.id, month_name(last_month_day)
             ),
         )
+        return replace(inputs, known_audit=self._saved_audit(inputs))
 
     def _outlook(self, pump: Pump, issued_s: float) -> Outlook | None:
-        found = (
-            outlooks.stored(self._database, pump.outlook_topic, issued_s)
-            if pump.outlook_topic
-            else None
-        )
-        if found is None:
+        found = pump.outlook_topic and outlooks.stored(self._database, pump.outlook_topic, issued_s)
+        if not found:
             return None
         by_day = dict(sorted((day_of(day.date), day.outdoor_temp_c) for day in found.days))
         issued_day = local_day(found.issued_at.timestamp(), pump.zone)
@@ -103,68 +85,27 @@ class Issuer:
         return message.VirtualMeter(
             model=manifest.name,
             trained_on_simulation=manifest.simulated,
-            estimated_share=_rounded(past.estimated_share, 3),
+            estimated_share=round(past.estimated_share, 3),
             relative_error=manifest.error(pump.virtual_meter.device_id or pump.id),
         )
 
+    def _saved_audit(self, inputs: Inputs) -> message.Audit | None:
+        """An audit takes a third of a forecast's time, so it is kept while its inputs stay."""
+        saved = self._database.value(f"audit {inputs.pump_id}") or b""
+        with suppress(msgspec.DecodeError):
+            fingerprint, audit = msgspec.json.decode(saved, type=tuple[str, message.Audit])
+            if fingerprint == self._audit_fingerprint(inputs):
+                return audit
+        return None
 
-def _status(last_reading_s: float | None, issued_s: float) -> message.Status:
-    if last_reading_s is None:
-        return "no_readings"
-    return "stale" if issued_s - last_reading_s > message.STALE_AFTER_S else "live"
+    def _save_audit(self, inputs: Inputs, audit: message.Audit) -> None:
+        saved = msgspec.json.encode((self._audit_fingerprint(inputs), audit))
+        with suppress(sqlite3.Error):  # a full disk is no reason to go without a forecast
+            self._database.set_value(f"audit {inputs.pump_id}", saved)
 
-
-def _basis(
-    pump: Pump, fitted: FittedPump, last_reading_s: float | None, meter: message.VirtualMeter | None
-) -> message.Basis:
-    known_days = fitted.state.days.day
-    days_of_year = len(np.unique(known_days % 365))
-    seasons = "all_seasons" if days_of_year >= _ALL_SEASONS_DAYS else "part_of_a_year"
-    return message.Basis(
-        rests_on=seasons if days_of_year else "fleet_prior",  # type: ignore[arg-type]
-        last_reading_at=None if last_reading_s is None else iso(last_reading_s),
-        metadata=[key for key in _METADATA if getattr(pump, key) is not None],
-        climate=fitted.climate.source,
-        outdoor_temp_days=int((~np.isnan(fitted.history.temp_c)).sum()),
-        site_offset_c=_rounded(fitted.weather.offset_c, 1),
-        outlook_days=fitted.weather.outlook_days,
-        virtual_meter=meter,
-    )
-
-
-def _months(pump: Pump, fitted: FittedPump, estimated: Estimated) -> list[message.Month]:
-    months = forecast_months(fitted, pump.zone, estimated)
-    mean_kw = months.mean_kwh / (np.diff(months.edges_s) / HOUR_S)
-    cold_kwh = days.coldest_days_kwh(fitted, months.edge_days)
-    peak_kw = np.maximum(days.month_peaks_kw(fitted, months.edge_days, cold_kwh), mean_kw)
-    return [
-        message.Month(
-            month=month_name(months.edge_days[i]),
-            start=iso(months.edges_s[i]),
-            end=iso(months.edges_s[i + 1]),
-            energy_kwh=message.Energy(
-                *map(_rounded, [months.mean_kwh[i], *months.quantiles_kwh[i]])
-            ),
-            mean_kw=_rounded(mean_kw[i], 3),
-            peak_kw=_rounded(peak_kw[i], 3),
-            measured_kwh=_rounded(months.measured_kwh[i]),
-            assumed_temp_c=_rounded(months.temp_c[i], 1),
-            ladder_kwh=list(map(_rounded, months.ladder_kwh[i])),
-            own_sd_kwh=_rounded(months.own_sd_kwh[i]),
-            estimated_kwh=_rounded(months.estimated_kwh[i]),
-            coldest_day_kw=_rounded(max(cold_kwh[i] / 24, mean_kw[i]), 3),
-        )
-        for i in range(len(mean_kw))
-    ]
-
-
-def _profile(day: days.DayProfile) -> message.Profile:
-    return message.Profile(
-        _rounded(day.temp_c, 1), [_rounded(kw, 3) for kw in day.hourly_kw], day.beyond_history
-    )
-
-
-def _rounded(value: float, decimals: int = 2) -> float:
-    if not math.isfinite(value):
-        raise ArithmeticError("the model gave a value that is not a number")
-    return round(float(value), decimals)
+    def _audit_fingerprint(self, inputs: Inputs) -> str:
+        days = audited_days(inputs.past.history, inputs.today)
+        facts = __version__, self._model.checksum, Site.of(inputs.place), inputs.audit_climate
+        arrays = days.days, days.daily_kwh, days.temp_c, days.hourly_kw
+        text = repr((*facts, last_month_days(inputs.today)))
+        return sha256(text.encode() + b"".join(array.tobytes() for array in arrays))

@@ -1,8 +1,8 @@
 """Reads a pump's past for a forecast: its measured hours, and estimates where it has none."""
 
-from dataclasses import dataclass
-from itertools import chain
-from typing import NamedTuple, get_args
+from functools import partial
+from itertools import chain, compress
+from typing import get_args
 
 import numpy as np
 
@@ -10,38 +10,16 @@ from heatcast.config.schema import Pump
 from heatcast.core.aggregates import HOUR_S, Mark, hour_of
 from heatcast.core.arrays import Flags
 from heatcast.forecast.calendar import day_start_s, local_day
-from heatcast.forecast.history import HISTORY_DAYS, History, Hours, daily_history
+from heatcast.forecast.history import HISTORY_DAYS, Hours, daily_history
+from heatcast.issuing.inputs import Past
 from heatcast.store import estimates, hours
 from heatcast.store.database import Database
 
 _RECENT_HOURS = 365 * 24  # these set most of a forecast
 
 
-class Totals(NamedTuple):
-    measured_kwh: float
-    measured_h: float
-    estimated_kwh: float
-
-
-@dataclass(frozen=True)
-class Past:
-    hours: Hours
-    estimated: Flags  # for each of the hours
-    history: History
-
-    @property
-    def estimated_share(self) -> float:
-        recent = self.estimated[self.hours.coverage > 0][-_RECENT_HOURS:]
-        return float(recent.mean()) if len(recent) else 0.0
-
-    def totals(self, from_s: float, to_s: float) -> Totals:
-        inside = (self.hours.start_s >= from_s) & (self.hours.start_s < to_s)
-        measured, kwh = inside & ~self.estimated, self.hours.energy_kwh
-        sums = kwh[measured], self.hours.coverage[measured], kwh[inside & self.estimated]
-        return Totals(*(float(values.sum()) for values in sums))
-
-
 def read_past(database: Database, pump: Pump, issued_s: float, in_hindsight: bool) -> Past:
+    """`in_hindsight` uses only whole hours, as readings before `issued_s` showed them."""
     today = local_day(issued_s, pump.zone)
     to_s = hour_of(issued_s) if in_hindsight else issued_s
     newest_s = max(
@@ -59,7 +37,14 @@ def read_past(database: Database, pump: Pump, issued_s: float, in_hindsight: boo
                 estimated[number] = True
     past = _as_hours(rows)
     first_day = local_day(past.start_s[0], pump.zone) if rows else today
-    return Past(past, estimated, daily_history(past, pump.zone, first_day, today + 1))
+    as_days = partial(daily_history, zone=pump.zone, first_day=first_day, end_day=today + 1)
+    known = past.coverage > 0
+    last_reading_s = min(past.start_s[known][-1] + HOUR_S, issued_s) if known.any() else None
+    if not estimated.any():
+        return Past(as_days(past), last_reading_s)
+    estimated_part = as_days(_as_hours(list(compress(rows, estimated))))
+    share = float(estimated[known][-_RECENT_HOURS:].mean())
+    return Past(as_days(past), last_reading_s, estimated_part, share)
 
 
 def _as_hours(rows: list[hours.HourRow]) -> Hours:

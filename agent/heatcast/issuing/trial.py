@@ -1,5 +1,7 @@
 """Checks a model update, tries it on this gateway's own history, and installs it."""
 
+import math
+
 from msgspec.structs import replace
 
 from heatcast.bundles import bundle
@@ -12,17 +14,21 @@ from heatcast.issuing.issuer import Issuer
 from heatcast.store.database import Database
 from heatcast.store.installed import Installed, bundle_dir, read_installed, write_installed
 
-_TRIED_PUMPS, _TRIED_MONTHS = 10, 3
-_MIN_COVERAGE = 0.9
+# A trial has to fit into the time that the daemon gives its worker.
+_TRIED_PUMPS = 10
+_TRIED_MONTHS = 3
+_MIN_COVERAGE = 0.9  # of a month, for it to be compared
 # A few months of a few pumps cannot rank two good models, so this only stops a broken one.
-_WORSE_FACTOR, _WORSE_SHARE = 1.5, 0.1
+_WORSE_FACTOR = 1.5
+_WORSE_SHARE = 0.1
 _MOST_CHANGE_FACTOR = 3
 
 
 def install_update(config: Config, database: Database, payload: bytes, now_s: float) -> None:
     """Raise BundleError, and leave the model in use as it is, unless the update passes."""
     assert config.updates is not None
-    update, before = verify(payload, config.updates.public_key), read_installed(config)
+    update = verify(payload, config.updates.public_key)
+    before = read_installed(config)
     if update.version == before.active:
         return  # the retained message, again
     if update.version <= before.highest:
@@ -48,21 +54,25 @@ def install_update(config: Config, database: Database, payload: bytes, now_s: fl
 
 
 def _compare(new: Issuer, current: Issuer, pumps: list[Pump], now_s: float) -> None:
-    year_kwh, miss_kwh, actual_kwh = {new: 1.0, current: 1.0}, {new: 0.0, current: 0.0}, 0.0
-    for pump in pumps[:: -(-len(pumps) // _TRIED_PUMPS)]:
+    year_kwh = {new: 1.0, current: 1.0}  # never 0, since they are divided
+    miss_kwh = {new: 0.0, current: 0.0}
+    actual_kwh = 0.0
+    for pump in pumps[:: math.ceil(len(pumps) / _TRIED_PUMPS)]:
         for issuer in (new, current):
             forecast = issuer.issue(pump, now_s)
             year_kwh[issuer] += sum(month.energy_kwh.mean for month in forecast.months)
         # Going backwards, each forecast tells what was measured in the month that is tried next.
         edge_days = month_edges(local_day(now_s, pump.zone), -_TRIED_MONTHS, _TRIED_MONTHS)
         for first_day in reversed(edge_days[:-1].tolist()):
-            measured, start_s = forecast.last_month, day_start_s(first_day, pump.zone)
+            measured = forecast.last_month
+            month_kwh = None
+            if measured.measured_kwh is not None and measured.coverage >= _MIN_COVERAGE:
+                month_kwh = measured.measured_kwh / measured.coverage
+                actual_kwh += month_kwh
             for issuer in (new, current):
-                forecast = issuer.issue(pump, start_s, in_hindsight=True)
-                if measured.measured_kwh is not None and measured.coverage >= _MIN_COVERAGE:
-                    month_kwh = measured.measured_kwh / measured.coverage
+                forecast = issuer.issue(pump, day_start_s(first_day, pump.zone), in_hindsight=True)
+                if month_kwh is not None:
                     miss_kwh[issuer] += abs(forecast.months[0].energy_kwh.p50 - month_kwh)
-                    actual_kwh += month_kwh * (issuer is current)
     if miss_kwh[new] > _WORSE_FACTOR * miss_kwh[current] + _WORSE_SHARE * actual_kwh:
         raise BundleError(
             f"it misses past months by {miss_kwh[new]:.0f} kWh, against {miss_kwh[current]:.0f}"

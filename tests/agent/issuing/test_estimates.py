@@ -7,7 +7,7 @@ import pytest
 
 from heatcast.config.virtual_meter import virtual_meter_notes
 from heatcast.forecast.months import Estimated
-from heatcast.issuing import issuer
+from heatcast.issuing import compose
 from heatcast.store import estimates
 from heatcast_trainer.virtual_meter.hour_files import open_hour_files
 from support import ROOT, T0, at, eventually
@@ -90,7 +90,7 @@ def test_estimates_are_told_apart_and_widen_the_range(meter, rows, new_gateway, 
     assert (forecast["status"], may["measured_kwh"], april["measured_kwh"]) == ("live", 0, None)
     assert "SIMULATED" in gateway.cli("forecast")
 
-    monkeypatch.setattr(issuer, "Estimated", lambda *_: Estimated())
+    monkeypatch.setattr(compose, "Estimated", lambda *_: Estimated())
     for wide, narrow in zip(forecast["months"], gateway.forecast(MAY_5)["months"], strict=True):
         assert wide["own_sd_kwh"] > narrow["own_sd_kwh"]
         assert wide["energy_kwh"]["mean"] == pytest.approx(narrow["energy_kwh"]["mean"], abs=0.011)

@@ -1,0 +1,129 @@
+"""Works a forecast message out from its inputs. It reads and writes nothing."""
+
+import math
+
+import numpy as np
+
+from heatcast.core import message
+from heatcast.core.aggregates import HOUR_S
+from heatcast.core.timestamps import iso
+from heatcast.forecast import days
+from heatcast.forecast.calendar import month_name
+from heatcast.forecast.months import Estimated, forecast_months
+from heatcast.forecast.prior import Site
+from heatcast.forecast.pump import FittedPump, Model, fit_pump
+from heatcast.issuing.inputs import Inputs, last_month_days
+from heatcast.issuing.last_month import last_month
+
+_METADATA = ("pump_type", "rated_kw", "floor_area_m2", "building_year")
+# Different days of the year. This leaves room for gaps, but not for a missing season.
+_ALL_SEASONS_DAYS = 300
+
+
+def fit(model: Model, inputs: Inputs) -> FittedPump:
+    """The pump as the model sees it at the issue time."""
+    site = Site.of(inputs.place)
+    history = inputs.past.history
+    return fit_pump(
+        model, site, history, inputs.climate, inputs.today, inputs.outlook, inputs.known_future
+    )
+
+
+def compose(model: Model, inputs: Inputs) -> message.Forecast:
+    """The whole message. The same inputs always give the same one."""
+    fitted = fit(model, inputs)
+    reasons = days.reasons(fitted)
+    return message.Forecast(
+        schema=1,
+        gateway_id=inputs.gateway_id,
+        pump_id=inputs.pump_id,
+        feeder=inputs.feeder,
+        sequence=inputs.sequence,
+        issued_at=iso(inputs.issued_s),
+        model=model.name,
+        history_days=int((inputs.past.history.covered_h > 0).sum()),
+        status=_status(inputs.past.last_reading_s, inputs.issued_s),
+        basis=_basis(inputs, fitted),
+        reasons=message.Reasons(
+            _rounded(reasons.base_kwh_per_day),
+            _rounded(reasons.kwh_per_degree_day),
+            reasons.heating_limit_c,
+        ),
+        last_month=last_month(model, inputs),
+        peak_window_minutes=days.PEAK_WINDOW_MINUTES,
+        ladder_percentiles=list(message.LADDER_PERCENTILES),
+        months=_months(inputs, fitted),
+        profiles=message.Profiles(
+            *map(_profile, days.winter_profiles(fitted, inputs.design_temp_c))
+        ),
+    )
+
+
+def _status(last_reading_s: float | None, issued_s: float) -> message.Status:
+    if last_reading_s is None:
+        return "no_readings"
+    return "stale" if issued_s - last_reading_s > message.STALE_AFTER_S else "live"
+
+
+def _basis(inputs: Inputs, fitted: FittedPump) -> message.Basis:
+    last_reading_s = inputs.past.last_reading_s
+    known_days = fitted.state.days.day
+    days_of_year = len(np.unique(known_days % 365))
+    seasons = "all_seasons" if days_of_year >= _ALL_SEASONS_DAYS else "part_of_a_year"
+    return message.Basis(
+        rests_on=seasons if days_of_year else "fleet_prior",  # type: ignore[arg-type]
+        last_reading_at=None if last_reading_s is None else iso(last_reading_s),
+        metadata=[key for key in _METADATA if getattr(inputs.place, key) is not None],
+        climate=fitted.climate.source,
+        outdoor_temp_days=int((~np.isnan(fitted.history.temp_c)).sum()),
+        site_offset_c=_rounded(fitted.weather.offset_c, 1),
+        outlook_days=fitted.weather.outlook_days,
+        virtual_meter=inputs.virtual_meter,
+    )
+
+
+def _estimated(inputs: Inputs) -> Estimated:
+    past = inputs.past
+    if inputs.virtual_meter is None or past.estimated is None:
+        return Estimated()
+    this_month = past.estimated.between(last_month_days(inputs.today)[1], inputs.today + 1)
+    this_month_kwh = float(this_month.measured_kwh.sum())
+    return Estimated(past.estimated_share, this_month_kwh, inputs.virtual_meter.relative_error)
+
+
+def _months(inputs: Inputs, fitted: FittedPump) -> list[message.Month]:
+    months = forecast_months(fitted, inputs.place.zone, _estimated(inputs))
+    mean_kw = months.mean_kwh / (np.diff(months.edges_s) / HOUR_S)
+    cold_kwh = days.coldest_days_kwh(fitted, months.edge_days)
+    peak_kw = np.maximum(days.month_peaks_kw(fitted, months.edge_days, cold_kwh), mean_kw)
+    return [
+        message.Month(
+            month=month_name(months.edge_days[i]),
+            start=iso(months.edges_s[i]),
+            end=iso(months.edges_s[i + 1]),
+            energy_kwh=message.Energy(
+                *map(_rounded, [months.mean_kwh[i], *months.quantiles_kwh[i]])
+            ),
+            mean_kw=_rounded(mean_kw[i], 3),
+            peak_kw=_rounded(peak_kw[i], 3),
+            measured_kwh=_rounded(months.measured_kwh[i]),
+            assumed_temp_c=_rounded(months.temp_c[i], 1),
+            ladder_kwh=list(map(_rounded, months.ladder_kwh[i])),
+            own_sd_kwh=_rounded(months.own_sd_kwh[i]),
+            estimated_kwh=_rounded(months.estimated_kwh[i]),
+            coldest_day_kw=_rounded(max(cold_kwh[i] / 24, mean_kw[i]), 3),
+        )
+        for i in range(len(mean_kw))
+    ]
+
+
+def _profile(day: days.DayProfile) -> message.Profile:
+    return message.Profile(
+        _rounded(day.temp_c, 1), [_rounded(kw, 3) for kw in day.hourly_kw], day.beyond_history
+    )
+
+
+def _rounded(value: float, decimals: int = 2) -> float:
+    if not math.isfinite(value):
+        raise ArithmeticError("the model gave a value that is not a number")
+    return round(float(value), decimals)

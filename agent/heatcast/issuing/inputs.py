@@ -1,0 +1,49 @@
+"""All that one forecast rests on, as one value. A gateway and a dataset both provide it."""
+
+from dataclasses import dataclass
+
+from heatcast.config.schema import Place
+from heatcast.core import message
+from heatcast.forecast.calendar import local_day, month_edges
+from heatcast.forecast.climate import Climate
+from heatcast.forecast.history import History
+from heatcast.forecast.weather import Outlook
+
+
+@dataclass(frozen=True)
+class Past:
+    """A pump's days up to the issue time."""
+
+    history: History  # measured, and estimated by a virtual meter
+    last_reading_s: float | None
+    estimated: History | None = None  # the virtual meter's part of `history`
+    estimated_share: float = 0.0  # of the last year's hours
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inputs:
+    pump_id: str
+    place: Place
+    issued_s: float
+    past: Past
+    climate: Climate
+    audit_climate: Climate | None = None  # as known a month ago; without it, there is no audit
+    outlook: Outlook | None = None
+    known_future: History | None = None  # lends its temperatures to a backtest
+    design_temp_c: float | None = None
+    gateway_id: str = ""
+    feeder: str | None = None
+    sequence: int = 0
+    virtual_meter: message.VirtualMeter | None = None
+    last_months_forecast: message.IssuedEnergy | None = None
+    known_audit: message.Audit | None = None  # spares working it out again
+
+    @property
+    def today(self) -> int:
+        return local_day(self.issued_s, self.place.zone)
+
+
+def last_month_days(today: int) -> tuple[int, int]:
+    """The first days of last month and of this one."""
+    first_day, end_day = month_edges(today, -1, 1).tolist()
+    return first_day, end_day
