@@ -17,6 +17,9 @@ from heatcast.core.errors import BundleError
 from heatcast.forecast.features import FEATURE_NAMES
 from heatcast.forecast.prior import FleetPrior
 
+# Names that a bundle may hold, and the features that they stand for.
+_FEATURE_ALIASES = {"change_odds": "drift_probability", "step_odds": "step_probability"}
+
 
 class Graph:
     """A graph from one matrix, `features`, to one output."""
@@ -24,7 +27,7 @@ class Graph:
     def __init__(self, serialized: bytes) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.log_severity_level = 3
+        options.log_severity_level = 3  # errors only
         self._session = onnxruntime.InferenceSession(serialized, options, ["CPUExecutionProvider"])
 
     def run(self, features: Floats) -> Floats:
@@ -33,13 +36,17 @@ class Graph:
 
 
 class BundledModel:
+    """A forecast bundle's prior and model, checked and ready to run."""
+
     def __init__(self, folder: Path) -> None:
-        self._folder, bundle = folder, read_bundle(folder, Manifest)
-        self.name, self.checksum = bundle.manifest.name, bundle.manifest.checksum
-        unknown = [name for name in bundle.manifest.features if name not in FEATURE_NAMES]
-        if unknown:
+        bundle = read_bundle(folder, Manifest)
+        self._folder = folder
+        self.name = bundle.manifest.name
+        self.checksum = bundle.manifest.checksum
+        features = [_FEATURE_ALIASES.get(name, name) for name in bundle.manifest.features]
+        if unknown := [name for name in features if name not in FEATURE_NAMES]:
             raise BundleError(f"model bundle {folder} needs unknown features: {', '.join(unknown)}")
-        self._columns = [FEATURE_NAMES.index(name) for name in bundle.manifest.features]
+        self._columns = [FEATURE_NAMES.index(name) for name in features]
         try:
             self.prior = msgspec.convert(bundle.manifest.prior, FleetPrior)
             self._graph = Graph(bundle.graph)
@@ -54,4 +61,5 @@ class BundledModel:
         return BundledModel, (self._folder.resolve(),)
 
     def predict(self, features: Floats) -> Floats:
+        """See `Model.predict`. The columns are those of `FEATURE_NAMES`."""
         return self._graph.run(features[:, self._columns])

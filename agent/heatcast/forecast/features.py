@@ -2,18 +2,28 @@
 
 Energies are relative to the pump's own baseline or size, so that a model learns how pumps depart
 from their signatures, not how big the pumps in its training fleet were.
+
+The spans and thresholds here are round numbers that were not fitted; the model learns what each
+feature is worth. They are part of what a bundle was trained on, so retrain after changing one.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from heatcast.core.arrays import Floats, known_mean, ratio
+from heatcast.core.arrays import Flags, Floats, known_mean, ratio
 from heatcast.forecast.calendar import winter_angle
 from heatcast.forecast.history import History
 from heatcast.forecast.periods import Periods
 from heatcast.forecast.prior import FleetPrior, Site, size_hints
-from heatcast.forecast.signature import Days, Signature, fit_signature, signature_terms, usable_days
+from heatcast.forecast.signature import (
+    Days,
+    Signature,
+    Term,
+    fit_signature,
+    signature_terms,
+    usable_days,
+)
 from heatcast.forecast.weather import Weather
 
 FEATURE_GROUPS = {
@@ -25,8 +35,8 @@ FEATURE_GROUPS = {
         "base_load",
         "size_sd",
         "noisiness",
-        "change_odds",
-        "step_odds",
+        "drift_probability",
+        "step_probability",
     ),
     "period": ("felt_temp_c", "heating_on", "darkness", "late_winter", "lead_days", "period_days"),
     "own past": (
@@ -47,8 +57,12 @@ FEATURE_NAMES = tuple(name for group in FEATURE_GROUPS.values() for name in grou
 
 # Changes are measured against baseline + this share of size, which stays sane near zero load.
 UNIT_FLOOR = 0.15
+# Days this near in felt temperature are alike. A wider range finds more days, but less alike.
 _LIKE_WIDTH_C = 2.0
+# Below this a pump did not run. Hot water alone takes about ten times as much.
 _IDLE_SHARE_OF_SIZE = 0.01
+# Days that clearly show the heating, and days that show the load without it.
+_COLD_C, _WARM_C = 8, 17
 
 
 @dataclass(frozen=True)
@@ -74,15 +88,19 @@ class PumpState:
 def pump_state(
     site: Site, history: History, weather: Weather, prior: FleetPrior, today: int
 ) -> PumpState:
+    """Fit the signature to the days before `today`."""
     days = usable_days(history, weather, site.latitude, today)
     hints = size_hints(site, history.between(history.first_day, today))
     return PumpState(site, today, days, hints, fit_signature(days, prior, hints))
 
 
 def build_rows(state: PumpState, periods: Periods) -> Rows:
-    latitude, signature = state.site.latitude, state.signature
+    """The model's features for each period, in the order of `FEATURE_NAMES`."""
+    latitude = state.site.latitude
+    signature = state.signature
     terms = periods.mean(signature_terms(periods.felt_c, periods.felt_sd_c, periods.days, latitude))
-    day, felt_c = periods.mean(periods.days), periods.mean(periods.felt_c)
+    day = periods.mean(periods.days)
+    felt_c = periods.mean(periods.felt_c)
     estimate = signature.estimate(terms, day)
     unit_kwh = estimate.kwh + UNIT_FLOOR * signature.size_kwh
     angle = winter_angle(day, latitude)
@@ -92,13 +110,13 @@ def build_rows(state: PumpState, periods: Periods) -> Rows:
         "baseline_sd": estimate.sd_kwh / unit_kwh,
         "baseline_vs_steady": (estimate.kwh - estimate.steady_kwh) / unit_kwh,
         "baseline_vs_fleet": (estimate.kwh - estimate.fleet_kwh) / unit_kwh,
-        "base_load": signature.shape[0],
+        "base_load": signature.shape[Term.BASE],
         "size_sd": signature.size_sd,
         "noisiness": np.log(signature.noisiness),
-        "change_odds": signature.change_odds,
-        "step_odds": signature.step_odds,
+        "drift_probability": signature.drift_probability,
+        "step_probability": signature.step_probability,
         "felt_temp_c": felt_c,
-        "heating_on": terms[:, 3],
+        "heating_on": terms[:, Term.HEATING_ON],
         "darkness": np.cos(angle),
         "late_winter": np.sin(angle),
         "lead_days": np.log1p(np.maximum(day - state.today, 0)),
@@ -121,34 +139,36 @@ def _own_past(state: PumpState) -> dict[str, float]:
         "mean_day": np.sqrt(known_mean(load)),
         "history_days": np.log1p(min(len(load), 365)),
         "gap_days": known_mean(np.log(state.today - days.day[-1:])),
-        "cold_days": np.log1p(min(int(np.sum(days.felt_c < 8)), 60)),
-        "warm_days": np.log1p(min(int(np.sum(days.felt_c > 17)), 60)),
-        "idle_share": known_mean(1.0 * (load[-30:] < _IDLE_SHARE_OF_SIZE)),
-        "temp_known_share": known_mean(1.0 * days.temp_measured),
+        "cold_days": np.log1p(min(int(np.sum(days.felt_c < _COLD_C)), 60)),
+        "warm_days": np.log1p(min(int(np.sum(days.felt_c > _WARM_C)), 60)),
+        "idle_share": known_mean((load[-30:] < _IDLE_SHARE_OF_SIZE).astype(float)),
+        "temp_known_share": known_mean(days.temp_measured.astype(float)),
     }
 
 
 def _against_signature(state: PumpState, day: Floats, felt_c: Floats) -> dict[str, Floats | float]:
     """How far chosen past days lay from the pump's lasting signature."""
-    days, size_kwh = state.days, state.signature.size_kwh
+    days = state.days
+    size_kwh = state.signature.size_kwh
     steady_kwh = state.signature.steady_kwh(days.terms)
 
-    def departure(weight: Floats) -> Floats:
+    def departure(weight: Floats | Flags, min_days: int = 1) -> Floats:
         unit_kwh = weight @ (steady_kwh + UNIT_FLOOR * size_kwh)
-        return ratio(weight @ (days.kwh - steady_kwh), unit_kwh * (weight.sum(axis=-1) >= 1))
+        excess = ratio(weight @ (days.kwh - steady_kwh), unit_kwh)
+        return np.where(weight.sum(axis=-1) >= min_days, excess, np.nan)
 
     age = state.today - days.day
-    last_year = 1.0 * (np.abs(day[:, None] - 365 - days.day) <= 15)
+    last_year = np.abs(day[:, None] - 365 - days.day) <= 15
     like = np.exp(-0.5 * ((felt_c[:, None] - days.felt_c) / _LIKE_WIDTH_C) ** 2 - age / 365)
     like_count = like.sum(axis=1)
     idle = days.kwh < _IDLE_SHARE_OF_SIZE * size_kwh
     return {
-        **{f"last_{span}_days": departure(1.0 * (age <= span)) for span in (7, 30, 90)},
+        **{f"last_{span}_days": departure(age <= span) for span in (7, 30, 90)},
         "colder_than_lately_c": known_mean(days.felt_c[-21:]) - felt_c,
-        "last_year": departure(last_year * (last_year.sum(axis=1, keepdims=True) >= 10)),
+        "last_year": departure(last_year, min_days=10),
         "like_days": departure(like),
         "like_days_seen": np.log1p(np.minimum(like_count, 30)),
-        "like_days_idle": ratio(like @ idle, like_count * (like_count >= 1)),
+        "like_days_idle": np.where(like_count >= 1, ratio(like @ idle, like_count), np.nan),
     }
 
 

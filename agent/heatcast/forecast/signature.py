@@ -1,56 +1,87 @@
 """The energy signature: a pump's daily kWh as a function of weather and season.
 
-It is a Gaussian process over blocks of days. The mean is the fleet's shape times the pump's size.
-The covariance lets the pump have its own shape, drift slowly, stray for a few weeks, and change in
-one step, so that recent behaviour counts most for the near future.
+A day's kWh is size (x·m + f + noise), where x holds the day's terms, m is the fleet's shape, and f
+is a Gaussian process with mean zero and the covariance k of kernel.py. Given past blocks of days
+with residuals r = kWh / size - x·m, covariance K and noise variances N, a new day has
+
+    mean     = size (x·m + k*·(K + N)⁻¹ r)
+    variance = size² (k** - k*·(K + N)⁻¹ k*)
+
+where k* is its covariance with the blocks and k** that with itself. This is Algorithm 2.1 of
+Rasmussen and Williams, "Gaussian Processes for Machine Learning" (2006). The size, the rate of
+drift and the probability of a step are estimated first, in that order, and then held fixed.
+
+The constants here are judgements, like the kernel's, unless their comment derives them.
 """
 
 from dataclasses import dataclass
+from enum import IntEnum
 
 import numpy as np
 
 from heatcast.core.arrays import Flags, Floats, Ints
 from heatcast.forecast.calendar import winter_angle
 from heatcast.forecast.history import History
-from heatcast.forecast.kernel import REGIMES, Blocks, Kernel, normalised
+from heatcast.forecast.kernel import NOISE_PRIOR_BLOCKS, Blocks, Kernel, normalised
 from heatcast.forecast.prior import FleetPrior
 from heatcast.forecast.weather import Weather
 
+# Where the terms bend. All pumps share these, which keeps the fit linear; a pump that bends
+# elsewhere is matched by its mix of terms. The width rounds each bend, as sun and wind do.
 HEATING_LIMIT_C = 16.0
-LIMIT_WIDTH_C = 2.0
-FROST_C = 4.0
+FROST_C = 4.0  # about where an air-source pump starts to defrost, and loses efficiency
 COOLING_LIMIT_C = 22.0
-# The terms of a day at 0 °C, without a season: they define a pump's size.
+LIMIT_WIDTH_C = 2.0
+# The terms of a day at 0 °C, rounded and without a season: they define a pump's size.
 SIZE_TERMS = np.array([1.0, 1.0, 0.3, 1.0, 0.0, 0.0, 0.0, 0.0])
 
+# The fit costs the cube of the number of blocks, and three years make about 170 of these. Short
+# ones date a recent change, and whole weeks cancel the weekly rhythm.
 _RECENT_DAYS, _RECENT_BLOCK_DAYS, _BLOCK_DAYS = 28, 2, 7
+# What a day without its own temperature counts for: its scatter is mostly weather.
+_WORTH_WITHOUT_TEMP = 0.1
+# Loads are divided by the size, so a pump that is off needs one too. This is 12 W, like standby.
 _SMALLEST_SIZE_KWH = 0.3
+# The sizes that are tried, in standard deviations of the prior: a factor of about 100 either way.
 _SIZE_GRID_Z = np.linspace(-12, 12, 241)
+# The prior is Student's t, since real fleets have outliers. Fewer degrees give way to them sooner.
+_SIZE_PRIOR_DEGREES = 7
+
+
+class Term(IntEnum):
+    """The functions of weather and season that a signature adds up, in a bundle's order."""
+
+    BASE = 0  # hot water, standby and any other load
+    HEATING = 1  # degrees below the heating limit, scaled to 1 at 0 °C
+    FROST = 2  # degrees below FROST_C, on the same scale
+    HEATING_ON = 3  # from 0 to 1 as the heating starts
+    DARK_HEATING = 4  # short days need more heat at the same temperature
+    LATE_HEATING = 5  # spring against autumn, as when the ground has cooled
+    DARKNESS = 6  # the season's effect on the base load
+    COOLING = 7  # degrees above the cooling limit
 
 
 def signature_terms(felt_c: Floats, felt_sd_c: Floats, days: Ints, latitude: float) -> Floats:
-    """The functions that a signature adds up, [..., term], averaged over uncertain temperatures."""
+    """[..., term]: the value of each `Term`, averaged over uncertain temperatures."""
     # A logistic curve of width w has the spread of a normal one of sd 1.7 w.
     width_c = np.hypot(LIMIT_WIDTH_C, felt_sd_c / 1.7)
 
     def degrees(excess_c: Floats) -> Floats:
         return np.asarray(width_c * np.logaddexp(0, excess_c / width_c) / HEATING_LIMIT_C)
 
-    heating = degrees(HEATING_LIMIT_C - felt_c)
     heating_on = (1 + np.tanh((HEATING_LIMIT_C - felt_c) / (2 * width_c))) / 2
     angle = winter_angle(days, latitude)
-    darkness, late_winter = np.cos(angle), np.sin(angle)
-    terms = [
-        np.ones_like(heating),
-        heating,
-        degrees(FROST_C - felt_c),
-        heating_on,
-        heating_on * darkness,
-        heating_on * late_winter,
-        darkness,
-        degrees(felt_c - COOLING_LIMIT_C),
-    ]
-    return np.stack(terms, axis=-1)
+    terms = {
+        Term.BASE: np.ones_like(heating_on),
+        Term.HEATING: degrees(HEATING_LIMIT_C - felt_c),
+        Term.FROST: degrees(FROST_C - felt_c),
+        Term.HEATING_ON: heating_on,
+        Term.DARK_HEATING: heating_on * np.cos(angle),
+        Term.LATE_HEATING: heating_on * np.sin(angle),
+        Term.DARKNESS: np.cos(angle),
+        Term.COOLING: degrees(felt_c - COOLING_LIMIT_C),
+    }
+    return np.stack([terms[term] for term in Term], axis=-1)
 
 
 @dataclass(frozen=True)
@@ -65,33 +96,36 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Signature:
+    """The Gaussian process, fitted to one pump."""
+
     size_kwh: float
     size_sd: float  # of log size
     noisiness: float  # scatter, against the fleet's
-    change_odds: float  # the probability of the drifting regime
-    step_odds: float  # the probability of a step
-    shape: Floats
+    drift_probability: float
+    step_probability: float
+    shape: Floats  # the lasting weight of each `Term`, as a share of the size
     shape_covariance: Floats
     _kernel: Kernel
     _blocks: Blocks
-    _precision: Floats
-    _pull: Floats
+    _precision: Floats  # (K + N)⁻¹
+    _weights: Floats  # (K + N)⁻¹ r
 
     def estimate(self, terms: Floats, day: Floats) -> Estimate:
+        """The mean and spread of the load on days with these terms, [day, term]."""
         kernel = self._kernel
-        towards = kernel.between(terms, day, self._blocks.terms, self._blocks.day)
+        cross = kernel.between(terms, day, self._blocks.terms, self._blocks.day)
         fleet = terms @ kernel.shape_mean
-        variance = kernel.variance(terms, day) - np.sum(
-            (towards @ self._precision) * towards, axis=1
-        )
+        explained = np.sum((cross @ self._precision) * cross, axis=1)
+        variance = kernel.variance(terms, day) - explained
         return Estimate(
-            kwh=self.size_kwh * np.maximum(fleet + towards @ self._pull, 0),
+            kwh=self.size_kwh * np.maximum(fleet + cross @ self._weights, 0),
             sd_kwh=self.size_kwh * np.sqrt(np.maximum(variance, 0)),
             steady_kwh=self.steady_kwh(terms),
             fleet_kwh=self.size_kwh * fleet,
         )
 
     def steady_kwh(self, terms: Floats) -> Floats:
+        """The load by the lasting shape alone, without drift, swings or a step."""
         return self.size_kwh * np.maximum(terms @ self.shape, 0)
 
 
@@ -107,38 +141,42 @@ class Days:
 
 
 def usable_days(history: History, weather: Weather, latitude: float, today: int) -> Days:
+    """The days before `today` that have a daily energy."""
     usable = ~np.isnan(history.daily_kwh) & (history.days < today)
     day = history.days[usable]
-    felt_c, sd_c = (a[day - weather.first_day] for a in (weather.felt_c, weather.felt_sd_c))
+    felt_c = weather.felt_c[day - weather.first_day]
+    sd_c = weather.felt_sd_c[day - weather.first_day]
     terms = signature_terms(felt_c, sd_c, day, latitude)
     return Days(day, history.daily_kwh[usable], felt_c, sd_c == 0, terms)
 
 
 def fit_signature(days: Days, prior: FleetPrior, hints: Floats) -> Signature:
+    """Fit a pump's days, starting from the fleet. `hints` are from `size_hints`."""
     blocks = _blocks(days)
     shape_mean, shape_covariance = np.array(prior.shape_mean), np.array(prior.shape_covariance)
     fleet = blocks.terms @ shape_mean
-    steady = Kernel(shape_mean, shape_covariance, REGIMES[0][1])
+    steady = Kernel(shape_mean, shape_covariance)
     size_kwh, size_sd = _size(fleet, blocks.kwh, steady.precision(blocks), *prior.log_size(hints))
-    surprise = blocks.kwh / size_kwh - fleet
-    kernel, change_odds = steady.with_drift(blocks, surprise)
-    kernel = kernel.with_step(blocks, surprise)
+    residual = blocks.kwh / size_kwh - fleet
+    kernel, drift_probability = steady.with_drift(blocks, residual)
+    kernel = kernel.with_step(blocks, residual)
     precision = kernel.precision(blocks)
 
-    pull = precision @ surprise
+    weights = precision @ residual
     gain = shape_covariance @ blocks.terms.T
+    variance_ratio = (residual @ weights + NOISE_PRIOR_BLOCKS) / (len(fleet) + NOISE_PRIOR_BLOCKS)
     return Signature(
         size_kwh=size_kwh,
         size_sd=size_sd,
-        noisiness=float(np.sqrt((surprise @ pull + 4) / (len(fleet) + 4))),
-        change_odds=change_odds,
-        step_odds=float(kernel.stepped_by_then[-1]),
-        shape=shape_mean + gain @ pull,
+        noisiness=float(np.sqrt(variance_ratio)),
+        drift_probability=drift_probability,
+        step_probability=float(kernel.stepped_by_then[-1]),
+        shape=shape_mean + gain @ weights,
         shape_covariance=shape_covariance - gain @ precision @ gain.T,
         _kernel=kernel,
         _blocks=blocks,
         _precision=precision,
-        _pull=pull,
+        _weights=weights,
     )
 
 
@@ -153,8 +191,7 @@ def _blocks(days: Days) -> Blocks:
     def mean(values: Floats) -> Floats:
         return np.asarray((np.add.reduceat(values, starts).T / count).T)
 
-    # Without its own temperature, a block's scatter is mostly weather.
-    worth = 0.1 + 0.9 * mean(days.temp_measured.astype(float))
+    worth = mean(np.where(days.temp_measured, 1, _WORTH_WITHOUT_TEMP))
     return Blocks(mean(days.terms), mean(days.day.astype(float)), mean(days.kwh), count * worth)
 
 
@@ -163,11 +200,13 @@ def _size(
 ) -> tuple[float, float]:
     """Weigh the prior size against the size that scales the fleet's shape onto the readings."""
     log_size = log_mean + log_sd * _SIZE_GRID_Z
-    log_weight = -4 * np.log1p(_SIZE_GRID_Z**2 / 7)  # Student's t: real fleets have outliers
+    log_weight = -(_SIZE_PRIOR_DEGREES + 1) / 2 * np.log1p(_SIZE_GRID_Z**2 / _SIZE_PRIOR_DEGREES)
     if len(kwh):
         information = float(fleet @ precision @ fleet)
         fitted_kwh = max(fleet @ precision @ kwh / information, _SMALLEST_SIZE_KWH)
         misfit = information * (fitted_kwh / np.exp(log_size) - 1) ** 2
+        # The fitted size's error grows with the size, which gives the likelihood a factor 1 / size.
+        # It is faded in, or readings that say next to nothing would still shrink the pump.
         log_weight = log_weight - 0.5 * misfit - min(information / 10, 1) * log_size
     weight = normalised(log_weight)
     mean = np.average(log_size, weights=weight)
