@@ -11,7 +11,11 @@ from heatcast.core.atomic import write_atomically
 from heatcast.core.errors import BundleError
 
 FORMAT_VERSION = 1
-MANIFEST_FILE, GRAPH_FILE, CARD_FILE = "manifest.json", "model.onnx", "MODEL_CARD.md"
+MANIFEST_FILE = "manifest.json"
+GRAPH_FILE = "model.onnx"
+CARD_FILE = "MODEL_CARD.md"
+# Bounds on what a gateway reads into memory. An update has room for twice the 2 MB that the
+# shipped bundle may take.
 MAX_FILE_BYTES = 32 * 2**20
 MAX_UPDATE_BYTES = 4 * 2**20
 KIND = "monthly-forecast"
@@ -40,6 +44,7 @@ class BaseManifest(msgspec.Struct, frozen=True, kw_only=True):
     checksum: str = ""  # of the rest of the manifest, which holds part of the model
 
     def sealed(self) -> Self:
+        """A copy whose checksum matches its other fields."""
         rest = msgspec.json.encode(msgspec.structs.replace(self, checksum=""), order="sorted")
         return msgspec.structs.replace(self, checksum=sha256(rest))
 
@@ -68,6 +73,7 @@ def sha256(content: bytes) -> str:
 
 
 def default_bundle_dir() -> Path:
+    """The shipped bundle, in an installed wheel or in a checkout."""
     package = Path(__file__).parents[1]
     in_wheel = package / "default_model"
     return in_wheel if in_wheel.is_dir() else package.parents[1] / "exported_models" / "default"
@@ -75,13 +81,15 @@ def default_bundle_dir() -> Path:
 
 def read_bundle(folder: Path, kind: type[Kind]) -> Bundle[Kind]:
     """Read a bundle, and check its format and checksums."""
-    manifest, graph = read_manifest(folder, kind), _read(folder, GRAPH_FILE)
+    manifest = read_manifest(folder, kind)
+    graph = _read(folder, GRAPH_FILE)
     if sha256(graph) != manifest.files.get(GRAPH_FILE):
         raise BundleError(f"model bundle {folder} is damaged: {GRAPH_FILE} fails its checksum")
     return Bundle(manifest, graph)
 
 
 def read_manifest(folder: Path, kind: type[Kind]) -> Kind:
+    """Read and check the manifest alone, which must be of this kind."""
     text = _read(folder, MANIFEST_FILE)
     name = next(field.default for field in msgspec.structs.fields(kind) if field.name == "kind")
     try:
@@ -101,20 +109,19 @@ def read_manifest(folder: Path, kind: type[Kind]) -> Kind:
 
 def make_room(folder: Path) -> None:
     """Call this before the work of making a bundle. Only an earlier bundle may be replaced."""
-    if (folder / MANIFEST_FILE).exists() and b'"format_version"' not in _read(
-        folder, MANIFEST_FILE
-    ):
-        raise BundleError(f"{folder / MANIFEST_FILE} is in the way: it is not a bundle's")
+    path = folder / MANIFEST_FILE
+    if path.exists() and b'"format_version"' not in _read(folder, MANIFEST_FILE):
+        raise BundleError(f"{path} is in the way: it is not a bundle's")
     folder.parent.mkdir(parents=True, exist_ok=True)
 
 
 def size_mb(folder: Path) -> float:
-    return (
-        sum((folder / name).stat().st_size for name in (MANIFEST_FILE, GRAPH_FILE, CARD_FILE)) / 1e6
-    )
+    names = (MANIFEST_FILE, GRAPH_FILE, CARD_FILE)
+    return sum((folder / name).stat().st_size for name in names) / 1e6
 
 
 def write_bundle(folder: Path, manifest: BaseManifest, graph: bytes, card: str) -> None:
+    """Write the three files, with their checksums in the manifest."""
     manifest = msgspec.structs.replace(manifest, files={GRAPH_FILE: sha256(graph)}).sealed()
     folder.mkdir(parents=True, exist_ok=True)
     write_atomically(folder / GRAPH_FILE, graph)

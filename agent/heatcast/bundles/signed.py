@@ -23,10 +23,12 @@ class Update(Struct):
 
 
 def public_key_text(key: SigningKey) -> str:
+    """The key's public half, as `updates.public_key` takes it."""
     return base64.b64encode(bytes(key.verify_key)).decode()
 
 
 def sign(update: Update, key: SigningKey) -> bytes:
+    """The payload to publish."""
     body = msgspec.msgpack.encode(update)
     return _within_limit(key.sign(_CONTEXT + body).signature + body)
 

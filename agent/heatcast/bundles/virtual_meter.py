@@ -17,7 +17,8 @@ _ROWS_AT_A_TIME = 64  # a transformer takes 0.25 MiB for each
 class VirtualMeterModel:
     def __init__(self, folder: Path) -> None:
         bundle = read_bundle(folder, VirtualMeterManifest)
-        self._folder, self.manifest = folder, bundle.manifest
+        self._folder = folder
+        self.manifest = bundle.manifest
         try:
             self._graph = Graph(bundle.graph)
         except Exception as error:  # onnxruntime's errors share no narrower base

@@ -26,9 +26,11 @@ class VirtualMeterManifest(BaseManifest, frozen=True, kw_only=True):
     new_device_error: _Factor
 
     def gain(self, device_id: str) -> float:
+        """The factor from the graph's median load to this device's mean load."""
         return self.device_gains.get(device_key(device_id), self.fleet_gain)
 
     def error(self, device_id: str) -> float:
+        """The standard deviation of a month's relative error for this device."""
         known = device_key(device_id) in self.device_gains
         return self.known_device_error if known else self.new_device_error
 

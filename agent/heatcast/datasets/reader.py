@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 from heatcast.bundles.bundle import TrainingData
 from heatcast.config.decoding import explain
 from heatcast.config.schema import Place
-from heatcast.core.arrays import Floats, ratio
+from heatcast.core.arrays import Flags, Floats, ratio
 from heatcast.core.errors import InputFileError
 from heatcast.core.timestamps import PLAUSIBLE_S, iso
 from heatcast.core.units import NO_VALUE_WORDS, OUTDOOR_RANGE_C
@@ -33,7 +33,7 @@ _READINGS = pa.schema(
     [("device_id", pa.string())]
     + [(n, pa.float64()) for n in ("time", "energy_kwh", "outdoor_temp_c")]
 )
-_MAX_KW = 500
+_MAX_KW = 500  # far above any house, yet a pump of over 0.5 kW exceeds it if its energy is in Wh
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class Device:
         return Site.of(self.place)
 
     def climate(self, today: int) -> Climate:
+        """The device's climate, as it was known on `today`."""
         return self.climate_source.on(today, self.place.latitude, self.place.longitude)
 
 
@@ -58,10 +59,12 @@ class Dataset:
 
 
 def read_dataset(folder: Path) -> Dataset:
+    """Read and check a dataset. Devices without readings are left out."""
     places = _read_places(folder / "devices.csv")
     climate_path = folder / "climate.csv"
     climate = ClimateSource(climate_path if climate_path.exists() else None)
-    devices, digest = [], hashlib.sha256()
+    devices = []
+    digest = hashlib.sha256()
     for device_id, time_s, kwh, temp_c in _readings_by_device(folder):
         if device_id not in places:
             raise InputFileError(
@@ -109,11 +112,8 @@ def _read_places(path: Path) -> dict[str, Place]:
 
 
 def _readings_by_device(folder: Path) -> Iterator[tuple[str, Floats, Floats, Floats]]:
-    found = [
-        p
-        for name in ("readings.parquet", "readings.csv", "readings")
-        if (p := folder / name).exists()
-    ]
+    names = ("readings.parquet", "readings.csv", "readings")
+    found = [folder / name for name in names if (folder / name).exists()]
     if len(found) != 1:
         raise InputFileError(
             f"{folder} needs exactly one of readings.parquet, readings.csv and readings/"
@@ -158,18 +158,19 @@ def _read_csv(path: Path) -> pa.Table:
     temp_c = np.full(len(ids), np.nan)
     if table.has("outdoor_temp_c"):
         temp_c = read_numbers(table, "outdoor_temp_c").strict()
-    time_s, kwh = read_times(table, "time").strict(), read_numbers(table, "energy_kwh").strict()
+    time_s = read_times(table, "time").strict()
+    kwh = read_numbers(table, "energy_kwh").strict()
     return pa.table([ids, time_s, kwh, temp_c], _READINGS.names)
 
 
 def _as_hours(label: str, zone: ZoneInfo, time_s: Floats, kwh: Floats, temp_c: Floats) -> Hours:
     """Rows may be minutes, hours or days long: their usual distance says which."""
     repeated = np.diff(time_s, prepend=np.nan) == 0
+    coldest_c, hottest_c = OUTDOOR_RANGE_C
     problems = {
         "a time outside 1990 to 2100": (time_s < PLAUSIBLE_S[0]) | (time_s > PLAUSIBLE_S[1]),
         "negative or infinite energy": (kwh < 0) | np.isinf(kwh),
-        "a temperature that cannot be °C": (temp_c < OUTDOOR_RANGE_C[0])
-        | (temp_c > OUTDOOR_RANGE_C[1]),
+        "a temperature that cannot be °C": (temp_c < coldest_c) | (temp_c > hottest_c),
         "two different readings": repeated & (np.abs(np.diff(kwh, prepend=0)) > 0),
     }
     for problem, rows in problems.items():
@@ -188,23 +189,21 @@ def _as_hours(label: str, zone: ZoneInfo, time_s: Floats, kwh: Floats, temp_c: F
     length_s = np.minimum(step_s, np.diff(time_s, append=np.inf))
     if len(odd := np.flatnonzero(kwh * 3600 / length_s > _MAX_KW)):
         raise InputFileError(f"{label}: over {_MAX_KW} kW at {iso(time_s[odd[0]])}; is it in Wh?")
+    # A row that is longer than an hour is cut into equal pieces, one for each hour.
     pieces = np.maximum(np.rint(length_s / 3600), 1).astype(np.int64)
     row = np.repeat(np.arange(len(time_s)), pieces)
-    hour = (
-        (time_s // 3600).astype(np.int64)[row]
-        + np.arange(len(row))
-        - (np.cumsum(pieces) - pieces)[row]
-    )
+    piece_in_row = np.arange(len(row)) - (np.cumsum(pieces) - pieces)[row]
+    hour = (time_s // 3600).astype(np.int64)[row] + piece_in_row
     hours, slot = np.unique(hour, return_inverse=True)
 
-    def total(values: Floats) -> Floats:
+    def total(values: Floats | Flags) -> Floats:
         return np.bincount(slot, np.nan_to_num(values)[row]).astype(float)
 
     return Hours(
         start_s=hours * 3600,
         energy_kwh=total(kwh / pieces),
-        coverage=np.minimum(total(~np.isnan(kwh) * length_s / pieces) / 3600, 1),
-        temp_c=ratio(total(temp_c), total(1.0 * ~np.isnan(temp_c))),
-        spread=total(1.0 * (pieces > 1)) > 0,
+        coverage=np.minimum(total(np.where(np.isnan(kwh), 0, length_s / pieces)) / 3600, 1),
+        temp_c=ratio(total(temp_c), total(~np.isnan(temp_c))),
+        spread=total(pieces > 1) > 0,
         spread_over_days=np.zeros(len(hours), dtype=bool),
     )

@@ -36,6 +36,7 @@ time_field = "ts"
 
 @contextmanager
 def running(folder: Path, command: str, *options: object) -> Iterator[None]:
+    """Run a heatcast command in the background. An error in the block gains its log."""
     log = folder / f"{command}.log"
     words = [sys.executable, "-P", "-m", "heatcast", command, *map(str, options)]
     with log.open("wb") as errors, subprocess.Popen(words, stderr=errors) as process:
@@ -48,6 +49,7 @@ def running(folder: Path, command: str, *options: object) -> Iterator[None]:
 
 
 def publish_all(link: Link, topic: str, readings: Iterable[object]) -> None:
+    """Publish each reading as JSON, no faster than the broker acknowledges them."""
     window = Semaphore(_IN_FLIGHT)
     for reading in readings:
         if not (

@@ -46,7 +46,9 @@ time_field = "ts"
 
 
 def play() -> None:
-    house, now_s = House(), hour_of(time.time())
+    """Run the demo of one pump, and print its forecast."""
+    house = House()
+    now_s = hour_of(time.time())
     simulation = simulate(house, now_s - _DAYS * 86400, _DAYS * 24, seed=1)
     inbox: SimpleQueue[bytes] = SimpleQueue()
     with (

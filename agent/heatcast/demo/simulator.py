@@ -1,4 +1,7 @@
-"""A small physical model of a house with an air-source heat pump, in steps of one hour."""
+"""Simulates a house with an air-source heat pump, in steps of one hour.
+
+The numbers are plausible round values. They were not fitted to any real house.
+"""
 
 from dataclasses import dataclass
 
@@ -39,7 +42,7 @@ class Simulation:
 
 
 def cop(carnot_share: Floats | float, flow_c: Floats | float, source_c: Floats) -> Floats:
-    """A share of the Carnot limit, across heat exchangers that each cost 4 K."""
+    """Heat over electricity: a share of the Carnot limit, with 4 K lost in each heat exchanger."""
     lift_k = np.maximum(flow_c - source_c + 8, 20)
     defrosting = np.where((source_c > -7) & (source_c < 5), 0.9, 1)
     return np.asarray(defrosting * carnot_share * (flow_c + 4 + _KELVIN) / lift_k)
@@ -55,9 +58,11 @@ def simulate(house: House, first_hour_s: int, hours: int, seed: int) -> Simulati
     water_kwh *= rng.lognormal(0, 0.3, hours)
     flow_c = 25 + house.curve_slope * np.maximum(house.setpoint_c - outdoor_c, 0)
 
-    heat_kwh, indoor_c = np.zeros(hours), house.setpoint_c
+    heat_kwh = np.zeros(hours)
+    indoor_c = house.setpoint_c
     for hour in range(hours):
         net_loss_kwh = house.loss_kw_per_k * (indoor_c - outdoor_c[hour]) - gain_kw[hour]
+        # The controller makes up a quarter of the room's shortfall each hour.
         wanted_kwh = net_loss_kwh + 0.25 * house.mass_kwh_per_k * (house.setpoint_c - indoor_c)
         heat_kwh[hour] = max(min(wanted_kwh, house.max_heat_kw - water_kwh[hour]), 0)
         # Above 25 °C, people open the windows.
@@ -69,14 +74,17 @@ def simulate(house: House, first_hour_s: int, hours: int, seed: int) -> Simulati
 
 def wandering(rng: np.random.Generator, shape: tuple[int, ...], memory_steps: float) -> Floats:
     """Standard normal values that persist along the first axis."""
-    kept, values = np.exp(-1 / memory_steps), rng.normal(size=shape)
+    kept = np.exp(-1 / memory_steps)
+    values = rng.normal(size=shape)
     for step in range(1, len(values)):
         values[step] = kept * values[step - 1] + np.sqrt(1 - kept**2) * values[step]
     return values
 
 
 def outdoor_temp_c(house: House, start_s: Ints, anomaly: Floats) -> Floats:
-    climate, days = built_in_climate(house.latitude, house.longitude), start_s // 86400
+    """The normal, plus `anomaly` standard deviations, plus a daily wave that peaks at 15:00."""
+    climate = built_in_climate(house.latitude, house.longitude)
+    days = start_s // 86400
     afternoon_c = 3 * np.cos(2 * np.pi * (_solar_hour(house, start_s) - 15) / 24)
     return np.asarray(climate.normal_c(days) + climate.daily_sd_c(days) * anomaly + afternoon_c)
 

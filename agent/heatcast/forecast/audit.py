@@ -10,8 +10,10 @@ from heatcast.forecast.periods import day_grid, periods_under
 from heatcast.forecast.prior import Site
 from heatcast.forecast.pump import Model, fit_pump
 
-_MIN_EARLIER_DAYS, _MIN_MONTH_DAYS = 14, 20
-# All three must be exceeded. docs/accuracy.md gives how often that happens.
+_MIN_EARLIER_DAYS = 14  # the shortest history that the backtest scores
+_MIN_MONTH_DAYS = 20  # about two thirds, so that one odd week does not stand for the month
+# All three must be exceeded. They were chosen on `swiss-pumps`, and trade missed faults against
+# false flags; docs/accuracy.md gives both rates.
 _EXCESS_SDS, _EXCESS_SHARE, _EXCESS_KWH = 1.8, 0.2, 50.0
 
 
@@ -26,6 +28,7 @@ class Audit:
 
     @property
     def flagged(self) -> bool:
+        """Whether the excess is beyond chance, and large enough to be worth a look."""
         margins = _EXCESS_SDS * self.sd_kwh, _EXCESS_SHARE * self.expected_kwh, _EXCESS_KWH
         return self.used_kwh - self.expected_kwh > max(margins)
 
@@ -42,6 +45,8 @@ def audit_month(
         return None
     known = history.between(history.first_day, end_day)
     pump = fit_pump(model, site, earlier, climate, first_day, known_future=known)
-    load, count = pump.load(periods_under(pump.weather, days, 1.0 * counted)), int(counted.sum())
-    expected_kwh, sd_kwh = count * max(load.median_kwh[0], 0), count * load.upper_sd_kwh[0]
+    load = pump.load(periods_under(pump.weather, days, counted.astype(float)))
+    count = int(counted.sum())
+    expected_kwh = count * max(load.median_kwh[0], 0)
+    sd_kwh = count * load.upper_sd_kwh[0]
     return Audit(count, float(kwh[counted].sum()), float(expected_kwh), float(sd_kwh))

@@ -10,7 +10,7 @@ from heatcast.core.arrays import Floats, Ints
 
 DAYS_PER_YEAR = 365.2425
 _EPOCH = date(1970, 1, 1)
-_DECEMBER_SOLSTICE_DAY = -10.0
+_DECEMBER_SOLSTICE_DAY = -10.0  # 22 December 1969
 
 
 def day_of(when: date) -> int:
@@ -27,6 +27,7 @@ def local_day(time_s: float, zone: ZoneInfo) -> int:
 
 @lru_cache(maxsize=8192)
 def day_start_s(day: int, zone: ZoneInfo) -> int:
+    """The day's local midnight, in seconds since 1970."""
     return int(datetime.combine(date_of(day), time(), zone).timestamp())
 
 
@@ -38,6 +39,7 @@ def month_edges(day: int, first: int, count: int) -> Ints:
 
 
 def month_name(day: int) -> str:
+    """Such as "2027-01"."""
     return f"{date_of(day):%Y-%m}"
 
 

@@ -12,28 +12,38 @@ from heatcast.forecast.calendar import DAYS_PER_YEAR, winter_angle, year_angle
 
 # Europe has warmed by about 0.4 °C a decade since 1980. A long record can overrule this.
 WARMING_C_PER_YEAR = 0.04
+# Judgements of how far a site's trend may lie from that, and one year's mean from the trend. With
+# these two, a record's own trend gets half of the weight when it is 27 years long.
 WARMING_SD_C_PER_YEAR = 0.015
 ANNUAL_MEAN_SD_C = 0.6
+# The spread has a yearly wave only: the first three `harmonics`.
+_SD_TERMS = 3
+# A fitted wave can dip to zero, and no day's weather is certain.
+_SMALLEST_SD_C = 0.5
 
-GRID_STEP_DEG = 0.75
-GRID_UNIT_C = 0.1
+GRID_STEP_DEG = 0.75  # that of the source's maps
+GRID_UNIT_C = 0.1  # the grid is stored as whole numbers of this
 GRID_CENTRE_DAY = 27 * DAYS_PER_YEAR  # the middle of 1979 to 2014
 
 
 @dataclass(frozen=True)
 class Climate:
+    """A site's normal temperature and its spread, for any day."""
+
     source: Literal["file", "built-in"]
     mean_terms_c: Floats  # on `harmonics`, as of `centre_day`
-    sd_terms_c: Floats  # of daily means, on the first three `harmonics`
+    sd_terms_c: Floats  # of daily means, on the first `harmonics`
     centre_day: float
     warming_c_per_year: float
 
     def normal_c(self, days: Ints) -> Floats:
+        """Each day's usual mean temperature, with the warming up to that day."""
         years = (days - self.centre_day) / DAYS_PER_YEAR
         return harmonics(days) @ self.mean_terms_c + self.warming_c_per_year * years
 
     def daily_sd_c(self, days: Ints) -> Floats:
-        return np.maximum(harmonics(days)[..., :3] @ self.sd_terms_c, 0.5)
+        """The standard deviation of each day's mean temperature about its normal."""
+        return np.maximum(harmonics(days)[..., :_SD_TERMS] @ self.sd_terms_c, _SMALLEST_SD_C)
 
 
 def harmonics(days: Ints | Floats) -> Floats:
@@ -61,7 +71,8 @@ def fit_climate(days: Ints, temp_c: Floats) -> Climate:
 
     mean_terms = np.linalg.lstsq(waves, temp_c - trend * years)[0]
     anomaly_c = temp_c - trend * years - waves @ mean_terms
-    sd_terms = np.linalg.lstsq(waves[:, :3], np.abs(anomaly_c) * np.sqrt(np.pi / 2))[0]
+    # A normal distribution's standard deviation is sqrt(pi / 2) times its mean absolute value.
+    sd_terms = np.linalg.lstsq(waves[:, :_SD_TERMS], np.abs(anomaly_c) * np.sqrt(np.pi / 2))[0]
     return Climate("file", mean_terms, sd_terms, centre_day, trend)
 
 
@@ -74,12 +85,15 @@ def built_in_climate(latitude: float, longitude: float) -> Climate:
     terms = np.tensordot(weights, grid[row : row + 2, column : column + 2], 2) * GRID_UNIT_C
 
     # The grid has no variability. As a rule it grows with the seasons' swing, most in winter.
-    swing_c = np.hypot(terms[1], terms[2])
-    winter_sd_c, summer_sd_c = np.clip(0.43 * swing_c, 1.5, 6.5), np.clip(0.32 * swing_c, 1.2, 3.5)
+    # These shares and limits are a rule of thumb, which a climate file replaces.
+    _, yearly_cos_c, yearly_sin_c, *_ = terms
+    swing_c = np.hypot(yearly_cos_c, yearly_sin_c)
+    winter_sd_c = np.clip(0.43 * swing_c, 1.5, 6.5)
+    summer_sd_c = np.clip(0.32 * swing_c, 1.2, 3.5)
     days = np.arange(365)
-    winter = (1 + np.cos(winter_angle(days - 25, latitude))) / 2
+    winter = (1 + np.cos(winter_angle(days - 25, latitude))) / 2  # the cold lags the solstice
     sd_c = summer_sd_c + (winter_sd_c - summer_sd_c) * winter
-    sd_terms = np.linalg.lstsq(harmonics(days)[:, :3], sd_c)[0]
+    sd_terms = np.linalg.lstsq(harmonics(days)[:, :_SD_TERMS], sd_c)[0]
     return Climate("built-in", terms, sd_terms, GRID_CENTRE_DAY, WARMING_C_PER_YEAR)
 
 

@@ -9,11 +9,14 @@ import numpy as np
 from heatcast.core.arrays import Flags, Floats, Ints, ratio
 from heatcast.forecast.calendar import day_start_s
 
+# Three years with a leap day. More would slow the fit, for days that say little about today.
 HISTORY_DAYS = 1096
 # Scaling up less than this would mostly measure the time of day.
 MIN_DAY_COVERAGE = 0.6
 # A daily temperature comes as one reading, but a few hours of an hourly one are not a daily mean.
 MIN_TEMP_HOURS = 12
+# A pump cycles, so scaling up less of an hour than this would make false peaks.
+_MIN_HOUR_COVERAGE = 0.75
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,7 @@ class History:
         )
 
     def on(self, days: Ints, column: Floats, outside: float) -> Floats:
-        """Look one of the columns up by day."""
+        """Look one of the columns up by day. Days beyond the history get `outside`."""
         index = days - self.first_day
         inside = (index >= 0) & (index < len(column))
         return np.append(column, outside)[np.where(inside, index, -1)]
@@ -80,8 +83,9 @@ def daily_history(hours: Hours, zone: ZoneInfo, first_day: int, end_day: int) ->
     edges_s = np.array([day_start_s(day, zone) for day in range(first_day, end_day + 1)])
     count = end_day - first_day
     inside = (hours.start_s >= edges_s[0]) & (hours.start_s < edges_s[-1])
-    start_s, kwh = hours.start_s[inside], hours.energy_kwh[inside]
-    coverage, temp_c = hours.coverage[inside], hours.temp_c[inside]
+    start_s = hours.start_s[inside]
+    kwh = hours.energy_kwh[inside]
+    coverage = hours.coverage[inside]
     row = np.searchsorted(edges_s, start_s, side="right") - 1
     length_h = np.diff(edges_s) / 3600
 
@@ -91,20 +95,21 @@ def daily_history(hours: Hours, zone: ZoneInfo, first_day: int, end_day: int) ->
     # Clocks change at night, so later hours keep their distance from the day's end.
     since_midnight_h = (start_s - edges_s[row]) // 3600
     shift_h = np.where(since_midnight_h >= 2, 24 - length_h[row], 0).astype(int)
-    resolved = (coverage >= 0.75) & ~hours.spread[inside]
+    resolved = (coverage >= _MIN_HOUR_COVERAGE) & ~hours.spread[inside]
     hourly_kw = np.full((count, 24), np.nan)
     local_hour = np.clip(since_midnight_h + shift_h, 0, 23)
     hourly_kw[row[resolved], local_hour[resolved]] = kwh[resolved] / coverage[resolved]
 
     own = ~hours.spread_over_days[inside]
     own_h = per_day(coverage * own)
+    usable = own_h >= MIN_DAY_COVERAGE * length_h
     return History(
         first_day=first_day,
         length_h=length_h,
         measured_kwh=per_day(kwh),
         covered_h=per_day(coverage),
-        daily_kwh=ratio(24 * per_day(kwh * own), own_h * (own_h >= MIN_DAY_COVERAGE * length_h)),
-        temp_c=_daily_temp_c(row, since_midnight_h, temp_c, count),
+        daily_kwh=np.where(usable, ratio(24 * per_day(kwh * own), own_h), np.nan),
+        temp_c=_daily_temp_c(row, since_midnight_h, hours.temp_c[inside], count),
         hourly_kw=hourly_kw,
     )
 
@@ -118,8 +123,9 @@ def _daily_temp_c(row: Ints, hour: Ints, temp_c: Floats, count: int) -> Floats:
     np.maximum.at(last_h, row, hour)
     readings = np.bincount(row, minlength=count)
     day_before = np.append(0, readings[:-1])[:count]
+    # A lone reading is a daily mean if it follows another, or starts a series at midnight.
     daily_source = (day_before == 1) | ((first_h == 0) & (day_before == 0))
     one_for_the_day = (readings == 1) & daily_source
     usable = one_for_the_day | (last_h - first_h >= MIN_TEMP_HOURS)
     total_c = np.bincount(row, weights=temp_c[known], minlength=count).astype(float)
-    return ratio(total_c, (readings * usable).astype(float))
+    return np.where(usable, ratio(total_c, readings.astype(float)), np.nan)

@@ -20,8 +20,10 @@ def _z_scores(probabilities: Floats) -> Floats:
 
 
 _RUNGS_Z = _z_scores(np.array(LADDER_PERCENTILES) / 100)
-# Equally likely outcomes stand in for a distribution, so no random numbers are needed.
+# Equally likely outcomes stand in for a distribution, so no random numbers are needed. An odd
+# count has one at the median. More would reach further into the tails, at more cost.
 _OUTCOMES_Z = _z_scores((np.arange(25) + 0.5) / 25)
+# [rung, outcome]: the weights that interpolate a ladder onto equally likely weathers.
 RUNGS_TO_OUTCOMES = np.array(
     [np.interp(_OUTCOMES_Z, _RUNGS_Z, row) for row in np.eye(len(_RUNGS_Z))]
 )
@@ -55,7 +57,9 @@ _MEASURED = Estimated()
 
 
 def forecast_months(pump: FittedPump, zone: ZoneInfo, estimated: Estimated = _MEASURED) -> Months:
-    history, weather = pump.history, pump.weather
+    """This month and the next eleven, over every pairing of weather and the pump's own error."""
+    history = pump.history
+    weather = pump.weather
     edge_days = month_edges(pump.state.today, 0, MONTHS)
     edges_s = np.array([day_start_s(day, zone) for day in edge_days.tolist()])
     days = day_grid(edge_days[:-1])
@@ -72,10 +76,11 @@ def forecast_months(pump: FittedPump, zone: ZoneInfo, estimated: Estimated = _ME
     daily_kwh = load.at(_OUTCOMES_Z).reshape(MONTHS, len(_RUNGS_Z), -1)
     open_kwh = open_days[:, None, None] * daily_kwh
     by_rung = measured_kwh[:, None, None] + open_kwh
-    estimated_kwh = estimated.this_month_kwh * (np.arange(MONTHS) == 0)
+    estimated_kwh = np.zeros(MONTHS)
+    estimated_kwh[0] = estimated.this_month_kwh
     if estimated.share:
-        in_doubt_kwh = estimated_kwh[:, None, None] + estimated.share * open_kwh
-        by_rung = _widened(by_rung, in_doubt_kwh, estimated.relative_error)
+        unmetered_kwh = estimated_kwh[:, None, None] + estimated.share * open_kwh
+        by_rung = _widened(by_rung, unmetered_kwh, estimated.relative_error)
     outcomes = RUNGS_TO_OUTCOMES.T @ by_rung  # [month, weather, own]
     temp_c = weather.temp_c[np.minimum(days - weather.first_day, len(weather.temp_c) - 1)]
     return Months(
@@ -91,8 +96,8 @@ def forecast_months(pump: FittedPump, zone: ZoneInfo, estimated: Estimated = _ME
     )
 
 
-def _widened(kwh: Floats, in_doubt_kwh: Floats, relative_error: float) -> Floats:
+def _widened(kwh: Floats, unmetered_kwh: Floats, relative_error: float) -> Floats:
     """Cross the outcomes on the last axis with those of an independent error. The mean stays."""
     factors = np.exp(relative_error * _OUTCOMES_Z)
-    crossed = kwh[..., None] + in_doubt_kwh[..., None] * (factors / factors.mean() - 1)
+    crossed = kwh[..., None] + unmetered_kwh[..., None] * (factors / factors.mean() - 1)
     return np.asarray(np.maximum(crossed, 0).reshape(*kwh.shape[:-1], -1))

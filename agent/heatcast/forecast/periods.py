@@ -29,10 +29,12 @@ class Periods:
 
 
 def day_grid(first_days: Ints) -> Ints:
+    """[period, day]: `MAX_DAYS` days from each first day. Weights cut them to length."""
     return first_days[:, None] + _POSITIONS
 
 
 def periods_under(weather: Weather, days: Ints, weight: Floats) -> Periods:
+    """Give `days`, [period, day], their felt temperatures from `weather`."""
     index = np.clip(days - weather.first_day, 0, len(weather.felt_c) - 1)
     return Periods(days, weight, weather.felt_c[index], weather.felt_sd_c[index])
 
@@ -44,7 +46,7 @@ def weather_ladder(periods: Periods, offset_sd_c: float, rungs_z: Floats) -> Per
     """
     share = periods.weight / periods.weight.sum(axis=1, keepdims=True)
     sd_c = periods.felt_sd_c
-    offset_c = offset_sd_c * (sd_c > 0)
+    offset_c = np.where(sd_c > 0, offset_sd_c, 0)  # a measured day has no unknown offset
     covariance_with_mean = sd_c * ((share * sd_c) @ _CORRELATION)
     covariance_with_mean += offset_c * periods.mean(offset_c)[:, None]
     mean_sd_c = np.sqrt(periods.mean(covariance_with_mean))

@@ -10,6 +10,8 @@ from heatcast.forecast.history import History
 
 @dataclass(frozen=True)
 class Site:
+    """What the maths knows of an installation, apart from its readings and its climate."""
+
     latitude: float
     pump_type: str | None = None
     rated_kw: float | None = None
@@ -36,11 +38,11 @@ class FleetPrior:
         mean, covariance = np.array(self.hint_mean), np.array(self.hint_covariance)
         known = np.flatnonzero(~np.isnan(hints))
         gain = np.linalg.solve(covariance[np.ix_(known, known)], covariance[known, -1])
-        surprise = hints[known] - mean[known]
-        # A hint far outside the fleet is as likely a typing error as a giant.
+        departure = hints[known] - mean[known]
+        # A hint far outside the fleet is as likely a typing error as a very large pump.
         limit = 4 * np.sqrt(np.diag(covariance)[known])
         variance = covariance[-1, -1] - gain @ covariance[known, -1]
-        return float(mean[-1] + gain @ np.clip(surprise, -limit, limit)), float(np.sqrt(variance))
+        return float(mean[-1] + gain @ np.clip(departure, -limit, limit)), float(np.sqrt(variance))
 
 
 def size_hints(site: Site, history: History) -> Floats:
@@ -58,5 +60,6 @@ def size_hints(site: Site, history: History) -> Floats:
 
 def running_kw(history: History) -> float:
     """A high daily peak. Even in summer, hot water shows how big the compressor is."""
+    # Under 0.3 kW the compressor hardly ran. The quantile passes over a rare backup heater.
     peaks_kw = history.peak_kw[history.peak_kw > 0.3]
     return float(np.quantile(peaks_kw, 0.9)) if len(peaks_kw) >= 3 else np.nan

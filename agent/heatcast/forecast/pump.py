@@ -13,7 +13,7 @@ from heatcast.forecast.periods import Periods
 from heatcast.forecast.prior import FleetPrior, Site
 from heatcast.forecast.weather import Outlook, Weather, expected_weather
 
-Z_90 = 1.2815515655446004
+Z_90 = 1.2815515655446004  # the standard normal distribution's 90th percentile
 
 
 class Model(Protocol):
@@ -50,6 +50,7 @@ class FittedPump:
     state: PumpState
 
     def load(self, periods: Periods) -> Load:
+        """The signature's daily load in each period, as the model corrects it."""
         rows = build_rows(self.state, periods)
         change, below, above = self.model.predict(rows.features).T * rows.unit_kwh
         return Load(

@@ -12,22 +12,26 @@ from heatcast.forecast.history import History
 PERSISTENCE_DAYS = 4.0
 # An outlook keeps half of its weight at this lead, about where daily forecasts lose their skill.
 OUTLOOK_HALF_WEIGHT_DAYS = 10.0
+# Outlooks come daily. This bridges a weekend's outage, and then drops a feed that has stopped.
 OUTLOOK_MAX_AGE_DAYS = 3
 
-# A building's mass makes today's load depend on the last few days.
+# A building's mass makes today's load depend on the last few days. These weights, today's first,
+# are a judgement: each is about half of the one before. A longer memory suits heavier buildings.
 _MEMORY = np.array([0.55, 0.25, 0.12, 0.05, 0.03])
 _LAGS = np.arange(len(_MEMORY))
 # How much of one day's departure from normal is felt, given that the days before were alike.
 FELT_SHARE = float(_MEMORY @ np.exp(-_LAGS / PERSISTENCE_DAYS))
+# The felt temperature's standard deviation, as a share of the daily mean's.
 _FELT_SD_SHARE = np.sqrt(
     _MEMORY @ np.exp(-np.abs(_LAGS[:, None] - _LAGS) / PERSISTENCE_DAYS) @ _MEMORY
 )
 
-# Whole seasons run warm or cold, by more than day-to-day persistence explains.
+# Whole seasons run warm or cold, by more than day-to-day persistence explains. This is a
+# judgement: a larger value is slower to take a mild season for a sensor's offset.
 _SEASON_SD_C = 0.4
 # Priors for (site's sensor - climate), as (weight, mean °C, sd °C). A nearby station's record is
 # usually right, unless the sensor sits in the sun or on a warm wall. The grid averages over hills
-# and fields, while people live in valleys and towns.
+# and fields, while people live in valleys and towns. The numbers are judgements.
 _OFFSET_PRIORS = {
     "file": np.array([[0.9, 0.0, 0.15], [0.1, 0.0, 2.0]]),
     "built-in": np.array([[0.9, 0.7, 1.3], [0.1, 0.0, 4.0]]),
@@ -64,12 +68,14 @@ def site_offset_c(history: History, climate: Climate) -> tuple[float, float]:
     if known.any():
         days = history.days[known]
         anomaly_c = np.mean(history.temp_c[known] - climate.normal_c(days))
+        # Persistent weather gives about one independent value in twice its span.
         spells = 1 + len(days) / (2 * PERSISTENCE_DAYS)
         noise = np.mean(climate.daily_sd_c(days) ** 2) / spells + _SEASON_SD_C**2
         total = variance + noise
         evidence = -0.5 * (anomaly_c - mean) ** 2 / total - 0.5 * np.log(total)
         weight = weight * np.exp(evidence - evidence.max())
-        mean, variance = mean + (anomaly_c - mean) * variance / total, variance * noise / total
+        mean = mean + (anomaly_c - mean) * variance / total
+        variance = variance * noise / total
     offset_c = np.average(mean, weights=weight)
     spread = np.average(variance + (mean - offset_c) ** 2, weights=weight)
     return float(offset_c), float(np.sqrt(spread))
@@ -85,24 +91,24 @@ def expected_weather(
     """Cover the history, this month and the next eleven. `known_future` is for backtests only."""
     days = np.arange(min(history.first_day, today - 31), today + 367)
     offset_c, offset_sd_c = site_offset_c(history, climate)
-    normal_c, normal_sd_c = climate.normal_c(days) + offset_c, climate.daily_sd_c(days)
+    normal_c = climate.normal_c(days) + offset_c
 
     # Today's mean is not complete, and would be biased towards the night.
     measured_c = np.where(days < today, history.on(days, history.temp_c, np.nan), np.nan)
     if known_future is not None:
         measured_c = known_future.on(days, known_future.temp_c, np.nan)
     anomaly_c = measured_c - normal_c
-    trust = (~np.isnan(anomaly_c)).astype(float)
+    trust = (~np.isnan(anomaly_c)).astype(float)  # the share of a departure that is believed
 
-    foreseen = np.zeros(len(days), dtype=bool)
+    in_outlook = np.zeros(len(days), dtype=bool)
     if outlook is not None and 0 <= today - outlook.issued_day <= OUTLOOK_MAX_AGE_DAYS:
-        foreseen = np.isin(days, outlook.days) & (days >= today) & (trust == 0)
-        lead_days = days[foreseen] - outlook.issued_day
-        trust[foreseen] = 0.5 ** ((lead_days / OUTLOOK_HALF_WEIGHT_DAYS) ** 2)
+        in_outlook = np.isin(days, outlook.days) & (days >= today) & (trust == 0)
+        lead_days = days[in_outlook] - outlook.issued_day
+        trust[in_outlook] = 0.5 ** ((lead_days / OUTLOOK_HALF_WEIGHT_DAYS) ** 2)
         # An outlook is for the open air, as a station's record is; the grid's error is not in it.
         sensor_bias_c = offset_c if climate.source == "file" else 0.0
-        foreseen_c = np.interp(days[foreseen], outlook.days, outlook.temp_c) + sensor_bias_c
-        anomaly_c[foreseen] = foreseen_c - normal_c[foreseen]
+        outlook_c = np.interp(days[in_outlook], outlook.days, outlook.temp_c) + sensor_bias_c
+        anomaly_c[in_outlook] = outlook_c - normal_c[in_outlook]
 
     # Each day without a temperature inherits a fading share of the last one's departure.
     position = np.arange(len(days))
@@ -115,8 +121,8 @@ def expected_weather(
         first_day=int(days[0]),
         temp_c=temp_c,
         felt_c=np.convolve(padded_c, _MEMORY, mode="valid"),
-        felt_sd_c=_FELT_SD_SHARE * normal_sd_c * np.sqrt(1 - trust**2),
+        felt_sd_c=_FELT_SD_SHARE * climate.daily_sd_c(days) * np.sqrt(1 - trust**2),
         offset_c=offset_c,
         offset_sd_c=offset_sd_c,
-        outlook_days=int(foreseen.sum()),
+        outlook_days=int(in_outlook.sum()),
     )

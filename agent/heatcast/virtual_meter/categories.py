@@ -24,6 +24,7 @@ class Labels(NamedTuple):
     voivodeship: str | None = None
 
     def categories(self) -> dict[str, str | None]:
+        """A plain value, or None, for each of `CATEGORY_NAMES`."""
         device_type, x3, voivodeship = map(_plain, self)
         distributor = _DISTRIBUTORS.get(voivodeship or "")
         both = device_type and distributor and f"{device_type} {distributor}"

@@ -11,10 +11,9 @@ from heatcast.forecast.calendar import waves
 from heatcast.virtual_meter.categories import CATEGORY_NAMES, Labels
 from heatcast.virtual_meter.channels import roles_of, statistics_of
 
-LOOKBACK_HOURS = 2
-Vocabulary = Mapping[
-    str, Sequence[str]
-]  # for each category, its values in the order of their codes
+LOOKBACK_HOURS = 2  # `cwu_spike` is the change of a change
+# For each category, its values in the order of their codes.
+Vocabulary = Mapping[str, Sequence[str]]
 
 # Sums in another order differ in their last bits, which could put a tree on its other branch.
 _DECIMALS = 6
@@ -49,7 +48,8 @@ def meter_features(
     hours: MeterHours, channels: Sequence[str], vocabulary: Vocabulary
 ) -> dict[str, Floats]:
     """NaN where unknown. An hour's features use nothing from after that hour."""
-    wanted, roles = statistics_of(channels), roles_of(channels)
+    wanted = statistics_of(channels)
+    roles = roles_of(channels)
     features = {name: np.round(hours.statistics[name], _DECIMALS) for name in wanted}
     mean = {role: features[f"{channel}_mean"] for role, channel in roles.items()}
     follows = np.diff(hours.start_s, prepend=0) == HOUR_S
@@ -66,9 +66,10 @@ def meter_features(
     for name, (first, second) in _BETWEEN_SENSORS.items():
         if first in mean and second in mean:
             features[name] = mean[first] - mean[second]
-    if "tank" in mean:
+    if "tank" in mean:  # "cwu" is the Polish abbreviation for domestic hot water
         features["cwu_demand"] = np.maximum(-features["delta_tank"], 0)
-        features["cwu_spike"] = 1.0 * (change(features["cwu_demand"]) >= _SPIKE[roles["tank"]])
+        spike = change(features["cwu_demand"]) >= _SPIKE[roles["tank"]]
+        features["cwu_spike"] = spike.astype(float)
     month = hours.start_s.astype("datetime64[s]").astype("datetime64[M]").astype(np.int64) % 12 + 1
     features |= waves("hour", hours.start_s // HOUR_S % 24 / 24) | waves("month", month / 12)
     rounded = {name: np.round(values, _DECIMALS) for name, values in features.items()}
@@ -77,7 +78,8 @@ def meter_features(
 
 def _codes(hours: MeterHours, vocabulary: Vocabulary) -> dict[str, Floats]:
     """A value that training never saw counts as unknown."""
-    categories, columns = [labels.categories() for labels in hours.labels], {}
+    categories = [labels.categories() for labels in hours.labels]
+    columns = {}
     for name in CATEGORY_NAMES:
         code = {value: number for number, value in enumerate(vocabulary.get(name, ()))}
         codes = [code.get(each[name] or "", np.nan) for each in categories]
