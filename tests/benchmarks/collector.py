@@ -42,7 +42,8 @@ client.connect("127.0.0.1", int(sys.argv[1]))
 client.loop_forever()
 """
 HEATCAST = [sys.executable, "-m", "heatcast"]
-PUMPS_PER_FEEDER, ROUNDS = 20, 3
+PUMPS_PER_FEEDER = 20
+ROUNDS = 3
 
 
 def publish(broker, pumps):
@@ -64,8 +65,8 @@ def cpu_s(process):
 
 def stored(db):
     try:
-        with FleetDatabase(db) as database, database.transaction():
-            return database.query("SELECT count(*) FROM pump")[0][0]
+        with FleetDatabase(db) as database, database.transaction() as connection:
+            return connection.exec_driver_sql("SELECT count(*) FROM pump").scalar()
     except StoreError:
         return 0
 
@@ -82,7 +83,9 @@ def collect_cpu_s(broker, db, pumps):
 
 def overview_s(browser, db, capacities):
     """The first visit, and the median of later ones."""
-    port, page, times_s = free_port(), browser.new_page(), []
+    port = free_port()
+    page = browser.new_page()
+    times_s = []
     command = [*HEATCAST, "serve", "--db", db, "--capacities", capacities, "--port", str(port)]
     with subprocess.Popen(command, stderr=subprocess.PIPE) as server:
         server.stderr.readline()

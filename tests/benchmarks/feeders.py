@@ -27,13 +27,16 @@ from heatcast_trainer.forecast.scoring import MAX_SILENCE_DAYS, MIN_HISTORY_DAYS
 from heatcast_trainer.forecast.training import Recipe
 from heatcast_trainer.learners.base import Budget
 
-SIZES, FEEDERS = (5, 20, 100), 30
-HEATING_MONTHS, ADDED = (10, 11, 12, 1, 2, 3, 4), 1.4
+SIZES = (5, 20, 100)
+FEEDERS = 30
+HEATING_MONTHS = (10, 11, 12, 1, 2, 3, 4)
+ADDED = 1.4
 
 
 def observe(model, device):
     """Each of a device's months, peaks and audits that can be judged."""
-    history, months, peaks, audits = device.history, [], [], []
+    history = device.history
+    months, peaks, audits = [], [], []
     for issued in backtest.issue_days(device):
         pump = backtest.pump_on(model, device, issued)
         seen = pump.state.days.day
@@ -79,7 +82,8 @@ def observe(model, device):
 
 
 def random_feeders(keyed_rows, size):
-    rng, by_key = np.random.default_rng(0), defaultdict(list)
+    rng = np.random.default_rng(0)
+    by_key = defaultdict(list)
     for key, row in keyed_rows:
         by_key[key].append(row)
     for key, rows in sorted(by_key.items()):
@@ -91,10 +95,11 @@ def random_feeders(keyed_rows, size):
 def report_ranges(months):
     for size in SIZES:
         keys, feeders = zip(*random_feeders(months, size), strict=True)
-        sums, squares = np.sum(feeders, axis=1), np.sum(np.array(feeders)[..., 1] ** 2, axis=1)
-        own_sd_kwh = totals.own_sd(squares, sums[:, 1])
+        sums = np.sum(feeders, axis=1)
+        own_sd_kwh = totals.own_sd(np.array(feeders)[..., 1].T)
         low, middle, high = totals.quantiles(sums[:, 2:], own_sd_kwh, np.zeros(len(sums))).T
-        actual, first = sums[:, 0], np.array(keys)[:, 1] == 0
+        actual = sums[:, 0]
+        first = np.array(keys)[:, 1] == 0
         inside = (low <= actual) & (actual <= high)
         wape = np.abs(middle - actual).sum() / actual.sum()
         print(

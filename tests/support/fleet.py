@@ -15,7 +15,7 @@ from heatcast.core.timestamps import iso
 from heatcast.issuing.issuer import Issuer
 from heatcast.operator import store
 from heatcast.operator.database import FleetDatabase
-from heatcast.operator.inbox import sort_message
+from heatcast.operator.inbox import classify
 from heatcast.store.database import Database
 from support.gateway import PUMP
 
@@ -69,7 +69,7 @@ def deliver(db, *messages):
             message if isinstance(message, tuple) else (forecast_topic(message["pump_id"]), message)
         )
         payload = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
-        items.append(sort_message(topic, payload, NOW_S))
+        items.append(classify(topic, payload, NOW_S))
     with FleetDatabase(db, create=True) as database:
         store.save(database, items, NOW_S)
 

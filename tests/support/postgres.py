@@ -22,7 +22,8 @@ class Postgres:
     """A server of its own, on loopback."""
 
     def __enter__(self):
-        self.folder, self.port = Path(tempfile.mkdtemp()), free_port()
+        self.folder = Path(tempfile.mkdtemp())
+        self.port = free_port()
         self._user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
         if self._user:
             shutil.chown(self.folder, self._user)
@@ -42,7 +43,8 @@ class Postgres:
         self._run("pg_ctl", "stop", "--mode=fast")
 
     def new_database(self, options=""):
-        server, name = f"postgresql://heatcast@127.0.0.1:{self.port}", f"db_{secrets.token_hex(4)}"
+        server = f"postgresql://heatcast@127.0.0.1:{self.port}"
+        name = f"db_{secrets.token_hex(4)}"
         with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name} {options}")
         return f"{server}/{name}"

@@ -38,10 +38,11 @@ def collect(db: str, **connection: Any) -> None:
     from heatcast.operator.collector import Collector
     from heatcast.operator.database import FleetDatabase
 
-    broker, stop = broker_from(connection), shutdown_event()
+    broker = broker_from(connection)
+    stop = shutdown_event()
     show_progress("heatcast")
     with FleetDatabase(db, create=True) as database:
-        Collector(broker, database).run(stop)
+        Collector(broker, database, time.time).run(stop)
 
 
 @click.command()
@@ -66,11 +67,11 @@ def report(
     from heatcast.operator.fleet import Fleet
     from heatcast.operator.grid import read_grid
 
-    if as_json + as_csv + (event_id is not None) > 1:
+    if [as_json, as_csv, event_id is not None].count(True) > 1:
         raise HeatcastError("give only one of --json, --csv and --openadr")
     grid = read_grid(capacities, feeders)
-    with FleetDatabase(db) as database, database.transaction():
-        found = Fleet(database, grid, time.time()).report()
+    with FleetDatabase(db) as database, database.transaction() as connection:
+        found = Fleet(connection, grid, time.time()).report()
     if as_json:
         click.echo(msgspec.json.encode(found))
     elif event_id is not None:
@@ -79,8 +80,9 @@ def report(
         click.echo(formats.as_csv(found), nl=False)
     else:
         click.echo(formats.as_table(found))
-    for note in found.notes if as_csv or event_id is not None else ():
-        click.echo(f"Note: {formats.printable(note)}", err=True)
+    if as_csv or event_id is not None:  # these formats have no place for notes
+        for note in found.notes:
+            click.echo(f"Note: {formats.printable(note)}", err=True)
 
 
 @click.command()
@@ -112,7 +114,8 @@ def serve(
     token_file: Path | None,
 ) -> None:
     """Serve the operator's page and a read-only JSON API."""
-    from heatcast.operator.web.server import Site, read_token, serve_site
+    from heatcast.operator.web.server import read_token, serve_page
+    from heatcast.operator.web.settings import PageSettings
 
     show_progress("heatcast")
-    serve_site(Site(db, capacities, feeders, read_token(token_file)), host, port)
+    serve_page(PageSettings(db, capacities, feeders, read_token(token_file)), host, port, time.time)

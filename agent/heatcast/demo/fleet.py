@@ -30,7 +30,8 @@ from heatcast.mqtt.visit import visit
 from heatcast.operator.database import FleetDatabase
 from heatcast.operator.fleet import Fleet
 from heatcast.operator.grid import Grid
-from heatcast.operator.web.server import Site, serve_site
+from heatcast.operator.web.server import serve_page
+from heatcast.operator.web.settings import PageSettings
 from heatcast.store.database import Database
 
 # Each feeder's pumps, and the share of its made-up capacity that its peak takes.
@@ -44,8 +45,12 @@ _FEEDERS = {
 }
 _OTHER_KW_PER_PUMP = 2
 _PAST_MONTHS = 3
-_STUCK_HEATERS_KW, _SILENT_PUMPS, _SILENT_S = {3: 1.5, 20: 0.9}, (12, 25), 9 * 86400
-_ZONE, _TOPIC = ZoneInfo("Europe/Warsaw"), "demo/district"
+# Made-up faults, by the number of the house: heaters stuck all last month, and silent meters.
+_STUCK_HEATERS_KW = {3: 1.5, 20: 0.9}
+_SILENT_PUMPS = (12, 25)
+_SILENT_S = 9 * 86400
+_ZONE = ZoneInfo("Europe/Warsaw")
+_TOPIC = "demo/district"
 _PUMP = """
 [[pump]]
 id = "{id}"
@@ -57,14 +62,17 @@ timezone = "{zone}"
 
 
 def play_fleet(port: int | None) -> None:
+    """Serve the page until stopped, on a free port unless one is given."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that the other processes end too
     feeders = [name for name, (count, _) in _FEEDERS.items() for _ in range(count)]
-    ids, now_s = [f"house-{n + 1:02}" for n in range(len(feeders))], hour_of(time.time())
+    ids = [f"house-{n + 1:02}" for n in range(len(feeders))]
+    now_s = hour_of(time.time())
     edges = month_edges(local_day(now_s, _ZONE), -_PAST_MONTHS, _PAST_MONTHS)
     starts_s = [day_start_s(day, _ZONE) for day in edges.tolist()]
     with TemporaryDirectory() as name, embedded_broker() as url:
         folder = Path(name)
-        config, db = folder / "heatcast.toml", str(folder / "fleet.db")
+        config = folder / "heatcast.toml"
+        db = str(folder / "fleet.db")
         pumps = (
             _PUMP.format(
                 id=id, feeder=feeder, house=House(), zone=_ZONE, sources=hourly_sources(_TOPIC, id)
@@ -83,25 +91,20 @@ def play_fleet(port: int | None) -> None:
                 f"Playing {_PAST_MONTHS} months of {len(ids)} SIMULATED houses through MQTT..."
             )
             publish_all(link, _TOPIC, _readings(ids, starts_s, now_s))
-            _wait(
-                db,
-                lambda fleet: (
-                    _last_reading_at(fleet, ids[0])
-                    == iso(now_s)
-                    == _last_reading_at(fleet, ids[-1])
-                ),
-            )
+            _wait(db, lambda fleet: all(_has_read(fleet, id, now_s) for id in (ids[0], ids[-1])))
             _publish_past_forecasts(link, config, starts_s[1:])
             _write_capacities(db, folder / "capacities.csv")
             port = port or free_port()
             show_progress("heatcast.operator.web")
             click.echo(f"Open http://127.0.0.1:{port} in a browser. Ctrl-C ends the demo.")
-            serve_site(Site(db, folder / "capacities.csv", banner="SIMULATED"), "127.0.0.1", port)
+            settings = PageSettings(db, folder / "capacities.csv", banner="SIMULATED")
+            serve_page(settings, "127.0.0.1", port, time.time)
 
 
 def _readings(ids: list[str], month_starts_s: list[int], now_s: int) -> Iterator[dict[str, float]]:
     """One message an hour for the district, with a field for each house."""
-    rng, hours = np.random.default_rng(0), (now_s - month_starts_s[0]) // 3600
+    rng = np.random.default_rng(0)
+    hours = (now_s - month_starts_s[0]) // 3600
     houses = [
         House(
             loss_kw_per_k=rng.uniform(0.1, 0.24),
@@ -112,12 +115,12 @@ def _readings(ids: list[str], month_starts_s: list[int], now_s: int) -> Iterator
         for _ in ids
     ]
     runs = [simulate(house, month_starts_s[0], hours, seed=1) for house in houses]  # one weather
-    start_s, kwh = runs[0].start_s, np.array([run.energy_kwh for run in runs])
+    start_s = runs[0].start_s
+    kwh = np.array([run.energy_kwh for run in runs])
     kwh *= rng.lognormal(0, 0.15, kwh.shape)
+    last_month = (start_s >= month_starts_s[-2]) & (start_s < month_starts_s[-1])
     for number, heater_kw in _STUCK_HEATERS_KW.items():
-        kwh[number] += heater_kw * (
-            (start_s >= month_starts_s[-2]) & (start_s < month_starts_s[-1])
-        )
+        kwh[number, last_month] += heater_kw
     for hour, time_s in enumerate(start_s.tolist()):
         silent = _SILENT_PUMPS if time_s > now_s - _SILENT_S else ()
         energies = {id: round(kwh[n, hour], 3) for n, id in enumerate(ids) if n not in silent}
@@ -134,25 +137,30 @@ def _publish_past_forecasts(link: Link, path: Path, times_s: list[int]) -> None:
 
 
 def _write_capacities(db: str, path: Path) -> None:
-    with FleetDatabase(db) as database, database.transaction():
-        feeders = Fleet(database, Grid(), time.time()).report().feeders
+    with FleetDatabase(db) as database, database.transaction() as connection:
+        feeders = Fleet(connection, Grid(), time.time()).report().feeders
     lines = ["feeder,capacity_kw,other_load_kw"]
     for feeder in feeders:
-        other_kw, (_, share) = _OTHER_KW_PER_PUMP * feeder.pumps, _FEEDERS[feeder.feeder or ""]
+        other_kw = _OTHER_KW_PER_PUMP * feeder.pumps
+        _, share = _FEEDERS[feeder.feeder or ""]
         lines.append(f"{feeder.feeder},{round((feeder.peak_kw + other_kw) / share)},{other_kw}")
     path.write_text("\n".join(lines))
 
 
-def _last_reading_at(fleet: Fleet, pump_id: str) -> str | None:
+def _has_read(fleet: Fleet, pump_id: str, until_s: int) -> bool:
     found = fleet.pump(pump_id)
-    return found.forecast.basis.last_reading_at if found else None
+    return found is not None and found.forecast.basis.last_reading_at == iso(until_s)
 
 
 def _wait(db: str, is_ready: Callable[[Fleet], bool]) -> None:
     deadline_s = time.monotonic() + PATIENCE_S
     while time.monotonic() < deadline_s:
-        with suppress(StoreError), FleetDatabase(db) as database, database.transaction():
-            if is_ready(Fleet(database, Grid(), time.time())):
+        with (
+            suppress(StoreError),
+            FleetDatabase(db) as database,
+            database.transaction() as connection,
+        ):
+            if is_ready(Fleet(connection, Grid(), time.time())):
                 return
         time.sleep(0.3)
     raise HeatcastError(f"the forecasts did not come within {PATIENCE_S} s")

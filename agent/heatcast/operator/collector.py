@@ -4,6 +4,7 @@ import logging
 import math
 import threading
 import time
+from collections.abc import Callable
 
 from paho.mqtt.client import Client, MQTTMessage
 
@@ -12,24 +13,34 @@ from heatcast.core.errors import HeatcastError, StoreError
 from heatcast.mqtt.link import Link, Session
 from heatcast.operator import store
 from heatcast.operator.database import FleetDatabase
-from heatcast.operator.inbox import TOPICS, Item, Received, SetAside, sort_message
+from heatcast.operator.inbox import TOPICS, Item, Received, SetAside, classify
 
 log = logging.getLogger(__name__)
 
 # Far above the limit for a message, since the broker drops larger ones without a word to us.
 _MAX_PACKET_BYTES = 8 * 2**20
-_SAVE_EVERY_S, _RETRY_S, _SUMMARY_EVERY_S = 0.2, 2, 10
+# The longest that a message waits to be stored and acknowledged, when few arrive.
+_SAVE_EVERY_S = 0.2
+# The pause after a failed save, so that not every message tries the database again.
+_RETRY_S = 2
+# The log gets one line for all that arrived in this time, not one for each message.
+_SUMMARY_EVERY_S = 10
+# These two bound the memory: while the database is away, and when bad topics keep coming.
 _MAX_WAITING = 20_000
-_MAX_WARNED_TOPICS = 1000
+_MAX_WARNINGS = 1000
 
 
 class Collector:
-    def __init__(self, broker: Broker, database: FleetDatabase) -> None:
-        self._database, self._lock = database, threading.Lock()
+    """Stores messages in batches. `clock` gives seconds since 1970."""
+
+    def __init__(self, broker: Broker, database: FleetDatabase, clock: Callable[[], float]) -> None:
+        self._database = database
+        self._clock = clock
+        self._lock = threading.Lock()
         self._waiting: list[Item] = []
         self._unacknowledged: list[tuple[Client, int]] = []
         self._failed_s = -math.inf
-        self._problem = ""
+        self._failing = False
         self._forecasts = self._set_aside = 0  # since the last summary
         self._warned: set[object] = set()
         session = Session(
@@ -42,16 +53,17 @@ class Collector:
         self.link = Link("broker", broker, session)
 
     def run(self, stop: threading.Event) -> None:
+        """Collect until `stop` is set, and then save what is waiting."""
         self.link.start()
-        summed_s = time.monotonic()
+        summarised_s = time.monotonic()
         try:
             while not stop.wait(_SAVE_EVERY_S):
                 if TOPICS[0] in self.link.refused_topics:
                     raise HeatcastError(f"the broker refused the subscription to {TOPICS[0]}")
                 with self._lock:
                     self._save()
-                    if time.monotonic() - summed_s > _SUMMARY_EVERY_S:
-                        summed_s = time.monotonic()
+                    if time.monotonic() - summarised_s > _SUMMARY_EVERY_S:
+                        summarised_s = time.monotonic()
                         self._summarise()
         finally:
             self.link.stop()
@@ -64,9 +76,7 @@ class Collector:
             if len(self._waiting) >= _MAX_WAITING:
                 return  # the database is away; the broker keeps what it can deliver again
             if message.payload:  # an empty one only clears a retained topic
-                self._waiting.append(
-                    sort_message(message.topic, bytes(message.payload), time.time())
-                )
+                self._waiting.append(classify(message.topic, bytes(message.payload), self._clock()))
             if message.qos:
                 self._unacknowledged.append((client, message.mid))
             # The broker pauses once its window is full, so half a window is the time to commit.
@@ -78,13 +88,14 @@ class Collector:
             return
         try:
             if self._waiting:
-                store.save(self._database, self._waiting, time.time())
+                store.save(self._database, self._waiting, self._clock())
         except StoreError as error:
-            if not self._problem:
+            if not self._failing:
                 log.error("%s; retrying", error)
-            self._problem, self._failed_s = str(error), time.monotonic()
+            self._failing = True
+            self._failed_s = time.monotonic()
             return
-        if self._problem:
+        if self._failing:
             log.info("saving works again")
         if len(self._waiting) >= _MAX_WAITING:
             self.link.reconnect()  # for what was turned away
@@ -92,22 +103,24 @@ class Collector:
             if client.is_connected():
                 client.ack(mid, 1)
         for item in self._waiting:
-            self._forecasts += isinstance(item, Received)
-            if isinstance(item, SetAside):
+            if isinstance(item, Received):
+                self._forecasts += 1
+            elif isinstance(item, SetAside):
                 self._set_aside += 1
-                self._warn_once(
-                    item[:2], f"set aside as {item.reason}: {item.topic}: {item.detail}"
-                )
-        self._problem, self._waiting, self._unacknowledged = "", [], []
+                text = f"set aside as {item.reason}: {item.topic}: {item.detail}"
+                self._warn_once((item.reason, item.topic), text)
+        self._failing = False
+        self._waiting.clear()
+        self._unacknowledged.clear()
 
     def _summarise(self) -> None:
-        if self._problem or not (self._forecasts or self._set_aside):
+        if self._failing or not (self._forecasts or self._set_aside):
             return
         log.info("stored %d forecasts, and set %d messages aside", self._forecasts, self._set_aside)
         self._forecasts = self._set_aside = 0
         try:
-            with self._database.transaction():
-                rivals = store.rival_claims(self._database)
+            with self._database.transaction() as connection:
+                rivals = store.rival_claims(connection)
         except StoreError:
             return  # the next save reports it
         for pump_id, gateways in rivals.items():
@@ -115,6 +128,6 @@ class Collector:
             self._warn_once(text, text)
 
     def _warn_once(self, key: object, text: str) -> None:
-        if key not in self._warned and len(self._warned) < _MAX_WARNED_TOPICS:
+        if key not in self._warned and len(self._warned) < _MAX_WARNINGS:
             self._warned.add(key)
             log.warning("%s", text)

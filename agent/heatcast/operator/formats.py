@@ -3,6 +3,8 @@
 import csv
 import io
 
+from msgspec.structs import astuple
+
 from heatcast.core.terminal import table
 from heatcast.files.spreadsheet import as_text
 from heatcast.operator.views import Feeder, Report
@@ -15,10 +17,10 @@ STATES = {
     "no_readings": "no readings yet",
     "retired": "retired",
 }
-_LISTED = 10
+_LISTED = 10  # lines in each section under the table, so that the report stays short
 
 
-def when(feeder: Feeder) -> str:
+def _when_over(feeder: Feeder) -> str:
     """When the load is expected to pass the capacity."""
     if len(feeder.months_over) == len(feeder.months):
         return "every month"
@@ -28,22 +30,20 @@ def when(feeder: Feeder) -> str:
 
 
 def as_table(report: Report) -> str:
+    """The feeders for a terminal, followed by whatever needs a look."""
+
     def kw(value: float | None) -> str:
         return "" if value is None else f"{value:,.1f}"
 
     titles = ["feeder", "pumps", "stale", "MWh a year", "normal kW", "cold kW", "peak kW"]
     rows = [[*titles, "other kW", "capacity", "headroom", "over capacity"]]
     for feeder in report.feeders:
-        days, year_kwh = feeder.profiles, sum(month.energy_kwh.mean for month in feeder.months)
+        year_kwh = sum(month.energy_kwh.mean for month in feeder.months)
         counts = f"{feeder.pumps:,}", f"{feeder.stale_pumps:,}", f"{year_kwh / 1000:,.1f}"
-        loads = (
-            days.normal.peak_kw,
-            days.design_cold.peak_kw,
-            feeder.peak_kw,
-            feeder.other_load_kw or None,
-        )
-        sizes = map(kw, (*loads, feeder.capacity_kw, feeder.headroom_kw))
-        rows.append([printable(feeder.feeder or NO_FEEDER), *counts, *sizes, when(feeder)])
+        peaks = feeder.profiles.normal.peak_kw, feeder.profiles.design_cold.peak_kw, feeder.peak_kw
+        limits = feeder.other_load_kw or None, feeder.capacity_kw, feeder.headroom_kw
+        sizes = map(kw, (*peaks, *limits))
+        rows.append([printable(feeder.feeder or NO_FEEDER), *counts, *sizes, _when_over(feeder)])
     sections = {
         "Flagged pumps": [
             f"{p.pump_id}: {p.excess_kwh:,.0f} kWh too much in {p.flagged_month}"
@@ -66,9 +66,11 @@ def as_table(report: Report) -> str:
     }
     parts = [table(rows, right=range(1, 10)) if report.feeders else "No pump is counted so far."]
     for title, lines in sections.items():
-        if lines:
-            more = [f"and {len(lines) - _LISTED:,} more; --json lists all"] * (len(lines) > _LISTED)
-            parts.append("\n  ".join([title, *map(printable, lines[:_LISTED]), *more]))
+        shown = [printable(line) for line in lines[:_LISTED]]
+        if len(lines) > _LISTED:
+            shown.append(f"and {len(lines) - _LISTED:,} more; --json lists all")
+        if shown:
+            parts.append("\n  ".join([title, *shown]))
     return "\n\n".join(parts)
 
 
@@ -87,20 +89,11 @@ def as_csv(report: Report) -> str:
     writer.writerow(["feeder", "pumps", "stale_pumps", "month", *energies, *loads, *limits])
     for feeder in report.feeders:
         normal, cold = feeder.profiles.normal, feeder.profiles.design_cold
+        about = as_text(feeder.feeder or ""), feeder.pumps, feeder.stale_pumps
+        peaks_kw = normal.peak_kw, cold.peak_kw
+        limits_kw = cold.headroom_kw, feeder.capacity_kw, feeder.other_load_kw
         for month in feeder.months:
-            energy = month.energy_kwh
-            writer.writerow(
-                [
-                    *(as_text(feeder.feeder or ""), feeder.pumps, feeder.stale_pumps, month.month),
-                    *(energy.mean, energy.p10, energy.p50, energy.p90),
-                    *(
-                        month.mean_kw,
-                        month.peak_kw,
-                        month.headroom_kw,
-                        normal.peak_kw,
-                        cold.peak_kw,
-                    ),
-                    *(cold.headroom_kw, feeder.capacity_kw, feeder.other_load_kw),
-                ]
-            )
+            energies_kwh = astuple(month.energy_kwh)
+            loads_kw = month.mean_kw, month.peak_kw, month.headroom_kw
+            writer.writerow([*about, month.month, *energies_kwh, *loads_kw, *peaks_kw, *limits_kw])
     return text.getvalue()

@@ -31,6 +31,7 @@ class Grid:
 
 
 def read_grid(capacities_file: Path | None, feeders_file: Path | None) -> Grid:
+    """Read the CSV files of `--capacities` and `--feeders`. Either may be absent."""
     grid = Grid()
     if capacities_file is not None:
         _read_capacities(capacities_file, grid)
@@ -70,7 +71,7 @@ def _read_feeders(path: Path, grid: Grid) -> None:
     pumps = table.cells("pump_id" if table.has("pump_id") else "pump")
     for (line, pump_id), (_, name) in zip(pumps, table.cells("feeder"), strict=True):
         if not name:
-            continue  # the gateway's word stands
+            continue  # the feeder that the gateway names applies
         if not pump_id:
             raise InputFileError(f"{path}, line {line}: the pump has no id")
         if feeder_key(grid.feeders.setdefault(pump_id, name)) != feeder_key(name):

@@ -9,21 +9,29 @@ from heatcast.config.schema import is_id
 from heatcast.core.message import LADDER_PERCENTILES, Forecast, Health, forecast_topic, health_topic
 from heatcast.core.timestamps import PLAUSIBLE_S, parse_time
 from heatcast.operator.calendar import month_after, utc_start_s
-from heatcast.operator.numbers import RUNGS, numbers_of, packed
+from heatcast.operator.numbers import numbers_of
 
 TOPICS = (forecast_topic("+"), health_topic("+"))
+# A forecast takes about a third of this.
 MAX_BYTES = 16 * 1024
+# A forecast from the future would outrank the true ones that follow it, so a gateway's clock may
+# be only this far ahead of ours.
 CLOCK_SLACK_S = 15 * 60
 
 Reason = Literal["invalid", "oversized", "future", "wrong_topic"]
 
-_MAX_VALUE, _MAX_COUNT, _MAX_TEXT = 1e9, 2**53, 200
+_MAX_VALUE = 1e9  # far beyond any pump, and small enough that sums of squares stay finite
+_MAX_COUNT = 2**53  # up to here, JSON readers that use floats keep integers exact
+_MAX_TEXT = 200  # characters of a sender's text that we store and show
+_RUNGS = len(LADDER_PERCENTILES)
 _DAY_S = 86400
 _decode_forecast = msgspec.json.Decoder(Forecast).decode
 _decode_health = msgspec.json.Decoder(Health).decode
 
 
 class Received(NamedTuple):
+    """A forecast that passed the checks."""
+
     forecast: Forecast
     issued_s: int
     reading_s: int  # of the last reading; 0 if there is none
@@ -41,16 +49,24 @@ class SetAside(NamedTuple):
 Item = Received | Health | SetAside
 
 
-def sort_message(topic: str, payload: bytes, now_s: float) -> Item:
+def _escaped(text: str) -> str:
+    """Cut short, and without control codes."""
+    return repr(text[:_MAX_TEXT])[1:-1]
+
+
+def classify(topic: str, payload: bytes, now_s: float) -> Item:
+    """Decode and check a message. One that is at fault comes back as `SetAside`."""
+
     def aside(reason: Reason, detail: str) -> SetAside:
-        texts = (repr(text[:_MAX_TEXT])[1:-1] for text in (topic, detail))  # without control codes
-        return SetAside(reason, next(texts), next(texts), payload[:MAX_BYTES])
+        return SetAside(reason, _escaped(topic), _escaped(detail), payload[:MAX_BYTES])
 
     if len(payload) > MAX_BYTES:
         return aside("oversized", f"{len(payload):,} bytes; the limit is {MAX_BYTES:,}")
     try:
         if topic.endswith("/health"):
-            health = _checked_health(_decode_health(payload))
+            health = _decode_health(payload)
+            if not is_id(health.gateway_id):
+                return aside("invalid", "gateway_id is not 1 to 64 letters, digits and _ . : -")
             if topic != health_topic(health.gateway_id):
                 return aside("wrong_topic", f"it is from gateway {health.gateway_id}")
             return health
@@ -66,7 +82,9 @@ def sort_message(topic: str, payload: bytes, now_s: float) -> Item:
 
 def _checked(forecast: Forecast, issued_s: float, payload: bytes) -> Received:
     """What the schema cannot say. Raises ValueError."""
-    months, last, basis = forecast.months, forecast.last_month, forecast.basis
+    months = forecast.months
+    last = forecast.last_month
+    basis = forecast.basis
     calendar = tuple((month.month, month.start, month.end) for month in months)
     start_s, end_s = _first_month_s(last.month, calendar)
     if not (is_id(forecast.pump_id) and is_id(forecast.gateway_id)):
@@ -77,27 +95,22 @@ def _checked(forecast: Forecast, issued_s: float, payload: bytes) -> Received:
         raise ValueError(f"ladder_percentiles is not {list(LADDER_PERCENTILES)}")
     for month in months:
         energy = month.energy_kwh
-        if len(month.ladder_kwh) != RUNGS or not energy.p10 <= energy.p50 <= energy.p90:
-            raise ValueError(f"{month.month} needs {RUNGS} rungs, and p10, p50 and p90 in order")
+        if len(month.ladder_kwh) != _RUNGS or not energy.p10 <= energy.p50 <= energy.p90:
+            raise ValueError(f"{month.month} needs {_RUNGS} rungs, and p10, p50 and p90 in order")
     numbers = numbers_of(forecast)
-    shown = [
-        forecast.history_days,
-        basis.outdoor_temp_days,
-        last.measured_kwh or 0,
-        last.estimated_kwh,
-    ]
-    shown += (
-        [last.audit.days, last.audit.expected_kwh, abs(last.audit.excess_kwh)] if last.audit else []
-    )
-    shown += msgspec.structs.astuple(last.forecast.energy_kwh) if last.forecast else []
-    if max(*numbers, *shown) > _MAX_VALUE or forecast.sequence > _MAX_COUNT:
+    values = [numbers.view("<f8").max().item(), forecast.history_days, basis.outdoor_temp_days]
+    values += [last.measured_kwh or 0, last.estimated_kwh]
+    if last.audit:
+        values += [last.audit.days, last.audit.expected_kwh, abs(last.audit.excess_kwh)]
+    if last.forecast:
+        values += msgspec.structs.astuple(last.forecast.energy_kwh)
+    if max(values) > _MAX_VALUE or forecast.sequence > _MAX_COUNT:
         raise ValueError("a value is beyond any heat pump's")
     if not start_s <= issued_s < end_s:
         raise ValueError("issued_at is not in the first month")
     reading_s = parse_time(basis.last_reading_at)[0] if basis.last_reading_at else 0
-    return Received(
-        forecast, int(issued_s), int(min(reading_s, issued_s)), packed(numbers), payload
-    )
+    reading_s = min(reading_s, issued_s)
+    return Received(forecast, int(issued_s), int(reading_s), numbers.tobytes(), payload)
 
 
 @lru_cache(maxsize=256)  # a fleet has few calendars
@@ -105,12 +118,9 @@ def _first_month_s(last_month: str, calendar: tuple[tuple[str, ...], ...]) -> tu
     """Its start and end, if the months follow one another and fit their edges."""
     edges_s = [parse_time(text)[0] for text in (calendar[0][1], *(end for _, _, end in calendar))]
     for number, (name, start, _) in enumerate(calendar):
-        joined = start == calendar[number - 1][2] or not number
-        if not (
-            joined
-            and name == month_after(last_month, number + 1)
-            and "01" <= last_month[5:] <= "12"
-        ):
+        joined = number == 0 or start == calendar[number - 1][2]
+        in_turn = name == month_after(last_month, number + 1) and "01" <= last_month[5:] <= "12"
+        if not (joined and in_turn):
             raise ValueError("the months do not follow one another")
     for edge_s, (name, _, _) in zip(edges_s, calendar, strict=False):
         if abs(edge_s - utc_start_s(name)) > _DAY_S or edge_s < PLAUSIBLE_S[0]:
@@ -118,9 +128,3 @@ def _first_month_s(last_month: str, calendar: tuple[tuple[str, ...], ...]) -> tu
     if not 27 * _DAY_S < edges_s[-1] - edges_s[-2] < 32 * _DAY_S:
         raise ValueError("the last month is not a month long")
     return edges_s[0], edges_s[1]
-
-
-def _checked_health(health: Health) -> Health:
-    if not is_id(health.gateway_id):
-        raise ValueError("gateway_id is not 1 to 64 letters, digits and _ . : -")
-    return health

@@ -9,7 +9,7 @@ from heatcast.operator.formats import NO_FEEDER
 from heatcast.operator.views import FeederMonth, Report
 
 _PAYLOAD_TYPE = "USAGE_FORECAST"
-_MAX_NAME = 128
+_MAX_NAME = 128  # characters; OpenADR's limit for names and ids
 
 
 def report_body(report: Report, event_id: str, client_name: str) -> dict[str, Any]:
@@ -18,7 +18,7 @@ def report_body(report: Report, event_id: str, client_name: str) -> dict[str, An
         from openadr3.entities.raw import RawReport
     except ImportError as error:
         raise HeatcastError("OpenADR needs heatcast's `operator` extra") from error
-    names = [_fitted(feeder.feeder or NO_FEEDER) for feeder in report.feeders]
+    names = [_shortened(feeder.feeder or NO_FEEDER) for feeder in report.feeders]
     for name in (event_id, client_name):
         if not 1 <= len(name) <= _MAX_NAME:
             raise HeatcastError(f"OpenADR takes names of 1 to {_MAX_NAME} characters, not {name!r}")
@@ -37,7 +37,7 @@ def report_body(report: Report, event_id: str, client_name: str) -> dict[str, An
     return body
 
 
-def _fitted(name: str) -> str:
+def _shortened(name: str) -> str:
     """One gateway's long name must not hold up the report. The hash keeps two such apart."""
     digest = f"~{zlib.crc32(name.encode()):08x}"
     return name if len(name) <= _MAX_NAME else name[: _MAX_NAME - len(digest)] + digest
@@ -45,8 +45,9 @@ def _fitted(name: str) -> str:
 
 def _interval(number: int, month: FeederMonth) -> dict[str, Any]:
     # A local month does not start on the first in UTC, so "P1M" would end on the wrong day.
-    minutes = round((parse_time(month.end)[0] - parse_time(month.start)[0]) / 60)
-    duration = f"PT{minutes // 60}H" + f"{minutes % 60}M" * bool(minutes % 60)
+    length_s = parse_time(month.end)[0] - parse_time(month.start)[0]
+    hours, minutes = divmod(round(length_s / 60), 60)
+    duration = f"PT{hours}H{minutes}M" if minutes else f"PT{hours}H"
     return {
         "id": number,
         "intervalPeriod": {"start": month.start, "duration": duration},

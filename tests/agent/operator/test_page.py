@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from heatcast.demo.broker import free_port
 from heatcast.operator.web.app import create_app
-from heatcast.operator.web.server import Site
+from heatcast.operator.web.settings import PageSettings
 from support import eventually
 from support.fleet import NOW_S, deliver, flagged, forecast, heatcast, report
 
@@ -16,7 +16,7 @@ TOKEN = "0123456789abcdef"
 
 
 @pytest.fixture
-def site(tmp_path):
+def settings(tmp_path):
     db = str(tmp_path / "fleet.db")
     deliver(
         db,
@@ -30,7 +30,7 @@ def site(tmp_path):
         (f"heatcast/v1/{SCRIPT.replace('/', '')}/forecast", b"?"),
     )
     (tmp_path / "capacities.csv").write_text(f"feeder,capacity_kw\n=1+1,10\n{SCRIPT},6\n")
-    return Site(db, tmp_path / "capacities.csv")
+    return PageSettings(db, tmp_path / "capacities.csv")
 
 
 @pytest.fixture
@@ -54,9 +54,11 @@ def visit(browser):
 
 
 @pytest.fixture
-def overview(site, spawn, visit):
+def overview(settings, spawn, visit):
     port = free_port()
-    _, log = spawn("serve", "--db", site.db, "--capacities", site.capacities, "--port", port)
+    _, log = spawn(
+        "serve", "--db", settings.db, "--capacities", settings.capacities, "--port", port
+    )
     eventually(lambda: "serving" in log())
     return visit(f"http://127.0.0.1:{port}")
 
@@ -118,11 +120,11 @@ def test_the_fleet_demo(spawn, visit):
     expect(page.locator("#past rect.band")).to_have_count(2)
 
 
-def test_the_api_gives_what_report_does_and_changes_nothing(site):
-    client = create_app(site).test_client()
+def test_the_api_gives_what_report_does_and_changes_nothing(settings):
+    client = create_app(settings, lambda: NOW_S).test_client()
     assert (
         client.get("/api/report").json["feeders"]
-        == report(site.db, "--capacities", site.capacities)["feeders"]
+        == report(settings.db, "--capacities", settings.capacities)["feeders"]
     )
     found = client.get("/api/feeder", query_string={"name": SCRIPT}).json
     assert sorted(pump["pump_id"] for pump in found["pumps"]) == ["a", "b"]
@@ -136,23 +138,23 @@ def test_the_api_gives_what_report_does_and_changes_nothing(site):
 
 def test_long_lists_come_in_pages(tmp_path):
     deliver(db := str(tmp_path / "fleet.db"), *(forecast(f"p{n}", f"F{n:03}") for n in range(120)))
-    client = create_app(Site(db)).test_client()
+    client = create_app(PageSettings(db), lambda: NOW_S).test_client()
     assert re.findall(r">(F\d+)<", client.get("/?feeders=3").text) == [
         f"F{n}" for n in range(100, 120)
     ]
     assert "/?q=f&amp;feeders=2#feeders" in client.get("/?q=f&feeders=nonsense").text
 
 
-def test_an_edited_table_shows_at_once_and_a_broken_one_is_named(site):
-    client = create_app(site).test_client()
+def test_an_edited_table_shows_at_once_and_a_broken_one_is_named(settings):
+    client = create_app(settings, lambda: NOW_S).test_client()
     assert client.get("/api/report").json["feeders"][0]["capacity_kw"] == 6
-    site.capacities.write_text("feeder,capacity_kw\n=1+1,3\n")
+    settings.capacities.write_text("feeder,capacity_kw\n=1+1,3\n")
     assert client.get("/api/report").json["feeders"][0]["capacity_kw"] == 3
-    site.capacities.write_text("feeder,capacity_kw\n=1+1,lots\n")
+    settings.capacities.write_text("feeder,capacity_kw\n=1+1,lots\n")
     assert (client.get("/").status_code, "line 2" in client.get("/").text) == (503, True)
 
 
-def test_another_address_needs_a_token(site, tmp_path):
+def test_another_address_needs_a_token(settings, tmp_path):
     serve = ["serve", "--db", tmp_path / "absent.db", "--host", "0.0.0.0"]
     assert "needs --token-file" in heatcast(*serve, exit_code=1)
     (tmp_path / "token").write_text("\n")
@@ -162,14 +164,14 @@ def test_another_address_needs_a_token(site, tmp_path):
 
 
 @pytest.mark.parametrize("path", ["/", "/api/report", "/report.csv", "/pump/a"])
-def test_with_a_token_everything_needs_it(site, path):
-    client = create_app(Site(site.db, token=TOKEN)).test_client()
+def test_with_a_token_everything_needs_it(settings, path):
+    client = create_app(PageSettings(settings.db, token=TOKEN), lambda: NOW_S).test_client()
     assert client.get(path).status_code == client.get(path, auth=("me", "żle")).status_code == 401
     assert client.get(path, auth=("anyone", TOKEN)).status_code == 200
     assert client.get(path, headers={"Authorization": f"Bearer {TOKEN}"}).status_code == 200
 
 
-def test_without_a_token_only_loopback_names_are_answered(site):
-    client = create_app(site).test_client()
+def test_without_a_token_only_loopback_names_are_answered(settings):
+    client = create_app(settings, lambda: NOW_S).test_client()
     hosts = ("127.0.0.1:8080", "localhost", "[::1]:8080", "rebound.invalid:8080")
     assert [client.get("/", headers={"Host": h}).status_code for h in hosts] == [200, 200, 200, 403]

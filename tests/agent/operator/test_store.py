@@ -1,6 +1,8 @@
 import json
 import random
 import sqlite3
+import subprocess
+import sys
 
 import pytest
 
@@ -20,14 +22,14 @@ TOPIC = forecast_topic("a")
 
 
 def contents(db):
-    with FleetDatabase(db) as database, database.transaction():
+    with FleetDatabase(db) as database, database.transaction() as connection:
         tables = ("pump", "first_forecast", "past_month", "claim")
-        return [sorted(database.query(f"SELECT * FROM {table}")) for table in tables]
+        return [sorted(connection.exec_driver_sql(f"SELECT * FROM {table}")) for table in tables]
 
 
 def detail(db, pump_id):
-    with FleetDatabase(db) as database, database.transaction():
-        return Fleet(database, Grid(), NOW_S).pump(pump_id)
+    with FleetDatabase(db) as database, database.transaction() as connection:
+        return Fleet(connection, Grid(), NOW_S).pump(pump_id)
 
 
 def on(day, **changes):
@@ -135,8 +137,8 @@ def test_a_bad_message_is_counted_and_set_aside(db, reason, topic, payload):
 def test_only_so_much_is_kept_aside(db, monkeypatch):
     monkeypatch.setattr(store, "_KEPT_ASIDE", 3)
     deliver(db, *((forecast_topic(f"p{n}"), b"?") for n in range(10)))
-    with FleetDatabase(db) as database, database.transaction():
-        assert len(Fleet(database, Grid(), NOW_S).set_aside()) == 3
+    with FleetDatabase(db) as database, database.transaction() as connection:
+        assert len(Fleet(connection, Grid(), NOW_S).set_aside()) == 3
     assert report(db)["set_aside"] == {"invalid": 10}
 
 
@@ -190,15 +192,16 @@ def test_postgresql_must_speak_utf8_and_answer_in_time(postgres, monkeypatch):
     with pytest.raises(StoreError, match="encoding UTF8"):
         FleetDatabase(postgres.new_database("ENCODING LATIN1 LOCALE 'C' TEMPLATE template0"), True)
     monkeypatch.setattr("heatcast.operator.database._TIMEOUT_S", 1)
-    with FleetDatabase(db := postgres.new_database(), True) as other, other.transaction(write=True):
-        other.query("LOCK TABLE pump IN SHARE MODE")
+    db = postgres.new_database()
+    with FleetDatabase(db, True) as other, other.transaction(write=True) as connection:
+        connection.exec_driver_sql("LOCK TABLE pump IN SHARE MODE")
         with pytest.raises(StoreError, match="statement timeout"):
             deliver(db, forecast("a"))
 
 
 def test_a_newer_schema_is_refused(db):
-    with FleetDatabase(db, create=True) as database, database.transaction(write=True):
-        database.query("UPDATE heatcast_store SET version = 99")
+    with FleetDatabase(db, create=True) as database, database.transaction(write=True) as connection:
+        connection.exec_driver_sql("UPDATE heatcast_store SET version = 99")
     with pytest.raises(StoreError, match="version 99, from a newer heatcast"):
         FleetDatabase(db, create=True)
 
@@ -228,3 +231,28 @@ def test_other_files_are_neither_made_nor_changed(tmp_path):
 def test_an_error_never_shows_the_password(start):
     url = f"{start}@127.0.0.1:{free_port()}/x"
     assert "secret" not in heatcast("report", "--db", url, exit_code=1)
+
+
+def test_a_reader_sees_one_moment_and_does_not_hold_up_the_collector(db):
+    deliver(db, forecast("a"))
+    with FleetDatabase(db) as database, database.transaction() as connection:
+        assert Fleet(connection, Grid(), NOW_S).report().pumps == 1
+        deliver(db, forecast("b"))
+        assert Fleet(connection, Grid(), NOW_S).report().pumps == 1
+    assert report(db)["pumps"] == 2
+
+
+def test_sqlite_syncs_each_commit_to_disk(tmp_path):
+    db = str(tmp_path / "fleet.db")
+    with FleetDatabase(db, create=True) as database, database.transaction() as connection:
+        assert connection.exec_driver_sql("PRAGMA synchronous").scalar() == 2  # FULL
+
+
+def test_a_plain_install_names_the_missing_extra():
+    script = "import sys; sys.modules['sqlalchemy'] = None; import heatcast.__main__"
+    result = subprocess.run(
+        [sys.executable, "-c", script, "report"], capture_output=True, text=True
+    )
+    assert (
+        result.stderr == "Error: this command needs SQLAlchemy, from heatcast's `operator` extra\n"
+    )

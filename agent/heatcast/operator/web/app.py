@@ -1,7 +1,7 @@
 """The pages and the API. Nothing here writes."""
 
 import hmac
-import time
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
@@ -20,11 +20,11 @@ from heatcast.operator.database import FleetDatabase
 from heatcast.operator.fleet import Fleet
 from heatcast.operator.grid import Grid, feeder_key, read_grid
 from heatcast.operator.web import charts
-from heatcast.operator.web.server import Site
+from heatcast.operator.web.settings import PageSettings
 
 Found = TypeVar("Found")
 
-_PAGE_ROWS = 50
+_PAGE_ROWS = 50  # longer lists are split, so that a large fleet's page stays quick to load
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self'; "
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -34,17 +34,18 @@ _HEADERS = {
 }
 
 
-def create_app(site: Site) -> Flask:
+def create_app(settings: PageSettings, clock: Callable[[], float]) -> Flask:
+    """`clock` gives seconds since 1970."""
     app = Flask(__name__)
-    app.config["SITE"] = site
+    app.config.update(SETTINGS=settings, CLOCK=clock)
     app.jinja_env.globals.update(
-        charts=charts, formats=formats, banner=site.banner, paged=_paged, RESTS_ON=RESTS_ON
+        charts=charts, formats=formats, banner=settings.banner, paged=_paged, RESTS_ON=RESTS_ON
     )
     app.jinja_env.filters.update(number=charts.number, moment=_moment)
-    app.before_request(_admit)
+    app.before_request(_check_access)
     app.after_request(_with_headers)
-    app.register_error_handler(HTTPException, _refusal)
-    app.register_error_handler(HeatcastError, _refusal)
+    app.register_error_handler(HTTPException, _error_response)
+    app.register_error_handler(HeatcastError, _error_response)
     routes: dict[str, Callable[..., Any]] = {
         "/": overview,
         "/feeder": feeder,
@@ -62,8 +63,9 @@ def create_app(site: Site) -> Flask:
 
 
 def overview() -> str:
+    wanted = request.args.get("q", "")
     with _fleet() as fleet:
-        report, wanted = fleet.report(), request.args.get("q", "")
+        report = fleet.report()
         pumps = fleet.search(wanted) if wanted.strip() else []
     key = feeder_key(wanted)
     feeders = [each for each in report.feeders if key in feeder_key(each.feeder)]
@@ -117,42 +119,42 @@ def api_set_aside() -> Response:
 
 @contextmanager
 def _fleet() -> Iterator[Fleet]:
-    site: Site = current_app.config["SITE"]
+    """The fleet as it is now, with the operator's tables read again if they have changed."""
+    settings: PageSettings = current_app.config["SETTINGS"]
+    files = settings.capacities, settings.feeders
     try:
-        changed = tuple(
-            path and path.stat().st_mtime_ns for path in (site.capacities, site.feeders)
-        )
+        changed = tuple(path.stat().st_mtime_ns for path in files if path)
     except OSError as error:
         raise HeatcastError(f"cannot read {error.filename}: {error.strerror}") from error
-    with FleetDatabase(site.db) as database, database.transaction():
-        yield Fleet(database, _grid(site, changed), time.time())
+    with FleetDatabase(settings.db) as database, database.transaction() as connection:
+        yield Fleet(connection, _grid(settings, changed), current_app.config["CLOCK"]())
 
 
 @lru_cache(maxsize=1)
-def _grid(site: Site, _changed: object) -> Grid:
-    return read_grid(site.capacities, site.feeders)
+def _grid(settings: PageSettings, _changed: object) -> Grid:
+    return read_grid(settings.capacities, settings.feeders)
 
 
-def _admit() -> None:
-    token, given = current_app.config["SITE"].token, request.authorization
+def _check_access() -> None:
+    token = current_app.config["SETTINGS"].token
+    given = request.authorization
+    secret = (given.token or given.password or "") if given else ""
     if token is None:
         # A web page elsewhere could point its own name at 127.0.0.1, and then read ours.
         if not is_loopback(urlsplit(f"//{request.host}").hostname or ""):
             abort(403, "Without a token, this page answers only as localhost or 127.0.0.1.")
-    elif not hmac.compare_digest(
-        ((given and (given.token or given.password)) or "").encode(), token.encode()
-    ):
+    elif not hmac.compare_digest(secret.encode(), token.encode()):
         abort(401, "Give the token as the password, with any user name, or as a bearer token.")
 
 
-def _refusal(error: Exception) -> Response:
+def _error_response(error: Exception) -> Response:
     status, text = 503, str(error)
     if isinstance(error, HTTPException):
         status, text = error.code or 500, error.description or error.name
-    in_api = request.path.startswith("/api/")
-    response = (
-        _json({"error": text}) if in_api else Response(render_template("error.html", text=text))
-    )
+    if request.path.startswith("/api/"):
+        response = _json({"error": text})
+    else:
+        response = Response(render_template("error.html", text=text))
     response.status_code = status
     if status == 401:
         response.headers["WWW-Authenticate"] = 'Basic realm="heatcast", charset="UTF-8"'
@@ -176,7 +178,7 @@ def _json(value: object) -> Response:
 
 def _paged(rows: Sequence[Found], name: str) -> tuple[Sequence[Found], int, int]:
     """The rows of the page that the argument `name` asks for, its number, and the last one's."""
-    last = max(-(-len(rows) // _PAGE_ROWS), 1)
+    last = max(math.ceil(len(rows) / _PAGE_ROWS), 1)
     page = min(max(request.args.get(name, 1, int), 1), last)
     return rows[(page - 1) * _PAGE_ROWS : page * _PAGE_ROWS], page, last
 

@@ -4,7 +4,7 @@ import logging
 import os
 import signal
 import sys
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
 
 from heatcast.config.credentials import is_loopback
@@ -12,22 +12,15 @@ from heatcast.core.errors import HeatcastError
 from heatcast.files.text import read_text
 from heatcast.operator.database import FleetDatabase
 from heatcast.operator.grid import read_grid
+from heatcast.operator.web.settings import PageSettings
 
 log = logging.getLogger(__name__)
 
-_MIN_TOKEN_LENGTH = 16
-
-
-@dataclass(frozen=True)
-class Site:
-    db: str
-    capacities: Path | None = None
-    feeders: Path | None = None
-    token: str | None = None
-    banner: str = ""
+_MIN_TOKEN_LENGTH = 16  # even in hexadecimal, that is 64 bits to guess
 
 
 def read_token(path: Path | None) -> str | None:
+    """From the file, or else from HEATCAST_TOKEN. None if there is neither."""
     token = read_text(path, 2**20) if path else os.environ.get("HEATCAST_TOKEN")
     if token is not None and len(token.strip()) < _MIN_TOKEN_LENGTH:
         raise HeatcastError(
@@ -37,9 +30,9 @@ def read_token(path: Path | None) -> str | None:
     return token and token.strip()
 
 
-def serve_site(site: Site, host: str, port: int) -> None:
-    """Until stopped."""
-    if site.token is None and not is_loopback(host):
+def serve_page(settings: PageSettings, host: str, port: int, clock: Callable[[], float]) -> None:
+    """Serve the page and the API until stopped. `clock` gives seconds since 1970."""
+    if settings.token is None and not is_loopback(host):
         raise HeatcastError(
             f"--host {host} lets other machines in, so it needs --token-file or HEATCAST_TOKEN"
         )
@@ -49,11 +42,12 @@ def serve_site(site: Site, host: str, port: int) -> None:
         from heatcast.operator.web.app import create_app
     except ImportError as error:
         raise HeatcastError("the page needs heatcast's `operator` extra") from error
-    read_grid(site.capacities, site.feeders)  # to fail now, not at the first visit
-    FleetDatabase(site.db).close()
+    read_grid(settings.capacities, settings.feeders)  # to fail now, not at the first visit
+    with FleetDatabase(settings.db):
+        app = create_app(settings, clock)
     try:
         server = waitress.create_server(
-            create_app(site), host=host, port=port, ident="heatcast", max_request_body_size=1024
+            app, host=host, port=port, ident="heatcast", max_request_body_size=1024
         )
     except (OSError, ValueError) as error:
         raise HeatcastError(f"cannot listen on {host}, port {port}: {error}") from error

@@ -1,0 +1,49 @@
+"""Brings a collector's database of an earlier version up to the tables in schema.py.
+
+To change the schema, edit schema.py or numbers.py, and append one function to `STEPS`. In it,
+`table.create(connection)` adds a table and `add_column` a column. After the last step, every pump's
+numbers are rebuilt from its message, so a step for a change to numbers.py alone does nothing.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+from sqlalchemy import Column, Connection, inspect, select
+from sqlalchemy.schema import CreateColumn
+
+from heatcast.core.message import Forecast
+from heatcast.operator.numbers import numbers_of
+from heatcast.operator.schema import about, pump
+
+# The first step leads from version 1 to version 2, and so on.
+STEPS: list[Callable[[Connection], None]] = []
+
+
+def newest_version() -> int:
+    return 1 + len(STEPS)
+
+
+def upgrade(connection: Connection) -> None:
+    """Run the steps that the database lacks, inside the caller's write transaction."""
+    # The lock makes a second program wait here, and then find that nothing is left to do.
+    version = connection.execute(select(about.c.version).with_for_update()).scalar_one()
+    if version < newest_version():
+        for step in STEPS[version - 1 :]:
+            step(connection)
+        _rebuild_numbers(connection)
+        connection.execute(about.update().values(version=newest_version()))
+
+
+def add_column(connection: Connection, column: Column[Any]) -> None:
+    """Add a column of schema.py, unless an earlier step has just made its table with it."""
+    table = column.table.name
+    if column.name not in {each["name"] for each in inspect(connection).get_columns(table)}:
+        definition = CreateColumn(column).compile(connection)
+        connection.exec_driver_sql(f"ALTER TABLE {table} ADD COLUMN {definition}")
+
+
+def _rebuild_numbers(connection: Connection) -> None:
+    for pump_id, message in connection.execute(select(pump.c.id, pump.c.message)).all():
+        numbers = numbers_of(msgspec.json.decode(message, type=Forecast))
+        connection.execute(pump.update().filter_by(id=pump_id).values(numbers=numbers.tobytes()))

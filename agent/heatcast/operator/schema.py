@@ -1,0 +1,92 @@
+"""The collector's tables, as a new database gets them. Times are seconds since 1970.
+
+A change here needs a step in migrations.py.
+"""
+
+from functools import partial
+from typing import Any
+
+from sqlalchemy import BigInteger, Column, Double, Integer, LargeBinary, MetaData, Table, Text
+
+metadata = MetaData()
+
+_key = partial(Column, type_=Text, primary_key=True)
+_required = partial(Column, nullable=False)
+
+
+def _issue_columns() -> list[Column[Any]]:
+    """Which forecast a row came from. Forecasts are ordered by these columns, in turn."""
+    return [
+        _required("issued_s", BigInteger),
+        _required("sequence", BigInteger),
+        _required("gateway_id", Text),
+    ]
+
+
+# One row: the schema's version, and the name of the collector's session at the broker.
+about = Table(
+    "heatcast_store", metadata, _required("version", Integer), _required("client_id", Text)
+)
+
+# Each pump's latest forecast.
+pump = Table(
+    "pump",
+    metadata,
+    _key("id"),
+    *_issue_columns(),
+    Column("feeder", Text),
+    _required("status", Text),
+    _required("first_month", Text),
+    Column("flagged_kwh", Double),  # last month's excess, if its audit raised a flag
+    _required("reading_s", BigInteger),  # of the last reading; 0 if there is none
+    Column("retired_s", BigInteger),
+    _required("numbers", LargeBinary),  # one numbers.NUMBERS, derived from the message
+    _required("message", LargeBinary),
+)
+
+# The first forecast that was issued in each month.
+first_forecast = Table(
+    "first_forecast",
+    metadata,
+    _key("pump"),
+    _key("month"),
+    *_issue_columns(),
+    _required("message", LargeBinary),
+)
+
+# The fullest, and then the latest, `last_month` that was sent about each month.
+past_month = Table(
+    "past_month",
+    metadata,
+    _key("pump"),
+    _key("month"),
+    _required("covered_tenths", Integer),
+    *_issue_columns(),
+    _required("account", LargeBinary),
+)
+
+# When each gateway last spoke for a pump.
+claim = Table(
+    "claim", metadata, _key("pump"), _key("gateway_id"), _required("issued_s", BigInteger)
+)
+
+# Each gateway's latest health message.
+gateway = Table(
+    "gateway", metadata, _key("id"), _required("healthy", Integer), _required("health", LargeBinary)
+)
+
+# How many messages were ever set aside, for each reason.
+set_aside_count = Table(
+    "set_aside_count", metadata, _key("reason"), _required("messages", BigInteger)
+)
+
+# The latest message that was set aside, for each reason and topic.
+set_aside = Table(
+    "set_aside",
+    metadata,
+    _key("reason"),
+    _key("topic"),
+    _required("received_s", BigInteger),
+    _required("detail", Text),
+    _required("payload", LargeBinary),
+)

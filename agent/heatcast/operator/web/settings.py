@@ -1,0 +1,13 @@
+"""What the page shows, and to whom."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class PageSettings:
+    db: str
+    capacities: Path | None = None
+    feeders: Path | None = None
+    token: str | None = None
+    banner: str = ""
