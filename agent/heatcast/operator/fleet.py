@@ -203,6 +203,5 @@ def _health(gateway: Row[Any]) -> Health:
 
 
 def _urgency(feeder: views.Feeder) -> tuple[bool, float, str]:
-    unknown = feeder.headroom_kw is None
     rank = -feeder.peak_kw if feeder.headroom_kw is None else feeder.headroom_kw
-    return unknown, rank, feeder.feeder or ""
+    return feeder.headroom_kw is None, rank, feeder.feeder or ""

@@ -25,8 +25,6 @@ _MAX_COUNT = 2**53  # up to here, JSON readers that use floats keep integers exa
 _MAX_TEXT = 200  # characters of a sender's text that we store and show
 _RUNGS = len(LADDER_PERCENTILES)
 _DAY_S = 86400
-_decode_forecast = msgspec.json.Decoder(Forecast).decode
-_decode_health = msgspec.json.Decoder(Health).decode
 
 
 class Received(NamedTuple):
@@ -64,13 +62,13 @@ def classify(topic: str, payload: bytes, now_s: float) -> Item:
         return aside("oversized", f"{len(payload):,} bytes; the limit is {MAX_BYTES:,}")
     try:
         if topic.endswith("/health"):
-            health = _decode_health(payload)
+            health = msgspec.json.decode(payload, type=Health)
             if not is_id(health.gateway_id):
                 return aside("invalid", "gateway_id is not 1 to 64 letters, digits and _ . : -")
             if topic != health_topic(health.gateway_id):
                 return aside("wrong_topic", f"it is from gateway {health.gateway_id}")
             return health
-        forecast = _decode_forecast(payload)
+        forecast = msgspec.json.decode(payload, type=Forecast)
         if topic != forecast_topic(forecast.pump_id):
             return aside("wrong_topic", f"it is for pump {forecast.pump_id}")
         if (issued_s := parse_time(forecast.issued_at)[0]) > now_s + CLOCK_SLACK_S:

@@ -2,14 +2,13 @@
 
 import hmac
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import lru_cache
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+from typing import TypeVar
 from urllib.parse import urlsplit
 
 import msgspec
-from flask import Flask, Response, abort, current_app, render_template, request
+from flask import Flask, Response, abort, render_template, request
 from werkzeug.exceptions import HTTPException
 
 from heatcast.config.credentials import is_loopback
@@ -23,6 +22,7 @@ from heatcast.operator.web import charts
 from heatcast.operator.web.settings import PageSettings
 
 Found = TypeVar("Found")
+View = Callable[..., str | Response]
 
 _PAGE_ROWS = 50  # longer lists are split, so that a large fleet's page stays quick to load
 _HEADERS = {
@@ -37,97 +37,30 @@ _HEADERS = {
 def create_app(settings: PageSettings, clock: Callable[[], float]) -> Flask:
     """`clock` gives seconds since 1970."""
     app = Flask(__name__)
-    app.config.update(SETTINGS=settings, CLOCK=clock)
     app.jinja_env.globals.update(
         charts=charts, formats=formats, banner=settings.banner, paged=_paged, RESTS_ON=RESTS_ON
     )
     app.jinja_env.filters.update(number=charts.number, moment=_moment)
-    app.before_request(_check_access)
+    app.before_request(partial(_check_access, settings.token))
     app.after_request(_with_headers)
     app.register_error_handler(HTTPException, _error_response)
     app.register_error_handler(HeatcastError, _error_response)
-    routes: dict[str, Callable[..., Any]] = {
-        "/": overview,
-        "/feeder": feeder,
-        "/pump/<pump_id>": pump,
-        "/attention": attention,
-        "/report.csv": report_csv,
-        "/api/report": api_report,
-        "/api/feeder": api_feeder,
-        "/api/pumps/<pump_id>": api_pump,
-        "/api/set-aside": api_set_aside,
-    }
-    for rule, view in routes.items():
-        app.get(rule)(view)
+    for rule, view in _VIEWS.items():
+        app.add_url_rule(rule, view.__name__, partial(_answer, view, settings, clock))
     return app
 
 
-def overview() -> str:
-    wanted = request.args.get("q", "")
-    with _fleet() as fleet:
-        report = fleet.report()
-        pumps = fleet.search(wanted) if wanted.strip() else []
-    key = feeder_key(wanted)
-    feeders = [each for each in report.feeders if key in feeder_key(each.feeder)]
-    return render_template(
-        "overview.html", report=report, feeders=feeders, pumps=pumps, wanted=wanted
-    )
-
-
-def feeder() -> str:
-    with _fleet() as fleet:
-        found = _or_404(fleet.feeder(request.args.get("name")), "feeder")
-    return render_template("feeder.html", feeder=found.feeder, pumps=found.pumps)
-
-
-def pump(pump_id: str) -> str:
-    with _fleet() as fleet:
-        found = _or_404(fleet.pump(pump_id), "pump")
-    return render_template("pump.html", **msgspec.structs.asdict(found))
-
-
-def attention() -> str:
-    with _fleet() as fleet:
-        return render_template("attention.html", report=fleet.report(), aside=fleet.set_aside())
-
-
-def report_csv() -> Response:
-    with _fleet() as fleet:
-        # Without the mark, spreadsheets guess the encoding.
-        return Response(formats.as_csv(fleet.report()).encode("utf-8-sig"), mimetype="text/csv")
-
-
-def api_report() -> Response:
-    with _fleet() as fleet:
-        return _json(fleet.report())
-
-
-def api_feeder() -> Response:
-    with _fleet() as fleet:
-        return _json(_or_404(fleet.feeder(request.args.get("name")), "feeder"))
-
-
-def api_pump(pump_id: str) -> Response:
-    with _fleet() as fleet:
-        return _json(_or_404(fleet.pump(pump_id), "pump"))
-
-
-def api_set_aside() -> Response:
-    with _fleet() as fleet:
-        return _json(fleet.set_aside())
-
-
-@contextmanager
-def _fleet() -> Iterator[Fleet]:
-    """The fleet as it is now, with the operator's tables read again if they have changed."""
-    settings: PageSettings = current_app.config["SETTINGS"]
+def _answer(
+    view: View, settings: PageSettings, clock: Callable[[], float], **path: str
+) -> str | Response:
+    """Call a view with the fleet as it is now, and the operator's tables as they are now."""
     files = settings.capacities, settings.feeders
     try:
-        changed = tuple(path.stat().st_mtime_ns for path in files if path)
+        changed = tuple(file.stat().st_mtime_ns for file in files if file)
     except OSError as error:
         raise HeatcastError(f"cannot read {error.filename}: {error.strerror}") from error
     with FleetDatabase(settings.db) as database, database.transaction() as connection:
-        yield Fleet(connection, _grid(settings, changed), current_app.config["CLOCK"]())
+        return view(Fleet(connection, _grid(settings, changed), clock()), **path)
 
 
 @lru_cache(maxsize=1)
@@ -135,8 +68,65 @@ def _grid(settings: PageSettings, _changed: object) -> Grid:
     return read_grid(settings.capacities, settings.feeders)
 
 
-def _check_access() -> None:
-    token = current_app.config["SETTINGS"].token
+def overview(fleet: Fleet) -> str:
+    wanted = request.args.get("q", "")
+    report = fleet.report()
+    pumps = fleet.search(wanted) if wanted.strip() else []
+    feeders = [each for each in report.feeders if feeder_key(wanted) in feeder_key(each.feeder)]
+    return render_template(
+        "overview.html", report=report, feeders=feeders, pumps=pumps, wanted=wanted
+    )
+
+
+def feeder(fleet: Fleet) -> str:
+    found = _or_404(fleet.feeder(request.args.get("name")), "feeder")
+    return render_template("feeder.html", feeder=found.feeder, pumps=found.pumps)
+
+
+def pump(fleet: Fleet, pump_id: str) -> str:
+    found = _or_404(fleet.pump(pump_id), "pump")
+    return render_template("pump.html", **msgspec.structs.asdict(found))
+
+
+def attention(fleet: Fleet) -> str:
+    return render_template("attention.html", report=fleet.report(), aside=fleet.set_aside())
+
+
+def report_csv(fleet: Fleet) -> Response:
+    # Without the byte-order mark, spreadsheets guess the encoding.
+    return Response(formats.as_csv(fleet.report()).encode("utf-8-sig"), mimetype="text/csv")
+
+
+def api_report(fleet: Fleet) -> Response:
+    return _json(fleet.report())
+
+
+def api_feeder(fleet: Fleet) -> Response:
+    return _json(_or_404(fleet.feeder(request.args.get("name")), "feeder"))
+
+
+def api_pump(fleet: Fleet, pump_id: str) -> Response:
+    return _json(_or_404(fleet.pump(pump_id), "pump"))
+
+
+def api_set_aside(fleet: Fleet) -> Response:
+    return _json(fleet.set_aside())
+
+
+_VIEWS: dict[str, View] = {
+    "/": overview,
+    "/feeder": feeder,
+    "/pump/<pump_id>": pump,
+    "/attention": attention,
+    "/report.csv": report_csv,
+    "/api/report": api_report,
+    "/api/feeder": api_feeder,
+    "/api/pumps/<pump_id>": api_pump,
+    "/api/set-aside": api_set_aside,
+}
+
+
+def _check_access(token: str | None) -> None:
     given = request.authorization
     secret = (given.token or given.password or "") if given else ""
     if token is None:
