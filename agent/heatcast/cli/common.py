@@ -50,6 +50,7 @@ def broker_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def broker_from(options: dict[str, Any]) -> Broker:
+    """The broker that `broker_options` describe. An error names the option."""
     try:
         broker = msgspec.convert(options, Broker)
     except msgspec.ValidationError as error:

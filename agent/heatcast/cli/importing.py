@@ -73,7 +73,8 @@ def import_file(
     except ValueError as error:
         raise HeatcastError(f"--interval {error}") from None
     all_series = read_series(file, list(map(Mapping.parse, columns)), Spelling(zone, **spelling))
-    keep, keep_s = f"storage.keep ({config.storage.keep})", parse_duration_s(config.storage.keep)
+    keep = f"storage.keep ({config.storage.keep})"
+    keep_s = parse_duration_s(config.storage.keep)
     with sole_importer(config.state_dir), Database(config.state_dir) as database:
         outcome = import_series(database, pump, all_series, options, keep_s, time.time())
 

@@ -18,7 +18,7 @@ from heatcast.core.atomic import write_atomically
 from heatcast.core.errors import ConfigError, HeatcastError
 from heatcast.mqtt.visit import visit
 from heatcast.setup.recognise import Device, Recogniser
-from heatcast.setup.template import Draft, configuration_text, describe
+from heatcast.setup.template import configuration_text, describe
 
 _QUESTIONS = {
     "id": "The pump's id, unique in the operator's fleet",
@@ -102,7 +102,7 @@ def init(
     found = list(map(_named_device, sources)) or _listen(config.broker, seconds)
     chosen = found if sources else _choose(found)
     others = [device for device in found if device not in chosen]
-    text = configuration_text(Draft(config, chosen, others), load_presets())
+    text = configuration_text(config, chosen, others)
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, text.encode())
     load_config(path)
@@ -152,12 +152,7 @@ def _named_device(text: str) -> Device:
 def _listen(broker: Broker, seconds: float) -> list[Device]:
     recogniser = Recogniser(load_presets())
     if seconds:
-        with visit(
-            "broker",
-            broker,
-            ["#"],
-            lambda message: recogniser.hear(message.topic, bytes(message.payload)),
-        ):
+        with visit("broker", broker, ["#"], lambda m: recogniser.hear(m.topic, bytes(m.payload))):
             click.echo(f"Listening to {broker.url} for {seconds:g} s...")
             time.sleep(seconds)
     return recogniser.devices

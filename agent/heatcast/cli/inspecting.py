@@ -50,11 +50,11 @@ def check(config: Config, seconds: float) -> None:
 
     def uplink() -> str:
         with visit("uplink", config.operator_broker):
-            return config.operator_broker.url + " (the sensors' broker)" * (config.uplink is None)
+            return config.operator_broker.url + ("" if config.uplink else " (the sensors' broker)")
 
     def broker() -> str:
         click.echo(f"      listening for up to {seconds:g} s...", err=True)
-        signals.update(live_signals(config, seconds))
+        signals.update(live_signals(config, seconds, time.time))
         return config.broker.url
 
     click.echo(f"ok    configuration: {', '.join(pump.id for pump in config.pump)[:200]}")
@@ -118,13 +118,15 @@ def _signal_table(reports: list[SignalReport]) -> str:
     rows = [["signal", "state", "value", "age", "source", "skipped"]]
     for report in reports:
         value = "" if report.value is None else f"{round(report.value, 3):.10g} {report.unit}"
-        age = _age(report.age_s) if report.age_s is not None else "retained" * bool(value)
+        age = _age(report.age_s) if value else ""
         skipped = ", ".join(f"{count:,} {reason}" for reason, count in report.skipped.items())
         rows.append([report.signal, report.state, value, age, report.source, skipped])
     return table(rows)
 
 
-def _age(age_s: float) -> str:
+def _age(age_s: float | None) -> str:
+    if age_s is None:
+        return "retained"
     for unit, length_s in (("d", 86400), ("h", 3600), ("min", 60)):
         if age_s >= 2 * length_s:
             return f"{age_s / length_s:.0f} {unit}"

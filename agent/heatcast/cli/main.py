@@ -1,5 +1,7 @@
 """The list of commands."""
 
+import time
+
 import click
 
 from heatcast import __version__
@@ -22,7 +24,7 @@ def run(config: Config) -> None:
     from heatcast.daemon import service
 
     show_progress("heatcast")
-    service.run(config)
+    service.run(config, time.time)
 
 
 @main.command()

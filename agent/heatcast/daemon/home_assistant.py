@@ -24,6 +24,7 @@ def availability_topic(gateway_id: str) -> str:
 
 
 def discovery(prefix: str, gateway_id: str, pump_id: str) -> Messages:
+    """The topics and payloads that announce a pump's sensors."""
     # Discovery topics allow only letters, digits, _ and -.
     node = "heatcast_" + re.sub(r"[^A-Za-z0-9-]", lambda match: f"_{ord(match[0]):x}", pump_id)
 
@@ -44,6 +45,7 @@ def discovery(prefix: str, gateway_id: str, pump_id: str) -> Messages:
 
 
 def state(pump_id: str, forecast: Forecast | None, health: str) -> tuple[str, bytes]:
+    """The topic and payload with those sensors' values."""
     kwh = [month.energy_kwh.mean for month in forecast.months] if forecast else None
     values = [kwh[0], kwh[1], round(sum(kwh), 2)] if kwh else [None] * len(_SENSORS)
     return _state_topic(pump_id), msgspec.json.encode(

@@ -9,30 +9,36 @@ from collections.abc import Callable
 
 from paho.mqtt.client import Client, MQTTMessage
 
+from heatcast.core.timestamps import Clock
 from heatcast.ingest.decode import EARLIEST_REAL_TIME_S
 from heatcast.ingest.pipeline import Pipeline
 
 log = logging.getLogger(__name__)
 
 SAVE_EVERY_S = 58  # a crash costs at most this; saving more often wears the SD card
-_ACKNOWLEDGE_WITHIN_S = 2
+_ACKNOWLEDGE_WITHIN_S = 2  # QoS 1 readings are saved sooner, since the broker waits for them
 _FIRST_SAVES_S = 60  # an installer is watching
-_RETRY_S = 5
-_CLOCK_PATIENCE_S = 600
-_PRUNE_EVERY_S = 3600
-_COUNT_HOURS_EVERY_MESSAGES = 500
-_SAVE_AT_HOURS, _REFUSE_AT_HOURS = 20_000, 60_000
+_RETRY_S = 5  # after a failed save, so that each message does not try again
+_CLOCK_PATIENCE_S = 600  # time for the network and a time server to come up after a boot
+_CLOCK_STEP_S = 60  # a larger change between the two clocks means that the time was set
+_PRUNE_EVERY_S = 3600  # hours age no faster
+_COUNT_HOURS_EVERY_MESSAGES = 500  # counting visits every changed stream
+# Readings with scattered times each open an hour in memory. These bound how many.
+_SAVE_AT_HOURS = 20_000
+_REFUSE_AT_HOURS = 60_000  # while saving fails
 
 
 class Intake:
-    def __init__(self, pipeline: Pipeline, clock: Callable[[], float]) -> None:
-        self._pipeline, self._clock = pipeline, clock
+    def __init__(self, pipeline: Pipeline, clock: Clock, monotonic: Clock = time.monotonic) -> None:
+        self._pipeline = pipeline
+        self._clock = clock
+        self._monotonic = monotonic
         self.in_flight_limit: Callable[[], int] = lambda: 1
         self.messages = 0
         self.problem = ""
         self._lock = threading.Lock()
         self._unacknowledged: list[tuple[Client, int]] = []
-        self._started_s = self._saved_all_s = time.monotonic()
+        self._started_s = self._saved_all_s = self._monotonic()
         self._due_s = self._pruned_s = self._failed_s = self._complained_s = -math.inf
         self._overloaded = False
         self._withheld_offset_s: float | None = None  # the clock's, when a message was held back
@@ -47,7 +53,7 @@ class Intake:
             crowded = message.qos and len(self._unacknowledged) >= self.in_flight_limit() // 2
             if self.messages % _COUNT_HOURS_EVERY_MESSAGES == 0:
                 crowded = crowded or self._pipeline.unsaved_hours > _SAVE_AT_HOURS
-            if crowded and time.monotonic() - self._failed_s > _RETRY_S:
+            if crowded and self._monotonic() - self._failed_s > _RETRY_S:
                 self._save(everything=False)
 
     def wants_redelivery(self) -> bool:
@@ -55,7 +61,8 @@ class Intake:
         with self._lock:
             if (offset_s := self._withheld_offset_s) is None:
                 return False
-            if self._patient() and abs(self._clock() - time.monotonic() - offset_s) < 60:
+            step_s = abs(self._clock() - self._monotonic() - offset_s)
+            if self._clock_may_be_unset() and step_s < _CLOCK_STEP_S:
                 return False
             self._withheld_offset_s = None
             return True
@@ -69,7 +76,8 @@ class Intake:
             self._pipeline.lost_broker(self._clock())
 
     def tick(self) -> None:
-        now_s = time.monotonic()
+        """Save if it is time to."""
+        now_s = self._monotonic()
         with self._lock:
             early = now_s - self._started_s < _FIRST_SAVES_S
             if now_s - self._failed_s < _RETRY_S:
@@ -90,24 +98,24 @@ class Intake:
             payload = bytes(message.payload)
             early = self._pipeline.handle(message.topic, payload, self._clock(), message.retain)
         except Exception as error:  # paho's thread would end, and every pump with it
-            if time.monotonic() - self._complained_s > 3600:
-                self._complained_s = time.monotonic()
+            if self._monotonic() - self._complained_s > 3600:
+                self._complained_s = self._monotonic()
                 log.exception("skipped a message that could not be handled")
             return not isinstance(error, sqlite3.Error)
-        if early and message.qos and self._patient():
-            self._withheld_offset_s = self._clock() - time.monotonic()
+        if early and message.qos and self._clock_may_be_unset():
+            self._withheld_offset_s = self._clock() - self._monotonic()
             return False
         return True
 
-    def _patient(self) -> bool:
+    def _clock_may_be_unset(self) -> bool:
         """A gateway without a clock battery needs a while to learn the time."""
         return (
-            time.monotonic() - self._started_s < _CLOCK_PATIENCE_S
+            self._monotonic() - self._started_s < _CLOCK_PATIENCE_S
             or self._clock() < EARLIEST_REAL_TIME_S
         )
 
     def _save(self, everything: bool) -> None:
-        now_s = time.monotonic()
+        now_s = self._monotonic()
         try:
             self._pipeline.save(self._clock(), everything)
             if now_s - self._pruned_s > _PRUNE_EVERY_S:
@@ -116,12 +124,15 @@ class Intake:
         except sqlite3.Error as error:
             if not self.problem:
                 log.error("cannot save readings (%s); keeping them in memory", error)
-            self.problem, self._failed_s = f"cannot save readings: {error}", now_s
+            self.problem = f"cannot save readings: {error}"
+            self._failed_s = now_s
             self._overloaded = self._pipeline.unsaved_hours > _REFUSE_AT_HOURS
             return
         if self.problem:
             log.info("saving works again")
-        self.problem, self._overloaded, self._due_s = "", False, now_s + _ACKNOWLEDGE_WITHIN_S
+        self.problem = ""
+        self._overloaded = False
+        self._due_s = now_s + _ACKNOWLEDGE_WITHIN_S
         if everything:
             self._saved_all_s = now_s
         for client, mid in self._unacknowledged:

@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from heatcast.config.schema import Metrics
@@ -11,34 +11,30 @@ from heatcast.health.status import LEVELS, Status
 
 
 def exposition(status: Status) -> str:
+    """The status in Prometheus's text format."""
     # Labels are pump ids and fixed words, none of which needs escaping.
+    coverage: dict[str, float] = {}
+    readings: Counter[str] = Counter()
     skipped: Counter[str] = Counter()
     for pump in status.pumps:
+        coverage[f'{{pump="{pump.id}"}}'] = pump.coverage_24h
+        readings[f'{{pump="{pump.id}"}}'] = sum(signal.accepted for signal in pump.signals)
         for signal in pump.signals:
-            skipped.update(
-                {f'{{pump="{pump.id}",reason="{r}"}}': n for r, n in signal.skipped.items()}
-            )
-    families: dict[str, dict[str, float]] = {
+            for reason, count in signal.skipped.items():
+                skipped[f'{{pump="{pump.id}",reason="{reason}"}}'] += count
+    families: dict[str, Mapping[str, float]] = {
         "level gauge": {"": LEVELS.index(status.level)},
         "outbox_messages gauge": {"": status.outbox},
-        "problems gauge": dict(
-            Counter(f'{{code="{problem.code}"}}' for problem in status.problems)
-        ),
-        "coverage_ratio gauge": {
-            f'{{pump="{pump.id}"}}': pump.coverage_24h for pump in status.pumps
-        },
-        "readings_total counter": {
-            f'{{pump="{pump.id}"}}': sum(signal.accepted for signal in pump.signals)
-            for pump in status.pumps
-        },
-        "skipped_total counter": dict(skipped),
+        "problems gauge": Counter(f'{{code="{problem.code}"}}' for problem in status.problems),
+        "coverage_ratio gauge": coverage,
+        "readings_total counter": readings,
+        "skipped_total counter": skipped,
     }
     lines = []
     for family, samples in families.items():
         lines.append(f"# TYPE heatcast_{family}")
-        lines += [
-            f"heatcast_{family.split()[0]}{labels} {value}" for labels, value in samples.items()
-        ]
+        name = family.split()[0]
+        lines += [f"heatcast_{name}{labels} {value}" for labels, value in samples.items()]
     return "\n".join(lines) + "\n"
 
 

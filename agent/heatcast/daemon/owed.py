@@ -6,7 +6,7 @@ from heatcast.config.schema import Pump
 from heatcast.ingest.decode import EARLIEST_REAL_TIME_S
 from heatcast.store.forecasts import LastIssue
 
-_NEWS_AFTER_S = 10
+_NEWS_AFTER_S = 10  # a stream of new hours must not start a worker for each one
 
 
 def is_owed(
@@ -17,6 +17,7 @@ def is_owed(
     now_s: float,
     trust_clock: bool,
 ) -> bool:
+    """`hours_added` counts the whole history; `trust_clock` believes a clock that went back."""
     if now_s < EARLIEST_REAL_TIME_S:
         return False
     if last is None:
@@ -28,5 +29,6 @@ def is_owed(
         return True
     # First readings, an import or a pump that is back should not wait for the schedule.
     new_hours = hours_added - last.hours_added
+    # History counts as news once it has grown by half, and by at least a day.
     news = new_hours > max(last.hours_added / 2, 24) or (new_hours > 0 and last.status != "live")
     return news and now_s - last.issued_s >= _NEWS_AFTER_S

@@ -2,7 +2,6 @@
 
 import math
 import sqlite3
-import time
 from contextlib import suppress
 
 import msgspec
@@ -13,17 +12,19 @@ from heatcast.config.streams import Stream
 from heatcast.core.message import Health, HealthProblem, health_topic
 from heatcast.daemon import home_assistant
 from heatcast.health import status
-from heatcast.health.status import LEVELS, Problem, Status
+from heatcast.health.status import Problem, Status, worst_level
 from heatcast.mqtt.link import Link
 from heatcast.store import forecasts
 from heatcast.store.database import Database
 
-_EVERY_S, _AT_MOST_EVERY_S = 60, 2
-_LATE_WILL_S = 150
-_MAX_PROBLEMS = 100
+_EVERY_S = 60  # about as often as readings are saved
+_AT_MOST_EVERY_S = 2  # when something has happened; a status reads every pump's last day
+_LATE_WILL_S = 150  # a broker gives a client up after 1.5 keepalives, which is 90 s
+_MAX_PROBLEMS = 100  # keeps the message small with hundreds of pumps
 
 
 def offline_health(gateway_id: str) -> tuple[str, bytes]:
+    """The topic and payload of the gateway's last will."""
     return health_topic(gateway_id), msgspec.json.encode(Health(1, gateway_id, online=False))
 
 
@@ -38,33 +39,36 @@ class Reporter:
         broker: Link,
         uplink: Link,
     ) -> None:
-        self._config, self._streams, self._database = config, streams, database
-        self._broker, self._uplink = broker, uplink
+        self._config = config
+        self._streams = streams
+        self._database = database
+        self._broker = broker
+        self._uplink = uplink
         self._gateway_id = forecasts.gateway_id(database, config)
-        self._told: dict[Link, dict[str, int]] = {broker: {}, uplink: {}}
+        self._published: dict[Link, dict[str, int]] = {broker: {}, uplink: {}}
         self._noted: list[Problem] | None = None
         self._cause: object = None
         self._reported_s = -math.inf
         self.status: Status | None = None
 
-    def tick(self, problems: list[Problem], runs: int, now_s: float) -> None:
+    def tick(self, problems: list[Problem], runs: int, now_s: float, monotonic_s: float) -> None:
         """`runs` counts the worker's runs, so that a new forecast is passed on at once."""
         if problems != self._noted:
             with suppress(sqlite3.Error):  # a full disk is one of the problems
                 status.note_daemon_problems(self._database, problems)
                 self._noted = problems
-        cause = (problems, runs, [link.connections for link in self._told])
-        if time.monotonic() - self._reported_s < (
-            _EVERY_S if cause == self._cause else _AT_MOST_EVERY_S
-        ):
+        cause = (problems, runs, [link.connections for link in self._published])
+        wait_s = _EVERY_S if cause == self._cause else _AT_MOST_EVERY_S
+        if monotonic_s - self._reported_s < wait_s:
             return
-        self._cause, self._reported_s = cause, time.monotonic()
+        self._cause = cause
+        self._reported_s = monotonic_s
         self.status = status.gateway_status(
             self._config, self._streams, self._database, problems, now_s
         )
-        self._tell(self._uplink, health_topic(self._gateway_id), self._health(self.status))
+        self._publish(self._uplink, health_topic(self._gateway_id), self._health(self.status))
         if self._config.home_assistant.discovery:
-            self._tell_home_assistant(self.status)
+            self._publish_home_assistant(self.status)
 
     def sign_off(self) -> None:
         """A broker drops the last will of a client that leaves properly."""
@@ -81,26 +85,19 @@ class Reporter:
             Health(1, self._gateway_id, True, __version__, found.level, len(found.pumps), listed)
         )
 
-    def _tell_home_assistant(self, found: Status) -> None:
+    def _publish_home_assistant(self, found: Status) -> None:
         prefix = self._config.home_assistant.prefix
-        self._tell(self._broker, home_assistant.availability_topic(self._gateway_id), b"online")
+        self._publish(self._broker, home_assistant.availability_topic(self._gateway_id), b"online")
         for pump in found.pumps:
             for message in home_assistant.discovery(prefix, self._gateway_id, pump.id):
-                self._tell(self._broker, *message)
-            levels = [
-                problem.level for problem in found.problems if problem.pump_id in (None, pump.id)
-            ]
-            health = max(levels, key=LEVELS.index, default=LEVELS[0])
-            self._tell(
-                self._broker,
-                *home_assistant.state(
-                    pump.id, forecasts.last_forecast(self._database, pump.id), health
-                ),
-            )
+                self._publish(self._broker, *message)
+            health = worst_level(p for p in found.problems if p.pump_id in (None, pump.id))
+            forecast = forecasts.last_forecast(self._database, pump.id)
+            self._publish(self._broker, *home_assistant.state(pump.id, forecast, health))
 
-    def _tell(self, link: Link, topic: str, payload: bytes) -> None:
+    def _publish(self, link: Link, topic: str, payload: bytes) -> None:
         # After a reboot, the last connection's will can arrive late and replace what we said.
-        settled = time.monotonic() - link.connected_s > _LATE_WILL_S
-        fingerprint = hash((link.connections, settled, payload))
-        if self._told[link].get(topic) != fingerprint and link.publish(topic, payload):
-            self._told[link][topic] = fingerprint
+        will_has_passed = self._reported_s - link.connected_s > _LATE_WILL_S
+        fingerprint = hash((link.connections, will_has_passed, payload))
+        if self._published[link].get(topic) != fingerprint and link.publish(topic, payload):
+            self._published[link][topic] = fingerprint

@@ -12,7 +12,7 @@ import msgspec
 from heatcast.issuing.job import Answer, Job
 
 WORKER_COMMAND = (sys.executable, "-P", "-m", "heatcast.issuing.worker")
-ANSWER_WITHIN_S = 120
+ANSWER_WITHIN_S = 120  # a forecast takes well under a second, so only a hang gets here
 
 
 class Runner:
@@ -35,6 +35,7 @@ class Runner:
                     yield msgspec.structs.replace(answer, pump_id=left.pop(0))
 
     def run_once(self, job: Job) -> Answer:
+        """The worker's own answer, for a job without pumps."""
         with closing(self._answers(job)) as answers:
             return next(answers)
 
@@ -53,7 +54,8 @@ class Runner:
         ) as worker:
             assert worker.stdin is not None
             assert worker.stdout is not None
-            self._worker, unread = worker, b""
+            self._worker = worker
+            unread = b""
             try:
                 with (
                     suppress(BrokenPipeError),

@@ -11,6 +11,7 @@ from apscheduler.triggers.interval import IntervalTrigger
 from msgspec.structs import replace
 
 from heatcast.config.schema import Config
+from heatcast.core.timestamps import Clock
 from heatcast.core.units import parse_duration_s
 from heatcast.daemon.owed import is_owed
 from heatcast.daemon.runner import Runner
@@ -22,8 +23,9 @@ from heatcast.store.database import Database
 
 log = logging.getLogger(__name__)
 
-_ASK_EVERY_S = 5
-_RETRY_S, _STORE_RETRY_S = 300, 60
+_ASK_EVERY_S = 5  # asking costs two small queries
+_RETRY_S = 300  # for one pump; each try starts a worker
+_STORE_RETRY_S = 60  # sooner, since all pumps wait
 
 
 class _FromNow(IntervalTrigger):  # type: ignore[misc]
@@ -38,15 +40,20 @@ class Schedule:
         self,
         config: Config,
         database: Database,
-        clock: Callable[[], float],
+        clock: Clock,
         before: Callable[[], None],
+        monotonic: Clock = time.monotonic,
     ) -> None:
         """`before` saves the latest readings, so that a forecast sees them."""
-        self._config, self._database, self._clock, self._before = config, database, clock, before
+        self._config = config
+        self._database = database
+        self._clock = clock
+        self._before = before
+        self._monotonic = monotonic
         self._every_s = parse_duration_s(config.forecast.every)
         self.problems: dict[str, str] = {}  # by pump id; "" for all
         self._retry_s: dict[str, float] = {}
-        self._clock_sound_s = time.monotonic()
+        self._clock_sound_s = self._monotonic()
         self.runs = 0
         self._runner = Runner()
         self.updates = Updates(config, self._runner)
@@ -66,9 +73,10 @@ class Schedule:
 
     def tick(self) -> None:
         """APScheduler waits by the wall clock, so it would sleep through a step back."""
+        now = datetime.now(UTC)  # APScheduler's own clock, which cannot be replaced
         (job,) = self._scheduler.get_jobs()
-        if job.next_run_time.timestamp() - time.time() > 2 * _ASK_EVERY_S:
-            job.modify(next_run_time=datetime.now(UTC))
+        if (job.next_run_time - now).total_seconds() > 2 * _ASK_EVERY_S:
+            job.modify(next_run_time=now)
 
     def stop(self) -> None:
         self._runner.stop()
@@ -76,10 +84,11 @@ class Schedule:
             self._scheduler.shutdown()
 
     def issue_owed(self) -> None:
-        if time.monotonic() < self._retry_s.get("", 0):
+        """Try a waiting model update, then forecast the pumps that are due."""
+        if self._monotonic() < self._retry_s.get("", 0):
             return
         try:
-            new_model = self.updates.try_waiting(self._clock())
+            new_model = self.updates.try_waiting(self._clock(), self._monotonic())
             if pump_ids := self._owed(0 if new_model else self._every_s):
                 self._before()
                 self._issue(pump_ids)
@@ -89,8 +98,10 @@ class Schedule:
             self.problems.pop("", None)
 
     def _owed(self, every_s: float) -> list[str]:
-        now_s, monotonic_s = self._clock(), time.monotonic()
-        last, added = forecasts.last_issues(self._database), forecasts.hours_added(self._database)
+        now_s = self._clock()
+        monotonic_s = self._monotonic()
+        last = forecasts.last_issues(self._database)
+        added = forecasts.hours_added(self._database)
         if all(issue.issued_s <= now_s for issue in last.values()):
             self._clock_sound_s = monotonic_s
         trust_clock = monotonic_s - self._clock_sound_s > TRUST_CLOCK_AFTER_S
@@ -109,9 +120,10 @@ class Schedule:
             if not failed:
                 break
             retry = replace(job, pump_ids=[each.pump_id for each in failed], model_version=version)
-            cause, before, failed = failed[0].problem, len(failed), self._run(retry)
-            if len(failed) < before and not self._runner.stopping:
-                self.updates.settle_on(version, cause)
+            failed_before = failed
+            failed = self._run(retry)
+            if len(failed) < len(failed_before) and not self._runner.stopping:
+                self.updates.roll_back_to(version, cause=failed_before[0].problem)
                 break
         for answer in failed:
             self._failed(answer)
@@ -120,7 +132,8 @@ class Schedule:
 
     def _run(self, job: Job) -> list[Answer]:
         """Return the failures."""
-        added, failed = forecasts.hours_added(self._database), []
+        added = forecasts.hours_added(self._database)
+        failed = []
         for answer in self._runner.run(job):
             self._database.damaged |= answer.damaged
             if answer.forecast is None:
@@ -135,6 +148,5 @@ class Schedule:
         if answer.problem not in self.problems.values():
             log.error("%s: no forecast: %s", answer.pump_id or "all pumps", answer.problem)
         self.problems[answer.pump_id] = answer.problem
-        self._retry_s[answer.pump_id] = time.monotonic() + min(
-            self._every_s, _RETRY_S if answer.pump_id else _STORE_RETRY_S
-        )
+        wait_s = _RETRY_S if answer.pump_id else _STORE_RETRY_S
+        self._retry_s[answer.pump_id] = self._monotonic() + min(self._every_s, wait_s)

@@ -6,7 +6,6 @@ import secrets
 import sqlite3
 import threading
 import time
-from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from heatcast.bundles.bundle import MAX_UPDATE_BYTES, Manifest, read_bundle
 from heatcast.config.schema import Config
 from heatcast.core.errors import StoreError
 from heatcast.core.shutdown import shutdown_event
+from heatcast.core.timestamps import Clock
 from heatcast.daemon import systemd
 from heatcast.daemon.home_assistant import availability_topic
 from heatcast.daemon.intake import Intake
@@ -32,19 +32,24 @@ from heatcast.store.locks import sole_recorder
 
 log = logging.getLogger(__name__)
 
-_TICK_S = 0.5
-_STARTING_S = 360
+_TICK_S = 0.5  # well within the two seconds in which a reading is acknowledged
+_STARTING_S = 360  # Tasmota reports only every five minutes
 _LINK_SILENCE_S = 120  # longer than its back-off and a slow connect together
 
 
 class Daemon:
-    def __init__(self, config: Config, database: Database, clock: Callable[[], float]) -> None:
-        self._config, self._database, self._clock = config, database, clock
+    def __init__(
+        self, config: Config, database: Database, clock: Clock, monotonic: Clock = time.monotonic
+    ) -> None:
+        self._config = config
+        self._database = database
+        self._clock = clock
+        self._monotonic = monotonic
         self._gateway_id = forecasts.gateway_id(database, config)
-        self._started_s = time.monotonic()
+        self._started_s = self._monotonic()
         pipeline = Pipeline(config, database)
-        self.intake = Intake(pipeline, clock)
-        self.schedule = Schedule(config, database, clock, before=self.intake.save)
+        self.intake = Intake(pipeline, clock, monotonic)
+        self.schedule = Schedule(config, database, clock, self.intake.save, monotonic)
 
         outlooks = {config.forecast.outlook_from: sorted(pipeline.outlook_topics)}
         self.broker = self._broker_link(pipeline.sensor_topics + outlooks.get("broker", []))
@@ -75,16 +80,19 @@ class Daemon:
             self.intake.save()  # while its acknowledgements can still go out
 
     def tick(self) -> None:
+        """Give each part its turn, and tell systemd that we are alive."""
         self.intake.tick()
         if self.intake.wants_redelivery():
             self.broker.reconnect()
         self.schedule.tick()
         with suppress(sqlite3.Error):  # the intake reports a failing store
-            self.sender.tick()
+            self.sender.tick(self._monotonic())
         with suppress(sqlite3.Error):
-            self.reporter.tick(self._problems(), self.schedule.runs, self._clock())
+            self.reporter.tick(
+                self._problems(), self.schedule.runs, self._clock(), self._monotonic()
+            )
         # A link replaces a network thread that has died. This catches one that is stuck.
-        if time.monotonic() - min(self.broker.alive_s, self.uplink.alive_s) < _LINK_SILENCE_S:
+        if self._monotonic() - min(self.broker.alive_s, self.uplink.alive_s) < _LINK_SILENCE_S:
             systemd.notify("WATCHDOG=1")
 
     def _broker_link(self, topics: list[str]) -> Link:
@@ -101,7 +109,7 @@ class Daemon:
             on_message=self.intake.on_message,
             on_down=self.intake.on_broker_lost,
         )
-        return Link("broker", self._config.broker, session)
+        return Link("broker", self._config.broker, session, monotonic=self._monotonic)
 
     def _uplink_link(self, outlook_topics: list[str]) -> Link:
         update_topics = [self._config.updates.topic] if self._config.updates else []
@@ -116,10 +124,10 @@ class Daemon:
             client_id=f"heatcast-{self._gateway_id}-{secrets.token_hex(4)}",
             topics=outlook_topics + update_topics,
             will=offline_health(self._gateway_id),
-            max_packet_bytes=MAX_UPDATE_BYTES + 2048,
+            max_packet_bytes=MAX_UPDATE_BYTES + 2048,  # with room for the topic and header
             on_message=on_message,
         )
-        return Link("uplink", self._config.operator_broker, session)
+        return Link("uplink", self._config.operator_broker, session, monotonic=self._monotonic)
 
     def _problems(self) -> list[Problem]:
         broker, uplink = self.broker, self.uplink
@@ -139,19 +147,21 @@ class Daemon:
                 for pump_id, text in self.schedule.problems.copy().items()
             ),
         ]
-        problems += [STARTING] * (time.monotonic() - self._started_s < _STARTING_S)
+        if self._monotonic() - self._started_s < _STARTING_S:
+            problems.append(STARTING)
         return [problem for problem in problems if problem.text]
 
 
-def run(config: Config, clock: Callable[[], float] = time.time) -> None:
+def run(config: Config, clock: Clock) -> None:
     """Run until SIGTERM or SIGINT."""
     stop = shutdown_event()
     read_bundle(bundle_dir(config, version=0), Manifest)
-    state_dir, pump_ids = Path(config.state_dir), [pump.id for pump in config.pump]
+    state_dir = Path(config.state_dir)
+    pump_ids = [pump.id for pump in config.pump]
     with sole_recorder(state_dir):
         # Damage that comes straight back ends the process, so that copies cannot fill the disk.
         for known_damaged in (False, True):
-            with salvage.open_sound(state_dir, pump_ids, known_damaged) as database:
+            with salvage.open_or_salvage(state_dir, pump_ids, clock(), known_damaged) as database:
                 try:
                     Daemon(config, database, clock).run(stop)
                 except sqlite3.DatabaseError:

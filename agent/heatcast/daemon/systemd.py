@@ -6,6 +6,7 @@ from contextlib import suppress
 
 
 def notify(state: str) -> None:
+    """Send a state such as "READY=1", if systemd is listening."""
     if address := os.environ.get("NOTIFY_SOCKET"):
         with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
             channel.setblocking(False)

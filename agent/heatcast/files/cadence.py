@@ -5,12 +5,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from heatcast.core.arrays import Floats
 
-LONGEST_STEP_S = 25 * 3600
-JITTER = 1.2
-_RUN = 7
+LONGEST_STEP_S = 25 * 3600  # the day on which the clocks go back
+JITTER = 1.2  # distances within a fifth of each other count as equal
+_RUN = 7  # so many equal distances are unlikely to be missing rows; a rule of thumb
 
 
 def overall_step_s(time_s: Floats) -> float:
+    """The lower quartile of the distances, since missing rows only lengthen them."""
     return float(np.quantile(np.diff(time_s), 0.25, method="lower"))
 
 

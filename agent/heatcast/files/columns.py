@@ -33,6 +33,7 @@ class Column:
     first_problem: str
 
     def strict(self) -> Floats:
+        """The values, or InputFileError if any cell was unreadable."""
         if self.unreadable:
             raise InputFileError(self.first_problem)
         return self.values
@@ -46,6 +47,7 @@ class TimeColumn(Column):
 
 
 def parse_number(text: str, mark: DecimalMark) -> float:
+    """Read a finite number that may have thousands marks, or raise ValueError."""
     text = text.translate(_SPACERS)
     if not _SPELLED[mark].fullmatch(text):
         raise ValueError
@@ -77,7 +79,9 @@ def read_times(table: Table, name: str, order: DateOrder | None = None) -> TimeC
 
 
 def _read(table: Table, name: str, parse: Callable[[str], float], expected: str) -> Column:
-    values, unreadable, first_problem = array("d"), 0, ""
+    values = array("d")
+    unreadable = 0
+    first_problem = ""
     for line, text in table.cells(name):
         try:
             values.append(parse(text))
@@ -92,6 +96,7 @@ def _read(table: Table, name: str, parse: Callable[[str], float], expected: str)
 
 
 def decimal_mark(table: Table, name: str) -> DecimalMark:
+    """Go by the first cell that can be read only one way. Raises InputFileError in doubt."""
     doubt = ""
     for line, cell in table.cells(name):
         if "," not in cell and "." not in cell:

@@ -29,6 +29,7 @@ def to_utc(seconds: Floats, zoned: Flags, has_value: Flags, zone: ZoneInfo) -> t
         if (
             (before_s == after_s) & (time_s <= missing_s) & (time_s >= missing_s // 3600 * 3600)
         ).any():
+            # Winter time is the smallest offset of three days spread over a year.
             year_s = seconds[0] + 86400 * np.array([0, 120, 240])
             return seconds - ~zoned * min(_offsets_s(each, zone)[0] for each in year_s), True
 
@@ -51,7 +52,8 @@ def _in_second_pass(clocks_s: list[float]) -> Flags:
     """Autumn's hour is on its second pass once a time repeats, or the clock has stepped back."""
     seen: Counter[float] = Counter()
     latest_s: dict[float, float] = defaultdict(float)
-    stepped_back, found = set(), []
+    stepped_back = set()
+    found = []
     for clock_s in clocks_s:
         night = (clock_s + 43200) // 86400
         if clock_s < latest_s[night]:

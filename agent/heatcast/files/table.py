@@ -12,8 +12,8 @@ from pathlib import Path
 from heatcast.core.errors import InputFileError
 from heatcast.files.text import read_text
 
-MAX_BYTES = 256 * 2**20
-_HEADER_SEARCH_LINES = 100
+MAX_BYTES = 256 * 2**20  # the whole text is held in memory
+_HEADER_SEARCH_LINES = 100  # room for the titles and notes above a header
 _SEPARATORS = ",;\t|"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
@@ -124,7 +124,8 @@ def _find_header(
             ):
                 return number, separator, header
             if (len(found), len(header)) > closest_rank and not line.startswith("#"):
-                closest, closest_rank = header, (len(found), len(header))
+                closest = header
+                closest_rank = (len(found), len(header))
     if not closest:
         raise InputFileError(f"{path} is empty")
     missing = [name for name in columns if column_key(name) not in map(column_key, closest)]

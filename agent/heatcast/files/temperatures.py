@@ -21,6 +21,7 @@ class DailyTemperatures:
 
 
 def read_daily_temperatures(path: Path) -> DailyTemperatures:
+    """Read the columns `date` and `outdoor_temp_c`, leaving out rows that lack either."""
     table = open_table(path, ["date", "outdoor_temp_c"])
     temp_c = read_numbers(table, "outdoor_temp_c").strict()
     # A local midnight that is written with its zone is the evening before in UTC.
@@ -54,6 +55,7 @@ class ClimateSource:
             raise InputFileError(f"{path}: a climate needs at least 20 days of each calendar month")
 
     def on(self, today: int, latitude: float, longitude: float) -> Climate:
+        """Fit the record's days before `today`; the built-in normals serve if they are too few."""
         if self.record is None:
             return built_in_climate(latitude, longitude)
         known = int(np.searchsorted(self.record.days, today))

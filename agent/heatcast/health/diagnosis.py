@@ -13,12 +13,14 @@ from heatcast.config.virtual_meter import virtual_meter_manifest
 from heatcast.core import units
 from heatcast.ingest.decode import Reason
 from heatcast.ingest.power import MAX_HOLD_S
+from heatcast.store.combine import NO_POWER_KW
 from heatcast.store.streams import Tally
 
 OK, NEVER_SEEN, STALE, REJECTED = "ok", "never seen", "stale", "rejected"
 
-_CHANNEL_SILENCE_S = 6 * 3600
-_FAILING_AFTER_S = 600
+_CHANNEL_SILENCE_S = 6 * 3600  # a temperature may be sent only when it changes
+_FAILING_AFTER_S = 600  # two reports of a device that sends every five minutes
+_CLEARLY_RUNS_KW = 0.3  # more than standby; a rule of thumb
 _UNITS = {units.POWER: "kW", units.COUNTER: "kWh", units.ENERGY: "kWh"}
 _CURES: dict[str, str] = {
     Reason.MALFORMED: "Check the topic; for JSON, name the value with `field`.",
@@ -81,8 +83,11 @@ def has_energy(pump: Pump, reports: Sequence[SignalReport]) -> bool:
 
 
 def no_energy(pump: Pump) -> str:
+    """What to tell the user where `has_energy` is false."""
     manifest = pump.virtual_meter and virtual_meter_manifest(pump.virtual_meter.model)
-    instead = f", nor all of {', '.join(manifest.channels)} for its meter" if manifest else ""
+    instead = (
+        f", nor all of {', '.join(manifest.channels)} for its virtual meter" if manifest else ""
+    )
     return f"No power, counter or energy is coming in{instead}."
 
 
@@ -92,7 +97,8 @@ def zero_readers(reports: Sequence[SignalReport]) -> list[str]:
     for report in reports:
         if report.signal == units.POWER and report.state == OK:
             power_kw[report.preset or "the plain power source"] += report.value or 0
-    return [name for name, kw in power_kw.items() if kw < 0.005 and max(power_kw.values()) > 0.3]
+    runs = any(kw > _CLEARLY_RUNS_KW for kw in power_kw.values())
+    return [name for name, kw in power_kw.items() if runs and kw < NO_POWER_KW]
 
 
 def _is_electric(signal: str) -> bool:

@@ -1,5 +1,6 @@
 """The gateway's state, read from its store."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
@@ -20,7 +21,7 @@ Level = Literal["ok", "warning", "critical"]
 LEVELS: tuple[Level, ...] = ("ok", "warning", "critical")  # by exit code
 
 _DAEMON_PROBLEMS_KEY = "daemon problems"
-_FORECAST_SLACK_S = 900
+_FORECAST_SLACK_S = 900  # time for a failed forecast to be retried
 
 
 class Problem(Struct, frozen=True):
@@ -31,6 +32,7 @@ class Problem(Struct, frozen=True):
 
 
 STARTING = Problem("starting", "ok", "The daemon has only just started.")
+_NOT_RUNNING = Problem("not_running", "critical", "The daemon is not running.")
 
 
 class PumpStatus(Struct):
@@ -48,7 +50,12 @@ class Status(Struct):
     pumps: list[PumpStatus]
 
 
+def worst_level(problems: Iterable[Problem]) -> Level:
+    return max((problem.level for problem in problems), key=LEVELS.index, default=LEVELS[0])
+
+
 def note_daemon_problems(database: Database, problems: list[Problem]) -> None:
+    """Leave what only the daemon knows where `heatcast status` can read it."""
     database.set_value(_DAEMON_PROBLEMS_KEY, msgspec.json.encode(problems))
 
 
@@ -64,14 +71,15 @@ def gateway_status(
     now_s: float,
 ) -> Status:
     """`daemon_problems` is None if the daemon is not running."""
-    stopped = [Problem("not_running", "critical", "The daemon is not running.")]
-    problems = list(stopped if daemon_problems is None else daemon_problems)
+    running = daemon_problems is not None
+    problems = [_NOT_RUNNING] if daemon_problems is None else daemon_problems
     starting = STARTING in problems
     problems = [problem for problem in problems if problem != STARTING]
     for folder in salvage.set_aside(Path(config.state_dir)):
         text = f"A damaged database was salvaged. Remove {folder} once you have looked into it."
         problems.append(Problem("database_salvaged", "warning", text))
-    issues, pumps = forecasts.last_issues(database), []
+    issues = forecasts.last_issues(database)
+    pumps = []
     overdue_s = now_s - parse_duration_s(config.forecast.every) - _FORECAST_SLACK_S
     for pump in config.pump:
         tallies = streams.tallies(database, pump.id)
@@ -84,21 +92,14 @@ def gateway_status(
         pumps.append(
             PumpStatus(pump.id, round(coverage, 3), issue and iso(issue.issued_s), signals)
         )
-        if daemon_problems is not None or any(s.accepted or s.skipped for s in signals):
+        if running or any(s.accepted or s.skipped for s in signals):
             problems += _signal_problems(pump, signals, starting)
         if any(marks & (Mark.SUSPECT | Mark.DISPUTED) for _, _, _, marks, _ in day):
             text = "A source read 0 while the pump ran. Check its clamps and channels."
             problems.append(Problem("power_reads_zero", "warning", text, pump.id))
-        if (
-            daemon_problems is not None
-            and not starting
-            and (issue is None or issue.issued_s < overdue_s)
-        ):
+        if running and not starting and (issue is None or issue.issued_s < overdue_s):
             problems.append(Problem("forecast_overdue", "warning", "A forecast is owed.", pump.id))
-    level = max((problem.level for problem in problems), key=LEVELS.index, default=LEVELS[0])
-    return Status(
-        level, daemon_problems is not None, forecasts.outbox_size(database), problems, pumps
-    )
+    return Status(worst_level(problems), running, forecasts.outbox_size(database), problems, pumps)
 
 
 def _signal_problems(pump: Pump, signals: list[SignalReport], starting: bool) -> list[Problem]:

@@ -17,6 +17,7 @@ from heatcast.ingest.decode import MAX_AHEAD_S, Reason, Rejected
 from heatcast.ingest.recorder import Recorder
 
 ALREADY_IMPORTED = "their time is already imported"
+# A few faulty values are normal. More than this suggests the wrong signal or unit.
 _TOLERATED_ROWS, _TOLERATED_SHARE = 3, 0.2
 
 
@@ -40,7 +41,8 @@ def book(recorder: Recorder, series: Series, options: Options, max_kw: float, no
     if signal not in (*units.ELECTRIC_SIGNALS, units.OUTDOOR_TEMP):
         series.notes.append(f"{signal} is only stored; forecasts use outdoor_temp")
 
-    taken, first_refusal = 0, ""
+    taken = 0
+    first_refusal = ""
     refused: Counter[str] = Counter()
     for row in zip(*spans_s, series.values, strict=True):
         start_s, end_s, value = map(float, row)
@@ -80,9 +82,13 @@ def _add(recorder: Recorder, start_s: float, end_s: float, value: float, now_s: 
 def _check_counter(series: Series, max_kw: float) -> None:
     """A column that often falls or mostly leaps is something else, or in another unit."""
     known = ~np.isnan(series.values)
-    rises_kwh, apart_s = np.diff(series.values[known]), np.diff(series.time_s[known])
-    moves, falls = np.count_nonzero(rises_kwh), np.count_nonzero(rises_kwh < 0)
+    rises_kwh = np.diff(series.values[known])
+    apart_s = np.diff(series.time_s[known])
+    moves = np.count_nonzero(rises_kwh)
+    falls = np.count_nonzero(rises_kwh < 0)
+    # A coarse counter steps all at once, so each rise is allowed at least a quarter of an hour.
     leaps = np.count_nonzero(rises_kwh > max_kw * np.maximum(apart_s / HOUR_S, 0.25))
+    # Rules of thumb: resets and glitches are rare, but a short file may be mostly those.
     if (moves >= 8 and falls > moves / 4) or (moves >= 3 and leaps > moves / 2):
         raise _mismatch(series, "it does not count up as a meter could")
     if (apart_s > MAX_BRIDGE_S).any():

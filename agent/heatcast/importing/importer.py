@@ -17,7 +17,7 @@ from heatcast.store import hours, streams
 from heatcast.store.database import Database
 
 _PREFIX = "import:"
-_AFTER_LIVE_RANK, _BEFORE_LIVE_RANK = 10**6, -(10**6)
+_AFTER_LIVE_RANK, _BEFORE_LIVE_RANK = 10**6, -(10**6)  # beyond the rank of any live stream
 
 
 @dataclass
@@ -38,8 +38,10 @@ def import_series(
     keep_s: float,
     now_s: float,
 ) -> Outcome:
+    """Store all of the series or none, prune to `keep_s`, and say what changed."""
     # The slow part comes before the transaction, so that a running daemon hardly waits.
-    recorders, outcome = [], Outcome()
+    recorders = []
+    outcome = Outcome()
     for stream, series in zip(_streams(all_series, options.overwrite), all_series, strict=True):
         stream_id = None if options.overwrite else streams.find(database, pump.id, stream.name)
         load = partial(streams.read_firm_hour, database, pump.id, stream_id or -1)
@@ -66,26 +68,28 @@ def import_series(
                 changed.add(start_s)
             if _energy_ids(written):
                 with_energy.add(start_s)
-        hours.settle(database, pump.id, changed, pump.max_kw)
+        hours.update_summaries(database, pump.id, changed, pump.max_kw)
         outcome.hours_pruned = hours.prune(database, pump.id, keep_s)
         rows = hours.summaries(database, pump.id, min(changed, default=0), math.inf, pump.max_kw)
     outcome.hours_stored = sum(row[0] in changed for row in rows)
     for start_s, kwh, covered_s, marks, _ in rows:
         if start_s in with_energy:
-            outcome.energy_kwh += kwh * bool(marks & Mark.IMPORTED)
-            outcome.hours_incomplete += not covered_s
+            if marks & Mark.IMPORTED:
+                outcome.energy_kwh += kwh
+            if not covered_s:
+                outcome.hours_incomplete += 1
     return outcome
 
 
 def _streams(all_series: Sequence[Series], overwrite: bool) -> list[Stream]:
     """Named by role, not by file, so that a second import finds what the first has booked."""
     signals = [series.mapping.signal for series in all_series]
+    prefix = f"{_PREFIX}over:" if overwrite else _PREFIX
     found = []
     for number, signal in enumerate(signals):
-        electric, part = signal in units.ELECTRIC_SIGNALS, signals[:number].count(signal)
-        group = (
-            f"{_PREFIX}{'over:' * overwrite}{signal}:{signals.count(signal) if electric else part}"
-        )
+        electric = signal in units.ELECTRIC_SIGNALS
+        part = signals[:number].count(signal)
+        group = f"{prefix}{signal}:{signals.count(signal) if electric else part}"
         rank = units.ELECTRIC_SIGNALS.index(signal) if electric else part
         found.append(
             Stream(

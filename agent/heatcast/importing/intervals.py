@@ -10,8 +10,9 @@ from heatcast.files.cadence import JITTER, LONGEST_STEP_S, overall_step_s, usual
 from heatcast.importing.series import Series
 from heatcast.ingest.power import MAX_HOLD_S
 
-_CHANGES_ONLY_HOLD_S = 24 * 3600
-_IDLE_KW = 0.1
+_CHANGES_ONLY_HOLD_S = 24 * 3600  # after a whole day without a change, assume an outage
+_IDLE_KW = 0.1  # up to this is standby; a rule of thumb
+_REGULAR_SHARE = 0.8  # of rows on the rhythm; with fewer, they are samples and not intervals
 
 
 def row_spans_s(
@@ -25,8 +26,8 @@ def row_spans_s(
     gap_s = np.diff(time_s, append=np.inf)
     usual_s = np.full(len(time_s), interval_s) if interval_s else _usual_s(series, time_s)
     limit_s = JITTER * usual_s
-    if is_power and np.mean(np.abs(gap_s[:-1] / usual_s[:-1] - 1) < JITTER - 1) < 0.8:
-        limit_s = np.maximum(limit_s, MAX_HOLD_S)  # irregular samples, not intervals
+    if is_power and np.mean(np.abs(gap_s[:-1] / usual_s[:-1] - 1) < JITTER - 1) < _REGULAR_SHARE:
+        limit_s = np.maximum(limit_s, MAX_HOLD_S)
     far_s = time_s + np.where(gap_s <= limit_s, gap_s, usual_s)
     return (-far_s[::-1], series.time_s) if stamps_end else (time_s, far_s)
 
@@ -41,7 +42,8 @@ def _held_s(series: Series) -> Floats:
 
 
 def _usual_s(series: Series, time_s: Floats) -> Floats:
-    name, electric = series.mapping.column, series.mapping.signal in units.ELECTRIC_SIGNALS
+    name = series.mapping.column
+    electric = series.mapping.signal in units.ELECTRIC_SIGNALS
     if len(time_s) == 1:
         if electric:
             raise InputFileError(

@@ -16,19 +16,21 @@ from heatcast.core import units
 from heatcast.core.arrays import Flags, Floats
 from heatcast.core.errors import HeatcastError, InputFileError
 from heatcast.core.timestamps import DateOrder, iso, parse_time
-from heatcast.files.columns import Column, DecimalMark, TimeColumn, read_numbers, read_times
+from heatcast.files.columns import DecimalMark, TimeColumn, read_numbers, read_times
 from heatcast.files.local_times import to_utc
 from heatcast.files.table import Cells, Table, column_key, open_table
 
 _HOME_ASSISTANT_COLUMNS = ("entity_id", "state", "last_changed")
 # A footer or a few broken lines are skipped. More than this means that the file is misunderstood.
 _TOLERATED_ROWS, _TOLERATED_SHARE = 3, 0.02
-_SAMPLE_ROWS = 50
+_SAMPLE_ROWS = 50  # enough to tell which column holds times
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d)?( ?[ap]m)?( ?- ?[\d:]+)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Mapping:
+    """One `--column`: which signal a column holds, and in which unit."""
+
     column: str
     signal: str
     conversion: units.Conversion
@@ -48,6 +50,8 @@ class Mapping:
 
 @dataclass(frozen=True)
 class Spelling:
+    """How the file writes times and numbers. None is worked out from the file."""
+
     zone: ZoneInfo
     time_column: str | None = None
     decimal: DecimalMark | None = None
@@ -67,6 +71,7 @@ class Series:
 
 
 def read_series(path: Path, mappings: Sequence[Mapping], spelling: Spelling) -> list[Series]:
+    """One series for each mapping, in the same order."""
     names = [mapping.column for mapping in mappings]
     if len({(column_key(m.column), m.signal) for m in mappings}) < len(mappings):
         raise HeatcastError("the same --column is given twice, which would count it twice")
@@ -77,16 +82,7 @@ def read_series(path: Path, mappings: Sequence[Mapping], spelling: Spelling) -> 
         return [_entity_series(table, mapping, spelling) for mapping in mappings]
     table, time_column = _with_time_column(table, names, spelling.time_column)
     times = read_times(table, time_column, spelling.date_order)
-    return [
-        _series(
-            table,
-            mapping,
-            times,
-            read_numbers(table, mapping.column, spelling.decimal),
-            spelling.zone,
-        )
-        for mapping in mappings
-    ]
+    return [_series(table, mapping, mapping.column, times, spelling) for mapping in mappings]
 
 
 def _entity_series(table: Table, mapping: Mapping, spelling: Spelling) -> Series:
@@ -107,10 +103,7 @@ def _entity_series(table: Table, mapping: Mapping, spelling: Spelling) -> Series
 
     own = replace(table, cells_at=cells_at)
     times = read_times(own, "last_changed", spelling.date_order)
-    series = _series(
-        own, mapping, times, read_numbers(own, "state", spelling.decimal), spelling.zone
-    )
-    return replace(series, changes_only=True)
+    return replace(_series(own, mapping, "state", times, spelling), changes_only=True)
 
 
 def _with_time_column(table: Table, mapped: Sequence[str], name: str | None) -> tuple[Table, str]:
@@ -172,8 +165,10 @@ def _is_time(text: str) -> bool:
 
 
 def _series(
-    table: Table, mapping: Mapping, times: TimeColumn, numbers: Column, zone: ZoneInfo
+    table: Table, mapping: Mapping, name: str, times: TimeColumn, spelling: Spelling
 ) -> Series:
+    numbers = read_numbers(table, name, spelling.decimal)
+    zone = spelling.zone
     tolerated = max(
         min(_TOLERATED_ROWS, len(times.values) // 4), _TOLERATED_SHARE * len(times.values)
     )
@@ -183,7 +178,8 @@ def _series(
             raise InputFileError(
                 f"{column.first_problem} ({column.unreadable:,} rows are like that)"
             )
-        notes += [f"skipped, for one: {column.first_problem}"] * bool(column.unreadable)
+        if column.unreadable:
+            notes.append(f"skipped, for one: {column.first_problem}")
 
     timed = ~np.isnan(times.values)
     values = numbers.values[timed] * mapping.conversion.factor + mapping.conversion.offset
@@ -202,6 +198,7 @@ def _series(
     time_s, values = time_s[order], values[order]
     repeated: Flags = np.diff(time_s, append=np.inf) == 0
     conflicting = repeated & (np.abs(np.diff(values, append=0)) > 0)
+    # A file that was joined to itself repeats half of its rows; dates without times repeat more.
     if repeated.sum() > max(0.7 * len(time_s), 10):
         raise InputFileError(
             f"{table.path}: most rows share their time with others, "

@@ -117,7 +117,7 @@ class Pipeline:
                 previewed[feed] = self._save_feed(feed, now_s)
                 touched_s[feed.pump.id, feed.pump.max_kw].update(feed.recorder.hours)
             for (pump_id, max_kw), starts_s in touched_s.items():
-                hours.settle(self._database, pump_id, starts_s, max_kw)
+                hours.update_summaries(self._database, pump_id, starts_s, max_kw)
             for topic, message in self._outlooks.items():
                 outlooks.store(self._database, topic, message, now_s)
         for feed, progress in previewed.items():

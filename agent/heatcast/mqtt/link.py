@@ -19,16 +19,20 @@ from paho.mqtt.reasoncodes import ReasonCode
 from heatcast.config import credentials
 from heatcast.config.schema import Broker
 from heatcast.core.errors import ConfigError
+from heatcast.core.timestamps import Clock
 
 log = logging.getLogger(__name__)
 
-IN_FLIGHT_MQTT5, IN_FLIGHT_MQTT3 = 1000, 20  # we set the first; the second is Mosquitto's default
-_KEEPALIVE_S = 60
-_SESSION_EXPIRY_S = 7 * 86400
-_HANDSHAKE_S = 10
-_RETRY_S = (0.5, 60.0)
-_TOPICS_PER_SUBSCRIBE = 100
-_PUBLISH_TIMEOUT_S = 5
+# How many unacknowledged messages a broker sends before it pauses.
+IN_FLIGHT_MQTT5 = 1000  # we ask for this, so that a backlog needs few commits
+IN_FLIGHT_MQTT3 = 20  # Mosquitto's default, which a client cannot change
+_KEEPALIVE_S = 60  # paho's default
+_SESSION_EXPIRY_S = 7 * 86400  # how long the broker queues for a daemon that is away
+_HANDSHAKE_S = 10  # a port that stays silent for this long does not speak MQTT
+_FIRST_RETRY_S, _LONGEST_RETRY_S = 0.5, 60.0  # the delay doubles from one to the other
+_STABLE_AFTER_S = 30  # a connection that ends sooner, as one with a twin does, counts as a failure
+_TOPICS_PER_SUBSCRIBE = 100  # keeps each packet small, however many pumps there are
+_PUBLISH_TIMEOUT_S = 5  # someone is waiting at the command line
 
 
 def _nothing(*_: object) -> None:
@@ -51,52 +55,68 @@ class Session:
 class _Client(paho.Client):
     """Notes each turn of its network loop, so that one which is stuck shows."""
 
+    monotonic: Clock
     turned_s = 0.0
 
     def loop_misc(self) -> MQTTErrorCode:
-        self.turned_s = time.monotonic()
+        self.turned_s = self.monotonic()
         return super().loop_misc()
 
 
 class Link:
     """Each attempt gets a new paho client, so nothing lingers in paho's memory-only queue."""
 
-    def __init__(self, name: str, broker: Broker, session: Session, quiet: bool = False) -> None:
-        self.name, self._broker, self._session = name, broker, session
+    def __init__(
+        self,
+        name: str,
+        broker: Broker,
+        session: Session,
+        quiet: bool = False,
+        monotonic: Clock = time.monotonic,
+    ) -> None:
+        self.name = name
+        self._broker = broker
+        self._session = session
+        self._monotonic = monotonic
         try:
-            self._password, self._tls = (
-                credentials.password(broker),
-                credentials.tls_context(broker),
-            )
+            self._password = credentials.password(broker)
+            self._tls = credentials.tls_context(broker)
         except ConfigError as error:
             raise ConfigError(f"{name}.{error}") from None
         self._topics = set(session.topics)
         # A session with wildcards cannot tell a topic that is left over from one that it wants.
-        self._tidies = session.durable and not any("+" in topic for topic in session.topics)
+        self._drops_old_topics = session.durable and not any(
+            "+" in topic for topic in session.topics
+        )
         self._warn = log.debug if quiet else log.warning
         self.ready = threading.Event()  # connected, with every subscription answered
         self.problem = ""
-        self.connections, self.connected_s = 0, 0.0
+        self.connections = 0
+        self.connected_s = 0.0
         self.refused_topics: list[str] = []
-        self.alive_s = time.monotonic()
+        self.alive_s = self._monotonic()
         self._protocol = MQTTProtocolVersion.MQTTv5
         self._client: paho.Client | None = None
-        self._accepted, self._refusal = False, ""
+        self._accepted = False
+        self._refusal = ""
         self._subscribing: dict[int, Sequence[str]] = {}
         self._receipts: dict[int, Callable[[str | None], None]] = {}
         self._early_receipts: dict[int, str | None] = {}
         self._receipts_lock = threading.Lock()
-        self._ended, self._stopping = threading.Event(), threading.Event()
+        self._ended = threading.Event()
+        self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._supervise, name=name, daemon=True)
 
     @property
     def in_flight_limit(self) -> int:
+        """How many messages the broker sends before it waits for an acknowledgement."""
         return IN_FLIGHT_MQTT5 if self._protocol == MQTTProtocolVersion.MQTTv5 else IN_FLIGHT_MQTT3
 
     def start(self) -> None:
         self._thread.start()
 
     def reconnect(self) -> None:
+        """End this connection; the next attempt follows by itself."""
         self._ended.set()
 
     def stop(self) -> None:
@@ -139,9 +159,10 @@ class Link:
         return outcome[-1]
 
     def _supervise(self) -> None:
-        delay_s, told = _RETRY_S[0], ""
+        delay_s = _FIRST_RETRY_S
+        logged_problem = ""
         while not self._stopping.is_set():
-            began_s = time.monotonic()
+            began_s = self._monotonic()
             try:
                 self._attempt()
             except Exception as error:  # such as no thread or socket to be had; nobody restarts us
@@ -149,20 +170,20 @@ class Link:
                 self.problem = f"failed ({error!r})"
             if self._stopping.is_set():
                 return
-            if self._accepted:
-                told = ""
-            if self.problem != told:
-                self._warn("%s %s: %s; retrying", self.name, self._broker.url, told := self.problem)
-            # A connection that is dropped at once, as by a twin, is no reason to hurry back.
-            delay_s = (
-                _RETRY_S[0] if time.monotonic() - began_s > 30 else min(2 * delay_s, _RETRY_S[1])
-            )
-            self.alive_s = time.monotonic()
-            self._stopping.wait(delay_s * random.uniform(0.5, 1))
+            if self._accepted or self.problem != logged_problem:
+                logged_problem = self.problem
+                self._warn("%s %s: %s; retrying", self.name, self._broker.url, self.problem)
+            stable = self._monotonic() - began_s > _STABLE_AFTER_S
+            delay_s = _FIRST_RETRY_S if stable else min(2 * delay_s, _LONGEST_RETRY_S)
+            self.alive_s = self._monotonic()
+            self._stopping.wait(
+                delay_s * random.uniform(0.5, 1)
+            )  # so a fleet does not retry at once
 
     def _attempt(self) -> None:
         """Connect, and return when the connection has ended."""
-        self._accepted, self._refusal = False, ""
+        self._accepted = False
+        self._refusal = ""
         self._ended.clear()
         client = self._new_client()
         try:
@@ -171,13 +192,15 @@ class Link:
             self.problem = f"cannot connect ({getattr(error, 'strerror', None) or error})"
             return
         with self._receipts_lock:
-            self._client, self._receipts, self._early_receipts = client, {}, {}
+            self._client = client
+            self._receipts = {}
+            self._early_receipts = {}
         client.loop_start()
-        began_s = time.monotonic()
+        began_s = self._monotonic()
         network_thread = client._thread
         while not (self._stopping.is_set() or self._ended.wait(1)):
             self.alive_s = max(client.turned_s, began_s)
-            timed_out = not self.ready.is_set() and time.monotonic() - began_s > _HANDSHAKE_S
+            timed_out = not self.ready.is_set() and self._monotonic() - began_s > _HANDSHAKE_S
             if timed_out or network_thread is None or not network_thread.is_alive():
                 break
         self.ready.clear()
@@ -199,7 +222,8 @@ class Link:
             )
 
     def _new_client(self) -> _Client:
-        session, version_5 = self._session, self._protocol == MQTTProtocolVersion.MQTTv5
+        session = self._session
+        version_5 = self._protocol == MQTTProtocolVersion.MQTTv5
         client = _Client(
             CallbackAPIVersion.VERSION2,
             session.client_id,
@@ -208,13 +232,16 @@ class Link:
             reconnect_on_failure=False,
             manual_ack=session.durable,
         )
+        client.monotonic = self._monotonic
         client.username_pw_set(self._broker.username, self._password)
         if self._tls is not None:
             client.tls_set_context(self._tls)
         if session.will is not None:
             client.will_set(*session.will, qos=1, retain=True)
-        client.on_connect, client.on_subscribe = self._on_connect, self._on_subscribe
-        client.on_message, client.on_publish = self._on_message, self._on_publish
+        client.on_connect = self._on_connect
+        client.on_subscribe = self._on_subscribe
+        client.on_message = self._on_message
+        client.on_publish = self._on_publish
         client.on_disconnect = lambda *_: self._ended.set()
         return client
 
@@ -224,21 +251,22 @@ class Link:
             properties = Properties(PacketTypes.CONNECT)
             properties.ReceiveMaximum = IN_FLIGHT_MQTT5
             properties.MaximumPacketSize = self._session.max_packet_bytes
-            properties.SessionExpiryInterval = _SESSION_EXPIRY_S * self._session.durable
+            properties.SessionExpiryInterval = _SESSION_EXPIRY_S if self._session.durable else 0
             options = {"clean_start": not self._session.durable, "properties": properties}
         client.connect(self._broker.host, self._broker.port, _KEEPALIVE_S, **options)
         if isinstance(stream := client.socket(), socket.socket):
-            stream.setsockopt(
-                socket.IPPROTO_TCP, socket.TCP_NODELAY, 1
-            )  # for prompt acknowledgements
+            stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # acknowledge promptly
 
     def _on_connect(
-        self, client: paho.Client, _data: Any, _flags: Any, code: ReasonCode, _props: Any
+        self, client: paho.Client, _data: Any, _flags: Any, code: ReasonCode, *_: Any
     ) -> None:
         if code.is_failure:
             self._refusal = str(code).lower()
             return
-        self._accepted, self.problem, self.refused_topics, self._subscribing = True, "", [], {}
+        self._accepted = True
+        self.problem = ""
+        self.refused_topics = []
+        self._subscribing = {}
         topics = self._session.topics
         for start in range(0, len(topics), _TOPICS_PER_SUBSCRIBE):
             batch = topics[start : start + _TOPICS_PER_SUBSCRIBE]
@@ -247,7 +275,7 @@ class Link:
         self._announce_if_ready()
 
     def _on_subscribe(
-        self, _client: Any, _data: Any, mid: int, codes: list[ReasonCode], _props: Any
+        self, _client: Any, _data: Any, mid: int, codes: list[ReasonCode], *_: Any
     ) -> None:
         for topic, code in zip(self._subscribing.pop(mid, ()), codes, strict=False):
             if code.is_failure:
@@ -259,17 +287,18 @@ class Link:
 
     def _announce_if_ready(self) -> None:
         if not self._subscribing:
-            self.connections, self.connected_s = self.connections + 1, time.monotonic()
+            self.connections = self.connections + 1
+            self.connected_s = self._monotonic()
             self.ready.set()
             log.info("%s: connected to %s", self.name, self._broker.url)
 
     def _on_message(self, client: paho.Client, _data: Any, message: paho.MQTTMessage) -> None:
-        if self._tidies and message.topic not in self._topics:
+        if self._drops_old_topics and message.topic not in self._topics:
             client.unsubscribe(message.topic)  # left in the session by an earlier configuration
         self._session.on_message(client, message)
 
     def _on_publish(
-        self, _client: Any, _data: Any, mid: int, code: ReasonCode, _props: Any
+        self, _client: Any, _data: Any, mid: int, code: ReasonCode, *_rest: Any
     ) -> None:
         refusal = str(code).lower() if code.is_failure else None
         with self._receipts_lock:

@@ -2,12 +2,14 @@
 
 import time
 from contextlib import suppress
+from itertools import chain
 from queue import Empty, Full, Queue
 
 from paho.mqtt.client import MQTTMessage
 
 from heatcast.config.schema import Config
 from heatcast.core.errors import HeatcastError
+from heatcast.core.timestamps import Clock
 from heatcast.health import diagnosis
 from heatcast.health.diagnosis import SignalReport
 from heatcast.ingest.pipeline import Pipeline
@@ -17,9 +19,9 @@ from heatcast.store.database import Database
 _SETTLE_S = 3  # for a device's other topics
 
 
-def live_signals(config: Config, seconds: float) -> dict[str, list[SignalReport]]:
+def live_signals(config: Config, seconds: float, clock: Clock) -> dict[str, list[SignalReport]]:
     """By pump id. It ends early once all is well."""
-    inbox: Queue[MQTTMessage] = Queue(100_000)
+    inbox: Queue[MQTTMessage] = Queue(100_000)  # a flood must not fill the memory
 
     def receive(message: MQTTMessage) -> None:
         with suppress(Full):
@@ -40,26 +42,24 @@ def live_signals(config: Config, seconds: float) -> dict[str, list[SignalReport]
                     while (left_s := until_s - time.monotonic()) > 0:
                         message = inbox.get(timeout=left_s)
                         # A retained value at least proves the topic, field and unit.
-                        pipeline.handle(message.topic, bytes(message.payload), time.time())
-                        live_topics |= set() if message.retain else {message.topic}
-                reports = _reports(config, pipeline, live_topics)
-                well = all(
-                    r.state == diagnosis.OK and r.age_s is not None
-                    for found in reports.values()
-                    for r in found
-                )
+                        pipeline.handle(message.topic, bytes(message.payload), clock())
+                        if not message.retain:
+                            live_topics.add(message.topic)
+                reports = _reports(config, pipeline, live_topics, clock())
+                every = chain.from_iterable(reports.values())
+                well = all(r.state == diagnosis.OK and r.age_s is not None for r in every)
                 if time.monotonic() - began_s >= (min(_SETTLE_S, seconds) if well else seconds):
                     return reports
 
 
 def _reports(
-    config: Config, pipeline: Pipeline, live_topics: set[str]
+    config: Config, pipeline: Pipeline, live_topics: set[str], now_s: float
 ) -> dict[str, list[SignalReport]]:
     tallies = {(feed.pump.id, feed.recorder.stream.name): feed.tally for feed in pipeline.feeds}
     reports = {}
     for pump_id, streams in pipeline.streams.items():
         own = {stream.name: tallies[pump_id, stream.name] for stream in streams}
-        reports[pump_id] = diagnosis.signal_reports(streams, own, time.time(), config.presets_dir)
+        reports[pump_id] = diagnosis.signal_reports(streams, own, now_s, config.presets_dir)
         only_retained = {stream.label for stream in streams if stream.topic not in live_topics}
         for report in reports[pump_id]:
             if report.source in only_retained:

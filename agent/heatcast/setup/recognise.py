@@ -11,8 +11,8 @@ from heatcast.config.streams import preset_streams
 from heatcast.core import units
 from heatcast.ingest import decode
 
-_CHANNELS = [0, 1, 2]
-_MAX_DEVICES = 500
+_CHANNELS = [0, 1, 2]  # a three-phase meter has the most clamps
+_MAX_DEVICES = 500  # bounds memory on a busy broker
 
 
 @dataclass
@@ -32,9 +32,11 @@ class Recogniser:
 
     @property
     def devices(self) -> list[Device]:
+        """Controllers first, then meters."""
         return sorted(self._found.values(), key=lambda device: (device.is_meter, device.topic))
 
     def hear(self, topic: str, payload: bytes) -> None:
+        """Note each device that this message could come from."""
         if len(self._found) >= _MAX_DEVICES:
             return
         for name, preset in self._presets.items():
@@ -50,14 +52,11 @@ class Recogniser:
 
     def _try(self, name: str, base: str, topic: str, payload: bytes) -> None:
         document = decode.parse_payload(payload)
-        for stream in preset_streams(
-            name, self._presets[name], Source(topic=base, preset=name, channels=_CHANNELS)
-        ):
+        source = Source(topic=base, preset=name, channels=_CHANNELS)
+        for stream in preset_streams(name, self._presets[name], source):
             with suppress(decode.Rejected):
-                if (
-                    stream.topic == topic
-                    and (value := decode.read_value(stream, document)) is not None
-                ):
+                value = decode.read_value(stream, document) if stream.topic == topic else None
+                if value is not None:
                     device = self._device(name, base)
                     device.measures = True
                     if stream.signal == units.POWER:

@@ -3,9 +3,8 @@
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from heatcast.config.preset_files import Preset
+from heatcast.config.preset_files import load_presets
 from heatcast.config.schema import Broker, Config
 from heatcast.setup.recognise import Device
 
@@ -16,31 +15,23 @@ _PUMP_EXTRAS = {
     "floor_area_m2": (150, ""),
     "building_year": (1995, ""),
 }
+_NO_UPLINK = [
+    "",
+    "# Without an uplink, forecasts go to the broker above.",
+    "# [uplink]",
+    '# url = "mqtts://grid.example:8883"',
+]
 
 
-@dataclass(frozen=True)
-class Draft:
-    config: Config
-    chosen: Sequence[Device]
-    others: Sequence[Device]
-
-
-def configuration_text(draft: Draft, presets: dict[str, Preset]) -> str:
-    config, pump = draft.config, draft.config.pump[0]
+def configuration_text(config: Config, chosen: Sequence[Device], others: Sequence[Device]) -> str:
+    """The file for one pump. The devices in `others` are written as comments."""
+    pump = config.pump[0]
+    uplink = config.uplink and _broker("[uplink]  # the grid operator's broker", config.uplink)
     lines = [
         "# heatcast. After a change, run `heatcast check` and restart the daemon.",
         _line("state_dir", config.state_dir, "readings stay here; paths start at this file"),
         *_broker("[broker]  # where the sensors publish", config.broker),
-        *(
-            _broker("[uplink]  # the grid operator's broker", config.uplink)
-            if config.uplink
-            else [
-                "",
-                "# Without an uplink, forecasts go to the broker above.",
-                "# [uplink]",
-                '# url = "mqtts://grid.example:8883"',
-            ]
-        ),
+        *(uplink or _NO_UPLINK),
         "",
         "[home_assistant]",
         _line("discovery", False, "true shows the forecast in Home Assistant"),
@@ -56,14 +47,11 @@ def configuration_text(draft: Draft, presets: dict[str, Preset]) -> str:
         lines.append(
             f"# {_line(key, example, comment)}" if value is None else _line(key, value, comment)
         )
-    for device in (*draft.chosen, *draft.others):
-        used = device in draft.chosen
-        lines += [
-            "",
-            f"# {describe(device)}"
-            + ("" if used else ". Not used; uncomment it if it is this pump's."),
-        ]
-        lines += [line if used else f"# {line}" for line in _source(device, presets[device.preset])]
+    for device in chosen:
+        lines += ["", f"# {describe(device)}", *_source(device)]
+    for device in others:
+        lines += ["", f"# {describe(device)}. Not used; uncomment it if it is this pump's."]
+        lines += [f"# {line}" for line in _source(device)]
     lines += [
         "",
         "# Any other topic:",
@@ -75,22 +63,19 @@ def configuration_text(draft: Draft, presets: dict[str, Preset]) -> str:
 
 
 def describe(device: Device) -> str:
+    """One line with its name and topic, and what a meter read."""
     readings = [f"{1000 * kw:.0f} W on {label}" for label, kw in sorted(device.power_kw.items())]
     seen = f" ({', '.join(readings)})" if readings and device.is_meter else ""
     # Topics come from the network, and must not break out of a comment.
     return re.sub(r"[\x00-\x1f\x7f]", "?", f"{device.title} at {device.topic}{seen}")
 
 
-def _source(device: Device, preset: Preset) -> list[str]:
+def _source(device: Device) -> list[str]:
+    preset = load_presets()[device.preset]
     lines = ["[[pump.source]]", _line("preset", device.preset), _line("topic", device.topic)]
     if preset.channels:
-        lines.append(
-            _line(
-                "channels",
-                preset.usual_channels(device.topic),
-                "the clamps that are on the heat pump",
-            )
-        )
+        channels = preset.usual_channels(device.topic)
+        lines.append(_line("channels", channels, "the clamps that are on the heat pump"))
     return lines
 
 
@@ -102,4 +87,4 @@ def _broker(title: str, broker: Broker) -> list[str]:
 def _line(key: str, value: object, comment: str = "") -> str:
     # JSON's strings, numbers and lists are also TOML's, but for this one character.
     text = json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
-    return f"{key} = {text}" + f"  # {comment}" * bool(comment)
+    return f"{key} = {text}  # {comment}" if comment else f"{key} = {text}"

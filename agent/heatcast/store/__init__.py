@@ -1,1 +1,1 @@
-"""The state folder and its SQLite database. docs/storage.md describes the format."""
+"""The state folder and its SQLite database. The files in schema/ describe its tables."""

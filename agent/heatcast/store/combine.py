@@ -12,7 +12,8 @@ from heatcast.store.streams import Role
 # A better kind of source wins unless it covers clearly less of the hour.
 _ENOUGH_OF_BEST_COVERAGE = 0.8
 _RUNNING_SPEED = 10  # Hz, rev/s or %: below any compressor's minimum
-_NO_POWER_KW, _CLEARLY_RAN_KWH = 0.005, 0.1
+NO_POWER_KW = 0.005  # a mean below 5 W counts as a reading of zero
+_CLEARLY_RAN_KWH = 0.1  # more than an hour of standby; a rule of thumb
 
 
 @dataclass
@@ -56,9 +57,8 @@ def combine(
             should_show or any(_refutes(other, account) for other in accounts)
         ):
             account.marks |= Mark.SUSPECT
-    trusted = [
-        each for each in accounts if not each.marks & Mark.SUSPECT and each.covered_s
-    ] or accounts
+    sound = [each for each in accounts if each.covered_s and not each.marks & Mark.SUSPECT]
+    trusted = sound or accounts
     enough_s = _ENOUGH_OF_BEST_COVERAGE * max((each.covered_s for each in trusted), default=0)
     chosen = next((each for each in trusted if each.covered_s >= enough_s), PumpHour())
     if chosen.covered_s and chosen is not accounts[0] and accounts[0].marks & Mark.SUSPECT:
@@ -70,22 +70,26 @@ def combine(
 
 def _reads_zero(account: PumpHour) -> bool:
     """As a clamp on the wrong wire or a frozen counter does, flawlessly."""
-    zero = account.energy_kwh < _NO_POWER_KW * account.covered_s / HOUR_S
+    zero = account.energy_kwh < NO_POWER_KW * account.covered_s / HOUR_S
     return zero and not account.marks & (Mark.STEPPED | Mark.IMPORTED)
 
 
 def _refutes(other: PumpHour, zero: PumpHour) -> bool:
+    """Whether `other` saw the pump run during the time that `zero` covers."""
     same_time = zero.covered_s >= _ENOUGH_OF_BEST_COVERAGE * other.covered_s
     return same_time and other.energy_kwh >= _CLEARLY_RAN_KWH and not other.marks & Mark.SPREAD
 
 
 def _add_up(members: list[tuple[Role, EnergyHour]], max_kw: float, before_s: float) -> PumpHour:
     """A sum is known only for as long as all of its required parts are."""
-    total, parts = PumpHour(), []
+    total = PumpHour()
+    parts = []
     for role, hour in members:
-        kwh, covered_s = sum(hour.quarters_kwh), hour.seconds.bit_count()
+        kwh = sum(hour.quarters_kwh)
+        covered_s = hour.seconds.bit_count()
         if hour.known_s >= before_s:
-            kwh, covered_s = max(kwh - hour.tail_kwh, 0), covered_s - hour.tail_s
+            kwh = max(kwh - hour.tail_kwh, 0)
+            covered_s -= hour.tail_s
         parts.append((kwh, covered_s, role.optional))
         total.marks |= hour.marks
         total.known_s = max(total.known_s, hour.known_s)

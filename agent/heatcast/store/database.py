@@ -15,13 +15,14 @@ from heatcast.core.errors import StoreError
 
 SCHEMA_VERSION = 2
 FILE_NAME = "heatcast.db"
-_BUSY_TIMEOUT_S = 30
+_BUSY_TIMEOUT_S = 30  # an import and the daemon take turns to write
 _UNREADABLE = (msgspec.DecodeError, zlib.error, ValueError, TypeError)
 
 Decoded = TypeVar("Decoded")
 
 
 def is_damage(error: sqlite3.Error) -> bool:
+    """Whether the file itself is broken, rather than busy or on a full disk."""
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     bad_text = "decode to UTF-8" in str(error)  # Python's own error, which has no code
     return bad_text or code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
@@ -58,6 +59,7 @@ class Database:
 
     @contextmanager
     def transaction(self, write: bool = True) -> Iterator[None]:
+        """Commit if the block ends normally. Without `write`, it only gives a steady view."""
         with self._lock:
             self._connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             try:
@@ -74,6 +76,11 @@ class Database:
                 self.damaged |= is_damage(error)
                 raise
 
+    def integer(self, sql: str, *values: object) -> int | None:
+        """The number that a query selects, or None if it finds no row or NULL."""
+        rows = self.query(sql, *values)
+        return rows[0][0] if rows else None
+
     def decode(self, decoder: Callable[[bytes], Decoded], stored: bytes) -> Decoded:
         """SQLite has no checksums, so damage inside a value shows only here."""
         try:
@@ -83,6 +90,8 @@ class Database:
             raise sqlite3.DatabaseError(f"a stored value is damaged: {error}") from error
 
     def drop_unreadable(self, table: str, column: str, decoder: Callable[[bytes], object]) -> None:
+        """Delete the rows whose value in `column` cannot be decoded."""
+
         def readable(stored: bytes | None) -> bool:
             with suppress(*_UNREADABLE):
                 return stored is None or decoder(stored) is not None
@@ -92,6 +101,7 @@ class Database:
         self.query(f"DELETE FROM {table} WHERE NOT readable({column})")
 
     def value(self, key: str) -> bytes | None:
+        """What `set_value` stored under this key, if anything."""
         rows = self.query("SELECT value FROM setting WHERE key = ?", key)
         return bytes(rows[0][0]) if rows else None
 
@@ -118,7 +128,8 @@ class Database:
         with self.transaction():
             ((version,),) = self.query("PRAGMA user_version")  # another process may be quicker
             for step in range(version + 1, SCHEMA_VERSION + 1):
-                script, statement = files(__package__).joinpath(f"schema/{step}.sql"), ""
+                script = files(__package__).joinpath(f"schema/{step}.sql")
+                statement = ""
                 for line in script.read_text().splitlines(True):
                     statement += line
                     if sqlite3.complete_statement(statement):

@@ -15,7 +15,7 @@ def claim(database: Database, pump_id: str, basis: bytes, until_s: int, hours: i
         done_s = rows[0][0] if rows else 0
         if not rows:
             database.query("DELETE FROM estimate WHERE pump = ?", pump_id)
-        ((first_s,),) = database.query(
+        first_s = database.integer(
             "SELECT min(start_s) FROM hour WHERE pump = ? AND start_s >= ?", pump_id, done_s
         )
         if first_s is None or first_s >= until_s:
@@ -58,12 +58,13 @@ def between(database: Database, pump_id: str, from_s: float, to_s: float) -> dic
 
 
 def newest_s(database: Database, pump_id: str, before_s: float) -> int | None:
-    ((start_s,),) = database.query(
+    """The start of the last estimated hour that has ended by then."""
+    return database.integer(
         "SELECT max(start_s) FROM estimate WHERE pump = ? AND start_s <= ?",
         *(pump_id, before_s - HOUR_S),
     )
-    return None if start_s is None else int(start_s)
 
 
 def lacks_measurement(covered_s: int, marks: int) -> bool:
+    """Whether an estimate should stand in for this hour."""
     return not covered_s or bool(marks & Mark.SUSPECT)

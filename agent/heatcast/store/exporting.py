@@ -16,12 +16,14 @@ from heatcast.store import estimates, hours, streams
 from heatcast.store.combine import PumpHour
 from heatcast.store.database import Database
 
-_NEARLY_WHOLE_S = 0.9 * HOUR_S
+_NEARLY_WHOLE_S = 0.9 * HOUR_S  # scaling such an hour up guesses at most a tenth of it
 _SHOWN_MARKS = (Mark.SPREAD, Mark.RESET, Mark.SUSPECT, Mark.DISPUTED, Mark.IMPORTED)
+_READING_COLUMNS = ["device_id", "time", "energy_kwh", "outdoor_temp_c"]
 _OWN_COLUMNS = ("time", "energy_kwh", "coverage", "peak_15min_kw", "estimated_kwh", "flags")
 
 
 def write_hours_csv(database: Database, pump: Pump, file: TextIO) -> None:
+    """Write a row for each hour that has data; docs/readings.md lists the columns."""
     signals = {role.signal for role in streams.roles(database, pump.id).values()}
     channels = [OUTDOOR_TEMP, *sorted(signals - {OUTDOOR_TEMP, *ELECTRIC_SIGNALS})]
     writer = csv.writer(file, lineterminator="\n")
@@ -39,7 +41,7 @@ def write_hours_csv(database: Database, pump: Pump, file: TextIO) -> None:
             estimated_kwh,
         )
         statistics = [value for name in channels for value in _statistics(hour.channels.get(name))]
-        flags = " ".join(_flags(hour) + ["estimated"] * (estimated_kwh is not None))
+        flags = _flags(hour, estimated=estimated_kwh is not None)
         writer.writerow([iso(start_s), *map(_text, energy), flags, *map(_text, statistics)])
 
 
@@ -54,9 +56,11 @@ def _statistics(hour: ChannelHour | None) -> list[float | None]:
     return [None] * 4 if hour is None else [hour.mean, hour.low, hour.high, hour.sd]
 
 
-def _flags(hour: PumpHour) -> list[str]:
-    flags = [str(mark.name).lower() for mark in _SHOWN_MARKS if hour.marks & mark]
-    return flags + ["frozen"] * any(channel.frozen for channel in hour.channels.values())
+def _flags(hour: PumpHour, estimated: bool) -> str:
+    flags = {str(mark.name).lower(): bool(hour.marks & mark) for mark in _SHOWN_MARKS}
+    flags["frozen"] = any(channel.frozen for channel in hour.channels.values())
+    flags["estimated"] = estimated
+    return " ".join(name for name, applies in flags.items() if applies)
 
 
 def _text(value: float | None) -> str:
@@ -80,11 +84,7 @@ def write_dataset(database: Database, pumps: Sequence[Pump], folder: Path) -> in
     count = 0
     for number, pump in enumerate(pumps):
         rows = list(_dataset_rows(database, pump))
-        _write_csv(
-            folder / "readings" / f"{number}.csv",
-            ["device_id", "time", "energy_kwh", "outdoor_temp_c"],
-            rows,
-        )
+        _write_csv(folder / "readings" / f"{number}.csv", _READING_COLUMNS, rows)
         count += len(rows)
     return count
 

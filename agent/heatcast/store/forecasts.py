@@ -28,6 +28,7 @@ class Waiting(NamedTuple):
 
 
 def gateway_id(database: Database, config: Config) -> str:
+    """The configured id, or else one that is made up once and kept."""
     return config.gateway_id or f"gw-{installation_id(database, config)}"
 
 
@@ -44,17 +45,18 @@ def installation_id(database: Database, config: Config) -> str:
 
 
 def last_issues(database: Database) -> dict[str, LastIssue]:
+    """By pump id."""
     rows = database.query("SELECT pump, sequence, issued_s, status, hours_added FROM forecast")
     return {pump_id: LastIssue(*issue) for pump_id, *issue in rows}
 
 
 def hours_added(database: Database) -> dict[str, int]:
+    """By pump id: how many hours were ever added to its history."""
     return dict(database.query("SELECT id, hours_added FROM pump"))
 
 
 def next_sequence(database: Database, pump_id: str) -> int:
-    rows = database.query("SELECT sequence FROM forecast WHERE pump = ?", pump_id)
-    return int(rows[0][0]) + 1 if rows else 1
+    return (database.integer("SELECT sequence FROM forecast WHERE pump = ?", pump_id) or 0) + 1
 
 
 def last_forecast(database: Database, pump_id: str) -> Forecast | None:
@@ -64,7 +66,8 @@ def last_forecast(database: Database, pump_id: str) -> Forecast | None:
 
 def record(database: Database, forecast: Forecast, hours_added: int) -> None:
     """Remember a forecast and put it in the outbox, as one step."""
-    payload, pump_id = msgspec.json.encode(forecast), forecast.pump_id
+    payload = msgspec.json.encode(forecast)
+    pump_id = forecast.pump_id
     issued_s, _ = parse_time(forecast.issued_at)
     month = forecast.months[0]
     with database.transaction():
@@ -80,6 +83,7 @@ def record(database: Database, forecast: Forecast, hours_added: int) -> None:
 
 
 def first_of_month(database: Database, pump_id: str, month: str) -> IssuedEnergy | None:
+    """What the first forecast issued in that month expected of it."""
     rows = database.query(
         "SELECT issued_s, energy FROM month_forecast WHERE pump = ? AND month = ?", pump_id, month
     )
@@ -96,6 +100,7 @@ def drop_unreadable(database: Database) -> None:
 
 
 def waiting(database: Database, after_id: int, limit: int) -> list[Waiting]:
+    """The outbox's messages after this id, oldest first."""
     rows = database.query("SELECT * FROM outbox WHERE id > ? ORDER BY id LIMIT ?", after_id, limit)
     return [Waiting(*row) for row in rows]
 
@@ -105,6 +110,7 @@ def outbox_size(database: Database) -> int:
 
 
 def withdraw_other_pumps(database: Database, config: Config) -> None:
+    """Empty the outbox of pumps that have left the configuration."""
     topics = {forecast_topic(pump.id) for pump in config.pump}
     for message_id, topic in database.query("SELECT id, topic FROM outbox"):
         if topic not in topics:
@@ -112,4 +118,5 @@ def withdraw_other_pumps(database: Database, config: Config) -> None:
 
 
 def delivered(database: Database, message_id: int) -> None:
+    """Take a message out of the outbox."""
     database.query("DELETE FROM outbox WHERE id = ?", message_id)

@@ -10,12 +10,15 @@ from heatcast.store.database import Database
 
 _YEAR_S = 365 * 86400
 _WEEK_HOURS = 168
+_IN_RANGE = "FROM hour WHERE pump = ? AND start_s >= ? AND start_s < ?"
 
 # (start_s, energy_kwh, covered_s, marks, temp_c). A forecast reads thousands; naming them is slow.
 HourRow = tuple[int, float, int, int, float | None]
 
 
-def settle(database: Database, pump_id: str, starts_s: Iterable[int], max_kw: float) -> None:
+def update_summaries(
+    database: Database, pump_id: str, starts_s: Iterable[int], max_kw: float
+) -> None:
     """Bring these hours' summaries into line with their streams."""
     roles = streams.roles(database, pump_id)
     for start_s in starts_s:
@@ -40,53 +43,44 @@ def summaries(
     as_then: bool = False,
 ) -> list[HourRow]:
     """Hours that start in the range. `as_then` leaves out what later readings revealed."""
-    where = "FROM hour WHERE pump = ? AND start_s >= ? AND start_s < ?"
     rows: list[HourRow] = database.query(
-        f"SELECT start_s, energy_kwh, covered_s, marks, temp_c {where} ORDER BY start_s",
+        f"SELECT start_s, energy_kwh, covered_s, marks, temp_c {_IN_RANGE} ORDER BY start_s",
         *(pump_id, from_s, to_s),
     )
-    if as_then:
-        roles = streams.roles(database, pump_id)
-        revised = {
-            start_s: _row(
-                start_s, combine(streams.read_hour(database, pump_id, start_s), roles, max_kw, to_s)
-            )
-            for (start_s,) in database.query(
-                f"SELECT start_s {where} AND known_s >= ?3", pump_id, from_s, to_s
-            )
-        }
-        rows = [revised.get(row[0], row) for row in rows]
-    return rows
+    if not as_then:
+        return rows
+    roles = streams.roles(database, pump_id)
+    revised = {}
+    revealed_later = f"SELECT start_s {_IN_RANGE} AND known_s >= ?3"
+    for (start_s,) in database.query(revealed_later, pump_id, from_s, to_s):
+        hours = streams.read_hour(database, pump_id, start_s)
+        revised[start_s] = _row(start_s, combine(hours, roles, max_kw, to_s))
+    return [revised.get(row[0], row) for row in rows]
 
 
 def newest_energy_s(database: Database, pump_id: str, before_s: float) -> int | None:
     """The start of the last hour that has an energy reading."""
-    rows = database.query(
+    return database.integer(
         "SELECT start_s FROM hour WHERE pump = ? AND start_s < ? AND covered_s "
         "ORDER BY start_s DESC LIMIT 1",
         *(pump_id, before_s),
     )
-    return int(rows[0][0]) if rows else None
 
 
 def details(
     database: Database, pump_id: str, max_kw: float, from_s: float = 0, to_s: float = math.inf
 ) -> Iterator[tuple[int, PumpHour]]:
+    """Each hour that starts in the range, with its peak and all of its channels."""
     roles = streams.roles(database, pump_id)
-    for (start_s,) in database.query(
-        "SELECT start_s FROM hour WHERE pump = ? AND start_s >= ? AND start_s < ? ORDER BY start_s",
-        *(pump_id, from_s, to_s),
-    ):
+    in_order = f"SELECT start_s {_IN_RANGE} ORDER BY start_s"
+    for (start_s,) in database.query(in_order, pump_id, from_s, to_s):
         yield start_s, combine(streams.read_hour(database, pump_id, start_s), roles, max_kw)
 
 
 def prune(database: Database, pump_id: str, keep_s: float) -> int:
     """Drop hours from more than `keep_s` before the newest one, and return how many."""
-    newest = database.query(
-        "SELECT start_s FROM hour WHERE pump = ? ORDER BY start_s DESC LIMIT ?",
-        pump_id,
-        _WEEK_HOURS,
-    )
+    newest_first = "SELECT start_s FROM hour WHERE pump = ? ORDER BY start_s DESC LIMIT ?"
+    newest = database.query(newest_first, pump_id, _WEEK_HOURS)
     # A clock that leaps years ahead must not wipe the past, so a leap has to last for a week.
     if len(newest) < _WEEK_HOURS:
         return 0
@@ -94,11 +88,8 @@ def prune(database: Database, pump_id: str, keep_s: float) -> int:
     cutoff_s = (newest_s if newest_s - week_before_s < _YEAR_S else week_before_s) + HOUR_S - keep_s
     database.query("DELETE FROM stream_hour WHERE pump = ? AND start_s < ?", pump_id, cutoff_s)
     database.query("DELETE FROM month_forecast WHERE pump = ? AND issued_s < ?", pump_id, cutoff_s)
-    return len(
-        database.query(
-            "DELETE FROM hour WHERE pump = ? AND start_s < ? RETURNING 1", pump_id, cutoff_s
-        )
-    )
+    dropping = "DELETE FROM hour WHERE pump = ? AND start_s < ? RETURNING 1"
+    return len(database.query(dropping, pump_id, cutoff_s))
 
 
 def _row(start_s: int, hour: PumpHour) -> HourRow:

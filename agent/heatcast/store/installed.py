@@ -48,6 +48,7 @@ def write_installed(config: Config, installed: Installed) -> None:
 
 
 def bundle_dir(config: Config, version: int | None = None) -> Path:
+    """The folder of an update's bundle, or for version 0 the configured one. Default: in use."""
     version = read_installed(config).active if version is None else version
     if version:
         return updates_dir(config) / str(version)

@@ -13,14 +13,17 @@ _TRIES = 5  # `is_recording` holds the lock for a moment
 
 
 def sole_recorder(state_dir: str | Path) -> AbstractContextManager[None]:
+    """Keep out other daemons and replays, or raise StoreError."""
     return locked(Path(state_dir, _RECORDER_LOCK), "another heatcast is already running")
 
 
 def sole_importer(state_dir: str | Path) -> AbstractContextManager[None]:
+    """Keep out other imports, or raise StoreError."""
     return locked(Path(state_dir, "import.lock"), "another import is already running")
 
 
 def is_recording(state_dir: str | Path) -> bool:
+    """Whether a daemon or a replay is running on this folder."""
     try:
         with Path(state_dir, _RECORDER_LOCK).open() as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)

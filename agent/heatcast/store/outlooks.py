@@ -12,8 +12,8 @@ from heatcast.store.database import Database
 
 log = logging.getLogger(__name__)
 
-MAX_DAYS = 400
-_MAX_AHEAD_S = 3600
+MAX_DAYS = 400  # more than the twelve months of a forecast
+_MAX_AHEAD_S = 3600  # slack for the sender's clock
 
 
 class OutlookDay(Struct):
@@ -31,6 +31,7 @@ _complained_of: set[str] = set()  # topics, until their next good outlook
 
 
 def accept(topic: str, payload: bytes, arrival_s: float) -> OutlookMessage | None:
+    """Decode an outlook. A bad one gives None, and is logged once."""
     try:
         message = msgspec.json.decode(payload, type=OutlookMessage)
         if message.issued_at.timestamp() > arrival_s + _MAX_AHEAD_S:
@@ -49,6 +50,7 @@ def newer(message: OutlookMessage, other: OutlookMessage | None) -> OutlookMessa
 
 
 def store(database: Database, topic: str, message: OutlookMessage, now_s: float) -> None:
+    """Keep this outlook, unless a newer one is stored."""
     newest = newer(message, stored(database, topic, now_s))
     database.set_value(f"outlook {topic}", msgspec.json.encode(newest))
 

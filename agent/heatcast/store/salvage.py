@@ -4,9 +4,9 @@ import logging
 import math
 import shutil
 import sqlite3
-import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -20,16 +20,20 @@ _CHECK_UP_TO_BYTES = 200 * 2**20  # a larger file would hold up the start; use f
 _PLAIN_TABLES = ("setting", "stream", "stream_state", "forecast", "month_forecast", "outbox")
 _HOUR_TABLES = ("hour", "stream_hour")
 _SLICE_S = 7 * 86400
+_AHEAD_S = 60 * _SLICE_S  # in case the clock is behind
 _FIRST_S = 946_684_800  # 2000
 
 
-def open_sound(state_dir: Path, pump_ids: list[str], known_damaged: bool = False) -> Database:
+def open_or_salvage(
+    state_dir: Path, pump_ids: list[str], now_s: float, known_damaged: bool = False
+) -> Database:
     if known_damaged or _is_damaged(state_dir):
-        _salvage(state_dir, pump_ids)
+        _salvage(state_dir, pump_ids, now_s)
     return Database(state_dir)
 
 
 def set_aside(state_dir: Path) -> list[Path]:
+    """The folders that hold damaged databases."""
     return sorted(state_dir.glob(f"{_SET_ASIDE}*"))
 
 
@@ -44,12 +48,13 @@ def _is_damaged(state_dir: Path) -> bool:
         raise
 
 
-def _salvage(state_dir: Path, pump_ids: list[str]) -> None:
+def _salvage(state_dir: Path, pump_ids: list[str], now_s: float) -> None:
     """The new file is complete before anything is moved, so a crash here loses nothing."""
-    path, workshop = state_dir / FILE_NAME, state_dir / "salvage"
-    shutil.rmtree(workshop, ignore_errors=True)
+    path = state_dir / FILE_NAME
+    scratch_dir = state_dir / "salvage"
+    shutil.rmtree(scratch_dir, ignore_errors=True)
     with (
-        Database(workshop) as new,
+        Database(scratch_dir) as new,
         closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as old,
     ):
         old.text_factory = lambda stored: stored.decode(errors="replace")
@@ -60,33 +65,34 @@ def _salvage(state_dir: Path, pump_ids: list[str]) -> None:
                 _copy(new, table, _rows(old, f"SELECT * FROM {table}"))
             # Pumps that have left the configuration keep their history too.
             for pump_id in {*pump_ids, *(row[0] for row in new.query("SELECT pump FROM stream"))}:
-                _copy_hours(old, new, pump_id)
+                _copy_hours(old, new, pump_id, now_s)
             streams.drop_unreadable(new)
             forecasts.drop_unreadable(new)
             for pump_id, start_s in new.query(
                 "SELECT pump, start_s FROM stream_hour EXCEPT SELECT pump, start_s FROM hour"
             ):
-                hours.settle(new, pump_id, [start_s], max_kw=math.inf)
+                hours.update_summaries(new, pump_id, [start_s], max_kw=math.inf)
         ((count,),) = new.query("SELECT count(*) FROM hour")
 
-    aside = state_dir / f"{_SET_ASIDE}{time.strftime('%Y%m%dT%H%M%S')}-{len(set_aside(state_dir))}"
+    moment = datetime.fromtimestamp(now_s)
+    aside = state_dir / f"{_SET_ASIDE}{moment:%Y%m%dT%H%M%S}-{len(set_aside(state_dir))}"
     aside.mkdir()
     for file in sorted(state_dir.glob(f"{FILE_NAME}-*")):  # its log and shared memory
         file.rename(aside / file.name)
     (aside / FILE_NAME).hardlink_to(path)
-    (workshop / FILE_NAME).replace(path)
-    shutil.rmtree(workshop)
+    (scratch_dir / FILE_NAME).replace(path)
+    shutil.rmtree(scratch_dir)
     log.error(
         "the database was damaged; %d hours were salvaged, and the old file is in %s", count, aside
     )
 
 
-def _copy_hours(old: sqlite3.Connection, new: Database, pump_id: str) -> None:
+def _copy_hours(old: sqlite3.Connection, new: Database, pump_id: str, now_s: float) -> None:
     """A scan ends at the first bad page, so each week is looked up afresh."""
     for table in _HOUR_TABLES:
         query = f"SELECT * FROM {table} WHERE pump = ? AND start_s >= ? AND start_s < ?"
         _copy(new, table, _rows(old, query, pump_id, 0, 2**40))
-        for from_s in range(_FIRST_S, int(time.time()) + 60 * _SLICE_S, _SLICE_S):
+        for from_s in range(_FIRST_S, int(now_s) + _AHEAD_S, _SLICE_S):
             _copy(new, table, _rows(old, query, pump_id, from_s, from_s + _SLICE_S))
 
 

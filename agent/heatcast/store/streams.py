@@ -13,6 +13,8 @@ from heatcast.store.database import Database
 
 
 class Tally(Struct, array_like=True):
+    """What has become of a stream's readings, for `check` and `status`. Stored by position."""
+
     accepted: int = 0
     skipped: dict[str, int] = {}  # by reason
     value: float | None = None
@@ -38,6 +40,7 @@ _decode_hour = msgspec.msgpack.Decoder(tuple[bytes, StreamHour]).decode
 
 
 def register(database: Database, pump_id: str, stream: Stream) -> int:
+    """Add the stream or update its rank, and return its id."""
     role = (stream.signal, stream.group, stream.rank, stream.parts, stream.optional)
     ((stream_id,),) = database.query(
         "INSERT INTO stream VALUES (NULL, ?, ?, ?, ?, ?, ?, ?) "
@@ -55,11 +58,12 @@ def retire_all(database: Database) -> None:
 
 
 def find(database: Database, pump_id: str, name: str) -> int | None:
-    rows = database.query("SELECT id FROM stream WHERE pump = ? AND name = ?", pump_id, name)
-    return int(rows[0][0]) if rows else None
+    """The stream's id, if it was ever registered."""
+    return database.integer("SELECT id FROM stream WHERE pump = ? AND name = ?", pump_id, name)
 
 
 def roles(database: Database, pump_id: str) -> dict[int, Role]:
+    """By stream id."""
     rows = database.query(
         "SELECT id, signal, grp, rank, parts, optional FROM stream WHERE pump = ?", pump_id
     )
@@ -67,6 +71,7 @@ def roles(database: Database, pump_id: str) -> dict[int, Role]:
 
 
 def read_state(database: Database, stream_id: int) -> tuple[Tally, bytes]:
+    """The stream's tally, and its recorder's encoded progress."""
     rows = database.query("SELECT tally, progress FROM stream_state WHERE stream = ?", stream_id)
     return (database.decode(_decode_tally, rows[0][0]), rows[0][1]) if rows else (Tally(), b"")
 
@@ -92,6 +97,7 @@ def tallies(database: Database, pump_id: str) -> dict[str, Tally]:
 def read_firm_hour(
     database: Database, pump_id: str, stream_id: int, start_s: int
 ) -> StreamHour | None:
+    """The part of an hour that later readings cannot revise."""
     rows = database.query(
         "SELECT coalesce(firm, data) FROM stream_hour "
         "WHERE pump = ? AND start_s = ? AND stream = ?",
@@ -115,17 +121,13 @@ def write_hours(
     firm: Mapping[int, StreamHour],
     preview: Mapping[int, StreamHour],
 ) -> None:
+    """Store each firm hour, with its preview if it has one. An empty hour is deleted."""
     for start_s, hour in firm.items():
         key = (pump_id, start_s, stream_id)
-        if preview.get(start_s):
-            database.query(
-                "REPLACE INTO stream_hour VALUES (?, ?, ?, ?, ?)",
-                *key,
-                _pack(preview[start_s]),
-                _pack(hour),
-            )
-        elif hour:
-            database.query("REPLACE INTO stream_hour VALUES (?, ?, ?, ?, NULL)", *key, _pack(hour))
+        previewed = preview.get(start_s)
+        if previewed or hour:
+            data = (_pack(previewed), _pack(hour)) if previewed else (_pack(hour), None)
+            database.query("REPLACE INTO stream_hour VALUES (?, ?, ?, ?, ?)", *key, *data)
         else:
             database.query(
                 "DELETE FROM stream_hour WHERE pump = ? AND start_s = ? AND stream = ?", *key

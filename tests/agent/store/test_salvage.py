@@ -30,7 +30,7 @@ def test_a_damaged_file_is_kept_and_salvaged(gateway, damage, least_hours):
     state = gateway.folder / "state"
     damaged = damage((state / "heatcast.db").read_bytes())
     (state / "heatcast.db").write_bytes(damaged)
-    with salvage.open_sound(state, ["p1"]) as database:
+    with salvage.open_or_salvage(state, ["p1"], T0) as database:
         assert database.query("PRAGMA integrity_check") == [("ok",)]
         ((hours,),) = database.query("SELECT count(*) FROM hour WHERE energy_kwh = 1")
     assert least_hours <= hours <= HOURS
@@ -41,7 +41,7 @@ def test_a_damaged_file_is_kept_and_salvaged(gateway, damage, least_hours):
 
 
 def test_a_sound_file_is_left_alone(gateway):
-    salvage.open_sound(gateway.folder / "state", ["p1"]).close()
+    salvage.open_or_salvage(gateway.folder / "state", ["p1"], T0).close()
     assert salvage.set_aside(gateway.folder / "state") == []
 
 
@@ -53,7 +53,7 @@ def test_damaged_text_is_damage_and_a_damaged_outlook_is_none(gateway):
         with pytest.raises(sqlite3.Error):
             streams.roles(database, "p1")
         assert database.damaged
-    salvage.open_sound(gateway.folder / "state", ["p1"], known_damaged=True).close()
+    salvage.open_or_salvage(gateway.folder / "state", ["p1"], T0, known_damaged=True).close()
     assert gateway.total_kwh() == HOURS
 
 
