@@ -1,9 +1,11 @@
 from itertools import accumulate, pairwise
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx  # noqa: PT013
 
+from heatcast.core.aggregates import Mark, Span
 from heatcast.ingest.counter import CounterState
 
 MAX_KW = 50
@@ -55,3 +57,88 @@ def test_memory_is_bounded_under_a_flood():
     for number in range(5000):
         state.add(number / 100, 100 * (number < 2500) + number / 1e5, MAX_KW)
         assert len(state.accepted) + len(state.rival) < 1100
+
+
+def every(step_s, values_kwh, first_s=0):
+    return [(first_s + step_s * number, kwh) for number, kwh in enumerate(values_kwh)]
+
+
+def fed(samples):
+    """The spans that the samples themselves make firm."""
+    state = CounterState()
+    return [span for sample in samples for span in state.add(*sample, MAX_KW)]
+
+
+def test_a_rise_is_known_at_its_end_and_marked_by_its_length_and_size():
+    assert booked([(0, 1), (60, 1.5), (1260, 1.53125), (8460, 3.53125)]) == [
+        Span(0, 60, 0.5, 60, Mark.STEPPED),
+        Span(60, 1260, 0.03125, 1260, Mark.COARSE),
+        Span(1260, 8460, 2, 8460, Mark.COARSE | Mark.SPREAD),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("step_s", "samples", "firm"),
+    [(3600, 7, 0), (3600, 8, 1), (60, 16, 0), (60, 17, 1), (1, 100, 0), (1, 101, 1)],
+)
+def test_a_step_is_firm_after_six_samples_and_15_minutes_or_under_a_flood(step_s, samples, firm):
+    assert len(fed(every(step_s, [5] * samples))) == firm
+
+
+@pytest.mark.parametrize(
+    ("step_s", "samples", "believed"),
+    [
+        (60, 30, False),
+        (60, 31, True),
+        (900, 6, False),
+        (900, 7, True),
+        (1, 100, False),
+        (1, 101, True),
+    ],
+)
+def test_a_reset_is_believed_after_seven_samples_and_30_minutes(step_s, samples, believed):
+    since = every(step_s, [n / 1000 for n in range(samples)], first_s=60)
+    assert fed([(0, 500), *since]) == ([Span(60, 60, 0, 60, Mark.RESET)] if believed else [])
+
+
+@pytest.mark.parametrize(("first_kwh", "start_s", "kwh"), [(1, 0, 1), (1.25, 600, 0), (0, 600, 0)])
+def test_the_first_value_after_a_reset_counts_if_it_is_a_usual_step(first_kwh, start_s, kwh):
+    reset, rise = booked(every(600, [500, first_kwh, first_kwh + 0.5]))
+    assert reset == Span(start_s, 600, kwh, 600, Mark.RESET)
+    assert rise.kwh == 0.5
+
+
+@pytest.mark.parametrize(("silence_s", "kwh"), [(92 * 86400, 100), (92 * 86400 + 1, 0), (-1, 0)])
+def test_a_silence_is_bridged_for_92_days(silence_s, kwh):
+    assert sum(span.kwh for span in booked([(0, 1), (silence_s, 101)])) == kwh
+
+
+@pytest.mark.parametrize(
+    ("start_kwh", "rise_kwh", "later_kw", "is_leap"),
+    [
+        (7, 30, 1, False),  # over two hours, this is 30% of MAX_KW
+        (7, 31, 1, True),
+        (7, 32, 4, False),  # four times the later pace
+        (7, 33, 4, True),
+        (0, 2, 0.125, False),
+        (0, 3, 0.125, True),
+        (0, 3, 0, False),  # there is no pace to compare it with
+    ],
+)
+def test_what_counts_as_a_leap(start_kwh, rise_kwh, later_kw, is_leap):
+    end_kwh = start_kwh + rise_kwh
+    first, _ = booked([(0, start_kwh), (7200, end_kwh), (10800, end_kwh + later_kw)])
+    assert (first.kwh, bool(first.marks & Mark.RESET)) == (0 if is_leap else rise_kwh, is_leap)
+
+
+def test_a_fast_pace_before_a_silence_shows_that_its_rise_is_no_leap():
+    assert [span.kwh for span in booked([(0, 1), (1800, 3.5), (9000, 43.5)])] == [2.5, 40]
+    assert [span.kwh for span in booked([(0, 1), (1800, 3.5), (9000, 44)])] == [2.5, 0]
+
+
+def test_misfits_are_counted_in_a_row_and_not_within_a_burst():
+    state, counts = CounterState(), []
+    for sample in [(0, 1), (10, 100), (11, 200), (11.5, 300), (20, 400), (30, 1)]:
+        state.add(*sample, MAX_KW)
+        counts.append(state.misfits)
+    assert counts == [0, 1, 2, 2, 3, 0]

@@ -1,10 +1,14 @@
 import json
+from zoneinfo import ZoneInfo
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from heatcast.config.load import load_config
+from heatcast.config.streams import Stream
+from heatcast.core.units import Conversion
+from heatcast.ingest import decode
 from heatcast.ingest.pipeline import Pipeline
 from heatcast.store.database import Database
 from support import T0, at
@@ -125,3 +129,80 @@ def test_no_payload_raises(tmp_path_factory, payloads):
         pipeline.save(T0 + 60)
     for feed in pipeline.feeds:
         assert feed.tally.accepted + sum(feed.tally.skipped.values()) == len(payloads)
+
+
+@pytest.mark.parametrize(
+    ("arrival", "previous", "expected"),
+    [
+        ("00:30", "00:00", "00:30"),  # live, in summer time
+        ("01:30", "00:00", "01:30"),  # live, in winter time
+        ("01:26", "00:00", "01:30"),  # the device's clock is four minutes fast
+        ("01:24", "00:45", "00:30"),  # it is 54 minutes late
+        ("09:00", "00:15", "00:30"),  # a backlog goes on from its previous reading
+        ("09:00", "00:30", "01:30"),
+        ("09:00", "02:00", "01:30"),
+    ],
+)
+def test_autumns_half_past_two(arrival, previous, expected):
+    arrival_s, previous_s, expected_s = (
+        at(f"2025-10-26 {t}") for t in (arrival, previous, expected)
+    )
+    stream = Stream("power", "w", Conversion(1), time_field=("ts",))
+    document, zone = {"ts": "2025-10-26T02:30:00"}, ZoneInfo("Europe/Zurich")
+    assert decode.read_time_s(stream, document, arrival_s, previous_s, zone) == expected_s
+
+
+@pytest.mark.parametrize(
+    ("options", "document", "value"),
+    [
+        ({}, {"v": [1, 2, "3"]}, 6),  # phases
+        ({"fields": (("v", "*"),)}, {"v": {"first": 4, "second": 5}}, 4),
+        ({"fields": (("v", 2), ("v", 0))}, {"v": [7, 8]}, 7),
+        ({"fields": (("v",), ("w",))}, {"v": {}, "w": 9}, 9),
+        ({"is_switch": True}, {"v": " ON "}, 1),
+        ({"is_switch": True}, {"v": False}, 0),
+        ({"multiply_by": (("u",),), "multiply_by_default": 230}, {"v": 2, "u": 0.5}, 1),
+        ({"multiply_by": (("u",),), "multiply_by_default": 230}, {"v": 2, "u": 0}, 460),
+        ({"multiply_by": (("u",),), "multiply_by_default": 230}, {"v": 2}, 460),
+        ({"preset": "any"}, {"other": 1}, None),
+        ({"preset": "any"}, "text", None),
+    ],
+)
+def test_power_in_a_document(options, document, value):
+    stream = Stream("power", "w", Conversion(1), **{"fields": (("v",),)} | options)
+    assert decode.read_value(stream, document) == value
+
+
+@pytest.mark.parametrize("value", [True, "on", [1, "on"], []], ids=str)
+def test_a_switch_is_no_power(value):
+    with pytest.raises(decode.Rejected, match=r"malformed: .* is not a number"):
+        decode.read_value(Stream("power", "w", Conversion(1), fields=(("v",),)), {"v": value})
+
+
+@pytest.mark.parametrize(
+    ("signal", "value", "outcome"),
+    [
+        ("power", -0.02, 0),
+        ("power", 10, 10),
+        ("power", -0.03, "negative: -0.03 kW"),
+        ("power", 10.5, "out of range: 10.5 kW is not between 0 and 10"),
+        ("counter", 0, 0),
+        ("counter", -1, "negative: -1"),
+        ("outdoor_temp", 60, 60),
+        ("flow_temp", -41, "out of range: -41 is not between -40 and 150"),
+    ],
+)
+def test_the_range_of_each_signal(signal, value, outcome):
+    try:
+        found = decode.checked_value(signal, value, max_kw=10)
+    except decode.Rejected as rejection:
+        found = str(rejection)
+    assert found == outcome
+
+
+def test_a_payload_may_reach_the_limits():
+    assert decode.parse_payload(b"1" * 65536) == "1" * 65536
+    assert decode.parse_payload(b"[[]," + b"[" * 31 + b"]" * 32)
+    assert decode.parse_payload(b'\xef\xbb\xbf{"a": 1}\0') == {"a": 1}
+    with pytest.raises(decode.Rejected, match="too large: JSON nested over 32 deep"):
+        decode.parse_payload(b'{"a":' * 33 + b"1" + b"}" * 33)
