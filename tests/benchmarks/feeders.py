@@ -20,6 +20,7 @@ from heatcast.forecast import days
 from heatcast.forecast.audit import audit_month
 from heatcast.forecast.calendar import date_of
 from heatcast.forecast.months import forecast_months
+from heatcast.issuing.compose import fit
 from heatcast.operator import totals
 from heatcast_trainer.core.parallel import parallel_map
 from heatcast_trainer.forecast import backtest
@@ -38,7 +39,7 @@ def observe(model, device):
     history = device.history
     months, peaks, audits = [], [], []
     for issued in backtest.issue_days(device):
-        pump = backtest.pump_on(model, device, issued)
+        pump = fit(model, backtest.inputs_on(device, issued))
         seen = pump.state.days.day
         if len(seen) < MIN_HISTORY_DAYS or issued - seen[-1] > MAX_SILENCE_DAYS:
             continue

@@ -9,7 +9,7 @@ saw. Figures are WAPE over that of degree days.
 import os
 import sys
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 os.environ["OMP_NUM_THREADS"] = "1"
@@ -18,7 +18,6 @@ import numpy as np
 
 from heatcast.datasets.reader import read_dataset
 from heatcast.forecast.features import FEATURE_GROUPS, FEATURE_NAMES
-from heatcast.forecast.months import forecast_months
 from heatcast_trainer.forecast import backtest, scoring
 from heatcast_trainer.forecast.examples import build_examples
 from heatcast_trainer.forecast.fleet_prior import fit_prior
@@ -33,6 +32,7 @@ MINUTES_PER_FOLD = 2
 @dataclass
 class SignatureAlone:
     prior: object
+    name = "signature"
 
     def predict(self, features):
         return np.zeros((len(features), 3))
@@ -51,27 +51,12 @@ def recipes(kind):
     return {"signature alone": None, **named, "catboost, 10 trials": Recipe("catboost", trials=10)}
 
 
-def fitted_pumps(prior, devices):
-    """Signatures depend on the fold's prior alone, so all of its models share them."""
-    model = SignatureAlone(prior)
-    return [
-        (d, day, backtest.pump_on(model, d, day)) for d in devices for day in backtest.issue_days(d)
-    ]
-
-
-def issues(model, pumps):
-    return [
-        backtest.Issue(device, day, forecast_months(replace(pump, model=model), device.place.zone))
-        for device, day, pump in pumps
-    ]
-
-
 def main(dataset, other_fleet, kind="learners"):
     own, other = (read_dataset(Path(folder)).devices for folder in (dataset, other_fleet))
     folds = []
     for number, (training, tested) in enumerate(backtest.split_by_device(own, [], seed=0)):
         prior = fit_prior(training)
-        pumps = [fitted_pumps(prior, part) for part in (tested, other[number :: backtest.FOLDS])]
+        pumps = tested, other[number :: backtest.FOLDS]
         folds.append((prior, build_examples(training, prior, seed=0), pumps))
 
     print("| Model | Unseen devices | Lead 1 | Other fleet | kB | Seconds to fit |")
@@ -85,7 +70,7 @@ def main(dataset, other_fleet, kind="learners"):
             )
             fit_s += (time.monotonic() - began_s) / len(folds)
             for results, part in zip(found, pumps, strict=True):
-                results += issues(model, part)
+                results += backtest.issue_all(model, part, known_weather=False)
         unseen, elsewhere = (scoring.summary(scoring.cases(part, False)) for part in found)
         graph = recipe and checked_export(
             model.export, model.predict_own_columns, model.sample.features

@@ -16,6 +16,7 @@ import numpy as np
 from heatcast.datasets.reader import read_dataset
 from heatcast.forecast import days
 from heatcast.forecast.calendar import date_of, month_edges
+from heatcast.issuing.compose import fit
 from heatcast_trainer.forecast import backtest
 from heatcast_trainer.forecast.scoring import MIN_HISTORY_DAYS
 from heatcast_trainer.forecast.training import Recipe
@@ -29,7 +30,7 @@ def measure(folds):
     for model, device, issued in (
         (m, d, i) for m, part in folds for d in part for i in backtest.issue_days(d)
     ):
-        pump, edges = backtest.pump_on(model, device, issued), month_edges(issued, 0, 1)
+        pump, edges = fit(model, backtest.inputs_on(device, issued)), month_edges(issued, 0, 1)
         month = device.history.between(*edges)
         if len(pump.state.days.day) < MIN_HISTORY_DAYS or np.isfinite(month.peak_kw).sum() < 25:
             continue

@@ -101,10 +101,7 @@ def test_a_backtest_sees_nothing_after_the_issue(fleet):
     before, after = (
         backtest.issue_all(model, [replace(device, history=h)], False) for h in (history, changed)
     )
-    same = [
-        (a.months.quantiles_kwh == b.months.quantiles_kwh).all()
-        for a, b in zip(before, after, strict=True)
-    ]
+    same = [a.months == b.months for a, b in zip(before, after, strict=True)]
     assert same == [issue.day <= cut for issue in before]
 
 

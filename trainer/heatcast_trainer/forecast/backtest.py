@@ -12,10 +12,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from heatcast.core.errors import InputFileError
+from heatcast.core.message import Month
 from heatcast.datasets.reader import Device
-from heatcast.forecast.calendar import date_of, month_edges, month_name
-from heatcast.forecast.months import Months, forecast_months
-from heatcast.forecast.pump import FittedPump, Model, fit_pump
+from heatcast.forecast.calendar import date_of, day_start_s, month_edges
+from heatcast.forecast.pump import Model
+from heatcast.issuing.compose import compose
+from heatcast.issuing.inputs import Inputs, Past
 from heatcast_trainer.core.parallel import parallel_map
 from heatcast_trainer.forecast.training import MIN_DEVICES, Recipe, train
 from heatcast_trainer.learners.base import Budget
@@ -34,7 +36,7 @@ class Issue:
 
     device: Device
     day: int
-    months: Months
+    months: list[Month]
 
 
 def issue_days(device: Device) -> list[int]:
@@ -44,11 +46,16 @@ def issue_days(device: Device) -> list[int]:
     return [day for day in firsts.tolist() if day < history.end_day]
 
 
-def pump_on(model: Model, device: Device, day: int, known_weather: bool = False) -> FittedPump:
-    """The pump as the agent would have seen it at the start of `day`."""
-    past = device.history.between(device.history.first_day, day)
-    future = device.history if known_weather else None
-    return fit_pump(model, device.site, past, device.climate(day), day, known_future=future)
+def inputs_on(device: Device, day: int, known_weather: bool = False) -> Inputs:
+    """What a gateway would have known at the start of `day`, less what only its message needs."""
+    return Inputs(
+        pump_id=device.id,
+        place=device.place,
+        issued_s=day_start_s(day, device.place.zone),
+        past=Past(device.history.between(device.history.first_day, day), last_reading_s=None),
+        climate=device.climate(day),
+        known_future=device.history if known_weather else None,
+    )
 
 
 def issue_all(model: Model, devices: Sequence[Device], known_weather: bool) -> list[Issue]:
@@ -61,10 +68,10 @@ def issue_all(model: Model, devices: Sequence[Device], known_weather: bool) -> l
     return [Issue(*issue, months) for issue, months in zip(issues, chain(*found), strict=True)]
 
 
-def _months_of(model: Model, known_weather: bool, devices: Sequence[Device]) -> list[Months]:
+def _months_of(model: Model, known_weather: bool, devices: Sequence[Device]) -> list[list[Month]]:
     with threadpool_limits(1):  # the matrices are too small to gain from threads
         return [
-            forecast_months(pump_on(model, device, day, known_weather), device.place.zone)
+            compose(model, inputs_on(device, day, known_weather)).months
             for device in devices
             for day in issue_days(device)
         ]
@@ -102,8 +109,9 @@ def write_forecasts(issues: Sequence[Issue], path: Path) -> None:
             ["device_id", "issued", "month", "p10_kwh", "p50_kwh", "p90_kwh", "mean_kwh"]
         )
         for issue in sorted(issues, key=lambda issue: (issue.device.id, issue.day)):
-            months = issue.months
-            energies = np.column_stack([months.quantiles_kwh, months.mean_kwh])
-            for first_day, row_kwh in zip(months.edge_days[:-1], energies, strict=True):
-                key = issue.device.id, date_of(issue.day), month_name(first_day)
-                writer.writerow([*key, *(f"{kwh:.2f}" for kwh in row_kwh)])
+            for month in issue.months:
+                energy = month.energy_kwh
+                kwh = (
+                    f"{value:.2f}" for value in (energy.p10, energy.p50, energy.p90, energy.mean)
+                )
+                writer.writerow([issue.device.id, date_of(issue.day), month.month, *kwh])

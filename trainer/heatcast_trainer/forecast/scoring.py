@@ -9,7 +9,7 @@ import polars as pl
 
 from heatcast.core.arrays import Floats, known_mean
 from heatcast.datasets.reader import Device
-from heatcast.forecast.calendar import date_of, month_name
+from heatcast.forecast.calendar import date_of, month_edges
 from heatcast_trainer.forecast import baselines
 from heatcast_trainer.forecast.backtest import Issue
 from heatcast_trainer.learners.base import pinball_loss
@@ -84,13 +84,13 @@ def _share_of_actual(rows: pl.DataFrame, kwh: pl.Series | Floats) -> float:
 
 def _judged(issue: Issue, known_weather: bool) -> Iterator[dict[str, Any]]:
     history = issue.device.history
-    edges = issue.months.edge_days.tolist()
+    edges = month_edges(issue.day, 0, len(issue.months)).tolist()
     past = history.between(history.first_day, issue.day)
     seen_days = past.days[~np.isnan(past.daily_kwh)]
     if len(seen_days) < MIN_HISTORY_DAYS or issue.day - seen_days[-1] > MAX_SILENCE_DAYS:
         return
     degree_days = baselines.fit_degree_days(past)
-    for index, quantiles_kwh in enumerate(issue.months.quantiles_kwh):
+    for index, forecast in enumerate(issue.months):
         first_day = edges[index]
         length = edges[index + 1] - first_day
         month = history.between(first_day, first_day + length)
@@ -106,11 +106,11 @@ def _judged(issue: Issue, known_weather: bool) -> Iterator[dict[str, Any]]:
         yield {
             "device": issue.device.id,
             "issued": str(date_of(issue.day)),
-            "month": month_name(first_day),
+            "month": forecast.month,
             "lead": index + 1,
             "history_days": len(seen_days),
             "actual": known_mean(month.daily_kwh) * length,
-            **dict(zip(QUANTILES, quantiles_kwh, strict=True)),
+            **{name: getattr(forecast.energy_kwh, name) for name in QUANTILES},
             **{name: kwh * length for name, kwh in zip(BASELINES, daily_kwh, strict=True)},
         }
 

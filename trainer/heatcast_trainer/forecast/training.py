@@ -49,6 +49,7 @@ class TrainedModel:
     learners: tuple[Learner, Learner, Learner]  # the median, and its distances to p10 and p90
     scores: dict[str, float]
     sample: Table = field(repr=False)  # of the training rows, with the recipe's columns
+    name: str = "unsaved"
 
     def predict(self, features: Floats) -> Floats:
         return self.predict_own_columns(features[:, self.recipe.columns])
