@@ -3,6 +3,7 @@
 import logging
 import sqlite3
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +19,11 @@ from heatcast.core.errors import HeatcastError
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
-config_option = click.option(
-    "--config",
+config_path_option = partial(
+    click.option, "--config", default="heatcast.toml", show_default=True, envvar="HEATCAST_CONFIG"
+)
+config_option = config_path_option(
     type=click.Path(path_type=Path),
-    default="heatcast.toml",
-    show_default=True,
-    envvar="HEATCAST_CONFIG",
     callback=lambda _context, _option, path: load_config(path),
     help="The configuration file.",
 )
@@ -55,9 +55,8 @@ def broker_from(options: dict[str, Any]) -> Broker:
         broker = msgspec.convert(options, Broker)
     except msgspec.ValidationError as error:
         key, _, rule = explain(error, Broker).partition(": ")
-        raise HeatcastError(
-            f"--{key.replace('url', 'broker').replace('_', '-')}: {rule}"
-        ) from error
+        option = key.replace("url", "broker").replace("_", "-")
+        raise HeatcastError(f"--{option}: {rule}") from error
     refuse_clear_credentials("broker", broker)
     return broker
 

@@ -67,11 +67,10 @@ def import_file(
     except ValueError as error:
         raise HeatcastError(f"--{error}") from None
     try:
-        options = Options(
-            stamps == "end", parse_duration_s(interval) if interval else None, overwrite
-        )
+        interval_s = parse_duration_s(interval) if interval else None
     except ValueError as error:
         raise HeatcastError(f"--interval {error}") from None
+    options = Options(stamps == "end", interval_s, overwrite)
     all_series = read_series(file, list(map(Mapping.parse, columns)), Spelling(zone, **spelling))
     keep = f"storage.keep ({config.storage.keep})"
     keep_s = parse_duration_s(config.storage.keep)

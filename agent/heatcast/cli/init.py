@@ -9,7 +9,7 @@ from typing import Any
 import click
 import msgspec
 
-from heatcast.cli.common import FILE
+from heatcast.cli.common import FILE, config_path_option
 from heatcast.config.decoding import explain
 from heatcast.config.load import load_config
 from heatcast.config.preset_files import load_presets
@@ -30,14 +30,8 @@ _ANY_PUMP = {"id": "a", "latitude": 0, "longitude": 0, "timezone": "UTC"}
 
 
 @click.command()
-@click.option(
-    "--config",
-    "path",
-    type=click.Path(dir_okay=False, path_type=Path),
-    default="heatcast.toml",
-    envvar="HEATCAST_CONFIG",
-    show_default=True,
-    help="The file to write.",
+@config_path_option(
+    "path", type=click.Path(dir_okay=False, path_type=Path), help="The file to write."
 )
 @click.option(
     "--broker",

@@ -12,23 +12,21 @@ ELECTRIC_SIGNALS = (COUNTER, ENERGY, POWER)
 OUTDOOR_RANGE_C = (-70.0, 60.0)
 WATER_RANGE_C = (-40.0, 150.0)
 # What devices and spreadsheets write where they have no value, in lower case.
-NO_VALUE_WORDS = frozenset(
-    [
-        "",
-        "-",
-        "--",
-        "---",
-        "\u2013",
-        "n/a",
-        "#n/a",
-        "na",
-        "nan",
-        "none",
-        "null",
-        "unavailable",
-        "unknown",
-    ]
-)
+NO_VALUE_WORDS = {
+    "",
+    "-",
+    "--",
+    "---",
+    "\u2013",
+    "n/a",
+    "#n/a",
+    "na",
+    "nan",
+    "none",
+    "null",
+    "unavailable",
+    "unknown",
+}
 
 
 class Conversion(NamedTuple):

@@ -2,7 +2,8 @@
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from heatcast.config.schema import Metrics
@@ -38,33 +39,35 @@ def exposition(status: Status) -> str:
     return "\n".join(lines) + "\n"
 
 
-class MetricsServer:
-    def __init__(self, settings: Metrics, latest: Callable[[], Status | None]) -> None:
-        class Handler(BaseHTTPRequestHandler):
-            timeout = 5
+@contextmanager
+def serving(settings: Metrics, latest: Callable[[], Status | None]) -> Iterator[None]:
+    """Answer on /metrics with the latest status, until the block ends."""
 
-            def do_GET(self) -> None:
-                if self.path != "/metrics" or (status := latest()) is None:
-                    self.send_error(404 if self.path != "/metrics" else 503)
-                    return
+    class Handler(BaseHTTPRequestHandler):
+        timeout = 5  # requests are served in turn, so a silent client must not hold the others up
+
+        def do_GET(self) -> None:
+            if self.path != "/metrics":
+                self.send_error(404)
+            elif (status := latest()) is None:
+                self.send_error(503)
+            else:
                 self.send_response(200)
                 self.send_header("Content-Type", "text/plain; version=0.0.4")
                 self.end_headers()
                 self.wfile.write(exposition(status).encode())
 
-            def log_message(self, *_: object) -> None:
-                pass
+        def log_message(self, *_: object) -> None:
+            pass
 
+    try:
+        server = HTTPServer((settings.host, settings.port), Handler)
+    except OSError as error:
+        address = f"{settings.host}:{settings.port}"
+        raise ConfigError(f"metrics: cannot listen on {address}: {error.strerror}") from None
+    with server:
+        threading.Thread(target=server.serve_forever, name="metrics", daemon=True).start()
         try:
-            self._server = HTTPServer((settings.host, settings.port), Handler)
-        except OSError as error:
-            raise ConfigError(
-                f"metrics: cannot listen on {settings.host}:{settings.port}: {error.strerror}"
-            ) from None
-
-    def start(self) -> None:
-        threading.Thread(target=self._server.serve_forever, name="metrics", daemon=True).start()
-
-    def stop(self) -> None:
-        self._server.shutdown()
-        self._server.server_close()
+            yield
+        finally:
+            server.shutdown()

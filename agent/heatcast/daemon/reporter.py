@@ -74,9 +74,8 @@ class Reporter:
         """A broker drops the last will of a client that leaves properly."""
         self._uplink.publish_and_wait(*offline_health(self._gateway_id), timeout_s=2)
         if self._config.home_assistant.discovery:
-            self._broker.publish_and_wait(
-                home_assistant.availability_topic(self._gateway_id), b"offline", 2
-            )
+            topic = home_assistant.availability_topic(self._gateway_id)
+            self._broker.publish_and_wait(topic, b"offline", timeout_s=2)
 
     def _health(self, found: Status) -> bytes:
         problems = dict.fromkeys((problem.code, problem.pump_id) for problem in found.problems)

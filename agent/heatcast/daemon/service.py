@@ -65,11 +65,9 @@ class Daemon:
         with ExitStack() as on_exit:
             on_exit.callback(self.intake.save)  # what came in while the link was closing
             if self._config.metrics is not None:
-                from heatcast.daemon.metrics import MetricsServer
+                from heatcast.daemon.metrics import serving
 
-                server = MetricsServer(self._config.metrics, lambda: self.reporter.status)
-                server.start()
-                on_exit.callback(server.stop)
+                on_exit.enter_context(serving(self._config.metrics, lambda: self.reporter.status))
             for part in (self.broker, self.uplink, self.schedule):
                 part.start()
                 on_exit.callback(part.stop)

@@ -26,9 +26,8 @@ def to_utc(seconds: Floats, zoned: Flags, has_value: Flags, zone: ZoneInfo) -> t
 
     # A clock that shows spring's missing hour, and the next one too, never changed.
     for missing_s in np.unique(time_s[(after_s > before_s) & has_value]):
-        if (
-            (before_s == after_s) & (time_s <= missing_s) & (time_s >= missing_s // 3600 * 3600)
-        ).any():
+        same_hour = (time_s <= missing_s) & (time_s >= missing_s // 3600 * 3600)
+        if (same_hour & (before_s == after_s)).any():
             # Winter time is the smallest offset of three days spread over a year.
             year_s = seconds[0] + 86400 * np.array([0, 120, 240])
             return seconds - ~zoned * min(_offsets_s(each, zone)[0] for each in year_s), True

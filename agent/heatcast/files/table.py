@@ -109,6 +109,7 @@ def _find_header(
     path: Path, text: str, columns: Sequence[str], or_else: Sequence[str]
 ) -> tuple[int, str, list[str]]:
     wanted = {column_key(name) for name in columns}
+    instead = {column_key(name) for name in or_else}
     closest: list[str] = []
     closest_rank = (0, 0)
     for number, line in enumerate(islice(_lines(text), _HEADER_SEARCH_LINES), 1):
@@ -119,9 +120,7 @@ def _find_header(
                 header.pop()
             keys = set(map(column_key, header))
             found = wanted & keys
-            if (found == wanted and len(header) > 1) or (
-                or_else and keys >= set(map(column_key, or_else))
-            ):
+            if (found == wanted and len(header) > 1) or (instead and keys >= instead):
                 return number, separator, header
             if (len(found), len(header)) > closest_rank and not line.startswith("#"):
                 closest = header

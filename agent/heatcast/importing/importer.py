@@ -55,16 +55,22 @@ def import_series(
             for start_s, hour in recorder.hours.items():
                 if hour:
                     by_hour[start_s][stream_id] = hour
+                if isinstance(hour, EnergyHour):
+                    hour.marks |= int(Mark.IMPORTED)
         roles = streams.roles(database, pump.id)
-        changed, with_energy = set(), set()
+        changed = set()
+        with_energy = set()
         for start_s, new in by_hour.items():
             stored = streams.read_hour(database, pump.id, start_s)
             if options.overwrite:
-                _drop_earlier_imports(database, pump.id, start_s, stored, new, roles)
+                for stream_id in _replaced_imports(stored, new, roles):
+                    streams.write_hours(database, pump.id, stream_id, {start_s: EnergyHour()}, {})
             elif _energy_ids(new) and _energy_ids(stored) - set(ids):
                 new = {i: hour for i, hour in new.items() if not isinstance(hour, EnergyHour)}
                 outcome.hours_kept += 1
-            if written := _write_changes(database, pump.id, start_s, stored, new):
+            written = {i: hour for i, hour in new.items() if hour != stored.get(i)}
+            for stream_id, hour in written.items():
+                streams.write_hours(database, pump.id, stream_id, {start_s: hour}, {})
                 changed.add(start_s)
             if _energy_ids(written):
                 with_energy.add(start_s)
@@ -105,41 +111,18 @@ def _streams(all_series: Sequence[Series], overwrite: bool) -> list[Stream]:
     return found
 
 
-def _write_changes(
-    database: Database,
-    pump_id: str,
-    start_s: int,
-    stored: dict[int, StreamHour],
-    new: dict[int, StreamHour],
-) -> dict[int, StreamHour]:
-    written = {}
-    for stream_id, hour in new.items():
-        if isinstance(hour, EnergyHour):
-            hour.marks |= int(Mark.IMPORTED)
-        if hour != stored.get(stream_id):
-            streams.write_hours(database, pump_id, stream_id, {start_s: hour}, {})
-            written[stream_id] = hour
-    return written
-
-
 def _energy_ids(hour: dict[int, StreamHour]) -> set[int]:
     return {i for i, part in hour.items() if isinstance(part, EnergyHour) and part.seconds}
 
 
-def _drop_earlier_imports(
-    database: Database,
-    pump_id: str,
-    start_s: int,
-    stored: dict[int, StreamHour],
-    new: dict[int, StreamHour],
-    roles: dict[int, streams.Role],
-) -> None:
-    """Live data stays, outranked."""
+def _replaced_imports(
+    stored: dict[int, StreamHour], new: dict[int, StreamHour], roles: dict[int, streams.Role]
+) -> list[int]:
+    """The streams of earlier imports that `new` replaces in an hour. Live data stays, outranked."""
 
     def kind(stream_id: int) -> str:
         signal = roles[stream_id].signal
         return units.ENERGY if signal in units.ELECTRIC_SIGNALS else signal
 
-    for stream_id in stored.keys() - new.keys():
-        if roles[stream_id].group.startswith(_PREFIX) and kind(stream_id) in map(kind, new):
-            streams.write_hours(database, pump_id, stream_id, {start_s: EnergyHour()}, {})
+    earlier = [i for i in stored.keys() - new.keys() if roles[i].group.startswith(_PREFIX)]
+    return [stream_id for stream_id in earlier if kind(stream_id) in map(kind, new)]

@@ -258,7 +258,7 @@ class Link:
             stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # acknowledge promptly
 
     def _on_connect(
-        self, client: paho.Client, _data: Any, _flags: Any, code: ReasonCode, *_: Any
+        self, client: paho.Client, _data: Any, _flags: Any, code: ReasonCode, *_rest: Any
     ) -> None:
         if code.is_failure:
             self._refusal = str(code).lower()
@@ -275,7 +275,7 @@ class Link:
         self._announce_if_ready()
 
     def _on_subscribe(
-        self, _client: Any, _data: Any, mid: int, codes: list[ReasonCode], *_: Any
+        self, _client: Any, _data: Any, mid: int, codes: list[ReasonCode], *_rest: Any
     ) -> None:
         for topic, code in zip(self._subscribing.pop(mid, ()), codes, strict=False):
             if code.is_failure:

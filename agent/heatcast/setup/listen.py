@@ -33,9 +33,8 @@ def live_signals(config: Config, seconds: float, clock: Clock) -> dict[str, list
         began_s = time.monotonic()
         with visit("broker", config.broker, pipeline.sensor_topics, receive) as link:
             if link.refused_topics:
-                raise HeatcastError(
-                    f"the broker refused the subscription to {', '.join(link.refused_topics)}"
-                )
+                topics = ", ".join(link.refused_topics)
+                raise HeatcastError(f"the broker refused the subscription to {topics}")
             while True:
                 until_s = min(time.monotonic() + 1, began_s + seconds)
                 with suppress(Empty):

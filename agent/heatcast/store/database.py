@@ -128,9 +128,9 @@ class Database:
         with self.transaction():
             ((version,),) = self.query("PRAGMA user_version")  # another process may be quicker
             for step in range(version + 1, SCHEMA_VERSION + 1):
-                script = files(__package__).joinpath(f"schema/{step}.sql")
                 statement = ""
-                for line in script.read_text().splitlines(True):
+                script = files(__package__).joinpath(f"schema/{step}.sql").read_text()
+                for line in script.splitlines(True):
                     statement += line
                     if sqlite3.complete_statement(statement):
                         self.query(statement)

@@ -87,9 +87,9 @@ def first_of_month(database: Database, pump_id: str, month: str) -> IssuedEnergy
     rows = database.query(
         "SELECT issued_s, energy FROM month_forecast WHERE pump = ? AND month = ?", pump_id, month
     )
-    return (
-        IssuedEnergy(iso(rows[0][0]), database.decode(_decode_energy, rows[0][1])) if rows else None
-    )
+    if not rows:
+        return None
+    return IssuedEnergy(iso(rows[0][0]), database.decode(_decode_energy, rows[0][1]))
 
 
 def drop_unreadable(database: Database) -> None:

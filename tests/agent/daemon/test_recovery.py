@@ -10,7 +10,7 @@ from heatcast.config.schema import Broker
 from heatcast.core.message import health_topic
 from heatcast.daemon import reporter, schedule, service
 from heatcast.mqtt.link import Link, Session
-from support import eventually
+from support import T0, eventually
 from support.gateway import FORECAST_TOPIC, OUTDOOR
 
 HEALTH_TOPIC = health_topic("gw")
@@ -62,6 +62,20 @@ def test_a_store_error_in_the_schedule_clears_once_it_has_passed(daemon, monkeyp
     assert daemon.schedule.problems == {"": "database is locked"}
     daemon.schedule.issue_owed()
     assert (daemon.schedule.problems, daemon.schedule.runs) == ({}, 1)
+
+
+def test_a_clock_that_stays_behind_is_believed_after_a_day(new_gateway):
+    gateway, clocks = new_gateway(OUTDOOR), {"wall": T0, "monotonic": 0}
+    with gateway.database() as database:
+        daemon = service.Daemon(
+            gateway.config, database, lambda: clocks["wall"], lambda: clocks["monotonic"]
+        )
+        daemon.schedule.issue_owed()
+        clocks["wall"] -= 40 * 86400
+        for passed_s, runs in ((86400, 1), (86401, 2)):
+            clocks["monotonic"] = passed_s
+            daemon.schedule.issue_owed()
+            assert daemon.schedule.runs == runs
 
 
 def test_a_link_outlasts_an_error_of_its_own(broker, monkeypatch):
