@@ -1,5 +1,7 @@
 """Features of a pump whose lasting signature is 10 kWh on every day."""
 
+from dataclasses import astuple
+
 import numpy as np
 from pytest import approx  # noqa: PT013
 
@@ -114,3 +116,10 @@ def test_a_hint_moves_the_size_by_at_most_four_of_its_standard_deviations():
     assert prior.log_size(np.array([3])) == approx((3.5, 0.5))
     assert prior.log_size(np.array([99])) == approx((5, 0.5))
     assert prior.log_size(np.array([-99])) == approx((1, 0.5))
+
+
+def test_a_periods_features_do_not_depend_on_the_other_periods():
+    pump, periods = state([0, 10, 12], felt_c=[14, 10, 9]), [one_day(), one_day(TODAY + 50, 13)]
+    together = Periods(*map(np.vstack, zip(*map(astuple, periods), strict=True)))
+    alone = np.vstack([build_rows(pump, period).features for period in periods])
+    assert build_rows(pump, together).features == approx(alone, nan_ok=True)

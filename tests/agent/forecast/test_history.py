@@ -110,3 +110,12 @@ def test_looking_beyond_a_history():
     assert list(history.between(11, 99).daily_kwh) == [2, 3]
     assert list(history.between(0, 12).days) == [10, 11]
     assert (history.between(0, 9).first_day, history.between(0, 9).end_day) == (9, 9)
+
+
+def test_days_without_readings_keep_their_rows_and_later_hours_are_left_out():
+    hours = steady_hours("2025-01-01 23:00", 25)
+    short = daily_history(hours, ZURICH, day("2025-01-02"), day("2025-01-03"))
+    assert list(short.measured_kwh) == [24]
+    long = daily_history(hours, ZURICH, day("2025-01-01"), day("2025-01-05"))
+    assert list(long.measured_kwh) == [0, 24, 1, 0]
+    assert long.temp_c == approx([np.nan, 9, np.nan, np.nan], nan_ok=True)

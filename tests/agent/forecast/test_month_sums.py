@@ -9,9 +9,11 @@ from pytest import approx  # noqa: PT013
 
 from heatcast.forecast.audit import Audit, audit_month
 from heatcast.forecast.calendar import date_of, day_of, local_day, month_edges, month_name, waves
+from heatcast.forecast.features import FEATURE_NAMES
 from heatcast.forecast.months import Estimated, forecast_months
 from heatcast.forecast.prior import Site
 from heatcast.forecast.pump import Load, fit_pump
+from heatcast.forecast.weather import Outlook
 from support import at
 from support.by_hand import plain_climate, plain_history, plain_prior
 from support.pumps import day
@@ -118,3 +120,30 @@ def test_an_audit_needs_14_earlier_days_and_20_of_the_month():
 def test_a_flag_needs_the_largest_of_three_margins(expected_kwh, sd_kwh, margin):
     assert not Audit(30, expected_kwh + margin - 0.1, expected_kwh, sd_kwh).flagged
     assert Audit(30, expected_kwh + margin + 0.1, expected_kwh, sd_kwh).flagged
+
+
+def test_the_rest_of_a_month_gets_the_weather_of_its_open_days():
+    class Thermometer(FixedModel):
+        """Adds a hundredth of a unit for each degree."""
+
+        def predict(self, features):
+            return np.outer(features[:, FEATURE_NAMES.index("felt_temp_c")], [0.01, 0, 0])
+
+    # The two departures cancel, and are over well before the last day, which is at 10 °C.
+    history = plain_history(NEW_YEAR - 1, [10] * 31, temp_c=[-20, 40] + [10] * 29)
+    pump = fit_pump(Thermometer(), Site(47), history, plain_climate(), NEW_YEAR + 30)
+    assert forecast_months(pump, UTC).mean_kwh[0] == approx(310 + 0.1 * UNIT_KWH)
+
+
+def test_a_history_may_include_part_of_today_and_an_outlook_is_used():
+    history = plain_history(NEW_YEAR, [10])
+    outlook = Outlook(NEW_YEAR, np.array([NEW_YEAR]), np.zeros(1))
+    pump = fit_pump(FixedModel(), Site(47), history, plain_climate(), NEW_YEAR, outlook)
+    assert (pump.history.end_day, pump.weather.outlook_days) == (NEW_YEAR + 1, 1)
+
+
+def test_an_audit_ends_with_its_month():
+    february = day("2024-02-01")
+    history = plain_history(NEW_YEAR, [10] * 70)
+    found = audit_month(FixedModel(), Site(47), history, plain_climate(), february, february + 29)
+    assert found.days == 29

@@ -88,6 +88,7 @@ def test_the_ladder_spreads_as_the_records_months_do():
 @pytest.mark.parametrize(("place", "winter"), [((52.2, 21.0), 0), ((-37.8, 145), 1)])
 def test_built_in_weather_varies_most_in_the_local_winter(place, winter):
     climate = built_in_climate(*place)
+    assert climate.source == "built-in"
     swing_c = np.hypot(*climate.mean_terms_c[1:3])
     sd_c = climate.daily_sd_c(np.array([day("2025-01-16"), day("2025-07-17")]))
     assert sd_c[[winter, 1 - winter]] == approx([0.43 * swing_c, 0.32 * swing_c], abs=0.001)
