@@ -142,3 +142,24 @@ def test_misfits_are_counted_in_a_row_and_not_within_a_burst():
         state.add(*sample, MAX_KW)
         counts.append(state.misfits)
     assert counts == [0, 1, 2, 2, 3, 0]
+
+
+@pytest.mark.parametrize(
+    ("values_kwh", "kwh"),
+    [
+        ([500, 400, 400.5, 401], 1),  # another meter, which starts lower
+        ([1, 0.375, 0.625, 0.875, 1.125], 1.125),  # a reset that soon passes the old count
+        ([1, 0, 1.5], 0.5),  # one dip to zero shows no pace of its own
+    ],
+)
+def test_a_drop_is_a_reset_only_if_it_keeps_counting(values_kwh, kwh):
+    assert sum(span.kwh for span in booked(every(600, values_kwh))) == kwh
+
+
+def test_it_takes_two_samples_to_outvote_one():
+    state = CounterState()
+    for sample in every(600, [10, 12, 11]):
+        state.add(*sample, MAX_KW)
+    assert state.accepted == [(0, 10), (600, 12)]
+    state.add(1800, 11.5, MAX_KW)
+    assert state.accepted == [(0, 10), (1200, 11), (1800, 11.5)]

@@ -196,3 +196,59 @@ def test_a_replay_reports_only_its_own_counts(new_gateway):
     assert gateway.cli("replay", gateway.folder / "c") == (
         "6 messages (2 on other topics): 3 readings stored, 1 skipped, 2 unreadable lines\n"
     )
+
+
+def test_a_capture_may_hold_binary_payloads(new_gateway):
+    gateway = new_gateway(OUTDOOR)
+    camera = b'{"tst": "2026-01-12T00:00:00Z", "topic": "camera", "payload": "\xff\x01"}\n'
+    (gateway.folder / "c").write_bytes(camera + capture_line(T0, "out", 1).encode())
+    assert "1 readings stored, 0 skipped, 0 unreadable" in gateway.cli(
+        "replay", gateway.folder / "c"
+    )
+
+
+def test_replaying_an_old_capture_leaves_the_live_counter_alone(new_gateway):
+    gateway = new_gateway(COUNTER)
+    gateway.replay((36_000, "kwh", 50), (36_600, "kwh", 51))
+    gateway.replay((0, "kwh", 10), (600, "kwh", 12))
+    gateway.replay((37_200, "kwh", 55))
+    assert column(gateway.hours(), "energy_kwh") == [2, 5]
+
+
+def test_a_replay_prunes_what_is_too_old(new_gateway):
+    starts_s = [-63 * 86400, *range(0, 168 * 3600, 3600)]
+    gateway = new_gateway(ENERGY, storage={"keep": "62d"})
+    assert len(gateway.replay(*((s, "e", stamped(s, 1)) for s in starts_s))) == 168
+
+
+def test_a_flood_cannot_fill_the_reorder_window(live):
+    gateway = live(POWER | STAMPED)
+    for number in range(2100):
+        gateway.send(number / 8, "w", stamped(number / 8, 1000))
+    assert len(gateway.pipeline.feeds[0].recorder.progress.waiting) == 2000
+
+
+def test_a_waiting_sample_is_booked_once_its_time_has_come(live):
+    gateway = live(COUNTER | STAMPED)
+    gateway.send(0, "kwh", stamped(0, 1))
+    gateway.send(0, "kwh", stamped(900, 2))
+    assert gateway.saved(0) == (0, 0)
+    assert gateway.saved(900) == (1, 900)
+
+
+@pytest.mark.parametrize(
+    ("payload", "problem"),
+    [
+        ({"t": 1}, "field missing: nothing at ['v']; its keys are ['t']"),
+        ({"v": 1}, "bad time: no time at ['ts']"),
+        ({"v": 1, "ts": "soon"}, "bad time: 'soon' is not a time"),
+        (
+            {"v": 1, "ts": "2025-03-30T02:30"},
+            "bad time: 2025-03-30T02:30 does not exist in Europe/Zurich",
+        ),
+    ],
+)
+def test_a_problem_says_what_to_mend(live, payload, problem):
+    gateway = live(OUTDOOR | STAMPED)
+    gateway.send(0, "out", payload)
+    assert gateway.tally.problem == problem
