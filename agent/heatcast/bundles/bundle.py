@@ -1,4 +1,4 @@
-"""The bundle format: a folder with a manifest, an ONNX graph and a model card."""
+"""The bundle format: a folder with a manifest, ONNX graphs and a model card."""
 
 import hashlib
 from dataclasses import dataclass
@@ -10,9 +10,9 @@ import msgspec
 from heatcast.core.atomic import write_atomically
 from heatcast.core.errors import BundleError
 
-FORMAT_VERSION = 1
 MANIFEST_FILE = "manifest.json"
 GRAPH_FILE = "model.onnx"
+HOURLY_GRAPH_FILE = "hourly.onnx"
 CARD_FILE = "MODEL_CARD.md"
 # Bounds on what a gateway reads into memory. An update has room for twice the 2 MB that the
 # shipped bundle may take.
@@ -32,7 +32,7 @@ class TrainingData(msgspec.Struct, frozen=True):
 
 
 class BaseManifest(msgspec.Struct, frozen=True, kw_only=True):
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
     kind: str
     name: str
     learner: str
@@ -49,9 +49,16 @@ class BaseManifest(msgspec.Struct, frozen=True, kw_only=True):
         return msgspec.structs.replace(self, checksum=sha256(rest))
 
 
+class Hourly(msgspec.Struct, frozen=True):
+    features: list[str]
+    coldest_c: float
+
+
 class Manifest(BaseManifest, frozen=True, kw_only=True):
+    format_version: int = 2
     kind: str = KIND
     prior: dict[str, Any]
+    hourly: Hourly | msgspec.UnsetType = msgspec.UNSET  # version 1 never has it
 
 
 class _Header(msgspec.Struct):
@@ -65,7 +72,7 @@ Kind = TypeVar("Kind", bound=BaseManifest)
 @dataclass(frozen=True)
 class Bundle(Generic[Kind]):
     manifest: Kind
-    graph: bytes
+    graphs: dict[str, bytes]  # by file name
 
 
 def sha256(content: bytes) -> str:
@@ -82,22 +89,26 @@ def default_bundle_dir() -> Path:
 def read_bundle(folder: Path, kind: type[Kind]) -> Bundle[Kind]:
     """Read a bundle, and check its format and checksums."""
     manifest = read_manifest(folder, kind)
-    graph = _read(folder, GRAPH_FILE)
-    if sha256(graph) != manifest.files.get(GRAPH_FILE):
-        raise BundleError(f"model bundle {folder} is damaged: {GRAPH_FILE} fails its checksum")
-    return Bundle(manifest, graph)
+    names = [GRAPH_FILE, *{HOURLY_GRAPH_FILE}.intersection(manifest.files)]
+    graphs = {name: _read(folder, name) for name in names}
+    for name, graph in graphs.items():
+        if sha256(graph) != manifest.files.get(name):
+            raise BundleError(f"model bundle {folder} is damaged: {name} fails its checksum")
+    return Bundle(manifest, graphs)
 
 
 def read_manifest(folder: Path, kind: type[Kind]) -> Kind:
     """Read and check the manifest alone, which must be of this kind."""
     text = _read(folder, MANIFEST_FILE)
-    name = next(field.default for field in msgspec.structs.fields(kind) if field.name == "kind")
+    defaults = {field.name: field.default for field in msgspec.structs.fields(kind)}
+    name = defaults["kind"]
+    newest = defaults["format_version"]
     try:
         header = msgspec.json.decode(text, type=_Header)
-        if (header.format_version, header.kind) != (FORMAT_VERSION, name):
+        if header.kind != name or not 1 <= header.format_version <= newest:
             raise BundleError(
                 f"model bundle {folder} is a {header.kind!r} bundle of format version "
-                f"{header.format_version}; this needs {name!r}, version {FORMAT_VERSION}"
+                f"{header.format_version}; this needs {name!r}, up to version {newest}"
             )
         manifest = msgspec.json.decode(text, type=kind)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
@@ -116,15 +127,17 @@ def make_room(folder: Path) -> None:
 
 
 def size_mb(folder: Path) -> float:
-    names = (MANIFEST_FILE, GRAPH_FILE, CARD_FILE)
-    return sum((folder / name).stat().st_size for name in names) / 1e6
+    paths = (folder / name for name in (MANIFEST_FILE, GRAPH_FILE, HOURLY_GRAPH_FILE, CARD_FILE))
+    return sum(path.stat().st_size for path in paths if path.exists()) / 1e6
 
 
-def write_bundle(folder: Path, manifest: BaseManifest, graph: bytes, card: str) -> None:
-    """Write the three files, with their checksums in the manifest."""
-    manifest = msgspec.structs.replace(manifest, files={GRAPH_FILE: sha256(graph)}).sealed()
+def write_bundle(folder: Path, manifest: BaseManifest, graphs: dict[str, bytes], card: str) -> None:
+    """Write the files, with their checksums in the manifest."""
+    checksums = {name: sha256(graph) for name, graph in graphs.items()}
+    manifest = msgspec.structs.replace(manifest, files=checksums).sealed()
     folder.mkdir(parents=True, exist_ok=True)
-    write_atomically(folder / GRAPH_FILE, graph)
+    for name, graph in graphs.items():
+        write_atomically(folder / name, graph)
     write_atomically(folder / CARD_FILE, card.encode())
     text = msgspec.json.format(msgspec.json.encode(manifest))
     write_atomically(folder / MANIFEST_FILE, text + b"\n")

@@ -5,20 +5,32 @@ import os
 # onnxruntime reports to its vendor unless this is set before it is imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
+from functools import cache
 from pathlib import Path
 
 import msgspec
 import numpy as np
 import onnxruntime
 
-from heatcast.bundles.bundle import Manifest, read_bundle
+from heatcast.bundles.bundle import (
+    GRAPH_FILE,
+    HOURLY_GRAPH_FILE,
+    Bundle,
+    Hourly,
+    Manifest,
+    default_bundle_dir,
+    read_bundle,
+)
 from heatcast.core.arrays import Floats
 from heatcast.core.errors import BundleError
 from heatcast.forecast.features import FEATURE_NAMES
+from heatcast.forecast.hourly import HOURLY_FEATURE_NAMES
 from heatcast.forecast.prior import FleetPrior
+from heatcast.forecast.pump import HourlyModel
 
 # Names that a bundle may hold, and the features that they stand for.
 _FEATURE_ALIASES = {"change_odds": "drift_probability", "step_odds": "step_probability"}
+_ROWS_AT_A_TIME = 96  # trees take 16 kB for each row, and a few rows stay in the cache
 
 
 class Graph:
@@ -35,31 +47,67 @@ class Graph:
         return np.asarray(output, dtype=float)
 
 
-class BundledModel:
-    """A forecast bundle's prior and model, checked and ready to run."""
+class _Learner:
+    """A bundle's graph, tried out, that takes the columns of `known_features`."""
 
-    def __init__(self, folder: Path) -> None:
-        bundle = read_bundle(folder, Manifest)
-        self._folder = folder
-        self.name = bundle.manifest.name
-        self.checksum = bundle.manifest.checksum
-        features = [_FEATURE_ALIASES.get(name, name) for name in bundle.manifest.features]
-        if unknown := [name for name in features if name not in FEATURE_NAMES]:
+    def __init__(
+        self, folder: Path, graph: bytes, features: list[str], known_features: tuple[str, ...]
+    ) -> None:
+        features = [_FEATURE_ALIASES.get(name, name) for name in features]
+        if unknown := [name for name in features if name not in known_features]:
             raise BundleError(f"model bundle {folder} needs unknown features: {', '.join(unknown)}")
-        self._columns = [FEATURE_NAMES.index(name) for name in features]
+        self._columns = [known_features.index(name) for name in features]
         try:
-            self.prior = msgspec.convert(bundle.manifest.prior, FleetPrior)
-            self._graph = Graph(bundle.graph)
-            trial = self.predict(np.zeros((2, len(FEATURE_NAMES))))
+            self._graph = Graph(graph)
+            trial = self.predict(np.zeros((2, len(known_features))))
         except Exception as error:  # onnxruntime's errors share no narrower base
             raise BundleError(f"model bundle {folder} does not run: {error}") from error
         if trial.shape != (2, 3) or not np.isfinite(trial).all():
             raise BundleError(f"model bundle {folder} does not give three numbers for each row")
 
+    def predict(self, features: Floats) -> Floats:
+        starts = range(0, len(features), _ROWS_AT_A_TIME)
+        own = features[:, self._columns]
+        return np.vstack([self._graph.run(own[at : at + _ROWS_AT_A_TIME]) for at in starts])
+
+
+class _HourlyLearner(_Learner):
+    def __init__(self, folder: Path, graph: bytes, hourly: Hourly) -> None:
+        super().__init__(folder, graph, hourly.features, HOURLY_FEATURE_NAMES)
+        self.coldest_c = hourly.coldest_c
+
+
+class BundledModel(_Learner):
+    """A forecast bundle's prior and models, checked and ready to run. See `Model`."""
+
+    def __init__(self, folder: Path) -> None:
+        bundle = read_bundle(folder, Manifest)
+        manifest = bundle.manifest
+        super().__init__(folder, bundle.graphs[GRAPH_FILE], manifest.features, FEATURE_NAMES)
+        self._folder = folder
+        self.name = manifest.name
+        self.checksum = manifest.checksum
+        try:
+            self.prior = msgspec.convert(manifest.prior, FleetPrior)
+        except msgspec.ValidationError as error:
+            raise BundleError(f"model bundle {folder} does not run: {error}") from error
+        self.hourly = _own_hourly_model(folder, bundle) or shipped_hourly_model()
+
     def __reduce__(self) -> tuple[type["BundledModel"], tuple[Path]]:
         """A session cannot be sent to another process, so that one opens its own."""
         return BundledModel, (self._folder.resolve(),)
 
-    def predict(self, features: Floats) -> Floats:
-        """See `Model.predict`. The columns are those of `FEATURE_NAMES`."""
-        return self._graph.run(features[:, self._columns])
+
+@cache
+def shipped_hourly_model() -> HourlyModel:
+    """It serves bundles that have none. Its inputs are relative, so it suits any signature."""
+    folder = default_bundle_dir()
+    if (model := _own_hourly_model(folder, read_bundle(folder, Manifest))) is None:
+        raise BundleError(f"model bundle {folder} has no hourly model")
+    return model
+
+
+def _own_hourly_model(folder: Path, bundle: Bundle[Manifest]) -> HourlyModel | None:
+    if bundle.manifest.hourly is msgspec.UNSET:
+        return None
+    return _HourlyLearner(folder, bundle.graphs.get(HOURLY_GRAPH_FILE, b""), bundle.manifest.hourly)

@@ -15,11 +15,12 @@ _SIGNATURE_BYTES = 64
 _CONTEXT = b"heatcast model update\0"  # so that nothing else signed with the key passes for one
 
 
-class Update(Struct):
-    format_version: Literal[1]
+class Update(Struct, omit_defaults=True):
+    format_version: Literal[1, 2]
     version: Annotated[int, Meta(gt=0)]
     manifest: bytes
     graph: bytes
+    hourly_graph: bytes | None = None  # version 1 never has it
 
 
 def public_key_text(key: SigningKey) -> str:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from heatcast.bundles.bundle import read_bundle
+from heatcast.bundles.bundle import GRAPH_FILE, read_bundle
 from heatcast.bundles.runtime import Graph
 from heatcast.bundles.virtual_meter_manifest import VirtualMeterManifest
 from heatcast.core.arrays import Floats
@@ -20,7 +20,7 @@ class VirtualMeterModel:
         self._folder = folder
         self.manifest = bundle.manifest
         try:
-            self._graph = Graph(bundle.graph)
+            self._graph = Graph(bundle.graphs[GRAPH_FILE])
         except Exception as error:  # onnxruntime's errors share no narrower base
             raise BundleError(f"model bundle {folder} does not run: {error}") from error
 

@@ -14,6 +14,17 @@ Status = Literal["live", "stale", "no_readings"]
 STALE_AFTER_S = 3 * 86400
 # Percentiles of a month's mean temperature, from cold to mild.
 LADDER_PERCENTILES = (2, 10, 30, 50, 70, 90, 98)
+# Daily means. They lie closest where most days do, and reach past any inhabited climate.
+RESPONSE_TEMPS_C = (-60, -40, -28, -20, -14, -10, -6, -2, 2, 6, 10, 13, 16, 19, 23, 28, 34, 45)
+
+Temperature = Annotated[float, Meta(ge=-150, le=150)]
+Power = Annotated[float, Meta(ge=0, le=60_000)]  # which the collector can store in 16 bits
+_EACH_RUNG = Meta(min_length=len(RESPONSE_TEMPS_C), max_length=len(RESPONSE_TEMPS_C))
+ByRung = Annotated[list[Power], _EACH_RUNG]
+ByRungAndHour = Annotated[
+    list[Annotated[list[Power], Meta(min_length=24, max_length=24)]], _EACH_RUNG
+]
+ByMonth = Annotated[list[Temperature], Meta(min_length=12, max_length=12)]
 
 
 class Energy(Struct):
@@ -85,6 +96,40 @@ class Profiles(Struct):
     design_cold: Profile
 
 
+class DesignTemp(Struct, frozen=True):
+    """The mean of a site's coldest or hottest day in ten years, and the doubt about it."""
+
+    temp_c: Temperature
+    sd_c: Annotated[float, Meta(ge=0, le=100)]
+    source: Literal["configured", "record", "guess"]
+
+
+class SiteTemps(Struct):
+    """Daily means in the open air. The lists follow the forecast's months."""
+
+    timezone: Annotated[str, Meta(max_length=64)]
+    design_cold: DesignTemp
+    design_hot: DesignTemp
+    normal_c: ByMonth
+    sd_c: ByMonth
+    low_c: ByMonth
+    high_c: ByMonth
+
+
+class Response(Struct):
+    """The load at each of `temps_c`, by local hour. Every peak follows from it."""
+
+    temps_c: list[int]
+    weekday_kw: ByRungAndHour
+    weekend_kw: ByRungAndHour
+    hour_sd_kw: ByRungAndHour
+    day_sd_kw: ByRung
+    beyond_sd_kw: ByRung
+    top_kw: ByRung
+    own_shape: bool
+    site: SiteTemps
+
+
 class IssuedEnergy(Struct):
     issued_at: UtcTime
     energy_kwh: Energy
@@ -129,6 +174,7 @@ class Forecast(Struct):
     ladder_percentiles: list[int]
     months: Annotated[list[Month], Meta(min_length=12, max_length=12)]
     profiles: Profiles
+    response: Response | None = None
 
 
 class HealthProblem(Struct):

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from heatcast.core.arrays import Floats, Ints
+from heatcast.core.arrays import Flags, Floats, Ints
 
 DAYS_PER_YEAR = 365.2425
 _EPOCH = date(1970, 1, 1)
@@ -36,6 +36,11 @@ def month_edges(day: int, first: int, count: int) -> Ints:
     month = np.datetime64(int(day), "D").astype("datetime64[M]")
     months = month + np.arange(first, first + count + 1)
     return np.asarray(months.astype("datetime64[D]"), dtype=np.int64)
+
+
+def is_weekend(days: Ints) -> Flags:
+    """Saturdays and Sundays. Day 0 was a Thursday."""
+    return (days + 3) % 7 >= 5
 
 
 def month_name(day: int) -> str:

@@ -1,6 +1,6 @@
 """What the temperature usually is at a site, and how much it varies."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
 from typing import Literal
@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from heatcast.core.arrays import Floats, Ints
+from heatcast.core.message import DesignTemp
 from heatcast.forecast.calendar import DAYS_PER_YEAR, winter_angle, year_angle
 
 # Europe has warmed by about 0.4 °C a decade since 1980. A long record can overrule this.
@@ -20,6 +21,16 @@ ANNUAL_MEAN_SD_C = 0.6
 _SD_TERMS = 3
 # A fitted wave can dip to zero, and no day's weather is certain.
 _SMALLEST_SD_C = 0.5
+
+COLD, HOT = -1, 1  # the two sides of a climate, as signs
+# A Gumbel distribution's ten-year value lies this many standard deviations from its mean. Fitted to
+# n years by their moments, it has a standard error of the second number over √n of them.
+_TEN_YEAR_SDS = 1.305
+_TEN_YEAR_ERROR_SDS = 2.09
+# With fewer seasons, that error is no smaller than a guess's. One with long gaps may lack its peak.
+_MIN_SEASONS = 8
+_SEASON_DAYS = 120
+_MIN_SEASON_DAYS = 100
 
 GRID_STEP_DEG = 0.75  # that of the source's maps
 GRID_UNIT_C = 0.1  # the grid is stored as whole numbers of this
@@ -35,6 +46,7 @@ class Climate:
     sd_terms_c: Floats  # of daily means, on the first `harmonics`
     centre_day: float
     warming_c_per_year: float
+    design: dict[int, DesignTemp] = field(default_factory=dict)  # by side, from a long record
 
     def normal_c(self, days: Ints) -> Floats:
         """Each day's usual mean temperature, with the warming up to that day."""
@@ -73,7 +85,31 @@ def fit_climate(days: Ints, temp_c: Floats) -> Climate:
     anomaly_c = temp_c - trend * years - waves @ mean_terms
     # A normal distribution's standard deviation is sqrt(pi / 2) times its mean absolute value.
     sd_terms = np.linalg.lstsq(waves[:, :_SD_TERMS], np.abs(anomaly_c) * np.sqrt(np.pi / 2))[0]
-    return Climate("file", mean_terms, sd_terms, centre_day, trend)
+    # Heat is brought up to the end of the record. Cold is not: warming has not ended cold spells.
+    by_side = {COLD: temp_c, HOT: temp_c + max(trend, 0) * (years.max() - years)}
+    design = {
+        side: found
+        for side, values_c in by_side.items()
+        if (found := _ten_year_extreme(side, days, values_c, mean_terms))
+    }
+    return Climate("file", mean_terms, sd_terms, centre_day, trend, design)
+
+
+def _ten_year_extreme(
+    side: int, days: Ints, temp_c: Floats, mean_terms_c: Floats
+) -> DesignTemp | None:
+    height_day = np.argmax(side * harmonics(np.arange(365)) @ mean_terms_c)
+    year = np.rint((days - height_day) / DAYS_PER_YEAR)
+    in_season = np.abs(days - height_day - year * DAYS_PER_YEAR) <= _SEASON_DAYS / 2
+    years, counts = np.unique(year[in_season], return_counts=True)
+    worst = np.array([np.max(side * temp_c[year == y]) for y in years[counts >= _MIN_SEASON_DAYS]])
+    if len(worst) < _MIN_SEASONS:
+        return None
+    sd_c = worst.std(ddof=1)
+    design_c = side * (worst.mean() + _TEN_YEAR_SDS * sd_c)
+    return DesignTemp(
+        float(design_c), float(_TEN_YEAR_ERROR_SDS * sd_c / len(worst) ** 0.5), "record"
+    )
 
 
 def built_in_climate(latitude: float, longitude: float) -> Climate:

@@ -33,6 +33,12 @@ def day_grid(first_days: Ints) -> Ints:
     return first_days[:, None] + _POSITIONS
 
 
+def single_days(days: Ints, felt_c: Floats) -> Periods:
+    """Periods of one day each, at known temperatures."""
+    shape = len(days), 1
+    return Periods(days[:, None], np.ones(shape), felt_c[:, None], np.zeros(shape))
+
+
 def periods_under(weather: Weather, days: Ints, weight: Floats) -> Periods:
     """Give `days`, [period, day], their felt temperatures from `weather`."""
     index = np.clip(days - weather.first_day, 0, len(weather.felt_c) - 1)

@@ -16,7 +16,19 @@ from heatcast.forecast.weather import Outlook, Weather, expected_weather
 Z_90 = 1.2815515655446004  # the standard normal distribution's 90th percentile
 
 
+class HourlyModel(Protocol):
+    @property
+    def coldest_c(self) -> float:
+        """The coldest felt temperature that it was trained on."""
+
+    def predict(self, features: Floats) -> Floats:
+        """[row, 3]: the mean change from the baseline, and the variances of hour and day."""
+
+
 class Model(Protocol):
+    @property
+    def hourly(self) -> HourlyModel: ...
+
     @property
     def name(self) -> str: ...
 

@@ -55,9 +55,15 @@ class Weather:
     temp_c: Floats
     felt_c: Floats
     felt_sd_c: Floats  # 0 where measured
-    offset_c: float
+    offset_c: float  # of the site's sensor against the climate
     offset_sd_c: float
+    sensor_bias_c: float  # the part of that offset by which it reads above the open air
     outlook_days: int
+
+    @property
+    def daily_sd_c(self) -> Floats:
+        """The doubt about each day's own mean."""
+        return np.asarray(self.felt_sd_c / _FELT_SD_SHARE)
 
 
 def site_offset_c(history: History, climate: Climate) -> tuple[float, float]:
@@ -92,6 +98,8 @@ def expected_weather(
     days = np.arange(min(history.first_day, today - 31), today + 367)
     offset_c, offset_sd_c = site_offset_c(history, climate)
     normal_c = climate.normal_c(days) + offset_c
+    # A station's record is for the open air, as an outlook is. The grid's offset is its own error.
+    sensor_bias_c = offset_c if climate.source == "file" else 0.0
 
     # Today's mean is not complete, and would be biased towards the night.
     measured_c = np.where(days < today, history.on(days, history.temp_c, np.nan), np.nan)
@@ -105,8 +113,6 @@ def expected_weather(
         in_outlook = np.isin(days, outlook.days) & (days >= today) & (trust == 0)
         lead_days = days[in_outlook] - outlook.issued_day
         trust[in_outlook] = 0.5 ** ((lead_days / OUTLOOK_HALF_WEIGHT_DAYS) ** 2)
-        # An outlook is for the open air, as a station's record is; the grid's error is not in it.
-        sensor_bias_c = offset_c if climate.source == "file" else 0.0
         outlook_c = np.interp(days[in_outlook], outlook.days, outlook.temp_c) + sensor_bias_c
         anomaly_c[in_outlook] = outlook_c - normal_c[in_outlook]
 
@@ -124,5 +130,6 @@ def expected_weather(
         felt_sd_c=_FELT_SD_SHARE * climate.daily_sd_c(days) * np.sqrt(1 - trust**2),
         offset_c=offset_c,
         offset_sd_c=offset_sd_c,
+        sensor_bias_c=sensor_bias_c,
         outlook_days=int(in_outlook.sum()),
     )

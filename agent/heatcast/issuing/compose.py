@@ -1,17 +1,24 @@
 """Works a forecast message out from its inputs. It reads and writes nothing."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from heatcast.core import message
 from heatcast.core.aggregates import HOUR_S
+from heatcast.core.arrays import Floats
 from heatcast.core.timestamps import iso
-from heatcast.forecast import days
 from heatcast.forecast.calendar import month_name
-from heatcast.forecast.months import Estimated, forecast_months
+from heatcast.forecast.extremes import Extremes, extremes
+from heatcast.forecast.hourly import hourly_days
+from heatcast.forecast.loads import Loads
+from heatcast.forecast.months import Estimated, Months, forecast_months
+from heatcast.forecast.peaks import PEAK_WINDOW_MINUTES, Peaks
 from heatcast.forecast.prior import Site
 from heatcast.forecast.pump import FittedPump, Model, fit_pump
+from heatcast.forecast.reasons import reasons
+from heatcast.forecast.response import MIN_SHAPE_DAYS, response
 from heatcast.issuing.inputs import Inputs, last_month_days
 from heatcast.issuing.last_month import last_month
 
@@ -32,7 +39,10 @@ def fit(model: Model, inputs: Inputs) -> FittedPump:
 def compose(model: Model, inputs: Inputs) -> message.Forecast:
     """The whole message. The same inputs always give the same one."""
     fitted = fit(model, inputs)
-    reasons = days.reasons(fitted)
+    line = reasons(fitted)
+    months = forecast_months(fitted, inputs.place.zone, _estimated(inputs))
+    loads = response(fitted)
+    temps = extremes(fitted, months.edge_days, inputs.design_temp_c)
     return message.Forecast(
         schema=1,
         gateway_id=inputs.gateway_id,
@@ -45,17 +55,19 @@ def compose(model: Model, inputs: Inputs) -> message.Forecast:
         status=_status(inputs.past.last_reading_s, inputs.issued_s),
         basis=_basis(inputs, fitted),
         reasons=message.Reasons(
-            _rounded(reasons.base_kwh_per_day),
-            _rounded(reasons.kwh_per_degree_day),
-            reasons.heating_limit_c,
+            _rounded(line.base_kwh_per_day),
+            _rounded(line.kwh_per_degree_day),
+            line.heating_limit_c,
         ),
         last_month=last_month(model, inputs),
-        peak_window_minutes=days.PEAK_WINDOW_MINUTES,
+        peak_window_minutes=PEAK_WINDOW_MINUTES,
         ladder_percentiles=list(message.LADDER_PERCENTILES),
-        months=_months(inputs, fitted),
+        months=_months(fitted, months, loads, temps),
         profiles=message.Profiles(
-            *map(_profile, days.winter_profiles(fitted, inputs.design_temp_c))
+            normal=_profile(fitted, loads, temps.winter.normal_c),
+            design_cold=_profile(fitted, loads, temps.winter.design.temp_c),
         ),
+        response=_response(fitted, loads, _site_temps(inputs.place.timezone, temps)),
     )
 
 
@@ -91,11 +103,15 @@ def _estimated(inputs: Inputs) -> Estimated:
     return Estimated(past.estimated_share, this_month_kwh, inputs.virtual_meter.relative_error)
 
 
-def _months(inputs: Inputs, fitted: FittedPump) -> list[message.Month]:
-    months = forecast_months(fitted, inputs.place.zone, _estimated(inputs))
+def _months(
+    fitted: FittedPump, months: Months, loads: Loads, temps: Extremes
+) -> list[message.Month]:
     mean_kw = months.mean_kwh / (np.diff(months.edges_s) / HOUR_S)
-    cold_kwh = days.coldest_days_kwh(fitted, months.edge_days)
-    peak_kw = np.maximum(days.month_peaks_kw(fitted, months.edge_days, cold_kwh), mean_kw)
+    coldest_day_kw = np.maximum(loads.day_kw(temps.low_c).mean(axis=1), mean_kw)
+    peak_kw = Peaks.of(loads).of_months(temps.low_c, temps.high_c, temps.days)
+    so_far_kw = fitted.history.hourly_kw[fitted.history.days >= months.edge_days[0]]
+    peak_kw[0] = np.fmax.reduce(so_far_kw, axis=None, initial=peak_kw[0])
+    peak_kw = np.maximum(peak_kw, coldest_day_kw)
     return [
         message.Month(
             month=month_name(months.edge_days[i]),
@@ -111,19 +127,57 @@ def _months(inputs: Inputs, fitted: FittedPump) -> list[message.Month]:
             ladder_kwh=list(map(_rounded, months.ladder_kwh[i])),
             own_sd_kwh=_rounded(months.own_sd_kwh[i]),
             estimated_kwh=_rounded(months.estimated_kwh[i]),
-            coldest_day_kw=_rounded(max(cold_kwh[i] / 24, mean_kw[i]), 3),
+            coldest_day_kw=_rounded(coldest_day_kw[i], 3),
         )
         for i in range(len(mean_kw))
     ]
 
 
-def _profile(day: days.DayProfile) -> message.Profile:
+def _profile(fitted: FittedPump, loads: Loads, temp_c: float) -> message.Profile:
+    history = fitted.history
+    seen_c = history.temp_c[~np.isnan(history.daily_kwh + history.temp_c)]
     return message.Profile(
-        _rounded(day.temp_c, 1), [_rounded(kw, 3) for kw in day.hourly_kw], day.beyond_history
+        temp_c=_rounded(temp_c, 1),
+        kw=[_rounded(kw, 3) for kw in loads.day_kw(np.array([temp_c]))[0]],
+        beyond_history=bool(temp_c + fitted.weather.sensor_bias_c < seen_c.min(initial=np.inf)),
     )
 
 
+def _response(fitted: FittedPump, loads: Loads, site: message.SiteTemps) -> message.Response:
+    weekday_kw, weekend_kw = _short(loads.kw.swapaxes(0, 1))
+    return message.Response(
+        temps_c=list(message.RESPONSE_TEMPS_C),
+        weekday_kw=weekday_kw,
+        weekend_kw=weekend_kw,
+        hour_sd_kw=_short(loads.hour_sd_kw),
+        day_sd_kw=_short(loads.day_sd_kw),
+        beyond_sd_kw=_short(loads.beyond_sd_kw),
+        top_kw=_short(loads.top_kw),
+        own_shape=len(hourly_days(fitted.state, fitted.history).day) >= MIN_SHAPE_DAYS,
+        site=site,
+    )
+
+
+def _site_temps(timezone: str, temps: Extremes) -> message.SiteTemps:
+    cold, hot = (
+        message.DesignTemp(_rounded(each.temp_c, 1), _rounded(each.sd_c, 1), each.source)
+        for each in (temps.winter.design, temps.summer.design)
+    )
+    by_month_c = np.round([temps.normal_c, temps.sd_c, temps.low_c, temps.high_c], 1)
+    return message.SiteTemps(timezone, cold, hot, *by_month_c.tolist())
+
+
+def _short(kw: Floats) -> Any:
+    """As nested lists of about three digits each, which keeps a large pump's message small."""
+    _check_finite(kw.sum())
+    return np.select([kw < 10, kw < 100], [kw.round(2), kw.round(1)], kw.round()).tolist()
+
+
 def _rounded(value: float, decimals: int = 2) -> float:
+    _check_finite(value)
+    return round(float(value), decimals)
+
+
+def _check_finite(value: float) -> None:
     if not math.isfinite(value):
         raise ArithmeticError("the model gave a value that is not a number")
-    return round(float(value), decimals)

@@ -42,6 +42,8 @@ def install_update(config: Config, database: Database, payload: bytes, now_s: fl
     folder = bundle_dir(config, update.version)
     folder.mkdir(parents=True, exist_ok=True)
     write_atomically(folder / bundle.GRAPH_FILE, update.graph)
+    if update.hourly_graph is not None:
+        write_atomically(folder / bundle.HOURLY_GRAPH_FILE, update.hourly_graph)
     write_atomically(folder / bundle.MANIFEST_FILE, update.manifest)
     try:
         _compare(Issuer(config, database, folder), current, config.pump, now_s)

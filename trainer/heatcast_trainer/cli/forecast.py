@@ -1,12 +1,13 @@
 """Commands that train and test the forecast model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 import msgspec
+import polars as pl
 
 from heatcast.bundles.bundle import make_room, size_mb
 from heatcast.bundles.runtime import BundledModel
@@ -16,8 +17,9 @@ from heatcast.core.terminal import table
 from heatcast.datasets.reader import read_dataset
 from heatcast_trainer.cli import options
 from heatcast_trainer.forecast import backtest as backtests
-from heatcast_trainer.forecast import scoring, training
+from heatcast_trainer.forecast import hourly_backtest, scoring, training
 from heatcast_trainer.forecast.bundling import write_bundle
+from heatcast_trainer.forecast.hourly_backtest import WeekTest
 from heatcast_trainer.forecast.importance import permutation_importance
 from heatcast_trainer.forecast.report import report_html
 from heatcast_trainer.learners import NAMES, check_recipe
@@ -93,6 +95,8 @@ def train(
 )
 @click.option("--also-train", type=FOLDER, multiple=True, help="A further dataset for each fold.")
 @click.option("--known-weather", is_flag=True, help="Use the temperatures that really occurred.")
+@click.option("--hours", is_flag=True, help="Also forecast weeks by the hour, into hours.parquet.")
+@click.option("--every-day", is_flag=True, help="Issue those weeks daily, not twice a month.")
 @_training_options
 def backtest(
     dataset: Path,
@@ -100,21 +104,36 @@ def backtest(
     bundle: Path | None,
     also_train: tuple[Path, ...],
     known_weather: bool,
+    hours: bool,
+    every_day: bool,
     minutes: float | None,
     **recipe: Any,
 ) -> None:
     """Forecast from the first of each past month, and compare with what happened."""
     if bundle and also_train:
         raise HeatcastError("--model is tested as it is, so it cannot go with --also-train")
+    if every_day and not hours:
+        raise HeatcastError("--every-day is about the weeks of --hours; give that too")
     budget = Budget.of_minutes(minutes)
     out.mkdir(parents=True, exist_ok=True)
     tested = read_dataset(dataset)
     also = [device for folder in also_train for device in read_dataset(folder).devices]
-    folds: list[backtests.Fold] = (
-        [(BundledModel(bundle), tested.devices)]
-        if bundle
-        else list(backtests.fold_models(tested.devices, also, training.Recipe(**recipe), budget))
-    )
+    folds: list[backtests.Fold]
+    week_tests: Iterable[WeekTest]
+    if bundle:
+        folds = [(BundledModel(bundle), tested.devices)]
+        week_tests = [WeekTest(*folds[0])]
+    else:
+        trained = list(
+            backtests.fold_models(tested.devices, also, training.Recipe(**recipe), budget)
+        )
+        folds = [(model, unseen) for model, _, unseen in trained]
+        week_tests = (test for fold in trained for test in hourly_backtest.held_out_tests(*fold))
+    if hours:
+        weeks = (hourly_backtest.issue_weeks(test, known_weather, every_day) for test in week_tests)
+        rows = pl.concat(weeks).sort("device_id", "issued", "time")
+        rows.write_parquet(out / "hours.parquet")
+        click.echo(f"Wrote {len(rows):,} hours to {out / 'hours.parquet'}")
     issues = [issue for fold in folds for issue in backtests.issue_all(*fold, known_weather)]
     backtests.write_forecasts(issues, out / "forecasts.csv")
     click.echo(f"Wrote {len(issues):,} forecasts to {out / 'forecasts.csv'}")

@@ -48,8 +48,15 @@ def publish(
     except ValueError as error:
         raise HeatcastError(str(error)) from error
     name, version = BundledModel(folder).name, version or int(time.time())
-    files = ((folder / file).read_bytes() for file in (bundle.MANIFEST_FILE, bundle.GRAPH_FILE))
-    payload = signed.sign(signed.Update(1, version, *files), _read_key(signing_key))
+    read = bundle.read_bundle(folder, bundle.Manifest)
+    update = signed.Update(
+        format_version=1 if read.manifest.format_version == 1 else 2,
+        version=version,
+        manifest=(folder / bundle.MANIFEST_FILE).read_bytes(),
+        graph=read.graphs[bundle.GRAPH_FILE],
+        hourly_graph=read.graphs.get(bundle.HOURLY_GRAPH_FILE),
+    )
+    payload = signed.sign(update, _read_key(signing_key))
     with visit("broker", broker) as link:
         if problem := link.publish_and_wait(topic, payload, timeout_s=120):
             raise HeatcastError(f"cannot publish to {topic}: {problem}")

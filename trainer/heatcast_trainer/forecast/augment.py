@@ -29,8 +29,6 @@ def vary_installation(
     """Change what the meter measures and what the installer typed in."""
     if rng.random() < _OTHER_LOAD_CHANCE:
         history = _with_other_load(history, site.latitude, rng)
-    if rng.random() < _DAILY_ONLY_CHANCE:
-        history = replace(history, hourly_kw=np.full_like(history.hourly_kw, np.nan))
     # Features are relative to size, so this only loosens the tie between size and its hints.
     factor = np.exp(rng.normal(0, 0.1))
     history = replace(
@@ -43,7 +41,7 @@ def vary_installation(
 
 
 def vary_past(history: History, today: int, rng: np.random.Generator) -> History:
-    """What a gateway might know on `today`: installed later, fallen silent, or without a sensor.
+    """What a gateway might know on `today`: installed later, silent, daily, or without a sensor.
 
     Random starts also keep a history's length from giving the calendar date away.
     """
@@ -58,6 +56,8 @@ def vary_past(history: History, today: int, rng: np.random.Generator) -> History
     past = history.between(first_day, end_day)
     if rng.random() < _NO_THERMOMETER_CHANCE:
         past = replace(past, temp_c=np.full_like(past.temp_c, np.nan))
+    if rng.random() < _DAILY_ONLY_CHANCE:
+        past = replace(past, hourly_kw=np.full_like(past.hourly_kw, np.nan))
     return past
 
 

@@ -19,13 +19,13 @@ from heatcast.forecast.pump import Model
 from heatcast.issuing.compose import compose
 from heatcast.issuing.inputs import Inputs, Past
 from heatcast_trainer.core.parallel import parallel_map
-from heatcast_trainer.forecast.training import MIN_DEVICES, Recipe, train
+from heatcast_trainer.forecast.training import MIN_DEVICES, Recipe, TrainedModel, train_monthly
 from heatcast_trainer.learners.base import Budget
 
 log = logging.getLogger(__name__)
 
 FOLDS = 4  # more folds train on more devices each, and take longer
-_DEVICES_AT_A_TIME = 8  # the model travels with each piece of work, so a piece is several devices
+DEVICES_AT_A_TIME = 8  # the model travels with each piece of work, so a piece is several devices
 
 Fold = tuple[Model, list[Device]]  # a model, and the devices to test it on
 
@@ -60,9 +60,7 @@ def inputs_on(device: Device, day: int, known_weather: bool = False) -> Inputs:
 
 def issue_all(model: Model, devices: Sequence[Device], known_weather: bool) -> list[Issue]:
     """Forecast each device from each of its issue days."""
-    groups = [
-        devices[i : i + _DEVICES_AT_A_TIME] for i in range(0, len(devices), _DEVICES_AT_A_TIME)
-    ]
+    groups = [devices[i : i + DEVICES_AT_A_TIME] for i in range(0, len(devices), DEVICES_AT_A_TIME)]
     found = parallel_map(partial(_months_of, model, known_weather), groups, "forecasts")
     issues = ((device, day) for device in devices for day in issue_days(device))
     return [Issue(*issue, months) for issue, months in zip(issues, chain(*found), strict=True)]
@@ -94,12 +92,13 @@ def split_by_device(
 
 def fold_models(
     devices: Sequence[Device], also: Sequence[Device], recipe: Recipe, budget: Budget
-) -> Iterator[Fold]:
-    """Yield each fold's model, with the devices that it has not seen."""
+) -> Iterator[tuple[TrainedModel, list[Device], list[Device]]]:
+    """Yield each fold's monthly model, with the devices that it has seen and those it has not."""
     folds = list(split_by_device(devices, also, recipe.seed))
     for done, (training, tested) in enumerate(folds):
         log.info("fold %d of %d", done + 1, len(folds))
-        yield train(training, recipe, budget.share(1 / (len(folds) - done))), tested
+        share = budget.share(1 / (len(folds) - done))
+        yield train_monthly(training, recipe, share), training, tested
 
 
 def write_forecasts(issues: Sequence[Issue], path: Path) -> None:

@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+import msgspec
+
 from heatcast.bundles import bundle
 from heatcast.bundles.bundle import Manifest, TrainingData
+from heatcast.forecast.hourly import HOURLY_FEATURE_NAMES
 from heatcast_trainer.forecast.training import TrainedModel
 from heatcast_trainer.learners.graph import checked_export
 
@@ -13,7 +16,11 @@ from heatcast_trainer.learners.graph import checked_export
 def write_bundle(
     model: TrainedModel, data: Sequence[TrainingData], name: str, folder: Path
 ) -> None:
-    graph = checked_export(model.export, model.predict_own_columns, model.sample.features)
+    graphs = {
+        bundle.GRAPH_FILE: checked_export(
+            model.export, model.predict_own_columns, model.sample.features
+        )
+    }
     manifest = Manifest(
         name=name,
         learner=model.recipe.learner,
@@ -23,7 +30,13 @@ def write_bundle(
         training_data=list(data),
         scores={key: round(value, 4) for key, value in model.scores.items()},
     )
-    bundle.write_bundle(folder, manifest, graph, _model_card(manifest))
+    if (hourly := model.own_hourly) is not None:
+        graphs[bundle.HOURLY_GRAPH_FILE] = checked_export(
+            hourly.export, hourly.predict, hourly.sample
+        )
+        described = bundle.Hourly(list(HOURLY_FEATURE_NAMES), round(hourly.coldest_c, 1))
+        manifest = msgspec.structs.replace(manifest, hourly=described)
+    bundle.write_bundle(folder, manifest, graphs, _model_card(manifest))
 
 
 def _model_card(manifest: Manifest) -> str:
@@ -32,10 +45,17 @@ def _model_card(manifest: Manifest) -> str:
         f"{part.first_day} to {part.last_day}. {part.credit}".rstrip()
         for part in manifest.training_data
     )
+    hourly = "The data had too few hourly readings, so heatcast's shipped hourly model serves."
+    if manifest.hourly:
+        hourly = (
+            f"Three more tree models give each hour's mean and scatter, from "
+            f"{len(manifest.hourly.features)} features. Peaks and\nthe coming week rest on them. "
+            f"They have seen days down to {manifest.hourly.coldest_c} °C."
+        )
     return f"""\
 # Model card: {manifest.name}
 
-Forecasts one heat pump's monthly electricity use for grid planning. It is not meant for billing.
+Forecasts one heat pump's electricity use and peaks for grid planning. It is not meant for billing.
 
 ## Method
 
@@ -43,6 +63,8 @@ A fleet prior and the pump's own days give an energy signature. The learner (`{m
 seed {manifest.seed}) predicts the change from that signature under given weather, from
 {len(manifest.features)} features. Two small tree models, fitted to its errors on unseen devices,
 give the range. heatcast integrates all three over the site's climate.
+
+{hourly}
 
 ## Training data
 

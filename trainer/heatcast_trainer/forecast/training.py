@@ -6,13 +6,16 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from heatcast.bundles.runtime import shipped_hourly_model
 from heatcast.core.arrays import Flags, Floats
 from heatcast.core.errors import InputFileError
 from heatcast.datasets.reader import Device
 from heatcast.forecast.features import FEATURE_NAMES
 from heatcast.forecast.prior import FleetPrior
+from heatcast.forecast.pump import HourlyModel
 from heatcast_trainer.forecast.examples import Examples, build_examples
 from heatcast_trainer.forecast.fleet_prior import fit_prior
+from heatcast_trainer.forecast.hourly_training import TrainedHourly, train_hourly
 from heatcast_trainer.learners import make_learner
 from heatcast_trainer.learners.base import Budget, Learner, Settings, Table
 from heatcast_trainer.learners.boosted import Boosted
@@ -50,6 +53,11 @@ class TrainedModel:
     scores: dict[str, float]
     sample: Table = field(repr=False)  # of the training rows, with the recipe's columns
     name: str = "unsaved"
+    own_hourly: TrainedHourly | None = None
+
+    @property
+    def hourly(self) -> HourlyModel:
+        return self.own_hourly or shipped_hourly_model()
 
     def predict(self, features: Floats) -> Floats:
         return self.predict_own_columns(features[:, self.recipe.columns])
@@ -63,6 +71,12 @@ class TrainedModel:
 
 
 def train(devices: Sequence[Device], recipe: Recipe, budget: Budget) -> TrainedModel:
+    """The monthly model, and an hourly one if the devices allow."""
+    model = train_monthly(devices, recipe, budget)
+    return replace(model, own_hourly=train_hourly(devices, model.prior, recipe.seed))
+
+
+def train_monthly(devices: Sequence[Device], recipe: Recipe, budget: Budget) -> TrainedModel:
     log.info("fitting the fleet prior to %d devices", len(devices))
     prior = fit_prior(devices)
     return fit_learners(prior, build_examples(devices, prior, recipe.seed), recipe, budget)

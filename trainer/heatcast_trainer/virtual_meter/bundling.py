@@ -46,7 +46,9 @@ def write_bundle(trained: TrainedMeter, summary: Summary, folder: Path) -> None:
         known_device_error=round(validation.known_device_error, 3),
         new_device_error=round(validation.new_device_error, 3),
     )
-    bundle.write_bundle(folder, manifest, graph, _card(manifest, validation, summary))
+    bundle.write_bundle(
+        folder, manifest, {bundle.GRAPH_FILE: graph}, _card(manifest, validation, summary)
+    )
 
 
 def validation_text(validation: Validation, summary: Summary) -> str:

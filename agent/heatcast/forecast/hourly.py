@@ -1,0 +1,166 @@
+"""The hourly model's inputs. Trainer and agent both get them here, and nowhere else.
+
+The signature gives a day's energy, and the pump's past days of like temperature share it out over
+the hours. The model learns how real hours depart from that baseline, and how much they scatter.
+Without past hours the baseline is nearly flat, so what the model adds is its fleet's typical shape.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from heatcast.core.arrays import Flags, Floats, Ints
+from heatcast.forecast.calendar import is_weekend
+from heatcast.forecast.features import FEATURE_NAMES, PumpState, build_rows
+from heatcast.forecast.history import History
+from heatcast.forecast.periods import single_days
+from heatcast.forecast.signature import Term, signature_terms
+
+
+class Memory(NamedTuple):
+    """How past days are weighed into a profile."""
+
+    days: float  # a day that is this much older counts 1/e as much
+    width_c: float  # of the bell curve over felt temperature
+    other_kind: float  # what a weekday counts for a weekend, and the reverse
+
+
+# Short memories follow a changed timer, and long ones average chance out and recall last winter.
+# These were chosen by trial on `swiss-pumps`, where each is near a flat optimum.
+_MEMORIES = {
+    "short": Memory(6, 5.5, 0.5),
+    "medium": Memory(22, 4, 0.15),
+    "long": Memory(200, 2.5, 0.1),
+}
+_OF_A_MEMORY = ("profile", "level", "gap_c", "days", "scatter", "peak")
+_OF_THE_DAY = (
+    "baseline",
+    "baseline_sd",
+    "baseline_vs_steady",
+    "size_sd",
+    "noisiness",
+    "heating_on",
+    "lead_days",
+    "last_day",
+    "last_7_days",
+    "idle_share",
+    "like_days",
+    "ground_source",
+)
+HOURLY_FEATURE_NAMES = (
+    *("hour", "weekend", "hour_baseline", "hour_vs_day", "hour_before", "hour_after"),
+    *(f"{memory}_{name}" for memory in _MEMORIES for name in _OF_A_MEMORY),
+    *_OF_THE_DAY,
+)
+
+_MIN_KNOWN_HOURS = 22  # which keeps the day of spring's clock change, and a restart
+_MOST_DAYS = 20  # counting further would only tell the model the date
+# Cooling follows the afternoon's heat. This wave is a judgement, for pumps that have not shown it.
+_COOLING_WAVE = 0.6 * np.cos(2 * np.pi * (np.arange(24) - 16) / 24)
+_TINY_KW = 1e-9
+
+
+@dataclass(frozen=True)
+class HourlyDays:
+    """The past days whose hours are known."""
+
+    day: Ints
+    felt_c: Floats
+    kw: Floats  # [day, local hour]
+
+
+@dataclass(frozen=True)
+class HourRows:
+    """A model's first output y means `baseline_kw + y * unit_kw`. The others are in units too."""
+
+    features: Floats  # [day, hour, feature]; NaN where unknown
+    baseline_kw: Floats  # [day, hour]
+    unit_kw: Floats  # [day, 1]
+    cooling_share: Floats  # [day, 1], of the baseline
+
+
+def hourly_days(state: PumpState, history: History) -> HourlyDays:
+    kw = history.hourly_kw[state.days.day - history.first_day]
+    whole = (~np.isnan(kw)).sum(axis=1) >= _MIN_KNOWN_HOURS
+    kw = np.where(np.isnan(kw), state.days.kwh[:, None] / 24, kw)
+    return HourlyDays(state.days.day[whole], state.days.felt_c[whole], kw[whole])
+
+
+def hour_rows(
+    state: PumpState, past: HourlyDays, day: Ints, felt_c: Floats, weekend: Flags
+) -> HourRows:
+    """The features of each hour, for days at these temperatures and of these kinds."""
+    daily = build_rows(state, single_days(day, felt_c))
+    day_kw = daily.baseline_kwh[:, None] / 24
+    unit_kw = daily.unit_kwh[:, None] / 24
+    cooling_share = _cooling_share(state, day, felt_c)[:, None]
+    usual_shape = 1 + cooling_share * _COOLING_WAVE
+
+    columns = {name: daily.features[:, [FEATURE_NAMES.index(name)]] for name in _OF_THE_DAY}
+    baseline_kw = day_kw * usual_shape
+    if len(past.day):
+        profiles_kw = {}
+        for name, memory in _MEMORIES.items():
+            weight, any_kind = _weights(memory, past, felt_c, weekend)
+            seen_kw = weight @ past.kw
+            level_kw = any_kind @ past.kw.mean(axis=1, keepdims=True)
+            profiles_kw[name] = at_level(seen_kw, level_kw, day_kw, usual_shape)
+            variance = np.maximum(weight @ past.kw**2 - seen_kw**2, 0)
+            columns |= {
+                f"{name}_level": (level_kw - day_kw) / unit_kw,
+                f"{name}_gap_c": (felt_c - weight @ past.felt_c)[:, None],
+                f"{name}_days": np.minimum(1 / (weight**2).sum(axis=1)[:, None], _MOST_DAYS),
+                f"{name}_scatter": np.sqrt(variance) / unit_kw,
+                f"{name}_peak": weight @ past.kw.max(axis=1, keepdims=True) / unit_kw,
+            }
+        baseline_kw = np.mean(list(profiles_kw.values()), axis=0)
+        for name, profile_kw in profiles_kw.items():
+            columns[f"{name}_profile"] = (profile_kw - baseline_kw) / unit_kw
+    columns |= {
+        "hour": np.arange(24.0),
+        "weekend": weekend[:, None].astype(float),
+        "hour_baseline": baseline_kw / unit_kw,
+        "hour_vs_day": (baseline_kw - day_kw) / unit_kw,
+        "hour_before": (np.roll(baseline_kw, 1, axis=1) - baseline_kw) / unit_kw,
+        "hour_after": (np.roll(baseline_kw, -1, axis=1) - baseline_kw) / unit_kw,
+    }
+    features = np.empty((len(day), 24, len(HOURLY_FEATURE_NAMES)), dtype=np.float32)
+    for index, name in enumerate(HOURLY_FEATURE_NAMES):
+        features[..., index] = columns.get(name, np.nan)
+    return HourRows(features, baseline_kw, unit_kw, cooling_share)
+
+
+def at_level(kw: Floats, level_kw: Floats, wanted_kw: Floats, usual_shape: Floats) -> Floats:
+    """Move a profile [..., hour] from days that average `level_kw` to ones of `wanted_kw`.
+
+    Less load scales it down. More load cannot scale it up, since a timer's hour is full already and
+    a summer's profile says little of a winter's. The extra goes evenly to the hours in which the
+    pump runs, and the more of it there is, the more it follows `usual_shape`.
+    """
+    kept = np.minimum(wanted_kw / (level_kw + _TINY_KW), 1)
+    extra_kw = wanted_kw - kept * level_kw
+    running = np.minimum(kw, level_kw) + _TINY_KW
+    seen_share = level_kw / (level_kw + extra_kw + _TINY_KW)
+    own_shape = running / running.mean(axis=-1, keepdims=True)
+    return np.asarray(
+        kept * kw + extra_kw * (seen_share * own_shape + (1 - seen_share) * usual_shape)
+    )
+
+
+def _weights(
+    memory: Memory, past: HourlyDays, felt_c: Floats, weekend: Flags
+) -> tuple[Floats, Floats]:
+    """[day, past day], summing to 1: with regard to the kind of day, and without."""
+    distance = (felt_c[:, None] - past.felt_c) / memory.width_c
+    log_weight = past.day / memory.days - distance**2 / 2
+    any_kind = np.exp(log_weight - log_weight.max(axis=1, keepdims=True))
+    weight = any_kind * np.where(weekend[:, None] == is_weekend(past.day), 1, memory.other_kind)
+    return weight / weight.sum(axis=1)[:, None], any_kind / any_kind.sum(axis=1)[:, None]
+
+
+def _cooling_share(state: PumpState, day: Ints, felt_c: Floats) -> Floats:
+    terms = signature_terms(felt_c, np.zeros_like(felt_c), day, state.site.latitude)
+    shape = state.signature.shape
+    cooling = np.maximum(terms[:, Term.COOLING] * shape[Term.COOLING], 0)
+    return np.asarray(cooling / np.maximum(terms @ shape, cooling + _TINY_KW))

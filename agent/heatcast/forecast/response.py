@@ -1,0 +1,124 @@
+"""One pump's load by temperature and hour: the hourly model, run up the ladder of temperatures."""
+
+import numpy as np
+
+from heatcast.core.arrays import Floats, Ints
+from heatcast.forecast.hourly import HourlyDays, at_level, hour_rows, hourly_days
+from heatcast.forecast.loads import KIND_SHARES, TEMPS_C, Loads
+from heatcast.forecast.pump import FittedPump
+
+# A rung describes the first day on which its temperature lies within this many standard deviations
+# of the normal. So next week's rungs know how the pump runs now, and the coldest are midwinter's.
+_PLAUSIBLE_SDS = 2.8
+_MIDWEEK_DAYS = 3
+
+# The edge of what is known. A pump has seen a temperature once it has had this many days beyond it.
+_SEEN_DAYS = 3
+_SLOPE_SPAN_C = 8  # beyond the edge, the slope is that of this many degrees before it
+# Each degree beyond it costs an air-source pump efficiency, and brings its heater nearer. A Carnot
+# machine would lie 1.5% a degree above the straight line, and Swiss pumps lie on it down to -6 °C.
+# No pump data goes further, so the figure between them and its doubt are judgements.
+_LOSS_PER_C = 0.01
+_DOUBT_PER_C = 0.012
+_HEATER_KW = 9  # the largest backup heater that is usual in a house
+
+# Past days this near in felt temperature show a rung's top, which few of them exceed.
+_TOP_WIDTH_C = 2.5
+_TOP_QUANTILE = 0.9
+# Without hourly readings: the top from the mean kW at 0 °C and at the rung, by least squares on
+# Swiss pumps. The second also says how a top grows with the day's load.
+_TOP_PER_SIZE = 1.3
+_TOP_PER_LOAD = 0.85
+_TOP_PRIOR_DAYS = 0.5  # what that estimate counts beside the pump's own days
+
+MIN_SHAPE_DAYS = 7  # with fewer days of hours, a shape is mostly the model's typical one
+
+
+def response(pump: FittedPump) -> Loads:
+    """The rungs are temperatures of the open air, held for some days."""
+    past = hourly_days(pump.state, pump.history)
+    rungs_c = TEMPS_C + pump.weather.sensor_bias_c
+    seen_c = np.sort(pump.state.days.felt_c[pump.state.days.temp_measured])
+    edge_c = np.min(seen_c[_SEEN_DAYS - 1 :], initial=pump.model.hourly.coldest_c)
+
+    # The model runs up from the edge, and once more to give the slope there.
+    asked_c, rung = np.unique(
+        [*np.maximum(rungs_c, edge_c), edge_c + _SLOPE_SPAN_C], return_inverse=True
+    )
+    known, cooling_share = _run_model(pump, past, asked_c)
+    day_kw = (KIND_SHARES @ known.kw).mean(axis=1)
+    rung, inner = rung[:-1], rung[-1]
+    slope_kw = max(day_kw[0] - day_kw[inner], 0) / _SLOPE_SPAN_C
+    heating_kw = max(day_kw[0] - day_kw.min(), 0)
+
+    colder_c = np.maximum(edge_c - rungs_c, 0)
+    loss = 0 if pump.state.site.pump_type == "ground" else _LOSS_PER_C
+    heating_kw = heating_kw + slope_kw * colder_c
+    extra_kw = colder_c * (slope_kw + loss * heating_kw)
+    hotter_c = np.maximum(rungs_c - np.max(seen_c[:-_SEEN_DAYS], initial=20), 0)
+    cooling_kw = (cooling_share * day_kw)[rung]
+    beyond_sd_kw = _DOUBT_PER_C * (colder_c * heating_kw + hotter_c * cooling_kw)
+
+    # Heaters add their own power at most, or as much again in a building larger than a house.
+    top_kw = known.top_kw[rung]
+    most_kw = top_kw + np.maximum(top_kw, _HEATER_KW)
+    level_kw = day_kw[rung, None, None]
+    kw = at_level(known.kw[rung], level_kw, level_kw + extra_kw[:, None, None], np.ones(24))
+    kw = np.minimum(kw, most_kw[:, None, None])
+    mean_kw = (KIND_SHARES @ kw).mean(axis=1)
+    return Loads.of_pumps(
+        kw=kw,
+        hour_sd_kw=known.hour_sd_kw[rung],
+        day_sd_kw=known.day_sd_kw[rung] * np.maximum(mean_kw / (day_kw[rung] + 1e-9), 1),
+        beyond_sd_kw=np.minimum(beyond_sd_kw, most_kw - mean_kw),
+        top_kw=np.clip(top_kw + extra_kw, kw.max(axis=(1, 2)), most_kw),
+    )
+
+
+def _run_model(pump: FittedPump, past: HourlyDays, felt_c: Floats) -> tuple[Loads, Floats]:
+    """The loads at these temperatures, and the share of each that is cooling."""
+    weekend = np.tile([False, True], len(felt_c))
+    rows = hour_rows(pump.state, past, _days_for(pump, felt_c).repeat(2), felt_c.repeat(2), weekend)
+    output = pump.model.hourly.predict(rows.features.reshape(-1, rows.features.shape[-1]))
+    change, hour_variance, day_variance = output.T.reshape(3, -1, 24)
+    # A model that has seen only heating knows nothing of the hours in which a house is cooled.
+    kw = np.maximum(rows.baseline_kw + change * rows.unit_kw * (1 - rows.cooling_share), 0)
+    kw = kw.reshape(-1, 2, 24)
+
+    def sd_kw(variance: Floats) -> Floats:
+        by_kind = (np.maximum(variance, 0) * rows.unit_kw**2).reshape(len(felt_c), 2, -1)
+        return np.asarray(np.sqrt(KIND_SHARES @ by_kind))
+
+    loads = Loads.of_pumps(
+        kw=kw,
+        hour_sd_kw=sd_kw(hour_variance),
+        day_sd_kw=sd_kw(day_variance.mean(axis=1, keepdims=True))[:, 0],
+        beyond_sd_kw=np.zeros(len(felt_c)),
+        top_kw=np.maximum(_top_kw(pump, past, felt_c, kw.mean(axis=(1, 2))), kw.max(axis=(1, 2))),
+    )
+    return loads, rows.cooling_share[::2, 0]
+
+
+def _days_for(pump: FittedPump, felt_c: Floats) -> Ints:
+    """The first day on which each temperature is plausible, or else the one that comes nearest."""
+    days = pump.state.today + _MIDWEEK_DAYS + np.arange(365)
+    normal_c = pump.climate.normal_c(days) + pump.weather.offset_c
+    distance = np.abs(felt_c[:, None] - normal_c) / pump.climate.daily_sd_c(days)
+    return days[np.maximum(distance, _PLAUSIBLE_SDS).argmin(axis=1)]
+
+
+def _top_kw(pump: FittedPump, past: HourlyDays, felt_c: Floats, day_kw: Floats) -> Floats:
+    """The highest hour of some weeks at each temperature."""
+    usual_kw = _TOP_PER_SIZE * pump.state.signature.size_kwh / 24 + _TOP_PER_LOAD * day_kw
+    if not len(past.day):
+        return usual_kw
+    order = np.argsort(past.kw.max(axis=1))
+    peak_kw = past.kw.max(axis=1)[order]
+    nearest_c = np.clip(felt_c, *np.quantile(past.felt_c, [0.02, 0.98]))
+    distance = (nearest_c[:, None] - past.felt_c[order]) / _TOP_WIDTH_C
+    weight = np.exp(-(distance**2) / 2 - (past.day.max() - past.day[order]) / 365) + 1e-9
+    days = weight.sum(axis=1)
+    own_kw = peak_kw[(weight.cumsum(axis=1) < _TOP_QUANTILE * days[:, None]).sum(axis=1)]
+    seen_kw = weight @ past.kw.mean(axis=1)[order] / days
+    own_kw = own_kw + _TOP_PER_LOAD * np.maximum(day_kw - seen_kw, 0)
+    return np.asarray((days * own_kw + _TOP_PRIOR_DAYS * usual_kw) / (days + _TOP_PRIOR_DAYS))

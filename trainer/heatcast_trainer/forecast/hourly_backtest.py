@@ -1,0 +1,134 @@
+"""Forecasts past weeks by the hour, with the code that makes the operator's week."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+from threadpoolctl import threadpool_limits
+
+from heatcast.core.arrays import Flags, Floats, Ints
+from heatcast.datasets.reader import Device
+from heatcast.forecast import week
+from heatcast.forecast.calendar import date_of, day_start_s
+from heatcast.forecast.pump import FittedPump, Model
+from heatcast.forecast.response import response
+from heatcast.issuing.compose import fit
+from heatcast_trainer.core.parallel import parallel_map
+from heatcast_trainer.forecast.backtest import DEVICES_AT_A_TIME, inputs_on
+from heatcast_trainer.forecast.fleet_prior import fit_prior
+from heatcast_trainer.forecast.hourly_training import train_hourly
+from heatcast_trainer.forecast.training import TrainedModel
+
+log = logging.getLogger(__name__)
+
+# All pumps of a fleet live through the same days, and a learner can tell the date from the weather.
+# So every fourth month is held out in turn, as well as the pumps.
+MONTH_GROUPS = 4
+_ISSUE_DATES = (1, 16)
+_COLUMNS = pl.Schema(
+    {
+        "device_id": pl.String(),
+        "issued": pl.String(),
+        "time": pl.Datetime("ms", "UTC"),
+        **dict.fromkeys(["mean_kw", "p10_kw", "p90_kw"], pl.Float32()),
+    }
+)
+
+
+@dataclass(frozen=True)
+class WeekTest:
+    """A model, and the devices and months to test it on."""
+
+    model: Model
+    devices: Sequence[Device]
+    month_group: int | None = None  # default: all months
+
+
+def held_out_tests(
+    model: TrainedModel, training: Sequence[Device], tested: Sequence[Device]
+) -> Iterator[WeekTest]:
+    """Fit all that a week rests on again, without each group of months in turn."""
+    for group in range(MONTH_GROUPS):
+        log.info("holding out the months of group %d of %d", group + 1, MONTH_GROUPS)
+        rest = [without_days(each, _in_weeks_of(each.history.days, group)) for each in training]
+        prior = fit_prior(rest)
+        hourly = train_hourly(rest, prior, model.recipe.seed)
+        yield WeekTest(replace(model, prior=prior, own_hourly=hourly), tested, group)
+
+
+def without_days(device: Device, hidden: Flags) -> Device:
+    """The device with a gap in its energy on the days that are `hidden`."""
+    history = device.history
+    gapped = replace(
+        history,
+        measured_kwh=np.where(hidden, 0, history.measured_kwh),
+        covered_h=np.where(hidden, 0, history.covered_h),
+        daily_kwh=np.where(hidden, np.nan, history.daily_kwh),
+        hourly_kw=np.where(hidden[:, None], np.nan, history.hourly_kw),
+    )
+    return replace(device, history=gapped)
+
+
+def issue_weeks(test: WeekTest, known_weather: bool, every_day: bool) -> pl.DataFrame:
+    """A row for each device, issue day and hour."""
+    pieces = [
+        replace(test, devices=test.devices[start : start + DEVICES_AT_A_TIME])
+        for start in range(0, len(test.devices), DEVICES_AT_A_TIME)
+    ]
+    found = parallel_map(partial(_weeks, known_weather, every_day), pieces, "weeks")
+    return pl.concat(
+        [pl.DataFrame(schema=_COLUMNS), *(frame for piece in found for frame in piece)]
+    )
+
+
+def issue_days(
+    device: Device, every_day: bool = False, month_group: int | None = None
+) -> list[int]:
+    """The 1st and the 16th of each month, or each day, once the device has a past."""
+    days = device.history.days[1:]
+    if month_group is not None:
+        days = days[_in_group(days, month_group)]
+    return [day for day in days.tolist() if every_day or date_of(day).day in _ISSUE_DATES]
+
+
+def temperatures(pump: FittedPump, device: Device, first_s: int) -> tuple[Floats, Floats]:
+    """What the pump's forecast assumes of the air around that week, and the doubt about it."""
+    weather = pump.weather
+    days = pump.state.today + np.arange(-5, 9)
+    edges_s = [day_start_s(day, device.place.zone) for day in days.tolist()]
+    index = (
+        days[np.searchsorted(edges_s, week.surrounding_s(first_s), "right") - 1] - weather.first_day
+    )
+    return weather.temp_c[index] - weather.sensor_bias_c, weather.daily_sd_c[index]
+
+
+def _weeks(known_weather: bool, every_day: bool, test: WeekTest) -> list[pl.DataFrame]:
+    with threadpool_limits(1):  # the matrices are too small to gain from threads
+        return [
+            _week(fit(test.model, inputs_on(device, day, known_weather)), device, day)
+            for device in test.devices
+            for day in issue_days(device, every_day, test.month_group)
+        ]
+
+
+def _week(pump: FittedPump, device: Device, day: int) -> pl.DataFrame:
+    first_s = day_start_s(day, device.place.zone)
+    first_s += -first_s % 3600  # readings are in hours of UTC, wherever midnight falls
+    hours = week.local_hours(first_s, device.place.zone)
+    found = week.week(response(pump), *hours, *temperatures(pump, device, first_s))
+    time_ms = 1000 * (first_s + 3600 * np.arange(week.WEEK_HOURS))
+    labels = {"device_id": device.id, "issued": str(date_of(day)), "time": time_ms}
+    return pl.DataFrame(labels | vars(found)).cast(_COLUMNS)
+
+
+def _in_group(days: Ints, group: int) -> Flags:
+    month = days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
+    return np.asarray(month % MONTH_GROUPS == group)
+
+
+def _in_weeks_of(days: Ints, group: int) -> Flags:
+    """The group's months, and the days that a week from their last day reaches."""
+    return _in_group(days, group) | _in_group(days - 6, group)

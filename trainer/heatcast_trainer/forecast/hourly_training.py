@@ -1,0 +1,129 @@
+"""Fits the hourly model: a learner for an hour's mean, and two for its scatter."""
+
+import logging
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from heatcast.core.arrays import Floats
+from heatcast.datasets.reader import Device
+from heatcast.forecast import week
+from heatcast.forecast.calendar import is_weekend
+from heatcast.forecast.features import pump_state
+from heatcast.forecast.history import HISTORY_DAYS
+from heatcast.forecast.hourly import HOURLY_FEATURE_NAMES, hour_rows, hourly_days
+from heatcast.forecast.prior import FleetPrior
+from heatcast.forecast.weather import expected_weather
+from heatcast_trainer.core.parallel import parallel_map
+from heatcast_trainer.forecast.augment import vary_installation, vary_past
+from heatcast_trainer.learners.base import Budget, Settings, Table
+from heatcast_trainer.learners.boosted import Boosted
+from heatcast_trainer.learners.graph import GraphBuilder
+
+log = logging.getLogger(__name__)
+
+# With less, a model would learn a few houses' timers as the typical shape.
+MIN_HOURLY_DEVICES = 20
+# More of either gains under 0.5% on `swiss-pumps`, and takes longer.
+_MAX_ISSUES = 8_000
+_MAX_ROWS = 400_000
+_ISSUE_EVERY_DAYS = 8
+# Each issue asks about days of its first week, and about later ones, which the peaks rest on.
+_SOON_DAYS = 3
+_LATER_DAYS = 3
+# One wild error must not set the scatter of all the rows that share its leaf.
+_MOST_MISS_UNITS = 5
+_SAMPLE_ROWS = 2000  # on which the ONNX export is checked
+
+
+@dataclass(frozen=True)
+class TrainedHourly:
+    learners: tuple[Boosted, ...]  # the mean, and the variances of an hour and of its day
+    coldest_c: float
+    sample: Floats = field(repr=False)
+
+    def predict(self, features: Floats) -> Floats:
+        return np.column_stack([learner.predict(features) for learner in self.learners])
+
+    def export(self, graph: GraphBuilder, features: str) -> str:
+        return graph.op("Concat", *(each.export(graph, features) for each in self.learners), axis=1)
+
+
+@dataclass(frozen=True)
+class _Days:
+    features: Floats  # [day, hour, feature]
+    change: Floats  # [day, hour]
+    unit_kw: Floats
+    temp_c: Floats
+
+
+def train_hourly(devices: Sequence[Device], prior: FleetPrior, seed: int) -> TrainedHourly | None:
+    """None if too few of the devices have hourly readings. It ignores any time budget."""
+    hourly = [device for device in devices if (~np.isnan(device.history.peak_kw)).sum() >= 30]
+    if len(hourly) < MIN_HOURLY_DEVICES:
+        log.info(
+            "only %d devices have hourly readings; the shipped hourly model serves", len(hourly)
+        )
+        return None
+    every_days = max(_ISSUE_EVERY_DAYS, sum(len(d.history.days) for d in hourly) // _MAX_ISSUES)
+    found = parallel_map(partial(_device_days, prior, every_days, seed), hourly, "hours")
+    parts = [part for of_device in found for part in of_device]
+    features = np.concatenate([part.features for part in parts]).reshape(
+        -1, len(HOURLY_FEATURE_NAMES)
+    )
+    change = np.concatenate([part.change for part in parts])
+    # Errors count in kW, but at full weight a few large pumps would teach everything.
+    weight = np.concatenate([part.unit_kw for part in parts]).repeat(24)
+    chosen = np.random.default_rng(seed).permutation(len(features)) < _MAX_ROWS
+
+    def fitted(target: Floats, trees: int, depth: int) -> Boosted:
+        learner = Boosted(Settings(quantile=None, seed=seed), trees, depth=depth, l2_leaf_reg=30)
+        learner.fit(Table(features, target.ravel(), weight).where(chosen), Budget())
+        return learner
+
+    log.info("fitting the hourly model on %d rows", chosen.sum())
+    mean = fitted(change, trees=250, depth=6)
+    # These few trees miss their own rows about as far as new ones.
+    miss = change - mean.predict(features).reshape(change.shape)
+    miss = np.clip(miss, -_MOST_MISS_UNITS, _MOST_MISS_UNITS)
+    day_miss = miss.mean(axis=1, keepdims=True).repeat(24, axis=1)
+    variances = fitted((miss - day_miss) ** 2, 120, depth=5), fitted(day_miss**2, 60, depth=4)
+    coldest_c = min(float(part.temp_c.min()) for part in parts)
+    return TrainedHourly((mean, *variances), coldest_c, features[chosen][:_SAMPLE_ROWS])
+
+
+def _device_days(prior: FleetPrior, every_days: int, seed: int, device: Device) -> list[_Days]:
+    """Days that were asked about at many issue times, with the weather that they really had."""
+    rng = np.random.default_rng([seed, zlib.crc32(device.id.encode()), 1])
+    first_day, end_day = device.history.first_day, device.history.end_day
+    whole = ~np.isnan(device.history.hourly_kw.sum(axis=1) + device.history.temp_c)
+    whole_days = device.history.days[whole]
+    felt_c = _felt_by_day_c(device)
+    parts = []
+    for today in range(first_day + int(rng.integers(every_days)), end_day, every_days):
+        lead_days = whole_days - today
+        soon = rng.permutation(whole_days[(lead_days >= 0) & (lead_days < 7)])[:_SOON_DAYS]
+        later = rng.permutation(whole_days[(lead_days >= 7) & (lead_days < 365)])[:_LATER_DAYS]
+        if not len(day := np.concatenate([soon, later])):
+            continue
+        site, history = vary_installation(device.site, device.history, rng)
+        past = vary_past(history.between(today - HISTORY_DAYS, today), today, rng)
+        weather = expected_weather(past, device.climate(today), today)
+        state = pump_state(site, past, weather, prior, today)
+        row = day - first_day
+        rows = hour_rows(state, hourly_days(state, past), day, felt_c[row], is_weekend(day))
+        change = (history.hourly_kw[row] - rows.baseline_kw) / rows.unit_kw
+        parts.append(_Days(rows.features, change, rows.unit_kw[:, 0], felt_c[row]))
+    return parts
+
+
+def _felt_by_day_c(device: Device) -> Floats:
+    """The mean of the temperatures at which a week's forecast would look each day's hours up."""
+    history = device.history
+    weather = expected_weather(history, device.climate(history.end_day), history.end_day)
+    hourly_c = weather.temp_c[history.days - weather.first_day].repeat(24)
+    padded_c = np.pad(hourly_c, (week.HOURS_BEFORE, week.HOURS_AFTER), "edge")
+    return np.asarray(week.felt_c(padded_c).reshape(-1, 24).mean(axis=1))
