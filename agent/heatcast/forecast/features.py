@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from heatcast.core.arrays import Flags, Floats, known_mean, ratio
+from heatcast.forecast.abroad import Abroad
 from heatcast.forecast.calendar import winter_angle
 from heatcast.forecast.history import History
 from heatcast.forecast.periods import Periods
@@ -91,7 +92,8 @@ def pump_state(
     """Fit the signature to the days before `today`."""
     days = usable_days(history, weather, site.latitude, today)
     hints = size_hints(site, history.between(history.first_day, today))
-    return PumpState(site, today, days, hints, fit_signature(days, prior, hints))
+    signature = fit_signature(days, prior, hints, Abroad.of(weather.seasons, prior))
+    return PumpState(site, today, days, hints, signature)
 
 
 def build_rows(state: PumpState, periods: Periods) -> Rows:

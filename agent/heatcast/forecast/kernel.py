@@ -109,7 +109,7 @@ class Kernel:
         precisions = np.array([replace(self, drift_factor=f).precision(blocks) for f in factors])
         evidence = np.log(prior) + 0.5 * np.linalg.slogdet(precisions).logabsdet
         misfits = precisions @ residual @ residual
-        steady, drifting = normalised(evidence + _log_fit(misfits, len(residual)))
+        steady, drifting = normalised(evidence + log_fit(misfits, len(residual)))
         factor = STEADY_FACTOR**steady * DRIFTING_FACTOR**drifting
         return replace(self, drift_factor=float(factor)), float(drifting)
 
@@ -125,13 +125,13 @@ class Kernel:
         misfit = residual @ precision @ residual
         misfits = misfit - (steps @ precision @ residual) ** 2 / growth
         prior = np.diff(blocks.day) / STEP_EVERY_DAYS
-        evidence = np.log(prior) - 0.5 * np.log(growth) + _log_fit(misfits, count)
-        probability = normalised(np.append(_log_fit(misfit, count), evidence))  # no step is first
+        evidence = np.log(prior) - 0.5 * np.log(growth) + log_fit(misfits, count)
+        probability = normalised(np.append(log_fit(misfit, count), evidence))  # no step is first
         stepped_by_then = np.cumsum(probability) - probability[0]
         return replace(self, step_days=blocks.day, stepped_by_then=stepped_by_then)
 
     def _heating(self, terms: Floats) -> Floats:
-        """Steps count in cold weather only: most heating is switched off and on each year."""
+        """Steps count under a high load only: most heating is switched off and on each year."""
         load = np.maximum(terms @ self.shape_mean, 0)
         return np.asarray(load * np.minimum(load / _FULL_HEATING_LOAD, 1) ** 2)
 
@@ -139,7 +139,7 @@ class Kernel:
         return np.asarray(STEP_SD**2 * np.interp(day, self.step_days, self.stepped_by_then))
 
 
-def _log_fit(misfit: Floats, count: int) -> Floats:
+def log_fit(misfit: Floats, count: int) -> Floats:
     """A Student's t log likelihood, so that a noisy pump does not pass for a changing one."""
     return np.asarray(-0.5 * (count + NOISE_PRIOR_BLOCKS) * np.log1p(misfit / NOISE_PRIOR_BLOCKS))
 

@@ -32,6 +32,8 @@ class FleetPrior:
     hint_covariance: list[list[float]]
     shape_mean: list[float]
     shape_covariance: list[list[float]]
+    # The fleet's mean `Seasons`. A prior without them is taken as it is in every climate.
+    seasons_c: tuple[float, float] | None = None
 
     def log_size(self, hints: Floats) -> tuple[float, float]:
         """The mean and standard deviation of log size, given the hints that are known."""

@@ -8,8 +8,9 @@ with residuals r = kWh / size - x·m, covariance K and noise variances N, a new 
     variance = size² (k** - k*·(K + N)⁻¹ k*)
 
 where k* is its covariance with the blocks and k** that with itself. This is Algorithm 2.1 of
-Rasmussen and Williams, "Gaussian Processes for Machine Learning" (2006). The size, the rate of
-drift and the probability of a step are estimated first, in that order, and then held fixed.
+Rasmussen and Williams, "Gaussian Processes for Machine Learning" (2006). Whether the pump cools,
+its size, the rate of drift and the probability of a step are estimated first, in that order, and
+then held fixed.
 
 The constants here are judgements, like the kernel's, unless their comment derives them.
 """
@@ -20,9 +21,10 @@ from enum import IntEnum
 import numpy as np
 
 from heatcast.core.arrays import Flags, Floats, Ints
+from heatcast.forecast.abroad import AT_HOME, Abroad
 from heatcast.forecast.calendar import winter_angle
 from heatcast.forecast.history import History
-from heatcast.forecast.kernel import NOISE_PRIOR_BLOCKS, Blocks, Kernel, normalised
+from heatcast.forecast.kernel import NOISE_PRIOR_BLOCKS, Blocks, Kernel, log_fit, normalised
 from heatcast.forecast.prior import FleetPrior
 from heatcast.forecast.weather import Weather
 
@@ -46,6 +48,9 @@ _SMALLEST_SIZE_KWH = 0.3
 _SIZE_GRID_Z = np.linspace(-12, 12, 241)
 # The prior is Student's t, since real fleets have outliers. Fewer degrees give way to them sooner.
 _SIZE_PRIOR_DEGREES = 7
+_SIZE_LOG_PRIOR = -(_SIZE_PRIOR_DEGREES + 1) / 2 * np.log1p(_SIZE_GRID_Z**2 / _SIZE_PRIOR_DEGREES)
+# A day with more than this shows more than standby, which stays under 40 W.
+_RUNNING_KWH = 1.0
 
 
 class Term(IntEnum):
@@ -150,13 +155,19 @@ def usable_days(history: History, weather: Weather, latitude: float, today: int)
     return Days(day, history.daily_kwh[usable], felt_c, sd_c == 0, terms)
 
 
-def fit_signature(days: Days, prior: FleetPrior, hints: Floats) -> Signature:
+def fit_signature(
+    days: Days, prior: FleetPrior, hints: Floats, abroad: Abroad = AT_HOME
+) -> Signature:
     """Fit a pump's days, starting from the fleet. `hints` are from `size_hints`."""
     blocks = _blocks(days)
-    shape_mean, shape_covariance = np.array(prior.shape_mean), np.array(prior.shape_covariance)
+    log_mean, log_sd = abroad.sized(prior).log_size(hints)
+    log_sizes = log_mean + log_sd * _SIZE_GRID_Z
+    steady = Kernel(np.array(prior.shape_mean), np.array(prior.shape_covariance))
+    if abroad.cooling_probability:
+        steady = _with_cooling(steady, blocks, log_sizes, abroad)
+    shape_mean, shape_covariance = steady.shape_mean, steady.shape_covariance
     fleet = blocks.terms @ shape_mean
-    steady = Kernel(shape_mean, shape_covariance)
-    size_kwh, size_sd = _size(fleet, blocks.kwh, steady.precision(blocks), *prior.log_size(hints))
+    size_kwh, size_sd = _size(steady, blocks, log_sizes, abroad)
     residual = blocks.kwh / size_kwh - fleet
     kernel, drift_probability = steady.with_drift(blocks, residual)
     kernel = kernel.with_step(blocks, residual)
@@ -195,19 +206,49 @@ def _blocks(days: Days) -> Blocks:
     return Blocks(mean(days.terms), mean(days.day.astype(float)), mean(days.kwh), count * worth)
 
 
-def _size(
-    fleet: Floats, kwh: Floats, precision: Floats, log_mean: float, log_sd: float
-) -> tuple[float, float]:
+def _with_cooling(fleet: Kernel, blocks: Blocks, log_sizes: Floats, abroad: Abroad) -> Kernel:
+    """Weigh a pump that cools against one like the fleet's, and blend their shapes.
+
+    One wide prior would not do: it would take a hot week without cooling for a very small pump.
+    """
+    mean, covariance = fleet.shape_mean.copy(), fleet.shape_covariance.copy()
+    mean[Term.COOLING], sd = abroad.cooling_weight
+    covariance[Term.COOLING] = covariance[:, Term.COOLING] = 0
+    covariance[Term.COOLING, Term.COOLING] = sd**2
+    prior = np.array([1 - abroad.cooling_probability, abroad.cooling_probability])
+    evidence = [_evidence(kind, blocks, log_sizes) for kind in (fleet, Kernel(mean, covariance))]
+    like_fleet, cools = normalised(np.log(prior) + evidence)
+    apart = mean - fleet.shape_mean
+    within = like_fleet * fleet.shape_covariance + cools * covariance
+    between = like_fleet * cools * np.outer(apart, apart)
+    return Kernel(fleet.shape_mean + cools * apart, within + between)
+
+
+def _evidence(kernel: Kernel, blocks: Blocks, log_sizes: Floats) -> float:
+    """The log likelihood of the readings under a kernel, over all sizes, but for a constant."""
+    count = len(blocks.kwh)
+    precision = kernel.precision(blocks)
+    residuals = blocks.kwh / np.exp(log_sizes)[:, None] - blocks.terms @ kernel.shape_mean
+    misfits = np.sum((residuals @ precision) * residuals, axis=1)
+    by_size = _SIZE_LOG_PRIOR + log_fit(misfits, count) - count * log_sizes
+    return float(np.logaddexp.reduce(by_size) + 0.5 * np.linalg.slogdet(precision).logabsdet)
+
+
+def _size(kernel: Kernel, blocks: Blocks, log_sizes: Floats, abroad: Abroad) -> tuple[float, float]:
     """Weigh the prior size against the size that scales the fleet's shape onto the readings."""
-    log_size = log_mean + log_sd * _SIZE_GRID_Z
-    log_weight = -(_SIZE_PRIOR_DEGREES + 1) / 2 * np.log1p(_SIZE_GRID_Z**2 / _SIZE_PRIOR_DEGREES)
-    if len(kwh):
+    log_weight = _SIZE_LOG_PRIOR
+    if len(blocks.kwh):
+        fleet, precision = blocks.terms @ kernel.shape_mean, kernel.precision(blocks)
         information = float(fleet @ precision @ fleet)
-        fitted_kwh = max(fleet @ precision @ kwh / information, _SMALLEST_SIZE_KWH)
-        misfit = information * (fitted_kwh / np.exp(log_size) - 1) ** 2
+        fitted_kwh = max(fleet @ precision @ blocks.kwh / information, _SMALLEST_SIZE_KWH)
+        misfit = information * (fitted_kwh / np.exp(log_sizes) - 1) ** 2
         # The fitted size's error grows with the size, which gives the likelihood a factor 1 / size.
         # It is faded in, or readings that say next to nothing would still shrink the pump.
-        log_weight = log_weight - 0.5 * misfit - min(information / 10, 1) * log_size
+        # Abroad the size is in such doubt that any running counts: without the factor, a summer's
+        # hot water would rule small sizes out and leave all large ones open.
+        running = float(np.mean(blocks.kwh > _RUNNING_KWH))
+        fade = min(information / 10 + abroad.foreignness * running, 1)
+        log_weight = log_weight - 0.5 * misfit - fade * log_sizes
     weight = normalised(log_weight)
-    mean = np.average(log_size, weights=weight)
-    return float(np.exp(mean)), float(np.sqrt(np.average((log_size - mean) ** 2, weights=weight)))
+    mean = np.average(log_sizes, weights=weight)
+    return float(np.exp(mean)), float(np.sqrt(np.average((log_sizes - mean) ** 2, weights=weight)))

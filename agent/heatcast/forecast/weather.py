@@ -1,6 +1,7 @@
 """The temperatures that a forecast assumes: measured where known, a distribution elsewhere."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -47,6 +48,13 @@ class Outlook:
     temp_c: Floats
 
 
+class Seasons(NamedTuple):
+    """The lowest and the highest normal of a site's year, as daily means in the open air."""
+
+    winter_c: float
+    summer_c: float
+
+
 @dataclass(frozen=True)
 class Weather:
     """Consecutive days' temperatures. `felt` ones are smoothed as a building smooths them."""
@@ -59,6 +67,7 @@ class Weather:
     offset_sd_c: float
     sensor_bias_c: float  # the part of that offset by which it reads above the open air
     outlook_days: int
+    seasons: Seasons
 
     @property
     def daily_sd_c(self) -> Floats:
@@ -100,6 +109,7 @@ def expected_weather(
     normal_c = climate.normal_c(days) + offset_c
     # A station's record is for the open air, as an outlook is. The grid's offset is its own error.
     sensor_bias_c = offset_c if climate.source == "file" else 0.0
+    air_normal_c = normal_c[days >= today] - sensor_bias_c
 
     # Today's mean is not complete, and would be biased towards the night.
     measured_c = np.where(days < today, history.on(days, history.temp_c, np.nan), np.nan)
@@ -132,4 +142,5 @@ def expected_weather(
         offset_sd_c=offset_sd_c,
         sensor_bias_c=sensor_bias_c,
         outlook_days=int(in_outlook.sum()),
+        seasons=Seasons(float(air_normal_c.min()), float(air_normal_c.max())),
     )

@@ -8,7 +8,7 @@ from pytest import approx  # noqa: PT013
 from heatcast.forecast.features import FEATURE_NAMES, build_rows, pump_state
 from heatcast.forecast.periods import Periods
 from heatcast.forecast.prior import FleetPrior, Site, running_kw
-from heatcast.forecast.weather import Weather
+from heatcast.forecast.weather import Seasons, Weather
 from support.by_hand import plain_history, plain_prior
 
 TODAY = 400
@@ -19,7 +19,8 @@ NORTH = Site(47)
 def state(kwh, felt_c=10.0, site=NORTH, end_day=TODAY):
     history = plain_history(end_day - len(kwh), kwh)
     felt_c = np.zeros(len(kwh)) + felt_c
-    weather = Weather(history.first_day, felt_c, felt_c, np.zeros(len(kwh)), 0, 0, 0)
+    known = np.zeros(len(kwh))
+    weather = Weather(history.first_day, felt_c, felt_c, known, 0, 0, 0, 0, Seasons(10, 10))
     return pump_state(site, history, weather, plain_prior(), TODAY)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from heatcast.core.errors import InputFileError
 from heatcast.datasets.reader import Device
 from heatcast.forecast.prior import FleetPrior, size_hints
 from heatcast.forecast.signature import SIZE_TERMS, Days, fit_signature, usable_days
-from heatcast.forecast.weather import expected_weather
+from heatcast.forecast.weather import Weather, expected_weather
 
 # These two bound the time that the fit takes.
 _ITERATIONS = 4
@@ -54,13 +55,19 @@ def fit_prior(devices: Sequence[Device]) -> FleetPrior:
             shape_mean,
             scatter + uncertainty,
         ]
-    return FleetPrior(*(moment.tolist() for moment in moments))
+    winter_c, summer_c = np.mean([_weather(device).seasons for device, _ in wintered], axis=0)
+    prior = FleetPrior(*(moment.tolist() for moment in moments))
+    return replace(prior, seasons_c=(float(winter_c), float(summer_c)))
+
+
+def _weather(device: Device) -> Weather:
+    history = device.history
+    return expected_weather(history, device.climate(history.end_day), history.end_day)
 
 
 def _all_days(device: Device) -> Days:
     history = device.history
-    weather = expected_weather(history, device.climate(history.end_day), history.end_day)
-    return usable_days(history, weather, device.place.latitude, history.end_day)
+    return usable_days(history, _weather(device), device.place.latitude, history.end_day)
 
 
 def _saw_a_winter(days: Days) -> bool:
