@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
+from heatcast.core.parallel import parallel_map
 from heatcast.datasets.reader import read_dataset
 from heatcast.forecast import days
 from heatcast.forecast.audit import audit_month
@@ -22,7 +23,6 @@ from heatcast.forecast.calendar import date_of
 from heatcast.forecast.months import forecast_months
 from heatcast.issuing.compose import fit
 from heatcast.operator import totals
-from heatcast_trainer.core.parallel import parallel_map
 from heatcast_trainer.forecast import backtest
 from heatcast_trainer.forecast.scoring import MAX_SILENCE_DAYS, MIN_HISTORY_DAYS, MIN_MONTH_SHARE
 from heatcast_trainer.forecast.training import Recipe

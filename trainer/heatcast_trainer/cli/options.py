@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from heatcast_trainer.core.parallel import cluster
+from heatcast.core.parallel import cluster
 
 OUT_FOLDER = click.Path(file_okay=False, path_type=Path)
 OUT_FILE = click.Path(dir_okay=False, path_type=Path)

@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from heatcast.core.arrays import Floats
+from heatcast.core.parallel import parallel_map
 from heatcast.datasets.reader import Device
 from heatcast.forecast import week
 from heatcast.forecast.calendar import is_weekend
@@ -17,7 +18,6 @@ from heatcast.forecast.history import HISTORY_DAYS
 from heatcast.forecast.hourly import HOURLY_FEATURE_NAMES, hour_rows, hourly_days
 from heatcast.forecast.prior import FleetPrior
 from heatcast.forecast.weather import expected_weather
-from heatcast_trainer.core.parallel import parallel_map
 from heatcast_trainer.forecast.augment import vary_installation, vary_past
 from heatcast_trainer.learners.base import Budget, Settings, Table
 from heatcast_trainer.learners.boosted import Boosted

@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from heatcast.core.errors import InputFileError
-from heatcast_trainer.core.parallel import each_result
+from heatcast.core.parallel import each_result
 from heatcast_trainer.virtual_meter.dialect import Dialect, survey
 from heatcast_trainer.virtual_meter.hour_files import part_path, write_part
 from heatcast_trainer.virtual_meter.partials import REPEATED, Partial, Piece, merge, sum_chunk

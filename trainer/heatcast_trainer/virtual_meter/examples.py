@@ -12,10 +12,10 @@ import polars as pl
 
 from heatcast.core.arrays import Floats, Ints
 from heatcast.core.errors import InputFileError
+from heatcast.core.parallel import parallel_map
 from heatcast.virtual_meter.categories import CATEGORY_NAMES, Labels
 from heatcast.virtual_meter.channels import statistics_of
 from heatcast.virtual_meter.features import MeterHours, Vocabulary, meter_features
-from heatcast_trainer.core.parallel import parallel_map
 from heatcast_trainer.virtual_meter.hour_files import HourFiles, Part
 from heatcast_trainer.virtual_meter.layout import CATEGORIES
 

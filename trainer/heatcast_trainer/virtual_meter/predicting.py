@@ -11,9 +11,9 @@ from heatcast.bundles.virtual_meter import VirtualMeterModel
 from heatcast.bundles.virtual_meter_manifest import VirtualMeterManifest
 from heatcast.core.arrays import Floats
 from heatcast.core.errors import BundleError
+from heatcast.core.parallel import parallel_map
 from heatcast.virtual_meter.channels import roles_of
 from heatcast.virtual_meter.features import LOOKBACK_HOURS
-from heatcast_trainer.core.parallel import parallel_map
 from heatcast_trainer.virtual_meter.examples import meter_hours
 from heatcast_trainer.virtual_meter.hour_files import HourFiles, Part
 from heatcast_trainer.virtual_meter.layout import DEVICE, PERIOD, TRAIN

@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 
 from heatcast.core.errors import InputFileError
+from heatcast.core.parallel import parallel_map
 from heatcast.files.table import column_key
 from heatcast.virtual_meter.categories import Labels
-from heatcast_trainer.core.parallel import parallel_map
 from heatcast_trainer.virtual_meter import gateway_exports
 from heatcast_trainer.virtual_meter.aggregation import aggregate
 from heatcast_trainer.virtual_meter.hour_files import (

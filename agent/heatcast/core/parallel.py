@@ -1,8 +1,9 @@
 """Spreads work over this machine's cores or a Dask cluster, with progress."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from operator import length_hint
 from typing import TypeVar
 
 from joblib import Parallel, delayed, parallel_config
@@ -42,17 +43,26 @@ def cluster(address: str | None) -> Iterator[None]:
 
 
 def each_result(
-    work: Callable[[Item], Result], items: Sequence[Item], label: str, threaded: bool = False
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
+    label: str,
+    threaded: bool = False,
+    count: int | None = None,
 ) -> Iterator[Result]:
-    """In order. `threaded` is for work that uses all cores itself; more threads fill its gaps."""
-    threads = (threaded or len(items) == 1) and not _on_cluster.get()  # processes are slow to start
+    """In order. `threaded` is for work that uses all cores itself; more threads fill its gaps.
+
+    Items are drawn only as workers need them. Give the `count` of those that have no length.
+    """
+    count = count or length_hint(items)
+    threads = (threaded or count == 1) and not _on_cluster.get()  # processes are slow to start
     parallel = Parallel(
         n_jobs=_THREADS if threads else -1,
         prefer="threads" if threads else None,
         return_as="generator",
+        max_nbytes=None,  # or large arrays would pile up in shared memory
     )
     results = parallel(delayed(work)(item) for item in items)
-    yield from tqdm(results, desc=label, total=len(items), mininterval=2, leave=False)
+    yield from tqdm(results, desc=label, total=count, mininterval=2, leave=False)
 
 
 def parallel_map(work: Callable[[Item], Result], items: Sequence[Item], label: str) -> list[Result]:
