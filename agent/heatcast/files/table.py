@@ -70,7 +70,10 @@ def refuse_packed(path: Path) -> None:
         raise InputFileError(f"{path}: save or unpack it as CSV")
 
 
-def table_in(path: Path, text: str, columns: Sequence[str], or_else: Sequence[str] = ()) -> Table:
+def table_in(
+    path: Path, text: str, columns: Sequence[str], or_else: Sequence[str] = (), left_out: int = 0
+) -> Table:
+    """`left_out` counts the file's lines between the header and the rows that `text` has."""
     header_line, separator, header = _find_header(path, text, columns, or_else)
     keys = [column_key(title) for title in header]
 
@@ -79,7 +82,7 @@ def table_in(path: Path, text: str, columns: Sequence[str], or_else: Sequence[st
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
         try:
             for row in reader:
-                line = header_line + reader.line_num
+                line = header_line + left_out + reader.line_num
                 if not "".join(row).strip() or row[0].startswith("#"):
                     continue
                 if row[0].strip() == header[0] and list(map(column_key, row[: len(keys)])) == keys:
@@ -91,7 +94,7 @@ def table_in(path: Path, text: str, columns: Sequence[str], or_else: Sequence[st
                     )
                 yield line, row
         except csv.Error as error:
-            line = header_line + reader.line_num
+            line = header_line + left_out + reader.line_num
             raise InputFileError(f"{path}, line {line}: broken quoting ({error})") from error
 
     return Table(path, header, separator, partial(_column, rows), header_line, rows)

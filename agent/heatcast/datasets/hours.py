@@ -1,0 +1,100 @@
+"""Turns one device's rows, which may be minutes, hours or days long, into hours."""
+
+import math
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from heatcast.core.aggregates import HOUR_S
+from heatcast.core.arrays import Flags, Floats, ratio
+from heatcast.core.errors import InputFileError
+from heatcast.core.timestamps import PLAUSIBLE_S, iso
+from heatcast.core.units import OUTDOOR_RANGE_C
+from heatcast.datasets.readings import Rows
+from heatcast.files.cadence import JITTER, LONGEST_STEP_S, overall_step_s, usual_steps_s
+from heatcast.forecast.calendar import day_start_s, local_day
+from heatcast.forecast.history import Hours
+
+_MAX_KW = 500  # far above any house, yet a pump of over 0.5 kW exceeds it if its energy is in Wh
+# A few faulty rows are glitches. More suggest a wrong unit, and then the others are wrong too.
+_TOLERATED_SHARE = 0.01
+
+
+def as_hours(rows: Rows, zone: ZoneInfo, end_s: float = math.inf) -> tuple[Hours, str | None]:
+    """The hours of the rows that end by `end_s`, and an account of faulty rows, which are gaps.
+
+    Raises InputFileError if too many are faulty to trust the others.
+    """
+    rows = rows[rows["time_s"] < end_s]
+    dated = (rows["time_s"] >= PLAUSIBLE_S[0]) & (rows["time_s"] <= PLAUSIBLE_S[1])
+    faults = {"a time outside 1990 to 2100": rows["time_s"][~dated]}
+    time_s, kwh, temp_c, differing = _without_repeats(rows[dated])
+    length_s = _lengths_s(time_s, zone)
+    ended = time_s + length_s <= end_s
+    for problem, (column, faulty) in {
+        "negative or infinite energy": (kwh, (kwh < 0) | np.isinf(kwh)),
+        "two different readings": (kwh, differing),
+        f"over {_MAX_KW} kW (is it in Wh?)": (kwh, kwh * HOUR_S / length_s > _MAX_KW),
+        "a temperature that cannot be °C": (
+            temp_c,
+            (temp_c < OUTDOOR_RANGE_C[0]) | (temp_c > OUTDOOR_RANGE_C[1]),
+        ),
+    }.items():
+        faults[problem] = time_s[faulty & ended]
+        column[faulty] = np.nan
+    account = "; ".join(_told(*fault) for fault in faults.items() if len(fault[1]))
+    if sum(map(len, faults.values())) > _TOLERATED_SHARE * len(rows):
+        raise InputFileError(account)
+    kept = ended & (len(time_s) > 1)  # a lone row does not show how long it is
+    return _cut(time_s[kept], length_s[kept], kwh[kept], temp_c[kept]), account or None
+
+
+def _told(problem: str, time_s: Floats) -> str:
+    others = f" and in {len(time_s) - 1:,} more rows" if len(time_s) > 1 else ""
+    return f"{problem} at {iso(np.clip(time_s[0], 0, 2**34))}{others}"
+
+
+def _without_repeats(rows: Rows) -> tuple[Floats, Floats, Floats, Flags]:
+    """Each time once, with its energy and temperature, and whether its energies differ."""
+    time_s, firsts = np.unique(rows["time_s"], return_index=True)
+    kwh = np.fmax.reduceat(rows["kwh"], firsts)
+    differing = np.fmin.reduceat(rows["kwh"], firsts) < kwh
+    return time_s, kwh, np.fmax.reduceat(rows["temp_c"], firsts), differing
+
+
+def _lengths_s(time_s: Floats, zone: ZoneInfo) -> Floats:
+    """The usual distance between rows says how long they are."""
+    if len(time_s) < 2:
+        return np.full(len(time_s), float(HOUR_S))
+    if overall_step_s(time_s) > LONGEST_STEP_S:
+        raise InputFileError("readings must be at most a day apart")
+    step_s = usual_steps_s(time_s)
+    for index in np.flatnonzero(step_s >= 23 * HOUR_S):  # a local day may have 23 or 25 hours
+        day = local_day(time_s[index], zone)
+        from_midnight = day_start_s(day, zone) == time_s[index]
+        step_s[index] = day_start_s(day + 1, zone) - time_s[index] if from_midnight else 86400
+    return np.minimum(step_s, np.diff(time_s, append=np.inf))
+
+
+def _cut(time_s: Floats, length_s: Floats, kwh: Floats, temp_c: Floats) -> Hours:
+    """Cut each row into a piece for each hour that it touches, and add up each hour's pieces."""
+    end_s = time_s + length_s
+    first_hour = (time_s // HOUR_S).astype(np.int64)
+    pieces = np.ceil(end_s / HOUR_S).astype(np.int64) - first_hour
+    row = np.repeat(np.arange(len(time_s)), pieces)
+    hour = first_hour[row] + np.arange(len(row)) - (np.cumsum(pieces) - pieces)[row]
+    piece_s = np.minimum(end_s[row], (hour + 1) * HOUR_S) - np.maximum(time_s[row], hour * HOUR_S)
+    hours, slot = np.unique(hour, return_inverse=True)
+
+    def total(per_second: Floats | Flags) -> Floats:
+        return np.bincount(slot, np.nan_to_num(per_second)[row] * piece_s).astype(float)
+
+    measured = ~np.isnan(kwh)
+    return Hours(
+        start_s=hours * HOUR_S,
+        energy_kwh=total(kwh / length_s),
+        coverage=np.minimum(total(measured) / HOUR_S, 1),
+        temp_c=ratio(total(temp_c), total(~np.isnan(temp_c))),
+        spread=total(measured & (length_s > JITTER * HOUR_S)) > 0,
+        spread_over_days=np.zeros(len(hours), dtype=bool),
+    )

@@ -1,0 +1,100 @@
+"""Sorts a dataset's readings by device on disk, so that only a few devices are ever in memory."""
+
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from heatcast.core.errors import HeatcastError, InputFileError
+from heatcast.datasets.parts import Block, read_blocks
+
+log = logging.getLogger(__name__)
+
+ROW = np.dtype([("device", "i4"), ("time_s", "f8"), ("kwh", "f8"), ("temp_c", "f8")])
+Rows = NDArray[np.void]  # an array of ROW
+
+_DEVICES_IN_A_FILE = 8  # more would take more memory, and fewer would take more writes
+
+
+class Readings:
+    """The readings in `folder`, copied to the empty folder `scratch`."""
+
+    def __init__(self, folder: Path, device_ids: Sequence[str], scratch: Path) -> None:
+        self._numbers = {device_id: number for number, device_id in enumerate(device_ids)}
+        self._scratch = scratch
+        self.unlisted: set[str] = set()  # ids that have readings, but are not in `device_ids`
+        self.unreadable_cells: dict[str, str] = {}  # the first of each device
+        self.unreadable_files: list[str] = []  # each with the cause
+        parts = _parts(folder)
+        with tqdm(desc="reading", unit=" rows", unit_scale=True, mininterval=2, leave=False) as bar:
+            for part in parts:
+                self._read(part, bar)
+        if parts and len(self.unreadable_files) == len(parts):
+            raise InputFileError(self.unreadable_files[0])
+
+    def by_device(self) -> Iterator[Rows]:
+        """Each device's rows in time order, for all of `device_ids` in turn."""
+        for number in self._numbers.values():
+            if number % _DEVICES_IN_A_FILE == 0:
+                path = self._file(number)
+                rows = np.fromfile(path, ROW) if path.exists() else np.empty(0, ROW)
+            own = rows[rows["device"] == number]
+            yield own[np.argsort(own["time_s"], kind="stable")]
+
+    def _read(self, part: Path, bar: tqdm) -> None:
+        try:
+            for block in read_blocks(part):
+                self._add(block)
+                bar.update(len(block.ids))
+        except InputFileError as error:
+            if part.name.startswith((".", "_")):  # such as .DS_Store, or Spark's _metadata
+                log.warning("%s holds no readings, and is passed over", part)
+            else:
+                self.unreadable_files.append(str(error))
+
+    def _add(self, block: Block) -> None:
+        for device_id, cell in block.unreadable.items():
+            self.unreadable_cells.setdefault(device_id, cell)
+        encoded = block.ids.dictionary_encode()
+        ids, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+        numbers = np.array([self._numbers.get(each, -1) for each in ids], dtype=np.int32)[codes]
+        dated = ~np.isnan(block.time_s)
+        self.unlisted.update(ids[code] for code in np.unique(codes[dated & (numbers < 0)]))
+
+        kept = np.flatnonzero(dated & (numbers >= 0))
+        kept = kept[np.argsort(numbers[kept], kind="stable")]
+        rows = np.empty(len(kept), ROW)
+        rows["device"], rows["time_s"] = numbers[kept], block.time_s[kept]
+        rows["kwh"], rows["temp_c"] = block.kwh[kept], block.temp_c[kept]
+        _, starts = np.unique(rows["device"] // _DEVICES_IN_A_FILE, return_index=True)
+        for group in np.split(rows, starts)[1:]:
+            path = self._file(int(group["device"][0]))
+            try:
+                with path.open("ab") as file:
+                    file.write(group.tobytes())
+            except OSError as error:
+                advice = "TMPDIR chooses another folder for the sorted readings"
+                raise HeatcastError(f"cannot write {path}: {error.strerror}; {advice}") from error
+
+    def _file(self, device_number: int) -> Path:
+        return self._scratch / str(device_number // _DEVICES_IN_A_FILE)
+
+
+def _parts(folder: Path) -> list[Path]:
+    """The file named readings, whatever its ending, or all files in the folder of that name."""
+    found = [path for path in folder.iterdir() if path.name.lower().split(".")[0] == "readings"]
+    if len(found) > 1:
+        names = " and ".join(sorted(path.name for path in found))
+        raise InputFileError(f"{folder} has {names}; keep one, or put the files into readings/")
+    if found and found[0].is_dir():
+        walk = os.walk(found[0], onerror=_refuse, followlinks=True)
+        return sorted(Path(parent, name) for parent, _, names in walk for name in names)
+    return found
+
+
+def _refuse(error: OSError) -> None:
+    raise error
