@@ -13,7 +13,7 @@ from heatcast.core.errors import HeatcastError
 from heatcast.core.shutdown import shutdown_event
 from heatcast.core.terminal import show_progress
 
-_db_option = click.option(
+db_option = click.option(
     "--db",
     default="fleet.db",
     show_default=True,
@@ -32,7 +32,7 @@ def _grid_options(command: Callable[..., None]) -> Callable[..., None]:
 
 @click.command()
 @broker_options
-@_db_option
+@db_option
 def collect(db: str, **connection: Any) -> None:
     """Store the fleet's forecasts and health, until stopped."""
     from heatcast.operator.collector import Collector
@@ -46,7 +46,7 @@ def collect(db: str, **connection: Any) -> None:
 
 
 @click.command()
-@_db_option
+@db_option
 @_grid_options
 @json_option
 @click.option("--csv", "as_csv", is_flag=True, help="Print a row for each feeder and month.")
@@ -87,7 +87,7 @@ def report(
 
 @click.command()
 @click.argument("pump_ids", metavar="PUMP...", nargs=-1, required=True)
-@_db_option
+@db_option
 @click.option("--undo", is_flag=True, help="Count them again.")
 def retire(pump_ids: tuple[str, ...], db: str, undo: bool) -> None:
     """Leave pumps out of the totals, until they have new readings."""
@@ -100,7 +100,7 @@ def retire(pump_ids: tuple[str, ...], db: str, undo: bool) -> None:
 
 
 @click.command()
-@_db_option
+@db_option
 @_grid_options
 @click.option("--host", default="127.0.0.1", show_default=True, help="Any other needs a token.")
 @click.option("--port", type=click.IntRange(1, 65535), default=8080, show_default=True)

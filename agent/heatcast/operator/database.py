@@ -40,7 +40,9 @@ class FleetDatabase:
                 "sqlite://", creator=self._connect_sqlite, poolclass=QueuePool
             )
         else:
-            raise StoreError(f"there is no database {location}; `heatcast collect` makes it")
+            raise StoreError(
+                f"there is no database {location}; `heatcast collect` or `batch` makes it"
+            )
         self.client_id = self._prepare(create)
 
     def __enter__(self) -> Self:

@@ -73,20 +73,20 @@ def classify(topic: str, payload: bytes, now_s: float) -> Item:
             return aside("wrong_topic", f"it is for pump {forecast.pump_id}")
         if (issued_s := parse_time(forecast.issued_at)[0]) > now_s + CLOCK_SLACK_S:
             return aside("future", f"it was issued at {forecast.issued_at}")
-        return _checked(forecast, issued_s, payload)
+        if not (is_id(forecast.pump_id) and is_id(forecast.gateway_id)):
+            return aside("invalid", "an id is not 1 to 64 letters, digits and _ . : -")
+        return checked(forecast, issued_s, payload)
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         return aside("invalid", str(error))
 
 
-def _checked(forecast: Forecast, issued_s: float, payload: bytes) -> Received:
+def checked(forecast: Forecast, issued_s: float, payload: bytes) -> Received:
     """What the schema cannot say. Raises ValueError."""
     months = forecast.months
     last = forecast.last_month
     basis = forecast.basis
     calendar = tuple((month.month, month.start, month.end) for month in months)
     start_s, end_s = _first_month_s(last.month, calendar)
-    if not (is_id(forecast.pump_id) and is_id(forecast.gateway_id)):
-        raise ValueError("an id is not 1 to 64 letters, digits and _ . : -")
     if len(feeder := forecast.feeder or "") > _MAX_TEXT or "\0" in feeder:
         raise ValueError(f"feeder is not text of up to {_MAX_TEXT} characters")
     if tuple(forecast.ladder_percentiles) != LADDER_PERCENTILES:

@@ -16,8 +16,13 @@ from heatcast.core.message import Forecast
 from heatcast.operator.numbers import numbers_of
 from heatcast.operator.schema import about, pump
 
+
+def _to_version_2(connection: Connection) -> None:
+    add_column(connection, pump.c.source)
+
+
 # The first step leads from version 1 to version 2, and so on.
-STEPS: list[Callable[[Connection], None]] = []
+STEPS: list[Callable[[Connection], None]] = [_to_version_2]
 
 
 def newest_version() -> int:

@@ -8,6 +8,8 @@ from typing import Any
 
 from sqlalchemy import BigInteger, Column, Double, Integer, LargeBinary, MetaData, Table, Text
 
+NO_GATEWAY = ""  # the `gateway_id` of a forecast that `heatcast batch` made from meter data
+
 metadata = MetaData()
 
 _key = partial(Column, type_=Text, primary_key=True)
@@ -42,6 +44,7 @@ pump = Table(
     Column("retired_s", BigInteger),
     _required("numbers", LargeBinary),  # one numbers.NUMBERS, derived from the message
     _required("message", LargeBinary),
+    _required("source", Text, server_default="gateway"),  # or "meter", from `heatcast batch`
 )
 
 # The first forecast that was issued in each month.

@@ -1,20 +1,22 @@
-"""Writes what the collector receives. The result depends on neither order nor repeats."""
+"""Writes forecasts and health. Neither the order of gateways' messages nor repeats matter."""
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache
-from operator import gt, lt
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, Insert, Table, func, or_, select, tuple_
+from sqlalchemy import Connection, Insert, Table, bindparam, func, or_, select, tuple_
 from sqlalchemy.dialects import postgresql, sqlite
 
 from heatcast.core.errors import HeatcastError
 from heatcast.operator.database import FleetDatabase
 from heatcast.operator.inbox import Item, Received, SetAside
+from heatcast.operator.precedence import replaces
 from heatcast.operator.schema import (
+    NO_GATEWAY,
     claim,
     first_forecast,
     gateway,
@@ -28,31 +30,51 @@ from heatcast.operator.schema import (
 CLAIM_LASTS_S = 7 * 86400
 # Bounds what a faulty sender can store: this many messages of up to 16 KiB.
 _KEPT_ASIDE = 1000
-
-_ISSUE = ("issued_s", "sequence", "gateway_id")
-# In these tables a new row replaces the stored one only if it is greater, or less, by these
-# columns. In the others it always does.
-_REPLACES_IF: dict[Table, tuple[Callable[[Any, Any], Any], Sequence[str]]] = {
-    pump: (gt, _ISSUE),
-    first_forecast: (lt, _ISSUE),
-    past_month: (gt, ("covered_tenths", *_ISSUE)),
-    claim: (gt, ("issued_s",)),
-}
+_PUMPS_AT_A_TIME = 200  # of a batch, in memory
 
 
 def save(database: FleetDatabase, items: Sequence[Item], now_s: float) -> None:
     """Store all of the items, or none."""
+    with database.transaction(write=True) as connection:
+        _write(connection, items, now_s)
+
+
+def save_batch(database: FleetDatabase, forecasts: Iterator[Received], now_s: float) -> None:
+    """Store forecasts from meter data: all or none, so that no feeder shows part of its pumps."""
+    with database.transaction(write=True) as connection:
+        if connection.dialect.name == "postgresql":  # a collector waits, and does not deadlock
+            connection.exec_driver_sql("LOCK TABLE pump IN SHARE ROW EXCLUSIVE MODE")
+        while some := list(islice(forecasts, _PUMPS_AT_A_TIME)):
+            _forget_batches_since(connection, some)
+            _write(connection, some, now_s)
+
+
+def _forget_batches_since(connection: Connection, forecasts: Sequence[Received]) -> None:
+    """What other batches stored about these forecasts' time, or a later one, gives way to them."""
+    since = [
+        {"id": each.forecast.pump_id, "at_s": each.issued_s, "last": each.forecast.last_month.month}
+        for each in forecasts
+    ]
+    for table, later in (
+        (first_forecast, first_forecast.c.issued_s >= bindparam("at_s")),
+        (past_month, past_month.c.month >= bindparam("last")),
+    ):
+        own = table.delete().filter_by(pump=bindparam("id"), gateway_id=NO_GATEWAY)
+        connection.execute(own.where(later), since)
+
+
+def _write(connection: Connection, items: Iterable[Item], now_s: float) -> None:
     rows = defaultdict(list)
     for item in items:
         for table, row in _rows(item, now_s):
             rows[table].append(row)
-    with database.transaction(write=True) as connection:
-        for table, batch in rows.items():
-            connection.execute(_upsert(connection.dialect.name, table, tuple(batch[0])), batch)
-        if set_aside in rows:
-            key = set_aside.primary_key
-            newest = select(*key).order_by(set_aside.c.received_s.desc()).limit(_KEPT_ASIDE)
-            connection.execute(set_aside.delete().where(tuple_(*key).not_in(newest)))
+    for table, batch in rows.items():
+        upsert = _upsert(connection.dialect.name, table, tuple(batch[0]), int(now_s))
+        connection.execute(upsert, batch)
+    if set_aside in rows:
+        key = set_aside.primary_key
+        newest = select(*key).order_by(set_aside.c.received_s.desc()).limit(_KEPT_ASIDE)
+        connection.execute(set_aside.delete().where(tuple_(*key).not_in(newest)))
 
 
 def _rows(item: Item, now_s: float) -> Iterator[tuple[Table, dict[str, Any]]]:
@@ -73,11 +95,14 @@ def _forecast_rows(received: Received) -> Iterator[tuple[Table, dict[str, Any]]]
     month = forecast.months[0].month
     last = forecast.last_month
     sender = {"issued_s": received.issued_s, "gateway_id": forecast.gateway_id}
-    yield claim, sender | {"pump": forecast.pump_id}
+    from_gateway = forecast.gateway_id != NO_GATEWAY
+    if from_gateway:
+        yield claim, sender | {"pump": forecast.pump_id}
 
     issue = sender | {"sequence": forecast.sequence}
     latest = {
         "id": forecast.pump_id,
+        "source": "gateway" if from_gateway else "meter",
         "feeder": forecast.feeder,
         "status": forecast.status,
         "first_month": month,
@@ -97,20 +122,16 @@ def _forecast_rows(received: Received) -> Iterator[tuple[Table, dict[str, Any]]]
     yield past_month, issue | {"month": last.month, "covered_tenths": tenths, "account": account}
 
 
-@cache
-def _upsert(dialect: str, table: Table, columns: tuple[str, ...]) -> Insert:
+@lru_cache(maxsize=16)
+def _upsert(dialect: str, table: Table, columns: tuple[str, ...], now_s: int) -> Insert:
     """Inserts a row, or sets these columns of the row that has its key."""
     insert = sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
     new = insert.excluded
     changes: dict[str, Any] = {name: new[name] for name in columns if not table.c[name].primary_key}
     if table is set_aside_count:
         changes["messages"] += table.c.messages
-    condition = None
-    if table in _REPLACES_IF:
-        compare, order = _REPLACES_IF[table]
-        condition = compare(tuple_(*new[*order]), tuple_(*table.c[*order]))
     return insert.on_conflict_do_update(
-        index_elements=table.primary_key, set_=changes, where=condition
+        index_elements=table.primary_key, set_=changes, where=replaces(table, new, now_s)
     )
 
 
@@ -119,6 +140,7 @@ def rival_claims(connection: Connection) -> dict[str, list[str]]:
     # Narrowing down to these first spares reading the wide row of every pump.
     shared = select(claim.c.pump).group_by(claim.c.pump).having(func.count() > 1)
     rivals = select(pump.c.id, pump.c.gateway_id, claim.c.gateway_id).where(
+        pump.c.source == "gateway",
         claim.c.pump == pump.c.id,
         claim.c.pump.in_(shared),
         claim.c.gateway_id != pump.c.gateway_id,

@@ -1,0 +1,64 @@
+"""The command for pumps that have a smart meter, but no gateway."""
+
+import time
+from pathlib import Path
+
+import click
+
+from heatcast.cli.common import FOLDER
+from heatcast.cli.operator import db_option
+from heatcast.core.errors import HeatcastError
+from heatcast.core.timestamps import PLAUSIBLE_S, iso, parse_time
+
+_EXIT_WITH_ERRORS = 3  # 1 means that nothing was stored, and 2 a slip on the command line
+
+
+@click.command()
+@click.argument("dataset", type=FOLDER)
+@db_option
+@click.option(
+    "--at", metavar="TIME", help="Use no later readings. UTC unless it says. Default: now."
+)
+@click.option("--model", type=FOLDER, metavar="BUNDLE", help="Default: the shipped one.")
+@click.option("--scheduler", metavar="ADDRESS", help="Forecast on this Dask cluster.")
+def batch(
+    dataset: Path, db: str, at: str | None, model: Path | None, scheduler: str | None
+) -> None:
+    """Forecast a folder of meter readings into the operator's database.
+
+    DATASET holds devices.csv, and readings.csv, readings.parquet or parts in readings/.
+    The exit code is 3 if the forecasts are stored, but some devices or files had errors.
+    """
+    from heatcast.bundles.bundle import default_bundle_dir
+    from heatcast.operator.batch import run_batch
+
+    # isort: split
+    from heatcast.core.parallel import cluster  # after the import that names a missing extra
+
+    at_s = _issue_time_s(at, time.time())
+    with cluster(scheduler):
+        tally = run_batch(dataset, db, at_s, model or default_bundle_dir(), time.time)
+    click.echo(f"Devices forecast as of {iso(at_s)}: {tally.devices:,}")
+    if tally.newest_reading_s:
+        click.echo(f"Newest reading: {iso(tally.newest_reading_s)}")
+    if tally.without_readings:
+        click.echo(f"Without readings, and so taken as typical pumps: {tally.without_readings:,}")
+    if tally.without_temperatures:
+        click.echo(
+            f"Without outdoor temperatures, and so less sure: {tally.without_temperatures:,}"
+        )
+    if tally.errors:
+        click.echo(
+            f"Errors, named above: {tally.errors:,}. Feeders' loads may be too low.", err=True
+        )
+        raise SystemExit(_EXIT_WITH_ERRORS)
+
+
+def _issue_time_s(text: str | None, now_s: float) -> int:
+    try:
+        at_s = now_s if text is None else parse_time(text.strip())[0]
+    except ValueError as error:
+        raise HeatcastError(f"--at: {error}; write it as 2027-01-14T06:00Z") from error
+    if not PLAUSIBLE_S[0] + 86400 <= at_s <= now_s:
+        raise HeatcastError(f"--at: {text} is not between 1990 and now")
+    return int(at_s)

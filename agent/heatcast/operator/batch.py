@@ -1,0 +1,80 @@
+"""Forecasts a dataset of meter readings into the operator's database."""
+
+import logging
+import pickle
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+
+from heatcast.bundles.runtime import BundledModel
+from heatcast.core.parallel import each_result
+from heatcast.core.timestamps import Clock
+from heatcast.datasets.devices import Listed, read_devices
+from heatcast.datasets.reader import read_climate
+from heatcast.datasets.readings import Readings
+from heatcast.operator import store
+from heatcast.operator.database import FleetDatabase
+from heatcast.operator.meter_forecast import Result, Run, forecast_device
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Tally:
+    devices: int = 0
+    without_readings: int = 0
+    without_temperatures: int = 0  # of those that have readings
+    newest_reading_s: int = 0
+    errors: int = 0  # devices and files for which a feeder's load may be wrong
+
+    def error(self, text: str) -> None:
+        self.errors += 1
+        log.error("%s", text)
+
+
+def run_batch(folder: Path, db: str, at_s: int, model_dir: Path, clock: Clock) -> Tally:
+    """Forecast every listed device, and store all of the forecasts at once. Faults are logged."""
+    run = Run(at_s, model_dir.resolve(), BundledModel(model_dir).checksum, read_climate(folder))
+    devices = read_devices(folder / "devices.csv")
+    tally = Tally()
+    with (
+        FleetDatabase(db, create=True) as database,
+        TemporaryDirectory(prefix="heatcast-") as scratch,
+        TemporaryFile() as waiting,  # the forecasts, so that the database is locked only briefly
+    ):
+        readings = Readings(folder, [device.id for device in devices], Path(scratch))
+        for cause in readings.unreadable_files:
+            tally.error(f"{cause}. Its readings are missing")
+        for device_id in sorted(readings.unlisted):
+            tally.error(f"device {device_id!r} has readings but is not in devices.csv: left out")
+
+        work = zip(devices, readings.by_device(), strict=True)
+        results = each_result(partial(forecast_device, run), work, "forecasts", count=len(devices))
+        for device, result in zip(devices, results, strict=True):
+            _count(tally, device, result, readings.unreadable_cells.get(device.id))
+            pickle.dump(result.received, waiting)
+        waiting.seek(0)
+        store.save_batch(database, (pickle.load(waiting) for _ in devices), clock())
+    return tally
+
+
+def _count(tally: Tally, device: Listed, result: Result, unreadable_cell: str | None) -> None:
+    """Add a device to the tally, and say what was wrong with it."""
+    reading_s = result.received.reading_s
+    tally.devices += 1
+    tally.without_readings += not reading_s
+    tally.without_temperatures += bool(
+        reading_s and not result.received.forecast.basis.outdoor_temp_days
+    )
+    tally.newest_reading_s = max(tally.newest_reading_s, reading_s)
+
+    name = f"device {device.id!r}"
+    if device.fault:
+        tally.error(f"{name}: {device.fault}. It is counted, but its description is a guess")
+    if result.refusal:
+        tally.error(f"{name}: {result.refusal}. It is forecast without its readings")
+    if unreadable_cell:
+        tally.error(f"{name}: {unreadable_cell}. Such cells count as gaps")
+    if result.faulty_rows:
+        log.warning("%s: %s. Those values count as gaps", name, result.faulty_rows)

@@ -1,0 +1,46 @@
+"""Which of two rows with the same key the collector's database keeps."""
+
+from typing import Any
+
+from sqlalchemy import ColumnElement, Table, Tuple, and_, case, literal, or_, tuple_
+
+from heatcast.core.message import STALE_AFTER_S
+from heatcast.operator.schema import NO_GATEWAY, claim, first_forecast, past_month, pump
+
+Row = Any  # a table's columns, or those of the row that is being inserted
+Condition = ColumnElement[bool]
+
+
+def replaces(table: Table, new: Row, now_s: int) -> Condition | None:
+    """When a new row replaces the stored one. None means always."""
+    old = table.c
+    if table is pump:
+        return case(
+            (and_(new.source == "gateway", old.source == "gateway"), _issue(new) > _issue(old)),
+            (new.source == "gateway", _outranks(new, old, now_s)),
+            (old.source == "gateway", ~_outranks(old, new, now_s)),
+            else_=True,  # a batch replaces a batch, whatever their times
+        )
+    if table is first_forecast:
+        return _issue(new, ~_from_gateway(new)) < _issue(old, ~_from_gateway(old))
+    if table is past_month:
+        fullness = (_issue(row, row.covered_tenths, _from_gateway(row)) for row in (new, old))
+        return next(fullness) > next(fullness)
+    return new.issued_s > old.issued_s if table is claim else None
+
+
+def _outranks(gateway: Row, meter: Row, now_s: int) -> Condition:
+    """A silent gateway never does. One whose sensors have stopped does if it saw the later data."""
+    return and_(
+        gateway.issued_s >= now_s - STALE_AFTER_S,
+        or_(gateway.status == "live", gateway.reading_s >= meter.reading_s),
+    )
+
+
+def _from_gateway(row: Row) -> Condition:
+    return literal(NO_GATEWAY) != row.gateway_id
+
+
+def _issue(row: Row, *first: ColumnElement[Any]) -> Tuple:
+    """Orders rows by `first`, and then by which forecast they came from."""
+    return tuple_(*first, row.issued_s, row.sequence, row.gateway_id)
