@@ -10,6 +10,7 @@ import msgspec
 
 from heatcast.cli.common import FILE, broker_from, broker_options, json_option
 from heatcast.core.errors import HeatcastError
+from heatcast.core.message import RESPONSE_TEMPS_C
 from heatcast.core.shutdown import shutdown_event
 from heatcast.core.terminal import show_progress
 
@@ -49,6 +50,13 @@ def collect(db: str, **connection: Any) -> None:
 @db_option
 @_grid_options
 @json_option
+@click.option(
+    "--temp",
+    "temp_c",
+    type=click.FloatRange(RESPONSE_TEMPS_C[0], RESPONSE_TEMPS_C[-1]),
+    metavar="C",
+    help="Also work out three days at this daily mean.",
+)
 @click.option("--csv", "as_csv", is_flag=True, help="Print a row for each feeder and month.")
 @click.option("--openadr", "event_id", metavar="EVENT_ID", help="Print an OpenADR 3.1 report body.")
 @click.option("--client-name", default="heatcast", show_default=True, help="For OpenADR.")
@@ -57,6 +65,7 @@ def report(
     capacities: Path | None,
     feeders: Path | None,
     as_json: bool,
+    temp_c: float | None,
     as_csv: bool,
     event_id: str | None,
     client_name: str,
@@ -71,7 +80,7 @@ def report(
         raise HeatcastError("give only one of --json, --csv and --openadr")
     grid = read_grid(capacities, feeders)
     with FleetDatabase(db) as database, database.transaction() as connection:
-        found = Fleet(connection, grid, time.time()).report()
+        found = Fleet(connection, grid, time.time()).report(temp_c)
     if as_json:
         click.echo(msgspec.json.encode(found))
     elif event_id is not None:

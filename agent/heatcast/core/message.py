@@ -18,7 +18,8 @@ LADDER_PERCENTILES = (2, 10, 30, 50, 70, 90, 98)
 RESPONSE_TEMPS_C = (-60, -40, -28, -20, -14, -10, -6, -2, 2, 6, 10, 13, 16, 19, 23, 28, 34, 45)
 
 Temperature = Annotated[float, Meta(ge=-150, le=150)]
-Power = Annotated[float, Meta(ge=0, le=60_000)]  # which the collector can store in 16 bits
+MAX_KW = 60_000  # which the collector can store in 16 bits
+Power = Annotated[float, Meta(ge=0, le=MAX_KW)]
 _EACH_RUNG = Meta(min_length=len(RESPONSE_TEMPS_C), max_length=len(RESPONSE_TEMPS_C))
 ByRung = Annotated[list[Power], _EACH_RUNG]
 ByRungAndHour = Annotated[

@@ -12,11 +12,11 @@ from heatcast.forecast.weather import PERSISTENCE_DAYS, Weather
 
 # How many standard deviations that day lies from the extreme normal. Cold has the longer tail.
 # Both are rounded from the records of Dübendorf and Houston, and other climates differ in them.
-_EXTREME_Z = {COLD: 3.2, HOT: 2.6}
+EXTREME_Z = {COLD: 3.2, HOT: 2.6}
 _EXTREME_Z_SD = 0.4
 # Doubt about the logarithm of a climate's spread. The built-in rule of thumb is 30 to 45% too low
 # for Stockholm and Edmonton, and far too high for Beijing and Tokyo.
-_SPREAD_DOUBT = {"built-in": 0.45, "file": 0.15}
+SPREAD_DOUBT = {"built-in": 0.45, "file": 0.15}
 # Doubt about one season's normal, once the site's yearly offset is allowed for.
 _SEASON_DOUBT_C = {"built-in": 1.5, "file": 0.7}
 
@@ -49,7 +49,7 @@ def season(side: int, climate: Climate, history: History, weather: Weather, toda
     sd_c = factor * float(climate.daily_sd_c(day)[0])
     shift_c, shift_doubt_c = _shift_c(anomaly_c, weight, sd_c, climate.source)
 
-    z = _EXTREME_Z[side]
+    z = EXTREME_Z[side]
     guess_c = normal_c + shift_c + side * z * sd_c
     design_c = side * np.max(side * air_c, initial=side * guess_c)  # what has been can come again
     doubts_c = [z * sd_c * factor_doubt, _EXTREME_Z_SD * sd_c, shift_doubt_c, weather.offset_sd_c]
@@ -64,7 +64,7 @@ def _nearness(days: Ints, extreme_day: int) -> Floats:
 
 def _spread(anomaly_z: Floats, weight: Floats, source: str) -> tuple[float, float]:
     """The factor on the climate's spread, and the standard deviation of its logarithm."""
-    prior_precision = _SPREAD_DOUBT[source] ** -2
+    prior_precision = SPREAD_DOUBT[source] ** -2
     # A variance from n independent values has a log-sd precision of 2 n. The first spell only
     # settles the mean.
     own_precision = 2 * max(weight.sum() / PERSISTENCE_DAYS - 2, 0)

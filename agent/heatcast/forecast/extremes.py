@@ -13,7 +13,7 @@ from heatcast.forecast.pump import FittedPump
 
 # In Dübendorf's record, a month's coldest day lies about this many standard deviations below the
 # normal of its colder end. Fewer days reach less far, about as the logarithm of their number.
-_MONTH_EXTREME_SDS = 1.5
+MONTH_EXTREME_SDS = 1.5
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def extremes(pump: FittedPump, edge_days: Ints, design_temp_c: float | None) -> 
     count = to_come.sum(axis=1)
     index = np.minimum(days - weather.first_day, len(weather.temp_c) - 1)
     air_c = weather.temp_c[index] - weather.sensor_bias_c
-    reach_sds = _MONTH_EXTREME_SDS * np.log(count[:, None]) / np.log(MAX_DAYS)
+    reach_sds = MONTH_EXTREME_SDS * np.log(count[:, None]) / np.log(MAX_DAYS)
     reach_c = reach_sds * weather.daily_sd_c[index] * spread_factor(days)
     middle = (edge_days[:-1] + edge_days[1:]) // 2
     return Extremes(

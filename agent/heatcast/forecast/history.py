@@ -43,6 +43,11 @@ class History:
     temp_c: Floats  # NaN where unknown
     hourly_kw: Floats  # [day, local hour]; NaN where unknown or spread
 
+    @classmethod
+    def empty(cls, day: int) -> "History":
+        none = np.zeros(0)
+        return cls(day, none, none, none, none, none, np.zeros((0, 24)))
+
     @property
     def end_day(self) -> int:
         return self.first_day + len(self.length_h)

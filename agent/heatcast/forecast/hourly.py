@@ -1,8 +1,9 @@
 """The hourly model's inputs. Trainer and agent both get them here, and nowhere else.
 
 The signature gives a day's energy, and the pump's past days of like temperature share it out over
-the hours. The model learns how real hours depart from that baseline, and how much they scatter.
+the hours. The model moves load between the hours of that baseline, and says how much they scatter.
 Without past hours the baseline is nearly flat, so what the model adds is its fleet's typical shape.
+It leaves the day's energy alone: trees would learn that from the few cold days that they have seen.
 """
 
 from dataclasses import dataclass
@@ -55,9 +56,11 @@ HOURLY_FEATURE_NAMES = (
 )
 
 _MIN_KNOWN_HOURS = 22  # which keeps the day of spring's clock change, and a restart
+# Of an hour, in units, until a pump has shown its own. The model corrects it.
+_USUAL_SCATTER = 0.7
 _MOST_DAYS = 20  # counting further would only tell the model the date
 # Cooling follows the afternoon's heat. This wave is a judgement, for pumps that have not shown it.
-_COOLING_WAVE = 0.6 * np.cos(2 * np.pi * (np.arange(24) - 16) / 24)
+COOLING_WAVE = 0.6 * np.cos(2 * np.pi * (np.arange(24) - 16) / 24)
 _TINY_KW = 1e-9
 
 
@@ -72,11 +75,16 @@ class HourlyDays:
 
 @dataclass(frozen=True)
 class HourRows:
-    """A model's first output y means `baseline_kw + y * unit_kw`. The others are in units too."""
+    """What a model corrects. An hour's mean is `baseline_kw + first output * unit_kw`.
+
+    The second and third outputs are factors on the two variances.
+    """
 
     features: Floats  # [day, hour, feature]; NaN where unknown
     baseline_kw: Floats  # [day, hour]
     unit_kw: Floats  # [day, 1]
+    hour_variance: Floats  # [day, hour], in kW², about the day's level
+    day_variance: Floats  # [day, 1], in kW², of that level
     cooling_share: Floats  # [day, 1], of the baseline
 
 
@@ -92,29 +100,36 @@ def hour_rows(
 ) -> HourRows:
     """The features of each hour, for days at these temperatures and of these kinds."""
     daily = build_rows(state, single_days(day, felt_c))
-    day_kw = daily.baseline_kwh[:, None] / 24
+    # The signature is for the median size, and a feeder adds up means.
+    day_kw = daily.baseline_kwh[:, None] / 24 * np.exp(state.signature.size_sd**2 / 2)
     unit_kw = daily.unit_kwh[:, None] / 24
     cooling_share = _cooling_share(state, day, felt_c)[:, None]
-    usual_shape = 1 + cooling_share * _COOLING_WAVE
+    usual_shape = 1 + cooling_share * COOLING_WAVE
 
     columns = {name: daily.features[:, [FEATURE_NAMES.index(name)]] for name in _OF_THE_DAY}
     baseline_kw = day_kw * usual_shape
+    hour_variance = np.broadcast_to((_USUAL_SCATTER * unit_kw) ** 2, baseline_kw.shape)
     if len(past.day):
         profiles_kw = {}
+        variances = []
+        off_level_kw = past.kw - past.kw.mean(axis=1, keepdims=True)
         for name, memory in _MEMORIES.items():
             weight, any_kind = _weights(memory, past, felt_c, weekend)
             seen_kw = weight @ past.kw
             level_kw = any_kind @ past.kw.mean(axis=1, keepdims=True)
             profiles_kw[name] = at_level(seen_kw, level_kw, day_kw, usual_shape)
-            variance = np.maximum(weight @ past.kw**2 - seen_kw**2, 0)
+            variance = np.maximum(weight @ off_level_kw**2 - (weight @ off_level_kw) ** 2, 0)
+            days = np.minimum(1 / (weight**2).sum(axis=1, keepdims=True), _MOST_DAYS)
+            variances.append(variance + hour_variance / days**2)
             columns |= {
                 f"{name}_level": (level_kw - day_kw) / unit_kw,
                 f"{name}_gap_c": (felt_c - weight @ past.felt_c)[:, None],
-                f"{name}_days": np.minimum(1 / (weight**2).sum(axis=1)[:, None], _MOST_DAYS),
+                f"{name}_days": days,
                 f"{name}_scatter": np.sqrt(variance) / unit_kw,
                 f"{name}_peak": weight @ past.kw.max(axis=1, keepdims=True) / unit_kw,
             }
         baseline_kw = np.mean(list(profiles_kw.values()), axis=0)
+        hour_variance = np.mean(variances, axis=0)
         for name, profile_kw in profiles_kw.items():
             columns[f"{name}_profile"] = (profile_kw - baseline_kw) / unit_kw
     columns |= {
@@ -128,7 +143,8 @@ def hour_rows(
     features = np.empty((len(day), 24, len(HOURLY_FEATURE_NAMES)), dtype=np.float32)
     for index, name in enumerate(HOURLY_FEATURE_NAMES):
         features[..., index] = columns.get(name, np.nan)
-    return HourRows(features, baseline_kw, unit_kw, cooling_share)
+    day_variance = (columns["baseline_sd"] * unit_kw) ** 2 + (state.signature.size_sd * day_kw) ** 2
+    return HourRows(features, baseline_kw, unit_kw, hour_variance, day_variance, cooling_share)
 
 
 def at_level(kw: Floats, level_kw: Floats, wanted_kw: Floats, usual_shape: Floats) -> Floats:

@@ -1,15 +1,16 @@
 """Load by temperature and hour, for one pump or for several together."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from heatcast.core.arrays import Floats, Ints
-from heatcast.core.message import RESPONSE_TEMPS_C
+from heatcast.core.message import MAX_KW, RESPONSE_TEMPS_C, Response, SiteTemps
 
 TEMPS_C = np.array(RESPONSE_TEMPS_C, dtype=float)
-WEEKDAY, WEEKEND = 0, 1
-KIND_SHARES = np.array([5, 2]) / 7
+KIND_SHARES = np.array([5, 2]) / 7  # weekdays and weekends
 
 # How alike two pumps' errors are, given the temperature: those of a day's level, which sun and wind
 # move together, and those of single hours. tests/benchmarks/peaks.py measures both.
@@ -33,31 +34,79 @@ class Loads:
         cls, kw: Floats, hour_sd_kw: Floats, day_sd_kw: Floats, beyond_sd_kw: Floats, top_kw: Floats
     ) -> "Loads":
         """For single pumps."""
-        lone_kw = top_kw - kw.max(axis=(-2, -1))
+        lone_kw = np.maximum(top_kw - kw.max(axis=(-2, -1)), 0)
         return cls(kw, hour_sd_kw, day_sd_kw, beyond_sd_kw, top_kw, lone_kw)
+
+    @classmethod
+    def of_response(cls, sent: Response) -> "Loads":
+        kw = np.array([sent.weekday_kw, sent.weekend_kw]).swapaxes(0, 1)
+        spreads = sent.hour_sd_kw, sent.day_sd_kw, sent.beyond_sd_kw, sent.top_kw
+        return cls.of_pumps(kw, *map(np.array, spreads))
+
+    def as_response(self, own_shape: bool, site: SiteTemps) -> Response:
+        """One pump's, as a message carries it."""
+        weekday_kw, weekend_kw = _short(self.kw.swapaxes(0, 1))
+        return Response(
+            temps_c=list(RESPONSE_TEMPS_C),
+            weekday_kw=weekday_kw,
+            weekend_kw=weekend_kw,
+            hour_sd_kw=_short(self.hour_sd_kw),
+            day_sd_kw=_short(self.day_sd_kw),
+            beyond_sd_kw=_short(self.beyond_sd_kw),
+            top_kw=_short(self.top_kw),
+            own_shape=own_shape,
+            site=site,
+        )
 
     def day_kw(self, temp_c: Floats) -> Floats:
         """[..., temperature, local hour] on an average day, for temperatures [..., temperature]."""
         return np.asarray(rung_weights(temp_c) @ (KIND_SHARES @ self.kw))
 
 
-def add_up(pumps: Loads, counts: Floats) -> Loads:
-    """The total of the pumps along the first axis, each taken `counts` times."""
+@dataclass(frozen=True)
+class Groups:
+    """Runs of pumps along an array's first axis, such as those of each feeder."""
 
-    def summed(values: Floats) -> Floats:
-        return (counts @ values.reshape(len(counts), -1)).reshape(values.shape[1:])
+    starts: Ints
+    counts: Floats  # how many pumps each row stands for
 
-    def total_sd(sd: Floats, correlation: float) -> Floats:
-        return np.sqrt((1 - correlation) * summed(sd**2) + correlation * summed(sd) ** 2)
+    @classmethod
+    def of(cls, counts: Sequence[Sequence[int]]) -> "Groups":
+        starts = np.cumsum([0, *map(len, counts)])[:-1]
+        return cls(starts, np.concatenate(counts, dtype=np.float32))
 
+    def total(self, values: Floats) -> Floats:
+        ends = [*self.starts[1:].tolist(), len(values)]
+        rows = values.reshape(len(values), -1)
+        totals = [
+            self.counts[a:b] @ rows[a:b] for a, b in zip(self.starts.tolist(), ends, strict=True)
+        ]
+        return np.reshape(totals, (len(ends), *values.shape[1:]))
+
+    def mean(self, values: Floats) -> Floats:
+        return np.asarray((self.total(values).T / np.add.reduceat(self.counts, self.starts)).T)
+
+    def total_sd(self, sd: Floats, correlation: float) -> Floats:
+        """The standard deviation of a total, if any two pumps' errors have this correlation."""
+        return np.sqrt((1 - correlation) * self.total(sd**2) + correlation * self.total(sd) ** 2)
+
+
+def add_up(pumps: Loads, groups: Groups) -> Loads:
+    """Each group's total."""
     return Loads(
-        kw=summed(pumps.kw),
-        hour_sd_kw=total_sd(pumps.hour_sd_kw, HOUR_CORRELATION),
-        day_sd_kw=total_sd(pumps.day_sd_kw, DAY_CORRELATION),
-        beyond_sd_kw=summed(pumps.beyond_sd_kw),  # if it is wrong for one pump, it is for all
-        top_kw=summed(pumps.top_kw),
-        lone_kw=pumps.lone_kw.max(axis=0),
+        kw=groups.total(pumps.kw),
+        hour_sd_kw=groups.total_sd(pumps.hour_sd_kw, HOUR_CORRELATION),
+        day_sd_kw=groups.total_sd(pumps.day_sd_kw, DAY_CORRELATION),
+        beyond_sd_kw=groups.total(pumps.beyond_sd_kw),  # if it is wrong for one, it is for all
+        top_kw=groups.total(pumps.top_kw),
+        lone_kw=np.maximum.reduceat(pumps.lone_kw, groups.starts),
     )
+
+
+def _short(kw: Floats) -> Any:
+    """As nested lists of about three digits each, which keeps a large pump's message small."""
+    kw = np.clip(kw, 0, MAX_KW)
+    return np.select([kw < 10, kw < 100], [kw.round(2), kw.round(1)], kw.round()).tolist()
 
 
 def rung_below(temp_c: Floats) -> tuple[Ints, Floats]:

@@ -22,7 +22,7 @@ class HourlyModel(Protocol):
         """The coldest felt temperature that it was trained on."""
 
     def predict(self, features: Floats) -> Floats:
-        """[row, 3]: the mean change from the baseline, and the variances of hour and day."""
+        """[row, 3]: see `HourRows`."""
 
 
 class Model(Protocol):

@@ -18,7 +18,7 @@ _SLOPE_SPAN_C = 8  # beyond the edge, the slope is that of this many degrees bef
 # Each degree beyond it costs an air-source pump efficiency, and brings its heater nearer. A Carnot
 # machine would lie 1.5% a degree above the straight line, and Swiss pumps lie on it down to -6 °C.
 # No pump data goes further, so the figure between them and its doubt are judgements.
-_LOSS_PER_C = 0.01
+LOSS_PER_C = 0.01
 _DOUBT_PER_C = 0.012
 _HEATER_KW = 9  # the largest backup heater that is usual in a house
 
@@ -30,6 +30,9 @@ _TOP_QUANTILE = 0.9
 _TOP_PER_SIZE = 1.3
 _TOP_PER_LOAD = 0.85
 _TOP_PRIOR_DAYS = 0.5  # what that estimate counts beside the pump's own days
+
+_LEAST_FACTOR = 0.2  # on a variance; trees can add up to less than nothing
+_TINY_KW = 1e-9
 
 MIN_SHAPE_DAYS = 7  # with fewer days of hours, a shape is mostly the model's typical one
 
@@ -52,7 +55,7 @@ def response(pump: FittedPump) -> Loads:
     heating_kw = max(day_kw[0] - day_kw.min(), 0)
 
     colder_c = np.maximum(edge_c - rungs_c, 0)
-    loss = 0 if pump.state.site.pump_type == "ground" else _LOSS_PER_C
+    loss = 0 if pump.state.site.pump_type == "ground" else LOSS_PER_C
     heating_kw = heating_kw + slope_kw * colder_c
     extra_kw = colder_c * (slope_kw + loss * heating_kw)
     hotter_c = np.maximum(rungs_c - np.max(seen_c[:-_SEEN_DAYS], initial=20), 0)
@@ -69,7 +72,7 @@ def response(pump: FittedPump) -> Loads:
     return Loads.of_pumps(
         kw=kw,
         hour_sd_kw=known.hour_sd_kw[rung],
-        day_sd_kw=known.day_sd_kw[rung] * np.maximum(mean_kw / (day_kw[rung] + 1e-9), 1),
+        day_sd_kw=known.day_sd_kw[rung] * np.maximum(mean_kw / (day_kw[rung] + _TINY_KW), 1),
         beyond_sd_kw=np.minimum(beyond_sd_kw, most_kw - mean_kw),
         top_kw=np.clip(top_kw + extra_kw, kw.max(axis=(1, 2)), most_kw),
     )
@@ -80,19 +83,20 @@ def _run_model(pump: FittedPump, past: HourlyDays, felt_c: Floats) -> tuple[Load
     weekend = np.tile([False, True], len(felt_c))
     rows = hour_rows(pump.state, past, _days_for(pump, felt_c).repeat(2), felt_c.repeat(2), weekend)
     output = pump.model.hourly.predict(rows.features.reshape(-1, rows.features.shape[-1]))
-    change, hour_variance, day_variance = output.T.reshape(3, -1, 24)
+    change, hour_factor, day_factor = output.T.reshape(3, -1, 24)
     # A model that has seen only heating knows nothing of the hours in which a house is cooled.
     kw = np.maximum(rows.baseline_kw + change * rows.unit_kw * (1 - rows.cooling_share), 0)
+    kw *= rows.baseline_kw.sum(axis=1, keepdims=True) / (kw.sum(axis=1, keepdims=True) + _TINY_KW)
     kw = kw.reshape(-1, 2, 24)
 
-    def sd_kw(variance: Floats) -> Floats:
-        by_kind = (np.maximum(variance, 0) * rows.unit_kw**2).reshape(len(felt_c), 2, -1)
+    def sd_kw(variance: Floats, factor: Floats) -> Floats:
+        by_kind = (variance * np.maximum(factor, _LEAST_FACTOR)).reshape(len(felt_c), 2, -1)
         return np.asarray(np.sqrt(KIND_SHARES @ by_kind))
 
     loads = Loads.of_pumps(
         kw=kw,
-        hour_sd_kw=sd_kw(hour_variance),
-        day_sd_kw=sd_kw(day_variance.mean(axis=1, keepdims=True))[:, 0],
+        hour_sd_kw=sd_kw(rows.hour_variance, hour_factor),
+        day_sd_kw=sd_kw(rows.day_variance, day_factor.mean(axis=1, keepdims=True))[:, 0],
         beyond_sd_kw=np.zeros(len(felt_c)),
         top_kw=np.maximum(_top_kw(pump, past, felt_c, kw.mean(axis=(1, 2))), kw.max(axis=(1, 2))),
     )

@@ -1,15 +1,14 @@
 """The next 168 hours: load by temperature and hour, looked up under the expected weather."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, tzinfo
 from functools import lru_cache
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from heatcast.core.aggregates import HOUR_S
 from heatcast.core.arrays import Floats, Ints
-from heatcast.forecast.calendar import day_of, is_weekend
+from heatcast.forecast.calendar import DAYS_PER_YEAR, day_of, is_weekend
 from heatcast.forecast.loads import Loads, rung_below
 from heatcast.forecast.pump import Z_90
 from heatcast.forecast.weather import PERSISTENCE_DAYS
@@ -68,6 +67,14 @@ def felt_c(hourly_c: Floats) -> Floats:
     return np.asarray((1 - _SLOW_SHARE) * around_c + _SLOW_SHARE * before_c)
 
 
+def from_months(monthly: Floats, time_s: Ints) -> Floats:
+    """[..., hour] between the middles of months, from values [..., month from January]."""
+    month = (time_s / 86400 / DAYS_PER_YEAR * 12 - 0.5) % 12
+    before = month.astype(np.int64)
+    share = month - before
+    return np.asarray((1 - share) * monthly[..., before] + share * monthly[..., (before + 1) % 12])
+
+
 def expected_temps(
     time_s: Ints, normal_c: Floats, normal_sd_c: Floats, outlook: HourlyOutlook | None
 ) -> tuple[Floats, Floats]:
@@ -88,7 +95,7 @@ def expected_temps(
 
 
 @lru_cache(maxsize=64)
-def local_hours(first_s: int, zone: ZoneInfo) -> tuple[Ints, Ints]:
+def local_hours(first_s: int, zone: tzinfo) -> tuple[Ints, Ints]:
     """The kind of day and the local hour of each hour in the week from `first_s`."""
     times = [datetime.fromtimestamp(first_s + HOUR_S * n, zone) for n in range(WEEK_HOURS)]
     weekend = is_weekend(np.array([day_of(time) for time in times]))

@@ -1,13 +1,11 @@
 """Works a forecast message out from its inputs. It reads and writes nothing."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from heatcast.core import message
 from heatcast.core.aggregates import HOUR_S
-from heatcast.core.arrays import Floats
 from heatcast.core.timestamps import iso
 from heatcast.forecast.calendar import month_name
 from heatcast.forecast.extremes import Extremes, extremes
@@ -42,6 +40,8 @@ def compose(model: Model, inputs: Inputs) -> message.Forecast:
     line = reasons(fitted)
     months = forecast_months(fitted, inputs.place.zone, _estimated(inputs))
     loads = response(fitted)
+    _check_finite(sum(kw.sum() for kw in vars(loads).values()))
+    own_shape = len(hourly_days(fitted.state, fitted.history).day) >= MIN_SHAPE_DAYS
     temps = extremes(fitted, months.edge_days, inputs.design_temp_c)
     return message.Forecast(
         schema=1,
@@ -67,7 +67,7 @@ def compose(model: Model, inputs: Inputs) -> message.Forecast:
             normal=_profile(fitted, loads, temps.winter.normal_c),
             design_cold=_profile(fitted, loads, temps.winter.design.temp_c),
         ),
-        response=_response(fitted, loads, _site_temps(inputs.place.timezone, temps)),
+        response=loads.as_response(own_shape, _site_temps(inputs.place.timezone, temps)),
     )
 
 
@@ -143,21 +143,6 @@ def _profile(fitted: FittedPump, loads: Loads, temp_c: float) -> message.Profile
     )
 
 
-def _response(fitted: FittedPump, loads: Loads, site: message.SiteTemps) -> message.Response:
-    weekday_kw, weekend_kw = _short(loads.kw.swapaxes(0, 1))
-    return message.Response(
-        temps_c=list(message.RESPONSE_TEMPS_C),
-        weekday_kw=weekday_kw,
-        weekend_kw=weekend_kw,
-        hour_sd_kw=_short(loads.hour_sd_kw),
-        day_sd_kw=_short(loads.day_sd_kw),
-        beyond_sd_kw=_short(loads.beyond_sd_kw),
-        top_kw=_short(loads.top_kw),
-        own_shape=len(hourly_days(fitted.state, fitted.history).day) >= MIN_SHAPE_DAYS,
-        site=site,
-    )
-
-
 def _site_temps(timezone: str, temps: Extremes) -> message.SiteTemps:
     cold, hot = (
         message.DesignTemp(_rounded(each.temp_c, 1), _rounded(each.sd_c, 1), each.source)
@@ -165,12 +150,6 @@ def _site_temps(timezone: str, temps: Extremes) -> message.SiteTemps:
     )
     by_month_c = np.round([temps.normal_c, temps.sd_c, temps.low_c, temps.high_c], 1)
     return message.SiteTemps(timezone, cold, hot, *by_month_c.tolist())
-
-
-def _short(kw: Floats) -> Any:
-    """As nested lists of about three digits each, which keeps a large pump's message small."""
-    _check_finite(kw.sum())
-    return np.select([kw < 10, kw < 100], [kw.round(2), kw.round(1)], kw.round()).tolist()
 
 
 def _rounded(value: float, decimals: int = 2) -> float:

@@ -1,19 +1,59 @@
-"""Turns the stored numbers of a feeder's pumps into its months, peaks and headroom."""
+"""Turns the stored numbers of feeders' pumps into months, peaks, the week and headroom.
+
+All feeders are worked out together, as rows of arrays, which is many times faster than in turn.
+"""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
 
 import numpy as np
 
+from heatcast.core.aggregates import HOUR_S, hour_of
 from heatcast.core.arrays import Floats
 from heatcast.core.message import Energy
-from heatcast.operator import totals
+from heatcast.core.timestamps import iso, parse_time
+from heatcast.forecast import week
+from heatcast.forecast.loads import Groups, add_up, between_rungs
+from heatcast.forecast.peaks import Peaks
+from heatcast.operator import totals, views
 from heatcast.operator.calendar import CalendarMonth, index_in_year, twelve_months
 from heatcast.operator.grid import Capacity
-from heatcast.operator.numbers import Numbers
-from heatcast.operator.views import Day, Days, Feeder, FeederMonth, Verdict
+from heatcast.operator.numbers import Numbers, loads_of
+from heatcast.operator.planning import planning
+from heatcast.operator.sites import FeederWeather, sites
+from heatcast.operator.typical import with_local_shape
 
 # A feeder is "tight" with less than this share of its capacity left. The page states it too.
 _TIGHT_SHARE = 0.1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Members:
+    """A feeder and its pumps."""
+
+    name: str | None
+    numbers: Numbers  # lined up with the calendar; a typical pump's come last, if any is unreported
+    calendar: Sequence[CalendarMonth]
+    issued_s: float  # of the newest forecast
+    capacity: Capacity | None = None
+    weather: FeederWeather = field(default_factory=FeederWeather)
+    unreported_pumps: int = 0
+    meter_data_pumps: int = 0
+    stale_pumps: int = 0
+    flagged_pumps: int = 0
+
+    @property
+    def counts(self) -> list[int]:
+        """How many pumps each record stands for."""
+        return [1] * (len(self.numbers) - 1) + [self.unreported_pumps or 1]
+
+    def headroom_kw(self, peak_kw: float) -> float | None:
+        if self.capacity is None:
+            return None
+        # Adding zero turns a rounded -0.0 into 0.0.
+        return round(self.capacity.capacity_kw - self.capacity.other_load_kw - peak_kw, 3) + 0.0
 
 
 def line_up(numbers: Numbers, first_months: Sequence[str], present_s: float) -> list[CalendarMonth]:
@@ -34,89 +74,145 @@ def _carry_over(months: Numbers, index: int) -> None:
     if (neighbours_kwh := neighbours["mean_kwh"].sum()) > 0:
         for name in ("quantiles_kwh", "own_sd_kwh", "ladder_kwh"):
             month[name] = neighbours[name].sum(axis=0) * month["mean_kwh"] / neighbours_kwh
+    for name in ("low_c", "high_c"):
+        month[name] = month["normal_c"] + (neighbours[name] - neighbours["normal_c"]).mean()
     month["measured_kwh"] = month["estimated_kwh"] = 0
 
 
-def add_up(
-    name: str | None,
-    numbers: Numbers,
-    calendar: Sequence[CalendarMonth],
-    capacity: Capacity | None,
-    stale_pumps: int,
-    flagged_pumps: int,
-) -> Feeder:
-    """A feeder's figures, from the numbers and the months that `line_up` gave."""
-    profiles_kw = np.array([numbers[day].sum(axis=0) for day in ("normal_kw", "design_cold_kw")])
-    days = Days(*(_day(hourly_kw, capacity) for hourly_kw in profiles_kw))
-    months = _months(numbers["months"], profiles_kw, calendar, capacity)
-    peak_kw = max(days.design_cold.peak_kw, days.normal.peak_kw, *(m.peak_kw for m in months))
-    headroom_kw = _headroom_kw(peak_kw, capacity)
-    return Feeder(
-        feeder=name,
-        pumps=len(numbers),
-        stale_pumps=stale_pumps,
-        flagged_pumps=flagged_pumps,
-        capacity_kw=capacity.capacity_kw if capacity else None,
-        other_load_kw=capacity.other_load_kw if capacity else 0.0,
-        peak_kw=peak_kw,
-        headroom_kw=headroom_kw,
-        verdict=_verdict(headroom_kw, capacity),
-        months_over=[month.month for month in months if (month.headroom_kw or 0) < 0],
-        profiles=days,
-        months=months,
-    )
+class Figures:
+    """`hourly` is a sample of the fleet's pumps that have a shape of their own."""
 
+    def __init__(
+        self, feeders: Sequence[Members], hourly: Numbers, now_s: float, temp_c: float | None = None
+    ) -> None:
+        self._feeders = feeders
+        self._temp_c = temp_c
+        numbers = np.concatenate([feeder.numbers for feeder in feeders])
+        groups = Groups.of([feeder.counts for feeder in feeders])
+        pumps = loads_of(numbers)
+        loads = add_up(pumps, groups)
+        if not numbers["own_shape"].all():
+            shapeless = Groups(groups.starts, groups.counts * ~numbers["own_shape"])
+            loads = with_local_shape(loads, shapeless.total(pumps.kw), hourly)
+        peaks = Peaks.of(loads)
 
-def _months(
-    own: Numbers, profiles_kw: Floats, calendar: Sequence[CalendarMonth], capacity: Capacity | None
-) -> list[FeederMonth]:
-    """`own` is [pump, month from January]."""
-    additive = ("mean_kwh", "measured_kwh", "estimated_kwh", "ladder_kwh")
-    total = {name: own[name].sum(axis=0) for name in additive}
-    total["own_sd_kwh"] = totals.own_sd(own["own_sd_kwh"])
-    if len(own) == 1:  # a pump on its own knows its range best
-        total["quantiles_kwh"] = own["quantiles_kwh"][0]
-    else:
-        total["quantiles_kwh"] = totals.quantiles(
-            total["ladder_kwh"], total["own_sd_kwh"], total["measured_kwh"]
+        self._first_s = hour_of(now_s) + HOUR_S
+        self._times = [iso(self._first_s + HOUR_S * hour) for hour in range(week.WEEK_HOURS)]
+        site = sites(numbers, groups, [feeder.weather for feeder in feeders], self._first_s)
+        self._sites = site
+        kind, hour = np.stack([week.local_hours(self._first_s, zone) for zone in site.zones], 1)
+        coming = week.week(loads, kind, hour, site.hourly_c, site.hourly_sd_c)
+        self._week_c = _shown(week.within_week(site.hourly_c), 1)
+        self._week_kw = _shown(np.stack([coming.mean_kw, coming.p10_kw, coming.p90_kw], axis=1))
+
+        self._energies = totals.month_energies(numbers["months"], groups)
+        days_left = np.array([_days_left(feeder) for feeder in feeders])
+        self._month_peaks_kw = _shown(peaks.of_months(site.low_c, site.high_c, days_left))
+        plan = planning(peaks, site)
+        self._planning_kw = _shown(np.column_stack([plan.likely_kw, plan.p90_kw]))
+
+        design_c = [[each.temp_c for each in pair] for pair in site.design]
+        scenario_c = np.full((len(feeders), 1), temp_c or 0)
+        days_c = np.column_stack([site.normal_winter_c, design_c, plan.temp_c, scenario_c])
+        self._days_c = _shown(days_c, 1)
+        self._days_kw = _shown(loads.day_kw(days_c))
+        scenario_kw = [between_rungs(kw, scenario_c) for kw in (peaks.likely_kw, peaks.p90_kw)]
+        self._scenario_kw = _shown(np.hstack(scenario_kw))
+
+    def feeders(self) -> list[views.Feeder]:
+        return [self._feeder(row, members) for row, members in enumerate(self._feeders)]
+
+    def _feeder(self, row: int, members: Members) -> views.Feeder:
+        months = [self._month(row, members, month) for month in members.calendar]
+        hours = list(map(views.Hour, self._times, self._week_c[row], *self._week_kw[row]))
+        likely_kw, p90_kw = self._planning_kw[row]
+        likely_kw = max(likely_kw, *(month.peak_kw for month in months))
+        week_p90_kw = max(self._week_kw[row][-1])
+        peak_kw = max(p90_kw, likely_kw, week_p90_kw)
+        headroom_kw = members.headroom_kw(peak_kw)
+
+        *day_kw, worst_kw, scenario_kw = self._days_kw[row]
+        margin_kw = peak_kw - max(worst_kw)
+        day_kw.append([round(kw + margin_kw, 3) for kw in worst_kw])
+        days = [_day(members, c, kw) for c, kw in zip(self._days_c[row], day_kw, strict=False)]
+        scenario = None
+        if self._temp_c is not None:
+            spell_kw, spell_p90_kw = self._scenario_kw[row]
+            left_kw = members.headroom_kw(spell_p90_kw)
+            scenario = views.Scenario(self._temp_c, scenario_kw, spell_kw, spell_p90_kw, left_kw)
+
+        capacity = members.capacity
+        zone = self._sites.zones[row]
+        over_at = None
+        if _is_over(members.headroom_kw(week_p90_kw)):
+            first = next(each for each in hours if _is_over(members.headroom_kw(each.p90_kw)))
+            over_at = datetime.fromtimestamp(parse_time(first.time)[0], zone).isoformat()
+        return views.Feeder(
+            feeder=members.name,
+            pumps=sum(members.counts) - members.unreported_pumps,
+            stale_pumps=members.stale_pumps,
+            flagged_pumps=members.flagged_pumps,
+            unreported_pumps=members.unreported_pumps,
+            meter_data_pumps=members.meter_data_pumps,
+            capacity_kw=capacity.capacity_kw if capacity else None,
+            other_load_kw=capacity.other_load_kw if capacity else 0.0,
+            peak_kw=peak_kw,
+            likely_peak_kw=likely_kw,
+            headroom_kw=headroom_kw,
+            verdict=_verdict(headroom_kw, capacity),
+            months_over=[month.month for month in months if _is_over(month.headroom_kw)],
+            design_cold=self._sites.design[row][0],
+            design_hot=self._sites.design[row][1],
+            profiles=views.Days(*days),
+            months=months,
+            scenario=scenario,
+            timezone=str(zone),
+            week=hours,
+            week_over_at=over_at,
         )
-    shown = {name: values.round(2).tolist() for name, values in total.items()}
-    peaks_kw = totals.month_peaks_kw(own["coldest_day_kw"], own["peak_kw"], profiles_kw)
-    shown["peak_kw"] = peaks_kw.round(3).tolist()
 
-    def figures(month: CalendarMonth) -> FeederMonth:
+    def _month(self, row: int, members: Members, month: CalendarMonth) -> views.FeederMonth:
         index = index_in_year(month.name)
-        return FeederMonth(
+        kwh = {name: values[row][index] for name, values in self._energies.items()}
+        mean_kw = round(kwh["mean_kwh"] / month.hours, 3)
+        peak_kw = max(self._month_peaks_kw[row][index], mean_kw)
+        return views.FeederMonth(
             month=month.name,
             start=month.start,
             end=month.end,
-            energy_kwh=Energy(shown["mean_kwh"][index], *shown["quantiles_kwh"][index]),
-            mean_kw=round(shown["mean_kwh"][index] / month.hours, 3),
-            peak_kw=shown["peak_kw"][index],
-            measured_kwh=shown["measured_kwh"][index],
-            estimated_kwh=shown["estimated_kwh"][index],
-            own_sd_kwh=shown["own_sd_kwh"][index],
-            ladder_kwh=shown["ladder_kwh"][index],
-            headroom_kw=_headroom_kw(shown["peak_kw"][index], capacity),
+            energy_kwh=Energy(kwh["mean_kwh"], *kwh["quantiles_kwh"]),
+            mean_kw=mean_kw,
+            peak_kw=peak_kw,
+            measured_kwh=kwh["measured_kwh"],
+            estimated_kwh=kwh["estimated_kwh"],
+            own_sd_kwh=kwh["own_sd_kwh"],
+            ladder_kwh=kwh["ladder_kwh"],
+            headroom_kw=members.headroom_kw(peak_kw),
         )
 
-    return [figures(month) for month in calendar]
+
+def _days_left(members: Members) -> list[float]:
+    """Of each month from January. The first month's peak is for what is left of it."""
+    days = [30.0] * 12
+    first = members.calendar[0]
+    days[index_in_year(first.name)] = min((parse_time(first.end)[0] - members.issued_s) / 86400, 30)
+    return days
 
 
-def _day(hourly_kw: Floats, capacity: Capacity | None) -> Day:
-    peak_kw = round(float(hourly_kw.max()), 3)
-    peak_hour = int(hourly_kw.argmax())
-    return Day(hourly_kw.round(3).tolist(), peak_kw, peak_hour, _headroom_kw(peak_kw, capacity))
+def _shown(values: Floats, decimals: int = 3) -> list[Any]:
+    return list((values.astype(float).round(decimals) + 0.0).tolist())
 
 
-def _headroom_kw(peak_kw: float, capacity: Capacity | None) -> float | None:
-    if capacity is None:
-        return None
-    # Adding zero turns a rounded -0.0 into 0.0.
-    return round(capacity.capacity_kw - capacity.other_load_kw - peak_kw, 3) + 0.0
+def _day(members: Members, temp_c: float, kw: list[float]) -> views.Day:
+    peak_kw = max(kw)
+    return views.Day(temp_c, kw, peak_kw, kw.index(peak_kw), members.headroom_kw(peak_kw))
 
 
-def _verdict(headroom_kw: float | None, capacity: Capacity | None) -> Verdict:
+def _is_over(headroom_kw: float | None) -> bool:
+    return headroom_kw is not None and headroom_kw < 0
+
+
+def _verdict(headroom_kw: float | None, capacity: Capacity | None) -> views.Verdict:
     if headroom_kw is None or capacity is None:
         return "unknown"
     if headroom_kw < 0:

@@ -1,7 +1,7 @@
 """Reads the collector's database as feeders and pumps, at one moment."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
@@ -10,12 +10,13 @@ from sqlalchemy import Connection, Row, Table, select
 
 from heatcast.core.message import STALE_AFTER_S, Forecast, Health, IssuedEnergy, LastMonth
 from heatcast.core.timestamps import iso
-from heatcast.operator import feeders, schema, store, views
+from heatcast.operator import feeders, schema, store, typical, views
 from heatcast.operator.calendar import month_after
 from heatcast.operator.grid import Grid, feeder_key
-from heatcast.operator.numbers import NUMBERS
+from heatcast.operator.numbers import NUMBERS, Numbers
 
 _NAMED_IN_A_NOTE = 5  # so that a note stays about a line long
+_STALE = ("silent", "stale", "no_readings")
 _PAST_MONTHS = 24  # on a pump's page
 
 
@@ -31,8 +32,9 @@ class Fleet:
         self._pumps = sorted(connection.execute(select(*columns)).all(), key=lambda pump: pump.id)
         self._numbers = np.frombuffer(b"".join(pump.numbers for pump in self._pumps), NUMBERS)
         self._year_kwh = self._numbers["months"]["mean_kwh"].sum(axis=1).round(2).tolist()
-        self._design_cold_peak_kw = self._numbers["design_cold_kw"].max(axis=1).tolist()
+        self._design_cold_peak_kw = self._numbers["design_cold_peak_kw"].tolist()
         self._newest_s = max((pump.issued_s for pump in self._pumps), default=0)
+        self._newest_month = max((pump.first_month for pump in self._pumps), default="")
         self._overrides, self._unknown_ids = self._match_overrides()
         self._states = [self._state(pump) for pump in self._pumps]
         self._keys: list[str] = []  # of each pump's feeder
@@ -44,12 +46,18 @@ class Fleet:
             self._names.setdefault(key, name or "")
             if self._states[index] != "retired":
                 self._members[key].append(index)
+        self._unreported = Counter(feeder_key(grid.feeders[id]) for id in self._unknown_ids)
+        for key in self._unreported if self._members else ():
+            self._members.setdefault(key, [])
 
-    def report(self) -> views.Report:
-        """Feeders come in order of headroom. Those without a capacity follow, by their peaks."""
+    def report(self, temp_c: float | None = None) -> views.Report:
+        """Feeders come in order of headroom. Those without a capacity follow, by their peaks.
+
+        With `temp_c`, each has a scenario at that daily mean.
+        """
         pumps = self._pumps
         active = [index for members in self._members.values() for index in members]
-        stale = [index for index in active if self._states[index] != "live"]
+        stale = [index for index in active if self._states[index] in _STALE]
         flagged = [index for index in active if pumps[index].flagged_kwh is not None]
         gateways = {pumps[index].gateway_id for index in active}
         unwell = self._read(schema.gateway, "id", healthy=0)
@@ -59,7 +67,7 @@ class Fleet:
             generated_at=iso(self._now_s),
             newest_issued_at=iso(self._newest_s) if pumps else None,
             pumps=len(active),
-            feeders=sorted(map(self._feeder, self._members), key=_urgency),
+            feeders=sorted(self._feeders(self._members, temp_c), key=_urgency),
             stale=self._rows(sorted(stale, key=lambda index: (pumps[index].issued_s, index))),
             flagged=self._rows(sorted(flagged, key=lambda i: (-pumps[i].flagged_kwh, i))),
             retired=self._rows([i for i, state in enumerate(self._states) if state == "retired"]),
@@ -69,12 +77,12 @@ class Fleet:
             notes=self._notes(),
         )
 
-    def feeder(self, name: str | None) -> views.FeederDetail | None:
+    def feeder(self, name: str | None, temp_c: float | None = None) -> views.FeederDetail | None:
         """A feeder with its pumps, the largest first. None names the pumps without a feeder."""
         if (key := feeder_key(name)) not in self._members:
             return None
         pumps = sorted(self._rows(self._members[key]), key=lambda row: -row.design_cold_peak_kw)
-        return views.FeederDetail(self._feeder(key), pumps)
+        return views.FeederDetail(self._feeders([key], temp_c)[0], pumps)
 
     def pump(self, pump_id: str) -> views.PumpDetail | None:
         """A pump with its latest forecast and its past, even if it is retired."""
@@ -124,21 +132,42 @@ class Fleet:
     def _state(self, pump: Row[Any]) -> views.State:
         if pump.retired_s is not None and pump.reading_s <= pump.retired_s:
             return "retired"
+        if pump.source == "meter":
+            return "meter_data" if pump.reading_s else "no_readings"
         return "silent" if self._now_s - pump.issued_s > STALE_AFTER_S else pump.status
 
-    def _feeder(self, key: str) -> views.Feeder:
-        members = self._members[key]
-        numbers = self._numbers[members]  # a copy, which `line_up` may change
-        first_months = [self._pumps[index].first_month for index in members]
+    def _feeders(self, keys: Iterable[str], temp_c: float | None) -> list[views.Feeder]:
+        active = [index for index, state in enumerate(self._states) if state != "retired"]
+        if not active:
+            return []
+        # A pump without readings is the model's own guess, and says nothing of this fleet.
+        read = [index for index in active if self._pumps[index].reading_s]
+        usual = typical.typical_pump(typical.sample(self._numbers, read or active))
+        own_shape = self._numbers["own_shape"]
+        hourly = typical.sample(self._numbers, [index for index in active if own_shape[index]])
+        members = [self._members_of(key, usual) for key in keys]
+        return feeders.Figures(members, hourly, self._now_s, temp_c).feeders()
+
+    def _members_of(self, key: str, usual: Numbers) -> feeders.Members:
+        pumps = [self._pumps[index] for index in self._members[key]]
+        states = Counter(self._states[index] for index in self._members[key])
+        numbers = self._numbers[self._members[key]]  # a copy, which `line_up` may change
+        first_months = [pump.first_month for pump in pumps]
+        if unreported := self._unreported[key]:
+            numbers = np.concatenate([numbers, usual])
+            first_months.append(max(first_months, default=self._newest_month))
         # Where the whole fleet is silent, the database is an archive, and keeps its own months.
         present_s = self._newest_s if self._now_s - self._newest_s <= STALE_AFTER_S else 0
-        return feeders.add_up(
-            self._names[key] if key else None,
-            numbers,
-            feeders.line_up(numbers, first_months, present_s),
-            self._grid.capacities.get(key),
-            stale_pumps=sum(self._states[index] != "live" for index in members),
-            flagged_pumps=sum(self._pumps[index].flagged_kwh is not None for index in members),
+        return feeders.Members(
+            name=self._names[key] if key else None,
+            numbers=numbers,
+            calendar=feeders.line_up(numbers, first_months, present_s),
+            issued_s=max((pump.issued_s for pump in pumps), default=self._newest_s),
+            capacity=self._grid.capacities.get(key),
+            unreported_pumps=unreported,
+            meter_data_pumps=states["meter_data"],
+            stale_pumps=sum(states[state] for state in _STALE),
+            flagged_pumps=sum(pump.flagged_kwh is not None for pump in pumps),
         )
 
     def _rows(self, indices: list[int]) -> list[views.PumpRow]:
@@ -152,6 +181,7 @@ class Fleet:
             feeder=self._names[key] if key else None,
             gateway_id=pump.gateway_id,
             issued_at=iso(pump.issued_s),
+            last_reading_at=iso(pump.reading_s) if pump.reading_s else None,
             state=self._states[index],
             year_kwh=self._year_kwh[index],
             design_cold_peak_kw=self._design_cold_peak_kw[index],
@@ -187,7 +217,7 @@ class Fleet:
             "Feeders with a capacity but no pumps": empty,
             "Feeders with pumps but no capacity": unlisted if capacities else [],
             "Feeders without a headroom, as other_load_kw is blank": [names[key] for key in blank],
-            "Pumps in the feeder table that have sent nothing": self._unknown_ids,
+            "Listed pumps without a forecast, counted as typical ones": self._unknown_ids,
         }
         return [f"{title}: {_first_few(found)}" for title, found in notes.items() if found]
 

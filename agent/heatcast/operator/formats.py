@@ -12,6 +12,7 @@ from heatcast.operator.views import Feeder, Report
 NO_FEEDER = "(no feeder)"
 STATES = {
     "live": "live",
+    "meter_data": "from meter data",
     "silent": "silent",
     "stale": "no recent readings",
     "no_readings": "no readings yet",

@@ -6,13 +6,20 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from heatcast.config.schema import is_id
-from heatcast.core.message import LADDER_PERCENTILES, Forecast, Health, forecast_topic, health_topic
+from heatcast.core.message import (
+    LADDER_PERCENTILES,
+    RESPONSE_TEMPS_C,
+    Forecast,
+    Health,
+    forecast_topic,
+    health_topic,
+)
 from heatcast.core.timestamps import PLAUSIBLE_S, parse_time
 from heatcast.operator.calendar import month_after, utc_start_s
-from heatcast.operator.numbers import numbers_of
+from heatcast.operator.numbers import largest_value, numbers_of
 
 TOPICS = (forecast_topic("+"), health_topic("+"))
-# A forecast takes about a third of this.
+# A forecast takes about four fifths of this.
 MAX_BYTES = 16 * 1024
 # A forecast from the future would outrank the true ones that follow it, so a gateway's clock may
 # be only this far ahead of ours.
@@ -95,8 +102,10 @@ def checked(forecast: Forecast, issued_s: float, payload: bytes) -> Received:
         energy = month.energy_kwh
         if len(month.ladder_kwh) != _RUNGS or not energy.p10 <= energy.p50 <= energy.p90:
             raise ValueError(f"{month.month} needs {_RUNGS} rungs, and p10, p50 and p90 in order")
+    if forecast.response and tuple(forecast.response.temps_c) != RESPONSE_TEMPS_C:
+        raise ValueError(f"response.temps_c is not {list(RESPONSE_TEMPS_C)}")
     numbers = numbers_of(forecast)
-    values = [numbers.view("<f8").max().item(), forecast.history_days, basis.outdoor_temp_days]
+    values = [largest_value(numbers), forecast.history_days, basis.outdoor_temp_days]
     values += [last.measured_kwh or 0, last.estimated_kwh]
     if last.audit:
         values += [last.audit.days, last.audit.expected_kwh, abs(last.audit.excess_kwh)]

@@ -8,9 +8,11 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from heatcast.core.message import LADDER_PERCENTILES, Forecast, Month
+from heatcast.core.message import LADDER_PERCENTILES, RESPONSE_TEMPS_C, Forecast, Month
 from heatcast.core.timestamps import parse_time
+from heatcast.forecast.loads import Loads
 from heatcast.operator.calendar import utc_start_s
+from heatcast.operator.stand_in import stand_in_response
 
 MONTH = np.dtype(
     [
@@ -20,25 +22,72 @@ MONTH = np.dtype(
         ("measured_kwh", "<f8"),
         ("estimated_kwh", "<f8"),
         ("own_sd_kwh", "<f8"),
-        ("coldest_day_kw", "<f8"),
-        ("peak_kw", "<f8"),
         ("ladder_kwh", "<f8", len(LADDER_PERCENTILES)),
+        ("normal_c", "<f4"),
+        ("sd_c", "<f4"),
+        ("low_c", "<f4"),
+        ("high_c", "<f4"),
     ]
 )
-# The months run from January to December, whichever the forecast starts with.
-NUMBERS = np.dtype([("months", MONTH, 12), ("normal_kw", "<f8", 24), ("design_cold_kw", "<f8", 24)])
+DESIGN_SOURCES = ("guess", "record", "configured")
+DESIGN = np.dtype([("temp_c", "<f8"), ("sd_c", "<f8"), ("source", "<i8")])
+_RUNGS = len(RESPONSE_TEMPS_C)
+# The fields of `Loads`. Sixteen bits hold the three digits that a message gives.
+LOADS = np.dtype(
+    [
+        ("kw", "<f2", (_RUNGS, 2, 24)),
+        ("hour_sd_kw", "<f2", (_RUNGS, 24)),
+        *((name, "<f2", _RUNGS) for name in ("day_sd_kw", "beyond_sd_kw", "top_kw", "lone_kw")),
+    ]
+)
+NUMBERS = np.dtype(
+    [
+        ("months", MONTH, 12),  # from January, whichever the forecast starts with
+        ("design", DESIGN, 2),  # cold, then hot
+        ("normal_winter_c", "<f8"),
+        ("design_cold_peak_kw", "<f8"),
+        ("loads", LOADS),
+        ("own_shape", "?"),
+        ("timezone", "S47"),  # empty if unknown; the length keeps the records aligned
+    ]
+)
 
 Numbers = NDArray[np.void]  # an array of NUMBERS, with a record for each pump
 
 
 def numbers_of(forecast: Forecast) -> Numbers:
     """An array of one record."""
-    months = [_month(each) for each in sorted(forecast.months, key=lambda each: each.month[5:])]
-    profiles = forecast.profiles
-    return np.array([(months, profiles.normal.kw, profiles.design_cold.kw)], NUMBERS)
+    response = forecast.response or stand_in_response(forecast)
+    site = response.site
+    by_month = zip(forecast.months, site.normal_c, site.sd_c, site.low_c, site.high_c, strict=True)
+    from_january = sorted(by_month, key=lambda row: row[0].month[5:])
+    record = (
+        [(*_energies(month), *temps_c) for month, *temps_c in from_january],
+        [
+            (each.temp_c, each.sd_c, DESIGN_SOURCES.index(each.source))
+            for each in (site.design_cold, site.design_hot)
+        ],
+        np.clip(forecast.profiles.normal.temp_c, RESPONSE_TEMPS_C[0], RESPONSE_TEMPS_C[-1]),
+        max(forecast.profiles.design_cold.kw),
+        tuple(vars(Loads.of_response(response)).values()),
+        response.own_shape,
+        site.timezone.encode("ascii", "replace"),
+    )
+    return np.array([record], NUMBERS)
 
 
-def _month(month: Month) -> tuple[object, ...]:
+def largest_value(numbers: Numbers) -> float:
+    """Of those that the message's own types leave unbounded."""
+    months = numbers["months"]
+    values = [numbers["design_cold_peak_kw"], *(months[name] for name in MONTH.names or ())]
+    return float(np.concatenate(values, axis=None).max())
+
+
+def loads_of(numbers: Numbers) -> Loads:
+    return Loads(**{name: numbers["loads"][name].astype(np.float32) for name in LOADS.names or ()})
+
+
+def _energies(month: Month) -> tuple[object, ...]:
     energy = month.energy_kwh
     return (
         _start_offset_s(month.month, month.start),
@@ -47,8 +96,6 @@ def _month(month: Month) -> tuple[object, ...]:
         month.measured_kwh,
         month.estimated_kwh,
         month.own_sd_kwh,
-        max(month.coldest_day_kw, month.mean_kw),  # a message may leave the first out
-        month.peak_kw,
         month.ladder_kwh,
     )
 

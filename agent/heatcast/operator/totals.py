@@ -1,11 +1,14 @@
 """Adds pumps up. Their weather is shared, so it does not average out; their own errors do."""
 
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
 from heatcast.core.arrays import Floats
+from heatcast.forecast.loads import Groups
 from heatcast.forecast.months import RUNGS_TO_OUTCOMES
+from heatcast.operator.numbers import Numbers
 
 # Part of each pump's own error is common to all: sun, wind, prices, and the model's own bias.
 # The value was chosen on `swiss-pumps`; docs/accuracy.md gives its effect under Feeders.
@@ -21,11 +24,16 @@ _OUTCOMES = RUNGS_TO_OUTCOMES.shape[1]
 _OWN_Z = np.array([NormalDist().inv_cdf((n + 0.5) / _OUTCOMES) for n in range(_OUTCOMES)])
 
 
-def own_sd(sd: Floats) -> Floats:
-    """The standard deviation of a total's own error, from its pumps' along the first axis."""
-    independent = (sd**2).sum(axis=0)
-    shared = sd.sum(axis=0) ** 2
-    return np.asarray(np.sqrt((1 - OWN_CORRELATION) * independent + OWN_CORRELATION * shared))
+def month_energies(own: Numbers, groups: Groups) -> dict[str, list[Any]]:
+    """Each group's energies by name, as [group][month], from its pumps' [pump, month]."""
+    additive = ("mean_kwh", "measured_kwh", "estimated_kwh", "ladder_kwh")
+    total = {name: groups.total(own[name]) for name in additive}
+    total["own_sd_kwh"] = groups.total_sd(own["own_sd_kwh"], OWN_CORRELATION)
+    summed_kwh = quantiles(total["ladder_kwh"], total["own_sd_kwh"], total["measured_kwh"])
+    # A pump on its own knows its range best.
+    alone = groups.total(np.ones(len(own)))[:, None, None] == 1
+    total["quantiles_kwh"] = np.where(alone, own["quantiles_kwh"][groups.starts], summed_kwh)
+    return {name: values.round(2).tolist() for name, values in total.items()}
 
 
 def quantiles(ladder_kwh: Floats, own_sd_kwh: Floats, known_kwh: Floats) -> Floats:
@@ -42,19 +50,3 @@ def quantiles(ladder_kwh: Floats, own_sd_kwh: Floats, known_kwh: Floats) -> Floa
     outcomes = (open_kwh[..., :, None] * factors[..., None, :]).reshape(*known_kwh.shape, -1)
     ranks = np.rint(np.array([0.1, 0.5, 0.9]) * _OUTCOMES**2 - 0.5).astype(int)
     return np.asarray(known_kwh[..., None] + np.sort(outcomes, axis=-1)[..., ranks])
-
-
-def month_peaks_kw(coldest_day_kw: Floats, own_peak_kw: Floats, profiles_kw: Floats) -> Floats:
-    """A total's likely highest hour, from [pump, month] twice and its two summed profiles.
-
-    The profiles say how far the peak hour lies above a day's mean; the harder pumps work, the less.
-    What single pumps draw beyond that is chance, and so adds up in squares.
-    """
-    means_kw = np.maximum(profiles_kw.mean(axis=1), _TINY)
-    peak_ratios = np.maximum(profiles_kw.max(axis=1) / means_kw, 1)
-    order = np.argsort(means_kw)
-    peak_ratio = np.interp(coldest_day_kw.sum(axis=0), means_kw[order], peak_ratios[order])
-    usual_kw = coldest_day_kw * peak_ratio
-    by_chance_kw = np.sqrt((np.maximum(own_peak_kw - usual_kw, 0) ** 2).sum(axis=0))
-    # Whatever the profiles say, pumps cannot draw more than their own peaks together.
-    return np.asarray(np.minimum(usual_kw.sum(axis=0) + by_chance_kw, own_peak_kw.sum(axis=0)))

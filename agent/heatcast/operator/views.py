@@ -4,9 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from heatcast.core.message import Audit, Energy, Forecast, Health, IssuedEnergy
+from heatcast.core.message import Audit, DesignTemp, Energy, Forecast, Health, IssuedEnergy
 
-State = Literal["live", "silent", "stale", "no_readings", "retired"]
+State = Literal["live", "meter_data", "silent", "stale", "no_readings", "retired"]
 Verdict = Literal["over", "tight", "ok", "unknown"]
 
 
@@ -25,6 +25,7 @@ class FeederMonth(Struct):
 
 
 class Day(Struct):
+    temp_c: float
     kw: list[float]
     peak_kw: float
     peak_hour: int
@@ -34,6 +35,24 @@ class Day(Struct):
 class Days(Struct):
     normal: Day
     design_cold: Day
+    design_hot: Day
+    planning: Day  # the worst day, raised so that its highest hour is the planning peak
+
+
+class Scenario(Struct):
+    temp_c: float
+    kw: list[float]
+    peak_kw: float
+    peak_p90_kw: float
+    headroom_kw: float | None
+
+
+class Hour(Struct, gc=False):
+    time: str
+    temp_c: float
+    mean_kw: float
+    p10_kw: float
+    p90_kw: float
 
 
 class Feeder(Struct):
@@ -41,14 +60,23 @@ class Feeder(Struct):
     pumps: int
     stale_pumps: int
     flagged_pumps: int
+    unreported_pumps: int
+    meter_data_pumps: int
     capacity_kw: float | None
     other_load_kw: float
     peak_kw: float
+    likely_peak_kw: float
     headroom_kw: float | None
     verdict: Verdict
     months_over: list[str]
+    design_cold: DesignTemp
+    design_hot: DesignTemp
     profiles: Days
     months: list[FeederMonth]
+    scenario: Scenario | None
+    timezone: str
+    week: list[Hour]
+    week_over_at: str | None  # the first hour whose p90 is over, in local time
 
 
 class PumpRow(Struct):
@@ -56,6 +84,7 @@ class PumpRow(Struct):
     feeder: str | None
     gateway_id: str
     issued_at: str
+    last_reading_at: str | None
     state: State
     year_kwh: float
     design_cold_peak_kw: float

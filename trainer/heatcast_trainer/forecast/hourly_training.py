@@ -15,7 +15,7 @@ from heatcast.forecast import week
 from heatcast.forecast.calendar import is_weekend
 from heatcast.forecast.features import pump_state
 from heatcast.forecast.history import HISTORY_DAYS
-from heatcast.forecast.hourly import HOURLY_FEATURE_NAMES, hour_rows, hourly_days
+from heatcast.forecast.hourly import HOURLY_FEATURE_NAMES, HourRows, hour_rows, hourly_days
 from heatcast.forecast.prior import FleetPrior
 from heatcast.forecast.weather import expected_weather
 from heatcast_trainer.forecast.augment import vary_installation, vary_past
@@ -27,15 +27,15 @@ log = logging.getLogger(__name__)
 
 # With less, a model would learn a few houses' timers as the typical shape.
 MIN_HOURLY_DEVICES = 20
-# More of either gains under 0.5% on `swiss-pumps`, and takes longer.
-_MAX_ISSUES = 8_000
-_MAX_ROWS = 400_000
+# These bound the time and memory of training, whatever the size of the fleet.
+_MAX_ISSUES = 5_000
+_MAX_ROWS = 250_000
 _ISSUE_EVERY_DAYS = 8
 # Each issue asks about days of its first week, and about later ones, which the peaks rest on.
-_SOON_DAYS = 3
+_SOON_DAYS = 4
 _LATER_DAYS = 3
 # One wild error must not set the scatter of all the rows that share its leaf.
-_MOST_MISS_UNITS = 5
+_MOST_FACTOR = 100
 _SAMPLE_ROWS = 2000  # on which the ONNX export is checked
 
 
@@ -54,9 +54,8 @@ class TrainedHourly:
 
 @dataclass(frozen=True)
 class _Days:
-    features: Floats  # [day, hour, feature]
-    change: Floats  # [day, hour]
-    unit_kw: Floats
+    rows: HourRows
+    actual_kw: Floats
     temp_c: Floats
 
 
@@ -71,28 +70,39 @@ def train_hourly(devices: Sequence[Device], prior: FleetPrior, seed: int) -> Tra
     every_days = max(_ISSUE_EVERY_DAYS, sum(len(d.history.days) for d in hourly) // _MAX_ISSUES)
     found = parallel_map(partial(_device_days, prior, every_days, seed), hourly, "hours")
     parts = [part for of_device in found for part in of_device]
-    features = np.concatenate([part.features for part in parts]).reshape(
-        -1, len(HOURLY_FEATURE_NAMES)
+    rows = HourRows(
+        *map(np.concatenate, zip(*(vars(part.rows).values() for part in parts), strict=True))
     )
-    change = np.concatenate([part.change for part in parts])
-    # Errors count in kW, but at full weight a few large pumps would teach everything.
-    weight = np.concatenate([part.unit_kw for part in parts]).repeat(24)
+    features = rows.features.reshape(-1, len(HOURLY_FEATURE_NAMES))
     chosen = np.random.default_rng(seed).permutation(len(features)) < _MAX_ROWS
 
-    def fitted(target: Floats, trees: int, depth: int) -> Boosted:
+    def fitted(target: Floats, weight: Floats, trees: int, depth: int) -> Boosted:
+        by_row = (
+            np.broadcast_to(each, rows.baseline_kw.shape).ravel() for each in (target, weight)
+        )
         learner = Boosted(Settings(quantile=None, seed=seed), trees, depth=depth, l2_leaf_reg=30)
-        learner.fit(Table(features, target.ravel(), weight).where(chosen), Budget())
+        learner.fit(Table(features, *by_row).where(chosen), Budget())
         return learner
 
+    def fitted_factor(miss_kw: Floats, variance: Floats, trees: int, depth: int) -> Boosted:
+        factor = np.minimum(miss_kw**2 / variance, _MOST_FACTOR)
+        return fitted(factor, variance / rows.unit_kw, trees, depth)
+
     log.info("fitting the hourly model on %d rows", chosen.sum())
-    mean = fitted(change, trees=250, depth=6)
+    miss_kw = np.concatenate([part.actual_kw for part in parts]) - rows.baseline_kw
+    day_miss_kw = miss_kw.mean(axis=1, keepdims=True)
+    miss_kw -= day_miss_kw
+    # Errors count in kW, but at full weight a few large pumps would teach everything.
+    mean = fitted(miss_kw / rows.unit_kw, rows.unit_kw, trees=200, depth=6)
     # These few trees miss their own rows about as far as new ones.
-    miss = change - mean.predict(features).reshape(change.shape)
-    miss = np.clip(miss, -_MOST_MISS_UNITS, _MOST_MISS_UNITS)
-    day_miss = miss.mean(axis=1, keepdims=True).repeat(24, axis=1)
-    variances = fitted((miss - day_miss) ** 2, 120, depth=5), fitted(day_miss**2, 60, depth=4)
+    miss_kw -= mean.predict(features).reshape(miss_kw.shape) * rows.unit_kw
+    learners = (
+        mean,
+        fitted_factor(miss_kw, rows.hour_variance, trees=80, depth=5),
+        fitted_factor(day_miss_kw, rows.day_variance, trees=30, depth=3),
+    )
     coldest_c = min(float(part.temp_c.min()) for part in parts)
-    return TrainedHourly((mean, *variances), coldest_c, features[chosen][:_SAMPLE_ROWS])
+    return TrainedHourly(learners, coldest_c, features[chosen][:_SAMPLE_ROWS])
 
 
 def _device_days(prior: FleetPrior, every_days: int, seed: int, device: Device) -> list[_Days]:
@@ -115,8 +125,7 @@ def _device_days(prior: FleetPrior, every_days: int, seed: int, device: Device) 
         state = pump_state(site, past, weather, prior, today)
         row = day - first_day
         rows = hour_rows(state, hourly_days(state, past), day, felt_c[row], is_weekend(day))
-        change = (history.hourly_kw[row] - rows.baseline_kw) / rows.unit_kw
-        parts.append(_Days(rows.features, change, rows.unit_kw[:, 0], felt_c[row]))
+        parts.append(_Days(rows, history.hourly_kw[row], felt_c[row]))
     return parts
 
 

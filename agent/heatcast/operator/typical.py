@@ -1,0 +1,93 @@
+"""What the rest of the fleet says about pumps that have told little, or nothing, of themselves."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from heatcast.core.arrays import Floats
+from heatcast.core.message import MAX_KW
+from heatcast.forecast.hourly import at_level
+from heatcast.forecast.loads import KIND_SHARES, TEMPS_C, Loads
+from heatcast.operator.numbers import Numbers, loads_of
+from heatcast.operator.totals import quantiles
+
+# An evenly spread sample of this many pumps tells a fleet's mean to about 2%.
+_SAMPLE_PUMPS = 600
+# Pumps differ in size by at least this share, however alike the first few are. In `swiss-pumps`,
+# the standard deviation of a winter day's energy is about half of its mean.
+_LEAST_SPREAD = 0.5
+_SIZE_RUNG = int(np.abs(TEMPS_C).argmin())  # near 0 °C
+_TINY_KW = 1e-6
+
+
+def sample(numbers: Numbers, indices: list[int]) -> Numbers:
+    """A few hundred of those records."""
+    return numbers[indices[:: len(indices) // _SAMPLE_PUMPS + 1]]
+
+
+def typical_pump(fleet: Numbers) -> Numbers:
+    """One record for an unknown pump: the fleet's mean, as doubtful as its pumps are different."""
+    typical = fleet[[len(fleet) // 2]]
+    months = typical["months"]
+    for name in ("mean_kwh", "ladder_kwh", "normal_c", "sd_c", "low_c", "high_c"):
+        months[name] = fleet["months"][name].mean(axis=0)
+    months["measured_kwh"] = months["estimated_kwh"] = 0
+    months["own_sd_kwh"] = _doubt(fleet["months"]["mean_kwh"], fleet["months"]["own_sd_kwh"])
+    months["quantiles_kwh"] = quantiles(
+        months["ladder_kwh"], months["own_sd_kwh"], months["measured_kwh"]
+    )
+    for name in ("temp_c", "sd_c"):
+        typical["design"][name] = fleet["design"][name].mean(axis=0)
+    typical["design"]["source"] = fleet["design"]["source"].min(axis=0)
+
+    loads = loads_of(fleet)
+    level_kw = (KIND_SHARES @ loads.kw).mean(axis=-1)
+    day_sd_kw = _doubt(level_kw, loads.day_sd_kw)
+    shape_variance = (KIND_SHARES @ loads.kw - level_kw[..., None]).var(axis=0)
+    # If the known pumps' mean is off, it is off for every unknown one.
+    sampling_sd_kw = day_sd_kw / np.sqrt(len(fleet))
+    fields = {name: values.mean(axis=0) for name, values in vars(loads).items()}
+    fields["hour_sd_kw"] = np.sqrt((loads.hour_sd_kw**2).mean(axis=0) + shape_variance)
+    fields["day_sd_kw"] = day_sd_kw
+    fields["beyond_sd_kw"] = np.hypot(fields["beyond_sd_kw"], sampling_sd_kw)
+    for name, values in fields.items():
+        typical["loads"][name] = np.minimum(values, MAX_KW)
+    typical["own_shape"] = False
+    return typical
+
+
+def _doubt(values: Floats, own_sd: Floats) -> Floats:
+    """About one more value of the same kind, from those along the first axis."""
+    between = np.maximum(values.std(axis=0), _LEAST_SPREAD * values.mean(axis=0))
+    return np.asarray(np.sqrt(between**2 + (own_sd**2).mean(axis=0)))
+
+
+def with_local_shape(total: Loads, shapeless_kw: Floats, hourly: Numbers) -> Loads:
+    """Give the part `shapeless_kw` of each total the shape of the fleet's `hourly` pumps.
+
+    Pumps on one grid share timers and blocked hours. Their shape is believed as far as it stands
+    out from the chance that a few pumps bring.
+    """
+    if not len(hourly):
+        return total
+    kw = loads_of(hourly).kw
+    local_kw = kw.mean(axis=0)
+    pump_level_kw = _level_kw(kw)
+    local_level_kw = _level_kw(local_kw)
+    local_shape = local_kw / local_level_kw
+    # A single pump's shape is taken to be a third chance, until others show how much they agree.
+    scatter = ((kw - pump_level_kw * local_shape) ** 2).mean(axis=(0, 2, 3), keepdims=True)[0]
+    chance = scatter / local_level_kw**2 / max(len(kw) - 1, 1) + (1 / 3 / len(kw)) ** 2
+
+    level_kw = _level_kw(shapeless_kw)
+    usual_shape = shapeless_kw / level_kw
+    difference = ((local_shape - usual_shape) ** 2).mean(axis=(-2, -1), keepdims=True)
+    belief = 1 - chance / np.maximum(difference, chance)
+    size = (level_kw / local_level_kw)[:, [_SIZE_RUNG]]
+    local_kw = at_level(size * local_kw, size * local_level_kw, level_kw, usual_shape)
+    return replace(total, kw=np.maximum(total.kw + belief * (local_kw - shapeless_kw), 0))
+
+
+def _level_kw(kw: Floats) -> Floats:
+    """[..., rung, 1, 1]: the mean over a week."""
+    return np.asarray((kw.mean(axis=-1) @ KIND_SHARES)[..., None, None] + _TINY_KW)
