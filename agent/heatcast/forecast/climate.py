@@ -23,10 +23,11 @@ _SD_TERMS = 3
 _SMALLEST_SD_C = 0.5
 
 COLD, HOT = -1, 1  # the two sides of a climate, as signs
-# A Gumbel distribution's ten-year value lies this many standard deviations from its mean. Fitted to
-# n years by their moments, it has a standard error of the second number over √n of them.
-_TEN_YEAR_SDS = 1.305
-_TEN_YEAR_ERROR_SDS = 2.09
+# A year's extreme follows a Gumbel distribution. The worst of ten years then has its median this
+# many standard deviations beyond the yearly mean, and varies as much as one year's does. Fitted to
+# n years by their moments, that median has an error of the second number over √n of them.
+_TEN_YEAR_SDS = 1.63
+_TEN_YEAR_ERROR_SDS = 2.4
 # With fewer seasons, that error is no smaller than a guess's. One with long gaps may lack its peak.
 _MIN_SEASONS = 8
 _SEASON_DAYS = 120
@@ -107,9 +108,8 @@ def _ten_year_extreme(
         return None
     sd_c = worst.std(ddof=1)
     design_c = side * (worst.mean() + _TEN_YEAR_SDS * sd_c)
-    return DesignTemp(
-        float(design_c), float(_TEN_YEAR_ERROR_SDS * sd_c / len(worst) ** 0.5), "record"
-    )
+    doubt_c = sd_c * np.hypot(1, _TEN_YEAR_ERROR_SDS / np.sqrt(len(worst)))
+    return DesignTemp(float(design_c), float(doubt_c), "record")
 
 
 def built_in_climate(latitude: float, longitude: float) -> Climate:

@@ -11,9 +11,10 @@ from heatcast.forecast.history import History
 from heatcast.forecast.weather import PERSISTENCE_DAYS, Weather
 
 # How many standard deviations that day lies from the extreme normal. Cold has the longer tail.
-# Both are rounded from the records of Dübendorf and Houston, and other climates differ in them.
+# Both are rounded from the records of Dübendorf and Houston. Decades differ in them by about
+# 0.5, and climates by as much again.
 EXTREME_Z = {COLD: 3.2, HOT: 2.6}
-_EXTREME_Z_SD = 0.4
+_EXTREME_Z_SD = 0.7
 # Doubt about the logarithm of a climate's spread. The built-in rule of thumb is 30 to 45% too low
 # for Stockholm and Edmonton, and far too high for Beijing and Tokyo.
 SPREAD_DOUBT = {"built-in": 0.45, "file": 0.15}

@@ -56,8 +56,8 @@ HOURLY_FEATURE_NAMES = (
 )
 
 _MIN_KNOWN_HOURS = 22  # which keeps the day of spring's clock change, and a restart
-# Of an hour, in units, until a pump has shown its own. The model corrects it.
-_USUAL_SCATTER = 0.7
+# A starting value for an hour's variance, until a pump has shown its own. The model corrects it.
+_USUAL_SCATTER = 0.3
 _MOST_DAYS = 20  # counting further would only tell the model the date
 # Cooling follows the afternoon's heat. This wave is a judgement, for pumps that have not shown it.
 COOLING_WAVE = 0.6 * np.cos(2 * np.pi * (np.arange(24) - 16) / 24)
@@ -108,7 +108,9 @@ def hour_rows(
 
     columns = {name: daily.features[:, [FEATURE_NAMES.index(name)]] for name in _OF_THE_DAY}
     baseline_kw = day_kw * usual_shape
-    hour_variance = np.broadcast_to((_USUAL_SCATTER * unit_kw) ** 2, baseline_kw.shape)
+    # A machine that is on or off varies by about the product of its mean load and its full one.
+    full_kw = state.signature.size_kwh / 24 + cooling_share * day_kw
+    hour_variance = np.broadcast_to(_USUAL_SCATTER * unit_kw * full_kw, baseline_kw.shape)
     if len(past.day):
         profiles_kw = {}
         variances = []

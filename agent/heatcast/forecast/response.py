@@ -108,7 +108,7 @@ def _days_for(pump: FittedPump, felt_c: Floats) -> Ints:
     days = pump.state.today + _MIDWEEK_DAYS + np.arange(365)
     normal_c = pump.climate.normal_c(days) + pump.weather.offset_c
     distance = np.abs(felt_c[:, None] - normal_c) / pump.climate.daily_sd_c(days)
-    return days[np.maximum(distance, _PLAUSIBLE_SDS).argmin(axis=1)]
+    return np.asarray(days[np.maximum(distance, _PLAUSIBLE_SDS).argmin(axis=1)])
 
 
 def _top_kw(pump: FittedPump, past: HourlyDays, felt_c: Floats, day_kw: Floats) -> Floats:

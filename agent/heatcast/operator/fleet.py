@@ -16,7 +16,7 @@ from heatcast.operator.grid import Grid, feeder_key
 from heatcast.operator.numbers import NUMBERS, Numbers
 
 _NAMED_IN_A_NOTE = 5  # so that a note stays about a line long
-_STALE = ("silent", "stale", "no_readings")
+_STALE: tuple[views.State, ...] = ("silent", "stale", "no_readings")
 _PAST_MONTHS = 24  # on a pump's page
 
 
