@@ -10,9 +10,8 @@ from heatcast.forecast.climate import COLD, HOT, Climate
 from heatcast.forecast.history import History
 from heatcast.forecast.weather import PERSISTENCE_DAYS, Weather
 
-# How many standard deviations that day lies from the extreme normal. Cold has the longer tail.
-# Both are rounded from the records of Dübendorf and Houston. Decades differ in them by about
-# 0.5, and climates by as much again.
+# How many standard deviations that day lies from the extreme normal. Dübendorf's record gives 3.35
+# for cold and 2.4 for heat, and Houston's 2.5 and 3.0. Decades differ by about as much as climates.
 EXTREME_Z = {COLD: 3.2, HOT: 2.6}
 _EXTREME_Z_SD = 0.7
 # Doubt about the logarithm of a climate's spread. The built-in rule of thumb is 30 to 45% too low
