@@ -169,6 +169,7 @@ class Figures:
             timezone=str(zone),
             week=hours,
             week_over_at=over_at,
+            weather=members.weather.basis,
         )
 
     def _month(self, row: int, members: Members, month: CalendarMonth) -> views.FeederMonth:

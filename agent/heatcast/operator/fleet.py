@@ -10,10 +10,11 @@ from sqlalchemy import Connection, Row, Table, select
 
 from heatcast.core.message import STALE_AFTER_S, Forecast, Health, IssuedEnergy, LastMonth
 from heatcast.core.timestamps import iso
-from heatcast.operator import feeders, schema, store, typical, views
+from heatcast.operator import feeders, schema, store, typical, views, weather_store
 from heatcast.operator.calendar import month_after
 from heatcast.operator.grid import Grid, feeder_key
 from heatcast.operator.numbers import NUMBERS, Numbers
+from heatcast.operator.sites import FeederWeather
 
 _NAMED_IN_A_NOTE = 5  # so that a note stays about a line long
 _STALE: tuple[views.State, ...] = ("silent", "stale", "no_readings")
@@ -145,10 +146,11 @@ class Fleet:
         usual = typical.typical_pump(typical.sample(self._numbers, read or active))
         own_shape = self._numbers["own_shape"]
         hourly = typical.sample(self._numbers, [index for index in active if own_shape[index]])
-        members = [self._members_of(key, usual) for key in keys]
+        weather = weather_store.feeders_weather(self._connection, keys, self._now_s)
+        members = [self._members_of(key, usual, weather[key]) for key in weather]
         return feeders.Figures(members, hourly, self._now_s, temp_c).feeders()
 
-    def _members_of(self, key: str, usual: Numbers) -> feeders.Members:
+    def _members_of(self, key: str, usual: Numbers, weather: FeederWeather) -> feeders.Members:
         pumps = [self._pumps[index] for index in self._members[key]]
         states = Counter(self._states[index] for index in self._members[key])
         numbers = self._numbers[self._members[key]]  # a copy, which `line_up` may change
@@ -164,6 +166,7 @@ class Fleet:
             calendar=feeders.line_up(numbers, first_months, present_s),
             issued_s=max((pump.issued_s for pump in pumps), default=self._newest_s),
             capacity=self._grid.capacities.get(key),
+            weather=weather,
             unreported_pumps=unreported,
             meter_data_pumps=states["meter_data"],
             stale_pumps=sum(states[state] for state in _STALE),

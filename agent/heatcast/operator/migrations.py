@@ -14,11 +14,13 @@ from sqlalchemy.schema import CreateColumn
 
 from heatcast.core.message import Forecast
 from heatcast.operator.numbers import numbers_of
-from heatcast.operator.schema import about, pump
+from heatcast.operator.schema import about, metadata, pump
 
 
 def _to_version_2(connection: Connection) -> None:
     add_column(connection, pump.c.source)
+    for name in ("weather_place", "feeder_place", "pump_location", "weather_quota"):
+        metadata.tables[name].create(connection)
 
 
 # The first step leads from version 1 to version 2, and so on.

@@ -93,3 +93,31 @@ set_aside = Table(
     _required("detail", Text),
     _required("payload", LargeBinary),
 )
+
+# Each place that `heatcast weather` has fetched for. The binary columns hold JSON with a version.
+weather_place = Table(
+    "weather_place",
+    metadata,
+    _key("id"),  # latitude,longitude
+    _required("in_use", Integer),  # one that is not keeps its record, which is costly to fetch
+    Column("outlook", LargeBinary),
+    Column("climate", LargeBinary),  # fitted to the record
+    Column("fetched", LargeBinary),
+    Column("record", LargeBinary),
+)
+
+# The place whose weather each feeder has, by `feeder_key`.
+feeder_place = Table("feeder_place", metadata, _key("feeder"), _required("place", Text))
+
+# Roughly where each pump of `heatcast batch` is.
+pump_location = Table(
+    "pump_location",
+    metadata,
+    _key("pump"),
+    Column("feeder", Text),
+    _required("latitude", Double),
+    _required("longitude", Double),
+)
+
+# How much of each weather server's quota is used up.
+weather_quota = Table("weather_quota", metadata, _key("server"), _required("used", LargeBinary))

@@ -15,6 +15,7 @@ from heatcast.forecast import week
 from heatcast.forecast.climate import COLD, HOT, Climate
 from heatcast.forecast.loads import Groups
 from heatcast.operator.numbers import DESIGN_SOURCES, Numbers
+from heatcast.operator.views import WeatherBasis
 
 # Added to a design temperature's doubt when pumps are weighed by it, since none is exact.
 _LEAST_DOUBT_C = 0.5
@@ -26,6 +27,7 @@ class FeederWeather:
 
     outlook: week.HourlyOutlook | None = None
     climate: Climate | None = None
+    basis: WeatherBasis | None = None
 
 
 @dataclass(frozen=True)

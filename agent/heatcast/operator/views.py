@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from heatcast.core.message import Audit, DesignTemp, Energy, Forecast, Health, IssuedEnergy
+from heatcast.core.weather_message import Credit
 
 State = Literal["live", "meter_data", "silent", "stale", "no_readings", "retired"]
 Verdict = Literal["over", "tight", "ok", "unknown"]
@@ -55,6 +56,17 @@ class Hour(Struct, gc=False):
     p90_kw: float
 
 
+class WeatherBasis(Struct):
+    """Where a feeder's weather is from, and how old its outlook is."""
+
+    latitude: float
+    longitude: float
+    issued_at: str | None
+    age_hours: float | None
+    record_years: int  # that the climate is fitted to; 0 if the pumps' own climate serves
+    credits: list[Credit]
+
+
 class Feeder(Struct):
     feeder: str | None
     pumps: int
@@ -77,6 +89,7 @@ class Feeder(Struct):
     timezone: str
     week: list[Hour]
     week_over_at: str | None  # the first hour whose p90 is over, in local time
+    weather: WeatherBasis | None
 
 
 class PumpRow(Struct):

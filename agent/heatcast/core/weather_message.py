@@ -1,0 +1,76 @@
+"""The weather as it is stored and published: outlooks, and records of past days."""
+
+from datetime import date, datetime
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from heatcast.core.units import OUTDOOR_RANGE_C
+
+MAX_OUTLOOK_DAYS = 400  # more than the twelve months of a forecast
+MAX_OUTLOOK_HOURS = 24 * 32
+MAX_RECORD_DAYS = 366 * 30
+
+Provider = Literal["open-meteo", "met-norway"]
+OutdoorTemp = Annotated[float, Meta(ge=OUTDOOR_RANGE_C[0], le=OUTDOOR_RANGE_C[1])]
+Moment = Annotated[datetime, Meta(tz=True)]
+
+
+class OutlookDay(Struct):
+    date: date
+    outdoor_temp_c: OutdoorTemp
+
+
+class OutlookHours(Struct):
+    """Temperatures an hour apart. None stands between the values of a coarser outlook."""
+
+    start: Moment
+    outdoor_temp_c: Annotated[list[OutdoorTemp | None], Meta(max_length=MAX_OUTLOOK_HOURS)]
+
+
+class OutlookMonth(Struct):
+    """How much warmer than its own climate a seasonal model expects a month to be."""
+
+    start: date
+    anomaly_c: Annotated[float, Meta(ge=-15, le=15)]
+
+
+class OutlookMessage(Struct, omit_defaults=True):
+    """A weather forecast. A reader that knows only `days` passes over the fields after it."""
+
+    schema: Literal[1]
+    issued_at: Moment
+    days: Annotated[list[OutlookDay], Meta(min_length=1, max_length=MAX_OUTLOOK_DAYS)]
+    hours: OutlookHours | None = None
+    months: Annotated[list[OutlookMonth], Meta(max_length=12)] = []
+    provider: str | None = None
+
+
+class RecordMessage(Struct):
+    """The means of consecutive local days, from which a climate is fitted. None is a gap."""
+
+    schema: Literal[1]
+    start: date
+    outdoor_temp_c: Annotated[list[OutdoorTemp | None], Meta(max_length=MAX_RECORD_DAYS)]
+    providers: list[str] = []
+
+
+class Credit(Struct, frozen=True):
+    """What a provider asks to have shown beside its data."""
+
+    text: str
+    url: str
+
+
+_CREDITS = {
+    "open-meteo": Credit("Weather data by Open-Meteo.com, CC BY 4.0", "https://open-meteo.com/"),
+    "met-norway": Credit(
+        "Based on weather data from MET Norway, CC BY 4.0",
+        "https://creativecommons.org/licenses/by/4.0/",
+    ),
+}
+
+
+def credits_of(*providers: str | None) -> list[Credit]:
+    """Each of these providers' credits, once."""
+    return [credit for name, credit in _CREDITS.items() if name in providers]
