@@ -2,13 +2,15 @@
 
 import time
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import click
 
 from heatcast.cli.common import FOLDER
+from heatcast.cli.forecasting import moment_s
 from heatcast.cli.operator import db_option
 from heatcast.core.errors import HeatcastError
-from heatcast.core.timestamps import PLAUSIBLE_S, iso, parse_time
+from heatcast.core.timestamps import iso
 
 _EXIT_WITH_ERRORS = 3  # 1 means that nothing was stored, and 2 a slip on the command line
 
@@ -16,9 +18,7 @@ _EXIT_WITH_ERRORS = 3  # 1 means that nothing was stored, and 2 a slip on the co
 @click.command()
 @click.argument("dataset", type=FOLDER)
 @db_option
-@click.option(
-    "--at", metavar="TIME", help="Use no later readings. UTC unless it says. Default: now."
-)
+@click.option("--at", metavar="TIME", help="Use no later readings. Local if it has no zone.")
 @click.option("--model", type=FOLDER, metavar="BUNDLE", help="Default: the shipped one.")
 @click.option("--scheduler", metavar="ADDRESS", help="Forecast on this Dask cluster.")
 def batch(
@@ -30,14 +30,18 @@ def batch(
     The exit code is 3 if the forecasts are stored, but some devices or files had errors.
     """
     from heatcast.bundles.bundle import default_bundle_dir
+    from heatcast.datasets.devices import read_devices
     from heatcast.operator.batch import run_batch
 
     # isort: split
-    from heatcast.core.parallel import cluster  # after the import that names a missing extra
+    from tqdm.contrib.logging import logging_redirect_tqdm  # those above name a missing extra
 
-    at_s = _issue_time_s(at, time.time())
-    with cluster(scheduler):
-        tally = run_batch(dataset, db, at_s, model or default_bundle_dir(), time.time)
+    from heatcast.core.parallel import cluster
+
+    devices = read_devices(dataset / "devices.csv")
+    at_s = _issue_time_s(at, {device.place.zone for device in devices}, time.time())
+    with cluster(scheduler), logging_redirect_tqdm():
+        tally = run_batch(dataset, devices, db, at_s, model or default_bundle_dir(), time.time)
     click.echo(f"Devices forecast as of {iso(at_s)}: {tally.devices:,}")
     if tally.newest_reading_s:
         click.echo(f"Newest reading: {iso(tally.newest_reading_s)}")
@@ -54,11 +58,12 @@ def batch(
         raise SystemExit(_EXIT_WITH_ERRORS)
 
 
-def _issue_time_s(text: str | None, now_s: float) -> int:
-    try:
-        at_s = now_s if text is None else parse_time(text.strip())[0]
-    except ValueError as error:
-        raise HeatcastError(f"--at: {error}; write it as 2027-01-14T06:00Z") from error
-    if not PLAUSIBLE_S[0] + 86400 <= at_s <= now_s:
-        raise HeatcastError(f"--at: {text} is not between 1990 and now")
+def _issue_time_s(text: str | None, zones: set[ZoneInfo], now_s: float) -> int:
+    if text is None:
+        return int(now_s)
+    at_s, *others = {moment_s(text, zone) for zone in zones}
+    if others:
+        raise HeatcastError(f"--at: the devices' clocks differ, so add Z or an offset to {text}")
+    if at_s > now_s:
+        raise HeatcastError(f"--at: {text} is in the future")
     return int(at_s)

@@ -26,7 +26,7 @@ def forecast(config: Config, pump_id: str | None, at: str | None, as_json: bool)
     from heatcast.issuing.issuer import Issuer
 
     pump = config.find_pump(pump_id)
-    issued_s = time.time() if at is None else _moment_s(at, pump.zone)
+    issued_s = time.time() if at is None else moment_s(at, pump.zone)
     with Database(config.state_dir) as database:
         message = Issuer(config, database).issue(pump, issued_s, in_hindsight=at is not None)
     click.echo(msgspec.json.encode(message) if as_json else describe(message))
@@ -70,7 +70,8 @@ def outlook(file: Path, config: Config, topic: str | None) -> None:
     click.echo(f"Published {len(days)} days, {days[0].date} to {days[-1].date}, to {topic}")
 
 
-def _moment_s(text: str, zone: ZoneInfo) -> float:
+def moment_s(text: str, zone: ZoneInfo) -> float:
+    """The value of `--at`, which is in `zone` unless it has its own."""
     try:
         time_s, zoned = parse_time(text)
         if not PLAUSIBLE_S[0] < time_s < PLAUSIBLE_S[1]:

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import msgspec
 from msgspec import Meta
@@ -29,7 +30,7 @@ class Description(Place, kw_only=True):
 
 @dataclass(frozen=True)
 class Listed:
-    """A row of devices.csv. One with a `fault` may have a neighbour's location as its `place`."""
+    """A row of devices.csv. With a `fault`, `place` is only its location, or a neighbour's."""
 
     id: str
     feeder: str | None
@@ -37,32 +38,33 @@ class Listed:
     fault: str | None = None
 
 
+class _Row(NamedTuple):
+    where: str
+    id: str
+    feeder: str | None
+    place: Description | None  # None if not even its location is sound
+    fault: str | None
+
+
 def read_devices(path: Path) -> list[Listed]:
     """Each device once, in the order of the ids. A faulty row still gives a device."""
     rows = list(_rows(open_table(path, ["device_id", *_LOCATION])))
-    if not rows:
-        raise InputFileError(f"{path} lists no devices")
-    by_feeder = {feeder: place for _, _, feeder, place in rows if isinstance(place, Description)}
+    by_feeder = {row.feeder: row.place for row in rows if row.place}
+    if not by_feeder:
+        raise InputFileError(rows[0].fault if rows else f"{path} lists no devices")
+    anywhere = next(iter(by_feeder.values()))
     devices: dict[str, Listed] = {}
-    for where, device_id, feeder, place in rows:
-        if isinstance(place, Description):
-            device = Listed(device_id, feeder, place)
-        elif by_feeder:
-            neighbour = by_feeder.get(feeder) or next(iter(by_feeder.values()))
-            device = Listed(device_id, feeder, neighbour.location_only(), f"{where}: {place}")
-        else:
-            raise InputFileError(f"{where}: {place}")
-        first = devices.setdefault(device_id, device)
-        if first != device:
-            devices[device_id] = replace(first, fault=f"{where}: it is described twice")
+    for row in rows:
+        place = row.place or by_feeder.get(row.feeder, anywhere).location_only()
+        device = Listed(row.id, row.feeder, place, row.fault)
+        if (first := devices.setdefault(row.id, device)) != device:
+            devices[row.id] = replace(first, fault=f"{row.where}: it is described twice")
     return sorted(devices.values(), key=lambda device: device.id)
 
 
-def _rows(table: Table) -> Iterator[tuple[str, str, str | None, Description | str]]:
-    """Each row's place in the file, id, feeder, and description or what is wrong with that."""
-    columns = {
-        name: _values(table, name) for name in filter(table.has, Description.__struct_fields__)
-    }
+def _rows(table: Table) -> Iterator[_Row]:
+    names = filter(table.has, Description.__struct_fields__)
+    columns = {name: _values(table, name) for name in names}
     feeders = dict(table.cells("feeder")) if table.has("feeder") else {}
     for row, (line, device_id) in enumerate(table.cells("device_id")):
         where = f"{table.path}, line {line}"
@@ -75,10 +77,14 @@ def _rows(table: Table) -> Iterator[tuple[str, str, str | None, Description | st
                     f"{where}: {text[:40]!r} must be one line of up to {_MAX_TEXT} characters"
                 )
         given = {name: values[row] for name, values in columns.items() if values[row] is not None}
+        place = fault = None
         try:
-            yield where, device_id, feeder or None, msgspec.convert(given, Description)
+            place = msgspec.convert(given, Description)
         except msgspec.ValidationError as error:
-            yield where, device_id, feeder or None, explain(error, Description)
+            fault = f"{where}: {explain(error, Description)}"
+            with suppress(msgspec.ValidationError):
+                place = msgspec.convert({name: given.get(name) for name in _LOCATION}, Description)
+        yield _Row(where, device_id, feeder or None, place, fault)
 
 
 def _values(table: Table, name: str) -> list[str | float | None]:

@@ -11,13 +11,15 @@ from heatcast.core.errors import InputFileError
 from heatcast.core.timestamps import PLAUSIBLE_S, iso
 from heatcast.core.units import OUTDOOR_RANGE_C
 from heatcast.datasets.readings import Rows
-from heatcast.files.cadence import JITTER, LONGEST_STEP_S, overall_step_s, usual_steps_s
+from heatcast.files.cadence import LONGEST_STEP_S, overall_step_s, usual_steps_s
 from heatcast.forecast.calendar import day_start_s, local_day
 from heatcast.forecast.history import Hours
 
 _MAX_KW = 500  # far above any house, yet a pump of over 0.5 kW exceeds it if its energy is in Wh
 # A few faulty rows are glitches. More suggest a wrong unit, and then the others are wrong too.
 _TOLERATED_SHARE = 0.01
+_RISES_OF_A_COUNTER = 30  # no pump uses more in each of so many intervals, and never less
+_LONGEST_HOUR_S = 65 * 60  # as on a gateway; a longer row says nothing about peaks
 
 
 def as_hours(rows: Rows, zone: ZoneInfo, end_s: float = math.inf) -> tuple[Hours, str | None]:
@@ -27,26 +29,41 @@ def as_hours(rows: Rows, zone: ZoneInfo, end_s: float = math.inf) -> tuple[Hours
     """
     rows = rows[rows["time_s"] < end_s]
     dated = (rows["time_s"] >= PLAUSIBLE_S[0]) & (rows["time_s"] <= PLAUSIBLE_S[1])
-    faults = {"a time outside 1990 to 2100": rows["time_s"][~dated]}
     time_s, kwh, temp_c, differing = _without_repeats(rows[dated])
     length_s = _lengths_s(time_s, zone)
     ended = time_s + length_s <= end_s
-    for problem, (column, faulty) in {
-        "negative or infinite energy": (kwh, (kwh < 0) | np.isinf(kwh)),
-        "two different readings": (kwh, differing),
-        f"over {_MAX_KW} kW (is it in Wh?)": (kwh, kwh * HOUR_S / length_s > _MAX_KW),
-        "a temperature that cannot be °C": (
-            temp_c,
-            (temp_c < OUTDOOR_RANGE_C[0]) | (temp_c > OUTDOOR_RANGE_C[1]),
-        ),
+    time_s, length_s, kwh, temp_c = time_s[ended], length_s[ended], kwh[ended], temp_c[ended]
+    if _counts_up(kwh):
+        raise InputFileError("energy_kwh only ever rises; give each interval's energy, not a total")
+
+    tolerated = _TOLERATED_SHARE * len(time_s)
+    faults = {"a time outside 1990 to 2100": rows["time_s"][~dated]}
+    for problem, faulty in {
+        "negative or infinite energy": (kwh < 0) | np.isinf(kwh),
+        "two different readings": differing[ended],
+        f"over {_MAX_KW} kW (is it in Wh?)": kwh * HOUR_S / length_s > _MAX_KW,
     }.items():
-        faults[problem] = time_s[faulty & ended]
-        column[faulty] = np.nan
-    account = "; ".join(_told(*fault) for fault in faults.items() if len(fault[1]))
-    if sum(map(len, faults.values())) > _TOLERATED_SHARE * len(rows):
-        raise InputFileError(account)
-    kept = ended & (len(time_s) > 1)  # a lone row does not show how long it is
-    return _cut(time_s[kept], length_s[kept], kwh[kept], temp_c[kept]), account or None
+        faults[problem] = time_s[faulty]
+        kwh[faulty] = np.nan
+    if sum(map(len, faults.values())) > tolerated:
+        raise InputFileError(_account(faults))
+
+    impossible = (temp_c < OUTDOOR_RANGE_C[0]) | (temp_c > OUTDOOR_RANGE_C[1])
+    faults["a temperature that cannot be °C"] = time_s[impossible]
+    temp_c[impossible | (impossible.sum() > tolerated)] = np.nan  # the energy serves without any
+    if len(ended) == 1:  # a lone row does not show how long it is
+        kwh[:] = np.nan
+    return _cut(time_s, length_s, kwh, temp_c), _account(faults) or None
+
+
+def _counts_up(kwh: Floats) -> bool:
+    rises_kwh = np.diff(kwh[np.isfinite(kwh)])
+    return bool((rises_kwh >= 0).all() and (rises_kwh > 0).sum() >= _RISES_OF_A_COUNTER)
+
+
+def _account(faults: dict[str, Floats]) -> str:
+    """Each problem that has any times, with the first of them."""
+    return "; ".join(_told(problem, time_s) for problem, time_s in faults.items() if len(time_s))
 
 
 def _told(problem: str, time_s: Floats) -> str:
@@ -95,6 +112,6 @@ def _cut(time_s: Floats, length_s: Floats, kwh: Floats, temp_c: Floats) -> Hours
         energy_kwh=total(kwh / length_s),
         coverage=np.minimum(total(measured) / HOUR_S, 1),
         temp_c=ratio(total(temp_c), total(~np.isnan(temp_c))),
-        spread=total(measured & (length_s > JITTER * HOUR_S)) > 0,
+        spread=total(measured & (length_s > _LONGEST_HOUR_S)) > 0,
         spread_over_days=np.zeros(len(hours), dtype=bool),
     )

@@ -98,7 +98,7 @@ def _cells(table: Table, body: str, first_line: int) -> tuple[Ints, list[pa.Arra
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
         whole = len(tidy) == body.count("\n") + (not body.endswith("\n"))  # no quote is left open
-        if whole and table.header[0] not in body and ' "' not in body:
+        if whole and ' "' not in body:
             return first_line + np.arange(len(tidy)), [c.combine_chunks() for c in tidy.columns]
     except pa.ArrowInvalid:
         pass

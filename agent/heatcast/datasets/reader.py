@@ -82,11 +82,8 @@ def _rows_by_device(folder: Path) -> Iterator[tuple[Listed, Rows]]:
         readings = Readings(folder, [each.id for each in listed], Path(scratch))
         if faults := [*readings.unreadable_files, *readings.unreadable_cells.values()]:
             raise InputFileError(faults[0])
-        if readings.unlisted:
-            device_id = min(readings.unlisted)
-            raise InputFileError(
-                f"{folder}: device {device_id!r} has readings but is not in devices.csv"
-            )
+        if unlisted := next(readings.unlisted(), None):
+            raise InputFileError(f"{folder}: {unlisted}")
         yield from zip(listed, readings.by_device(), strict=True)
 
 

@@ -26,7 +26,7 @@ class Readings:
     def __init__(self, folder: Path, device_ids: Sequence[str], scratch: Path) -> None:
         self._numbers = {device_id: number for number, device_id in enumerate(device_ids)}
         self._scratch = scratch
-        self.unlisted: set[str] = set()  # ids that have readings, but are not in `device_ids`
+        self._unlisted: set[str] = set()  # ids that have readings, but are not in `device_ids`
         self.unreadable_cells: dict[str, str] = {}  # the first of each device
         self.unreadable_files: list[str] = []  # each with the cause
         parts = _parts(folder)
@@ -45,6 +45,17 @@ class Readings:
             own = rows[rows["device"] == number]
             yield own[np.argsort(own["time_s"], kind="stable")]
 
+    def unlisted(self) -> Iterator[str]:
+        """A message for each id that has readings but is not listed."""
+        alike = {_loosely(device_id): device_id for device_id in self._numbers}
+        for device_id in sorted(self._unlisted):
+            text = f"device {device_id!r} has readings but is not in devices.csv"
+            if device_id.startswith("#"):
+                text += ", where a line that starts with # is a comment"
+            elif _loosely(device_id) in alike:
+                text += f", which has {alike[_loosely(device_id)]!r}"
+            yield text
+
     def _read(self, part: Path, bar: tqdm) -> None:
         try:
             for block in read_blocks(part):
@@ -57,13 +68,13 @@ class Readings:
                 self.unreadable_files.append(str(error))
 
     def _add(self, block: Block) -> None:
-        for device_id, cell in block.unreadable.items():
-            self.unreadable_cells.setdefault(device_id, cell)
+        for device_id in filter(self._numbers.__contains__, block.unreadable):
+            self.unreadable_cells.setdefault(device_id, block.unreadable[device_id])
         encoded = block.ids.dictionary_encode()
         ids, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
         numbers = np.array([self._numbers.get(each, -1) for each in ids], dtype=np.int32)[codes]
         dated = ~np.isnan(block.time_s)
-        self.unlisted.update(ids[code] for code in np.unique(codes[dated & (numbers < 0)]))
+        self._unlisted.update(ids[code] for code in np.unique(codes[dated & (numbers < 0)]))
 
         kept = np.flatnonzero(dated & (numbers >= 0))
         kept = kept[np.argsort(numbers[kept], kind="stable")]
@@ -82,6 +93,11 @@ class Readings:
 
     def _file(self, device_number: int) -> Path:
         return self._scratch / str(device_number // _DEVICES_IN_A_FILE)
+
+
+def _loosely(device_id: str) -> str:
+    """Spreadsheets and Parquet's integers lose leading zeros, and people change case and spaces."""
+    return "".join(device_id.casefold().split()).lstrip("0")
 
 
 def _parts(folder: Path) -> list[Path]:

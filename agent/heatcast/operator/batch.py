@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory, TemporaryFile
 from heatcast.bundles.runtime import BundledModel
 from heatcast.core.parallel import each_result
 from heatcast.core.timestamps import Clock
-from heatcast.datasets.devices import Listed, read_devices
+from heatcast.datasets.devices import Listed
 from heatcast.datasets.reader import read_climate
 from heatcast.datasets.readings import Readings
 from heatcast.operator import store
@@ -33,10 +33,11 @@ class Tally:
         log.error("%s", text)
 
 
-def run_batch(folder: Path, db: str, at_s: int, model_dir: Path, clock: Clock) -> Tally:
+def run_batch(
+    folder: Path, devices: list[Listed], db: str, at_s: int, model_dir: Path, clock: Clock
+) -> Tally:
     """Forecast every listed device, and store all of the forecasts at once. Faults are logged."""
     run = Run(at_s, model_dir.resolve(), BundledModel(model_dir).checksum, read_climate(folder))
-    devices = read_devices(folder / "devices.csv")
     tally = Tally()
     with (
         FleetDatabase(db, create=True) as database,
@@ -46,8 +47,8 @@ def run_batch(folder: Path, db: str, at_s: int, model_dir: Path, clock: Clock) -
         readings = Readings(folder, [device.id for device in devices], Path(scratch))
         for cause in readings.unreadable_files:
             tally.error(f"{cause}. Its readings are missing")
-        for device_id in sorted(readings.unlisted):
-            tally.error(f"device {device_id!r} has readings but is not in devices.csv: left out")
+        for cause in readings.unlisted():
+            tally.error(f"{cause}. It is on no feeder")
 
         work = zip(devices, readings.by_device(), strict=True)
         results = each_result(partial(forecast_device, run), work, "forecasts", count=len(devices))
@@ -64,9 +65,8 @@ def _count(tally: Tally, device: Listed, result: Result, unreadable_cell: str | 
     reading_s = result.received.reading_s
     tally.devices += 1
     tally.without_readings += not reading_s
-    tally.without_temperatures += bool(
-        reading_s and not result.received.forecast.basis.outdoor_temp_days
-    )
+    if reading_s and not result.received.forecast.basis.outdoor_temp_days:
+        tally.without_temperatures += 1
     tally.newest_reading_s = max(tally.newest_reading_s, reading_s)
 
     name = f"device {device.id!r}"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import ColumnElement, Table, Tuple, and_, case, literal, or_, tuple_
+from sqlalchemy import ColumnElement, Table, Tuple, and_, case, not_, or_, tuple_
 
 from heatcast.core.message import STALE_AFTER_S
 from heatcast.operator.schema import NO_GATEWAY, claim, first_forecast, past_month, pump
@@ -24,8 +24,7 @@ def replaces(table: Table, new: Row, now_s: int) -> Condition | None:
     if table is first_forecast:
         return _issue(new, ~_from_gateway(new)) < _issue(old, ~_from_gateway(old))
     if table is past_month:
-        fullness = (_issue(row, row.covered_tenths, _from_gateway(row)) for row in (new, old))
-        return next(fullness) > next(fullness)
+        return _fullness(new) > _fullness(old)
     return new.issued_s > old.issued_s if table is claim else None
 
 
@@ -37,8 +36,12 @@ def _outranks(gateway: Row, meter: Row, now_s: int) -> Condition:
     )
 
 
+def _fullness(row: Row) -> Tuple:
+    return _issue(row, row.covered_tenths, _from_gateway(row))
+
+
 def _from_gateway(row: Row) -> Condition:
-    return literal(NO_GATEWAY) != row.gateway_id
+    return not_(row.gateway_id == NO_GATEWAY)
 
 
 def _issue(row: Row, *first: ColumnElement[Any]) -> Tuple:
