@@ -18,6 +18,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from heatcast_trainer.core.parallel import parallel_map
 
 from heatcast.bundles.runtime import BundledModel
 from heatcast.datasets.reader import read_dataset
@@ -25,7 +26,6 @@ from heatcast.forecast.calendar import date_of, is_weekend, month_edges
 from heatcast.forecast.loads import Groups, Loads, add_up, between_rungs, rung_weights
 from heatcast.forecast.peaks import SPELL_DAYS, Peaks
 from heatcast.issuing.compose import compose
-from heatcast_trainer.core.parallel import parallel_map
 from heatcast_trainer.forecast import backtest
 from heatcast_trainer.forecast.scoring import MIN_HISTORY_DAYS
 

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 from heatcast.cli.main import main
 from heatcast.config.schema import Config, Pump
-from heatcast.core.message import LADDER_PERCENTILES, forecast_topic
+from heatcast.core.message import LADDER_PERCENTILES, RESPONSE_TEMPS_C, forecast_topic
 from heatcast.core.timestamps import iso
 from heatcast.issuing.issuer import Issuer
 from heatcast.operator import store
@@ -51,8 +51,36 @@ def forecast(
         month |= {"own_sd_kwh": own_sd, "mean_kw": 0.1, "coldest_day_kw": 0.1, "peak_kw": 1}
     for name, kw in (("normal", 1), ("design_cold", 2)):
         found["profiles"][name]["kw"] = [kw + 2 * (hour == peak_hour) for hour in range(24)]
+    found["profiles"]["normal"]["temp_c"] = 2
+    found["response"] = response(peak_hour, found["response"]["site"]["timezone"])
     found["basis"]["last_reading_at"] = iso(at_s) if found["status"] == "live" else None
     return found
+
+
+def response(peak_hour, timezone):
+    """Without chance or doubt. Every ordinary day is at 2 °C, and the design day at -10 °C."""
+    kw = [
+        [max(1 + (2 - temp_c) / 12, 0) + 2 * (hour == peak_hour) for hour in range(24)]
+        for temp_c in RESPONSE_TEMPS_C
+    ]
+    none = [0] * len(kw)
+    return {
+        "temps_c": RESPONSE_TEMPS_C,
+        "weekday_kw": kw,
+        "weekend_kw": kw,
+        "hour_sd_kw": [[0] * 24] * len(kw),
+        "day_sd_kw": none,
+        "beyond_sd_kw": none,
+        "top_kw": list(map(max, kw)),
+        "own_shape": True,
+        "site": {
+            "timezone": timezone,
+            "design_cold": {"temp_c": -10, "sd_c": 0, "source": "record"},
+            "design_hot": {"temp_c": 28, "sd_c": 0, "source": "record"},
+            "sd_c": [0] * 12,
+            **{name: [2] * 12 for name in ("normal_c", "low_c", "high_c")},
+        },
+    }
 
 
 def flagged(message, excess_kwh):

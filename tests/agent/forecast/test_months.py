@@ -8,7 +8,7 @@ from pytest import approx  # noqa: PT013
 
 from heatcast.bundles.bundle import default_bundle_dir
 from heatcast.bundles.runtime import BundledModel
-from heatcast.forecast import days as single_days
+from heatcast.forecast import reasons as lines
 from heatcast.forecast.months import forecast_months
 from heatcast.forecast.prior import Site
 from heatcast.forecast.pump import fit_pump
@@ -67,22 +67,9 @@ def test_the_ladder_and_the_own_part_add_up_to_the_range():
 
 
 def test_the_reasons_are_the_pumps_own_figures():
-    reasons = single_days.reasons(fitted())
+    reasons = lines.reasons(fitted())
     assert reasons.base_kwh_per_day == approx(5, abs=1.5)
     assert reasons.kwh_per_degree_day == approx(3, rel=0.1)
-
-
-def test_profiles_keep_the_pumps_daily_pattern():
-    shape = np.ones(24)
-    shape[6], shape[12] = 3, 0  # hot water, and a utility's lock-out
-    pump = fitted(history("2023-01-01", "2025-01-01", shape=shape / shape.sum()))
-    normal, cold = single_days.winter_profiles(pump, design_temp_c=-16)
-    assert (normal.hourly_kw.argmax(), normal.hourly_kw.argmin()) == (6, 12)
-    assert (normal.beyond_history, cold.beyond_history) == (False, True)
-    assert cold.hourly_kw.sum() == approx(true_kwh(-16), rel=0.15)
-    edges = months().edge_days
-    peaks_kw = single_days.month_peaks_kw(pump, edges, single_days.coldest_days_kwh(pump, edges))
-    assert peaks_kw[0] == approx(true_kwh(-5) * 3 / 25, rel=0.15)
 
 
 def test_a_history_that_runs_past_the_issue_day_is_refused():

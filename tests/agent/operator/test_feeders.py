@@ -3,11 +3,13 @@
 import numpy as np
 import pytest
 
+from heatcast.forecast.loads import TEMPS_C
+from heatcast.forecast.week import HourlyOutlook
 from heatcast.operator import feeders
 from heatcast.operator.calendar import month_after, twelve_months
 from heatcast.operator.grid import Capacity
 from heatcast.operator.numbers import NUMBERS
-from heatcast.operator.views import Day
+from heatcast.operator.sites import FeederWeather
 from support import at
 
 UTC = (0.0,) * 12
@@ -20,8 +22,30 @@ def pumps(count=2, **each_month):
     return numbers
 
 
-def add_up(numbers, capacity=None):
-    return feeders.add_up("T1", numbers, twelve_months("2026-03", UTC, 0), capacity, 1, 2)
+def add_up(numbers, capacity=None, temp_c=None):
+    members = feeders.Members(
+        name="T1",
+        numbers=numbers,
+        calendar=twelve_months("2026-03", UTC, 0),
+        issued_s=at("2026-03-01"),
+        capacity=capacity,
+        stale_pumps=1,
+        flagged_pumps=2,
+    )
+    (feeder,) = feeders.Figures([members], numbers[:0], at("2026-03-01"), temp_c).feeders()
+    return feeder
+
+
+def steady(kw, count=2, **each_month):
+    """Pumps that draw `kw`, by [rung, kind, hour], without chance."""
+    numbers = pumps(count, **each_month)
+    numbers["loads"]["kw"] = kw
+    numbers["loads"]["top_kw"] = numbers["loads"]["kw"].max(axis=(2, 3))
+    numbers["design"]["temp_c"] = -10, 28
+    return numbers
+
+
+HEATING_KW = np.maximum(16 - TEMPS_C, 0)[:, None, None] / 8  # 2 kW at 0 °C
 
 
 def test_months_count_across_years():
@@ -83,40 +107,68 @@ def test_a_months_energies_are_added():
     assert (feeder.capacity_kw, feeder.other_load_kw, feeder.verdict) == (None, 0, "unknown")
 
 
-def test_the_summed_profiles_shape_a_months_peak():
-    numbers = pumps(coldest_day_kw=1, peak_kw=2)
-    numbers["normal_kw"] = [2, 0] + [1] * 22  # the peak hour is twice the mean
-    numbers["design_cold_kw"] = [3, 1] + [2] * 22  # and here 1.5 times
-    numbers["months"]["coldest_day_kw"][:, 0] = 2
-    numbers["months"]["peak_kw"][:, 0] = 4
-    feeder = add_up(numbers, Capacity(8, 1))
-    # March: 2 kW * 2. January: 4 kW * 1.5, and 1 kW more by chance from each pump, in squares.
+def test_a_months_peak_is_that_of_its_coldest_day_and_the_plan_that_of_the_design_day():
+    numbers = steady(HEATING_KW, normal_c=8, low_c=8, high_c=8)
+    numbers["months"]["low_c"][:, 0] = -4
+    feeder = add_up(numbers, Capacity(5.5, 1))
     march, january = feeder.months[0], feeder.months[10]
-    assert (march.peak_kw, january.peak_kw, feeder.peak_kw) == (4, 7.414, 7.414)
-    assert (march.headroom_kw, january.headroom_kw, feeder.headroom_kw) == (3, -0.414, -0.414)
-    assert (feeder.capacity_kw, feeder.other_load_kw, feeder.months_over) == (8, 1, ["2027-01"])
+    assert (march.peak_kw, january.peak_kw, feeder.peak_kw) == (2, 5, 6.5)
+    assert (march.headroom_kw, january.headroom_kw, feeder.headroom_kw) == (2.5, -0.5, -2)
+    assert (feeder.capacity_kw, feeder.other_load_kw, feeder.months_over) == (5.5, 1, ["2027-01"])
 
 
-@pytest.mark.parametrize("name", ["normal", "design_cold"])
-def test_either_day_can_set_the_peak(name):
-    numbers = pumps()
-    numbers[f"{name}_kw"][:, 7] = 1.1111
-    feeder = add_up(numbers, Capacity(10.0004, 0))
-    assert getattr(feeder.profiles, name) == Day([0] * 7 + [2.222] + [0] * 16, 2.222, 7, 7.778)
-    assert feeder.peak_kw == 2.222
+def test_doubt_about_the_load_and_about_the_design_day_add_in_squares():
+    numbers = steady(HEATING_KW, count=1)
+    numbers["loads"]["day_sd_kw"] = 0.375
+    numbers["design"]["sd_c"] = 4  # which is 0.5 kW
+    feeder = add_up(numbers, temp_c=-10)
+    assert (feeder.likely_peak_kw, feeder.scenario.peak_kw) == (3.25, 3.25)
+    assert feeder.scenario.peak_p90_kw == pytest.approx(3.25 + 1.2816 * 0.375, abs=0.001)
+    assert feeder.peak_kw == pytest.approx(3.25 + 1.2816 * 0.625, abs=0.001)
+
+
+def test_the_worse_of_the_cold_and_the_hot_spell_counts():
+    feeder = add_up(steady(HEATING_KW + np.maximum(TEMPS_C - 23, 0)[:, None, None]))
+    assert (feeder.peak_kw, feeder.profiles.planning.temp_c) == (10, 28)
+    assert (feeder.profiles.design_cold.peak_kw, feeder.profiles.design_hot.peak_kw) == (6.5, 10)
+
+
+def test_summer_timers_count_though_no_design_day_shows_them():
+    kw = np.ones((len(TEMPS_C), 2, 24))
+    kw[TEMPS_C == 19, :, 22] = 5
+    planning = add_up(steady(kw)).profiles.planning
+    assert (planning.temp_c, planning.peak_hour, planning.peak_kw) == (19, 22, 10)
+
+
+def test_a_forecast_of_record_cold_raises_the_month_and_the_plan():
+    numbers = steady(HEATING_KW, normal_c=8, low_c=0, high_c=8)
+    time_s = at("2026-02-24") + 3600.0 * np.arange(400)
+    weather = FeederWeather(HourlyOutlook(at("2026-03-01"), time_s, np.full(400, -20)))
+    calendar = twelve_months("2026-03", UTC, 0)
+    members = feeders.Members(
+        name="T1",
+        numbers=numbers,
+        calendar=calendar,
+        issued_s=0,
+        capacity=Capacity(8, 0),
+        weather=weather,
+    )
+    (feeder,) = feeders.Figures([members], numbers[:0], at("2026-03-01 06:30")).feeders()
+    assert [month.peak_kw for month in feeder.months[:2]] == [9, 4]
+    assert (feeder.likely_peak_kw, feeder.week_over_at) == (9, "2026-03-01T07:00:00+00:00")
 
 
 @pytest.mark.parametrize(
-    ("peak_kw", "headroom", "verdict", "months_over"),
+    ("other_kw", "headroom", "verdict", "months_over"),
     [
-        (0.2, "0.7", "ok", 0),
-        (0.8, "0.1", "ok", 0),
-        (0.801, "0.099", "tight", 0),
-        (0.9, "0.0", "tight", 0),
-        (0.901, "-0.001", "over", 12),
+        (0.05, "0.7", "ok", 0),
+        (0.65, "0.1", "ok", 0),
+        (0.651, "0.099", "tight", 0),
+        (0.7501, "0.0", "tight", 0),
+        (0.751, "-0.001", "over", 12),
     ],
 )
-def test_the_verdicts_edges(peak_kw, headroom, verdict, months_over):
-    feeder = add_up(pumps(1, peak_kw=peak_kw), Capacity(1, 0.1001))
+def test_the_verdicts_edges(other_kw, headroom, verdict, months_over):
+    feeder = add_up(steady(0.25, count=1), Capacity(1, other_kw))
     assert (str(feeder.headroom_kw), feeder.verdict) == (headroom, verdict)
     assert len(feeder.months_over) == months_over

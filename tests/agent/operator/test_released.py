@@ -40,6 +40,28 @@ def recorded(name):
     return json.loads((RELEASED / name).read_bytes())
 
 
+def is_as_recorded(found, name):
+    """Fields may be added, and the feeders' peaks have a new meaning. All else must be the same."""
+    expected = recorded(name)
+    if "feeders" in expected:
+        for each in (found, expected):
+            each["feeders"].sort(key=lambda feeder: feeder["feeder"])
+        for feeder in expected["feeders"]:
+            for part in (feeder, *feeder["months"]):
+                for key in ("peak_kw", "headroom_kw", "verdict", "months_over", "profiles"):
+                    part.pop(key, None)
+    assert known_part(found, expected) == expected
+    return True
+
+
+def known_part(found, expected):
+    if isinstance(expected, dict):
+        return {key: known_part(found[key], value) for key, value in expected.items()}
+    if isinstance(expected, list):
+        return [known_part(*pair) for pair in zip(found, expected, strict=True)]
+    return found
+
+
 def served(db, path):
     return create_app(PageSettings(db, CAPACITIES), lambda: WRITTEN_S).test_client().get(path)
 
@@ -60,17 +82,27 @@ def layout(db):
 def test_report_gives_the_same_figures(released, monkeypatch):
     monkeypatch.setattr("time.time", lambda: WRITTEN_S)
     found = heatcast("report", "--db", released, "--capacities", CAPACITIES, "--json")
-    assert json.loads(found) == recorded("report.json")
+    assert is_as_recorded(json.loads(found), "report.json")
 
 
 def test_the_page_gives_the_same_figures(released):
-    assert served(released, "/api/report").json == recorded("report.json")
-    assert served(released, "/api/pumps/house-2").json == recorded("house-2.json")
+    assert is_as_recorded(served(released, "/api/report").json, "report.json")
+    assert is_as_recorded(served(released, "/api/pumps/house-2").json, "house-2.json")
     assert [each["topic"] for each in served(released, "/api/set-aside").json] == [
         "heatcast/v1/house-6/forecast"
     ]
     for path in ("/", "/attention", "/feeder?name=T1", "/pump/house-5"):
         assert served(released, path).status_code == 200
+
+
+def test_its_pumps_get_typical_shapes_and_a_higher_planning_peak(released):
+    before = {feeder["feeder"]: feeder for feeder in recorded("report.json")["feeders"]}
+    for feeder in served(released, "/api/report").json["feeders"]:
+        old = before[feeder["feeder"]]
+        normal_kw = feeder["profiles"]["normal"]["kw"]
+        assert sum(normal_kw) == pytest.approx(sum(old["profiles"]["normal"]["kw"]), rel=0.05)
+        assert max(normal_kw) > 1.2 * min(normal_kw)
+        assert old["peak_kw"] < feeder["peak_kw"] < 2.5 * old["peak_kw"]
 
 
 def test_collecting_goes_on(released):
@@ -98,7 +130,7 @@ def test_steps_run_once_and_in_order_and_the_numbers_are_rebuilt(released, monke
         migrations.add_column(connection, pump.c.source)
 
     monkeypatch.setattr(migrations, "STEPS", [*migrations.STEPS, add_places])
-    assert served(released, "/api/report").json == recorded("report.json")
+    assert is_as_recorded(served(released, "/api/report").json, "report.json")
     migrations.STEPS.append(add_columns)
     with FleetDatabase(released) as database, database.transaction() as connection:
         assert connection.scalars(pump.select()).all() == ["gateway"] * 5
@@ -114,4 +146,4 @@ def test_a_failed_upgrade_changes_nothing(released, monkeypatch):
         patch.setattr(migrations, "STEPS", [*migrations.STEPS, fail_halfway])
         with pytest.raises(StoreError, match="absent"):
             FleetDatabase(released)
-    assert served(released, "/api/report").json == recorded("report.json")
+    assert is_as_recorded(served(released, "/api/report").json, "report.json")

@@ -47,14 +47,13 @@ def test_a_total_agrees_with_drawing_it(db):
 
 
 def test_one_pump_is_its_own_total(db):
-    deliver(db, message := real_forecast("a"))
+    deliver(db, message := real_forecast("a", at_s=at("2025-01-10")))
     (feeder,) = report(db)["feeders"]
     for total, own in zip(feeder["months"], message["months"], strict=True):
         for key in ("month", "start", "end", "energy_kwh", "ladder_kwh", "own_sd_kwh"):
             assert total[key] == own[key]
-        assert (total["mean_kw"], total["peak_kw"]) == pytest.approx(
-            (own["mean_kw"], own["peak_kw"]), abs=0.002
-        )
+        assert total["mean_kw"] == pytest.approx(own["mean_kw"], abs=0.002)
+        assert total["peak_kw"] == pytest.approx(own["peak_kw"], abs=0.02)  # the table has 3 digits
 
 
 def test_older_forecasts_line_up_by_calendar_month(db):
@@ -163,7 +162,7 @@ def test_the_operators_table_overrides_the_gateways(db, tmp_path):
     (tmp_path / "feeders.csv").write_text("pump_id,feeder\nA,T2\nb,\nc,t2\ngone,T2\n")
     found = report(db, "--feeders", tmp_path / "feeders.csv")
     assert [(f["feeder"], f["pumps"]) for f in found["feeders"]] == [("T2", 2), ("T1", 1)]
-    assert found["notes"] == ["Pumps in the feeder table that have sent nothing: gone"]
+    assert found["notes"] == ["Listed pumps without a forecast, counted as typical ones: gone"]
 
 
 @pytest.mark.parametrize(
