@@ -60,7 +60,7 @@ def forecast(
 def response(peak_hour, timezone):
     """Without chance or doubt. Every ordinary day is at 2 °C, and the design day at -10 °C."""
     kw = [
-        [max(1 + (2 - temp_c) / 12, 0) + 2 * (hour == peak_hour) for hour in range(24)]
+        [round(max(1 + (2 - temp_c) / 12, 0) + 2 * (hour == peak_hour), 2) for hour in range(24)]
         for temp_c in RESPONSE_TEMPS_C
     ]
     none = [0] * len(kw)

@@ -16,7 +16,7 @@ from heatcast.forecast.calendar import is_weekend
 from heatcast.forecast.features import FEATURE_NAMES, PumpState, build_rows
 from heatcast.forecast.history import History
 from heatcast.forecast.periods import single_days
-from heatcast.forecast.signature import Term, signature_terms
+from heatcast.forecast.signature import SIZE_TERMS, Term, signature_terms
 
 
 class Memory(NamedTuple):
@@ -85,6 +85,7 @@ class HourRows:
     unit_kw: Floats  # [day, 1]
     hour_variance: Floats  # [day, hour], in kW², about the day's level
     day_variance: Floats  # [day, 1], in kW², of that level
+    full_kw: Floats  # [day, 1]: the mean load of a hard day, at 0 °C or in that heat
     cooling_share: Floats  # [day, 1], of the baseline
 
 
@@ -109,14 +110,15 @@ def hour_rows(
     columns = {name: daily.features[:, [FEATURE_NAMES.index(name)]] for name in _OF_THE_DAY}
     baseline_kw = day_kw * usual_shape
     # A machine that is on or off varies by about the product of its mean load and its full one.
-    full_kw = state.signature.size_kwh / 24 + cooling_share * day_kw
+    freezing_kw = state.signature.steady_kwh(SIZE_TERMS) / 24
+    full_kw = np.maximum(np.maximum(freezing_kw, cooling_share * day_kw), unit_kw / 2)
     hour_variance = np.broadcast_to(_USUAL_SCATTER * unit_kw * full_kw, baseline_kw.shape)
     if len(past.day):
         profiles_kw = {}
         variances = []
         off_level_kw = past.kw - past.kw.mean(axis=1, keepdims=True)
         for name, memory in _MEMORIES.items():
-            weight, any_kind = _weights(memory, past, felt_c, weekend)
+            weight, any_kind = _weights(memory, past, day - state.today, felt_c, weekend)
             seen_kw = weight @ past.kw
             level_kw = any_kind @ past.kw.mean(axis=1, keepdims=True)
             profiles_kw[name] = at_level(seen_kw, level_kw, day_kw, usual_shape)
@@ -146,7 +148,9 @@ def hour_rows(
     for index, name in enumerate(HOURLY_FEATURE_NAMES):
         features[..., index] = columns.get(name, np.nan)
     day_variance = (columns["baseline_sd"] * unit_kw) ** 2 + (state.signature.size_sd * day_kw) ** 2
-    return HourRows(features, baseline_kw, unit_kw, hour_variance, day_variance, cooling_share)
+    return HourRows(
+        features, baseline_kw, unit_kw, hour_variance, day_variance, full_kw, cooling_share
+    )
 
 
 def at_level(kw: Floats, level_kw: Floats, wanted_kw: Floats, usual_shape: Floats) -> Floats:
@@ -167,11 +171,13 @@ def at_level(kw: Floats, level_kw: Floats, wanted_kw: Floats, usual_shape: Float
 
 
 def _weights(
-    memory: Memory, past: HourlyDays, felt_c: Floats, weekend: Flags
+    memory: Memory, past: HourlyDays, lead_days: Ints, felt_c: Floats, weekend: Flags
 ) -> tuple[Floats, Floats]:
     """[day, past day], summing to 1: with regard to the kind of day, and without."""
     distance = (felt_c[:, None] - past.felt_c) / memory.width_c
-    log_weight = past.day / memory.days - distance**2 / 2
+    # Beyond the coming week, it matters less and less how recent a past day is.
+    memory_days = memory.days + np.maximum(lead_days - 7, 0)[:, None]
+    log_weight = past.day / memory_days - distance**2 / 2
     any_kind = np.exp(log_weight - log_weight.max(axis=1, keepdims=True))
     weight = any_kind * np.where(weekend[:, None] == is_weekend(past.day), 1, memory.other_kind)
     return weight / weight.sum(axis=1)[:, None], any_kind / any_kind.sum(axis=1)[:, None]

@@ -93,12 +93,13 @@ def _run_model(pump: FittedPump, past: HourlyDays, felt_c: Floats) -> tuple[Load
         by_kind = (variance * np.maximum(factor, _LEAST_FACTOR)).reshape(len(felt_c), 2, -1)
         return np.asarray(np.sqrt(KIND_SHARES @ by_kind))
 
+    top_kw = _top_kw(past, felt_c, kw.mean(axis=(1, 2)), rows.full_kw[::2, 0])
     loads = Loads.of_pumps(
         kw=kw,
         hour_sd_kw=sd_kw(rows.hour_variance, hour_factor),
         day_sd_kw=sd_kw(rows.day_variance, day_factor.mean(axis=1, keepdims=True))[:, 0],
         beyond_sd_kw=np.zeros(len(felt_c)),
-        top_kw=np.maximum(_top_kw(pump, past, felt_c, kw.mean(axis=(1, 2))), kw.max(axis=(1, 2))),
+        top_kw=np.maximum(top_kw, kw.max(axis=(1, 2))),
     )
     return loads, rows.cooling_share[::2, 0]
 
@@ -111,9 +112,9 @@ def _days_for(pump: FittedPump, felt_c: Floats) -> Ints:
     return np.asarray(days[np.maximum(distance, _PLAUSIBLE_SDS).argmin(axis=1)])
 
 
-def _top_kw(pump: FittedPump, past: HourlyDays, felt_c: Floats, day_kw: Floats) -> Floats:
+def _top_kw(past: HourlyDays, felt_c: Floats, day_kw: Floats, full_kw: Floats) -> Floats:
     """The highest hour of some weeks at each temperature."""
-    usual_kw = _TOP_PER_SIZE * pump.state.signature.size_kwh / 24 + _TOP_PER_LOAD * day_kw
+    usual_kw = _TOP_PER_SIZE * full_kw + _TOP_PER_LOAD * day_kw
     if not len(past.day):
         return usual_kw
     order = np.argsort(past.kw.max(axis=1))

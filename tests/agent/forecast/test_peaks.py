@@ -17,7 +17,7 @@ def pumps(count, kw, hour_sd_kw=0.0, day_sd_kw=0.0, beyond_sd_kw=0.0, top_kw=Non
 
 
 def test_a_table_is_read_along_straight_lines_and_held_at_its_ends():
-    assert between_rungs(TEMPS_C, np.array([-70, -7.5, 2, 44, 50])).tolist() == [
+    assert between_rungs(TEMPS_C, np.array([-70, -7.5, 2, 44, 50])).round(6).tolist() == [
         -60,
         -7.5,
         2,

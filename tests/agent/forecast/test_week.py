@@ -42,7 +42,7 @@ def test_an_hour_follows_the_day_around_it_and_not_the_afternoons_warmth():
     swing_c = 5 * np.sin(TIME_S / 86400 * 2 * np.pi)
     front_c = np.where(TIME_S >= FIRST_S + 48 * 3600, -10, 0)
     felt_c = week.felt_c(swing_c + front_c)
-    assert felt_c[[35, 47, 59, 167]] == pytest.approx([0, -4.5, -9.125, -10])
+    assert felt_c[[35, 47, 59, 167]] == pytest.approx([0, -4.5, -9.125, -10], abs=1e-6)
 
 
 def test_the_range_holds_the_weather_and_the_chance_in_squares():

@@ -131,7 +131,9 @@ def test_a_pump_that_cools_peaks_on_a_summer_afternoon(place, summer, hourly):
         past if hourly else replace(past, hourly_kw=hourly_kw * np.nan), place, climate
     )
     month = YEARS.days.astype("datetime64[D]").astype("datetime64[M]").astype(int) % 12
-    assert forecast.months[summer].peak_kw == approx(hourly_kw[month == summer].max(), rel=0.2)
+    # Without hours it must allow for a compressor that cycles, which this smooth one does not.
+    most = 1.2 if hourly else 1.6
+    assert 0.9 < forecast.months[summer].peak_kw / hourly_kw[month == summer].max() < most
     hot_c = forecast.response.site.design_hot.temp_c
     assert hot_c >= temp_c.max() - 0.05
     assert 14 <= day_kw(forecast, hot_c).argmax() <= 18

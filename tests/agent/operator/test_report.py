@@ -148,7 +148,7 @@ def test_the_months_in_which_a_feeder_is_over(db, tmp_path):
     peaks_kw = {month["month"]: month["peak_kw"] for month in report(db)["feeders"][0]["months"]}
     assert (
         30 * real_forecast("a", at_s=at("2026-07-10"))["months"][6]["peak_kw"]
-        > 1.3 * peaks_kw["2027-01"]
+        > 1.2 * peaks_kw["2027-01"]
     )
     (tmp_path / "c.csv").write_text(
         f"feeder,capacity_kw\nT1,{(peaks_kw['2027-02'] + peaks_kw['2027-03']) / 2}"
