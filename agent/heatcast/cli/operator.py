@@ -10,7 +10,6 @@ import msgspec
 
 from heatcast.cli.common import FILE, broker_from, broker_options, json_option
 from heatcast.core.errors import HeatcastError
-from heatcast.core.message import RESPONSE_TEMPS_C
 from heatcast.core.shutdown import shutdown_event
 from heatcast.core.terminal import show_progress
 
@@ -50,14 +49,11 @@ def collect(db: str, **connection: Any) -> None:
 @db_option
 @_grid_options
 @json_option
+@click.option("--temp", metavar="C", help="Also work out three days at this daily mean.")
+@click.option("--week", is_flag=True, help="The next 168 hours, in place of the months.")
 @click.option(
-    "--temp",
-    "temp_c",
-    type=click.FloatRange(RESPONSE_TEMPS_C[0], RESPONSE_TEMPS_C[-1]),
-    metavar="C",
-    help="Also work out three days at this daily mean.",
+    "--csv", "as_csv", is_flag=True, help="Print a row for each feeder and month or hour."
 )
-@click.option("--csv", "as_csv", is_flag=True, help="Print a row for each feeder and month.")
 @click.option("--openadr", "event_id", metavar="EVENT_ID", help="Print an OpenADR 3.1 report body.")
 @click.option("--client-name", default="heatcast", show_default=True, help="For OpenADR.")
 def report(
@@ -65,32 +61,38 @@ def report(
     capacities: Path | None,
     feeders: Path | None,
     as_json: bool,
-    temp_c: float | None,
+    temp: str | None,
+    week: bool,
     as_csv: bool,
     event_id: str | None,
     client_name: str,
 ) -> None:
-    """Show each feeder's total, peak and headroom, and the pumps that need a look."""
-    from heatcast.operator import formats, openadr
+    """Show each feeder's planning peak, headroom and week, and the pumps that need a look."""
+    from heatcast.operator import csv_rows, formats, openadr, wording
     from heatcast.operator.database import FleetDatabase
-    from heatcast.operator.fleet import Fleet
+    from heatcast.operator.fleet import Fleet, scenario_temp_c
     from heatcast.operator.grid import read_grid
 
     if [as_json, as_csv, event_id is not None].count(True) > 1:
         raise HeatcastError("give only one of --json, --csv and --openadr")
+    if temp is not None and not as_json and (week or event_id is not None):
+        raise HeatcastError("--week and --openadr have no place for the scenario of --temp")
+    temp_c = scenario_temp_c(temp)
     grid = read_grid(capacities, feeders)
     with FleetDatabase(db) as database, database.transaction() as connection:
         found = Fleet(connection, grid, time.time()).report(temp_c)
     if as_json:
         click.echo(msgspec.json.encode(found))
     elif event_id is not None:
-        click.echo(msgspec.json.encode(openadr.report_body(found, event_id, client_name)))
+        click.echo(msgspec.json.encode(openadr.report_body(found, event_id, client_name, week)))
     elif as_csv:
-        click.echo(formats.as_csv(found), nl=False)
+        click.echo(csv_rows.by_hour(found) if week else csv_rows.by_month(found), nl=False)
     else:
-        click.echo(formats.as_table(found))
+        click.echo(formats.as_week_table(found) if week else formats.as_table(found))
     if as_csv or event_id is not None:  # these formats have no place for notes
-        for note in found.notes:
+        # The CSV says in a column what the week rests on.
+        caveats = wording.week_caveats(found.feeders) if week and not as_csv else []
+        for note in [*caveats, *found.notes]:
             click.echo(f"Note: {formats.printable(note)}", err=True)
 
 

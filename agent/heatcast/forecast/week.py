@@ -24,7 +24,7 @@ _SLOW_SHARE = 0.1
 # collected in github.com/patrykpalej/weather-forecast-accuracy-assessment).
 OUTLOOK_ERROR_C = (0.5, 0.7, 0.9, 1.1, 1.5, 2.0, 2.5, 3.1, 3.4, 3.8)
 # Between these leads an outlook fades to the climate. By the second it is no better.
-_FADING_DAYS = (7, 12)
+FADING_DAYS = (7, 12)
 # Three temperatures, in standard deviations, and their weights (Gauss-Hermite quadrature).
 _TRIED_SDS = np.array([-np.sqrt(3), 0, np.sqrt(3)])
 _TRIED_WEIGHTS = np.array([1, 4, 1]) / 6
@@ -88,7 +88,7 @@ def expected_temps(
     inside_s = middle_s + 86400 * (days_before - np.ceil(days_after))
     outlook_c = np.interp(inside_s, outlook.time_s, outlook.temp_c)
     lead_days = (middle_s - outlook.issued_s) / 86400
-    trust = np.interp(lead_days, _FADING_DAYS, [1, 0]) * np.exp(-days_after / PERSISTENCE_DAYS)
+    trust = np.interp(lead_days, FADING_DAYS, [1, 0]) * np.exp(-days_after / PERSISTENCE_DAYS)
     error_c = np.interp(lead_days - 0.5, range(len(OUTLOOK_ERROR_C)), OUTLOOK_ERROR_C)
     variance = trust**2 * np.minimum(error_c, normal_sd_c) ** 2 + (1 - trust**2) * normal_sd_c**2
     return normal_c + trust * (outlook_c - normal_c), np.sqrt(variance)

@@ -27,6 +27,8 @@ from heatcast.operator.typical import with_local_shape
 
 # A feeder is "tight" with less than this share of its capacity left. The page states it too.
 _TIGHT_SHARE = 0.1
+# Between these daily means, pumps hardly heat or cool, and timers set the peak.
+_MILD_C = (13, 23)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +43,7 @@ class Members:
     weather: FeederWeather = field(default_factory=FeederWeather)
     unreported_pumps: int = 0
     meter_data_pumps: int = 0
+    meter_data_age: views.MeterDataAge | None = None
     stale_pumps: int = 0
     flagged_pumps: int = 0
 
@@ -50,10 +53,7 @@ class Members:
         return [1] * (len(self.numbers) - 1) + [self.unreported_pumps or 1]
 
     def headroom_kw(self, peak_kw: float) -> float | None:
-        if self.capacity is None:
-            return None
-        # Adding zero turns a rounded -0.0 into 0.0.
-        return round(self.capacity.capacity_kw - self.capacity.other_load_kw - peak_kw, 3) + 0.0
+        return None if self.capacity is None else self.capacity.headroom_kw(peak_kw)
 
 
 def line_up(numbers: Numbers, first_months: Sequence[str], present_s: float) -> list[CalendarMonth]:
@@ -154,10 +154,12 @@ class Figures:
             flagged_pumps=members.flagged_pumps,
             unreported_pumps=members.unreported_pumps,
             meter_data_pumps=members.meter_data_pumps,
+            meter_data_age=members.meter_data_age,
             capacity_kw=capacity.capacity_kw if capacity else None,
             other_load_kw=capacity.other_load_kw if capacity else 0.0,
             peak_kw=peak_kw,
             likely_peak_kw=likely_kw,
+            spell=_spell(*self._days_c[row][1:4]),
             headroom_kw=headroom_kw,
             verdict=_verdict(headroom_kw, capacity),
             months_over=[month.month for month in months if _is_over(month.headroom_kw)],
@@ -170,6 +172,7 @@ class Figures:
             week=hours,
             week_over_at=over_at,
             weather=members.weather.basis,
+            week_rests_on="outlook" if _has_outlook(members, self._first_s) else "climate",
         )
 
     def _month(self, row: int, members: Members, month: CalendarMonth) -> views.FeederMonth:
@@ -207,6 +210,20 @@ def _shown(values: Floats, decimals: int = 3) -> list[Any]:
 def _day(members: Members, temp_c: float, kw: list[float]) -> views.Day:
     peak_kw = max(kw)
     return views.Day(temp_c, kw, peak_kw, kw.index(peak_kw), members.headroom_kw(peak_kw))
+
+
+def _spell(design_cold_c: float, design_hot_c: float, temp_c: float) -> views.Spell:
+    if temp_c <= max(design_cold_c, _MILD_C[0]):
+        return "cold"
+    return "hot" if temp_c >= min(design_hot_c, _MILD_C[1]) else "mild"
+
+
+def _has_outlook(members: Members, first_s: int) -> bool:
+    """One that reaches into the week, and has not faded to the climate by then."""
+    outlook = members.weather.outlook
+    if outlook is None:
+        return False
+    return bool(first_s < min(outlook.time_s[-1], outlook.issued_s + 86400 * week.FADING_DAYS[-1]))
 
 
 def _is_over(headroom_kw: float | None) -> bool:

@@ -2,13 +2,22 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 import numpy as np
 from sqlalchemy import Connection, Row, Table, select
 
-from heatcast.core.message import STALE_AFTER_S, Forecast, Health, IssuedEnergy, LastMonth
+from heatcast.core.errors import HeatcastError
+from heatcast.core.message import (
+    RESPONSE_TEMPS_C,
+    STALE_AFTER_S,
+    Forecast,
+    Health,
+    IssuedEnergy,
+    LastMonth,
+)
 from heatcast.core.timestamps import iso
 from heatcast.operator import feeders, schema, store, typical, views, weather_store
 from heatcast.operator.calendar import month_after
@@ -169,6 +178,7 @@ class Fleet:
             weather=weather,
             unreported_pumps=unreported,
             meter_data_pumps=states["meter_data"],
+            meter_data_age=_meter_data_age(pumps),
             stale_pumps=sum(states[state] for state in _STALE),
             flagged_pumps=sum(pump.flagged_kwh is not None for pump in pumps),
         )
@@ -183,6 +193,7 @@ class Fleet:
             pump_id=pump.id,
             feeder=self._names[key] if key else None,
             gateway_id=pump.gateway_id,
+            source=pump.source,
             issued_at=iso(pump.issued_s),
             last_reading_at=iso(pump.reading_s) if pump.reading_s else None,
             state=self._states[index],
@@ -225,10 +236,29 @@ class Fleet:
         return [f"{title}: {_first_few(found)}" for title, found in notes.items() if found]
 
 
+def scenario_temp_c(text: str | None) -> float | None:
+    """The daily mean that a user typed for a scenario, if any."""
+    if text is None:
+        return None
+    lowest_c, *_, highest_c = RESPONSE_TEMPS_C
+    with suppress(ValueError):
+        if lowest_c <= float(text) <= highest_c:  # which nan is not
+            return float(text)
+    raise HeatcastError(f"the temperature must be from {lowest_c} to {highest_c} °C, not {text!r}")
+
+
 def _first_few(names: list[str]) -> str:
     text = ", ".join(names[:_NAMED_IN_A_NOTE])
     others = len(names) - _NAMED_IN_A_NOTE
     return f"{text} and {others:,} more" if others > 0 else text
+
+
+def _meter_data_age(pumps: list[Row[Any]]) -> views.MeterDataAge | None:
+    times_s = [(p.issued_s, p.reading_s) for p in pumps if p.source == "meter" and p.reading_s]
+    if not times_s:
+        return None
+    issued_s, reading_s = zip(*times_s, strict=True)
+    return views.MeterDataAge(iso(min(issued_s)), iso(min(reading_s)))
 
 
 def _health(gateway: Row[Any]) -> Health:

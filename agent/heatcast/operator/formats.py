@@ -1,57 +1,31 @@
-"""A report as a table or as CSV."""
-
-import csv
-import io
-
-from msgspec.structs import astuple
+"""A report as tables for a terminal."""
 
 from heatcast.core.terminal import table
-from heatcast.files.spreadsheet import as_text
+from heatcast.core.timestamps import parse_time
+from heatcast.operator import wording
+from heatcast.operator.local_week import local_days, over_within_week
 from heatcast.operator.views import Feeder, Report
 
-NO_FEEDER = "(no feeder)"
-STATES = {
-    "live": "live",
-    "meter_data": "from meter data",
-    "silent": "silent",
-    "stale": "no recent readings",
-    "no_readings": "no readings yet",
-    "retired": "retired",
-}
 _LISTED = 10  # lines in each section under the table, so that the report stays short
-
-
-def _when_over(feeder: Feeder) -> str:
-    """When the load is expected to pass the capacity."""
-    if len(feeder.months_over) == len(feeder.months):
-        return "every month"
-    if feeder.months_over:
-        return ", ".join(feeder.months_over)
-    return {"over": "only on a design-cold day", "tight": "no, but tight"}.get(feeder.verdict, "")
+_NO_PUMPS = "No pump is counted so far."
 
 
 def as_table(report: Report) -> str:
-    """The feeders for a terminal, followed by whatever needs a look."""
-
-    def kw(value: float | None) -> str:
-        return "" if value is None else f"{value:,.1f}"
-
-    titles = ["feeder", "pumps", "stale", "MWh a year", "normal kW", "cold kW", "peak kW"]
-    rows = [[*titles, "other kW", "capacity", "headroom", "over capacity"]]
-    for feeder in report.feeders:
-        year_kwh = sum(month.energy_kwh.mean for month in feeder.months)
-        counts = f"{feeder.pumps:,}", f"{feeder.stale_pumps:,}", f"{year_kwh / 1000:,.1f}"
-        peaks = feeder.profiles.normal.peak_kw, feeder.profiles.design_cold.peak_kw, feeder.peak_kw
-        limits = feeder.other_load_kw or None, feeder.capacity_kw, feeder.headroom_kw
-        sizes = map(kw, (*peaks, *limits))
-        rows.append([printable(feeder.feeder or NO_FEEDER), *counts, *sizes, _when_over(feeder)])
+    """The feeders, and any scenario, followed by whatever needs a look."""
+    feeders = report.feeders
     sections = {
+        **_week_warnings(feeders),
+        "Listed pumps without a forecast, counted as typical ones": [
+            f"{_name(f)}: {f.unreported_pumps:,}" for f in feeders if f.unreported_pumps
+        ],
+        "Pumps from meter data, the oldest first": _meter_data(report),
         "Flagged pumps": [
             f"{p.pump_id}: {p.excess_kwh:,.0f} kWh too much in {p.flagged_month}"
             for p in report.flagged
         ],
         "Stale pumps, still counted": [
-            f"{p.pump_id}: {STATES[p.state]}, last forecast {p.issued_at}" for p in report.stale
+            f"{p.pump_id}: {wording.STATES[p.state]}, last forecast {p.issued_at}"
+            for p in report.stale
         ],
         "Pump ids with several gateways": [
             f"{c.pump_id}: {', '.join(c.gateways)}" for c in report.conflicts
@@ -63,9 +37,85 @@ def as_table(report: Report) -> str:
         "Messages set aside": [
             f"{reason}: {count:,}" for reason, count in report.set_aside.items()
         ],
-        "Notes": report.notes,
+        "Notes": [*wording.design_caveats(feeders), *wording.week_caveats(feeders), *report.notes],
     }
-    parts = [table(rows, right=range(1, 10)) if report.feeders else "No pump is counted so far."]
+    tables = [_ranking(feeders), _scenario(feeders)] if feeders else [_NO_PUMPS]
+    return _joined(tables, sections)
+
+
+def as_week_table(report: Report) -> str:
+    """The busiest hour of each local day, for each feeder."""
+    feeders = report.feeders
+    rows = [["feeder", "busiest hour", "day's °C", "mean kW", "p90 kW", "headroom", ""]]
+    for feeder in feeders:
+        for day in local_days(feeder):
+            hour = day.busiest
+            figures = day.temp_c, hour.mean_kw, hour.p90_kw, feeder.headroom_at(hour.p90_kw)
+            warning = "may go over" if feeder.is_over_at(hour.p90_kw) else ""
+            when = wording.day_and_hour(day.busiest_at)
+            rows.append([_name(feeder), when, *map(_tenths, figures), warning])
+    sections = {**_week_warnings(feeders), "Notes": [*wording.week_caveats(feeders), *report.notes]}
+    return _joined([table(rows, right=range(1, 6)) if feeders else _NO_PUMPS], sections)
+
+
+def printable(text: str) -> str:
+    """A gateway's text must not steer the terminal."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+def _ranking(feeders: list[Feeder]) -> str:
+    titles = ["feeder", "pumps", "stale", "MWh a year", "likely kW", "planning kW", "other kW"]
+    rows = [[*titles, "capacity", "headroom", "worst spell", "over capacity"]]
+    for feeder in feeders:
+        unreported = f"+{feeder.unreported_pumps:,}" if feeder.unreported_pumps else ""
+        counts = f"{feeder.pumps:,}{unreported}", f"{feeder.stale_pumps:,}"
+        year_mwh = sum(month.energy_kwh.mean for month in feeder.months) / 1000
+        limits = feeder.other_load_kw or None, feeder.capacity_kw, feeder.headroom_kw
+        figures = map(_tenths, (year_mwh, feeder.likely_peak_kw, feeder.peak_kw, *limits))
+        rows.append([_name(feeder), *counts, *figures, wording.spell(feeder), _when_over(feeder)])
+    return table(rows, right=range(1, 9))
+
+
+def _when_over(feeder: Feeder) -> str:
+    """When the load may pass the capacity."""
+    months = feeder.months_over
+    whens = ["this week"] if feeder.week_over_at else []
+    whens += ["every month"] if len(months) == len(feeder.months) else months
+    otherwise = {"over": "in the worst spell", "tight": "no, but tight"}
+    return ", ".join(whens) or otherwise.get(feeder.verdict, "")
+
+
+def _scenario(feeders: list[Feeder]) -> str:
+    """Empty unless one was asked for."""
+    rows = [["feeder", "likely kW", "p90 kW", "headroom", ""]]
+    for feeder in feeders:
+        if (scenario := feeder.scenario) is None:
+            return ""
+        figures = scenario.peak_kw, scenario.peak_p90_kw, scenario.headroom_kw
+        warning = "may go over" if feeder.is_over_at(scenario.peak_p90_kw) else ""
+        rows.append([_name(feeder), *map(_tenths, figures), warning])
+        title = f"The highest hour of three days at {scenario.temp_c:g} °C"
+    return f"{title}\n{table(rows, right=range(1, 4))}"
+
+
+def _week_warnings(feeders: list[Feeder]) -> dict[str, list[str]]:
+    lines = [f"{_name(f)}: {wording.day_and_hour(at)}" for f, at in over_within_week(feeders)]
+    return {"May go over capacity within the week, first at this local time": lines}
+
+
+def _meter_data(report: Report) -> list[str]:
+    now_s, _ = parse_time(report.generated_at)
+    ages = [(feeder, feeder.meter_data_age) for feeder in report.feeders if feeder.meter_data_age]
+    return [
+        f"{_name(feeder)}: {feeder.meter_data_pumps:,}, "
+        f"forecast {wording.age(age.issued_at, now_s)}, "
+        f"last read {wording.age(age.last_reading_at, now_s)}"
+        for feeder, age in sorted(ages, key=lambda each: each[1].last_reading_at)
+    ]
+
+
+def _joined(tables: list[str], sections: dict[str, list[str]]) -> str:
+    parts = [text for text in tables if text]
     for title, lines in sections.items():
         shown = [printable(line) for line in lines[:_LISTED]]
         if len(lines) > _LISTED:
@@ -75,26 +125,9 @@ def as_table(report: Report) -> str:
     return "\n\n".join(parts)
 
 
-def printable(text: str) -> str:
-    """A gateway's text must not steer the terminal."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+def _name(feeder: Feeder) -> str:
+    return printable(feeder.feeder or wording.NO_FEEDER)
 
 
-def as_csv(report: Report) -> str:
-    """A row for each feeder and month."""
-    text = io.StringIO()
-    writer = csv.writer(text)
-    energies = ["mean_kwh", "p10_kwh", "p50_kwh", "p90_kwh"]
-    loads = ["mean_kw", "peak_kw", "headroom_kw", "normal_peak_kw", "design_cold_peak_kw"]
-    limits = ["design_cold_headroom_kw", "capacity_kw", "other_load_kw"]
-    writer.writerow(["feeder", "pumps", "stale_pumps", "month", *energies, *loads, *limits])
-    for feeder in report.feeders:
-        normal, cold = feeder.profiles.normal, feeder.profiles.design_cold
-        about = as_text(feeder.feeder or ""), feeder.pumps, feeder.stale_pumps
-        peaks_kw = normal.peak_kw, cold.peak_kw
-        limits_kw = cold.headroom_kw, feeder.capacity_kw, feeder.other_load_kw
-        for month in feeder.months:
-            energies_kwh = astuple(month.energy_kwh)
-            loads_kw = month.mean_kw, month.peak_kw, month.headroom_kw
-            writer.writerow([*about, month.month, *energies_kwh, *loads_kw, *peaks_kw, *limits_kw])
-    return text.getvalue()
+def _tenths(value: float | None) -> str:
+    return "" if value is None else f"{value:,.1f}"

@@ -16,6 +16,10 @@ class Capacity(NamedTuple):
     capacity_kw: float
     other_load_kw: float
 
+    def headroom_kw(self, pumps_kw: float) -> float:
+        # Adding zero turns a rounded -0.0 into 0.0.
+        return round(self.capacity_kw - self.other_load_kw - pumps_kw, 3) + 0.0
+
 
 def feeder_key(name: str | None) -> str:
     """People differ in letter case, spaces and how they encode accents. "" is no feeder."""

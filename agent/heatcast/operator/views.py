@@ -6,9 +6,11 @@ from msgspec import Struct
 
 from heatcast.core.message import Audit, DesignTemp, Energy, Forecast, Health, IssuedEnergy
 from heatcast.core.weather_message import Credit
+from heatcast.operator.grid import Capacity
 
 State = Literal["live", "meter_data", "silent", "stale", "no_readings", "retired"]
 Verdict = Literal["over", "tight", "ok", "unknown"]
+Spell = Literal["cold", "hot", "mild"]
 
 
 class FeederMonth(Struct):
@@ -65,6 +67,11 @@ class WeatherBasis(Struct):
     age_hours: float | None
     record_years: int  # that the climate is fitted to; 0 if the pumps' own climate serves
     credits: list[Credit]
+class MeterDataAge(Struct):
+    """The oldest of each time, among a feeder's pumps from meter data."""
+
+    issued_at: str
+    last_reading_at: str
 
 
 class Feeder(Struct):
@@ -74,10 +81,12 @@ class Feeder(Struct):
     flagged_pumps: int
     unreported_pumps: int
     meter_data_pumps: int
+    meter_data_age: MeterDataAge | None
     capacity_kw: float | None
     other_load_kw: float
     peak_kw: float
     likely_peak_kw: float
+    spell: Spell  # that sets the planning peak, at the temperature of `profiles.planning`
     headroom_kw: float | None
     verdict: Verdict
     months_over: list[str]
@@ -90,12 +99,27 @@ class Feeder(Struct):
     week: list[Hour]
     week_over_at: str | None  # the first hour whose p90 is over, in local time
     weather: WeatherBasis | None
+    week_rests_on: Literal["outlook", "climate"]
+
+    @property
+    def design(self) -> DesignTemp:
+        """The design temperature that the planning peak depends on most."""
+        return self.design_hot if self.spell == "hot" else self.design_cold
+
+    def headroom_at(self, pumps_kw: float) -> float | None:
+        if self.capacity_kw is None:
+            return None
+        return Capacity(self.capacity_kw, self.other_load_kw).headroom_kw(pumps_kw)
+
+    def is_over_at(self, pumps_kw: float) -> bool:
+        return (self.headroom_at(pumps_kw) or 0) < 0
 
 
 class PumpRow(Struct):
     pump_id: str
     feeder: str | None
     gateway_id: str
+    source: Literal["gateway", "meter"]
     issued_at: str
     last_reading_at: str | None
     state: State

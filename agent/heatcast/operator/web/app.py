@@ -14,9 +14,9 @@ from werkzeug.exceptions import HTTPException
 from heatcast.config.credentials import is_loopback
 from heatcast.core.errors import HeatcastError
 from heatcast.core.forecast_text import RESTS_ON
-from heatcast.operator import formats
+from heatcast.operator import csv_rows, local_week, wording
 from heatcast.operator.database import FleetDatabase
-from heatcast.operator.fleet import Fleet
+from heatcast.operator.fleet import Fleet, scenario_temp_c
 from heatcast.operator.grid import Grid, feeder_key, read_grid
 from heatcast.operator.web import charts
 from heatcast.operator.web.settings import PageSettings
@@ -37,10 +37,11 @@ _HEADERS = {
 def create_app(settings: PageSettings, clock: Callable[[], float]) -> Flask:
     """`clock` gives seconds since 1970."""
     app = Flask(__name__)
-    app.jinja_env.globals.update(
-        charts=charts, formats=formats, banner=settings.banner, paged=_paged, RESTS_ON=RESTS_ON
+    app.jinja_env.globals.update(charts=charts, local_week=local_week, wording=wording)
+    app.jinja_env.globals.update(banner=settings.banner, paged=_paged, RESTS_ON=RESTS_ON)
+    app.jinja_env.filters.update(
+        number=charts.number, moment=_moment, age=lambda time: wording.age(time, clock())
     )
-    app.jinja_env.filters.update(number=charts.number, moment=_moment)
     app.before_request(partial(_check_access, settings.token))
     app.after_request(_with_headers)
     app.register_error_handler(HTTPException, _error_response)
@@ -93,16 +94,19 @@ def attention(fleet: Fleet) -> str:
 
 
 def report_csv(fleet: Fleet) -> Response:
-    # Without the byte-order mark, spreadsheets guess the encoding.
-    return Response(formats.as_csv(fleet.report()).encode("utf-8-sig"), mimetype="text/csv")
+    return _csv(csv_rows.by_month(fleet.report(_temp_c())))
+
+
+def week_csv(fleet: Fleet) -> Response:
+    return _csv(csv_rows.by_hour(fleet.report()))
 
 
 def api_report(fleet: Fleet) -> Response:
-    return _json(fleet.report())
+    return _json(fleet.report(_temp_c()))
 
 
 def api_feeder(fleet: Fleet) -> Response:
-    return _json(_or_404(fleet.feeder(request.args.get("name")), "feeder"))
+    return _json(_or_404(fleet.feeder(request.args.get("name"), _temp_c()), "feeder"))
 
 
 def api_pump(fleet: Fleet, pump_id: str) -> Response:
@@ -119,6 +123,7 @@ _VIEWS: dict[str, View] = {
     "/pump/<pump_id>": pump,
     "/attention": attention,
     "/report.csv": report_csv,
+    "/week.csv": week_csv,
     "/api/report": api_report,
     "/api/feeder": api_feeder,
     "/api/pumps/<pump_id>": api_pump,
@@ -160,6 +165,18 @@ def _or_404(found: Found | None, kind: str) -> Found:
     if found is None:
         abort(404, f"There is no such {kind}.")
     return found
+
+
+def _temp_c() -> float | None:
+    try:
+        return scenario_temp_c(request.args.get("temp"))
+    except HeatcastError as error:
+        abort(400, str(error))
+
+
+def _csv(text: str) -> Response:
+    # Without the byte-order mark, spreadsheets guess the encoding.
+    return Response(text.encode("utf-8-sig"), mimetype="text/csv")
 
 
 def _json(value: object) -> Response:

@@ -11,14 +11,22 @@ _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct",
 
 @dataclass(frozen=True)
 class Frame:
-    """Equal slots from left to right, and values from zero upwards."""
+    """Equal slots from left to right, and values from the lowest tick to the highest."""
 
     slots: int
     ticks: list[float]
     # In SVG units: the whole picture, and the plot's edges, which leave room for the labels.
-    width, height = 620, 270
-    left, right = 58, width - 12
-    top, bottom = 24, height - 40
+    width: int
+    height: int
+    left, top = 58, 24
+
+    @property
+    def right(self) -> int:
+        return self.width - 12
+
+    @property
+    def bottom(self) -> int:
+        return self.height - 40
 
     @property
     def slot_width(self) -> float:
@@ -29,15 +37,12 @@ class Frame:
         return round(self.left + (slot + 0.5) * self.slot_width, 1)
 
     def y(self, value: float) -> float:
-        return round(self.bottom - (self.bottom - self.top) * value / self.ticks[-1], 1)
+        share = (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
+        return round(self.bottom - (self.bottom - self.top) * share, 1)
 
     def line(self, values: Iterable[float]) -> str:
         """The points of an SVG polyline, with a value in the middle of each slot."""
         return " ".join(f"{self.x(slot)},{self.y(value)}" for slot, value in enumerate(values))
-
-    def band(self, low: Iterable[float], high: Iterable[float]) -> str:
-        """The points of an SVG polygon between two lines."""
-        return " ".join([self.line(high), *reversed(self.line(low).split())])
 
     def steps(self, values: Iterable[float], base: float = 0) -> str:
         """Each value across its whole slot, stacked on `base`."""
@@ -48,12 +53,25 @@ class Frame:
         )
 
 
-def frame(slots: int, values: Iterable[float | None]) -> Frame:
-    """With round ticks, high enough for all of the values."""
+def band(low: str, high: str) -> str:
+    """The points of an SVG polygon between those of two polylines."""
+    return " ".join([high, *reversed(low.split())])
+
+
+def frame(slots: int, values: Iterable[float | None], width: int = 620) -> Frame:
+    """With round ticks from zero, high enough for all of the values."""
     highest = 1.03 * max(0.1, *(value or 0 for value in values))  # with a margin on top
     power = 10 ** math.floor(math.log10(highest / 5))
     step = next(power * factor for factor in (1, 2, 2.5, 5, 10) if 5 * power * factor >= highest)
-    return Frame(slots, [step * number for number in range(math.ceil(highest / step) + 1)])
+    ticks = [step * number for number in range(math.ceil(highest / step) + 1)]
+    return Frame(slots, ticks, width, height=270)
+
+
+def temperature_frame(temps_c: Sequence[float], width: int) -> Frame:
+    """A low strip, with a slot for each temperature."""
+    step = 5 * (1 + int(max(temps_c) - min(temps_c)) // 15)
+    numbers = range(math.floor(min(temps_c) / step), math.floor(max(temps_c) / step) + 2)
+    return Frame(len(temps_c), [step * number for number in numbers], width, height=135)
 
 
 def month_label(name: str) -> str:
@@ -71,4 +89,4 @@ def number(value: float | None, decimals: int = 0) -> str:
 
 def tick(value: float) -> str:
     """An axis label, without the noise in a float's last digits."""
-    return f"{value:,.10g}"
+    return f"{value:,.10g}".replace("-", "\u2212")

@@ -1,0 +1,51 @@
+"""A feeder's week on its own clocks, by hour and by day."""
+
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from itertools import groupby
+from statistics import fmean
+from zoneinfo import ZoneInfo
+
+from heatcast.operator.views import Feeder, Hour
+
+
+@dataclass(frozen=True)
+class LocalDay:
+    """The first and last days of a week are seldom whole."""
+
+    first_hour: int  # its index in the week
+    hours: int
+    temp_c: float  # the mean of those hours
+    busiest: Hour  # by its p90
+    busiest_at: datetime
+
+
+def local_times(feeder: Feeder) -> list[datetime]:
+    """When each hour of the week starts."""
+    zone = _zone(feeder.timezone)
+    return [datetime.fromisoformat(hour.time).astimezone(zone) for hour in feeder.week]
+
+
+def local_days(feeder: Feeder) -> list[LocalDay]:
+    times = local_times(feeder)
+    week = feeder.week
+    days = []
+    for _, group in groupby(range(len(week)), key=lambda index: times[index].date()):
+        hours = list(group)
+        temp_c = fmean(week[index].temp_c for index in hours)
+        busiest = max(hours, key=lambda index: week[index].p90_kw)
+        days.append(LocalDay(hours[0], len(hours), temp_c, week[busiest], times[busiest]))
+    return days
+
+
+def over_within_week(feeders: list[Feeder]) -> list[tuple[Feeder, datetime]]:
+    """The feeders that may go over, each with its first such hour. The soonest comes first."""
+    found = [(f, datetime.fromisoformat(f.week_over_at)) for f in feeders if f.week_over_at]
+    return sorted(found, key=lambda each: each[1])
+
+
+def _zone(name: str) -> tzinfo:
+    """From a name such as Europe/Zurich, or a fixed offset such as UTC+01:00."""
+    if name.startswith(("UTC+", "UTC-")):
+        return datetime.strptime(name, "UTC%z").tzinfo or ZoneInfo("UTC")
+    return ZoneInfo(name)

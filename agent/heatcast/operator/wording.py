@@ -1,0 +1,63 @@
+"""Words that the terminal's tables and the page share."""
+
+from datetime import datetime
+
+from heatcast.core.timestamps import parse_time
+from heatcast.operator.views import Feeder
+
+NO_FEEDER = "(no feeder)"
+STATES = {
+    "live": "live",
+    "meter_data": "from meter data",
+    "silent": "silent",
+    "stale": "no recent readings",
+    "no_readings": "no readings yet",
+    "retired": "retired",
+}
+
+
+def day(time: datetime) -> str:
+    """Such as Sat 2 Jan."""
+    return f"{time:%a} {time.day} {time:%b}"
+
+
+def day_and_hour(time: datetime | str) -> str:
+    """Such as Sat 2 Jan, 07:00. A time in ISO 8601 keeps its own offset."""
+    if isinstance(time, str):
+        time = datetime.fromisoformat(time)
+    return f"{day(time)}, {time:%H:%M}"
+
+
+def age(time: str, now_s: float) -> str:
+    hours = int(now_s - parse_time(time)[0]) // 3600
+    if hours < 2:
+        return "under 2 hours ago"
+    return f"{hours} hours ago" if hours < 48 else f"{hours // 24:,} days ago"
+
+
+def spell(feeder: Feeder) -> str:
+    """The weather that sets the planning peak."""
+    guess = " (guess)" if feeder.design.source == "guess" else ""
+    return f"{feeder.spell}, {round(feeder.profiles.planning.temp_c)} °C{guess}"
+
+
+def design_caveats(feeders: list[Feeder]) -> list[str]:
+    guessed = sum(feeder.design.source == "guess" for feeder in feeders)
+    text = (
+        f"The design temperature is a guess{_for(guessed, feeders)}, so the planning peak has a "
+        "wider margin. A long climate record, or `heatcast weather`, replaces the guess."
+    )
+    return [text] if guessed else []
+
+
+def week_caveats(feeders: list[Feeder]) -> list[str]:
+    blind = sum(feeder.week_rests_on == "climate" for feeder in feeders)
+    text = (
+        f"The week rests on the climate alone{_for(blind, feeders)}, so it cannot see a cold snap "
+        "or a heat wave coming. `heatcast weather` fetches an outlook."
+    )
+    return [text] if blind else []
+
+
+def _for(count: int, feeders: list[Feeder]) -> str:
+    return "" if count == len(feeders) else f" for {count:,} of {len(feeders):,} feeders"
