@@ -21,6 +21,8 @@ from heatcast.core.message import forecast_topic
 from heatcast.core.terminal import show_progress
 from heatcast.core.timestamps import iso
 from heatcast.demo.broker import embedded_broker, free_port
+from heatcast.demo.cold_snap import store_cold_snap
+from heatcast.demo.grid import PUMPS, write_tables
 from heatcast.demo.parts import PATIENCE_S, hourly_sources, publish_all, running
 from heatcast.demo.simulator import House, simulate
 from heatcast.forecast.calendar import day_start_s, local_day, month_edges
@@ -34,16 +36,6 @@ from heatcast.operator.web.server import serve_page
 from heatcast.operator.web.settings import PageSettings
 from heatcast.store.database import Database
 
-# Each feeder's pumps, and the share of its made-up capacity that its peak takes.
-_FEEDERS = {
-    "T12-1": (9, 1.24),
-    "T12-2": (7, 0.95),
-    "T14-1": (8, 1.04),
-    "T14-2": (5, 0.8),
-    "T20-1": (4, 0.66),
-    "T20-2": (3, 0.5),
-}
-_OTHER_KW_PER_PUMP = 2
 _PAST_MONTHS = 3
 # Made-up faults, by the number of the house: heaters stuck all last month, and silent meters.
 _STUCK_HEATERS_KW = {3: 1.5, 20: 0.9}
@@ -64,7 +56,7 @@ timezone = "{zone}"
 def play_fleet(port: int | None) -> None:
     """Serve the page until stopped, on a free port unless one is given."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that the other processes end too
-    feeders = [name for name, (count, _) in _FEEDERS.items() for _ in range(count)]
+    feeders = [name for name, count in PUMPS.items() for _ in range(count)]
     ids = [f"house-{n + 1:02}" for n in range(len(feeders))]
     now_s = hour_of(time.time())
     edges = month_edges(local_day(now_s, _ZONE), -_PAST_MONTHS, _PAST_MONTHS)
@@ -93,11 +85,13 @@ def play_fleet(port: int | None) -> None:
             publish_all(link, _TOPIC, _readings(ids, starts_s, now_s))
             _wait(db, lambda fleet: all(_has_read(fleet, id, now_s) for id in (ids[0], ids[-1])))
             _publish_past_forecasts(link, config, starts_s[1:])
-            _write_capacities(db, folder / "capacities.csv")
+            store_cold_snap(db, House(), now_s)
+            click.echo("Stored a SIMULATED outlook, with a cold snap in three days.")
+            tables = write_tables(db, folder, time.time())
             port = port or free_port()
             show_progress("heatcast.operator.web")
             click.echo(f"Open http://127.0.0.1:{port} in a browser. Ctrl-C ends the demo.")
-            settings = PageSettings(db, folder / "capacities.csv", banner="SIMULATED")
+            settings = PageSettings(db, *tables, banner="SIMULATED")
             serve_page(settings, "127.0.0.1", port, time.time)
 
 
@@ -134,17 +128,6 @@ def _publish_past_forecasts(link: Link, path: Path, times_s: list[int]) -> None:
         issuer = Issuer(config, database)
         for forecast in (issuer.issue(p, at_s, True) for at_s in times_s for p in config.pump):
             link.publish_and_wait(forecast_topic(forecast.pump_id), msgspec.json.encode(forecast))
-
-
-def _write_capacities(db: str, path: Path) -> None:
-    with FleetDatabase(db) as database, database.transaction() as connection:
-        feeders = Fleet(connection, Grid(), time.time()).report().feeders
-    lines = ["feeder,capacity_kw,other_load_kw"]
-    for feeder in feeders:
-        other_kw = _OTHER_KW_PER_PUMP * feeder.pumps
-        _, share = _FEEDERS[feeder.feeder or ""]
-        lines.append(f"{feeder.feeder},{round((feeder.peak_kw + other_kw) / share)},{other_kw}")
-    path.write_text("\n".join(lines))
 
 
 def _has_read(fleet: Fleet, pump_id: str, until_s: int) -> bool:

@@ -67,6 +67,8 @@ class WeatherBasis(Struct):
     age_hours: float | None
     record_years: int  # that the climate is fitted to; 0 if the pumps' own climate serves
     credits: list[Credit]
+
+
 class MeterDataAge(Struct):
     """The oldest of each time, among a feeder's pumps from meter data."""
 
