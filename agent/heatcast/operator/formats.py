@@ -15,7 +15,7 @@ def as_table(report: Report) -> str:
     feeders = report.feeders
     sections = {
         **_week_warnings(feeders),
-        "Listed pumps without a forecast, counted as typical ones": [
+        "Unreported pumps, shown after a + and counted as typical ones": [
             f"{_name(f)}: {f.unreported_pumps:,}" for f in feeders if f.unreported_pumps
         ],
         "Pumps from meter data, the oldest first": _meter_data(report),

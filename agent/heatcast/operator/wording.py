@@ -31,7 +31,7 @@ def day_and_hour(time: datetime | str) -> str:
 def age(time: str, now_s: float) -> str:
     hours = int(now_s - parse_time(time)[0]) // 3600
     if hours < 2:
-        return "under 2 hours ago"
+        return "an hour ago" if hours == 1 else "under an hour ago"
     return f"{hours} hours ago" if hours < 48 else f"{hours // 24:,} days ago"
 
 
