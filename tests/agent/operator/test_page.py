@@ -1,6 +1,7 @@
 import csv
 import io
 import re
+from datetime import datetime
 
 import pytest
 from playwright.sync_api import expect
@@ -74,7 +75,7 @@ def test_from_overview_to_feeder_to_pump(overview):
     expect(page.get_by_role("heading", level=1)).to_contain_text(f"Feeder {SCRIPT}")
     fan = page.get_by_role("img", name="Energy in each of twelve months")
     expect(fan.locator("circle")).to_have_count(12)
-    day = page.get_by_role("img", name="design-cold winter day")
+    day = page.get_by_role("img", name="worst day in ten years")
     expect(day.locator(".limit")).to_have_count(1)
     expect(day.locator(".excess")).to_have_count(1)  # 8 kW at 07:00, and 4 kW otherwise
     expect(page.locator("#pumps")).to_contain_text("silent")
@@ -101,7 +102,7 @@ def test_odd_names_can_be_opened_searched_and_downloaded(overview):
     page.keyboard.press("Enter")
     expect(page.locator("#feeders")).to_contain_text("No feeder matches")
     with page.expect_download() as started:
-        page.get_by_role("link", name="CSV").click()
+        page.get_by_role("link", name="Months as CSV").click()
     rows = csv.DictReader(io.StringIO(started.value.path().read_text("utf-8-sig")))
     assert {row["feeder"] for row in rows} == {SCRIPT, "'=1+1", "", "a/b?c&d#e"}
 
@@ -115,6 +116,20 @@ def test_the_fleet_demo(spawn, visit):
     page = visit(f"http://127.0.0.1:{port}")
     expect(page.locator("#feeders tbody tr")).to_have_count(6)
     expect(page.locator(".banner")).to_have_text("SIMULATED")
+    verdicts = ["over capacity", "over capacity", "tight", "ok", "ok", "ok"]
+    expect(page.locator("#feeders .tag")).to_have_text(verdicts)
+
+    feeders = page.request.get(f"{page.url}api/report").json()["feeders"]
+    first = datetime.fromisoformat(feeders[0]["week_over_at"])
+    when = f"{first:%a} {first.day} {first:%b}, {first:%H}:00"
+    expect(page.locator("#week")).to_contain_text(f"within the week: T12-1 on {when}.")
+    page.locator("#week").get_by_role("link", name="T12-1").click()
+    expect(page.locator(".alert.over")).to_contain_text(when)
+    week = page.get_by_role("img", name="Load in each hour of the next seven days")
+    first_red_x = week.locator(".excess").first.get_attribute("x")
+    expect(week.locator(f'.hover[x="{first_red_x}"]')).to_contain_text(when)
+    expect(page.get_by_role("img", name="Outdoor temperature")).to_be_visible()
+
     page.get_by_role("link", name="house-04").click()
     expect(page.locator(".alert")).to_contain_text("stuck backup heater")
     expect(page.locator("#past rect.band")).to_have_count(2)
@@ -163,7 +178,7 @@ def test_another_address_needs_a_token(settings, tmp_path):
     )
 
 
-@pytest.mark.parametrize("path", ["/", "/api/report", "/report.csv", "/pump/a"])
+@pytest.mark.parametrize("path", ["/", "/api/report", "/report.csv", "/week.csv", "/pump/a"])
 def test_with_a_token_everything_needs_it(settings, path):
     client = create_app(PageSettings(settings.db, token=TOKEN), lambda: NOW_S).test_client()
     assert client.get(path).status_code == client.get(path, auth=("me", "żle")).status_code == 401
