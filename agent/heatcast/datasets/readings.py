@@ -57,15 +57,19 @@ class Readings:
             yield text
 
     def _read(self, part: Path, bar: tqdm) -> None:
+        rows = 0
         try:
             for block in read_blocks(part):
                 self._add(block)
+                rows += len(block.ids)
                 bar.update(len(block.ids))
         except InputFileError as error:
-            if part.name.startswith((".", "_")):  # such as .DS_Store, or Spark's _metadata
-                log.warning("%s holds no readings, and is passed over", part)
-            else:
+            # Names such as .DS_Store and Spark's _metadata are not parts, unless they have rows.
+            if rows or not part.name.startswith((".", "_")):
                 self.unreadable_files.append(str(error))
+                return
+        if not rows:
+            log.warning("%s holds no readings", part)
 
     def _add(self, block: Block) -> None:
         for device_id in filter(self._numbers.__contains__, block.unreadable):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import ColumnElement, Table, Tuple, and_, case, not_, or_, tuple_
+from sqlalchemy import ColumnElement, Table, Tuple, and_, case, or_, tuple_
 
 from heatcast.core.message import STALE_AFTER_S
 from heatcast.operator.schema import NO_GATEWAY, claim, first_forecast, past_month, pump
@@ -41,7 +41,8 @@ def _fullness(row: Row) -> Tuple:
 
 
 def _from_gateway(row: Row) -> Condition:
-    return not_(row.gateway_id == NO_GATEWAY)
+    differs: Condition = row.gateway_id != NO_GATEWAY
+    return differs
 
 
 def _issue(row: Row, *first: ColumnElement[Any]) -> Tuple:
