@@ -18,9 +18,9 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from heatcast_trainer.core.parallel import parallel_map
 
 from heatcast.bundles.runtime import BundledModel
+from heatcast.core.parallel import parallel_map
 from heatcast.datasets.reader import read_dataset
 from heatcast.forecast.calendar import date_of, is_weekend, month_edges
 from heatcast.forecast.loads import Groups, Loads, add_up, between_rungs, rung_weights
