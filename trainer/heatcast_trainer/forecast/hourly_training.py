@@ -111,7 +111,7 @@ def _device_days(prior: FleetPrior, every_days: int, seed: int, device: Device) 
     first_day, end_day = device.history.first_day, device.history.end_day
     whole = ~np.isnan(device.history.hourly_kw.sum(axis=1) + device.history.temp_c)
     whole_days = device.history.days[whole]
-    felt_c = _felt_by_day_c(device)
+    felt_c = felt_by_day_c(device)
     parts = []
     for today in range(first_day + int(rng.integers(every_days)), end_day, every_days):
         lead_days = whole_days - today
@@ -129,7 +129,7 @@ def _device_days(prior: FleetPrior, every_days: int, seed: int, device: Device) 
     return parts
 
 
-def _felt_by_day_c(device: Device) -> Floats:
+def felt_by_day_c(device: Device) -> Floats:
     """The mean of the temperatures at which a week's forecast would look each day's hours up."""
     history = device.history
     weather = expected_weather(history, device.climate(history.end_day), history.end_day)
