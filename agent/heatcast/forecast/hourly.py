@@ -7,6 +7,7 @@ It leaves the day's energy alone: trees would learn that from the few cold days 
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from heatcast.core.arrays import Flags, Floats, Ints
 from heatcast.forecast.calendar import is_weekend
 from heatcast.forecast.features import FEATURE_NAMES, PumpState, build_rows
 from heatcast.forecast.history import History
+from heatcast.forecast.loads import KIND_SHARES
 from heatcast.forecast.periods import single_days
 from heatcast.forecast.signature import SIZE_TERMS, Term, signature_terms
 
@@ -24,16 +26,18 @@ class Memory(NamedTuple):
 
     days: float  # a day that is this much older counts 1/e as much
     width_c: float  # of the bell curve over felt temperature
-    other_kind: float  # what a weekday counts for a weekend, and the reverse
 
 
 # Short memories follow a changed timer, and long ones average chance out and recall last winter.
-# These were chosen by trial on `swiss-pumps`, where each is near a flat optimum.
+# These are rounded from a few trials on `swiss-pumps`.
 _MEMORIES = {
-    "short": Memory(6, 5.5, 0.5),
-    "medium": Memory(22, 4, 0.15),
-    "long": Memory(200, 2.5, 0.1),
+    "short": Memory(6, 5.5),
+    "medium": Memory(22, 4),
+    "long": Memory(200, 2.5),
 }
+# A weekly rhythm is seen only once a week, so it takes many weeks to tell it from chance.
+_WEEKLY_MEMORY = Memory(120, 5)
+_CHANCE_WEIGHT = 3  # an effect of 1.7 standard errors is believed by half
 _OF_A_MEMORY = ("profile", "level", "gap_c", "days", "scatter", "peak")
 _OF_THE_DAY = (
     "baseline",
@@ -117,10 +121,14 @@ def hour_rows(
         profiles_kw = {}
         variances = []
         off_level_kw = past.kw - past.kw.mean(axis=1, keepdims=True)
+        weights = partial(_weights, past, day - state.today, felt_c)
+        weekend_kw = _weekend_effect_kw(past, weights(_WEEKLY_MEMORY))
         for name, memory in _MEMORIES.items():
-            weight, any_kind = _weights(memory, past, day - state.today, felt_c, weekend)
-            seen_kw = weight @ past.kw
-            level_kw = any_kind @ past.kw.mean(axis=1, keepdims=True)
+            weight = weights(memory)
+            weekend_share = (weight @ is_weekend(past.day))[:, None]
+            week_kw = weight @ past.kw + (KIND_SHARES[1] - weekend_share) * weekend_kw
+            seen_kw = np.maximum(week_kw + (weekend[:, None] - KIND_SHARES[1]) * weekend_kw, 0)
+            level_kw = np.maximum(week_kw, 0).mean(axis=1, keepdims=True)
             profiles_kw[name] = at_level(seen_kw, level_kw, day_kw, usual_shape)
             variance = np.maximum(weight @ off_level_kw**2 - (weight @ off_level_kw) ** 2, 0)
             days = np.minimum(1 / (weight**2).sum(axis=1, keepdims=True), _MOST_DAYS)
@@ -170,17 +178,32 @@ def at_level(kw: Floats, level_kw: Floats, wanted_kw: Floats, usual_shape: Float
     )
 
 
-def _weights(
-    memory: Memory, past: HourlyDays, lead_days: Ints, felt_c: Floats, weekend: Flags
-) -> tuple[Floats, Floats]:
-    """[day, past day], summing to 1: with regard to the kind of day, and without."""
-    distance = (felt_c[:, None] - past.felt_c) / memory.width_c
+def _weights(past: HourlyDays, lead_days: Ints, felt_c: Floats, memory: Memory) -> Floats:
+    """[day, past day], summing to 1."""
     # Beyond the coming week, it matters less and less how recent a past day is.
     memory_days = memory.days + np.maximum(lead_days - 7, 0)[:, None]
+    distance = (felt_c[:, None] - past.felt_c) / memory.width_c
     log_weight = past.day / memory_days - distance**2 / 2
-    any_kind = np.exp(log_weight - log_weight.max(axis=1, keepdims=True))
-    weight = any_kind * np.where(weekend[:, None] == is_weekend(past.day), 1, memory.other_kind)
-    return weight / weight.sum(axis=1)[:, None], any_kind / any_kind.sum(axis=1)[:, None]
+    weight = np.exp(log_weight - log_weight.max(axis=1, keepdims=True))
+    return np.asarray(weight / weight.sum(axis=1, keepdims=True))
+
+
+def _weekend_effect_kw(past: HourlyDays, weight: Floats) -> Floats:
+    """[day, hour]: weekends less weekdays, as far as that stands out from chance."""
+    weekend = is_weekend(past.day)
+    if weekend.all() or not weekend.any():
+        return np.zeros((len(weight), 24))
+    means_kw = []
+    chance = _TINY_KW
+    for kind in (~weekend, weekend):
+        share = (weight + _TINY_KW) * kind
+        share /= share.sum(axis=1, keepdims=True)
+        means_kw.append(mean_kw := share @ past.kw)
+        # The variance of a mean. With a single day, it is as doubtful as it is large.
+        one_in = (share**2).sum(axis=1, keepdims=True)
+        chance += one_in * (share @ past.kw**2 - (1 - one_in**2) * mean_kw**2)
+    effect_kw = means_kw[1] - means_kw[0]
+    return np.asarray(effect_kw * effect_kw**2 / (effect_kw**2 + _CHANCE_WEIGHT * chance))
 
 
 def _cooling_share(state: PumpState, day: Ints, felt_c: Floats) -> Floats:
