@@ -140,7 +140,7 @@ def test_peaks_coincide_hour_by_hour_and_give_the_headroom(db, tmp_path):
         "Feeders with pumps but no capacity: unrated",
         "Feeders without a headroom, as other_load_kw is blank: blank",
     ]
-    assert "only on a design-cold day" in heatcast("report", "--db", db, "--capacities", capacities)
+    assert "in the worst spell" in heatcast("report", "--db", db, "--capacities", capacities)
 
 
 def test_the_months_in_which_a_feeder_is_over(db, tmp_path):
