@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import closing
 from functools import cache
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -16,6 +17,7 @@ from support.gateway import Gateway
 from support.mosquitto import Mosquitto, find_mosquitto
 from support.postgres import Postgres, find_postgres
 from support.trainer import prepare, trainer
+from support.weather import WeatherServer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -141,3 +143,12 @@ def browser():
 def strace():
     need(shutil.which("strace"), "strace is not installed")
     return "strace"
+
+
+@pytest.fixture
+def sky(monkeypatch):
+    """A weather server, whose `now_s` is also this process's time."""
+    monkeypatch.delenv("HEATCAST_WEATHER_KEY", raising=False)
+    with closing(WeatherServer()) as server:
+        monkeypatch.setattr("time.time", lambda: server.now_s)
+        yield server

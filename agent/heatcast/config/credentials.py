@@ -1,30 +1,46 @@
-"""A broker's credentials and TLS. Passwords go from here to the socket, and nowhere else."""
+"""Credentials and TLS. Passwords and keys go from here to the socket, and nowhere else."""
 
 import ipaddress
 import os
+import re
 import ssl
 from pathlib import Path
+from urllib.parse import urlsplit
 
-from heatcast.config.schema import Broker
+from heatcast.config.schema import Broker, WeatherService
 from heatcast.core.errors import ConfigError
 
 
 def password(broker: Broker) -> str | None:
     """Read it from the environment or its file; None if the broker has neither."""
-    if broker.password_env is not None:
-        if broker.password_env not in os.environ:
-            raise ConfigError("password_env: no environment variable of that name is set")
-        return os.environ[broker.password_env]
-    if broker.password_file is None:
+    return _secret("password", broker.password_file, broker.password_env)
+
+
+def api_key(service: WeatherService) -> str | None:
+    """Likewise. Raises ConfigError rather than let it leave this machine unencrypted."""
+    if (key := _secret("api_key", service.api_key_file, service.api_key_env)) is None:
+        return None
+    if not re.fullmatch(r"[!-~]{1,200}", key.strip()):
+        raise ConfigError("the API key must be one word of ASCII characters")
+    root = urlsplit(service.url or "")
+    if root.scheme == "http" and not is_loopback(root.hostname or ""):
+        raise ConfigError(f"the API key for {root.hostname} would travel unencrypted; use https://")
+    return key.strip()
+
+
+def _secret(name: str, file: str | None, variable: str | None) -> str | None:
+    if variable is not None:
+        if variable not in os.environ:
+            raise ConfigError(f"{name}_env: no environment variable of that name is set")
+        return os.environ[variable]
+    if file is None:
         return None
     try:
-        return Path(broker.password_file).read_text("utf-8-sig").rstrip("\r\n")
+        return Path(file).read_text("utf-8-sig").rstrip("\r\n")
     except OSError as error:
-        raise ConfigError(
-            f"password_file: cannot read {broker.password_file}: {error.strerror}"
-        ) from None
+        raise ConfigError(f"{name}_file: cannot read {file}: {error.strerror}") from None
     except UnicodeDecodeError:
-        raise ConfigError(f"password_file: {broker.password_file} is not UTF-8 text") from None
+        raise ConfigError(f"{name}_file: {file} is not UTF-8 text") from None
 
 
 def tls_context(broker: Broker) -> ssl.SSLContext | None:

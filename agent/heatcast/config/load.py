@@ -19,6 +19,7 @@ def load_config(path: Path) -> Config:
         (config, ("state_dir", "presets_dir")),
         (config.forecast, ("model",)),
         *((broker, _BROKER_PATHS) for broker in (config.broker, config.uplink) if broker),
+        *([(config.weather, ("api_key_file",))] if config.weather else []),
         *((pump, ("climate",)) for pump in config.pump),
         *((pump.virtual_meter, ("model",)) for pump in config.pump if pump.virtual_meter),
     ]

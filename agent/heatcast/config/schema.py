@@ -12,6 +12,7 @@ from msgspec import Meta
 
 from heatcast.core.errors import ConfigError, RuleError
 from heatcast.core.units import ENERGY, conversion, parse_duration_s
+from heatcast.core.weather_message import Provider
 
 Key = str | int
 FieldPath = Key | list[Key]
@@ -22,6 +23,7 @@ DEFAULT_UPDATE_TOPIC = "heatcast/v1/model"
 
 _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:-]{0,63}")
 _SIGNAL = re.compile(r"[a-z][a-z0-9_]{0,39}")
+_SERVER_ROOT = re.compile(r"https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?(/[^\s?#@]*)?")
 _KNOWN_SIGNALS = ("power", "counter", "energy", "outdoor_temp")
 _OUTDOOR_NAMES = ("outside_temp", "outdoor", "outdoor_temp_c", "outdoor_temperature")
 
@@ -89,6 +91,7 @@ class Forecasting(Section, kw_only=True):
     every: str = "6h"
     model: str | None = None
     outlook_from: Literal["uplink", "broker"] = "uplink"
+    feeder_weather: bool = True
 
     def __post_init__(self) -> None:
         self.check_durations("every")
@@ -216,6 +219,28 @@ class Metrics(Section, kw_only=True):
     port: Annotated[int, Meta(ge=1, le=65535)] = 9464
 
 
+class WeatherService(Section, kw_only=True):
+    provider: Provider = "open-meteo"
+    url: str | None = None
+    api_key_file: str | None = None
+    api_key_env: str | None = None
+    contact: str | None = None
+
+    def __post_init__(self) -> None:
+        # The URL is never quoted: it may hold a key.
+        if self.url is not None and not _SERVER_ROOT.fullmatch(self.url):
+            raise ValueError('url: must look like "https://host:8080", with no login or query')
+        if self.api_key_file and self.api_key_env:
+            raise ValueError("api_key_env: give this or api_key_file, not both")
+        if self.contact is not None and not re.fullmatch(r"[ -~]{3,200}", self.contact):
+            raise ValueError("contact: must be an e-mail address or a site, in ASCII")
+        if self.provider == "met-norway":
+            if self.api_key_file or self.api_key_env:
+                raise ValueError("provider: met-norway takes no key")
+            if not (self.contact or self.url):
+                raise ValueError("contact: MET Norway requires your e-mail address or site")
+
+
 class Config(Section, kw_only=True):
     state_dir: str = "state"
     gateway_id: str | None = None
@@ -227,6 +252,7 @@ class Config(Section, kw_only=True):
     home_assistant: HomeAssistant = msgspec.field(default_factory=HomeAssistant)
     updates: Updates | None = None
     metrics: Metrics | None = None
+    weather: WeatherService | None = None
     pump: Annotated[list[Pump], Meta(min_length=1)]
 
     def __post_init__(self) -> None:

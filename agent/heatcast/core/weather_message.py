@@ -1,8 +1,9 @@
 """The weather as it is stored and published: outlooks, and records of past days."""
 
 from datetime import date, datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
+import msgspec
 from msgspec import Meta, Struct
 
 from heatcast.core.units import OUTDOOR_RANGE_C
@@ -11,9 +12,13 @@ MAX_OUTLOOK_DAYS = 400  # more than the twelve months of a forecast
 MAX_OUTLOOK_HOURS = 24 * 32
 MAX_RECORD_DAYS = 366 * 30
 
+REFRESH_EVERY_S = 3 * 3600  # weather models run every three to six hours
+RETRY_AFTER_S = 1800
+
 Provider = Literal["open-meteo", "met-norway"]
 OutdoorTemp = Annotated[float, Meta(ge=OUTDOOR_RANGE_C[0], le=OUTDOOR_RANGE_C[1])]
 Moment = Annotated[datetime, Meta(tz=True)]
+_T = TypeVar("_T")
 
 
 class OutlookDay(Struct):
@@ -61,6 +66,9 @@ class Credit(Struct, frozen=True):
     text: str
     url: str
 
+    def __str__(self) -> str:
+        return f"{self.text} ({self.url})"
+
 
 _CREDITS = {
     "open-meteo": Credit("Weather data by Open-Meteo.com, CC BY 4.0", "https://open-meteo.com/"),
@@ -74,3 +82,11 @@ _CREDITS = {
 def credits_of(*providers: str | None) -> list[Credit]:
     """Each of these providers' credits, once."""
     return [credit for name, credit in _CREDITS.items() if name in providers]
+
+
+def decoded(stored: bytes | None, kind: type[_T]) -> _T | None:
+    """None also for what cannot be read, since weather can be fetched or received again."""
+    try:
+        return msgspec.json.decode(stored or b"", type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return None

@@ -1,5 +1,6 @@
-"""Files of daily mean temperatures: climate records and outlooks."""
+"""Files of daily mean temperatures, and the climates that such records give."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,10 +9,12 @@ import numpy as np
 from heatcast.core.arrays import Floats, Ints
 from heatcast.core.errors import InputFileError
 from heatcast.core.units import OUTDOOR_RANGE_C
+from heatcast.core.weather_message import RecordMessage
 from heatcast.files.columns import read_numbers, read_times
-from heatcast.files.table import open_table
+from heatcast.files.table import Table, open_table
 from heatcast.forecast.calendar import date_of
 from heatcast.forecast.climate import Climate, built_in_climate, covers_the_year, fit_climate
+from heatcast.forecast.given_weather import MIN_CLIMATE_DAYS, recorded_days
 
 
 @dataclass(frozen=True)
@@ -22,10 +25,16 @@ class DailyTemperatures:
 
 def read_daily_temperatures(path: Path) -> DailyTemperatures:
     """Read the columns `date` and `outdoor_temp_c`, leaving out rows that lack either."""
-    table = open_table(path, ["date", "outdoor_temp_c"])
-    temp_c = read_numbers(table, "outdoor_temp_c").strict()
+    names = "date", "outdoor_temp_c"
+    return daily_temperatures(open_table(path, names), *names)
+
+
+def daily_temperatures(table: Table, date_name: str, temp_name: str) -> DailyTemperatures:
+    """The same from any two columns of a table."""
+    path = table.path
+    temp_c = read_numbers(table, temp_name).strict()
     # A local midnight that is written with its zone is the evening before in UTC.
-    times = read_times(table, "date")
+    times = read_times(table, date_name)
     days = np.floor(times.strict() / 86400 + 11.5 / 24 * times.zoned)
     known = ~np.isnan(temp_c + days)
     rows = np.unique(np.column_stack([days[known], temp_c[known]]), axis=0)
@@ -36,23 +45,36 @@ def read_daily_temperatures(path: Path) -> DailyTemperatures:
         raise InputFileError(
             f"{path} has two temperatures for {date_of(twice[0])}; give daily means"
         )
+    refuse_absurd(path, temp_c, lambda row: date_of(days[row]))
+    return DailyTemperatures(days, temp_c)
+
+
+def refuse_absurd(path: Path, temp_c: Floats, when: Callable[[int], object]) -> None:
+    """Raise InputFileError for a value that is no outdoor temperature. `when` dates its row."""
     low_c, high_c = OUTDOOR_RANGE_C
     if len(odd := np.flatnonzero((temp_c < low_c) | (temp_c > high_c))):
         raise InputFileError(
-            f"{path}: {temp_c[odd[0]]:g} on {date_of(days[odd[0]])} is not a temperature between "
+            f"{path}: {temp_c[odd[0]]:g} on {when(odd[0])} is not a temperature between "
             f"{low_c:g} and {high_c:g} °C; leave a missing one empty"
         )
-    return DailyTemperatures(days, temp_c)
 
 
 class ClimateSource:
     """A site's climate as it could be known on a given day."""
 
-    def __init__(self, path: Path | None) -> None:
-        self.record = None if path is None else read_daily_temperatures(path)
+    def __init__(self, source: Path | RecordMessage | None) -> None:
+        self.record: DailyTemperatures | None = None
         self._fitted: dict[int, Climate | None] = {}
-        if self.record is not None and not covers_the_year(self.record.days):
-            raise InputFileError(f"{path}: a climate needs at least 20 days of each calendar month")
+        self._least_days = 0
+        if isinstance(source, RecordMessage):
+            self.record = DailyTemperatures(*recorded_days(source))
+            self._least_days = MIN_CLIMATE_DAYS
+        elif source is not None:
+            self.record = read_daily_temperatures(source)
+            if not covers_the_year(self.record.days):
+                raise InputFileError(
+                    f"{source}: a climate needs at least 20 days of each calendar month"
+                )
 
     def on(self, today: int, latitude: float, longitude: float) -> Climate:
         """Fit the record's days before `today`; the built-in normals serve if they are too few."""
@@ -61,5 +83,6 @@ class ClimateSource:
         known = int(np.searchsorted(self.record.days, today))
         if known not in self._fitted:
             days, temp_c = self.record.days[:known], self.record.temp_c[:known]
-            self._fitted[known] = fit_climate(days, temp_c) if covers_the_year(days) else None
+            enough = known >= self._least_days and covers_the_year(days)
+            self._fitted[known] = fit_climate(days, temp_c) if enough else None
         return self._fitted[known] or built_in_climate(latitude, longitude)

@@ -1,11 +1,12 @@
 """The temperatures that a forecast assumes: measured where known, a distribution elsewhere."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from heatcast.core.arrays import Floats, Ints
+from heatcast.forecast.calendar import DAYS_PER_YEAR
 from heatcast.forecast.climate import Climate
 from heatcast.forecast.history import History
 
@@ -15,6 +16,13 @@ PERSISTENCE_DAYS = 4.0
 OUTLOOK_HALF_WEIGHT_DAYS = 10.0
 # Outlooks come daily. This bridges a weekend's outage, and then drops a feed that has stopped.
 OUTLOOK_MAX_AGE_DAYS = 3
+# Seasonal outlooks have little skill outside the tropics. As a judgement, this share of an anomaly
+# is believed at first, and half of that after so many days.
+_SEASONAL_WEIGHT = 0.4
+_SEASONAL_HALF_WEIGHT_DAYS = 90
+# An anomaly is from the model's own climate, taken to be that of about 2005. So it holds the
+# warming since then, which our normals have already.
+_SEASONAL_CLIMATE_DAY = 35 * DAYS_PER_YEAR
 
 # A building's mass makes today's load depend on the last few days. These weights, today's first,
 # are a judgement: each is about half of the one before. A longer memory suits heavier buildings.
@@ -46,6 +54,7 @@ class Outlook:
     issued_day: int
     days: Ints
     temp_c: Floats
+    anomaly_c: dict[int, float] = field(default_factory=dict)  # seasonal, by a month's first day
 
 
 class Seasons(NamedTuple):
@@ -119,18 +128,20 @@ def expected_weather(
     trust = (~np.isnan(anomaly_c)).astype(float)  # the share of a departure that is believed
 
     in_outlook = np.zeros(len(days), dtype=bool)
+    seasonal_c: Floats = np.zeros(len(days))
     if outlook is not None and 0 <= today - outlook.issued_day <= OUTLOOK_MAX_AGE_DAYS:
         in_outlook = np.isin(days, outlook.days) & (days >= today) & (trust == 0)
         lead_days = days[in_outlook] - outlook.issued_day
         trust[in_outlook] = 0.5 ** ((lead_days / OUTLOOK_HALF_WEIGHT_DAYS) ** 2)
         outlook_c = np.interp(days[in_outlook], outlook.days, outlook.temp_c) + sensor_bias_c
         anomaly_c[in_outlook] = outlook_c - normal_c[in_outlook]
+        seasonal_c = _seasonal_c(outlook, climate, days) * (days >= today)
 
     # Each day without a temperature inherits a fading share of the last one's departure.
     position = np.arange(len(days))
     last = np.maximum.accumulate(np.where(trust > 0, position, 0))
     trust = trust[last] * np.exp((last - position) / PERSISTENCE_DAYS)
-    temp_c = normal_c + trust * np.nan_to_num(anomaly_c[last])
+    temp_c = normal_c + trust * np.nan_to_num(anomaly_c[last]) + (1 - trust) * seasonal_c
 
     padded_c = np.concatenate([np.full(len(_MEMORY) - 1, temp_c[0]), temp_c])
     return Weather(
@@ -144,3 +155,13 @@ def expected_weather(
         outlook_days=int(in_outlook.sum()),
         seasons=Seasons(float(air_normal_c.min()), float(air_normal_c.max())),
     )
+
+
+def _seasonal_c(outlook: Outlook, climate: Climate, days: Ints) -> Floats:
+    """How far the seasonal outlook moves each day from its normal."""
+    month_starts = days.astype("datetime64[D]").astype("datetime64[M]").astype("datetime64[D]")
+    anomaly_c = [outlook.anomaly_c.get(day, np.nan) for day in month_starts.astype(int).tolist()]
+    warming_c = climate.warming_c_per_year * (days - _SEASONAL_CLIMATE_DAY) / DAYS_PER_YEAR
+    lead_days = np.maximum(days - outlook.issued_day, 0)
+    weight = _SEASONAL_WEIGHT * 0.5 ** (lead_days / _SEASONAL_HALF_WEIGHT_DAYS)
+    return np.asarray(np.nan_to_num(weight * (np.array(anomaly_c) - warming_c)))

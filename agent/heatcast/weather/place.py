@@ -36,6 +36,17 @@ class Point(NamedTuple):
         return 3600 * round(self.longitude / 15)
 
 
+def checked_point(latitude: float | None, longitude: float | None) -> Point | None:
+    """None if both are absent. Raises ValueError unless they are a place on Earth."""
+    if latitude is None and longitude is None:
+        return None
+    if latitude is None or longitude is None:
+        raise ValueError("give both, or neither")
+    if not (abs(latitude) <= 90 and abs(longitude) <= 180):
+        raise ValueError("give degrees, from -90 to 90 and from -180 to 180")
+    return Point(latitude, longitude)
+
+
 class Fetched(Struct):
     """What was last asked for a place, so that nothing is asked for again too soon."""
 
