@@ -1,7 +1,6 @@
 """Commands about forecasts."""
 
 import time
-from datetime import UTC, datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -9,9 +8,11 @@ import click
 import msgspec
 
 from heatcast.cli.common import FILE, config_option, json_option, pump_option
-from heatcast.config.schema import Config
-from heatcast.core.errors import HeatcastError, InputFileError
-from heatcast.core.timestamps import PLAUSIBLE_S, local_readings_s, parse_time
+from heatcast.config.schema import Config, check_topic, zone_name
+from heatcast.core.errors import HeatcastError
+from heatcast.core.timestamps import PLAUSIBLE_S, iso, local_readings_s, parse_time
+from heatcast.core.weather_message import RecordMessage, credits_of, decoded
+from heatcast.store import outlooks
 from heatcast.store.database import Database
 
 
@@ -19,30 +20,56 @@ from heatcast.store.database import Database
 @config_option
 @pump_option
 @click.option("--at", metavar="TIME", help="Forecast as of this time; local if it has no zone.")
+@click.option("--hours", is_flag=True, help="Show the next 168 hours.")
 @json_option
-def forecast(config: Config, pump_id: str | None, at: str | None, as_json: bool) -> None:
+def forecast(
+    config: Config, pump_id: str | None, at: str | None, hours: bool, as_json: bool
+) -> None:
     """Show the forecast that the daemon would publish."""
     from heatcast.core.forecast_text import describe
     from heatcast.issuing.issuer import Issuer
+    from heatcast.issuing.own_week import own_week, week_table
 
     pump = config.find_pump(pump_id)
     issued_s = time.time() if at is None else moment_s(at, pump.zone)
     with Database(config.state_dir) as database:
         message = Issuer(config, database).issue(pump, issued_s, in_hindsight=at is not None)
-    click.echo(msgspec.json.encode(message) if as_json else describe(message))
+        found = outlooks.for_pump(database, config, pump, issued_s)
+        record = decoded(outlooks.record_for_pump(database, config, pump), RecordMessage)
+    week = own_week(message, found) if hours else None
+    if as_json:
+        more = {"week": week} if week else {}
+        click.echo(msgspec.json.encode(msgspec.structs.asdict(message) | more))
+        return
+    click.echo(week_table(week, pump.zone) + "\n" if week else describe(message))
+    if found:
+        found_s = found.issued_at.timestamp()
+        click.echo(f"Outlook: from {iso(found_s)}, {(issued_s - found_s) / 3600:,.0f} h old.")
+    elif week:
+        click.echo("There is no outlook, so these are the climate's temperatures.")
+    providers = record.providers if record else []
+    for credit in credits_of(found.provider if found else None, *providers):
+        click.echo(credit)
 
 
 @click.command()
 @click.argument("file", type=FILE)
 @config_option
 @click.option("--topic", help="Default: the pumps' outlook_topic, if they have one in common.")
-def outlook(file: Path, config: Config, topic: str | None) -> None:
-    """Publish a weather outlook from a CSV file of date and outdoor_temp_c."""
-    from heatcast.config.schema import check_topic
-    from heatcast.files.temperatures import read_daily_temperatures
-    from heatcast.forecast.calendar import date_of
+@click.option("--time-column", metavar="NAME", help="Default: time, date or the like.")
+@click.option("--temp-column", metavar="NAME", help="In °C. Default: outdoor_temp_c or the like.")
+@click.option("--timezone", help="Of times that give none. Default: the first pump's.")
+def outlook(
+    file: Path,
+    config: Config,
+    topic: str | None,
+    time_column: str | None,
+    temp_column: str | None,
+    timezone: str | None,
+) -> None:
+    """Publish a weather outlook from a CSV file of daily means or hourly temperatures."""
+    from heatcast.files.outlook_file import read_outlook
     from heatcast.mqtt.visit import visit
-    from heatcast.store.outlooks import MAX_DAYS, OutlookDay, OutlookMessage
 
     topics = (
         {topic} if topic else {pump.outlook_topic for pump in config.pump if pump.outlook_topic}
@@ -51,23 +78,18 @@ def outlook(file: Path, config: Config, topic: str | None) -> None:
         raise HeatcastError("give --topic, or set the same outlook_topic for the pumps")
     topic = topics.pop()
     check_topic("--topic", topic)
-    now = datetime.now(UTC).replace(microsecond=0)
-    record = read_daily_temperatures(file)
-    days = [
-        OutlookDay(date_of(day), float(c))
-        for day, c in zip(record.days, record.temp_c, strict=True)
-    ]
-    # Yesterday in UTC is still today further west.
-    days = [day for day in days if (day.date - now.date()).days >= -1][:MAX_DAYS]
-    if not days:
-        raise InputFileError(f"{file} has only past dates, so it is no outlook")
+    try:
+        zone = ZoneInfo(zone_name(timezone)) if timezone else config.pump[0].zone
+    except ValueError as error:
+        raise HeatcastError(f"--{error}") from None
+    message = read_outlook(file, time_column, temp_column, zone, time.time())
     name = config.forecast.outlook_from
     with visit(name, config.operator_broker if name == "uplink" else config.broker) as link:
-        if problem := link.publish_and_wait(
-            topic, msgspec.json.encode(OutlookMessage(1, now, days))
-        ):
+        if problem := link.publish_and_wait(topic, msgspec.json.encode(message)):
             raise HeatcastError(f"cannot publish to {topic}: {problem}")
-    click.echo(f"Published {len(days)} days, {days[0].date} to {days[-1].date}, to {topic}")
+    days = message.days
+    span = f"{len(days)} days" + (" by the hour" if message.hours else "")
+    click.echo(f"Published {span}, {days[0].date} to {days[-1].date}, to {topic}")
 
 
 def moment_s(text: str, zone: ZoneInfo) -> float:

@@ -70,6 +70,9 @@ class Intake:
     def on_outlook(self, message: MQTTMessage) -> None:
         with self._lock:
             self._handle(message)
+            # Save it soon, since a forecast may have to follow.
+            soon_s = self._monotonic() - SAVE_EVERY_S + _ACKNOWLEDGE_WITHIN_S
+            self._saved_all_s = min(self._saved_all_s, soon_s)
 
     def on_broker_lost(self) -> None:
         with self._lock:

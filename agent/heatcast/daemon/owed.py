@@ -6,7 +6,7 @@ from heatcast.config.schema import Pump
 from heatcast.ingest.decode import EARLIEST_REAL_TIME_S
 from heatcast.store.forecasts import LastIssue
 
-_NEWS_AFTER_S = 10  # a stream of new hours must not start a worker for each one
+NEWS_AFTER_S = 10  # a stream of new hours or outlooks must not start a worker for each one
 
 
 def is_owed(
@@ -31,4 +31,4 @@ def is_owed(
     new_hours = hours_added - last.hours_added
     # History counts as news once it has grown by half, and by at least a day.
     news = new_hours > max(last.hours_added / 2, 24) or (new_hours > 0 and last.status != "live")
-    return news and now_s - last.issued_s >= _NEWS_AFTER_S
+    return news and now_s - last.issued_s >= NEWS_AFTER_S

@@ -13,9 +13,10 @@ from msgspec.structs import replace
 from heatcast.config.schema import Config
 from heatcast.core.timestamps import Clock
 from heatcast.core.units import parse_duration_s
-from heatcast.daemon.owed import is_owed
+from heatcast.daemon.owed import NEWS_AFTER_S, is_owed
 from heatcast.daemon.runner import Runner
 from heatcast.daemon.updates import Updates
+from heatcast.daemon.weather import WeatherWatch
 from heatcast.ingest.recorder import TRUST_CLOCK_AFTER_S
 from heatcast.issuing.job import Answer, Job
 from heatcast.store import forecasts
@@ -23,7 +24,7 @@ from heatcast.store.database import Database
 
 log = logging.getLogger(__name__)
 
-_ASK_EVERY_S = 5  # asking costs two small queries
+_ASK_EVERY_S = 5  # asking costs a few small queries
 _RETRY_S = 300  # for one pump; each try starts a worker
 _STORE_RETRY_S = 60  # sooner, since all pumps wait
 
@@ -57,6 +58,7 @@ class Schedule:
         self.runs = 0
         self._runner = Runner()
         self.updates = Updates(config, self._runner)
+        self.weather = WeatherWatch(config, database, self._runner, clock())
         self._scheduler = BackgroundScheduler(timezone=UTC)
         # It would warn each time that it skips the question because forecasts are under way.
         logging.getLogger("apscheduler").setLevel(logging.ERROR)
@@ -84,11 +86,12 @@ class Schedule:
             self._scheduler.shutdown()
 
     def issue_owed(self) -> None:
-        """Try a waiting model update, then forecast the pumps that are due."""
+        """Try a waiting model update, fetch the weather, and forecast the pumps that are due."""
         if self._monotonic() < self._retry_s.get("", 0):
             return
         try:
             new_model = self.updates.try_waiting(self._clock(), self._monotonic())
+            self.weather.fetch_if_due(self._clock(), self._monotonic())
             if pump_ids := self._owed(0 if new_model else self._every_s):
                 self._before()
                 self._issue(pump_ids)
@@ -105,11 +108,19 @@ class Schedule:
         if all(issue.issued_s <= now_s for issue in last.values()):
             self._clock_sound_s = monotonic_s
         trust_clock = monotonic_s - self._clock_sound_s > TRUST_CLOCK_AFTER_S
+        soon_s = dict.fromkeys(self.weather.changed_pumps(now_s), min(every_s, NEWS_AFTER_S))
         return [
             pump.id
             for pump in self._config.pump
             if monotonic_s >= self._retry_s.get(pump.id, 0)
-            and is_owed(pump, last.get(pump.id), added.get(pump.id, 0), every_s, now_s, trust_clock)
+            and is_owed(
+                pump,
+                last.get(pump.id),
+                added.get(pump.id, 0),
+                soon_s.get(pump.id, every_s),
+                now_s,
+                trust_clock,
+            )
         ]
 
     def _issue(self, pump_ids: list[str]) -> None:
@@ -141,6 +152,7 @@ class Schedule:
             else:
                 forecasts.record(self._database, answer.forecast, added.get(answer.pump_id, 0))
                 self.problems.pop(answer.pump_id, None)
+                self.weather.issued(answer.pump_id)
         self.runs += 1
         return failed
 

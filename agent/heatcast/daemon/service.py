@@ -53,7 +53,7 @@ class Daemon:
 
         outlooks = {config.forecast.outlook_from: sorted(pipeline.outlook_topics)}
         self.broker = self._broker_link(pipeline.sensor_topics + outlooks.get("broker", []))
-        self.uplink = self._uplink_link(outlooks.get("uplink", []))
+        self.uplink = self._uplink_link(outlooks.get("uplink", []), pipeline.feeder_topics)
         self.intake.in_flight_limit = lambda: self.broker.in_flight_limit
         forecasts.withdraw_other_pumps(database, config)
         self.sender = Sender(database, self.uplink)
@@ -109,8 +109,9 @@ class Daemon:
         )
         return Link("broker", self._config.broker, session, monotonic=self._monotonic)
 
-    def _uplink_link(self, outlook_topics: list[str]) -> Link:
+    def _uplink_link(self, outlook_topics: list[str], feeder_topics: list[str]) -> Link:
         update_topics = [self._config.updates.topic] if self._config.updates else []
+        optional_topics = [topic for topic in feeder_topics if topic not in outlook_topics]
 
         def on_message(_client: Client, message: MQTTMessage) -> None:
             if message.topic in update_topics:
@@ -120,7 +121,8 @@ class Daemon:
 
         session = Session(
             client_id=f"heatcast-{self._gateway_id}-{secrets.token_hex(4)}",
-            topics=outlook_topics + update_topics,
+            topics=outlook_topics + update_topics + optional_topics,
+            optional_topics=optional_topics,
             will=offline_health(self._gateway_id),
             max_packet_bytes=MAX_UPDATE_BYTES + 2048,  # with room for the topic and header
             on_message=on_message,
@@ -135,6 +137,7 @@ class Daemon:
             Problem("store_failing", "critical", self.intake.problem),
             Problem("publish_refused", "critical", self.sender.problem),
             Problem("update_refused", "warning", self.schedule.updates.problem),
+            Problem("weather_failed", "warning", self.schedule.weather.problem),
             *(
                 Problem("subscription_refused", "warning", f"{link.name} refused {topic}")
                 for link in (broker, uplink)

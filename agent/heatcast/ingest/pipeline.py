@@ -12,7 +12,9 @@ import msgspec
 
 from heatcast.config.schema import Config, Pump
 from heatcast.config.streams import Stream, configured_streams
+from heatcast.core.feeder_names import record_topic
 from heatcast.core.units import parse_duration_s
+from heatcast.core.weather_message import OutlookMessage, RecordMessage
 from heatcast.ingest import decode
 from heatcast.ingest.decode import Reason, Rejected
 from heatcast.ingest.recorder import Progress, Recorder
@@ -47,7 +49,11 @@ class Pipeline:
         self._by_topic: dict[str, list[_Feed]] = defaultdict(list)
         self._by_availability: dict[str, list[_Feed]] = defaultdict(list)
         self.outlook_topics = {pump.outlook_topic for pump in config.pump if pump.outlook_topic}
-        self._outlooks: dict[str, outlooks.OutlookMessage] = {}
+        shared = {topic for pump in config.pump for topic in outlooks.feeder_topics(config, pump)}
+        self._outlook_of = {record_topic(topic): topic for topic in shared}  # by record topic
+        self._any_outlook_topics = self.outlook_topics | shared
+        self._outlooks: dict[str, OutlookMessage] = {}
+        self._records: dict[str, bytes] = {}  # both by their outlook's topic, until they are saved
         self._changed: set[_Feed] = set()
         self.streams = configured_streams(config)
         self.feeds: list[_Feed] = []
@@ -60,6 +66,11 @@ class Pipeline:
     @property
     def sensor_topics(self) -> list[str]:
         return sorted({*self._by_topic, *self._by_availability})
+
+    @property
+    def feeder_topics(self) -> list[str]:
+        """Where the operator may publish weather for these pumps."""
+        return sorted({*self._outlook_of, *self._outlook_of.values()})
 
     @property
     def unsaved_hours(self) -> int:
@@ -88,8 +99,7 @@ class Pipeline:
             for feed in self._by_availability[topic]:
                 feed.recorder.lost_contact(arrival_s, device_said_so=True)
                 self._changed.add(feed)
-        if topic in self.outlook_topics and (found := outlooks.accept(topic, payload, arrival_s)):
-            self._outlooks[topic] = outlooks.newer(found, self._outlooks.get(topic))
+        self._take_weather(topic, payload, arrival_s)
         return early
 
     def lost_broker(self, now_s: float) -> None:
@@ -120,11 +130,14 @@ class Pipeline:
                 hours.update_summaries(self._database, pump_id, starts_s, max_kw)
             for topic, message in self._outlooks.items():
                 outlooks.store(self._database, topic, message, now_s)
+            for topic, record in self._records.items():
+                outlooks.store_record(self._database, topic, record)
         for feed, progress in previewed.items():
             feed.recorder.progress = progress
             feed.recorder.hours.clear()
         self._changed = set()
         self._outlooks = {}
+        self._records = {}
 
     def prune(self) -> None:
         """Drop the hours that are older than `storage.keep`."""
@@ -148,6 +161,15 @@ class Pipeline:
         self._by_topic[stream.topic].append(feed)
         for topic in stream.availability_topics:
             self._by_availability[topic].append(feed)
+
+    def _take_weather(self, topic: str, payload: bytes, arrival_s: float) -> None:
+        if topic in self._any_outlook_topics:
+            if outlook := outlooks.accept(topic, payload, arrival_s, OutlookMessage):
+                self._outlooks[topic] = outlooks.newer(outlook, self._outlooks.get(topic))
+        elif topic in self._outlook_of and (
+            record := outlooks.accept(topic, payload, arrival_s, RecordMessage)
+        ):
+            self._records[self._outlook_of[topic]] = msgspec.json.encode(record)
 
     def _take(self, feed: _Feed, document: Any, arrival_s: float, retained: bool) -> None:
         stream = feed.recorder.stream

@@ -1,11 +1,13 @@
 """All that one forecast rests on, as one value. A gateway and a dataset both provide it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from heatcast.config.schema import Place
 from heatcast.core import message
+from heatcast.files.temperatures import DailyTemperatures
 from heatcast.forecast.calendar import local_day, month_edges
 from heatcast.forecast.climate import Climate
+from heatcast.forecast.given_weather import with_recorded_temps
 from heatcast.forecast.history import History
 from heatcast.forecast.weather import Outlook
 
@@ -18,6 +20,13 @@ class Past:
     last_reading_s: float | None
     estimated: History | None = None  # the virtual meter's part of `history`
     estimated_share: float = 0.0  # of the last year's hours
+
+    def with_temps_from(self, record: DailyTemperatures | None, today: int) -> "Past":
+        """The place's record stands in where the pump has no outdoor sensor."""
+        if record is None:
+            return self
+        filled = with_recorded_temps(self.history, record.days, record.temp_c, today)
+        return replace(self, history=filled)
 
 
 @dataclass(frozen=True, kw_only=True)

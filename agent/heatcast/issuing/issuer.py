@@ -3,21 +3,21 @@
 import sqlite3
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import msgspec
-import numpy as np
 
 from heatcast import __version__
 from heatcast.bundles.bundle import sha256
 from heatcast.bundles.runtime import BundledModel
 from heatcast.config.schema import Config, Pump
 from heatcast.core import message
+from heatcast.core.weather_message import RecordMessage, decoded
 from heatcast.files.temperatures import ClimateSource
-from heatcast.forecast.calendar import day_of, local_day, month_name
+from heatcast.forecast.calendar import local_day, month_name
+from heatcast.forecast.given_weather import daily_outlook
 from heatcast.forecast.prior import Site
-from heatcast.forecast.weather import Outlook
 from heatcast.issuing.compose import compose
 from heatcast.issuing.estimator import Estimator
 from heatcast.issuing.inputs import Inputs, Past, last_month_days
@@ -30,11 +30,13 @@ from heatcast.store.installed import bundle_dir
 
 class Issuer:
     def __init__(self, config: Config, database: Database, model_dir: Path | None = None) -> None:
+        self._config = config
         self._database = database
         self._model = BundledModel(model_dir or bundle_dir(config))
         self._estimator = Estimator(database)
         self._gateway_id = forecasts.gateway_id(database, config)
-        self._climate_source = cache(lambda path: ClimateSource(path and Path(path)))
+        self._climate_source = cache(lambda path: ClimateSource(Path(path)))
+        self._recorded = lru_cache(16)(lambda saved: ClimateSource(decoded(saved, RecordMessage)))
 
     def issue(self, pump: Pump, issued_s: float, in_hindsight: bool = False) -> message.Forecast:
         """`in_hindsight` uses only whole hours, as readings before `issued_s` showed them."""
@@ -49,16 +51,18 @@ class Issuer:
     def _read(self, pump: Pump, issued_s: float, in_hindsight: bool) -> Inputs:
         today = local_day(issued_s, pump.zone)
         last_month_day, _ = last_month_days(today)
-        climates = self._climate_source(pump.climate)
+        recorded = self._recorded(outlooks.record_for_pump(self._database, self._config, pump))
+        climates = self._climate_source(pump.climate) if pump.climate else recorded
+        outlook = outlooks.for_pump(self._database, self._config, pump, issued_s)
         past = read_past(self._database, pump, issued_s, in_hindsight)
         inputs = Inputs(
             pump_id=pump.id,
             place=pump,
             issued_s=issued_s,
-            past=past,
+            past=past.with_temps_from(recorded.record, today),
             climate=climates.on(today, pump.latitude, pump.longitude),
             audit_climate=climates.on(last_month_day, pump.latitude, pump.longitude),
-            outlook=self._outlook(pump, issued_s),
+            outlook=daily_outlook(outlook, pump.zone) if outlook else None,
             design_temp_c=pump.design_temp_c,
             gateway_id=self._gateway_id,
             feeder=pump.feeder,
@@ -69,14 +73,6 @@ class Issuer:
             ),
         )
         return replace(inputs, known_audit=self._saved_audit(inputs))
-
-    def _outlook(self, pump: Pump, issued_s: float) -> Outlook | None:
-        found = pump.outlook_topic and outlooks.stored(self._database, pump.outlook_topic, issued_s)
-        if not found:
-            return None
-        by_day = dict(sorted((day_of(day.date), day.outdoor_temp_c) for day in found.days))
-        issued_day = local_day(found.issued_at.timestamp(), pump.zone)
-        return Outlook(issued_day, np.array(list(by_day)), np.array(list(by_day.values())))
 
     def _virtual_meter(self, pump: Pump, past: Past) -> message.VirtualMeter | None:
         if pump.virtual_meter is None:

@@ -12,6 +12,7 @@ class Job(Struct):
     issued_s: float
     model_version: int | None = None  # default: the one in use
     update: bytes | None = None  # to try and install, in place of forecasting
+    fetch_weather: bool = False  # likewise in place of it
 
 
 class Answer(Struct):

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 
 import msgspec
 
@@ -16,7 +17,9 @@ def main() -> None:
     job = msgspec.json.decode(sys.stdin.buffer.readline(), type=Job)
     try:
         with Database(job.config.state_dir) as database:
-            if job.update is None:
+            if job.fetch_weather:
+                _fetch_weather(job, database)
+            elif job.update is None:
                 _forecast(job, database)
             else:
                 from heatcast.issuing.trial import install_update
@@ -25,6 +28,17 @@ def main() -> None:
                 _send(Answer())
     except Exception as error:
         _send(Answer(problem=str(error) or repr(error)))
+
+
+def _fetch_weather(job: Job, database: Database) -> None:
+    from heatcast.issuing.fetching import fetch_weather
+
+    offset_s = job.issued_s - time.monotonic()  # from here on, keep to the daemon's clock
+    failures = fetch_weather(job.config, database, lambda: offset_s + time.monotonic())
+    for failure in failures:
+        if failure.part != "forecast":  # a plan or a server may lack these for good
+            print(f"weather: {failure}", file=sys.stderr)
+    _send(Answer(problem=next((str(each) for each in failures if each.part == "forecast"), "")))
 
 
 def _forecast(job: Job, database: Database) -> None:

@@ -45,6 +45,7 @@ class Session:
 
     client_id: str
     topics: Sequence[str] = ()
+    optional_topics: Sequence[str] = ()  # those of `topics` that a broker is free to refuse
     durable: bool = False  # the broker queues for us, and we acknowledge each message by hand
     will: tuple[str, bytes] | None = None
     max_packet_bytes: int = 2**20
@@ -278,7 +279,9 @@ class Link:
         self, _client: Any, _data: Any, mid: int, codes: list[ReasonCode], *_rest: Any
     ) -> None:
         for topic, code in zip(self._subscribing.pop(mid, ()), codes, strict=False):
-            if code.is_failure:
+            if code.is_failure and topic in self._session.optional_topics:
+                log.info("%s does not offer %s", self.name, topic)
+            elif code.is_failure:
                 self.refused_topics.append(topic)
                 self._warn(
                     "%s refused the subscription to %s; check its access rules", self.name, topic
