@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 import msgspec
@@ -13,8 +13,10 @@ import msgspec
 from heatcast.config.credentials import refuse_clear_credentials
 from heatcast.config.decoding import explain
 from heatcast.config.load import load_config
-from heatcast.config.schema import Broker
+from heatcast.config.schema import Broker, Section
 from heatcast.core.errors import HeatcastError
+
+_Section = TypeVar("_Section", bound=Section)
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
@@ -33,7 +35,7 @@ pump_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON for programs.")
 
 
-def broker_options(command: Callable[..., None]) -> Callable[..., None]:
+def broker_options(command: Callable[..., None], required: bool = True) -> Callable[..., None]:
     """The keys of a configuration's [uplink], for `broker_from`."""
     for option in (
         click.option("--allow-clear-credentials", is_flag=True, help="Log in over plain mqtt://."),
@@ -43,20 +45,32 @@ def broker_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option("--password-env", metavar="NAME", help="A variable that holds the password."),
         click.option("--password-file", help="A file that holds the password."),
         click.option("--username"),
-        click.option("--broker", "url", required=True, metavar="URL", help="The gateways' uplink."),
+        click.option(
+            "--broker", "url", required=required, metavar="URL", help="The gateways' uplink."
+        ),
     ):
         command = option(command)
     return command
 
 
-def broker_from(options: dict[str, Any]) -> Broker:
-    """The broker that `broker_options` describe. An error names the option."""
+optional_broker_options = partial(broker_options, required=False)
+
+
+def section_from(
+    options: dict[str, Any], kind: type[_Section], url_option: str = "url"
+) -> _Section:
+    """A section of the configuration, from options named like its keys. An error names one."""
     try:
-        broker = msgspec.convert(options, Broker)
+        return msgspec.convert(options, kind)
     except msgspec.ValidationError as error:
-        key, _, rule = explain(error, Broker).partition(": ")
-        option = key.replace("url", "broker").replace("_", "-")
+        key, _, rule = explain(error, kind).partition(": ")
+        option = key.replace("url", url_option).replace("_", "-")
         raise HeatcastError(f"--{option}: {rule}") from error
+
+
+def broker_from(options: dict[str, Any]) -> Broker:
+    """The broker that `broker_options` describe."""
+    broker = section_from(options, Broker, url_option="broker")
     refuse_clear_credentials("broker", broker)
     return broker
 

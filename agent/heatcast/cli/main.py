@@ -5,7 +5,7 @@ import time
 import click
 
 from heatcast import __version__
-from heatcast.cli import batch, data, forecasting, importing, init, inspecting, operator
+from heatcast.cli import batch, data, forecasting, importing, init, inspecting, operator, weather
 from heatcast.cli.common import Commands, config_option
 from heatcast.config.schema import Config
 from heatcast.core.terminal import show_progress
@@ -52,6 +52,7 @@ for command in (
     forecasting.forecast,
     forecasting.outlook,
     batch.batch,
+    weather.weather,
     operator.collect,
     operator.report,
     operator.serve,

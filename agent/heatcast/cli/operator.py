@@ -92,7 +92,7 @@ def report(
     if as_csv or event_id is not None:  # these formats have no place for notes
         # The CSV says in a column what the week rests on.
         caveats = wording.week_caveats(found.feeders) if week and not as_csv else []
-        for note in [*caveats, *found.notes]:
+        for note in [*caveats, *wording.weather_lines(found.feeders), *found.notes]:
             click.echo(f"Note: {formats.printable(note)}", err=True)
 
 

@@ -14,6 +14,7 @@ from heatcast.datasets.devices import Listed
 from heatcast.datasets.reader import read_climate
 from heatcast.datasets.readings import Readings
 from heatcast.operator import store
+from heatcast.operator.batch_weather import devices_weather, remember_locations
 from heatcast.operator.database import FleetDatabase
 from heatcast.operator.meter_forecast import Result, Run, forecast_device
 
@@ -37,7 +38,8 @@ def run_batch(
     folder: Path, devices: list[Listed], db: str, at_s: int, model_dir: Path, clock: Clock
 ) -> Tally:
     """Forecast every listed device, and store all of the forecasts at once. Faults are logged."""
-    run = Run(at_s, model_dir.resolve(), BundledModel(model_dir).checksum, read_climate(folder))
+    run = Run(at_s, model_dir.resolve(), BundledModel(model_dir).checksum)
+    own_climate = read_climate(folder)
     tally = Tally()
     with (
         FleetDatabase(db, create=True) as database,
@@ -50,13 +52,17 @@ def run_batch(
         for cause in readings.unlisted():
             tally.error(f"{cause}. It is on no feeder")
 
-        work = zip(devices, readings.by_device(), strict=True)
+        with database.transaction() as connection:
+            weather = devices_weather(connection, devices, own_climate, at_s)
+        work = zip(devices, readings.by_device(), weather, strict=True)
         results = each_result(partial(forecast_device, run), work, "forecasts", count=len(devices))
         for device, result in zip(devices, results, strict=True):
             _count(tally, device, result, readings.unreadable_cells.get(device.id))
             pickle.dump(result.received, waiting)
         waiting.seek(0)
         store.save_batch(database, (pickle.load(waiting) for _ in devices), clock())
+        with database.transaction(write=True) as connection:
+            remember_locations(connection, devices)
     return tally
 
 

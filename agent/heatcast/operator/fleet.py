@@ -10,6 +10,7 @@ import numpy as np
 from sqlalchemy import Connection, Row, Table, select
 
 from heatcast.core.errors import HeatcastError
+from heatcast.core.feeder_names import feeder_key
 from heatcast.core.message import (
     RESPONSE_TEMPS_C,
     STALE_AFTER_S,
@@ -21,7 +22,7 @@ from heatcast.core.message import (
 from heatcast.core.timestamps import iso
 from heatcast.operator import feeders, schema, store, typical, views, weather_store
 from heatcast.operator.calendar import month_after
-from heatcast.operator.grid import Grid, feeder_key
+from heatcast.operator.grid import Grid
 from heatcast.operator.numbers import NUMBERS, Numbers
 from heatcast.operator.sites import FeederWeather
 

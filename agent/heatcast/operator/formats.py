@@ -37,6 +37,7 @@ def as_table(report: Report) -> str:
         "Messages set aside": [
             f"{reason}: {count:,}" for reason, count in report.set_aside.items()
         ],
+        "Weather": wording.weather_lines(feeders),
         "Notes": [*wording.design_caveats(feeders), *wording.week_caveats(feeders), *report.notes],
     }
     tables = [_ranking(feeders), _scenario(feeders)] if feeders else [_NO_PUMPS]
@@ -54,7 +55,11 @@ def as_week_table(report: Report) -> str:
             warning = "may go over" if feeder.is_over_at(hour.p90_kw) else ""
             when = wording.day_and_hour(day.busiest_at)
             rows.append([_name(feeder), when, *map(_tenths, figures), warning])
-    sections = {**_week_warnings(feeders), "Notes": [*wording.week_caveats(feeders), *report.notes]}
+    sections = {
+        **_week_warnings(feeders),
+        "Weather": wording.weather_lines(feeders),
+        "Notes": [*wording.week_caveats(feeders), *report.notes],
+    }
     return _joined([table(rows, right=range(1, 6)) if feeders else _NO_PUMPS], sections)
 
 

@@ -2,14 +2,15 @@
 
 import math
 import re
-import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from heatcast.core.errors import InputFileError
+from heatcast.core.feeder_names import feeder_key
 from heatcast.files.columns import read_numbers
 from heatcast.files.table import open_table
+from heatcast.weather.place import Point, checked_point
 
 
 class Capacity(NamedTuple):
@@ -19,11 +20,6 @@ class Capacity(NamedTuple):
     def headroom_kw(self, pumps_kw: float) -> float:
         # Adding zero turns a rounded -0.0 into 0.0.
         return round(self.capacity_kw - self.other_load_kw - pumps_kw, 3) + 0.0
-
-
-def feeder_key(name: str | None) -> str:
-    """People differ in letter case, spaces and how they encode accents. "" is no feeder."""
-    return " ".join(unicodedata.normalize("NFKC", name or "").split()).casefold()
 
 
 @dataclass(frozen=True)
@@ -68,6 +64,31 @@ def _read_capacities(path: Path, grid: Grid) -> None:
             )
         if grid.capacities.setdefault(feeder_key(name), Capacity(kw, other)) != (kw, other):
             raise InputFileError(f"{path}, line {line}: feeder {name!r} has two capacities")
+
+
+def read_locations(path: Path) -> dict[str, Point]:
+    """By `feeder_key`: the optional columns latitude and longitude of a capacities file."""
+    table = open_table(path, ["feeder"])
+    if not (table.has("latitude") or table.has("longitude")):
+        return {}
+    columns = []
+    for name in ("latitude", "longitude"):
+        # A coordinate has no thousands, so 47,375 is not in doubt.
+        has_comma = any("," in text for _, text in table.cells(name))
+        columns.append(
+            read_numbers(table, name, "comma" if has_comma else "point").strict().tolist()
+        )
+    locations: dict[str, Point] = {}
+    for (line, name), *degrees in zip(table.cells("feeder"), *columns, strict=True):
+        try:
+            point = checked_point(*(None if math.isnan(each) else each for each in degrees))
+        except ValueError as error:
+            raise InputFileError(f"{path}, line {line}: latitude and longitude: {error}") from None
+        if point and not name:
+            raise InputFileError(f"{path}, line {line}: the feeder has no name")
+        if point and locations.setdefault(feeder_key(name), point) != point:
+            raise InputFileError(f"{path}, line {line}: feeder {name!r} has two locations")
+    return locations
 
 
 def _read_feeders(path: Path, grid: Grid) -> None:

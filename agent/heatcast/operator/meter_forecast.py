@@ -15,11 +15,12 @@ from heatcast.core.message import Forecast
 from heatcast.datasets.devices import Listed
 from heatcast.datasets.hours import as_hours
 from heatcast.datasets.readings import Rows
-from heatcast.files.temperatures import ClimateSource
 from heatcast.forecast.calendar import local_day
+from heatcast.forecast.given_weather import daily_outlook
 from heatcast.forecast.history import HISTORY_DAYS, Hours, daily_history
 from heatcast.issuing.compose import compose
-from heatcast.issuing.inputs import Inputs, Past, last_month_days
+from heatcast.issuing.inputs import Inputs, Past
+from heatcast.operator.batch_weather import DeviceWeather
 from heatcast.operator.inbox import Received, checked
 from heatcast.operator.schema import NO_GATEWAY
 
@@ -31,7 +32,6 @@ class Run:
     at_s: int
     model_dir: Path
     model_checksum: str
-    climates: ClimateSource
 
 
 @dataclass(frozen=True)
@@ -41,33 +41,34 @@ class Result:
     refusal: str | None = None  # why the forecast does not use the device's readings
 
 
-def forecast_device(run: Run, device_and_rows: tuple[Listed, Rows]) -> Result:
+def forecast_device(run: Run, work: tuple[Listed, Rows, DeviceWeather]) -> Result:
     """Falls back on the metadata, and then on the location, so that a feeder loses no pump."""
-    device, rows = device_and_rows
+    device, rows, weather = work
     bare = replace(device, place=device.place.location_only())
     refusal = None
     for described, used in ((device, rows), (device, rows[:0]), (bare, rows[:0])):
         try:
             hours, faulty_rows = as_hours(used, device.place.zone, run.at_s)
-            return Result(_forecast(run, _inputs(run, described, hours)), faulty_rows, refusal)
+            return Result(
+                _forecast(run, _inputs(run, described, hours, weather)), faulty_rows, refusal
+            )
         except (InputFileError, ArithmeticError, ValueError) as error:
             refusal = refusal or str(error)
     raise HeatcastError(f"device {device.id!r} cannot be forecast: {refusal}")
 
 
-def _inputs(run: Run, device: Listed, hours: Hours) -> Inputs:
+def _inputs(run: Run, device: Listed, hours: Hours, weather: DeviceWeather) -> Inputs:
     """All weather enters here: the past days' temperatures, the climate and the outlook."""
     place = device.place
     today = local_day(run.at_s, place.zone)
-    last_month_day, _ = last_month_days(today)
     return Inputs(
         pump_id=device.id,
         place=place,
         issued_s=run.at_s,
-        past=_past(hours, place.zone, run.at_s),
-        climate=run.climates.on(today, place.latitude, place.longitude),
-        audit_climate=run.climates.on(last_month_day, place.latitude, place.longitude),
-        outlook=None,
+        past=_past(hours, place.zone, run.at_s).with_temps_from(weather.record, today),
+        climate=weather.climate,
+        audit_climate=weather.audit_climate,
+        outlook=daily_outlook(weather.outlook, place.zone) if weather.outlook else None,
         design_temp_c=place.design_temp_c,
         gateway_id=NO_GATEWAY,
         feeder=device.feeder,

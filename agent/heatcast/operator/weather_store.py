@@ -1,7 +1,7 @@
 """Keeps each place's weather in the operator's database, and which feeder has which place."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
@@ -10,7 +10,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from heatcast.core.message import DesignTemp
 from heatcast.core.timestamps import iso
-from heatcast.core.weather_message import OutlookMessage, RecordMessage, credits_of
+from heatcast.core.weather_message import OutlookMessage, RecordMessage, credits_of, decoded
 from heatcast.forecast.climate import Climate, covers_the_year, fit_climate
 from heatcast.forecast.given_weather import MIN_CLIMATE_DAYS, hourly_outlook, recorded_days
 from heatcast.operator import views
@@ -20,10 +20,8 @@ from heatcast.weather.place import Fetched, PlaceWeather, Point
 
 EVERY_FEEDER = "EVERY"  # that has no place of its own; no `feeder_key` has capitals
 
-_T = TypeVar("_T")
 
-
-class _FittedClimate(msgspec.Struct):
+class FittedClimate(msgspec.Struct):
     """A `Climate` as it is stored, so that a report need not fit one."""
 
     schema: Literal[1]
@@ -53,7 +51,7 @@ def save(connection: Connection, weather: PlaceWeather) -> None:
     """Store a place's weather, with the climate that its record gives."""
     parts = {
         "outlook": weather.outlook,
-        "climate": weather.record and _fitted(weather.record),
+        "climate": weather.record and fitted_climate(weather.record),
         "fetched": weather.fetched,
         "record": weather.record,
     }
@@ -112,33 +110,26 @@ def put(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> Non
         )
 
 
-def decoded(stored: bytes | None, kind: type[_T]) -> _T | None:
-    """None also for what cannot be read, since all of it can be fetched again."""
-    try:
-        return msgspec.json.decode(stored or b"", type=kind)
-    except (msgspec.DecodeError, UnicodeDecodeError):
-        return None
-
-
 def _point(place_id: str) -> Point:
     return Point(*map(float, place_id.split(",")))
 
 
-def _fitted(record: RecordMessage) -> _FittedClimate | None:
+def fitted_climate(record: RecordMessage) -> FittedClimate | None:
+    """None if the record is too short for one."""
     days, temp_c = recorded_days(record)
     if len(days) < MIN_CLIMATE_DAYS or not covers_the_year(days):
         return None
     fit = fit_climate(days, temp_c)
     terms = fit.mean_terms_c.tolist(), fit.sd_terms_c.tolist()
     trend = fit.centre_day, fit.warming_c_per_year
-    return _FittedClimate(1, *terms, *trend, fit.design, len(days), record.providers)
+    return FittedClimate(1, *terms, *trend, fit.design, len(days), record.providers)
 
 
 def _feeder_weather(
     point: Point, stored_outlook: bytes | None, stored_climate: bytes | None, now_s: float
 ) -> FeederWeather:
     outlook = decoded(stored_outlook, OutlookMessage)
-    fitted = decoded(stored_climate, _FittedClimate)
+    fitted = decoded(stored_climate, FittedClimate)
     if outlook is None and fitted is None:
         return FeederWeather()
     issued_s = outlook.issued_at.timestamp() if outlook else None

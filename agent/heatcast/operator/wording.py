@@ -3,8 +3,10 @@
 from datetime import datetime
 
 from heatcast.core.timestamps import parse_time
+from heatcast.core.weather_message import Credit
 from heatcast.operator.views import Feeder
 
+_OLD_OUTLOOK_HOURS = 24  # by then, several rounds have failed
 NO_FEEDER = "(no feeder)"
 STATES = {
     "live": "live",
@@ -29,7 +31,10 @@ def day_and_hour(time: datetime | str) -> str:
 
 
 def age(time: str, now_s: float) -> str:
-    hours = int(now_s - parse_time(time)[0]) // 3600
+    return _ago(int(now_s - parse_time(time)[0]) // 3600)
+
+
+def _ago(hours: int) -> str:
     if hours < 2:
         return "an hour ago" if hours == 1 else "under an hour ago"
     return f"{hours} hours ago" if hours < 48 else f"{hours // 24:,} days ago"
@@ -57,6 +62,33 @@ def week_caveats(feeders: list[Feeder]) -> list[str]:
         "or a heat wave coming. `heatcast weather` fetches an outlook."
     )
     return [text] if blind else []
+
+
+def outlook_age(feeders: list[Feeder]) -> list[str]:
+    """When the oldest of these feeders' outlooks was issued, if any has one."""
+    known = [each for feeder in feeders if (each := feeder.weather) and each.issued_at]
+    if not known:
+        return []
+    oldest = max(known, key=lambda each: each.age_hours or 0)
+    hours = oldest.age_hours or 0
+    which = "The" if len({each.issued_at for each in known}) == 1 else "The oldest"
+    text = f"{which} outlook was issued {_ago(int(hours))}, at {oldest.issued_at}."
+    if hours >= _OLD_OUTLOOK_HOURS:
+        text += " Old weather fades to the climate: check `heatcast weather`."
+    return [text]
+
+
+def has_old_outlook(feeders: list[Feeder]) -> bool:
+    return any((f.weather.age_hours or 0) >= _OLD_OUTLOOK_HOURS for f in feeders if f.weather)
+
+
+def weather_credits(feeders: list[Feeder]) -> list[Credit]:
+    """Each credit that these feeders' weather asks for, once."""
+    return list(dict.fromkeys(each for f in feeders if f.weather for each in f.weather.credits))
+
+
+def weather_lines(feeders: list[Feeder]) -> list[str]:
+    return [*outlook_age(feeders), *map(str, weather_credits(feeders))]
 
 
 def _for(count: int, feeders: list[Feeder]) -> str:

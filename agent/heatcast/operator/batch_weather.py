@@ -1,0 +1,69 @@
+"""Gives each device of a batch its weather, as it could be known at the issue time."""
+
+from dataclasses import dataclass
+from functools import cache
+
+from sqlalchemy import Connection
+
+from heatcast.core.feeder_names import feeder_key
+from heatcast.core.weather_message import OutlookMessage
+from heatcast.datasets.devices import Listed
+from heatcast.files.temperatures import ClimateSource, DailyTemperatures
+from heatcast.forecast.calendar import local_day
+from heatcast.forecast.climate import Climate
+from heatcast.issuing.inputs import last_month_days
+from heatcast.operator import places, weather_store
+from heatcast.operator.schema import pump_location
+from heatcast.weather.place import Point
+
+
+@dataclass(frozen=True)
+class DeviceWeather:
+    climate: Climate
+    audit_climate: Climate
+    outlook: OutlookMessage | None
+    record: DailyTemperatures | None  # of the place, for the days that the device lacks
+
+
+def remember_locations(connection: Connection, devices: list[Listed]) -> None:
+    """Keep roughly where the devices are, so that `heatcast weather` can fetch for them."""
+    rows = [
+        {"pump": device.id, "feeder": device.feeder}
+        | Point(device.place.latitude, device.place.longitude).rounded(places.DECIMALS)._asdict()
+        for device in devices
+    ]
+    weather_store.put(connection, pump_location, rows)
+
+
+def devices_weather(
+    connection: Connection, devices: list[Listed], own_climate: ClimateSource, at_s: int
+) -> list[DeviceWeather]:
+    """A device has its feeder's place, or else one nearby, or else that of every feeder.
+
+    A dataset's `own_climate` wins over the place's, if it has a record.
+    """
+    assigned = weather_store.assigned(connection)
+    in_use = weather_store.points(connection, only_in_use=True)
+    assigned.pop("", None)  # pumps without a feeder may be anywhere
+
+    @cache
+    def at_place(point: Point | None) -> tuple[ClimateSource, OutlookMessage | None]:
+        if point is None:
+            return ClimateSource(None), None
+        stored = weather_store.load(connection, point)
+        in_time = stored.outlook and stored.outlook.issued_at.timestamp() <= at_s
+        return ClimateSource(stored.record), stored.outlook if in_time else None
+
+    def weather_of(device: Listed) -> DeviceWeather:
+        location = Point(device.place.latitude, device.place.longitude)
+        fetched, outlook = at_place(
+            assigned.get(feeder_key(device.feeder))
+            or places.nearby(location.rounded(places.DECIMALS), in_use)
+            or assigned.get(weather_store.EVERY_FEEDER)
+        )
+        climates = own_climate if own_climate.record else fetched
+        today = local_day(at_s, device.place.zone)
+        audit_climate = climates.on(last_month_days(today)[0], *location)
+        return DeviceWeather(climates.on(today, *location), audit_climate, outlook, fetched.record)
+
+    return list(map(weather_of, devices))
