@@ -3,8 +3,7 @@
     python tests/benchmarks/feeders.py DATASET [ALSO_TRAIN]
 
 1. How often a random feeder's actual monthly total lies inside its p10 to p90.
-2. Its likely peak for the month that starts at the issue, against its highest hour.
-3. How many months are flagged as they are, and with 40% added.
+2. How many months are flagged as they are, and with 40% added.
 """
 
 import sys
@@ -17,9 +16,9 @@ import numpy as np
 
 from heatcast.core.parallel import parallel_map
 from heatcast.datasets.reader import read_dataset
-from heatcast.forecast import days
 from heatcast.forecast.audit import audit_month
 from heatcast.forecast.calendar import date_of
+from heatcast.forecast.loads import Groups
 from heatcast.forecast.months import forecast_months
 from heatcast.issuing.compose import fit
 from heatcast.operator import totals
@@ -35,9 +34,9 @@ ADDED = 1.4
 
 
 def observe(model, device):
-    """Each of a device's months, peaks and audits that can be judged."""
+    """Each of a device's months and audits that can be judged."""
     history = device.history
-    months, peaks, audits = [], [], []
+    months, audits = [], []
     for issued in backtest.issue_days(device):
         pump = fit(model, backtest.inputs_on(device, issued))
         seen = pump.state.days.day
@@ -69,17 +68,7 @@ def observe(model, device):
                     *(audit(h, first_day=first, end_day=end) for h in (history, raised)),
                 )
             )
-            if len(month.days) == end - first:
-                cold_kwh = days.coldest_days_kwh(pump, forecast.edge_days[:2])
-                own_kw = days.month_peaks_kw(pump, forecast.edge_days[:2], cold_kwh)
-                profiles = [day.hourly_kw for day in days.winter_profiles(pump, None)]
-                peaks.append(
-                    (
-                        issued,
-                        np.concatenate([cold_kwh / 24, own_kw, *profiles, month.hourly_kw.ravel()]),
-                    )
-                )
-    return months, peaks, audits
+    return months, audits
 
 
 def random_feeders(keyed_rows, size):
@@ -97,7 +86,9 @@ def report_ranges(months):
     for size in SIZES:
         keys, feeders = zip(*random_feeders(months, size), strict=True)
         sums = np.sum(feeders, axis=1)
-        own_sd_kwh = totals.own_sd(np.array(feeders)[..., 1].T)
+        own_sd_kwh = Groups.of([[1] * size]).total_sd(
+            np.array(feeders)[..., 1].T, totals.OWN_CORRELATION
+        )[0]
         low, middle, high = totals.quantiles(sums[:, 2:], own_sd_kwh, np.zeros(len(sums))).T
         actual = sums[:, 0]
         first = np.array(keys)[:, 1] == 0
@@ -107,20 +98,6 @@ def report_ranges(months):
             f"{size} pumps: {inside.mean():.1%} inside p10 to p90 ({inside[first].mean():.1%} at "
             f"lead 1), {np.mean(actual < low):.1%} below; WAPE {wape:.1%}"
         )
-
-
-def report_peaks(peaks):
-    winter = [(day, row) for day, row in peaks if date_of(day).month in HEATING_MONTHS]
-    for size in SIZES:
-        misses = []
-        for _, rows in random_feeders(winter, size):
-            day_kw, own_kw, profiles_kw, actual_kw = np.split(rows, [1, 2, 50], axis=1)
-            (peak_kw,) = totals.month_peaks_kw(
-                day_kw, own_kw, profiles_kw.sum(axis=0).reshape(2, 24)
-            )
-            misses.append(peak_kw / np.nansum(actual_kw, axis=0).max() - 1)
-        error, bias = np.median(np.abs(misses)), np.median(misses)
-        print(f"{size} pumps: a month's peak is off by {error:.1%}, with a bias of {bias:+.1%}")
 
 
 def report_audits(audits):
@@ -140,15 +117,15 @@ def report_audits(audits):
 def observe_all(folds):
     found = [
         each
-        for model, part in folds
+        for model, _, part in folds
         for each in parallel_map(partial(observe, model), part, "pumps")
     ]
-    return [[row for each in found for row in each[kind]] for kind in range(3)]
+    return [[row for each in found for row in each[kind]] for kind in range(2)]
 
 
 if __name__ == "__main__":
     tested, *others = (read_dataset(Path(folder)).devices for folder in sys.argv[1:])
     also = [device for devices in others for device in devices]
     observed = observe_all(backtest.fold_models(tested, also, Recipe(), Budget()))
-    for report, rows in zip((report_ranges, report_peaks, report_audits), observed, strict=True):
+    for report, rows in zip((report_ranges, report_audits), observed, strict=True):
         report(rows)

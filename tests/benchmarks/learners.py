@@ -16,6 +16,7 @@ os.environ["OMP_NUM_THREADS"] = "1"
 
 import numpy as np
 
+from heatcast.bundles.runtime import shipped_hourly_model
 from heatcast.datasets.reader import read_dataset
 from heatcast.forecast.features import FEATURE_GROUPS, FEATURE_NAMES
 from heatcast_trainer.forecast import backtest, scoring
@@ -33,6 +34,10 @@ MINUTES_PER_FOLD = 2
 class SignatureAlone:
     prior: object
     name = "signature"
+
+    @property
+    def hourly(self):
+        return shipped_hourly_model()
 
     def predict(self, features):
         return np.zeros((len(features), 3))
