@@ -67,7 +67,8 @@ def summer_peaks(device):
     lead, miss = np.array(rows).T
     for title, chosen in (("the coming month", miss[lead == 0]), ("all twelve months", miss)):
         print(
-            f"houston, {title}: {len(chosen)} peaks, off by {np.abs(chosen).mean():.1%}, bias {chosen.mean():+.1%}"
+            f"houston, {title}: {len(chosen)} peaks, "
+            f"off by {np.abs(chosen).mean():.1%}, bias {chosen.mean():+.1%}"
         )
 
 
@@ -91,9 +92,11 @@ def guesses(name, device):
         learned = [guess(side, year(day)) for day in range(int(record.days[0]), today - 365, 365)]
         temps_c = [each.temp_c for each in learned]
         print(
-            f"{name}: record {device.climate(today).design[side].temp_c:.1f}; guess {blind.temp_c:.1f} "
+            f"{name}: record {device.climate(today).design[side].temp_c:.1f}; "
+            f"guess {blind.temp_c:.1f} "
             f"± {blind.sd_c:.1f}; after a year {np.mean(temps_c):.1f} ± "
-            f"{np.mean([each.sd_c for each in learned]):.1f}, from {min(temps_c):.1f} to {max(temps_c):.1f}"
+            f"{np.mean([each.sd_c for each in learned]):.1f}, "
+            f"from {min(temps_c):.1f} to {max(temps_c):.1f}"
         )
 
 

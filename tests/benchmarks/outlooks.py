@@ -127,7 +127,8 @@ def main(dataset, bundle):
     ):
         wape = np.abs(kwh[:, 1:] - kwh[:, :1]).sum(axis=0) / kwh[:, 0].sum()
         print(
-            f"{name}, {len(kwh)} months: WAPE {wape[0]:.1%}, and {wape[1:].mean():.1%} with an outlook"
+            f"{name}, {len(kwh)} months: WAPE {wape[0]:.1%}, "
+            f"and {wape[1:].mean():.1%} with an outlook"
         )
 
 

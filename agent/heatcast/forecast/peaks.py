@@ -9,7 +9,7 @@ location u_h and all have the scale b, the highest in n days has the median
 For normal hours, u_h = mean + 0.12 sd and b = 0.48 sd match the true median at 3 and at 72 hours.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -82,6 +82,22 @@ class Peaks:
         weather_kw = np.maximum(between_rungs(self.likely_kw, worse_c) - likely_kw, 0)
         load_kw = between_rungs(self.p90_kw, temp_c) - likely_kw
         return np.asarray(likely_kw + np.hypot(load_kw, weather_kw))
+
+
+def month_peaks_kw(
+    loads: Loads, peaks: Peaks, low_c: Floats, high_c: Floats, days: Floats
+) -> Floats:
+    """Like `peaks.of_months`, but a month with under a day to go has only its last hours."""
+    whole_days_kw = peaks.of_months(low_c, high_c, days)
+    if days.min() >= 1:
+        return whole_days_kw
+    to_come = (
+        np.arange(24) >= np.minimum(24 - 24 * days.min(axis=-1), 23).astype(int)[..., None, None]
+    )
+    evening = replace(
+        loads, kw=loads.kw * to_come[..., None, :], hour_sd_kw=loads.hour_sd_kw * to_come
+    )
+    return np.where(days < 1, Peaks.of(evening).of_months(low_c, high_c, days), whole_days_kw)
 
 
 def _outward(kw: Floats) -> Floats:

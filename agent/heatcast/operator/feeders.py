@@ -16,7 +16,7 @@ from heatcast.core.message import Energy
 from heatcast.core.timestamps import iso, parse_time
 from heatcast.forecast import week
 from heatcast.forecast.loads import Groups, add_up, between_rungs
-from heatcast.forecast.peaks import Peaks
+from heatcast.forecast.peaks import Peaks, month_peaks_kw
 from heatcast.operator import totals, views
 from heatcast.operator.calendar import CalendarMonth, index_in_year, twelve_months
 from heatcast.operator.grid import Capacity
@@ -107,7 +107,9 @@ class Figures:
 
         self._energies = totals.month_energies(numbers["months"], groups)
         days_left = np.array([_days_left(feeder) for feeder in feeders])
-        self._month_peaks_kw = _shown(peaks.of_months(site.low_c, site.high_c, days_left))
+        self._month_peaks_kw = _shown(
+            month_peaks_kw(loads, peaks, site.low_c, site.high_c, days_left)
+        )
         plan = planning(peaks, site)
         self._planning_kw = _shown(np.column_stack([plan.likely_kw, plan.p90_kw]))
 

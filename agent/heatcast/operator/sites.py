@@ -67,11 +67,13 @@ def sites(
 
     low_c = groups.mean(months["low_c"])
     high_c = groups.mean(months["high_c"])
-    felt_c = week.felt_c(hourly_c)
+    # An outlook may foresee harsher days than the pumps did. NaN leaves a month as it is.
+    foreseen = np.array([[known.outlook is not None] for known in weather])
+    felt_c = np.where(foreseen, week.felt_c(hourly_c), np.nan)
     month = _month_index(time_s[week.HOURS_BEFORE : -week.HOURS_AFTER])
     for index in np.unique(month):
-        low_c[:, index] = np.minimum(low_c[:, index], felt_c[:, month == index].min(axis=1))
-        high_c[:, index] = np.maximum(high_c[:, index], felt_c[:, month == index].max(axis=1))
+        low_c[:, index] = np.fmin(low_c[:, index], felt_c[:, month == index].min(axis=1))
+        high_c[:, index] = np.fmax(high_c[:, index], felt_c[:, month == index].max(axis=1))
 
     names = np.split(numbers["timezone"], groups.starts[1:])
     offsets_s = months["start_offset_s"][groups.starts, month[0]].tolist()

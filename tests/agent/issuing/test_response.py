@@ -45,7 +45,10 @@ def day_kw(forecast, temp_c):
 def test_profiles_keep_the_pumps_daily_pattern():
     shape = np.ones(24)
     shape[6], shape[12] = 3, 0  # hot water, and a utility's lock-out
-    forecast = issue(history("2023-01-01", "2025-01-01", shape=shape / 25), design_temp_c=-16)
+    ground = msgspec.structs.replace(ZURICH, pump_type="ground")  # which stays on its line
+    forecast = issue(
+        history("2023-01-01", "2025-01-01", shape=shape / 25), ground, design_temp_c=-16
+    )
     normal, cold = forecast.profiles.normal, forecast.profiles.design_cold
     assert (np.argmax(normal.kw), np.argmin(normal.kw)) == (6, 12)
     assert (normal.beyond_history, cold.beyond_history) == (False, True)

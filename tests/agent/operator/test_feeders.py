@@ -117,6 +117,18 @@ def test_a_months_peak_is_that_of_its_coldest_day_and_the_plan_that_of_the_desig
     assert (feeder.capacity_kw, feeder.other_load_kw, feeder.months_over) == (5.5, 1, ["2027-01"])
 
 
+def test_a_months_last_evening_has_neither_its_mornings_nor_a_normal_day_to_come():
+    kw = HEATING_KW + 4 * (np.arange(24) == 7)
+    numbers = steady(kw, count=1, normal_c=0, low_c=8, high_c=8)
+    calendar = twelve_months("2026-03", UTC, 0)
+    peaks_kw = []
+    for now_s in (at("2026-03-31 06:00"), at("2026-03-31 19:00")):
+        members = feeders.Members(name="T1", numbers=numbers, calendar=calendar, issued_s=now_s)
+        (feeder,) = feeders.Figures([members], numbers[:0], now_s).feeders()
+        peaks_kw.append([month.peak_kw for month in feeder.months[:2]])
+    assert peaks_kw == [[5, 5], [1, 5]]
+
+
 def test_doubt_about_the_load_and_about_the_design_day_add_in_squares():
     numbers = steady(HEATING_KW, count=1)
     numbers["loads"]["day_sd_kw"] = 0.375

@@ -121,13 +121,13 @@ def api_set_aside(fleet: Fleet) -> Response:
 _VIEWS: dict[str, View] = {
     "/": overview,
     "/feeder": feeder,
-    "/pump/<pump_id>": pump,
+    "/pump/<path:pump_id>": pump,
     "/attention": attention,
     "/report.csv": report_csv,
     "/week.csv": week_csv,
     "/api/report": api_report,
     "/api/feeder": api_feeder,
-    "/api/pumps/<pump_id>": api_pump,
+    "/api/pumps/<path:pump_id>": api_pump,
     "/api/set-aside": api_set_aside,
 }
 
