@@ -147,7 +147,8 @@ def test_the_newest_outlook_is_kept_whatever_the_order(live):
         gateway.send(
             0, "sky", {"schema": 1, "issued_at": f"2026-01-11T0{hour}:00:00Z", "days": days}
         )
-    gateway.saved(0)
+        if hour != 3:  # so that one comparison is with the store, and one in memory
+            gateway.saved(0)
     assert outlooks.stored(gateway.database, "sky", T0).days[0].outdoor_temp_c == 3
 
 
