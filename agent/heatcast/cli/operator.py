@@ -1,5 +1,6 @@
 """The grid operator's commands."""
 
+import gc
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -42,6 +43,7 @@ def collect(db: str, **connection: Any) -> None:
     stop = shutdown_event()
     show_progress("heatcast")
     with FleetDatabase(db, create=True) as database:
+        gc.freeze()  # or each collection of garbage walks through all that SQLAlchemy has loaded
         Collector(broker, database, time.time).run(stop)
 
 
