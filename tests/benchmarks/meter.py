@@ -1,11 +1,14 @@
-"""The virtual meter on SIMULATED fleets, which it writes to FOLDER if they are not there (12 GB).
+"""The virtual meter on SIMULATED fleets, which it writes to FOLDER if they are not there.
 
-python tests/benchmarks/meter.py speed FOLDER      # prepare against DuckDB; file to submission
-python tests/benchmarks/meter.py shuffled FOLDER   # prepare, with the rows in random order
-python tests/benchmarks/meter.py learners FOLDER   # error, size and latency
+python tests/benchmarks/meter.py prepare FOLDER [DEVICES [ROUNDS]]  # against DuckDB, in both orders
+python tests/benchmarks/meter.py submission FOLDER [DEVICES]        # from file to submission
+python tests/benchmarks/meter.py learners FOLDER                    # error, size and latency
+
+The default of 600 devices takes 11 GB in each order.
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -21,16 +24,15 @@ GROUP_BY = """SET preserve_insertion_order = false; COPY (
 SHUFFLE = """SET memory_limit = '8GB'; SET temp_directory = '{folder}/spill'; COPY (
     SELECT * FROM read_csv('{source}/data.csv', all_varchar = true) ORDER BY random()
     ) TO '{folder}/data.csv'"""
-ROUNDS = 3
 
 
 def run(*arguments):
-    """Seconds, and peak MiB."""
+    """Seconds of wall time and of CPU, and peak MiB."""
     began_s = time.monotonic()
     process = subprocess.Popen([sys.executable, *map(str, arguments)], stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, arguments
-    return time.monotonic() - began_s, usage.ru_maxrss / 1024
+    return time.monotonic() - began_s, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
 def trainer(*arguments):
@@ -55,38 +57,35 @@ def plain(folder):
 
 def train_and_predict(folder, learner, *options):
     bundle, scored = folder / learner, ["--truth", folder / "truth.csv"]
-    train_s, _ = trainer("meter", "train", folder, "--out", bundle, "--learner", learner, *options)
+    train_s = trainer("meter", "train", folder, "--out", bundle, "--learner", learner, *options)[0]
     out = folder / "submission.csv"
     return train_s, trainer("meter", "predict", folder, "--model", bundle, "--out", out, *scored)[0]
 
 
-def against_duckdb(folder, rounds):
-    ours, theirs = zip(*((prepare(folder), plain(folder)) for _ in range(rounds)), strict=True)
-    (our_s, our_mib), (their_s, their_mib) = (
-        map(median, zip(*runs, strict=True)) for runs in (ours, theirs)
-    )
-    print(
-        f"{folder.name}: prepare {our_s:.1f} s, {our_mib:.0f} MiB; "
-        f"DuckDB {their_s:.1f} s, {their_mib:.0f} MiB; ratio {our_s / their_s:.2f}",
-        flush=True,
-    )
-    return our_s
-
-
-def speed(root):
-    tenth_s, full_s = (against_duckdb(fleet(root, devices), ROUNDS) for devices in (60, 600))
-    print(f"ten times the rows take {full_s / tenth_s:.1f} times as long", flush=True)
-    train_s, predict_s = train_and_predict(fleet(root, 600), "catboost")
-    print(f"file to submission: {full_s:.0f} + {train_s:.0f} + {predict_s:.0f} s")
-
-
-def shuffled(root):
-    source, folder = fleet(root, 600), root / "shuffled"
-    if not folder.exists():
+def shuffled(source):
+    if not (folder := source.with_name(f"{source.name}-shuffled")).exists():
         folder.mkdir()
-        (folder / "devices.csv").symlink_to(source / "devices.csv")
+        shutil.copy(source / "devices.csv", folder)
         run("-c", DUCKDB, SHUFFLE.format(source=source, folder=folder))
-    against_duckdb(folder, 1)
+    return folder
+
+
+def against_duckdb(root, devices=600, rounds=3):
+    for folder in (in_order := fleet(root, devices), shuffled(in_order)):
+        runs = [(*prepare(folder), *plain(folder)) for _ in range(rounds)]
+        wall_s, cpu_s, mib, plain_s, plain_cpu_s, plain_mib = map(median, zip(*runs, strict=True))
+        print(
+            f"{folder.name}: prepare {wall_s:.1f} s, {cpu_s:.1f} s of CPU, {mib:.0f} MiB; "
+            f"DuckDB {plain_s:.1f} s, {plain_cpu_s:.1f} s of CPU, {plain_mib:.0f} MiB; "
+            f"ratio {wall_s / plain_s:.2f}, of CPU {cpu_s / plain_cpu_s:.2f}",
+            flush=True,
+        )
+
+
+def submission(root, devices=600):
+    prepare_s = prepare(folder := fleet(root, devices))[0]
+    train_s, predict_s = train_and_predict(folder, "catboost")
+    print(f"file to submission: {prepare_s:.0f} + {train_s:.0f} + {predict_s:.0f} s")
 
 
 def learners(root):
@@ -110,4 +109,5 @@ def learners(root):
 
 
 if __name__ == "__main__":
-    {"speed": speed, "shuffled": shuffled, "learners": learners}[sys.argv[1]](Path(sys.argv[2]))
+    commands = {"prepare": against_duckdb, "submission": submission, "learners": learners}
+    commands[sys.argv[1]](Path(sys.argv[2]), *map(int, sys.argv[3:]))

@@ -35,7 +35,7 @@ def same_files(first, second, *names):
 
 def test_prepare(meter_fleet, scheduler, tmp_path, monkeypatch):
     monkeypatch.setattr(dialect, "CHUNK_BYTES", 2**22)
-    monkeypatch.setattr(aggregation, "PARTIAL_ROWS_PER_MERGE", 4000)
+    monkeypatch.setattr(aggregation, "HOURS_PER_PART", 4000)
     prepare(meter_fleet, *scheduler, out=tmp_path)
     here, there = (pl.read_parquet(f / "hours" / "*.parquet") for f in (meter_fleet, tmp_path))
     assert_frame_equal(here, there, abs_tol=1e-7)

@@ -5,7 +5,7 @@ from importlib.util import find_spec
 
 
 def main() -> None:
-    if not all(map(find_spec, ("catboost", "onnx", "polars", "pyarrow", "tqdm"))):
+    if not all(map(find_spec, ("catboost", "duckdb", "onnx", "polars", "tqdm"))):
         sys.exit(
             "Error: heatcast-trainer needs heatcast's `trainer` extra: pip install '.[trainer]'"
         )

@@ -39,7 +39,7 @@ def prepared(folder, lines, newline="\n", exit_code=0):
 @pytest.fixture
 def _small_chunks(monkeypatch):
     monkeypatch.setattr(dialect, "CHUNK_BYTES", 1000)
-    monkeypatch.setattr(aggregation, "PARTIAL_ROWS_PER_MERGE", 3)
+    monkeypatch.setattr(aggregation, "HOURS_PER_PART", 3)
 
 
 def test_an_hour_by_hand(tmp_path):

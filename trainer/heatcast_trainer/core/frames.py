@@ -15,6 +15,10 @@ def number_column(table: Table, name: str) -> pl.Series:
     return pl.Series(read_numbers(table, name).strict(), nan_to_null=True)
 
 
+def text_column(table: Table, name: str) -> pl.Series:
+    return pl.Series([text for _, text in table.cells(name)], dtype=pl.String)
+
+
 def write_frame(rows: pl.DataFrame, path: Path, decimals: int) -> None:
     """As CSV, whole or not at all, in which text stays text."""
     rows = rows.with_columns(

@@ -14,8 +14,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _CONNECT_S = 20
-_THREADS = 4
-_on_cluster = ContextVar("on_cluster", default=False)
+_THREADS = 4  # each holds its piece of work in memory
+on_cluster = ContextVar("on_cluster", default=False)
 
 
 @contextmanager
@@ -33,27 +33,23 @@ def cluster(address: str | None) -> Iterator[None]:
         client.wait_for_workers(1, _CONNECT_S)
     except (OSError, ValueError) as error:
         raise HeatcastError(f"no Dask scheduler with a worker answers at {address}") from error
-    token = _on_cluster.set(True)
+    token = on_cluster.set(True)
     try:
         with client, parallel_config("dask"):
             yield
     finally:
-        _on_cluster.reset(token)
+        on_cluster.reset(token)
 
 
-def each_result(
+def parallel_map(
     work: Callable[[Item], Result], items: Sequence[Item], label: str, threaded: bool = False
-) -> Iterator[Result]:
+) -> list[Result]:
     """In order. `threaded` is for work that uses all cores itself; more threads fill its gaps."""
-    threads = (threaded or len(items) == 1) and not _on_cluster.get()  # processes are slow to start
+    threads = (threaded or len(items) == 1) and not on_cluster.get()  # processes are slow to start
     parallel = Parallel(
         n_jobs=_THREADS if threads else -1,
         prefer="threads" if threads else None,
         return_as="generator",
     )
     results = parallel(delayed(work)(item) for item in items)
-    yield from tqdm(results, desc=label, total=len(items), mininterval=2, leave=False)
-
-
-def parallel_map(work: Callable[[Item], Result], items: Sequence[Item], label: str) -> list[Result]:
-    return list(each_result(work, items, label))
+    return list(tqdm(results, desc=label, total=len(items), mininterval=2, leave=False))

@@ -13,7 +13,12 @@ from heatcast.files.table import column_key, refuse_packed, table_in
 from heatcast_trainer.virtual_meter.layout import CATEGORIES, CHANNELS, DEVICE, LOAD, PERIOD, TIME
 
 CHUNK_BYTES = 30 * 2**20  # from 32 MiB, buffers come fresh from the system each time, which is slow
-_HEAD_BYTES = _MAX_LINE_BYTES = 2**20
+_HEAD_BYTES = 2**20
+_MAX_LINE_BYTES = 2**20
+_SAMPLE_ROWS = 1000
+# DuckDB and polars read these themselves. Other times go through heatcast's slower `parse_time`.
+_TIME_FORMATS = {"Z": "%Y-%m-%dT%H:%M:%SZ", "C": "%Y-%m-%d %H:%M:%S UTC"}  # by the last letter
+_BARE_TIME_FORMAT = "%Y-%m-%d %H:%M:%S"
 _NEEDED = (DEVICE, TIME, *CHANNELS)
 _KNOWN = {column_key(name): name for name in (*_NEEDED, LOAD, PERIOD, *CATEGORIES)}
 
@@ -26,34 +31,52 @@ class Dialect:
     separator: str
     decimal: DecimalMark
     date_order: DateOrder | None
+    time_format: str  # the likeliest, for strptime
+
+    @property
+    def bare_decimal_comma(self) -> bool:
+        """Whether numbers have a decimal comma that needs no quotes."""
+        return self.decimal == "comma" and self.separator != ","
 
 
-@dataclass(frozen=True)
-class Chunk:
-    """Whole lines."""
-
-    number: int
-    start: int
-    end: int
-
-
-def survey(path: Path) -> tuple[Dialect, list[Chunk]]:
+def read_dialect(path: Path) -> Dialect:
     refuse_packed(path)
     with path.open("rb") as file:
-        head = file.read(_HEAD_BYTES) + _rest_of_line(path, file)
-        if b"\0" in head[:8]:
-            raise InputFileError(f"{path} is not plain CSV in UTF-8; save or unpack it as that")
-        if b"\r" in head and b"\n" not in head:
-            raise InputFileError(f"{path} ends its lines with CR alone; save it with LF or CRLF")
-        dialect = _dialect(path, head.decode("utf-8-sig", "replace"))
-        edges, size = (
-            [sum(map(len, islice(io.BytesIO(head), dialect.header_line)))],
-            file.seek(0, 2),
-        )
+        head = (file.read(_HEAD_BYTES) + _rest_of_line(path, file)).decode("utf-8-sig", "replace")
+    if "\N{REPLACEMENT CHARACTER}" in head[:2]:  # as in the first bytes of UTF-16 and gzip
+        raise InputFileError(f"{path} is not plain CSV in UTF-8; save or unpack it as that")
+    if "\r" in head and "\n" not in head:
+        raise InputFileError(f"{path} ends its lines with CR alone; save it with LF or CRLF")
+    table = table_in(path, head, _NEEDED)
+    assert table.separator is not None
+    columns = tuple(_KNOWN.get(column_key(title), f"#{i}") for i, title in enumerate(table.header))
+    if twice := {name for name in columns if columns.count(name) > 1}:
+        raise InputFileError(f"{path} has two columns named {min(twice)}")
+    # A damaged line must not stop this; it is reported with the other bad rows.
+    header, *rows = head.split("\n")[table.header_line - 1 :]
+    sound = (row for row in rows if _cell_count(row, table.separator) == len(columns))
+    sample = table_in(path, "\n".join([header, *islice(sound, _SAMPLE_ROWS)]), _NEEDED)
+    try:
+        order = date_order(sample, TIME)
+    except InputFileError:
+        order = None  # each ambiguous date is then a bad row, with that as its cause
+    _, first_time = next(sample.cells(TIME), (0, ""))
+    time_format = _TIME_FORMATS.get(first_time[-1:], _BARE_TIME_FORMAT)
+    decimal = decimal_mark(sample, "t1")
+    return Dialect(path, table.header_line, columns, table.separator, decimal, order, time_format)
+
+
+def chunks_of(dialect: Dialect) -> list[range]:
+    """The bytes below the header, in ranges of whole lines."""
+    size = dialect.path.stat().st_size
+    with dialect.path.open("rb") as file:
+        edges = [sum(map(len, islice(file, dialect.header_line)))]
         while edges[-1] < size:
             start = file.seek(min(edges[-1] + CHUNK_BYTES, size))
-            edges.append(start + len(_rest_of_line(path, file)))
-    return dialect, [Chunk(number, *ends) for number, ends in enumerate(pairwise(edges))]
+            edges.append(start + len(_rest_of_line(dialect.path, file)))
+    if len(edges) == 1:
+        raise InputFileError(f"{dialect.path} holds no rows")
+    return [range(*ends) for ends in pairwise(edges)]
 
 
 def _rest_of_line(path: Path, file: io.BufferedReader) -> bytes:
@@ -61,26 +84,6 @@ def _rest_of_line(path: Path, file: io.BufferedReader) -> bytes:
     if len(rest) == _MAX_LINE_BYTES:
         raise InputFileError(f"{path} has a line of over 1 MiB, at byte {file.tell():,}")
     return rest
-
-
-def _dialect(path: Path, head: str) -> Dialect:
-    table = table_in(path, head, _NEEDED)
-    assert table.separator is not None
-    columns = [_KNOWN.get(column_key(title), f"#{i}") for i, title in enumerate(table.header)]
-    if twice := {name for name in columns if columns.count(name) > 1}:
-        raise InputFileError(f"{path} has two columns named {min(twice)}")
-    # A damaged line must not stop the survey; it is reported with the other bad rows.
-    lines = head.split("\n")
-    header, *rows = lines[table.header_line - 1 :]
-    sound = (row for row in rows if _cell_count(row, table.separator) == len(columns))
-    sample = table_in(path, "\n".join([header, *islice(sound, 1000)]), _NEEDED)
-    try:
-        order = date_order(sample, TIME)
-    except InputFileError:
-        order = None  # each ambiguous date is then a bad row, with that as its cause
-    return Dialect(
-        path, table.header_line, tuple(columns), table.separator, decimal_mark(sample, "t1"), order
-    )
 
 
 def _cell_count(line: str, separator: str) -> int:

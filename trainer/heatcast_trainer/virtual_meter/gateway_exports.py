@@ -1,29 +1,54 @@
 """Turns the output of `heatcast export`, one file for each pump, into prepared hours."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import charset_normalizer
 import numpy as np
 import polars as pl
 
 from heatcast.core.errors import InputFileError
 from heatcast.files.columns import read_times
-from heatcast.files.table import open_table
+from heatcast.files.table import column_key, open_table
 from heatcast.store.exporting import channel_titles
 from heatcast.virtual_meter.categories import Labels
 from heatcast.virtual_meter.channels import statistics_of
-from heatcast_trainer.core.frames import number_column
+from heatcast_trainer.core.frames import number_column, text_column
+from heatcast_trainer.core.parallel import parallel_map
 from heatcast_trainer.virtual_meter.hour_files import write_part
 from heatcast_trainer.virtual_meter.layout import CATEGORIES, DEVICE, PERIOD
 
 COLUMNS = ("time", "energy_kwh", "coverage")
 _ORDER = ("mean", "min", "max", "sd")  # of `channel_titles`
-_NEARLY_WHOLE = 0.9
-_USUALLY_PRESENT = 0.8
-_UNSOUND_ENERGY = "suspect|spread"
+# Lower shares would give more hours and channels to learn from, but less exact and with more gaps.
+_MIN_COVERAGE = 0.9
+_MIN_CHANNEL_SHARE = 0.8
+_UNSOUND_ENERGY = "suspect|spread"  # flags of hours whose energy may belong to another hour
+_HEAD_BYTES = 2**14
 
 
-def usual_channels(path: Path) -> set[str]:
+def is_export(path: Path) -> bool:
+    """Whether the file's first lines name an export's column of energy."""
+    with path.open("rb") as file:
+        head = charset_normalizer.from_bytes(file.read(_HEAD_BYTES)).best()
+    return column_key("energy_kwh") in column_key(str(head))
+
+
+def chosen_channels(files: Sequence[Path], asked: Sequence[str]) -> list[str]:
+    """Those asked for, by name or by column title; otherwise those that every file usually has."""
+    if asked:
+        return sorted({re.sub("(?<=_temp)_c$", "", name.lower()) for name in asked})
+    each = parallel_map(_usual_channels, files, "channels")
+    if not (common := set.intersection(*each)):
+        poorest, own = min(zip(files, each, strict=True), key=lambda pair: len(pair[1]))
+        raise InputFileError(
+            f"the exports have no channel in common: {poorest} has {', '.join(own) or 'none'}"
+        )
+    return sorted(common)
+
+
+def _usual_channels(path: Path) -> set[str]:
     """Those that have a value in most of the hours that have any."""
     table = open_table(path, COLUMNS).in_memory()
     keys = [title.strip().lower() for title in table.header]
@@ -33,7 +58,7 @@ def usual_channels(path: Path) -> set[str]:
         for name in names
         if all(map(table.has, channel_titles(name)))
     }
-    enough = _USUALLY_PRESENT * max(counts.values(), default=0)
+    enough = _MIN_CHANNEL_SHARE * max(counts.values(), default=0)
     return {name for name, count in counts.items() if count and count >= enough}
 
 
@@ -41,7 +66,8 @@ def convert(channels: Sequence[str], labels: Mapping[str, Labels], work: tuple[P
     """Write a pump's part, and return how many hours it holds."""
     path, part = work
     table = open_table(path, COLUMNS).in_memory()
-    time_s, flags = read_times(table, "time").strict(), pl.col("flags").str.to_lowercase()
+    time_s = read_times(table, "time").strict()
+    flags = pl.col("flags").str.to_lowercase()
     if (time_s[~np.isnan(time_s)] % 3600).any():
         raise InputFileError(f"{path}: its times must be the starts of hours in UTC, as exported")
     statistics = {
@@ -49,8 +75,8 @@ def convert(channels: Sequence[str], labels: Mapping[str, Labels], work: tuple[P
         for name, (channel, statistic) in statistics_of(channels).items()
     }
     columns = {name: number_column(table, name) for name in COLUMNS[1:]}
-    columns["flags"] = pl.Series([text for _, text in table.cells("flags")], dtype=pl.String)
-    measured = (pl.col("coverage") >= _NEARLY_WHOLE) & ~flags.str.contains(_UNSOUND_ENERGY)
+    columns["flags"] = text_column(table, "flags")
+    measured = (pl.col("coverage") >= _MIN_COVERAGE) & ~flags.str.contains(_UNSOUND_ENERGY)
     own = labels.get(path.stem, Labels())
     hours = (
         pl.DataFrame({"hour_s": pl.Series(time_s, nan_to_null=True), **columns, **statistics})

@@ -1,12 +1,10 @@
 """`meter prepare`, for either kind of input."""
 
-import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 from heatcast.core.errors import InputFileError
-from heatcast.files.table import column_key
 from heatcast.virtual_meter.categories import Labels
 from heatcast_trainer.core.parallel import parallel_map
 from heatcast_trainer.virtual_meter import gateway_exports
@@ -20,35 +18,26 @@ from heatcast_trainer.virtual_meter.hour_files import (
 from heatcast_trainer.virtual_meter.layout import CHANNELS, SIMULATED_NOTE
 from heatcast_trainer.virtual_meter.regions import Devices, read_devices
 
-_HEAD_BYTES = 2**14
-
 
 def prepare(data: Path, devices_file: Path | None, out: Path, channels: Sequence[str]) -> list[str]:
-    """Return a report, in lines."""
+    """Write the hours of 5-minute rows or of exports to `out`, and return a report in lines."""
     devices = Devices({}, 0) if devices_file is None else read_devices(devices_file)
     folder = data if data.is_dir() else data.parent
-    from_exports = data.is_dir() or _is_export(data)
+    from_exports = data.is_dir() or gateway_exports.is_export(data)
     if channels and not from_exports:
         raise InputFileError(f"--channel is for heatcast's exports; {data} has t1 to t13")
     with replacing_hours(out) as (scratch, hours):
         if from_exports:
             files = _export_files(data, devices_file)
-            channels = sorted(
-                {re.sub("(?<=_temp)_c$", "", name.lower()) for name in channels}
-            ) or _common_channels(files)
+            channels = gateway_exports.chosen_channels(files, channels)
             work = [(file, part_path(hours, number)) for number, file in enumerate(files)]
-            counts = parallel_map(
-                partial(gateway_exports.convert, channels, devices.labels), work, "pumps"
-            )
+            convert = partial(gateway_exports.convert, channels, devices.labels)
+            count = sum(parallel_map(convert, work, "pumps"))
             parts = [[file.stem] for file in files]
-            report = [f"Read {sum(counts):,} hours that have {', '.join(channels)}."]
+            report = [f"Read {count:,} hours that have {', '.join(channels)}."]
         else:
-            channels, found = CHANNELS, aggregate(data, scratch, hours)
-            parts, report = found.parts, [f"Read {found.rows:,} rows."]
-            report += [
-                f"Skipped {each.rows:,}, the first in line {each.first_line}: {fault}."
-                for fault, each in found.skipped.items()
-            ]
+            channels = CHANNELS
+            parts, report = aggregate(data, scratch, hours)
         regions = [
             {id: devices.labels.get(id, Labels()).voivodeship for id in ids} for ids in parts
         ]
@@ -64,18 +53,11 @@ def prepare(data: Path, devices_file: Path | None, out: Path, channels: Sequence
         report.append(f"Devices without any usable row: {len(absent)}, such as {absent[0]!r}.")
     if devices.borrowed:
         report.append(f"Devices that took a neighbour's voivodeship: {devices.borrowed}.")
-    if devices_file and (
-        unplaced := sum(name is None for part in regions for name in part.values())
-    ):
+    unplaced = sum(name is None for part in regions for name in part.values())
+    if devices_file and unplaced:
         report.append(f"Devices with no place in Poland in {devices_file}: {unplaced}.")
-    simulated = "SIMULATED " * summary.simulated
-    return [*report, f"Wrote the hours of {sum(map(len, parts)):,} {simulated}devices to {out}"]
-
-
-def _is_export(path: Path) -> bool:
-    with path.open("rb") as file:
-        head = file.read(_HEAD_BYTES).replace(b"\0", b"").decode("latin-1")
-    return column_key("energy_kwh") in column_key(head)
+    kind = "SIMULATED devices" if summary.simulated else "devices"
+    return [*report, f"Wrote the hours of {sum(map(len, parts)):,} {kind} to {out}"]
 
 
 def _export_files(data: Path, devices_file: Path | None) -> list[Path]:
@@ -86,19 +68,9 @@ def _export_files(data: Path, devices_file: Path | None) -> list[Path]:
     ]
     if not files:
         raise InputFileError(f"{data} holds no exports, named like <pump id>.csv")
-    if other := next((file for file in files if not _is_export(file)), None):
+    if other := next((file for file in files if not gateway_exports.is_export(file)), None):
         raise InputFileError(
             f"{other} is not from `heatcast export`, as all files in a folder must be; "
             "for 5-minute rows, give the file itself"
         )
     return files
-
-
-def _common_channels(files: Sequence[Path]) -> list[str]:
-    each = parallel_map(gateway_exports.usual_channels, files, "channels")
-    if not (common := set.intersection(*each)):
-        poorest, own = min(zip(files, each, strict=True), key=lambda pair: len(pair[1]))
-        raise InputFileError(
-            f"the exports have no channel in common: {poorest} has {', '.join(own) or 'none'}"
-        )
-    return sorted(common)
