@@ -18,7 +18,7 @@ def trainer(*arguments, exit_code=0):
 
 
 def prepare(folder, *options, out=None, exit_code=0):
-    devices = ["--devices", folder / "devices.csv"] * (folder / "devices.csv").exists()
+    devices = ["--devices", folder / "devices.csv"] if (folder / "devices.csv").exists() else []
     arguments = [folder / "data.csv", *devices, "--out", out or folder, *options]
     return trainer("meter", "prepare", *arguments, exit_code=exit_code)
 

@@ -10,6 +10,7 @@ from heatcast_trainer.learners import make_learner, neural
 from heatcast_trainer.learners.base import Budget, Settings, Table, chosen_length
 from heatcast_trainer.learners.graph import checked_export
 from heatcast_trainer.learners.networks import Mlp
+from heatcast_trainer.learners.wrappers import NonNegative
 from support import ROOT
 
 SETTINGS = Settings(categories={2: 3})
@@ -67,7 +68,7 @@ def test_a_quantile_is_that_quantile(recipe):
 
 
 def test_a_network_can_be_clipped_at_zero():
-    learner = neural.Neural(Mlp, replace(SETTINGS, non_negative=True), rounds=2)
+    learner = NonNegative(neural.Neural(Mlp, SETTINGS, rounds=2))
     learner.fit(replace(TRAIN, target=TRAIN.target - 102), Budget())
     assert learner.predict(TEST.features).min() == 0
 

@@ -50,8 +50,7 @@ def prepare(data: Path, devices: Path | None, out: Path, channels: tuple[str, ..
     """Turn 5-minute rows, or a folder of `heatcast export` files, into hourly Parquet."""
     from heatcast_trainer.virtual_meter import preparing
 
-    for line in preparing.prepare(data.resolve(), devices, out, channels):
-        click.echo(line)
+    click.echo("\n".join(preparing.prepare(data.resolve(), devices, out, channels)))
 
 
 @meter.command()
@@ -75,11 +74,12 @@ def train(
     from heatcast_trainer.virtual_meter import bundling, training
     from heatcast_trainer.virtual_meter.hour_files import open_hour_files
 
-    budget, prepared = Budget.of_minutes(minutes), open_hour_files(folder)
+    budget = Budget.of_minutes(minutes)
+    hour_files = open_hour_files(folder)
     make_room(out)
-    trained = training.train(prepared, training.Recipe(learner, seed, trials), budget)
-    bundling.write_bundle(trained, prepared.summary, out)
-    click.echo(bundling.validation_text(trained.validation, prepared.summary))
+    trained = training.train(hour_files, training.Recipe(learner, seed, trials), budget)
+    bundling.write_bundle(trained, hour_files.summary, out)
+    click.echo(bundling.validation_text(trained.validation, hour_files.summary))
     click.echo(f"Wrote {out}: {size_mb(out):.2f} MB")
 
 
@@ -98,21 +98,21 @@ def predict(folder: Path, bundle: Path, out: Path, truth: Path | None, hourly: P
     files = [path.resolve() for path in (out, truth, hourly) if path]
     if len(set(files)) < len(files):
         raise HeatcastError("--out, --truth and --hourly must be different files")
-    prepared, manifest = open_hour_files(folder), read_manifest(bundle, VirtualMeterManifest)
-    placed = any(any(part.values()) for part in prepared.summary.parts)
+    hour_files = open_hour_files(folder)
+    manifest = read_manifest(bundle, VirtualMeterManifest)
+    placed = any(any(part.values()) for part in hour_files.summary.parts)
     if manifest.categories["voivodeship"] and not placed:
         click.echo("Note: the meter uses voivodeships, so `prepare` should have had --devices.")
     actual = None if truth is None else submission.read_truth(truth)
     for path in filter(None, (out, hourly)):
         path.parent.mkdir(parents=True, exist_ok=True)
-    hours = predicting.estimate_hours(prepared, bundle)
+    hours = predicting.estimate_hours(hour_files, bundle)
     months = predicting.monthly_means(hours)
     submission.write_submission(months, out)
     if hourly is not None:
         submission.write_hourly(hours, hourly)
-    simulated = " (SIMULATED)" * (prepared.summary.simulated or manifest.simulated)
+    simulated = " (SIMULATED)" if hour_files.summary.simulated or manifest.simulated else ""
     click.echo(f"Wrote {len(months):,} device-months to {out}{simulated}")
     if actual is not None:
-        click.echo(
-            f"Monthly MAE{simulated}\n{table(submission.scores(months, actual), range(1, 4))}"
-        )
+        click.echo(f"Monthly MAE{simulated}")
+        click.echo(table(submission.scores(months, actual), right=range(1, 4)))

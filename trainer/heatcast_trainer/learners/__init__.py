@@ -1,5 +1,7 @@
 """Regression learners behind one interface. They know nothing of heat pumps."""
 
+from dataclasses import replace
+
 from heatcast.core.errors import HeatcastError
 from heatcast_trainer.learners.base import Learner, Settings
 
@@ -7,6 +9,7 @@ NAMES = ("linear", "forest", "catboost", "mlp", "transformer")
 
 
 def check_recipe(recipe: str) -> str:
+    """Return `recipe` if all the learners that it names exist."""
     for name in recipe.split("+"):
         if name not in NAMES:
             raise HeatcastError(
@@ -39,4 +42,5 @@ def make_learner(recipe: str, settings: Settings) -> Learner:
         case names:
             from heatcast_trainer.learners.average import Average
 
-            return Average([make_learner(n, settings.reseeded(i)) for i, n in enumerate(names)])
+            each = [replace(settings, seed=settings.seed + 1000 * i) for i in range(len(names))]
+            return Average(list(map(make_learner, names, each)))

@@ -1,6 +1,7 @@
 """The mean of several learners."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,9 +10,9 @@ from heatcast_trainer.learners.base import Budget, Learner, Table
 from heatcast_trainer.learners.graph import GraphBuilder
 
 
+@dataclass
 class Average:
-    def __init__(self, members: list[Learner]) -> None:
-        self._members = members
+    members: list[Learner]
 
     def tune(self, train: Table, valid: Table, budget: Budget) -> None:
         for member, share in self._shares(budget):
@@ -22,12 +23,12 @@ class Average:
             member.fit(table, share)
 
     def predict(self, features: Floats) -> Floats:
-        return np.asarray(np.mean([member.predict(features) for member in self._members], axis=0))
+        return np.asarray(np.mean([member.predict(features) for member in self.members], axis=0))
 
     def export(self, graph: GraphBuilder, features: str) -> str:
-        return graph.op("Mean", *(member.export(graph, features) for member in self._members))
+        return graph.op("Mean", *(member.export(graph, features) for member in self.members))
 
     def _shares(self, budget: Budget) -> Iterator[tuple[Learner, Budget]]:
         """Time that one member leaves unused goes to those after it."""
-        for done, member in enumerate(self._members):
-            yield member, budget.share(1 / (len(self._members) - done))
+        for done, member in enumerate(self.members):
+            yield member, budget.share(1 / (len(self.members) - done))

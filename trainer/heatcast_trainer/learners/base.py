@@ -16,6 +16,8 @@ from heatcast_trainer.learners.graph import GraphBuilder
 
 @dataclass(frozen=True)
 class Table:
+    """The rows to learn from."""
+
     features: Floats  # NaN where unknown
     target: Floats
     weight: Floats
@@ -33,13 +35,10 @@ class Settings:
     seed: int = 0
     # Columns that hold category codes from 0, and how many categories each has.
     categories: Mapping[int, int] = field(default_factory=dict)
-    non_negative: bool = False
     trials: int = 0  # of Optuna, for CatBoost
 
-    def reseeded(self, offset: int) -> "Settings":
-        return replace(self, seed=self.seed + 1000 * offset)
-
     def loss(self, table: Table, predicted: Floats) -> float:
+        """The weighted mean of the loss that these settings minimise."""
         miss = table.target - predicted
         each = miss**2 if self.quantile is None else pinball_loss(miss, self.quantile)
         return float(np.average(each, weights=table.weight))
@@ -61,6 +60,7 @@ class Budget:
         return max(self.deadline_s - time.monotonic(), 0)
 
     def share(self, fraction: float) -> "Budget":
+        """A budget for this fraction of the time that is left."""
         return replace(self, deadline_s=time.monotonic() + fraction * self.left_s)
 
     def checkpoint(self, table: Table, *recipe: object) -> Path | None:

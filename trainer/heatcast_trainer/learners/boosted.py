@@ -4,6 +4,7 @@ import json
 import math
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,11 @@ from heatcast.core.arrays import Floats
 from heatcast_trainer.learners.base import Budget, Settings, Table, chosen_length
 from heatcast_trainer.learners.graph import GraphBuilder
 
+# Where tuning starts. Deeper trees and a faster rate fit the training pumps more closely, and so
+# overfit sooner. `rsm` is the share of the features that each split may choose from.
 _START = {"depth": 6, "learning_rate": 0.08, "l2_leaf_reg": 3.0, "rsm": 0.5}
-_MAX_TREES, _PATIENCE_TREES = 800, 120
+_MAX_TREES = 800  # bounds the time to fit, and the size of the model on a gateway
+_PATIENCE_TREES = 120  # tuning stops after so many trees without a gain
 
 
 class Boosted:
@@ -25,10 +29,11 @@ class Boosted:
     ) -> None:
         self._settings = settings
         self._parameters = _START | parameters
-        self._trees, self._borders = trees, borders
+        self._trees = trees
+        self._borders = borders
 
     def tune(self, train: Table, valid: Table, budget: Budget) -> None:
-        best: list[Any] = []
+        fitted: list[CatBoostRegressor] = []
 
         def loss(trial: optuna.Trial) -> float:
             trial.suggest_int("depth", 3, 7)
@@ -37,8 +42,8 @@ class Boosted:
             trial.suggest_float("rsm", 0.2, 1)
             self._fit(train, valid, trial.params, _MAX_TREES, budget)
             (losses,) = self._model.get_evals_result()["validation"].values()
-            if not best or min(losses) < best[0]:
-                best[:] = min(losses), self._model, trial.params, chosen_length(losses)
+            trial.set_user_attr("trees", chosen_length(losses))
+            fitted.append(self._model)
             return float(min(losses))
 
         optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -47,7 +52,9 @@ class Boosted:
         study.enqueue_trial(self._parameters)
         timeout_s = max(budget.left_s, 1) if math.isfinite(budget.left_s) else None
         study.optimize(loss, n_trials=1 + self._settings.trials, timeout=timeout_s)
-        _, self._model, self._parameters, self._trees = best
+        self._model = fitted[study.best_trial.number]
+        self._parameters = study.best_params
+        self._trees = study.best_trial.user_attrs["trees"]
 
     def fit(self, table: Table, budget: Budget) -> None:
         self._fit(table, None, self._parameters, self._trees, budget)
@@ -64,6 +71,7 @@ class Boosted:
         snapshot = budget.checkpoint(
             train, self._settings, parameters, trees, self._borders, valid and len(valid)
         )
+        deadline = SimpleNamespace(after_iteration=lambda _progress: budget.left_s > 0)
         with TemporaryDirectory() as scratch:
             self._model = CatBoostRegressor(
                 **parameters,
@@ -80,7 +88,7 @@ class Boosted:
                 _pool(train),
                 eval_set=None if valid is None else _pool(valid),
                 early_stopping_rounds=_PATIENCE_TREES,
-                callbacks=[_Deadline(budget)] if math.isfinite(budget.left_s) else None,
+                callbacks=[deadline] if math.isfinite(budget.left_s) else None,
                 save_snapshot=snapshot is not None,
                 snapshot_file=snapshot and str(snapshot),
                 snapshot_interval=30,
@@ -119,14 +127,6 @@ class Boosted:
         values = graph.op("GatherElements", graph.floats(scale * leaves), leaf, axis=1)
         total = graph.op("Transpose", graph.op("ReduceSum", values, graph.ints([0])))
         return graph.op("Add", total, graph.floats(bias))
-
-
-class _Deadline:
-    def __init__(self, budget: Budget) -> None:
-        self._budget = budget
-
-    def after_iteration(self, _progress: object) -> bool:
-        return self._budget.left_s > 0
 
 
 def _pool(table: Table) -> Pool:

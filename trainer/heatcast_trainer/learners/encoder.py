@@ -7,7 +7,7 @@ import numpy as np
 from heatcast.core.arrays import Floats
 from heatcast_trainer.learners.graph import GraphBuilder
 
-_TAIL = 0.002
+_TAIL = 0.002  # the share that is clipped at each end; more would resist outliers and lose extremes
 
 
 class Encoder:
@@ -38,16 +38,16 @@ class Encoder:
         return np.hstack(parts, dtype=features.dtype)
 
     def export(self, graph: GraphBuilder, features: str) -> str:
-        numbers = graph.op("Gather", features, graph.ints(self.numeric), axis=1)
-        missing, median = graph.op("IsNaN", numbers), graph.floats(self._median)
+        numbers = graph.columns(features, self.numeric)
+        missing = graph.op("IsNaN", numbers)
+        median = graph.floats(self._median)
         held = graph.op("Where", missing, median, numbers)
-        held = graph.op(
-            "Min", graph.op("Max", held, graph.floats(self._low)), graph.floats(self._high)
-        )
+        held = graph.op("Max", held, graph.floats(self._low))
+        held = graph.op("Min", held, graph.floats(self._high))
         scaled = graph.op("Div", graph.op("Sub", held, median), graph.floats(self._sd))
         parts = [scaled, graph.as_float(missing)]
         for column, count in self.categories.items():
-            code = graph.op("Gather", features, graph.ints([column]), axis=1)
+            code = graph.columns(features, [column])
             slots = graph.as_float(graph.op("Equal", code, graph.floats(np.arange(count))))
             known = graph.op("ReduceSum", slots, graph.ints([1]))
             parts += [slots, graph.op("Sub", graph.floats(1), known)]

@@ -10,8 +10,8 @@ from heatcast.core.arrays import Floats
 from heatcast_trainer.learners.base import Budget, Settings, Table
 from heatcast_trainer.learners.graph import GraphBuilder
 
-_TREES_AT_A_TIME = 10
-_MAX_ROWS_PER_TREE = 30_000
+_TREES_AT_A_TIME = 10  # between looks at the deadline
+_MAX_ROWS_PER_TREE = 30_000  # bounds a tree's size, and the time to grow it
 
 
 class Forest:
@@ -21,7 +21,9 @@ class Forest:
         self, settings: Settings, trees: int = 60, leaf_rows: tuple[int, ...] = (20, 60)
     ) -> None:
         """`tune` chooses among `leaf_rows`. A forest of one is a plain tree, on all of the data."""
-        self._settings, self._trees, self._choices = settings, trees, leaf_rows
+        self._settings = settings
+        self._trees = trees
+        self._choices = leaf_rows
         self._leaf_rows = leaf_rows[0]
 
     def tune(self, train: Table, valid: Table, budget: Budget) -> None:

@@ -13,11 +13,16 @@ from heatcast.bundles.runtime import Graph
 from heatcast.core.arrays import Floats
 from heatcast.core.errors import BundleError
 
-OPSET, ML_OPSET, IR_VERSION = 18, 3, 8
+# Pinned, so that a newer onnx library does not write what a gateway's older runtime cannot load.
+OPSET = 18
+ML_OPSET = 3
+IR_VERSION = 8
 TOLERANCE = 1e-4  # of the predictions' own scale
 
 
 class GraphBuilder:
+    """Methods that add a node or a constant return the name of its value."""
+
     def __init__(self) -> None:
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
@@ -30,9 +35,13 @@ class GraphBuilder:
         return self._constant(np.asarray(values, dtype=np.int64))
 
     def op(self, kind: str, *inputs: str, **attributes: Any) -> str:
+        """Add the ONNX operator of this kind."""
         output = next(self._names)
         self._nodes.append(helper.make_node(kind, inputs, [output], **attributes))
         return output
+
+    def columns(self, matrix: str, indices: list[int]) -> str:
+        return self.op("Gather", matrix, self.ints(indices), axis=1)
 
     def as_float(self, value: str) -> str:
         return self.op("Cast", value, to=onnx.TensorProto.FLOAT)
@@ -49,11 +58,14 @@ class GraphBuilder:
         return str(inner.output[0].name)
 
     def serialized(self, columns: int, output: str) -> bytes:
+        """The ONNX file, with one input of so many columns."""
+
         def matrix(name: str, width: int | None) -> onnx.ValueInfoProto:
             return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["rows", width])
 
-        ends = [matrix("features", columns)], [matrix(output, None)]
-        graph = helper.make_graph(self._nodes, "heatcast", *ends, self._constants)
+        inputs = [matrix("features", columns)]
+        outputs = [matrix(output, None)]
+        graph = helper.make_graph(self._nodes, "heatcast", inputs, outputs, self._constants)
         opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid("ai.onnx.ml", ML_OPSET)]
         model = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
         onnx.checker.check_model(model)

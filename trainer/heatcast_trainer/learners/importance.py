@@ -12,7 +12,8 @@ def shuffled_losses(
     predict: Callable[[Floats], Floats], table: Table, settings: Settings
 ) -> tuple[float, Floats]:
     """The loss as it is, and with each column shuffled in turn."""
-    rng, losses = np.random.default_rng(settings.seed), []
+    rng = np.random.default_rng(settings.seed)
+    losses = []
     for column in range(table.features.shape[1]):
         features = table.features.copy()
         features[:, column] = rng.permutation(features[:, column])

@@ -7,8 +7,8 @@ from heatcast_trainer.learners.base import Budget, Settings, Table
 from heatcast_trainer.learners.encoder import Encoder
 from heatcast_trainer.learners.graph import GraphBuilder
 
-_PENALTIES = (1e-4, 1e-2, 1.0)
-_REWEIGHTINGS = 20
+_PENALTIES = (1e-4, 1e-2, 1.0)  # from almost none to strong, on standardised features
+_REWEIGHTINGS = 20  # more come closer to the exact quantile, at one solve each
 
 
 class Linear:
@@ -29,7 +29,8 @@ class Linear:
         self._encoder = Encoder(table.features, self._settings.categories)
         design = np.column_stack([self._encoder(table.features), np.ones(len(table))])
         ridge = np.diag([self._penalty] * (design.shape[1] - 1) + [0])
-        quantile, weight = self._settings.quantile, table.weight
+        quantile = self._settings.quantile
+        weight = table.weight
         for _ in range(_REWEIGHTINGS):
             weighted = design.T * (weight / weight.sum())
             self._terms = np.linalg.solve(weighted @ design + ridge, weighted @ table.target)
@@ -37,11 +38,12 @@ class Linear:
                 break
             miss = table.target - design @ self._terms
             distance = np.abs(miss) + 1e-3 * table.target.std() + 1e-12
-            weight = table.weight * np.abs(quantile - (miss < 0)) / distance
+            weight = table.weight * np.where(miss < 0, 1 - quantile, quantile) / distance
 
     def predict(self, features: Floats) -> Floats:
         return np.asarray(self._encoder(features) @ self._terms[:-1] + self._terms[-1])
 
     def export(self, graph: GraphBuilder, features: str) -> str:
-        slopes, intercept = graph.floats(self._terms[:-1, None]), graph.floats(self._terms[-1:])
+        slopes = graph.floats(self._terms[:-1, None])
+        intercept = graph.floats(self._terms[-1:])
         return graph.op("Gemm", self._encoder.export(graph, features), slopes, intercept)

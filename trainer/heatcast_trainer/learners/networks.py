@@ -5,6 +5,12 @@ from torch import Tensor, nn
 
 from heatcast_trainer.learners.encoder import Encoder
 
+# The transformer's size. Its time on a CPU grows with each of these.
+_WIDTH = 64  # a multiple of the heads
+_HEADS = 8
+_LAYERS = 3
+_DROPOUT = 0.1
+
 
 class Network(nn.Module):
     batch_rows = 512
@@ -28,9 +34,8 @@ class Mlp(Network):
         self.layers = nn.Sequential()
         inputs = 2 * self.numeric + sum(self.slots)
         for width in self.widths:
-            self.layers.extend(
-                [nn.Linear(inputs, width), self.activation(), nn.Dropout(self.dropout)]
-            )
+            self.layers.append(nn.Linear(inputs, width))
+            self.layers.extend([self.activation(), nn.Dropout(self.dropout)])
             inputs = width
         self.layers.append(nn.Linear(inputs, 1))
 
@@ -39,7 +44,9 @@ class Mlp(Network):
 
 
 class WideMlp(Mlp):
-    widths, activation, dropout = (256, 128, 64), nn.ReLU, 0.2
+    widths = (256, 128, 64)
+    activation = nn.ReLU
+    dropout = 0.2
     learning_rate = 1e-3
 
 
@@ -51,26 +58,17 @@ class FtTransformer(Network):
     steps_per_round = 50
     cpu_threads = torch.get_num_threads()
 
-    def __init__(
-        self,
-        encoder: Encoder,
-        width: int = 64,
-        heads: int = 8,
-        layers: int = 3,
-        dropout: float = 0.1,
-    ) -> None:
+    def __init__(self, encoder: Encoder) -> None:
         super().__init__(encoder)
-        if width % heads:
-            raise ValueError(f"width must be a multiple of heads, but they are {width} and {heads}")
-        self.numbers = _NumberTokenizer(self.numeric, width)
-        self.categories = nn.ModuleList(nn.Embedding(slots, width) for slots in self.slots)
-        self.cls = nn.Parameter(0.1 * torch.randn(1, 1, width))
-        self.blocks = nn.ModuleList(_Block(width, heads, dropout) for _ in range(layers))
+        self.numbers = _NumberTokenizer(self.numeric, _WIDTH)
+        self.categories = nn.ModuleList(nn.Embedding(slots, _WIDTH) for slots in self.slots)
+        self.cls = nn.Parameter(0.1 * torch.randn(1, 1, _WIDTH))
+        self.blocks = nn.ModuleList(_Block(_WIDTH) for _ in range(_LAYERS))
         # Starting from the mean, a fit that is cut short is at least no worse than that.
-        output = nn.Linear(width, 1)
+        output = nn.Linear(_WIDTH, 1)
         for parameter in output.parameters():
             nn.init.zeros_(parameter)
-        self.head = nn.Sequential(nn.LayerNorm(width), nn.ReLU(), output)
+        self.head = nn.Sequential(nn.LayerNorm(_WIDTH), nn.ReLU(), output)
 
     def forward(self, encoded: Tensor) -> Tensor:
         values, missing, *one_hots = encoded.split([self.numeric, self.numeric, *self.slots], dim=1)
@@ -103,22 +101,19 @@ class _NumberTokenizer(nn.Module):
 
 
 class _Block(nn.Module):
-    def __init__(self, width: int, heads: int, dropout: float) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.heads = heads
         self.norm = nn.LayerNorm(width)
         self.query, self.key, self.value, self.out = (nn.Linear(width, width) for _ in range(4))
         self.feed_forward = nn.Sequential(
             nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width)
         )
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = nn.Dropout(_DROPOUT)
 
     def forward(self, tokens: Tensor, kept: int) -> Tensor:
         normed = self.norm(tokens)
         query, key, value = (
-            part.unflatten(-1, (self.heads, -1)).transpose(
-                1, 2
-            )  # [row, head, token, width / heads]
+            part.unflatten(-1, (_HEADS, -1)).transpose(1, 2)  # [row, head, token, width / heads]
             for part in (self.query(normed[:, :kept]), self.key(normed), self.value(normed))
         )
         attended = nn.functional.scaled_dot_product_attention(query, key, value)

@@ -17,14 +17,20 @@ from heatcast_trainer.learners.encoder import Encoder
 from heatcast_trainer.learners.graph import OPSET, GraphBuilder
 from heatcast_trainer.learners.networks import Network
 
-_MAX_ROUNDS, _PATIENCE_ROUNDS = 30, 6
-_MAX_VALID_ROWS, _PREDICT_ROWS = 8192, 512
-_WEIGHT_DECAY, _AVERAGE_DECAY = 0.3, 0.98
+# These three bound the time that tuning takes.
+_MAX_ROUNDS = 30
+_PATIENCE_ROUNDS = 6
+_MAX_VALID_ROWS = 8192
+_PREDICT_ROWS = 512  # at a time, which bounds the memory for attention
+_WEIGHT_DECAY = 0.3  # more resists overfitting the training devices, and blurs finer effects
+_AVERAGE_DECAY = 0.98  # averages the weights over about the last 50 steps
 
 
 class Neural:
     def __init__(self, network: type[Network], settings: Settings, rounds: int = 10) -> None:
-        self._network, self._settings, self._rounds = network, settings, rounds
+        self._network = network
+        self._settings = settings
+        self._rounds = rounds
 
     def tune(self, train: Table, valid: Table, budget: Budget) -> None:
         sample = np.random.default_rng(0).permutation(len(valid)) < _MAX_VALID_ROWS
@@ -69,8 +75,9 @@ class Neural:
         optimizer = torch.optim.AdamW(
             network.parameters(), network.learning_rate, weight_decay=_WEIGHT_DECAY
         )
-        mean, sd = float(train.target.mean()), float(train.target.std()) or 1.0
-        self._model = _InTargetUnits(averaged.module, mean, sd, settings.non_negative).eval()
+        mean = float(train.target.mean())
+        sd = float(train.target.std()) or 1.0
+        self._model = _InTargetUnits(averaged.module, mean, sd).eval()
         inputs = _tensor(self._encoder(train.features), device)
         target = _tensor((train.target - mean) / sd, device)
         weight = _tensor(train.weight / train.weight.mean(), device)
@@ -92,13 +99,14 @@ class Neural:
 
 
 class _InTargetUnits(nn.Module):
-    def __init__(self, network: nn.Module, mean: float, sd: float, non_negative: bool) -> None:
+    def __init__(self, network: nn.Module, mean: float, sd: float) -> None:
         super().__init__()
-        self.network, self.mean, self.sd, self.non_negative = network, mean, sd, non_negative
+        self.network = network
+        self.mean = mean
+        self.sd = sd
 
     def forward(self, encoded: Tensor) -> Tensor:
-        predicted: Tensor = self.network(encoded) * self.sd + self.mean
-        return predicted.relu() if self.non_negative else predicted
+        return self.network(encoded) * self.sd + self.mean  # type: ignore[no-any-return]
 
 
 _Parts = dict[str, nn.Module | torch.optim.Optimizer]
@@ -109,7 +117,7 @@ def _tensor(values: Floats, device: torch.device) -> Tensor:
 
 
 def _loss(miss: Tensor, quantile: float | None) -> Tensor:
-    return miss**2 if quantile is None else miss * (quantile - (miss < 0).float())
+    return miss**2 if quantile is None else miss * (quantile - (miss < 0).float())  # pinball
 
 
 def _should_stop(losses: list[float], budget: Budget) -> bool:

@@ -1,6 +1,6 @@
 """Learners that change what another one learns, or which rows it gets."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,63 +9,62 @@ from heatcast_trainer.learners.base import Budget, Learner, Table
 from heatcast_trainer.learners.graph import GraphBuilder
 
 
+@dataclass
 class _Wrapper:
-    def __init__(self, learner: Learner) -> None:
-        self._learner = learner
+    learner: Learner
 
     def tune(self, train: Table, valid: Table, budget: Budget) -> None:
-        self._learner.tune(self._inner(train), self._inner(valid), budget)
+        self.learner.tune(self._inner(train), self._inner(valid), budget)
 
     def fit(self, table: Table, budget: Budget) -> None:
-        self._learner.fit(self._inner(table), budget)
+        self.learner.fit(self._inner(table), budget)
 
     def _inner(self, table: Table) -> Table:
-        raise NotImplementedError
+        """What the wrapped learner gets to learn from."""
+        return table
 
 
+@dataclass
 class OnColumns(_Wrapper):
-    def __init__(self, learner: Learner, columns: list[int]) -> None:
-        super().__init__(learner)
-        self._columns = columns
+    """Sees only some of the columns."""
+
+    columns: list[int]
 
     def _inner(self, table: Table) -> Table:
-        return replace(table, features=table.features[:, self._columns])
+        return replace(table, features=table.features[:, self.columns])
 
     def predict(self, features: Floats) -> Floats:
-        return self._learner.predict(features[:, self._columns])
+        return self.learner.predict(features[:, self.columns])
 
     def export(self, graph: GraphBuilder, features: str) -> str:
-        chosen = graph.op("Gather", features, graph.ints(self._columns), axis=1)
-        return self._learner.export(graph, chosen)
+        return self.learner.export(graph, graph.columns(features, self.columns))
 
 
+@dataclass
 class OnChange(_Wrapper):
     """Learns the target's distance from one of the columns, and adds that column back."""
 
-    def __init__(self, learner: Learner, column: int) -> None:
-        super().__init__(learner)
-        self._column = column
+    column: int
 
     def _inner(self, table: Table) -> Table:
-        return replace(table, target=table.target - table.features[:, self._column])
+        return replace(table, target=table.target - table.features[:, self.column])
 
     def predict(self, features: Floats) -> Floats:
-        return features[:, self._column] + self._learner.predict(features)
+        return features[:, self.column] + self.learner.predict(features)
 
     def export(self, graph: GraphBuilder, features: str) -> str:
-        base = graph.op("Gather", features, graph.ints([self._column]), axis=1)
-        return graph.op("Add", base, self._learner.export(graph, features))
+        base = graph.columns(features, [self.column])
+        return graph.op("Add", base, self.learner.export(graph, features))
 
 
 class NonNegative(_Wrapper):
-    def _inner(self, table: Table) -> Table:
-        return table
+    """Clips the predictions at zero."""
 
     def predict(self, features: Floats) -> Floats:
-        return np.maximum(self._learner.predict(features), 0)
+        return np.maximum(self.learner.predict(features), 0)
 
     def export(self, graph: GraphBuilder, features: str) -> str:
-        return graph.op("Relu", self._learner.export(graph, features))
+        return graph.op("Relu", self.learner.export(graph, features))
 
 
 class OnLog(_Wrapper):
@@ -80,58 +79,61 @@ class OnLog(_Wrapper):
         self._fit_gain(table)
 
     def _fit_gain(self, table: Table) -> None:
-        typical = np.exp(self._learner.predict(table.features))
+        typical = np.exp(self.learner.predict(table.features))
         self._gain = float(table.weight @ (1 + table.target) / (table.weight @ typical))
 
     def _inner(self, table: Table) -> Table:
         return replace(table, target=np.log1p(table.target))
 
     def predict(self, features: Floats) -> Floats:
-        return self._gain * np.exp(self._learner.predict(features)) - 1
+        return self._gain * np.exp(self.learner.predict(features)) - 1
 
     def export(self, graph: GraphBuilder, features: str) -> str:
-        typical = graph.op("Exp", self._learner.export(graph, features))
+        typical = graph.op("Exp", self.learner.export(graph, features))
         return graph.op("Sub", graph.op("Mul", graph.floats(self._gain), typical), graph.floats(1))
 
 
+@dataclass
 class OnRows(_Wrapper):
     """Learns only from the rows in which a column is known, or only from the others."""
 
-    def __init__(self, learner: Learner, column: int, known: bool) -> None:
-        super().__init__(learner)
-        self._column, self._known = column, known
+    column: int
+    known: bool
 
     def _inner(self, table: Table) -> Table:
-        return table.where(np.isnan(table.features[:, self._column]) != self._known)
+        return table.where(np.isnan(table.features[:, self.column]) != self.known)
 
     def predict(self, features: Floats) -> Floats:
-        return self._learner.predict(features)
+        return self.learner.predict(features)
 
     def export(self, graph: GraphBuilder, features: str) -> str:
-        return self._learner.export(graph, features)
+        return self.learner.export(graph, features)
 
 
+@dataclass
 class Either:
     """One learner answers where a column is known, and another where it is not."""
 
-    def __init__(self, column: int, known: Learner, unknown: Learner) -> None:
-        self._column, self._known, self._unknown = column, OnRows(known, column, True), unknown
+    column: int
+    known: Learner
+    unknown: Learner
+
+    def __post_init__(self) -> None:
+        self.known = OnRows(self.known, self.column, known=True)
 
     def tune(self, train: Table, valid: Table, budget: Budget) -> None:
-        self._known.tune(train, valid, budget.share(0.5))
-        self._unknown.tune(train, valid.where(np.isnan(valid.features[:, self._column])), budget)
+        self.known.tune(train, valid, budget.share(0.5))
+        self.unknown.tune(train, valid.where(np.isnan(valid.features[:, self.column])), budget)
 
     def fit(self, table: Table, budget: Budget) -> None:
-        self._known.fit(table, budget.share(0.5))
-        self._unknown.fit(table, budget)
+        self.known.fit(table, budget.share(0.5))
+        self.unknown.fit(table, budget)
 
     def predict(self, features: Floats) -> Floats:
-        missing = np.isnan(features[:, self._column])
-        return np.where(missing, self._unknown.predict(features), self._known.predict(features))
+        missing = np.isnan(features[:, self.column])
+        return np.where(missing, self.unknown.predict(features), self.known.predict(features))
 
     def export(self, graph: GraphBuilder, features: str) -> str:
-        missing = graph.op(
-            "IsNaN", graph.op("Gather", features, graph.ints([self._column]), axis=1)
-        )
-        answers = (each.export(graph, features) for each in (self._unknown, self._known))
+        missing = graph.op("IsNaN", graph.columns(features, [self.column]))
+        answers = (each.export(graph, features) for each in (self.unknown, self.known))
         return graph.op("Where", missing, *answers)

@@ -10,14 +10,13 @@ from heatcast.forecast.calendar import winter_angle
 from heatcast.forecast.weather import PERSISTENCE_DAYS
 
 # deviceType, share of the fleet, kW of heat, ground source, lowest modulation
-_MODELS = np.array(
-    [
-        [19, 0.45, 14, 0, 1.0],
-        [11, 0.30, 19, 0, 1.0],
-        [7, 0.15, 11, 0, 0.4],
-        [23, 0.10, 13, 1, 1.0],
-    ]
+_MACHINE_TYPES = (
+    (19, 0.45, 14, 0, 1.0),
+    (11, 0.30, 19, 0, 1.0),
+    (7, 0.15, 11, 0, 0.4),
+    (23, 0.10, 13, 1, 1.0),
 )
+# The share of a day's hot water that is drawn in each hour.
 _HOURLY_WATER_SHARE = 0.01 * np.array(
     [1, 0, 0, 0, 2, 8, 9, 5, 4, 3, 3, 4, 4, 3, 3, 4, 5, 7, 10, 11, 8, 4, 1, 1]
 )
@@ -72,19 +71,20 @@ class Fleet:
 
 def draw_fleet(count: int, start_s: Ints, rng: np.random.Generator) -> Fleet:
     """`start_s` holds the hours of whole days."""
-    model = _MODELS[rng.choice(len(_MODELS), count, p=_MODELS[:, 1])]
+    types = np.array(_MACHINE_TYPES)
+    kind = types[rng.choice(len(types), count, p=types[:, 1])]
 
     def about(typical: Floats | float, spread: float) -> Floats:
         return typical * rng.lognormal(0, spread, count)
 
-    heat_kw = about(model[:, 2], 0.06)
+    heat_kw = about(kind[:, 2], 0.06)
     loss_kw_per_k = about(heat_kw / 58, 0.25)
     machines = Machines(
-        device_type=model[:, 0].astype(np.int64),
+        device_type=kind[:, 0].astype(np.int64),
         curve_type=1 + rng.binomial(8, 0.45, count),
         heat_kw=heat_kw,
-        ground_source=model[:, 3] > 0,
-        lowest_modulation=model[:, 4],
+        ground_source=kind[:, 3] > 0,
+        lowest_modulation=kind[:, 4],
         carnot_share=about(0.40, 0.07),
         water_kw_per_k=about(heat_kw / 6, 0.15),
         standby_kw=about(0.022, 0.4),
@@ -115,7 +115,8 @@ def draw_fleet(count: int, start_s: Ints, rng: np.random.Generator) -> Fleet:
 def _drivers(
     houses: list[House], machines: Machines, start_s: Ints, rng: np.random.Generator
 ) -> Drivers:
-    hours, count = len(start_s), len(houses)
+    hours = len(start_s)
+    count = len(houses)
 
     def each(name: str) -> Floats:
         return np.array([getattr(house, name) for house in houses])
@@ -133,15 +134,15 @@ def _drivers(
 
     own_hour = (start_s[:, None] // 3600 + rng.integers(-1, 3, count)) % 24
     away = habit(8) > 1.7
-    night_setback_k = rng.choice([0, 0, 1.5, 3], count) * ((own_hour < 4) | (own_hour >= 22))
-    water_kwh = each("hot_water_kwh_per_day") * _HOURLY_WATER_SHARE[own_hour] * ~away
+    setback_k = np.where((own_hour < 4) | (own_hour >= 22), rng.choice([0, 0, 1.5, 3], count), 0)
+    water_kwh = np.where(away, 0, each("hot_water_kwh_per_day") * _HOURLY_WATER_SHARE[own_hour])
     daily_c = np.repeat(outdoor_c.reshape(-1, 24, count).mean(axis=1), 24, axis=0)
     return Drivers(
         outdoor_c=outdoor_c,
         source_c=np.where(machines.ground_source, brine_c, outdoor_c),
         sunshine=sun,
-        gain_kw=each("inner_gain_kw") * ~away + each("sun_gain_kw") * sun,
-        setpoint_c=each("setpoint_c") + 0.8 * habit(60) - night_setback_k - 4 * away,
+        gain_kw=np.where(away, 0, each("inner_gain_kw")) + each("sun_gain_kw") * sun,
+        setpoint_c=each("setpoint_c") + 0.8 * habit(60) - setback_k - np.where(away, 4, 0),
         tank_setpoint_c=each("hot_water_flow_c") + np.round(2 * habit(120)),
         water_kwh=water_kwh * np.exp(0.3 * habit(45)),
         heating_season=daily_c < rng.uniform(12, 18, count) + habit(30),

@@ -13,10 +13,15 @@ _BOUNDS_C = np.array(
         *([-33, 115], [-15, 120], [-278, 1370], [-241, 1200], [-44, 1170], [-41, 1120]),
     ]
 )
-_BIAS_SD_K, _DRIFT_SD_K_PER_YEAR, _NOISE_SD_K = 0.5, 0.4, 0.3
+_BIAS_SD_K = 0.5
+_DRIFT_SD_K_PER_YEAR = 0.4
+_NOISE_SD_K = 0.3
 _KW_PER_X2 = 11.0
-_SPIKE_CHANCE, _MOST_X2 = 2e-5, 13.9
-_LOST_ROW_CHANCE, _LOST_HOUR_CHANCE, _LOST_DAY_CHANCE, _LOST_MONTH_CHANCE = 0.01, 0.01, 0.015, 0.024
+_SPIKE_CHANCE = 2e-5
+_MOST_X2 = 13.9
+# Together these lose about 6% of the rows.
+_LOST_CHANCE_BY_STEPS = {1: 0.01, 9: 0.01, 288: 0.015}  # a row, most of an hour, and a day
+_LOST_MONTH_CHANCE = 0.024
 
 
 class Sensors:
@@ -35,7 +40,7 @@ class Sensors:
             [
                 true.outdoor_c + self._in_the_sun_k * true.sunshine,
                 true.indoor_c,
-                np.broadcast_to(200.0 * self._t3_shorted, true.indoor_c.shape),
+                np.broadcast_to(np.where(self._t3_shorted, 200.0, 0), true.indoor_c.shape),
                 *(true.evaporator_c, true.outlet_c, true.inlet_c, true.tank_c, true.cooling_c),
                 *(true.buffer_c, true.outdoor_c, true.exhaust_c, true.inlet_c, true.outlet_c),
             ],
@@ -57,11 +62,7 @@ class Sensors:
     def delivered(self, month: Ints) -> Flags:
         """[step, device], for whole days. `month` numbers each step's month."""
         kept = ~self._lost_months[month % len(self._lost_months)]
-        for chance, steps in (
-            (_LOST_ROW_CHANCE, 1),
-            (_LOST_HOUR_CHANCE, 9),
-            (_LOST_DAY_CHANCE, 288),
-        ):
+        for steps, chance in _LOST_CHANCE_BY_STEPS.items():
             blocks = self._rng.random((len(kept) // steps, kept.shape[1])) >= chance
             kept &= np.repeat(blocks, steps, axis=0)
         return np.asarray(kept)

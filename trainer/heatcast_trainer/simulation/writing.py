@@ -4,9 +4,7 @@ from datetime import date
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
-import pyarrow as pa
-import pyarrow.csv
+import polars as pl
 from tqdm import tqdm
 
 from heatcast.core.arrays import Flags, Floats, Ints
@@ -16,11 +14,18 @@ from heatcast_trainer.simulation.plant import STEPS_PER_HOUR, Plant
 from heatcast_trainer.simulation.sensors import Sensors
 from heatcast_trainer.virtual_meter.layout import CHANNELS, SIMULATED_NOTE
 
-_COLUMNS = ["deviceId", "timedate", "period", *CHANNELS, "x1", "x2", "x3", "deviceType"]
-_VALID_FROM, _TEST_FROM = np.datetime64("2025-05"), np.datetime64("2025-07")
-_HOURS_AT_A_TIME = 7 * 24
-_AT_SEA_SHARE, _THE_SEA = 1 / 30, (55.3, 17.2)
-_PRINTED = pa.array([str(hundredths / 100) for hundredths in range(101)])
+# The layout's periods.
+_VALID_FROM = np.datetime64("2025-05")
+_TEST_FROM = np.datetime64("2025-07")
+_HOURS_AT_A_TIME = 7 * 24  # bounds the memory
+# Some devices have coordinates in the Baltic, which tests the search for their voivodeship.
+_AT_SEA_SHARE = 1 / 30
+_SEA_PLACE = (55.3, 17.2)
+_MONTH = (
+    pl.col("deviceId"),
+    pl.col("timedate").dt.year().alias("year"),
+    pl.col("timedate").dt.month().alias("month"),
+)
 
 
 def write_fleet(folder: Path, devices: int, first: date, last: date, seed: int) -> int:
@@ -28,55 +33,54 @@ def write_fleet(folder: Path, devices: int, first: date, last: date, seed: int) 
     rng = np.random.default_rng(seed)
     start_s = np.arange(day_of(first) * 86400, (day_of(last) + 1) * 86400, 3600)
     fleet = draw_fleet(devices, start_s, rng)
-    plant, sensors = Plant(fleet, rng), Sensors(devices, rng)
-    ids = np.array([rng.bytes(32).hex() for _ in range(devices)])
+    plant = Plant(fleet, rng)
+    sensors = Sensors(devices, rng)
+    ids = pl.Series([rng.bytes(32).hex() for _ in range(devices)])
     (folder / SIMULATED_NOTE).write_text(f"Simulated by heatcast-trainer, with seed {seed}.\n")
-    _places(fleet, ids, rng).to_csv(folder / "devices.csv", index=False)
+    _places(fleet, ids, rng).write_csv(folder / "devices.csv")
 
-    rows, sums = 0, []
-    options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
+    count = 0
+    sums = []
     with (folder / "data.csv").open("wb") as file:
-        file.write(",".join(_COLUMNS).encode() + b"\n")
         for hour in tqdm(range(0, len(start_s), _HOURS_AT_A_TIME), "weeks", mininterval=2):
             true = plant.run(range(hour, min(hour + _HOURS_AT_A_TIME, len(start_s))))
             time_s = start_s[hour] + 3600 // STEPS_PER_HOUR * np.arange(len(true.power_kw))
             month = time_s.astype("datetime64[s]").astype("datetime64[M]")
-            kept, x2 = sensors.delivered(month.astype(np.int64)), sensors.x2(true)
-            table = _rows(fleet, ids, time_s, sensors.hundredths(true, hour / 8760), x2, kept)
-            pyarrow.csv.write_csv(table, file, options)
-            rows += len(table)
-            for each in np.unique(month[month >= _VALID_FROM]):
-                counted = kept & (month == each)[:, None]
-                totals = {"x2": (x2 * counted).sum(axis=0), "rows": counted.sum(axis=0)}
-                when = {"year": each.item().year, "month": each.item().month}
-                sums.append(pd.DataFrame({"deviceId": ids, **when, **totals}))
-    if sums:
-        truth = pd.concat(sums).groupby(["deviceId", "year", "month"]).sum().query("rows > 0")
-        (truth.x2 / truth.rows).rename("x2").round(8).to_csv(folder / "truth.csv")
-    return rows
+            kept = sensors.delivered(month.astype(np.int64))
+            x2 = sensors.x2(true)
+            rows = _rows(fleet, ids, time_s, sensors.hundredths(true, hour / 8760), x2, kept)
+            hidden = rows.with_columns(pl.when(period="train").then("x2"))
+            hidden.write_csv(file, include_header=not hour, datetime_format="%F %T UTC")
+            count += len(rows)
+            sums.append(rows.remove(period="train").group_by(_MONTH).agg(pl.sum("x2"), pl.len()))
+    mean_x2 = (pl.sum("x2") / pl.sum("len")).round(8)
+    if len(truth := pl.concat(sums).group_by("deviceId", "year", "month").agg(mean_x2)):
+        truth.sort("deviceId", "year", "month").write_csv(folder / "truth.csv")
+    return count
 
 
-def _places(fleet: Fleet, ids: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
+def _places(fleet: Fleet, ids: pl.Series, rng: np.random.Generator) -> pl.DataFrame:
     places = np.array([(house.latitude, house.longitude) for house in fleet.houses])
     at_sea = rng.random(len(ids)) < _AT_SEA_SHARE
-    places[at_sea] = rng.normal(_THE_SEA, 0.15, (at_sea.sum(), 2))
-    return pd.DataFrame(places.round(1), columns=["latitude", "longitude"]).assign(deviceId=ids)
+    places[at_sea] = rng.normal(_SEA_PLACE, 0.15, (at_sea.sum(), 2))
+    frame = pl.DataFrame(places.round(1), ["latitude", "longitude"], orient="row")
+    return frame.with_columns(deviceId=ids)
 
 
 def _rows(
-    fleet: Fleet, ids: np.ndarray, time_s: Ints, hundredths: Ints, x2: Floats, kept: Flags
-) -> pa.Table:
+    fleet: Fleet, ids: pl.Series, time_s: Ints, hundredths: Ints, x2: Floats, kept: Flags
+) -> pl.DataFrame:
     device, step = np.nonzero(kept.T)
-    times = time_s.astype("datetime64[s]")
-    period = np.searchsorted(np.array([_VALID_FROM, _TEST_FROM], times.dtype), times, "right")[step]
-    columns = [
-        pa.array(ids).take(device),
-        pa.array([f"{time} UTC" for time in times.tolist()]).take(step),
-        pa.array(["train", "valid", "test"]).take(period),
-        *(_PRINTED.take(channel.T[kept.T]) for channel in hundredths),
-        _PRINTED.take(np.zeros_like(step)),
-        pa.array(x2[step, device], mask=period > 0),
-        fleet.machines.curve_type[device],
-        fleet.machines.device_type[device],
-    ]
-    return pa.table(columns, _COLUMNS)
+    times = time_s.astype("datetime64[s]").astype("datetime64[ms]")
+    period = np.searchsorted(np.array([_VALID_FROM, _TEST_FROM], times.dtype), times, "right")
+    columns = {
+        "deviceId": ids[device],
+        "timedate": times[step],
+        "period": pl.Series(["train", "valid", "test"])[period[step]],
+        **dict(zip(CHANNELS, hundredths[:, step, device] / 100, strict=True)),
+        "x1": 0.0,
+        "x2": x2[step, device],
+        "x3": fleet.machines.curve_type[device],
+        "deviceType": fleet.machines.device_type[device],
+    }
+    return pl.DataFrame(columns)

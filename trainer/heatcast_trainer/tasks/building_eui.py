@@ -15,19 +15,28 @@ from heatcast_trainer.learners.base import Budget, Settings, Table
 from heatcast_trainer.tasks import buildings, results
 from heatcast_trainer.tasks.building_models import further_models, plain_models
 from heatcast_trainer.tasks.buildings import AREA, LAGS, STATE, TARGET, YEAR
+from heatcast_trainer.tasks.results import BLUE, ORANGE
 
 log = logging.getLogger(__name__)
 
 # Two thirds of the rows are from this state, which the test year lacks.
-_ABSENT_STATE, _ABSENT_STATE_WEIGHT = "state6", 0.3
+_ABSENT_STATE = "state6"
+_TEST_LIKE = pl.col(STATE).ne_missing(_ABSENT_STATE)
+# Lower values of these two make the training rows more like the test year, and in effect fewer.
+_ABSENT_STATE_WEIGHT = 0.3
 _HALF_LIFE_YEARS = 3
-_MIN_YEARS, _MIN_WITH_HISTORY = 3, 20
+_MIN_YEARS = 3  # to learn, to tune and to validate
+_MIN_WITH_HISTORY = 20  # rows, for the learners that see only buildings with a history
 _TRANSFORMER_MINUTES = 1.5  # for each tuning and each fit
-_AUDIT_FACTOR, _AUDIT_ERRORS = 1.5, 2
+# Lower limits would list more buildings for an audit, and more of them by chance.
+_AUDIT_FACTOR = 1.5
+_AUDIT_ERRORS = 2
 
 
 @dataclass(frozen=True)
 class Problem:
+    """The buildings as read, and their features."""
+
     rows: pl.DataFrame
     own: list[str]  # the first of the columns
     columns: pl.DataFrame
@@ -38,6 +47,7 @@ class Problem:
         return cls(rows, own.columns, own.hstack(buildings.history_features(rows)).cast(pl.Float32))
 
     def where(self, condition: pl.Expr) -> Flags:
+        """Which rows meet the condition."""
         return self.rows.select(condition.fill_null(False)).to_series().to_numpy()
 
     def table(self, condition: pl.Expr, names: list[str] | None = None) -> Table:
@@ -49,26 +59,27 @@ class Problem:
         return Table(self.columns.select(names or pl.all()).to_numpy()[chosen], target, weight)
 
 
-_TEST_LIKE = pl.col(STATE).ne_missing(_ABSENT_STATE)
-
-
 def run(
     train: Path, test: Path | None, out: Path, transformer: bool, trials: int, seed: int
 ) -> dict[str, float]:
     """Return the test-like errors on the last year. No model is tuned on that year."""
     known = buildings.read_buildings(train, with_target=True)
     unknown = None if test is None else buildings.read_buildings(test, with_target=False)
-    problem, years = Problem.of(known), known.drop_nulls(TARGET)[YEAR].unique().sort()
+    problem = Problem.of(known)
+    years = known.drop_nulls(TARGET)[YEAR].unique().sort()
     if len(years) < _MIN_YEARS:
         raise InputFileError(f"{train} needs {_MIN_YEARS} years: to learn, to tune and to validate")
-    earlier, held_out = pl.col(YEAR) < years[-1], problem.where(pl.col(YEAR) == years[-1])
+    earlier = pl.col(YEAR) < years[-1]
+    held_out = problem.where(pl.col(YEAR) == years[-1])
     if problem.columns.filter(problem.where(earlier))[LAGS[0]].count() < _MIN_WITH_HISTORY:
         raise InputFileError(f"{train}: too few buildings recur before its last year to learn from")
 
     settings = Settings(quantile=None, seed=seed, trials=trials)
     predicted = _compare_plain(problem, years[-2], years[-1], settings, transformer)
-    features, names = problem.columns.to_numpy()[held_out], problem.columns.columns
-    further, training = further_models(names, problem.own, seed), problem.table(earlier)
+    features = problem.columns.to_numpy()[held_out]
+    names = problem.columns.columns
+    further = further_models(names, problem.own, seed)
+    training = problem.table(earlier)
     for name, model in further.items():
         log.info("fitting %s", name)
         model.fit(training, Budget())
@@ -141,12 +152,10 @@ def _comparison(rows: pl.DataFrame, predicted: dict[str, Floats]) -> pl.DataFram
 def audit_candidates(rows: pl.DataFrame) -> pl.DataFrame:
     """Far above the prediction, both as a ratio and against the error among their like."""
     excess = pl.col(TARGET) - pl.col("prediction")
-    usual_error = (excess**2).mean().sqrt().over("has_history")
-    far = (pl.col(TARGET) > _AUDIT_FACTOR * pl.col("prediction")) & (
-        excess > _AUDIT_ERRORS * usual_error
-    )
+    usual = (excess**2).mean().sqrt().over("has_history")
+    far = (pl.col(TARGET) > _AUDIT_FACTOR * pl.col("prediction"), excess > _AUDIT_ERRORS * usual)
     return (
-        rows.filter(far)
+        rows.filter(*far)
         .drop_nulls(AREA)
         .select(
             "id",
@@ -159,10 +168,7 @@ def audit_candidates(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _draw(rows: pl.DataFrame, axes: Axes) -> None:
-    for has_history, label, colour in (
-        (True, "with history", results.BLUE),
-        (False, "new", "#e08214"),
-    ):
+    for has_history, label, colour in (True, "with history", BLUE), (False, "new", ORANGE):
         some = rows.filter(has_history=has_history)
         axes.plot(some["prediction"], some[TARGET], ".", ms=2, alpha=0.4, color=colour, label=label)
     axes.axline((1, 1), (10, 10), color="black", lw=0.6)

@@ -3,23 +3,16 @@
 from collections.abc import Sequence
 from functools import partial
 
-from heatcast_trainer.learners import make_learner
+from heatcast_trainer.learners import make_learner, wrappers
 from heatcast_trainer.learners.average import Average
 from heatcast_trainer.learners.base import Learner, Settings
 from heatcast_trainer.learners.boosted import Boosted
 from heatcast_trainer.learners.forest import Forest
-from heatcast_trainer.learners.wrappers import (
-    Either,
-    NonNegative,
-    OnChange,
-    OnColumns,
-    OnLog,
-    OnRows,
-)
+from heatcast_trainer.learners.wrappers import Either, OnChange, OnColumns, OnLog, OnRows
 from heatcast_trainer.tasks import buildings
 from heatcast_trainer.tasks.buildings import GROUP_MEANS, LAGS, LOOSE_MATCHES, MORE_LAGS
 
-_BORDERS = 64
+_BORDERS = 64  # split points for each feature; more are finer, and slower to search
 
 
 def plain_models(settings: Settings, transformer: bool) -> dict[str, Learner]:
@@ -43,7 +36,8 @@ def further_models(names: Sequence[str], own: Sequence[str], seed: int) -> dict[
     # A state's code and climate mislead where the state is new, and its group mean says as much.
     placeless = [name for name in own if name not in buildings.PLACE]
     lagged = [*LAGS, *brief, *GROUP_MEANS, *MORE_LAGS]  # so that column 0 is the last value
-    fresh, loose = [*placeless, *GROUP_MEANS], [*placeless, *GROUP_MEANS, *LOOSE_MATCHES]
+    fresh = [*placeless, *GROUP_MEANS]
+    loose = [*fresh, *LOOSE_MATCHES]
     last = names.index(LAGS[0])
 
     def on(columns: Sequence[str], learner: Learner) -> Learner:
@@ -62,5 +56,5 @@ def further_models(names: Sequence[str], own: Sequence[str], seed: int) -> dict[
         "with_group_means": on([*brief, *LAGS, *GROUP_MEANS], trees()),
         "with_loose_matches": on([*brief, *LAGS, *GROUP_MEANS, *LOOSE_MATCHES], trees()),
         "with_two_models": Either(last, on(lagged, trees()), on(fresh, OnLog(trees()))),
-        "final": NonNegative(Either(last, on(lagged, OnChange(change, 0)), new)),
+        "final": wrappers.NonNegative(Either(last, on(lagged, OnChange(change, 0)), new)),
     }

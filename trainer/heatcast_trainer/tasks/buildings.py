@@ -7,10 +7,15 @@ import polars as pl
 from heatcast.core.errors import InputFileError
 from heatcast.core.units import NO_VALUE_WORDS
 from heatcast.files.table import column_key, open_table
-from heatcast_trainer.core.frames import number_column
+from heatcast_trainer.core.frames import number_column, text_column
 
-YEAR, STATE, TYPE, TARGET = "Year_Factor", "State_Factor", "facility_type", "site_eui"
-AREA, BUILT, STARS = "floor_area", "year_built", "energy_star_rating"
+YEAR = "Year_Factor"
+STATE = "State_Factor"
+TYPE = "facility_type"
+TARGET = "site_eui"
+AREA = "floor_area"
+BUILT = "year_built"
+STARS = "energy_star_rating"
 CATEGORIES = (STATE, "building_class", TYPE)
 KEY = (*CATEGORIES, AREA, BUILT)
 LAGS = ("lag_last", "lag_mean", "lag_count", "lag_gap")
@@ -34,27 +39,23 @@ DETAILED_WEATHER = [
 ]
 _WEATHER = [*DETAILED_WEATHER, "ELEVATION", "cooling_degree_days", "heating_degree_days"]
 PLACE = (STATE, *_WEATHER, "winter_temp", "summer_temp", "annual_range")
-_OLDEST_YEAR_BUILT = 1600
-_GROUP_PRIOR_ROWS = 5
+_OLDEST_YEAR_BUILT = 1600  # earlier years, such as 0, stand for unknown
+_GROUP_PRIOR_ROWS = 5  # with so many rows, a group's mean is halfway from the wider mean to its own
 
 
 def read_buildings(path: Path, with_target: bool) -> pl.DataFrame:
-    numbers = [YEAR, AREA, BUILT, STARS, *_WEATHER, *[TARGET] * with_target]
+    numbers = [YEAR, AREA, BUILT, STARS, *_WEATHER]
+    if with_target:
+        numbers.append(TARGET)
     table = open_table(path, ["id", *CATEGORIES, *numbers]).in_memory()
-    texts = {name: [text for _, text in table.cells(name)] for name in ("id", *CATEGORIES)}
-    if not texts["id"]:
+    rows = pl.DataFrame({"id": text_column(table, "id")})
+    if rows.is_empty():
         raise InputFileError(f"{path} holds no rows")
-    columns = {
-        "line": pl.Series([line for line, _ in table.cells("id")]),
-        "id": pl.Series(texts["id"]),
-    }
     for name in CATEGORIES:
-        columns[as_written(name)] = written = pl.Series(texts[name])
-        labels = {text: _label(text) for text in set(texts[name])}
-        columns[name] = written.replace_strict(labels, return_dtype=pl.String)
-    for name in numbers:
-        columns[name] = number_column(table, name)
-    rows = pl.DataFrame(columns)
+        written = text_column(table, name).alias(as_written(name))
+        labels = written.replace({text: _label(text) for text in written.unique()})
+        rows = rows.with_columns(written, labels.alias(name))
+    rows = rows.with_columns(number_column(table, name).alias(name) for name in numbers)
     faults = {
         "id is empty": pl.col("id") == "",
         "id is used twice": ~pl.col("id").is_first_distinct(),
@@ -62,10 +63,11 @@ def read_buildings(path: Path, with_target: bool) -> pl.DataFrame:
         f"{AREA} must be above 0": pl.col(AREA) <= 0,
     } | ({f"{TARGET} must not be negative": pl.col(TARGET) < 0} if with_target else {})
     for fault, found in faults.items():
-        if len(bad := rows.filter(found)):
-            raise InputFileError(f"{path}, line {bad['line'][0]}: {fault}")
+        if len(bad := rows.select(found.arg_true())):
+            line, _ = list(table.cells("id"))[bad.item(0, 0)]
+            raise InputFileError(f"{path}, line {line}: {fault}")
     built = pl.when(pl.col(BUILT) >= _OLDEST_YEAR_BUILT).then(BUILT)
-    return rows.drop("line").with_columns(built)
+    return rows.with_columns(built)
 
 
 def as_written(category: str) -> str:
@@ -115,8 +117,10 @@ def history_features(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _from_earlier(own: pl.DataFrame, earlier: pl.DataFrame) -> pl.DataFrame:
-    eui, latest = pl.col(TARGET), pl.col(YEAR) == pl.col(YEAR).max()
-    overall = earlier[TARGET].mean()
+    eui = pl.col(TARGET)
+    latest = pl.col(YEAR) == pl.col(YEAR).max()
+    last_eui = eui.filter(latest).mean()
+    overall = pl.lit(earlier[TARGET].mean(), pl.Float64)
 
     def joined(rows: pl.DataFrame, key: tuple[str, ...], **values: pl.Expr) -> pl.DataFrame:
         groups = earlier.group_by(key).agg(**values)
@@ -129,7 +133,7 @@ def _from_earlier(own: pl.DataFrame, earlier: pl.DataFrame) -> pl.DataFrame:
     rows = joined(
         own,
         KEY,
-        lag_last=eui.filter(latest).mean(),
+        lag_last=last_eui,
         lag_mean=eui.mean(),
         lag_count=pl.len(),
         last_year=pl.col(YEAR).max(),
@@ -140,16 +144,12 @@ def _from_earlier(own: pl.DataFrame, earlier: pl.DataFrame) -> pl.DataFrame:
     )
     rows = joined(rows, (TYPE,), type_sum=eui.sum(), type_count=pl.len(), type_median=eui.median())
     rows = joined(rows, (STATE, TYPE), state_sum=eui.sum(), state_count=pl.len())
-    rows = joined(rows, (STATE, AREA, BUILT), same_size_and_age=eui.filter(latest).mean())
-    rows = joined(rows, (STATE, TYPE, AREA), same_type_and_size=eui.filter(latest).mean())
-    rows = joined(
-        rows, (STATE, AREA), same_size=eui.filter(latest).mean(), same_size_count=latest.sum()
-    )
+    rows = joined(rows, (STATE, AREA, BUILT), same_size_and_age=last_eui)
+    rows = joined(rows, (STATE, TYPE, AREA), same_type_and_size=last_eui)
+    rows = joined(rows, (STATE, AREA), same_size=last_eui, same_size_count=latest.sum())
+    type_mean = shrunk("type_sum", "type_count", overall)
     rows = rows.with_columns(
-        type_mean=shrunk("type_sum", "type_count", pl.lit(overall, pl.Float64))
-    )
-    rows = rows.with_columns(
-        state_type_mean=shrunk("state_sum", "state_count", pl.col("type_mean"))
+        type_mean=type_mean, state_type_mean=shrunk("state_sum", "state_count", type_mean)
     )
     rows = _with_nearest_in_size(rows, earlier)
     rows = rows.with_columns(

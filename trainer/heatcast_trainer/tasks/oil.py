@@ -1,6 +1,7 @@
 """Reads a transformer's hours, and gives each hour what was known an hour before."""
 
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +17,10 @@ from heatcast.forecast.calendar import DAYS_PER_YEAR, waves
 from heatcast_trainer.learners.base import Budget, Settings, Table
 from heatcast_trainer.learners.linear import Linear
 
-TIME, TARGET = "date", "OT"
-_WINDOW = 5
-_FOLLOWS_ON_HOURS = 24
+TIME = "date"
+TARGET = "OT"
+_AVERAGE_HOURS = 5  # longer averages are smoother, and follow a change later
+_MAX_FILL_HOURS = 24  # after a longer gap, the last value gives way to a usual one
 # A value is out of range if it lies outside the bulk of the training values by the bulk's width.
 _BULK = (0.005, 0.995)
 
@@ -41,17 +43,17 @@ def read_series(path: Path) -> Series:
     own = {column_key(TIME), column_key(TARGET), ""}  # a nameless column numbers the rows
     names = [TARGET, *(title for title in table.header if column_key(title) not in own)]
     values = np.column_stack([read_numbers(table, name).strict() for name in names])
-    time_s, cells = read_times(table, TIME).strict(), list(table.cells(TIME))
+    time_s = read_times(table, TIME).strict()
+    cells = list(table.cells(TIME))
     order = np.argsort(time_s, kind="stable")
     time_s, values = time_s[order], values[order]
     repeated = np.diff(time_s, prepend=np.nan) == 0
     same = np.isclose(values, np.roll(values, 1, axis=0), equal_nan=True).all(axis=1)
+    off_hour = (time_s - time_s[:1]) % 3600 > 0
     faults = {
         "is not a time from 1990 to 2100": ~((time_s > PLAUSIBLE_S[0]) & (time_s < PLAUSIBLE_S[1])),
         "has two different rows": repeated & ~same,
-        "is not a whole number of hours from the first; rows must be hourly": (time_s - time_s[:1])
-        % 3600
-        > 0,
+        "is not a whole number of hours from the first; rows must be hourly": off_hour,
     }
     for fault, found in faults.items():
         if found.any():
@@ -60,49 +62,50 @@ def read_series(path: Path) -> Series:
     time_s, values, order = time_s[~repeated], values[~repeated], order[~repeated]
     if len(time_s) > 1 and overall_step_s(time_s) != 3600:
         raise InputFileError(f"{path}: rows must be hourly")
-    return Series(
-        [cells[row][1] for row in order], (time_s // 3600).astype(np.int64), names, values
-    )
+    dates = [cells[row][1] for row in order]
+    return Series(dates, (time_s // 3600).astype(np.int64), names, values)
 
 
 class Features:
     """Its ranges, means and offsets come from the training rows alone."""
 
     def __init__(self, training: Series) -> None:
-        if empty := [
-            n for n, v in zip(training.names, training.values.T, strict=True) if np.isnan(v).all()
-        ]:
+        is_empty = [np.isnan(column).all() for column in training.values.T]
+        if empty := list(compress(training.names, is_empty)):
             raise InputFileError(f"the training rows have no value of {', '.join(empty)}")
         low, high = np.nanquantile(training.values, _BULK, axis=0)
         self._low, self._high = low - (high - low), high + (high - low)
         values = self.in_range(training.values)
-        self._mean, self._least = np.nanmean(values, axis=0), np.nanmin(values, axis=0)
+        self._mean = np.nanmean(values, axis=0)
+        self._least = np.nanmin(values, axis=0)
         known = ~np.isnan(values[:, 0])
         self._without_lags = Linear(Settings(quantile=None))
         rows = Table(_season(training.hour[known]), values[known, 0], np.ones(known.sum()))
         self._without_lags.fit(rows, Budget())
 
     def in_range(self, values: Floats) -> Floats:
+        """The values, with NaN for those that are out of range."""
         return np.where((values >= self._low) & (values <= self._high), values, np.nan)
 
     def groups(self, series: Series) -> dict[str, pl.DataFrame]:
         """The features of each row, by group. The first of the first is the last temperature."""
         hour, known, filled = self._hour_before(series)
-        lag, inputs = pl.col(TARGET), series.names[1:]
+        lag = pl.col(TARGET)
+        inputs = series.names[1:]
         change = lag.diff().fill_null(0)
         frame = filled.with_columns(
             real_change=known[TARGET].diff(), measured=known[TARGET].is_not_null()
         )
         position = pl.int_range(pl.len())
+        age = position - pl.when("measured").then(position).forward_fill()
 
-        def average(values: pl.Expr, hours: int = _WINDOW) -> pl.Expr:
+        def average(values: pl.Expr, hours: int = _AVERAGE_HOURS) -> pl.Expr:
             return values.rolling_mean(hours, min_samples=1)
 
         def same_hour(days: int) -> pl.Expr:
             """The mean change into this hour, on the days before."""
-            return pl.mean_horizontal(
-                pl.col("real_change").shift(24 * d - 1) for d in range(1, days + 1)
-            ).fill_null(0)
+            changes = (pl.col("real_change").shift(24 * d - 1) for d in range(1, days + 1))
+            return pl.mean_horizontal(changes).fill_null(0)
 
         usual = same_hour(28)
         groups = {
@@ -110,9 +113,7 @@ class Features:
                 "lag_1": lag,
                 "lag_2": lag - change,
                 "lag_change": change,
-                "lag_age": (position - pl.when("measured").then(position).forward_fill())
-                .fill_null(0)
-                .clip(0, 6),
+                "lag_age": age.fill_null(0).clip(0, 6),
             },
             "inputs": {name: pl.col(name) for name in inputs},
             "input changes": {f"{name}_change": pl.col(name).diff().fill_null(0) for name in inputs}
@@ -138,7 +139,7 @@ class Features:
         values = np.full((len(hour) + 1, len(series.names)), np.nan)
         values[series.hour - hour[0] + 1] = self.in_range(series.values)
         known = pl.DataFrame(values[:-1], series.names, orient="row", nan_to_null=True)
-        filled = known.fill_null(strategy="forward", limit=_FOLLOWS_ON_HOURS)
+        filled = known.fill_null(strategy="forward", limit=_MAX_FILL_HOURS)
         # Where the rows do not follow on, the season is all that is known of the temperature.
         fallbacks = [pl.Series(self._without_lags.predict(_season(hour))), *self._mean[1:]]
         pairs = zip(series.names, fallbacks, strict=True)

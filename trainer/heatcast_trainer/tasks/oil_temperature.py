@@ -23,10 +23,11 @@ from heatcast_trainer.tasks.oil import Features, Series, read_series
 
 log = logging.getLogger(__name__)
 
-_TRAIN_SHARE, _MIN_ROWS = 0.8, 200
-_BLANKED_SHARE = 0.05
+_TRAIN_SHARE = 0.8
+_MIN_ROWS = 200  # a little over a week, so that every weekday occurs
+_BLANKED_SHARE = 0.05  # of the values, in the test of a faulty logger
 _HALF_LIFE_HOURS = 24 * 365 / 2  # a transformer's duty changes, so recent hours count more
-_LAG_1 = 0
+_LAG_1 = 0  # the column of the last temperature
 _SHOWN_HOURS = 7 * 24
 
 
@@ -48,6 +49,7 @@ class Problem:
         return cls(series, Features(series.head(train_rows)), train_rows)
 
     def columns(self, groups: list[str], series: Series | None = None) -> pl.DataFrame:
+        """The features in these groups, of `series` or else of the problem's own."""
         found = self.features.groups(series or self.series)
         return pl.concat([found[name] for name in groups], how="horizontal").cast(pl.Float32)
 
@@ -66,9 +68,12 @@ class Problem:
 
 
 def run(path: Path, out: Path, seed: int) -> dict[str, float]:
-    problem, settings = Problem.of(path), Settings(quantile=None, seed=seed)
+    """Write the task's files, and return each model's mean squared error on the test rows."""
+    problem = Problem.of(path)
+    settings = Settings(quantile=None, seed=seed)
     groups = chosen_groups(problem, settings)
-    columns, split = problem.columns(groups), problem.train_rows
+    columns = problem.columns(groups)
+    split = problem.train_rows
     features = columns.to_numpy()
     changes: dict[str, Learner] = {
         "linear_change": OnChange(Linear(settings), _LAG_1),
@@ -83,13 +88,11 @@ def run(path: Path, out: Path, seed: int) -> dict[str, float]:
     final = models["final"] = Average(list(changes.values()))
 
     test = problem.table(features, split, None)
-    blanked = problem.table(
-        problem.columns(groups, _blanked(problem.series, seed)).to_numpy(), split, None
-    )
+    blanked_features = problem.columns(groups, _blanked(problem.series, seed)).to_numpy()
+    blanked = problem.table(blanked_features, split, None)
     errors = {"persistence": settings.loss(test, test.features[:, _LAG_1])}
-    errors |= {
-        name: settings.loss(test, model.predict(test.features)) for name, model in models.items()
-    }
+    for name, model in models.items():
+        errors[name] = settings.loss(test, model.predict(test.features))
     errors["persistence_blanked"] = settings.loss(blanked, blanked.features[:, _LAG_1])
     errors["final_blanked"] = settings.loss(blanked, final.predict(blanked.features))
 
@@ -118,7 +121,8 @@ def chosen_groups(problem: Problem, settings: Settings) -> list[str]:
     for group in kept[1:]:
         others = [name for name in kept if name != group]
         if (without := loss(others)) < best:
-            kept, best = others, without
+            kept = others
+            best = without
     log.info("feature groups: %s", ", ".join(kept))
     return kept
 

@@ -16,8 +16,11 @@ from heatcast_trainer.learners.base import Learner, Settings, Table
 from heatcast_trainer.learners.graph import checked_export
 from heatcast_trainer.learners.importance import shuffled_losses
 
-BLUE, GREY = "#1766b5", "#a8a8a8"
-_SHOWN_FEATURES, _IMPORTANCE_ROWS = 15, 3000
+BLUE = "#1766b5"
+ORANGE = "#e08214"
+GREY = "#a8a8a8"
+_SHOWN_FEATURES = 15
+_IMPORTANCE_ROWS = 3000  # each feature costs a pass over the rows, so they are sampled
 
 
 def write_csv(rows: pl.DataFrame, path: Path) -> None:
@@ -32,6 +35,7 @@ def write_json(value: object, path: Path) -> None:
 
 
 def write_model(learner: Learner, names: Sequence[str], sample: Floats, out: Path) -> None:
+    """Write model.onnx, checked on `sample`, and model.json with its features in order."""
     write_atomically(out / "model.onnx", checked_export(learner.export, learner.predict, sample))
     write_json({"format_version": 1, "features": list(names)}, out / "model.json")
 
@@ -55,6 +59,7 @@ def write_chart(
     draw_fit: Callable[[Axes], None],
     out: Path,
 ) -> None:
+    """Draw the errors, the importance, and a panel that `draw_fit` fills."""
     figure = Figure((12, 8), dpi=110, layout="constrained")
     panels = figure.subplot_mosaic("ef;pp")
     names = sorted(errors, key=errors.__getitem__, reverse=True)

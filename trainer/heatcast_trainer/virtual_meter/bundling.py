@@ -9,16 +9,17 @@ from heatcast.bundles.virtual_meter_manifest import VirtualMeterManifest, device
 from heatcast.forecast.calendar import date_of
 from heatcast_trainer.learners.graph import checked_export
 from heatcast_trainer.virtual_meter.hour_files import Summary
-from heatcast_trainer.virtual_meter.training import TrainedMeter
+from heatcast_trainer.virtual_meter.training import TrainedVirtualMeter
 from heatcast_trainer.virtual_meter.validation import Validation
 
-_CHECKED_ROWS = 500
+_CHECKED_ROWS = 500  # on which the ONNX export must agree with the learner
 
 
-def write_bundle(trained: TrainedMeter, summary: Summary, folder: Path) -> None:
-    examples, validation, learner = trained.examples, trained.validation, trained.learner
+def write_bundle(trained: TrainedVirtualMeter, summary: Summary, folder: Path) -> None:
+    examples = trained.examples
+    validation = trained.validation
     sample = examples.features[:: max(len(examples.load) // _CHECKED_ROWS, 1)]
-    graph = checked_export(learner.export, learner.predict, sample)
+    graph = checked_export(trained.learner.export, trained.learner.predict, sample)
     days = examples.start_s // 86400
     data = bundle.TrainingData(
         name=summary.source,
@@ -50,8 +51,9 @@ def write_bundle(trained: TrainedMeter, summary: Summary, folder: Path) -> None:
 
 
 def validation_text(validation: Validation, summary: Summary) -> str:
+    title = "Validation (SIMULATED)" if summary.simulated else "Validation"
     return (
-        f"Validation{' (SIMULATED)' * summary.simulated} on {validation.device_months:,} "
+        f"{title} on {validation.device_months:,} "
         f"device-months from {date_of(validation.split_day)}: monthly MAE "
         f"{validation.monthly_mae:.5f}, at a mean of {validation.mean_load:.4f} "
         f"{summary.load_unit}.\nForecasts allow for a month's estimate to be off by "
@@ -67,7 +69,7 @@ def _card(manifest: VirtualMeterManifest, validation: Validation, summary: Summa
 # Model card: {manifest.name}
 
 Estimates a heat pump's hourly load, in {manifest.load_unit}, from {", ".join(manifest.channels)}.
-It is not meant for billing.{warning * manifest.simulated}
+It is not meant for billing.{warning if manifest.simulated else ""}
 
 ## Method
 

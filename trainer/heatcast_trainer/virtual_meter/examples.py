@@ -2,10 +2,10 @@
 
 import hashlib
 import logging
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -17,12 +17,13 @@ from heatcast.virtual_meter.channels import statistics_of
 from heatcast.virtual_meter.features import MeterHours, Vocabulary, meter_features
 from heatcast_trainer.core.parallel import parallel_map
 from heatcast_trainer.virtual_meter.hour_files import HourFiles, Part
-from heatcast_trainer.virtual_meter.layout import CATEGORIES
+from heatcast_trainer.virtual_meter.layout import CATEGORIES, DEVICE
 
 log = logging.getLogger(__name__)
 
-_MAX_CATEGORY_VALUES = 64
-_WILD_FACTOR = 10  # times the 99th percentile
+_MAX_CATEGORY_VALUES = 64  # rarer values count as unknown; each one widens a network's input
+_OUTLIER_FACTOR = 10  # times the 99th percentile: above real peaks, and below error codes
+_BESIDE_FEATURES = (DEVICE, "hour_s", "readings", "load")
 
 
 @dataclass(frozen=True)
@@ -37,12 +38,14 @@ class Examples:
     device: Ints
 
     def sha256(self) -> str:
+        """Identifies the training data in a bundle's manifest."""
         return hashlib.sha256(self.start_s.tobytes() + self.load.tobytes()).hexdigest()
 
 
 def meter_hours(
     hours: pl.DataFrame, voivodeship: str | None, channels: Sequence[str]
 ) -> MeterHours:
+    """One device's hours, in the form that the agent's features take."""
     runs = hours.select(pl.struct(CATEGORIES).rle().struct.unnest()).unnest("value")
     return MeterHours(
         start_s=hours["hour_s"].to_numpy(),
@@ -52,84 +55,67 @@ def meter_hours(
     )
 
 
-def build_examples(prepared: HourFiles) -> Examples:
-    vocabulary = _vocabulary(prepared.parts)
-    work = partial(_part_rows, prepared.summary.channels, vocabulary)
-    found = {
-        id: rows for part in parallel_map(work, prepared.parts, "features") for id, rows in part
-    }
-    if not found:
+def build_examples(files: HourFiles) -> Examples:
+    vocabulary = _vocabulary(files.parts)
+    work = partial(_part_rows, files.summary.channels, vocabulary)
+    rows = pl.concat(parallel_map(work, files.parts, "features"))
+    if rows.is_empty():
         raise InputFileError(
             "no prepared hour has a measured load to learn from; "
             "in data.csv, that takes an x2 in rows whose period is 'train'"
         )
-    found = _without_wild_loads(found)
-    rows = pl.concat(found.values())
-    features = rows.drop("#load", "#readings", "#start_s")
+    rows = _without_outliers(rows)
+    features = rows.drop(_BESIDE_FEATURES)
     return Examples(
         names=features.columns,
         vocabulary=vocabulary,
-        device_ids=list(found),
+        device_ids=rows[DEVICE].unique(maintain_order=True).to_list(),
         features=features.to_numpy(order="c"),
-        load=rows["#load"].to_numpy(),
-        readings=rows["#readings"].to_numpy().astype(float),
-        start_s=rows["#start_s"].to_numpy(),
-        device=np.repeat(np.arange(len(found)), [len(each) for each in found.values()]),
+        load=rows["load"].to_numpy(),
+        readings=rows["readings"].to_numpy().astype(float),
+        start_s=rows["hour_s"].to_numpy(),
+        device=rows[DEVICE].rle_id().to_numpy().astype(np.int64),
     )
 
 
-def _without_wild_loads(found: dict[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
+def _without_outliers(rows: pl.DataFrame) -> pl.DataFrame:
     """A gain is a ratio of sums, so one error code such as 9999 would spoil the whole fleet's."""
-    loads = np.concatenate([rows["#load"].to_numpy() for rows in found.values()])
-    most = _WILD_FACTOR * np.quantile(loads, 0.99) or np.inf
-    wild = [id for id, rows in found.items() if (rows["#load"] > most).any()]
-    if wild:
-        log.warning(
-            "left out %d hours with a load over %.3g, the first of device %r",
-            *((loads > most).sum(), most, wild[0]),
-        )
-    kept = found | {id: found[id].filter(pl.col("#load") <= most) for id in wild}
-    return {id: rows for id, rows in kept.items() if len(rows)}
+    most = _OUTLIER_FACTOR * np.quantile(rows["load"].to_numpy(), 0.99) or np.inf
+    if len(ids := rows[DEVICE].filter(rows["load"] > most)):
+        message = "left out %d hours with a load over %.3g, the first of device %r"
+        log.warning(message, len(ids), most, ids[0])
+    return rows.filter(pl.col("load") <= most)
 
 
-def _part_rows(
-    channels: Sequence[str], vocabulary: Vocabulary, part: Part
-) -> list[tuple[str, pl.DataFrame]]:
+def _part_rows(channels: Sequence[str], vocabulary: Vocabulary, part: Part) -> pl.DataFrame:
     found = []
     for device_id, hours in part.devices():
         inputs = meter_hours(hours, part.voivodeships[device_id], channels)
-        rows = pl.DataFrame(meter_features(inputs, channels, vocabulary)).cast(pl.Float32)
-        own = {"#load": hours["load"], "#readings": hours["readings"], "#start_s": hours["hour_s"]}
-        if len(rows := rows.with_columns(**own).drop_nulls("#load")):
-            found.append((device_id, rows))
-    return found
+        features = pl.DataFrame(meter_features(inputs, channels, vocabulary)).cast(pl.Float32)
+        found.append(features.hstack(hours.select(_BESIDE_FEATURES)).drop_nulls("load"))
+    return pl.concat(found)
 
 
 def _vocabulary(parts: Sequence[Part]) -> dict[str, list[str]]:
     """The commonest values, in order of their mean load, so that one split can part them well."""
-    sums: dict[str, dict[str, Floats]] = {
-        n: defaultdict(lambda: np.zeros(2)) for n in CATEGORY_NAMES
-    }
-    for labels, *hours_and_load in (
-        each for part in parallel_map(_part_labels, parts, "categories") for each in part
-    ):
-        for name, value in labels.categories().items():
-            if value is not None:
-                sums[name][value] += hours_and_load
+    schema = dict.fromkeys(CATEGORY_NAMES, pl.String) | {"hours": pl.Int64, "load": pl.Float64}
+    sums = pl.DataFrame(chain(*parallel_map(_label_sums, parts, "categories")), schema)
 
-    def chosen(totals: dict[str, Floats]) -> list[str]:
-        common = sorted(totals, key=lambda value: -totals[value][0])[:_MAX_CATEGORY_VALUES]
-        return sorted(common, key=lambda value: totals[value][1] / totals[value][0])
+    def chosen(name: str) -> list[str]:
+        totals = (
+            sums.drop_nulls(name).group_by(name, maintain_order=True).agg(pl.sum("hours", "load"))
+        )
+        common = totals.sort(-pl.col("hours"), maintain_order=True).head(_MAX_CATEGORY_VALUES)
+        return common.sort(pl.col("load") / pl.col("hours"), maintain_order=True)[name].to_list()
 
-    return {name: chosen(totals) for name, totals in sums.items()}
+    return {name: chosen(name) for name in CATEGORY_NAMES}
 
 
-def _part_labels(part: Part) -> list[tuple[Labels, int, float]]:
+def _label_sums(part: Part) -> list[dict[str, object]]:
+    """The measured hours and their summed load, for each device and set of labels."""
+    measured = part.hours().drop_nulls("load")
+    sums = measured.group_by(DEVICE, *CATEGORIES, maintain_order=True).agg(pl.len(), pl.sum("load"))
     return [
-        (Labels(device_type, x3, part.voivodeships[device_id]), count, load)
-        for device_id, hours in part.devices()
-        for device_type, x3, count, load in hours.drop_nulls("load")
-        .group_by(CATEGORIES, maintain_order=True)
-        .agg(pl.len(), pl.col("load").sum())
-        .iter_rows()
+        {**Labels(kind, x3, part.voivodeships[id]).categories(), "hours": count, "load": load}
+        for id, kind, x3, count, load in sums.iter_rows()
     ]

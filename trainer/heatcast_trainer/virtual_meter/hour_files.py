@@ -1,4 +1,4 @@
-"""Prepared hours: a folder of Parquet parts, each in order of device and time, and a summary."""
+"""What `meter prepare` writes: Parquet parts in order of device and time, and a summary."""
 
 import shutil
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from heatcast.store.locks import locked
 from heatcast_trainer.virtual_meter.layout import DEVICE
 
 FORMAT_VERSION = 1
-FOLDER, _SCRATCH, _LOCK = "hours", ".unfinished-hours", ".lock"
+FOLDER = "hours"
 _SUMMARY_FILE = "_summary.json"  # Parquet readers pass over names that start like this
 
 
@@ -37,13 +37,16 @@ class Part:
     path: Path
     voivodeships: dict[str, str | None]
 
-    def devices(self) -> Iterator[tuple[str, pl.DataFrame]]:
+    def hours(self) -> pl.DataFrame:
         try:
             hours = pl.read_parquet(self.path, glob=False)
         except (OSError, pl.exceptions.PolarsError) as error:
             raise InputFileError(f"{self.path} is damaged; prepare it again ({error})") from error
-        hours = hours.with_columns(hour_s=pl.col("time").dt.epoch("s"))
-        for (device_id,), own in hours.group_by(DEVICE, maintain_order=True):
+        return hours.with_columns(hour_s=pl.col("time").dt.epoch("s"))
+
+    def devices(self) -> Iterator[tuple[str, pl.DataFrame]]:
+        """Each device's id and hours."""
+        for (device_id,), own in self.hours().group_by(DEVICE, maintain_order=True):
             yield str(device_id), own
 
 
@@ -59,7 +62,7 @@ def part_path(folder: Path, number: int) -> Path:
 
 def write_part(hours: pl.DataFrame, path: Path) -> None:
     time = pl.from_epoch("hour_s").dt.replace_time_zone("UTC").alias("time")
-    hours = hours.select(pl.col(DEVICE).cast(pl.String), time, pl.exclude(DEVICE, "hour_s"))
+    hours = hours.select(DEVICE, time, pl.exclude(DEVICE, "hour_s"))
     hours.write_parquet(path, compression="lz4", statistics=False)
 
 
@@ -74,8 +77,8 @@ def replacing_hours(out: Path) -> Iterator[tuple[Path, Path]]:
     if result.exists() and not (result / _SUMMARY_FILE).exists():
         raise HeatcastError(f"{result} is in the way: `meter prepare` did not write it")
     out.mkdir(parents=True, exist_ok=True)
-    scratch = result.with_name(_SCRATCH)
-    with locked(result.with_name(_LOCK), "another `meter prepare` is already running"):
+    scratch = result.with_name(".unfinished-hours")
+    with locked(result.with_name(".lock"), "another `meter prepare` is already running"):
         shutil.rmtree(scratch, ignore_errors=True)  # what a killed run left
         (scratch / FOLDER).mkdir(parents=True)
         try:
@@ -88,6 +91,7 @@ def replacing_hours(out: Path) -> Iterator[tuple[Path, Path]]:
 
 
 def open_hour_files(folder: Path) -> HourFiles:
+    """`folder` is the one that `meter prepare` was given, or the `hours` inside it."""
     hours = folder.resolve() / ("" if (folder / _SUMMARY_FILE).exists() else FOLDER)
     try:
         text = (hours / _SUMMARY_FILE).read_bytes()
@@ -96,6 +100,5 @@ def open_hour_files(folder: Path) -> HourFiles:
         summary = msgspec.json.decode(text, type=Summary)
     except (OSError, msgspec.DecodeError) as error:
         raise InputFileError(f"{folder} holds no result of `meter prepare`") from error
-    return HourFiles(
-        summary, [Part(part_path(hours, n), ids) for n, ids in enumerate(summary.parts)]
-    )
+    parts = [Part(part_path(hours, number), ids) for number, ids in enumerate(summary.parts)]
+    return HourFiles(summary, parts)

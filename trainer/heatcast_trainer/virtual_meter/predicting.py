@@ -19,44 +19,42 @@ from heatcast_trainer.virtual_meter.hour_files import HourFiles, Part
 from heatcast_trainer.virtual_meter.layout import DEVICE, PERIOD, TRAIN
 
 KEY = (DEVICE, "year", "month")
+# A month is predicted if it has a period other than training or, without periods, is mostly
+# unmeasured.
 _TO_PREDICT = (pl.col(PERIOD) != TRAIN).any() | (
     (pl.col(PERIOD).is_null() & pl.col("load").is_null()).mean() > 0.5
 )
 
 
-def estimate_hours(prepared: HourFiles, bundle: Path) -> pl.DataFrame:
+def estimate_hours(files: HourFiles, bundle: Path) -> pl.DataFrame:
     """The hours of each month that lies outside training; of every month, if none does."""
-    manifest, summary = read_manifest(bundle, VirtualMeterManifest), prepared.summary
-    if missing := [name for name in manifest.channels if name not in summary.channels]:
+    manifest = read_manifest(bundle, VirtualMeterManifest)
+    if missing := [name for name in manifest.channels if name not in files.summary.channels]:
         raise BundleError(f"model bundle {bundle} needs {', '.join(missing)}, which the hours lack")
-    every_month = not any(parallel_map(_has_months_to_predict, prepared.parts, "months"))
+    every_month = not any(parallel_map(_has_months_to_predict, files.parts, "months"))
     work = partial(_estimate_part, bundle.resolve(), every_month)
-    return pl.concat(
-        hours for part in parallel_map(work, prepared.parts, "devices") for hours in part
-    )
+    return pl.concat(parallel_map(work, files.parts, "devices"))
 
 
 def monthly_means(hours: pl.DataFrame) -> pl.DataFrame:
     """A month's mean is over its readings, so an hour counts by how many it has."""
     weighted = (pl.col("prediction", "regression") * pl.col("readings")).sum()
-    return (
-        hours.group_by(KEY)
-        .agg(weighted / pl.col("readings").sum(), pl.col(PERIOD).last())
-        .sort(KEY)
-    )
+    means = weighted / pl.col("readings").sum()
+    return hours.group_by(KEY).agg(means, pl.col(PERIOD).last()).sort(KEY)
 
 
 def _with_months(hours: pl.DataFrame) -> pl.DataFrame:
     hours = hours.with_columns(year=pl.col("time").dt.year(), month=pl.col("time").dt.month())
-    return hours.with_columns(wanted=_TO_PREDICT.over("year", "month"))
+    return hours.with_columns(wanted=_TO_PREDICT.over(KEY))
 
 
 def _has_months_to_predict(part: Part) -> bool:
-    return any(_with_months(hours)["wanted"].any() for _, hours in part.devices())
+    return _with_months(part.hours())["wanted"].any()
 
 
-def _estimate_part(bundle: Path, every_month: bool, part: Part) -> list[pl.DataFrame]:
-    model, found = VirtualMeterModel(bundle), []
+def _estimate_part(bundle: Path, every_month: bool, part: Part) -> pl.DataFrame:
+    model = VirtualMeterModel(bundle)
+    found = []
     channels = model.manifest.channels
     for device_id, hours in part.devices():
         hours = _with_months(hours).with_columns(
@@ -68,7 +66,7 @@ def _estimate_part(bundle: Path, every_month: bool, part: Part) -> list[pl.DataF
         load = model.estimate(device_id, meter_hours(hours, part.voivodeships[device_id], channels))
         hours = hours.with_columns(prediction=load).filter("wanted")
         found.append(hours.select(*KEY, "time", PERIOD, "readings", "prediction", "regression"))
-    return found
+    return pl.concat(found)
 
 
 def _regression(hours: pl.DataFrame, outdoor: str | None) -> Floats:

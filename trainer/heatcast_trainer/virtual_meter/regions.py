@@ -46,9 +46,8 @@ def read_devices(path: Path) -> Devices:
     ids = list(table.cells(DEVICE))
     places = np.full((len(ids), 2), np.nan)
     if table.has("latitude") or table.has("longitude"):
-        places[:, 0], places[:, 1] = (
-            read_numbers(table, n).strict() for n in ("latitude", "longitude")
-        )
+        places[:, 0] = read_numbers(table, "latitude").strict()
+        places[:, 1] = read_numbers(table, "longitude").strict()
     regions, borrowed = voivodeships(places)
     kinds = [
         [text or None for _, text in table.cells(name)] if table.has(name) else [None] * len(places)

@@ -6,7 +6,7 @@ import polars as pl
 
 from heatcast.core.errors import HeatcastError, InputFileError
 from heatcast.files.table import open_table
-from heatcast_trainer.core.frames import number_column, write_frame
+from heatcast_trainer.core.frames import number_column, text_column, write_frame
 from heatcast_trainer.virtual_meter.layout import DEVICE, LOAD, PERIOD, PERIOD_WEIGHTS
 from heatcast_trainer.virtual_meter.predicting import KEY
 
@@ -15,6 +15,7 @@ _TRUTH_NAMES = (LOAD, "truth", "actual", "load", "prediction")
 
 
 def write_submission(months: pl.DataFrame, path: Path) -> None:
+    """Write the monthly predictions, unless one is repeated, negative or missing."""
     faults = {
         "a device-month twice": months.select(KEY).is_duplicated().any(),
         "a value that is not a number": not months["prediction"].is_finite().fill_null(False).all(),
@@ -31,15 +32,17 @@ def write_hourly(hours: pl.DataFrame, path: Path) -> None:
 
 
 def read_truth(path: Path) -> pl.DataFrame:
+    """Each device-month's real load, in the column `actual`."""
     table = open_table(path, KEY)
     if (name := next(filter(table.has, _TRUTH_NAMES), None)) is None:
         raise InputFileError(f"{path} needs a column of loads: {' or '.join(_TRUTH_NAMES)}")
-    numbers = {
-        title: number_column(table, column)
-        for title, column in (("year", "year"), ("month", "month"), ("actual", name))
+    columns = {
+        DEVICE: text_column(table, DEVICE),
+        "year": number_column(table, "year"),
+        "month": number_column(table, "month"),
+        "actual": number_column(table, name),
     }
-    ids = pl.Series([text for _, text in table.cells(DEVICE)], dtype=pl.String)
-    truth = pl.DataFrame({DEVICE: ids, **numbers}).drop_nulls().unique(maintain_order=True)
+    truth = pl.DataFrame(columns).drop_nulls().unique(maintain_order=True)
     if len(twice := truth.filter(truth.select(KEY).is_duplicated())):
         device_id, year, month, _ = twice.row(0)
         raise InputFileError(f"{path} has two loads for {device_id!r} in {year:.0f}-{month:02.0f}")
@@ -60,13 +63,11 @@ def scores(months: pl.DataFrame, truth: pl.DataFrame) -> list[list[str]]:
     for year, month, *rest in both.group_by(KEY[1:]).agg(pl.len(), misses).sort(KEY[1:]).rows():
         rows.append(row(f"{year:.0f}-{month:02.0f}", *rest))
     rows.append(row("all", *both.select(pl.len(), misses).row(0)))
-    periods = (
-        both.filter(pl.col(PERIOD).is_in(PERIOD_WEIGHTS)).group_by(PERIOD).agg(pl.len(), misses)
-    )
+    periods = both.group_by(PERIOD).agg(pl.len(), misses)
+    periods = periods.filter(pl.col(PERIOD).is_in(PERIOD_WEIGHTS))
     if len(periods) == len(PERIOD_WEIGHTS):
-        weighted = pl.col("prediction", "regression") * pl.col(PERIOD).replace_strict(
-            PERIOD_WEIGHTS
-        )
+        weight = pl.col(PERIOD).replace_strict(PERIOD_WEIGHTS)
+        weighted = pl.col("prediction", "regression") * weight
         rows.append(row("weighted", *periods.select(pl.col("len").sum(), weighted.sum()).row(0)))
     if unscored := len(truth) - len(both):
         rows.append(row("not predicted", unscored, None, None))

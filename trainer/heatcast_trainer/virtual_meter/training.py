@@ -16,17 +16,20 @@ from heatcast_trainer.learners.base import Budget, Learner, Settings, Table
 from heatcast_trainer.learners.boosted import Boosted
 from heatcast_trainer.virtual_meter.examples import Examples, build_examples
 from heatcast_trainer.virtual_meter.hour_files import HourFiles
-from heatcast_trainer.virtual_meter.validation import Validation, validate
+from heatcast_trainer.virtual_meter.validation import Gains, Validation, validate
 
 log = logging.getLogger(__name__)
 
 _EARLY_SHARE = 4 / 7  # October to January, of October to April
-_MIN_DAYS = 14
+_MIN_DAYS = 14  # about a week on each side of the split
 # These bound the time, whatever the fleet's size.
-_TUNE_ROWS, _VALID_ROWS, _FIT_ROWS = 300_000, 50_000, 1_000_000
-_BLOCK_ROWS = 4096
+_TUNE_ROWS = 300_000
+_VALID_ROWS = 50_000
+_FIT_ROWS = 1_000_000
+_BLOCK_ROWS = 4096  # predicted between looks at the deadline
 # Summer lies outside the training range, and mild hours are most like it. An hour counts e to the
-# power of this times its outdoor temperature, in standard deviations.
+# power of this times its outdoor temperature, in standard deviations. It was chosen on the
+# simulated fleet of 600 devices.
 _MILD_TILT = 0.6
 _HIDDEN_CATEGORY_SHARE = 0.1  # teaches the learner what to do with an unseen value
 _UNKNOWN_TOGETHER = (
@@ -35,8 +38,8 @@ _UNKNOWN_TOGETHER = (
     ("voivodeship", "distributor", "type_by_distributor"),
     CATEGORY_NAMES,
 )
-_GAIN_PRIOR_HOURS = 24
-_NEW_DEVICE_SHARE = 0.2
+_GAIN_PRIOR_HOURS = 24  # with so many hours, a device's gain is halfway from the fleet's to its own
+_NEW_DEVICE_SHARE = 0.2  # more would measure the error on new devices better, and tune on fewer
 
 
 @dataclass(frozen=True)
@@ -47,13 +50,7 @@ class Recipe:
 
 
 @dataclass(frozen=True)
-class Gains:
-    fleet: float
-    by_device: Floats
-
-
-@dataclass(frozen=True)
-class TrainedMeter:
+class TrainedVirtualMeter:
     recipe: Recipe
     examples: Examples
     learner: Learner
@@ -61,12 +58,15 @@ class TrainedMeter:
     validation: Validation
 
 
-def train(prepared: HourFiles, recipe: Recipe, budget: Budget) -> TrainedMeter:
-    examples = build_examples(prepared)
-    rng, learner = np.random.default_rng(recipe.seed), _learner(recipe, examples)
-    weight = _weight(examples, roles_of(prepared.summary.channels).get("outdoor"))
+def train(files: HourFiles, recipe: Recipe, budget: Budget) -> TrainedVirtualMeter:
+    """Tune on the earlier months, validate on the later ones, and refit on all."""
+    examples = build_examples(files)
+    rng = np.random.default_rng(recipe.seed)
+    learner = _learner(recipe, examples)
+    weight = _weight(examples, roles_of(files.summary.channels).get("outdoor"))
     split_day = forward_split_day(examples.start_s)
-    early, count = examples.start_s < 86400 * split_day, len(examples.device_ids)
+    early = examples.start_s < 86400 * split_day
+    count = len(examples.device_ids)
     # Most gateways serve a device that training never saw, so some are kept out to measure that.
     new = rng.permutation(count) < int(_NEW_DEVICE_SHARE * count)
     seen = early & ~new[examples.device]
@@ -94,14 +94,12 @@ def train(prepared: HourFiles, recipe: Recipe, budget: Budget) -> TrainedMeter:
         log.warning("--minutes ended the training early; more time would give a better meter")
     log.info("validating on the months since")
     gains = _gains(learner, examples, draw(early, _TUNE_ROWS), budget.share(0.08))
-    validation = validate(
-        learner, examples, split_day, gains.by_device, gains.fleet, new, budget.share(0.15)
-    )
+    validation = validate(learner, examples, split_day, gains, new, budget.share(0.15))
     log.info("refitting on all months")
     everything = np.ones(len(weight), dtype=bool)
     learner.fit(table(everything, _FIT_ROWS), budget.share(0.65))
     gains = _gains(learner, examples, draw(everything, _FIT_ROWS), budget.share(0.6))
-    return TrainedMeter(recipe, examples, learner, gains, validation)
+    return TrainedVirtualMeter(recipe, examples, learner, gains, validation)
 
 
 def forward_split_day(start_s: Ints) -> int:
@@ -151,7 +149,8 @@ def _gains(learner: Learner, examples: Examples, rows: Ints, budget: Budget) -> 
     load, device = (each[rows[: len(predicted)]] for each in (examples.load, examples.device))
     if not predicted.sum() > 0.01 * load.sum():
         raise InputFileError("there is no load to learn: it is zero, or these channels miss it")
-    fleet, prior = float(load.sum() / predicted.sum()), _GAIN_PRIOR_HOURS * predicted.mean()
+    fleet = float(load.sum() / predicted.sum())
+    prior = _GAIN_PRIOR_HOURS * predicted.mean()
     own_load, own_predicted = (
         np.bincount(device, values, len(examples.device_ids)) for values in (load, predicted)
     )

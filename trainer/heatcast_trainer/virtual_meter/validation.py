@@ -9,10 +9,18 @@ from heatcast.core.arrays import Flags, Floats
 from heatcast_trainer.learners.base import Budget, Learner
 from heatcast_trainer.virtual_meter.examples import Examples
 
-_MAX_HOURS = 500_000
+_MAX_HOURS = 500_000  # bounds the time, whatever the fleet's size
 _SD_PER_MAE = 1.25  # for a normal distribution
 # A few devices prove little, so the error starts from this guess, with the weight of one device.
 _ASSUMED_ERROR = 0.3
+
+
+@dataclass(frozen=True)
+class Gains:
+    """Measured over predicted load, which turns an hour's median into a mean."""
+
+    fleet: float
+    by_device: Floats
 
 
 @dataclass(frozen=True)
@@ -26,32 +34,27 @@ class Validation:
 
 
 def validate(
-    learner: Learner,
-    examples: Examples,
-    split_day: int,
-    gains: Floats,
-    fleet_gain: float,
-    new: Flags,
-    budget: Budget,
+    learner: Learner, examples: Examples, split_day: int, gains: Gains, new: Flags, budget: Budget
 ) -> Validation:
     """`new` marks the devices that the learner did not see."""
-    later, hours = np.flatnonzero(examples.start_s >= 86400 * split_day), 0
+    later = np.flatnonzero(examples.start_s >= 86400 * split_day)
+    hours = 0
     found: list[tuple[float, ...]] = []
     by_device = np.split(later, np.flatnonzero(np.diff(examples.device[later])) + 1)
     for rows in by_device:
         if found and (hours > _MAX_HOURS or not budget.left_s):
             break
         hours += len(rows)
-        weight, device = examples.readings[rows], examples.device[rows[0]]
         month = examples.start_s[rows].astype("datetime64[s]").astype("datetime64[M]")
         predicted = np.maximum(learner.predict(examples.features[rows]), 0)
         for each in np.unique(month):
-            own = weight * (month == each)
+            own = np.where(month == each, examples.readings[rows], 0)
             means = (np.average(values, weights=own) for values in (predicted, examples.load[rows]))
-            found.append((int(device), *map(float, means)))
+            found.append((int(examples.device[rows[0]]), *map(float, means)))
     months = pl.DataFrame(found, ["device", "predicted", "load"], orient="row")
     device, predicted, load = (column.to_numpy() for column in months)
-    own_miss, fleet_miss = (np.abs(gain * predicted - load) for gain in (gains[device], fleet_gain))
+    own_miss = np.abs(gains.by_device[device] * predicted - load)
+    fleet_miss = np.abs(gains.fleet * predicted - load)
 
     def error(miss: Floats, chosen: Flags) -> float:
         count = len(np.unique(device[chosen]))
