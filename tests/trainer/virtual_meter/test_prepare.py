@@ -26,7 +26,7 @@ ROWS = [row(5 * n, round(0.3 + n / 100, 2), device) for device in "ab" for n in 
 
 
 def hours_of(folder):
-    return pl.read_parquet(folder / "hours" / "*.parquet")
+    return pl.read_parquet(folder / "hours" / "*.parquet").sort("deviceId", maintain_order=True)
 
 
 def prepared(folder, lines, newline="\n", exit_code=0):
@@ -40,6 +40,7 @@ def prepared(folder, lines, newline="\n", exit_code=0):
 def _small_chunks(monkeypatch):
     monkeypatch.setattr(dialect, "CHUNK_BYTES", 1000)
     monkeypatch.setattr(aggregation, "HOURS_PER_PART", 3)
+    monkeypatch.setattr(aggregation, "BUCKET_BYTES", 2000)
 
 
 def test_an_hour_by_hand(tmp_path):
@@ -209,3 +210,27 @@ def test_lines_keep_their_numbers_among_empty_ones(tmp_path, newline):
     hours, output = prepared(tmp_path, [HEADER, *[""] * 2500, *padded, "", "oops"], newline)
     assert_frame_equal(hours, clean, abs_tol=1e-7)
     assert "Skipped 1, the first in line 2563" in output
+
+
+@pytest.mark.parametrize("title", [[], ["Fleet export"], ["\ufeffFleet export", "", "of 2025", ""]])
+def test_a_flawless_file_is_read_once_and_whole(tmp_path, monkeypatch, title):
+    monkeypatch.delattr(aggregation, "check_chunk")
+    (tmp_path / "fleet 1").mkdir()
+    (tmp_path / "fleet 1" / "data.csv").write_text("what a glob pattern would match")
+    assert "Read 60 rows." in prepare_lines(tmp_path / "fleet [1]", [*title, HEADER, *ROWS])
+
+
+def test_bytes_that_are_not_utf8_spoil_only_their_line(tmp_path):
+    (tmp_path / "data.csv").write_bytes("\n".join([HEADER, *ROWS, "\xff\xfe"]).encode("latin-1"))
+    assert "Read 60 rows.\nSkipped 1, the first in line 62" in prepare(tmp_path)
+
+
+def test_utf16_is_refused_by_name(tmp_path):
+    (tmp_path / "data.csv").write_text("\n".join([HEADER, *ROWS]), "utf-16")
+    assert "not plain CSV in UTF-8" in prepare(tmp_path, exit_code=1)
+
+
+def prepare_lines(folder, lines):
+    folder.mkdir()
+    (folder / "data.csv").write_text("\n".join(lines), "utf-8")
+    return prepare(folder)

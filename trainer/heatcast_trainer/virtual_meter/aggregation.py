@@ -1,10 +1,12 @@
 """From 5-minute rows in any order to hours, with DuckDB under a memory limit.
 
-DuckDB reads a flawless file itself. It cannot say in which line a value is wrong, so at the first
-flaw it stops, `rows.py` checks each line, and DuckDB groups the lines that pass.
+DuckDB reads a flawless file in order by itself. It cannot say in which line a value is wrong, and
+for rows in random order it would have to hold all hours at once. In those cases `rows.py` checks
+each line and deals the devices into buckets, and DuckDB groups one bucket at a time.
 """
 
 import glob
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -13,7 +15,7 @@ from pathlib import Path
 
 import duckdb
 import polars as pl
-from duckdb import DuckDBPyConnection, DuckDBPyRelation
+from duckdb import DuckDBPyConnection
 
 from heatcast.core.errors import InputFileError
 from heatcast.core.timestamps import PLAUSIBLE_S
@@ -26,6 +28,9 @@ from heatcast_trainer.virtual_meter.rows import check_chunk
 
 MEMORY_LIMIT = "1400MiB"  # DuckDB's share of the 2 GiB that the manual promises
 HOURS_PER_PART = 50_000  # a part is the unit of parallel work, and is held in memory whole
+# A bucket's hours should fit in that memory, but each bucket costs a scratch file for each chunk.
+BUCKET_BYTES = 2**29
+_MAX_BUCKETS = 32
 _REPEATED = "it repeats the device and minute of an earlier row"
 
 _AGGREGATES = {
@@ -35,8 +40,10 @@ _AGGREGATES = {
     "sd": "sqrt(greatest(sum({0} * {0}) / count(*) - (sum({0}) / count(*)) ** 2, 0))",
 }
 _STATISTICS = ", ".join(
-    f"{_AGGREGATES[statistic].format(channel)} AS {name}"
-    for name, (channel, statistic) in statistics_of(CHANNELS).items()
+    f"{sql.format(channel)} AS {name}"
+    for statistic, sql in _AGGREGATES.items()
+    for name, (channel, own) in statistics_of(CHANNELS).items()
+    if own == statistic
 )
 # Each minute of an hour has a bit, so an hour with fewer bits than rows has a repeated minute.
 _HOURS = f"""
@@ -47,33 +54,82 @@ _HOURS = f"""
         lower(trim(first(period))) AS period, first(deviceType) AS deviceType, first(x3) AS x3,
         {_STATISTICS},
         CASE WHEN coalesce(lower(trim(first(period))), 'train') = 'train' THEN avg(x2) END AS load
-    FROM good_rows GROUP BY deviceId, hour_s ORDER BY deviceId, hour_s"""
-_LATER_REPEATS = """
-    SELECT line FROM lines
+    FROM good_rows GROUP BY deviceId, hour_s"""
+# From one bucket's `files` to its `good_rows` and `faults`.
+_CHECKED = f"""
+    CREATE OR REPLACE VIEW lines AS
+    SELECT * REPLACE (first_line + line AS line) FROM files JOIN chunks USING (chunk);
+
+    CREATE OR REPLACE TABLE repeats AS SELECT line FROM lines
     SEMI JOIN (
         SELECT deviceId, time_s // 3600 AS hour FROM lines WHERE fault IS NULL GROUP BY ALL
         HAVING bit_count(bit_or(1::BIGINT << (time_s // 60 % 60))) < count(*)
     ) AS hours ON lines.deviceId = hours.deviceId AND time_s // 3600 = hour
     WHERE fault IS NULL
-    QUALIFY row_number() OVER (PARTITION BY deviceId, time_s // 60 ORDER BY line) > 1"""
+    QUALIFY row_number() OVER (PARTITION BY deviceId, time_s // 60 ORDER BY line) > 1;
+
+    INSERT INTO faults
+    SELECT fault, count(*), min(line) FROM lines WHERE fault IS NOT NULL GROUP BY fault
+    UNION ALL SELECT '{_REPEATED}', count(*), min(line) FROM repeats HAVING count(*) > 0;
+
+    CREATE OR REPLACE VIEW good_rows AS
+    FROM lines ANTI JOIN repeats USING (line) WHERE fault IS NULL"""
 
 
 Skipped = list[tuple[str, int, int]]  # each fault, with its number of rows and its first line
-Written = tuple[list[list[str]], list[str]]  # the devices in each part, and a report in lines
 
 
-def aggregate(path: Path, scratch: Path, folder: Path) -> Written:
-    """Write the file's hours to `folder`, as parts."""
+def aggregate(path: Path, scratch: Path, folder: Path) -> tuple[list[list[str]], list[str]]:
+    """Write the file's hours to `folder`. Return the devices in each part, and a report."""
     dialect = read_dialect(path)
+    parts: list[list[str]] = []
+    skipped: Skipped = []
+    rows = 0
     with duckdb.connect() as db:
         db.execute("SET temp_directory = ?", [str(scratch / "spill")])
         db.execute(f"SET memory_limit = '{MEMORY_LIMIT}'; SET enable_progress_bar = false")
-        if not on_cluster.get():  # a cluster's workers share the reading
-            with suppress(duckdb.InvalidInputException, duckdb.ConversionException):
-                _read_flawless(db, dialect)
-                return _write_hours(db, path, folder, skipped=[])
-        skipped = _read_checked(db, dialect, scratch)
-        return _write_hours(db, path, folder, skipped)
+        for hours in _hours(db, dialect, scratch, skipped):
+            write_part(hours, part_path(folder, len(parts)))
+            parts.append(hours["deviceId"].unique(maintain_order=True).to_list())
+            rows += int(hours["readings"].sum())
+    if not rows:
+        raise InputFileError(f"{path} holds no rows")
+    faults = [f"Skipped {n:,}, the first in line {line}: {fault}." for fault, n, line in skipped]
+    return parts, [f"Read {rows:,} rows.", *faults]
+
+
+def _hours(
+    db: DuckDBPyConnection, dialect: Dialect, scratch: Path, skipped: Skipped
+) -> Iterator[pl.DataFrame]:
+    """Yield the parts, and add the faults of the rows that were left out to `skipped`."""
+    if dialect.in_order and not on_cluster.get():  # a cluster's workers share the checking
+        with suppress(duckdb.InvalidInputException, duckdb.ConversionException):
+            _read_flawless(db, dialect)
+            yield from _whole_devices(db)
+            return
+
+    buckets = min(math.ceil(dialect.path.stat().st_size / BUCKET_BYTES), _MAX_BUCKETS)
+    chunks = chunks_of(dialect)
+    work = partial(check_chunk, dialect, scratch, buckets)
+    counts = parallel_map(work, chunks, "checking", threaded=True)
+    first_lines = list(accumulate(counts, initial=dialect.header_line + 1))
+    starts = [chunk.start for chunk in chunks]
+    db.execute(
+        "CREATE TABLE chunks AS SELECT unnest(?) AS chunk, unnest(?) AS first_line",
+        [starts, first_lines],
+    )
+    db.execute("CREATE TABLE faults (fault VARCHAR, n BIGINT, line BIGINT)")
+    good = 0
+    for bucket in sorted(scratch.glob("bucket-*")):
+        db.read_parquet(f"{glob.escape(str(bucket))}/*", hive_partitioning=False).to_view("files")
+        db.execute(_CHECKED)
+        for hours in _whole_devices(db):
+            good += int(hours["readings"].sum())
+            yield hours
+    skipped += db.sql(
+        "SELECT fault, sum(n), min(line) FROM faults GROUP BY 1 ORDER BY 3"
+    ).fetchall()
+    _refuse_if_mostly_bad(dialect.path, skipped, good)
 
 
 def _read_flawless(db: DuckDBPyConnection, dialect: Dialect) -> None:
@@ -101,58 +157,24 @@ def _read_flawless(db: DuckDBPyConnection, dialect: Dialect) -> None:
     rows.select(", ".join(columns)).filter(in_range).create_view("good_rows")
 
 
-def _read_checked(db: DuckDBPyConnection, dialect: Dialect, scratch: Path) -> Skipped:
-    """Define `good_rows` as the lines that pass the checks, and return the faults of the others."""
-    work = partial(check_chunk, dialect, scratch)
-    checked = parallel_map(work, chunks_of(dialect), "checking", threaded=True)
-    files, counts = zip(*checked, strict=True)
-    first_lines = list(accumulate(counts, initial=dialect.header_line + 1))
-    db.read_parquet([glob.escape(str(file)) for file in files], hive_partitioning=False).select(
-        f"* REPLACE (line + {first_lines}[file_index::BIGINT + 1] AS line)"
-    ).create_view("lines")
-    counted = db.sql(
-        "SELECT fault, count(*), min(line) FROM lines GROUP BY 1 ORDER BY 3"
-    ).fetchall()
-    skipped = [each for each in counted if each[0] is not None]
-    _refuse_if_mostly_bad(dialect.path, skipped, total=sum(rows for _, rows, _ in counted))
-    db.execute(f"""
-        CREATE TABLE repeats AS {_LATER_REPEATS};
-        CREATE OR REPLACE VIEW good_rows AS FROM lines ANTI JOIN repeats USING (line)
-        WHERE fault IS NULL""")
-    repeats = "SELECT ?, count(*), min(line) FROM repeats HAVING count(*) > 0"
-    return skipped + db.execute(repeats, [_REPEATED]).fetchall()
-
-
-def _refuse_if_mostly_bad(path: Path, skipped: Skipped, total: int) -> None:
+def _refuse_if_mostly_bad(path: Path, skipped: Skipped, good: int) -> None:
     """Then the file is being misread, and the rows that passed did so by chance."""
-    if (bad := sum(rows for _, rows, _ in skipped)) > total / 4:
-        fault, _, line = max(skipped, key=lambda each: each[1])
+    faults = [each for each in skipped if each[0] != _REPEATED]
+    bad = sum(rows for _, rows, _ in faults)
+    if bad > good / 3:
+        fault, _, line = max(faults, key=lambda each: each[1])
         raise InputFileError(
-            f"{path}: {bad:,} of {total:,} rows are bad, most of them like line {line}: {fault}"
+            f"{path}: {bad:,} of {bad + good:,} rows are bad, most of them like line {line}: {fault}"
         )
 
 
-def _write_hours(db: DuckDBPyConnection, path: Path, folder: Path, skipped: Skipped) -> Written:
-    parts: list[list[str]] = []
-    rows = 0
-    for hours in _whole_devices(db.sql(_HOURS)):
-        write_part(hours, part_path(folder, len(parts)))
-        parts.append(hours["deviceId"].unique(maintain_order=True).to_list())
-        rows += int(hours["readings"].sum())
-    if not rows:
-        raise InputFileError(f"{path} holds no rows")
-    faults = [f"Skipped {n:,}, the first in line {line}: {fault}." for fault, n, line in skipped]
-    return parts, [f"Read {rows:,} rows.", *faults]
-
-
-def _whole_devices(sorted_hours: DuckDBPyRelation) -> Iterator[pl.DataFrame]:
-    """Batches of hours, cut so that no device lies in two."""
+def _whole_devices(db: DuckDBPyConnection) -> Iterator[pl.DataFrame]:
+    """The hours of `good_rows` in batches, cut so that no device lies in two."""
     held = pl.DataFrame()
-    for batch in sorted_hours.to_arrow_reader(HOURS_PER_PART):
-        hours = held.vstack(pl.DataFrame(batch))
-        is_last = hours["deviceId"] == hours["deviceId"][-1]
-        held = hours.filter(is_last)
-        if not is_last.all():
-            yield hours.filter(~is_last)
+    for batch in db.sql(f"{_HOURS} ORDER BY deviceId, hour_s").to_arrow_reader(HOURS_PER_PART):
+        if len(held) and held["deviceId"][0] != (last := held["deviceId"][-1]):
+            yield held.remove(deviceId=last)
+            held = held.filter(deviceId=last)
+        held = held.vstack(pl.DataFrame(batch))
     if len(held):
         yield held

@@ -32,6 +32,7 @@ class Dialect:
     decimal: DecimalMark
     date_order: DateOrder | None
     time_format: str  # the likeliest, for strptime
+    in_order: bool  # by device or by time, as far as the first rows show
 
     @property
     def bare_decimal_comma(self) -> bool:
@@ -63,7 +64,15 @@ def read_dialect(path: Path) -> Dialect:
     _, first_time = next(sample.cells(TIME), (0, ""))
     time_format = _TIME_FORMATS.get(first_time[-1:], _BARE_TIME_FORMAT)
     decimal = decimal_mark(sample, "t1")
-    return Dialect(path, table.header_line, columns, table.separator, decimal, order, time_format)
+    ids, times = ([text for _, text in sample.cells(name)] for name in (DEVICE, TIME))
+    in_order = _mostly_repeats(ids) or _mostly_repeats([text[:10] for text in times])
+    return Dialect(
+        path, table.header_line, columns, table.separator, decimal, order, time_format, in_order
+    )
+
+
+def _mostly_repeats(texts: list[str]) -> bool:
+    return sum(a == b for a, b in pairwise(texts)) > 0.9 * len(texts)
 
 
 def chunks_of(dialect: Dialect) -> list[range]:

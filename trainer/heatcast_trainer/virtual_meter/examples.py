@@ -58,7 +58,7 @@ def meter_hours(
 def build_examples(files: HourFiles) -> Examples:
     vocabulary = _vocabulary(files.parts)
     work = partial(_part_rows, files.summary.channels, vocabulary)
-    rows = pl.concat(parallel_map(work, files.parts, "features"))
+    rows = pl.concat(parallel_map(work, files.parts, "features")).sort(DEVICE, "hour_s")
     if rows.is_empty():
         raise InputFileError(
             "no prepared hour has a measured load to learn from; "

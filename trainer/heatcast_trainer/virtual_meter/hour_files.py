@@ -1,4 +1,4 @@
-"""What `meter prepare` writes: Parquet parts in order of device and time, and a summary."""
+"""What `meter prepare` writes: a summary, and Parquet parts that are each in device order."""
 
 import shutil
 from collections.abc import Iterator

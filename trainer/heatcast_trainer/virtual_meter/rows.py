@@ -4,6 +4,7 @@ import csv
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+from zlib import crc32
 
 import polars as pl
 
@@ -22,8 +23,11 @@ _LINE = pl.Schema(
 _SURPLUS = "#surplus"
 
 
-def check_chunk(dialect: Dialect, folder: Path, chunk: range) -> tuple[Path, int]:
-    """Write each line's values or fault as Parquet. Return that file, and the number of lines."""
+def check_chunk(dialect: Dialect, folder: Path, buckets: int, chunk: range) -> int:
+    """Write each line's values or fault as Parquet, and return the number of lines.
+
+    All of a device's lines go to the same one of so many buckets.
+    """
     with dialect.path.open("rb") as file:
         file.seek(chunk.start)
         content = file.read(len(chunk))
@@ -37,10 +41,18 @@ def check_chunk(dialect: Dialect, folder: Path, chunk: range) -> tuple[Path, int
                 reread.append({"line": line, **row})
         except ValueError as fault:
             reread.append({"line": line, "fault": str(fault)})
-    path = folder / f"lines-from-byte-{chunk.start}.parquet"
-    checked = lines.filter("usual").select(*_LINE).vstack(pl.DataFrame(reread, _LINE))
-    checked.sort("line").write_parquet(path, compression="lz4", statistics=False)
-    return path, len(lines)
+    checked = lines.filter("usual").select(*_LINE)
+    if reread:
+        checked = checked.vstack(pl.DataFrame(reread, _LINE)).sort("line")
+    bucket_of = {id: crc32(id.encode()) % buckets for id in checked[DEVICE].unique().drop_nulls()}
+    checked = checked.with_columns(
+        chunk=pl.lit(chunk.start, pl.Int64),
+        bucket=pl.col(DEVICE).replace_strict(bucket_of, default=0, return_dtype=pl.Int64),
+    )
+    for (bucket,), own in checked.group_by("bucket"):
+        path = folder / f"bucket-{bucket}" / f"{chunk.start:015}.parquet"
+        own.write_parquet(path, compression="lz4", statistics=False, mkdir=True)
+    return len(lines)
 
 
 def _read_quickly(dialect: Dialect, content: bytes) -> pl.DataFrame:

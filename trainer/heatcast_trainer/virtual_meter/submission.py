@@ -28,7 +28,8 @@ def write_submission(months: pl.DataFrame, path: Path) -> None:
 
 
 def write_hourly(hours: pl.DataFrame, path: Path) -> None:
-    write_frame(hours.select(DEVICE, "time", "readings", "prediction"), path, _DECIMALS)
+    rows = hours.select(DEVICE, "time", "readings", "prediction").sort(DEVICE, "time")
+    write_frame(rows, path, _DECIMALS)
 
 
 def read_truth(path: Path) -> pl.DataFrame:
