@@ -161,10 +161,11 @@ def _refuse_if_mostly_bad(path: Path, skipped: Skipped, good: int) -> None:
     """Then the file is being misread, and the rows that passed did so by chance."""
     faults = [each for each in skipped if each[0] != _REPEATED]
     bad = sum(rows for _, rows, _ in faults)
-    if bad > good / 3:
+    total = bad + good
+    if bad > total / 4:
         fault, _, line = max(faults, key=lambda each: each[1])
         raise InputFileError(
-            f"{path}: {bad:,} of {bad + good:,} rows are bad, most of them like line {line}: {fault}"
+            f"{path}: {bad:,} of {total:,} rows are bad, most of them like line {line}: {fault}"
         )
 
 

@@ -93,7 +93,7 @@ def _read_quickly(dialect: Dialect, content: bytes) -> pl.DataFrame:
 
 
 def _times_s(texts: pl.Series, dialect: Dialect) -> pl.Series:
-    usual = texts.str.to_datetime(dialect.time_format, strict=False).dt.epoch("s")
+    usual = texts.str.to_datetime(dialect.time_format, strict=False, cache=False).dt.epoch("s")
     others = texts.filter(usual.is_null()).drop_nulls().unique()
     known = {text: _time_s(text, dialect.date_order) for text in others}
     return usual.fill_null(texts.replace_strict(known, default=None, return_dtype=pl.Int64))
