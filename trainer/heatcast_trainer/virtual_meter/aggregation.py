@@ -51,8 +51,8 @@ _HOURS = f"""
         CASE WHEN bit_count(bit_or(1::BIGINT << (time_s // 60 % 60))) = count(*)
             AND deviceId SIMILAR TO '\\S(.*\\S)?'
             THEN count(*)::INTEGER ELSE error('a repeated minute, or an untidy id') END AS readings,
-        lower(trim(first(period))) AS period, first(deviceType) AS deviceType, first(x3) AS x3,
-        {_STATISTICS},
+        lower(trim(first(period))) AS period, trim(first(deviceType)) AS deviceType,
+        trim(first(x3)) AS x3, {_STATISTICS},
         CASE WHEN coalesce(lower(trim(first(period))), 'train') = 'train' THEN avg(x2) END AS load
     FROM good_rows GROUP BY deviceId, hour_s"""
 # From one bucket's `files` to its `good_rows` and `faults`.
