@@ -1,12 +1,16 @@
 """Text files, whatever their editor saved them as."""
 
 import gzip
+import logging
 import zlib
 from pathlib import Path
 
-import charset_normalizer
-
 from heatcast.core.errors import InputFileError
+
+_ENCODINGS = ("utf-8", "windows-1252")  # tried in this order, after that of a byte-order mark
+
+# It warns of undecodable bytes, which are refused here, and also of an empty file.
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
 
 
 def read_bytes(path: Path, max_bytes: int) -> bytes:
@@ -27,9 +31,11 @@ def read_bytes(path: Path, max_bytes: int) -> bytes:
 
 
 def read_text(path: Path, max_bytes: int) -> str:
-    """A data file's text, in whichever of three encodings fits it best."""
-    content = read_bytes(path, max_bytes)
-    text = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if text is None:
+    """A data file's text: as its byte-order mark says, else as UTF-8, else as Windows-1252."""
+    from bs4.dammit import UnicodeDammit  # not at the top, since the daemon reads only bytes
+
+    found = UnicodeDammit(read_bytes(path, max_bytes), user_encodings=_ENCODINGS)
+    known = found.original_encoding in (*_ENCODINGS, "utf-16le", "utf-16be")
+    if found.unicode_markup and (found.contains_replacement_characters or not known):
         raise InputFileError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252")
-    return str(text)
+    return found.unicode_markup or ""

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import charset_normalizer
 import numpy as np
 import polars as pl
+from bs4.dammit import UnicodeDammit
 
 from heatcast.core.errors import InputFileError
 from heatcast.files.columns import read_times
@@ -31,7 +31,7 @@ _HEAD_BYTES = 2**14
 def is_export(path: Path) -> bool:
     """Whether the file's first lines name an export's column of energy."""
     with path.open("rb") as file:
-        head = charset_normalizer.from_bytes(file.read(_HEAD_BYTES)).best()
+        head = UnicodeDammit(file.read(_HEAD_BYTES), user_encodings=["latin-1"]).unicode_markup
     return column_key("energy_kwh") in column_key(str(head))
 
 
