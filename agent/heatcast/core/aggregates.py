@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
-HOUR_S, QUARTER_S = 3600, 900
+HOUR_S = 3600
+QUARTER_S = 900
 
 
 class Mark(IntFlag):

@@ -33,35 +33,32 @@ def _bar(energy: Energy, top_kwh: float) -> str:
 
 
 def _notes(forecast: Forecast) -> list[str]:
-    basis, reasons, cold = forecast.basis, forecast.reasons, forecast.profiles.design_cold
+    basis = forecast.basis
+    reasons = forecast.reasons
+    cold = forecast.profiles.design_cold
+    unseen = " (not yet seen in such cold)" if cold.beyond_history else ""
     total_kwh = sum(month.energy_kwh.mean for month in forecast.months)
     warnings = {
         "stale": [f"STALE: the last reading is from {basis.last_reading_at}."],
         "no_readings": ["NO READINGS: this is a typical pump, not this one."],
     }
-    sensor = (
-        f"{basis.site_offset_c:+.1f} °C at this site"
-        if basis.outdoor_temp_days
-        else "no sensor data"
-    )
+    offset = f"{basis.site_offset_c:+.1f} °C at this site"
+    sensor = offset if basis.outdoor_temp_days else "no sensor data"
     outlook = f", with an outlook for {basis.outlook_days} days" if basis.outlook_days else ""
     notes = [
         *warnings.get(forecast.status, []),
         f"Twelve months: {total_kwh:,.0f} kWh expected. p10 to p90 holds four months in five.",
         f"Why: {reasons.base_kwh_per_day:.1f} kWh a day, plus {reasons.kwh_per_degree_day:.2f} "
         f"for each degree below {reasons.heating_limit_c:.0f} °C.",
-        f"A day at {cold.temp_c:.0f} °C: {sum(cold.kw):.0f} kWh, up to {max(cold.kw):.1f} kW"
-        + " (not yet seen in such cold)" * cold.beyond_history
-        + ".",
+        f"A day at {cold.temp_c:.0f} °C: {sum(cold.kw):.0f} kWh, up to {max(cold.kw):.1f} kW{unseen}.",
         f"History: {forecast.history_days} days. Rests on {RESTS_ON[basis.rests_on]}.",
         f"Climate: {basis.climate}, {sensor}{outlook}. Model: {forecast.model}.",
     ]
     if meter := basis.virtual_meter:
+        simulated = " It was trained on SIMULATED data." if meter.trained_on_simulation else ""
         notes.append(
             f"Virtual meter: {meter.model} estimated {meter.estimated_share:.0%} of the hours, "
-            f"to about ±{meter.relative_error:.0%} a month."
-            + " It was trained on SIMULATED data."
-            * meter.trained_on_simulation
+            f"to about ±{meter.relative_error:.0%} a month.{simulated}"
         )
     if (last := forecast.last_month).measured_kwh is not None:
         was = f"; {last.forecast.energy_kwh.p50:,.0f} were forecast" if last.forecast else ""

@@ -68,13 +68,17 @@ def date_orders(text: str) -> list[DateOrder]:
     return ["dmy"] if first > 12 or match["mark"].startswith(".") else ["dmy", "mdy"]
 
 
+def offsets_s(clock_s: float, zone: ZoneInfo) -> tuple[float, float]:
+    """A local clock's offsets before and after a change; the same unless it changes just then."""
+    shown = (_EPOCH + timedelta(seconds=clock_s)).replace(tzinfo=zone)
+    before, after = (shown.replace(fold=fold).utcoffset() or timedelta() for fold in (0, 1))
+    return before.total_seconds(), after.total_seconds()
+
+
 def local_readings_s(clock_s: float, zone: ZoneInfo) -> tuple[float, ...]:
     """The moments at which a local clock shows this: none in spring's gap, two in autumn."""
-    shown = (_EPOCH + timedelta(seconds=clock_s)).replace(tzinfo=zone)
-    first, second = shown.timestamp(), shown.replace(fold=1).timestamp()
-    if first == second:
-        return (first,)
-    return (first, second) if first < second else ()
+    first, second = (clock_s - offset_s for offset_s in offsets_s(clock_s, zone))
+    return tuple(sorted({first, second})) if first <= second else ()
 
 
 def _seconds(moment: datetime) -> tuple[float, bool]:

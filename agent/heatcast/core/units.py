@@ -4,7 +4,8 @@ import re
 from typing import NamedTuple
 
 POWER, COUNTER, ENERGY = "power", "counter", "energy"
-OUTDOOR_TEMP, COMPRESSOR_SPEED = "outdoor_temp", "compressor_speed"
+OUTDOOR_TEMP = "outdoor_temp"
+COMPRESSOR_SPEED = "compressor_speed"
 # The signals that measure electricity, most exact first. All others are channels.
 ELECTRIC_SIGNALS = (COUNTER, ENERGY, POWER)
 

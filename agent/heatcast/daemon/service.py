@@ -128,7 +128,8 @@ class Daemon:
         return Link("uplink", self._config.operator_broker, session, monotonic=self._monotonic)
 
     def _problems(self) -> list[Problem]:
-        broker, uplink = self.broker, self.uplink
+        broker = self.broker
+        uplink = self.uplink
         problems = [
             Problem("broker_down", "critical", broker.problem and f"broker: {broker.problem}"),
             Problem("uplink_down", "warning", uplink.problem and f"uplink: {uplink.problem}"),

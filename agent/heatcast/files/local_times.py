@@ -1,14 +1,13 @@
 """Turns a file's local times into UTC, through the clock changes."""
 
 from collections import Counter, defaultdict
-from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from heatcast.core.arrays import Flags, Floats
 from heatcast.core.errors import InputFileError
-from heatcast.core.timestamps import PLAUSIBLE_S
+from heatcast.core.timestamps import PLAUSIBLE_S, offsets_s
 
 _STEP_S = 900  # clocks only change on a quarter hour
 
@@ -20,8 +19,8 @@ def to_utc(seconds: Floats, zoned: Flags, has_value: Flags, zone: ZoneInfo) -> t
             f"a row is dated {np.datetime64(int(odd[0]), 's')}, outside 1990 to 2100"
         )
     steps, step_of = np.unique(seconds // _STEP_S * _STEP_S, return_inverse=True)
-    offsets_s = np.array([_offsets_s(step_s, zone) for step_s in steps])[step_of]
-    before_s, after_s = (offsets_s * ~zoned[:, None]).T
+    by_step_s = np.array([offsets_s(step_s, zone) for step_s in steps])
+    before_s, after_s = np.where(zoned, 0, by_step_s[step_of].T)
     time_s = seconds - before_s
 
     # A clock that shows spring's missing hour, and the next one too, never changed.
@@ -29,8 +28,8 @@ def to_utc(seconds: Floats, zoned: Flags, has_value: Flags, zone: ZoneInfo) -> t
         same_hour = (time_s <= missing_s) & (time_s >= missing_s // 3600 * 3600)
         if (same_hour & (before_s == after_s)).any():
             # Winter time is the smallest offset of three days spread over a year.
-            year_s = seconds[0] + 86400 * np.array([0, 120, 240])
-            return seconds - ~zoned * min(_offsets_s(each, zone)[0] for each in year_s), True
+            winter_s = min(offsets_s(seconds[0] + 86400 * day, zone)[0] for day in (0, 120, 240))
+            return np.where(zoned, seconds, seconds - winter_s), True
 
     autumn = np.flatnonzero(after_s < before_s)
     if len(seconds) > 1 and np.median(np.diff(seconds)) < 0:  # the newest row is first
@@ -38,13 +37,6 @@ def to_utc(seconds: Floats, zoned: Flags, has_value: Flags, zone: ZoneInfo) -> t
     second = autumn[_in_second_pass(seconds[autumn].tolist())]
     time_s[second] = seconds[second] - after_s[second]
     return time_s, False
-
-
-def _offsets_s(clock_s: float, zone: ZoneInfo) -> tuple[float, float]:
-    """The offsets before and after a change; the same unless the clock changes at this time."""
-    shown = datetime.fromtimestamp(clock_s, UTC).replace(tzinfo=zone)
-    before, after = (shown.replace(fold=fold).utcoffset() or timedelta() for fold in (0, 1))
-    return before.total_seconds(), after.total_seconds()
 
 
 def _in_second_pass(clocks_s: list[float]) -> Flags:

@@ -26,7 +26,7 @@ def read_daily_temperatures(path: Path) -> DailyTemperatures:
     temp_c = read_numbers(table, "outdoor_temp_c").strict()
     # A local midnight that is written with its zone is the evening before in UTC.
     times = read_times(table, "date")
-    days = np.floor(times.strict() / 86400 + 11.5 / 24 * times.zoned)
+    days = np.floor(times.strict() / 86400 + np.where(times.zoned, 11.5 / 24, 0))
     known = ~np.isnan(temp_c + days)
     rows = np.unique(np.column_stack([days[known], temp_c[known]]), axis=0)
     days, temp_c = rows[:, 0].astype(np.int64), rows[:, 1]

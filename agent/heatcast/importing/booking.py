@@ -18,7 +18,8 @@ from heatcast.ingest.recorder import Recorder
 
 ALREADY_IMPORTED = "their time is already imported"
 # A few faulty values are normal. More than this suggests the wrong signal or unit.
-_TOLERATED_ROWS, _TOLERATED_SHARE = 3, 0.2
+_TOLERATED_ROWS = 3
+_TOLERATED_SHARE = 0.2
 
 
 @dataclass(frozen=True)

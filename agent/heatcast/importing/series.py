@@ -22,7 +22,8 @@ from heatcast.files.table import Cells, Table, column_key, open_table
 
 _HOME_ASSISTANT_COLUMNS = ("entity_id", "state", "last_changed")
 # A footer or a few broken lines are skipped. More than this means that the file is misunderstood.
-_TOLERATED_ROWS, _TOLERATED_SHARE = 3, 0.02
+_TOLERATED_ROWS = 3
+_TOLERATED_SHARE = 0.02
 _SAMPLE_ROWS = 50  # enough to tell which column holds times
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d)?( ?[ap]m)?( ?- ?[\d:]+)?", re.IGNORECASE)
 

@@ -57,7 +57,8 @@ def replay(path: Path, config: Config, database: Database) -> ReplayReport:
     pipeline.save(message.arrival_s)
     pipeline.prune()
     readings, skipped = _counts(pipeline)
-    report.readings, report.skipped = readings - readings_before, skipped - skipped_before
+    report.readings = readings - readings_before
+    report.skipped = skipped - skipped_before
     return report
 
 

@@ -109,7 +109,8 @@ class CounterState(Struct, array_like=True, tag="c"):
     def _restart(self, max_kw: float) -> list[Span]:
         """Book the old line, and carry on with the rival."""
         spans = self._book(len(self.accepted) - 1, max_kw)
-        (last_s, _), (first_s, kwh) = self.accepted[-1], self.rival[0]
+        last_s, _ = self.accepted[-1]
+        first_s, kwh = self.rival[0]
         self.accepted = self.rival
         self.rival = []
         # What it shows was drawn since the reset, unless that is more than a usual step.

@@ -173,7 +173,8 @@ class Pipeline:
         tally.skipped[reason.value] = tally.skipped.get(reason.value, 0) + 1
         if reason in _ROUTINE:
             return
-        tally.problem, tally.problem_s = str(rejection), arrival_s
+        tally.problem = str(rejection)
+        tally.problem_s = arrival_s
         if reason == Reason.NO_VALUE:
             feed.recorder.lacks_value(arrival_s)
         stream = feed.recorder.stream

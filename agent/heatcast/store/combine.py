@@ -40,8 +40,8 @@ def combine(
     """`before_s` leaves out what readings from then on revealed about this hour."""
     groups: dict[str, list[tuple[Role, EnergyHour]]] = defaultdict(list)
     channels: dict[str, ChannelHour] = {}
-    for stream_id in sorted(hours, key=lambda stream_id: roles[stream_id].rank):
-        role, hour = roles[stream_id], hours[stream_id]
+    for stream_id, hour in sorted(hours.items(), key=lambda item: roles[item[0]].rank):
+        role = roles[stream_id]
         if isinstance(hour, EnergyHour):
             groups[role.group].append((role, hour))
         elif role.signal not in channels or (channels[role.signal].frozen and not hour.frozen):

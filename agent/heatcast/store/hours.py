@@ -84,7 +84,7 @@ def prune(database: Database, pump_id: str, keep_s: float) -> int:
     # A clock that leaps years ahead must not wipe the past, so a leap has to last for a week.
     if len(newest) < _WEEK_HOURS:
         return 0
-    (newest_s,), (week_before_s,) = newest[0], newest[-1]
+    (newest_s,), *_, (week_before_s,) = newest
     cutoff_s = (newest_s if newest_s - week_before_s < _YEAR_S else week_before_s) + HOUR_S - keep_s
     database.query("DELETE FROM stream_hour WHERE pump = ? AND start_s < ?", pump_id, cutoff_s)
     database.query("DELETE FROM month_forecast WHERE pump = ? AND issued_s < ?", pump_id, cutoff_s)
