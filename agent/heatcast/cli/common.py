@@ -14,13 +14,17 @@ from heatcast.config.credentials import refuse_clear_credentials
 from heatcast.config.decoding import explain
 from heatcast.config.load import load_config
 from heatcast.config.schema import Broker
-from heatcast.core.errors import HeatcastError
+from heatcast.core.errors import HeatcastError, reported_as
+
+_UNUSABLE_DATABASE = "the database in state_dir cannot be used: "
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+OUT_FILE = click.Path(dir_okay=False, path_type=Path)
+OUT_FOLDER = click.Path(file_okay=False, path_type=Path)
 
 config_path_option = partial(
-    click.option, "--config", default="heatcast.toml", show_default=True, envvar="HEATCAST_CONFIG"
+    click.option, "--config", default="heatcast.toml", envvar="HEATCAST_CONFIG"
 )
 config_option = config_path_option(
     type=click.Path(path_type=Path),
@@ -62,18 +66,18 @@ def broker_from(options: dict[str, Any]) -> Broker:
 
 
 class Commands(click.Group):
-    """Shows a problem that the user can fix as one message, without a traceback."""
+    """Shows a problem that the user can fix as one message, and each default in the help."""
+
+    def make_context(self, *arguments: Any, **settings: Any) -> click.Context:
+        return super().make_context(*arguments, **settings, show_default=True)
 
     def invoke(self, ctx: click.Context) -> Any:
         logging.basicConfig(format="%(levelname)s: %(message)s")
         try:
-            return super().invoke(ctx)
+            with reported_as(HeatcastError, _UNUSABLE_DATABASE, sqlite3.Error):
+                return super().invoke(ctx)
         except HeatcastError as error:
             raise click.ClickException(str(error)) from error
-        except sqlite3.Error as error:
-            raise click.ClickException(
-                f"the database in state_dir cannot be used: {error}"
-            ) from error
         except OSError as error:
             if error.filename is None:
                 raise

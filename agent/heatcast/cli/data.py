@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from heatcast.cli.common import FILE, config_option, pump_option
+from heatcast.cli.common import FILE, OUT_FOLDER, config_option, pump_option
 from heatcast.config.schema import Config
 from heatcast.core.errors import BundleError
 from heatcast.store.database import Database
@@ -33,9 +33,7 @@ def replay(capture: Path, config: Config) -> None:
 @config_option
 @pump_option
 @click.option(
-    "--dataset",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="Write a dataset for the trainer here: all pumps, or --pump.",
+    "--dataset", type=OUT_FOLDER, help="Write a dataset for the trainer here: all pumps, or --pump."
 )
 def export(config: Config, pump_id: str | None, dataset: Path | None) -> None:
     """Print a pump's hours as CSV, or write a dataset."""

@@ -9,7 +9,7 @@ import click
 
 from heatcast.cli.common import FILE, config_option, pump_option
 from heatcast.config.schema import Config, zone_name
-from heatcast.core.errors import HeatcastError
+from heatcast.core.errors import HeatcastError, reported_as
 from heatcast.core.timestamps import iso
 from heatcast.core.units import parse_duration_s
 from heatcast.store.database import Database
@@ -33,7 +33,6 @@ from heatcast.store.locks import sole_importer
     "--stamps",
     type=click.Choice(["start", "end"]),
     default="start",
-    show_default=True,
     help="Which end of its interval a row's time is.",
 )
 @click.option("--interval", help="What each row covers, such as 15m. Default: the rows' distance.")
@@ -62,20 +61,15 @@ def import_file(
     from heatcast.importing.series import Mapping, Spelling, read_series
 
     pump = config.find_pump(pump_id)
-    try:
+    with reported_as(HeatcastError, "--", ValueError):
         zone = ZoneInfo(zone_name(timezone or pump.timezone))
-    except ValueError as error:
-        raise HeatcastError(f"--{error}") from None
-    try:
+    with reported_as(HeatcastError, "--interval ", ValueError):
         interval_s = parse_duration_s(interval) if interval else None
-    except ValueError as error:
-        raise HeatcastError(f"--interval {error}") from None
-    options = Options(stamps == "end", interval_s, overwrite)
+    options = Options(stamps == "end", interval_s, overwrite, parse_duration_s(config.storage.keep))
     all_series = read_series(file, list(map(Mapping.parse, columns)), Spelling(zone, **spelling))
     keep = f"storage.keep ({config.storage.keep})"
-    keep_s = parse_duration_s(config.storage.keep)
     with sole_importer(config.state_dir), Database(config.state_dir) as database:
-        outcome = import_series(database, pump, all_series, options, keep_s, time.time())
+        outcome = import_series(database, pump, all_series, options, time.time())
 
     for series, readings in zip(all_series, outcome.readings, strict=True):
         span = f"{iso(series.time_s[0])} to {iso(series.time_s[-1])}"
@@ -100,5 +94,5 @@ def import_file(
         click.echo("To replace an import, use --overwrite. Only columns of one import are summed.")
     if outcome.hours_pruned:
         click.echo(f"Hours dropped as {keep} older than the newest: {outcome.hours_pruned:,}")
-    elif min(series.time_s[0] for series in all_series) < time.time() - keep_s:
+    elif min(series.time_s[0] for series in all_series) < time.time() - options.keep_s:
         click.echo(f"Hours will be dropped once they are {keep} older than the newest reading.")

@@ -9,7 +9,7 @@ from typing import Any
 import click
 import msgspec
 
-from heatcast.cli.common import FILE, config_path_option
+from heatcast.cli.common import FILE, OUT_FILE, config_path_option
 from heatcast.config.decoding import explain
 from heatcast.config.load import load_config
 from heatcast.config.preset_files import load_presets
@@ -30,16 +30,8 @@ _ANY_PUMP = {"id": "a", "latitude": 0, "longitude": 0, "timezone": "UTC"}
 
 
 @click.command()
-@config_path_option(
-    "path", type=click.Path(dir_okay=False, path_type=Path), help="The file to write."
-)
-@click.option(
-    "--broker",
-    default=DEFAULT_URL,
-    show_default=True,
-    metavar="URL",
-    help="Where the sensors publish.",
-)
+@config_path_option("path", type=OUT_FILE, help="The file to write.")
+@click.option("--broker", default=DEFAULT_URL, metavar="URL", help="Where the sensors publish.")
 @click.option("--username", help="For that broker.")
 @click.option("--password-file", type=FILE, help="Holds its password.")
 @click.option("--ca-file", type=FILE, help="Its certificate authority, if private.")
@@ -60,10 +52,8 @@ _ANY_PUMP = {"id": "a", "latitude": 0, "longitude": 0, "timezone": "UTC"}
     metavar="PRESET=TOPIC",
     help="Use these, without listening.",
 )
-@click.option(
-    "--seconds", type=click.FloatRange(0), default=35, show_default=True, help="How long to listen."
-)
-@click.option("--state-dir", default="state", envvar="HEATCAST_STATE_DIR", show_default=True)
+@click.option("--seconds", type=click.FloatRange(0), default=35, help="How long to listen.")
+@click.option("--state-dir", default="state", envvar="HEATCAST_STATE_DIR")
 @click.option("--force", is_flag=True, help="Replace an existing file.")
 def init(
     path: Path,

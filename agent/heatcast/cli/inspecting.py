@@ -25,13 +25,7 @@ from heatcast.store.locks import is_recording
 
 @click.command()
 @config_option
-@click.option(
-    "--seconds",
-    type=click.FloatRange(1),
-    default=35,
-    show_default=True,
-    help="The longest to listen.",
-)
+@click.option("--seconds", type=click.FloatRange(1), default=35, help="The longest to listen.")
 def check(config: Config, seconds: float) -> None:
     """Test the configuration, the model and the brokers, and show each signal's live value."""
     from heatcast.issuing.issuer import Issuer

@@ -6,7 +6,9 @@ import ssl
 from pathlib import Path
 
 from heatcast.config.schema import Broker
-from heatcast.core.errors import ConfigError
+from heatcast.core.errors import ConfigError, reported_as
+
+_NOT_PEM = "cannot be loaded as unencrypted PEM"
 
 
 def password(broker: Broker) -> str | None:
@@ -15,31 +17,25 @@ def password(broker: Broker) -> str | None:
         if broker.password_env not in os.environ:
             raise ConfigError("password_env: no environment variable of that name is set")
         return os.environ[broker.password_env]
-    if broker.password_file is None:
+    if (path := broker.password_file) is None:
         return None
     try:
-        return Path(broker.password_file).read_text("utf-8-sig").rstrip("\r\n")
-    except OSError as error:
-        raise ConfigError(
-            f"password_file: cannot read {broker.password_file}: {error.strerror}"
-        ) from None
+        with reported_as(ConfigError, f"password_file: cannot read {path}: ", OSError):
+            return Path(path).read_text("utf-8-sig").rstrip("\r\n")
     except UnicodeDecodeError:
-        raise ConfigError(f"password_file: {broker.password_file} is not UTF-8 text") from None
+        raise ConfigError(f"password_file: {path} is not UTF-8 text") from None
 
 
 def tls_context(broker: Broker) -> ssl.SSLContext | None:
     """Always verifies the certificate and the host name."""
     if not broker.tls:
         return None
-    key = "ca_file"
-    try:
+    with reported_as(ConfigError, f"ca_file: {_NOT_PEM}: ", OSError):
         context = ssl.create_default_context(cafile=broker.ca_file)
-        if broker.cert_file is not None:
-            key = "cert_file and key_file"
+    if broker.cert_file is not None:
+        with reported_as(ConfigError, f"cert_file and key_file: {_NOT_PEM}: ", OSError):
             # Without a password, OpenSSL would wait at a prompt for an encrypted key.
             context.load_cert_chain(broker.cert_file, broker.key_file, password="")
-    except OSError as error:
-        raise ConfigError(f"{key}: cannot be loaded as unencrypted PEM: {error}") from None
     return context
 
 

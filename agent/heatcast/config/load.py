@@ -7,7 +7,7 @@ from heatcast.config.decoding import read_toml
 from heatcast.config.schema import Config
 from heatcast.config.streams import configured_streams
 from heatcast.config.virtual_meter import check_virtual_meter
-from heatcast.core.errors import ConfigError
+from heatcast.core.errors import ConfigError, reported_as
 
 _BROKER_PATHS = ("password_file", "ca_file", "cert_file", "key_file")
 
@@ -26,17 +26,12 @@ def load_config(path: Path) -> Config:
         for key in keys:
             if (value := getattr(section, key)) is not None:
                 setattr(section, key, str(path.absolute().parent / Path(value).expanduser()))
-    try:
+    with reported_as(ConfigError, f"{path}: ", ConfigError):
         streams = configured_streams(config)
         for number, pump in enumerate(config.pump):
             if pump.climate is not None and not Path(pump.climate).is_file():
                 raise ConfigError(f"pump[{number}].climate: there is no file {pump.climate}")
-            if pump.virtual_meter is not None:
-                check_virtual_meter(
-                    f"pump[{number}].meter", pump.virtual_meter, streams[pump.id], pump.max_kw
-                )
+            check_virtual_meter(f"pump[{number}].meter", pump, streams[pump.id])
         if config.uplink is not None:
             refuse_clear_credentials("uplink", config.uplink)
-    except ConfigError as error:
-        raise ConfigError(f"{path}: {error}") from error
     return config

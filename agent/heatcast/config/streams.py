@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from heatcast.config.preset_files import Preset, load_presets
 from heatcast.config.schema import Config, FieldPath, Key, Source
 from heatcast.core import units
-from heatcast.core.errors import ConfigError
+from heatcast.core.errors import ConfigError, reported_as
 from heatcast.core.units import ELECTRIC_SIGNALS, Conversion, parse_duration_s
 
 Keys = tuple[Key, ...]
@@ -55,12 +55,10 @@ def configured_streams(config: Config) -> dict[str, list[Stream]]:
     for pump_number, pump in enumerate(config.pump):
         streams: list[Stream] = []
         for number, source in enumerate(pump.source):
-            try:
+            with reported_as(ConfigError, f"pump[{pump_number}].source[{number}].", ConfigError):
                 new = list(_expand(source, config.presets_dir))
                 if {_place(stream) for stream in new} & {_place(stream) for stream in streams}:
                     raise ConfigError("topic: repeats an earlier source, which would count twice")
-            except ConfigError as error:
-                raise ConfigError(f"pump[{pump_number}].source[{number}].{error}") from None
             streams += new
         found[pump.id] = _grouped(streams)
     return found

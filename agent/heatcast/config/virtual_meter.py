@@ -1,23 +1,24 @@
 """Checks that a pump gives its virtual meter what the bundle asks for."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
 from heatcast.bundles.bundle import MANIFEST_FILE, read_manifest
 from heatcast.bundles.virtual_meter_manifest import VirtualMeterManifest, device_key
-from heatcast.config.schema import Pump, VirtualMeterSettings
+from heatcast.config.schema import Pump
 from heatcast.config.streams import Stream
 from heatcast.core.errors import BundleError, ConfigError
 from heatcast.virtual_meter.categories import Labels
 
 
-def virtual_meter_manifest(folder: str) -> VirtualMeterManifest | None:
-    """None for a bad bundle. Forecasts then fail with the cause, but readings are still kept."""
-    try:
-        return _manifest(folder, Path(folder, MANIFEST_FILE).stat().st_mtime_ns)
-    except (BundleError, OSError):
-        return None
+def virtual_meter_manifest(pump: Pump) -> VirtualMeterManifest | None:
+    """None for a bad bundle too. Forecasts then fail with the cause, but readings are kept."""
+    with suppress(BundleError, OSError):
+        if settings := pump.virtual_meter:
+            return _manifest(settings.model, Path(settings.model, MANIFEST_FILE).stat().st_mtime_ns)
+    return None
 
 
 @lru_cache(maxsize=16)  # hundreds of pumps may share a bundle
@@ -25,13 +26,13 @@ def _manifest(folder: str, _changed_ns: int) -> VirtualMeterManifest:
     return read_manifest(Path(folder), VirtualMeterManifest)
 
 
-def check_virtual_meter(
-    key: str, settings: VirtualMeterSettings, streams: Sequence[Stream], max_kw: float
-) -> None:
+def check_virtual_meter(key: str, pump: Pump, streams: Sequence[Stream]) -> None:
     """Raise ConfigError, naming `key`, if the pump lacks a channel or has the wrong scale."""
+    if (settings := pump.virtual_meter) is None:
+        return
     if not Path(settings.model, MANIFEST_FILE).is_file():
         raise ConfigError(f"{key}.model: there is no bundle in {settings.model}")
-    if (manifest := virtual_meter_manifest(settings.model)) is None:
+    if (manifest := virtual_meter_manifest(pump)) is None:
         return
     signals = {stream.signal for stream in streams}
     if missing := [channel for channel in manifest.channels if channel not in signals]:
@@ -40,18 +41,14 @@ def check_virtual_meter(
         raise ConfigError(f"{key}.scale_kw: is required; this bundle gives x2, which has no unit")
     if manifest.load_unit == "kW" and settings.scale_kw is not None:
         raise ConfigError(f"{key}.scale_kw: must be left out; this bundle gives kW already")
-    if (mean_kw := manifest.mean_load * (settings.scale_kw or 0)) > max_kw:
+    if (mean_kw := manifest.mean_load * (settings.scale_kw or 0)) > pump.max_kw:
         raise ConfigError(f"{key}.scale_kw: makes the usual load {mean_kw:,.0f} kW; is it in W?")
 
 
 def virtual_meter_notes(pump: Pump) -> list[str]:
     """What the bundle does not know of this pump. Each costs some accuracy, and may be a slip."""
-    if (
-        pump.virtual_meter is None
-        or (manifest := virtual_meter_manifest(pump.virtual_meter.model)) is None
-    ):
+    if not (settings := pump.virtual_meter) or not (manifest := virtual_meter_manifest(pump)):
         return []
-    settings = pump.virtual_meter
     notes = ["it was trained on SIMULATED data"] if manifest.simulated else []
     if device_key(device_id := settings.device_id or pump.id) not in manifest.device_gains:
         notes.append(f"it never saw the device {device_id!r}, and takes it for an average one")

@@ -1,5 +1,8 @@
 """Errors whose message is written for the user."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class HeatcastError(Exception):
     """A problem that the user can fix. The command line prints it without a traceback."""
@@ -23,3 +26,12 @@ class BundleError(HeatcastError):
 
 class StoreError(HeatcastError):
     """The state folder cannot be used."""
+
+
+@contextmanager
+def reported_as(kind: type[HeatcastError], prefix: str, *caught: type[Exception]) -> Iterator[None]:
+    """Raise the `caught` errors again as `kind`, with `prefix` before their message."""
+    try:
+        yield
+    except caught as error:
+        raise kind(f"{prefix}{getattr(error, 'strerror', None) or error}") from error

@@ -36,6 +36,7 @@ def _notes(forecast: Forecast) -> list[str]:
     basis = forecast.basis
     reasons = forecast.reasons
     cold = forecast.profiles.design_cold
+    cold_day = f"{sum(cold.kw):.0f} kWh, up to {max(cold.kw):.1f} kW"
     unseen = " (not yet seen in such cold)" if cold.beyond_history else ""
     total_kwh = sum(month.energy_kwh.mean for month in forecast.months)
     warnings = {
@@ -50,7 +51,7 @@ def _notes(forecast: Forecast) -> list[str]:
         f"Twelve months: {total_kwh:,.0f} kWh expected. p10 to p90 holds four months in five.",
         f"Why: {reasons.base_kwh_per_day:.1f} kWh a day, plus {reasons.kwh_per_degree_day:.2f} "
         f"for each degree below {reasons.heating_limit_c:.0f} °C.",
-        f"A day at {cold.temp_c:.0f} °C: {sum(cold.kw):.0f} kWh, up to {max(cold.kw):.1f} kW{unseen}.",
+        f"A day at {cold.temp_c:.0f} °C: {cold_day}{unseen}.",
         f"History: {forecast.history_days} days. Rests on {RESTS_ON[basis.rests_on]}.",
         f"Climate: {basis.climate}, {sensor}{outlook}. Model: {forecast.model}.",
     ]

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from heatcast.config.schema import Metrics
-from heatcast.core.errors import ConfigError
+from heatcast.core.errors import ConfigError, reported_as
 from heatcast.health.status import LEVELS, Status
 
 
@@ -60,11 +60,9 @@ def serving(settings: Metrics, latest: Callable[[], Status | None]) -> Iterator[
         def log_message(self, *_: object) -> None:
             pass
 
-    try:
+    address = f"{settings.host}:{settings.port}"
+    with reported_as(ConfigError, f"metrics: cannot listen on {address}: ", OSError):
         server = HTTPServer((settings.host, settings.port), Handler)
-    except OSError as error:
-        address = f"{settings.host}:{settings.port}"
-        raise ConfigError(f"metrics: cannot listen on {address}: {error.strerror}") from None
     with server:
         threading.Thread(target=server.serve_forever, name="metrics", daemon=True).start()
         try:

@@ -3,6 +3,7 @@
 import math
 import sqlite3
 from contextlib import suppress
+from dataclasses import dataclass
 
 import msgspec
 
@@ -28,24 +29,19 @@ def offline_health(gateway_id: str) -> tuple[str, bytes]:
     return health_topic(gateway_id), msgspec.json.encode(Health(1, gateway_id, online=False))
 
 
+@dataclass
 class Reporter:
     """Publishes only what has changed, and everything again on a new connection."""
 
-    def __init__(
-        self,
-        config: Config,
-        streams: dict[str, list[Stream]],
-        database: Database,
-        broker: Link,
-        uplink: Link,
-    ) -> None:
-        self._config = config
-        self._streams = streams
-        self._database = database
-        self._broker = broker
-        self._uplink = uplink
-        self._gateway_id = forecasts.gateway_id(database, config)
-        self._published: dict[Link, dict[str, int]] = {broker: {}, uplink: {}}
+    config: Config
+    streams: dict[str, list[Stream]]
+    database: Database
+    broker: Link
+    uplink: Link
+
+    def __post_init__(self) -> None:
+        self._gateway_id = forecasts.gateway_id(self.database, self.config)
+        self._published: dict[Link, dict[str, int]] = {self.broker: {}, self.uplink: {}}
         self._noted: list[Problem] | None = None
         self._cause: object = None
         self._reported_s = -math.inf
@@ -55,7 +51,7 @@ class Reporter:
         """`runs` counts the worker's runs, so that a new forecast is passed on at once."""
         if problems != self._noted:
             with suppress(sqlite3.Error):  # a full disk is one of the problems
-                status.note_daemon_problems(self._database, problems)
+                status.note_daemon_problems(self.database, problems)
                 self._noted = problems
         cause = (problems, runs, [link.connections for link in self._published])
         wait_s = _EVERY_S if cause == self._cause else _AT_MOST_EVERY_S
@@ -64,18 +60,18 @@ class Reporter:
         self._cause = cause
         self._reported_s = monotonic_s
         self.status = status.gateway_status(
-            self._config, self._streams, self._database, problems, now_s
+            self.config, self.streams, self.database, problems, now_s
         )
-        self._publish(self._uplink, health_topic(self._gateway_id), self._health(self.status))
-        if self._config.home_assistant.discovery:
+        self._publish(self.uplink, health_topic(self._gateway_id), self._health(self.status))
+        if self.config.home_assistant.discovery:
             self._publish_home_assistant(self.status)
 
     def sign_off(self) -> None:
         """A broker drops the last will of a client that leaves properly."""
-        self._uplink.publish_and_wait(*offline_health(self._gateway_id), timeout_s=2)
-        if self._config.home_assistant.discovery:
+        self.uplink.publish_and_wait(*offline_health(self._gateway_id), timeout_s=2)
+        if self.config.home_assistant.discovery:
             topic = home_assistant.availability_topic(self._gateway_id)
-            self._broker.publish_and_wait(topic, b"offline", timeout_s=2)
+            self.broker.publish_and_wait(topic, b"offline", timeout_s=2)
 
     def _health(self, found: Status) -> bytes:
         problems = dict.fromkeys((problem.code, problem.pump_id) for problem in found.problems)
@@ -85,14 +81,14 @@ class Reporter:
         )
 
     def _publish_home_assistant(self, found: Status) -> None:
-        prefix = self._config.home_assistant.prefix
-        self._publish(self._broker, home_assistant.availability_topic(self._gateway_id), b"online")
+        prefix = self.config.home_assistant.prefix
+        self._publish(self.broker, home_assistant.availability_topic(self._gateway_id), b"online")
         for pump in found.pumps:
             for message in home_assistant.discovery(prefix, self._gateway_id, pump.id):
-                self._publish(self._broker, *message)
+                self._publish(self.broker, *message)
             health = worst_level(p for p in found.problems if p.pump_id in (None, pump.id))
-            forecast = forecasts.last_forecast(self._database, pump.id)
-            self._publish(self._broker, *home_assistant.state(pump.id, forecast, health))
+            forecast = forecasts.last_forecast(self.database, pump.id)
+            self._publish(self.broker, *home_assistant.state(pump.id, forecast, health))
 
     def _publish(self, link: Link, topic: str, payload: bytes) -> None:
         # After a reboot, the last connection's will can arrive late and replace what we said.

@@ -4,6 +4,7 @@ import logging
 import sqlite3
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from apscheduler.schedulers.background import BackgroundScheduler
@@ -35,28 +36,22 @@ class _FromNow(IntervalTrigger):  # type: ignore[misc]
         return now + timedelta(seconds=self.interval_length)
 
 
+@dataclass
 class Schedule:
-    def __init__(
-        self,
-        config: Config,
-        database: Database,
-        clock: Clock,
-        before: Callable[[], None],
-        monotonic: Clock = time.monotonic,
-    ) -> None:
-        """`before` saves the latest readings, so that a forecast sees them."""
-        self._config = config
-        self._database = database
-        self._clock = clock
-        self._before = before
-        self._monotonic = monotonic
-        self._every_s = parse_duration_s(config.forecast.every)
+    config: Config
+    database: Database
+    clock: Clock
+    before: Callable[[], None]  # saves the latest readings, so that a forecast sees them
+    monotonic: Clock = time.monotonic
+
+    def __post_init__(self) -> None:
+        self._every_s = parse_duration_s(self.config.forecast.every)
         self.problems: dict[str, str] = {}  # by pump id; "" for all
         self._retry_s: dict[str, float] = {}
-        self._clock_sound_s = self._monotonic()
+        self._clock_sound_s = self.monotonic()
         self.runs = 0
         self._runner = Runner()
-        self.updates = Updates(config, self._runner)
+        self.updates = Updates(self.config, self._runner)
         self._scheduler = BackgroundScheduler(timezone=UTC)
         # It would warn each time that it skips the question because forecasts are under way.
         logging.getLogger("apscheduler").setLevel(logging.ERROR)
@@ -85,12 +80,12 @@ class Schedule:
 
     def issue_owed(self) -> None:
         """Try a waiting model update, then forecast the pumps that are due."""
-        if self._monotonic() < self._retry_s.get("", 0):
+        if self.monotonic() < self._retry_s.get("", 0):
             return
         try:
-            new_model = self.updates.try_waiting(self._clock(), self._monotonic())
+            new_model = self.updates.try_waiting(self.clock(), self.monotonic())
             if pump_ids := self._owed(0 if new_model else self._every_s):
-                self._before()
+                self.before()
                 self._issue(pump_ids)
         except (sqlite3.Error, OSError) as error:
             self._failed(Answer(problem=str(error)))
@@ -98,22 +93,22 @@ class Schedule:
             self.problems.pop("", None)
 
     def _owed(self, every_s: float) -> list[str]:
-        now_s = self._clock()
-        monotonic_s = self._monotonic()
-        last = forecasts.last_issues(self._database)
-        added = forecasts.hours_added(self._database)
+        now_s = self.clock()
+        monotonic_s = self.monotonic()
+        last = forecasts.last_issues(self.database)
+        added = forecasts.hours_added(self.database)
         if all(issue.issued_s <= now_s for issue in last.values()):
             self._clock_sound_s = monotonic_s
         trust_clock = monotonic_s - self._clock_sound_s > TRUST_CLOCK_AFTER_S
         return [
             pump.id
-            for pump in self._config.pump
+            for pump in self.config.pump
             if monotonic_s >= self._retry_s.get(pump.id, 0)
             and is_owed(pump, last.get(pump.id), added.get(pump.id, 0), every_s, now_s, trust_clock)
         ]
 
     def _issue(self, pump_ids: list[str]) -> None:
-        job = Job(self._config, pump_ids, self._clock())
+        job = Job(self.config, pump_ids, self.clock())
         failed = self._run(job)
         # An update gets a second try. If an earlier model then manages, the update is to blame.
         for version in self.updates.fallbacks():
@@ -132,14 +127,14 @@ class Schedule:
 
     def _run(self, job: Job) -> list[Answer]:
         """Return the failures."""
-        added = forecasts.hours_added(self._database)
+        added = forecasts.hours_added(self.database)
         failed = []
         for answer in self._runner.run(job):
-            self._database.damaged |= answer.damaged
+            self.database.damaged |= answer.damaged
             if answer.forecast is None:
                 failed.append(answer)
             else:
-                forecasts.record(self._database, answer.forecast, added.get(answer.pump_id, 0))
+                forecasts.record(self.database, answer.forecast, added.get(answer.pump_id, 0))
                 self.problems.pop(answer.pump_id, None)
         self.runs += 1
         return failed
@@ -149,4 +144,4 @@ class Schedule:
             log.error("%s: no forecast: %s", answer.pump_id or "all pumps", answer.problem)
         self.problems[answer.pump_id] = answer.problem
         wait_s = _RETRY_S if answer.pump_id else _STORE_RETRY_S
-        self._retry_s[answer.pump_id] = self._monotonic() + min(self._every_s, wait_s)
+        self._retry_s[answer.pump_id] = self.monotonic() + min(self._every_s, wait_s)

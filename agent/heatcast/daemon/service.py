@@ -128,17 +128,15 @@ class Daemon:
         return Link("uplink", self._config.operator_broker, session, monotonic=self._monotonic)
 
     def _problems(self) -> list[Problem]:
-        broker = self.broker
-        uplink = self.uplink
         problems = [
-            Problem("broker_down", "critical", broker.problem and f"broker: {broker.problem}"),
-            Problem("uplink_down", "warning", uplink.problem and f"uplink: {uplink.problem}"),
+            Problem("broker_down", "critical", _problem_of(self.broker)),
+            Problem("uplink_down", "warning", _problem_of(self.uplink)),
             Problem("store_failing", "critical", self.intake.problem),
             Problem("publish_refused", "critical", self.sender.problem),
             Problem("update_refused", "warning", self.schedule.updates.problem),
             *(
                 Problem("subscription_refused", "warning", f"{link.name} refused {topic}")
-                for link in (broker, uplink)
+                for link in (self.broker, self.uplink)
                 for topic in link.refused_topics
             ),
             *(
@@ -149,6 +147,10 @@ class Daemon:
         if self._monotonic() - self._started_s < _STARTING_S:
             problems.append(STARTING)
         return [problem for problem in problems if problem.text]
+
+
+def _problem_of(link: Link) -> str:
+    return link.problem and f"{link.name}: {link.problem}"
 
 
 def run(config: Config, clock: Clock) -> None:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from tempfile import TemporaryDirectory
@@ -52,15 +52,12 @@ def play() -> None:
     simulation = simulate(house, now_s - _DAYS * 86400, _DAYS * 24, seed=1)
     inbox: SimpleQueue[bytes] = SimpleQueue()
     with (
+        TemporaryDirectory() as folder,
         embedded_broker() as url,
         visit(
             "demo", Broker(url=url), [forecast_topic("+")], lambda m: inbox.put(bytes(m.payload))
         ) as link,
-        _daemon(
-            _CONFIG.format(
-                url=url, house=house, topic=_TOPIC, sources=hourly_sources(_TOPIC, "kwh")
-            )
-        ),
+        _daemon(Path(folder), url, house),
     ):
         click.echo(f"Started a broker at {url}, and `heatcast run`.")
         first = _receive(inbox, last_reading_at=None)
@@ -73,12 +70,10 @@ def play() -> None:
     click.echo(describe(forecast))
 
 
-@contextmanager
-def _daemon(configuration: str) -> Iterator[None]:
-    with TemporaryDirectory() as folder:
-        (config := Path(folder, "heatcast.toml")).write_text(configuration)
-        with running(Path(folder), "run", "--config", config):
-            yield
+def _daemon(folder: Path, url: str, house: House) -> AbstractContextManager[None]:
+    text = _CONFIG.format(url=url, house=house, topic=_TOPIC, sources=hourly_sources(_TOPIC, "kwh"))
+    (folder / "heatcast.toml").write_text(text)
+    return running(folder, "run", "--config", folder / "heatcast.toml")
 
 
 def _readings(simulation: Simulation) -> Iterator[dict[str, float]]:

@@ -4,7 +4,6 @@ import math
 import re
 from array import array
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Literal
 
@@ -26,11 +25,24 @@ _SPELLED = {
 _TO_PLAIN = {"point": str.maketrans("", "", ","), "comma": str.maketrans(",", ".", ".")}
 
 
-@dataclass(frozen=True)
 class Column:
-    values: Floats  # NaN where a cell is empty or unreadable
-    unreadable: int
-    first_problem: str
+    """Its values are NaN where a cell is empty or unreadable."""
+
+    def __init__(self, table: Table, name: str, parse: Callable[[str], float], kind: str) -> None:
+        values = array("d")
+        self.unreadable = 0
+        self.first_problem = ""
+        for line, text in table.cells(name):
+            try:
+                values.append(parse(text))
+            except ValueError:
+                values.append(math.nan)
+                if text.casefold() not in NO_VALUE_WORDS:
+                    self.unreadable += 1
+                    self.first_problem = self.first_problem or (
+                        f"{table.path}, line {line}: {text[:40]!r} in column {name!r} is not {kind}"
+                    )
+        self.values: Floats = np.array(values)
 
     def strict(self) -> Floats:
         """The values, or InputFileError if any cell was unreadable."""
@@ -39,11 +51,20 @@ class Column:
         return self.values
 
 
-@dataclass(frozen=True)
 class TimeColumn(Column):
     """Values are seconds since 1970: in UTC where `zoned`, and on the local clock elsewhere."""
 
-    zoned: Flags
+    def __init__(self, table: Table, name: str, order: DateOrder | None) -> None:
+        zoned = array("b")
+
+        def parse(text: str) -> float:
+            seconds, has_zone = parse_time(text, order)
+            zoned.append(has_zone)
+            return seconds
+
+        super().__init__(table, name, parse, "a date or time")
+        self.zoned: Flags = np.zeros(len(self.values), dtype=bool)
+        self.zoned[~np.isnan(self.values)] = zoned
 
 
 def parse_number(text: str, mark: DecimalMark) -> float:
@@ -60,39 +81,11 @@ def parse_number(text: str, mark: DecimalMark) -> float:
 def read_numbers(table: Table, name: str, mark: DecimalMark | None = None) -> Column:
     mark = mark or decimal_mark(table, name)
     parse = lru_cache(maxsize=4096)(partial(parse_number, mark=mark))  # values repeat a lot
-    return _read(table, name, parse, f"a number with a decimal {mark} and no unit")
+    return Column(table, name, parse, f"a number with a decimal {mark} and no unit")
 
 
 def read_times(table: Table, name: str, order: DateOrder | None = None) -> TimeColumn:
-    order = order or date_order(table, name)
-    zoned = array("b")
-
-    def parse(text: str) -> float:
-        seconds, has_zone = parse_time(text, order)
-        zoned.append(has_zone)
-        return seconds
-
-    column = _read(table, name, parse, "a date or time")
-    flags = np.zeros(len(column.values), dtype=bool)
-    flags[~np.isnan(column.values)] = zoned
-    return TimeColumn(column.values, column.unreadable, column.first_problem, flags)
-
-
-def _read(table: Table, name: str, parse: Callable[[str], float], expected: str) -> Column:
-    values = array("d")
-    unreadable = 0
-    first_problem = ""
-    for line, text in table.cells(name):
-        try:
-            values.append(parse(text))
-        except ValueError:
-            values.append(math.nan)
-            if text.casefold() not in NO_VALUE_WORDS:
-                unreadable += 1
-                first_problem = first_problem or (
-                    f"{table.path}, line {line}: {text[:40]!r} in column {name!r} is not {expected}"
-                )
-    return Column(np.array(values), unreadable, first_problem)
+    return TimeColumn(table, name, order or date_order(table, name))
 
 
 def decimal_mark(table: Table, name: str) -> DecimalMark:

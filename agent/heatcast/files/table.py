@@ -9,7 +9,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from heatcast.core.errors import InputFileError
+from heatcast.core.errors import InputFileError, reported_as
 from heatcast.files.text import read_text
 
 MAX_BYTES = 256 * 2**20  # the whole text is held in memory
@@ -140,20 +140,16 @@ def _open_parquet(path: Path) -> Table:
         import pyarrow.parquet
     except ImportError as error:
         raise InputFileError(f"{path}: reading Parquet needs heatcast's `parquet` extra") from error
-    try:
+    unreadable = (OSError, pyarrow.ArrowException)
+    with reported_as(InputFileError, f"cannot read {path}: ", *unreadable):
         file = pyarrow.parquet.ParquetFile(path)
-    except (OSError, pyarrow.ArrowException) as error:
-        raise InputFileError(f"cannot read {path}: {error}") from error
     header = file.schema_arrow.names
 
     def cells_at(index: int) -> Cells:
         batches = file.iter_batches(columns=[header[index]])
         texts = (t for batch in batches for t in batch[0].cast(pyarrow.string()).to_pylist())
-        try:
+        prefix = f"cannot read column {header[index]!r} of {path}: "
+        with reported_as(InputFileError, prefix, *unreadable):
             yield from ((row, text or "") for row, text in enumerate(texts, 1))
-        except (OSError, pyarrow.ArrowException) as error:
-            raise InputFileError(
-                f"cannot read column {header[index]!r} of {path}: {error}"
-            ) from error
 
     return Table(path, header, None, cells_at)

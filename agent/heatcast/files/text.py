@@ -5,7 +5,7 @@ import logging
 import zlib
 from pathlib import Path
 
-from heatcast.core.errors import InputFileError
+from heatcast.core.errors import InputFileError, reported_as
 
 _ENCODINGS = ("utf-8", "windows-1252")  # tried in this order, after that of a byte-order mark
 
@@ -15,16 +15,13 @@ logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
 
 def read_bytes(path: Path, max_bytes: int) -> bytes:
     """The content, unpacked if the name ends in .gz. Raises InputFileError."""
-    try:
+    with reported_as(InputFileError, f"cannot read {path}: ", OSError, EOFError, zlib.error):
         if path.suffix.lower() == ".gz":
             with gzip.open(path) as packed:
                 content = packed.read(max_bytes + 1)
         else:
             with path.open("rb") as file:
                 content = file.read(min(path.stat().st_size or max_bytes, max_bytes) + 1)
-    except (OSError, EOFError, zlib.error) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise InputFileError(f"cannot read {path}: {cause}") from error
     if len(content) > max_bytes:
         raise InputFileError(f"{path} is over the limit of {max_bytes >> 20} MiB")
     return content

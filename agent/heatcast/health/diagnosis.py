@@ -78,17 +78,16 @@ def _relevant(found: dict[Stream, SignalReport]) -> list[SignalReport]:
 def has_energy(pump: Pump, reports: Sequence[SignalReport]) -> bool:
     """Measured, or estimated by a virtual meter that has all of its channels."""
     live = {report.signal for report in reports if report.state == OK}
-    manifest = pump.virtual_meter and virtual_meter_manifest(pump.virtual_meter.model)
+    manifest = virtual_meter_manifest(pump)
     return any(map(_is_electric, live)) or bool(manifest and live >= set(manifest.channels))
 
 
 def no_energy(pump: Pump) -> str:
     """What to tell the user where `has_energy` is false."""
-    manifest = pump.virtual_meter and virtual_meter_manifest(pump.virtual_meter.model)
-    instead = (
-        f", nor all of {', '.join(manifest.channels)} for its virtual meter" if manifest else ""
-    )
-    return f"No power, counter or energy is coming in{instead}."
+    text = "No power, counter or energy is coming in"
+    if manifest := virtual_meter_manifest(pump):
+        return f"{text}, nor all of {', '.join(manifest.channels)} for its virtual meter."
+    return f"{text}."
 
 
 def zero_readers(reports: Sequence[SignalReport]) -> list[str]:

@@ -24,9 +24,10 @@ _TOLERATED_SHARE = 0.2
 
 @dataclass(frozen=True)
 class Options:
-    stamps_end: bool = False
-    interval_s: float | None = None
-    overwrite: bool = False
+    stamps_end: bool
+    interval_s: float | None
+    overwrite: bool
+    keep_s: float
 
 
 def book(recorder: Recorder, series: Series, options: Options, max_kw: float, now_s: float) -> int:

@@ -31,14 +31,9 @@ class Outcome:
 
 
 def import_series(
-    database: Database,
-    pump: Pump,
-    all_series: Sequence[Series],
-    options: Options,
-    keep_s: float,
-    now_s: float,
+    database: Database, pump: Pump, all_series: Sequence[Series], options: Options, now_s: float
 ) -> Outcome:
-    """Store all of the series or none, prune to `keep_s`, and say what changed."""
+    """Store all of the series or none, prune old hours, and say what changed."""
     # The slow part comes before the transaction, so that a running daemon hardly waits.
     recorders = []
     outcome = Outcome()
@@ -75,7 +70,7 @@ def import_series(
             if _energy_ids(written):
                 with_energy.add(start_s)
         hours.update_summaries(database, pump.id, changed, pump.max_kw)
-        outcome.hours_pruned = hours.prune(database, pump.id, keep_s)
+        outcome.hours_pruned = hours.prune(database, pump.id, options.keep_s)
         rows = hours.summaries(database, pump.id, min(changed, default=0), math.inf, pump.max_kw)
     outcome.hours_stored = sum(row[0] in changed for row in rows)
     for start_s, kwh, covered_s, marks, _ in rows:

@@ -14,7 +14,7 @@ import numpy as np
 from heatcast.config.schema import signal_name
 from heatcast.core import units
 from heatcast.core.arrays import Flags, Floats
-from heatcast.core.errors import HeatcastError, InputFileError
+from heatcast.core.errors import HeatcastError, InputFileError, reported_as
 from heatcast.core.timestamps import DateOrder, iso, parse_time
 from heatcast.files.columns import DecimalMark, TimeColumn, read_numbers, read_times
 from heatcast.files.local_times import to_utc
@@ -40,13 +40,11 @@ class Mapping:
     def parse(cls, text: str) -> "Mapping":
         column, _, target = text.rpartition("=")
         signal, _, unit = target.partition(":")
-        try:
+        with reported_as(HeatcastError, f"--column {text}: ", ValueError):
             if not column.strip():
                 raise ValueError("write it as NAME=SIGNAL or NAME=SIGNAL:UNIT")
             signal = signal_name(signal)
             return cls(column.strip(), signal, units.conversion(signal, unit or None))
-        except ValueError as error:
-            raise HeatcastError(f"--column {text}: {error}") from None
 
 
 @dataclass(frozen=True)

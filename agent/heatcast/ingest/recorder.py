@@ -3,6 +3,7 @@
 import bisect
 import copy
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 from typing import cast
 
@@ -47,30 +48,25 @@ class Progress(Struct, array_like=True):
     previewed: list[int] = []  # stored hours that hold energy which is not firm yet
 
 
+@dataclass
 class Recorder:
-    """`load` gives the firm part of a stored hour, by its start."""
+    stream: Stream
+    pump: Pump
+    progress: Progress
+    load: Callable[[int], StreamHour | None]  # the firm part of a stored hour, by its start
 
-    def __init__(
-        self,
-        stream: Stream,
-        pump: Pump,
-        progress: Progress,
-        load: Callable[[int], StreamHour | None],
-    ) -> None:
-        self.stream = stream
-        self.progress = progress
+    def __post_init__(self) -> None:
         self.hours: dict[int, StreamHour] = {}  # those touched since the last save
-        self._max_kw = pump.max_kw
-        self._zone = pump.zone
-        self._load = load
-        self._electric = stream.signal in units.ELECTRIC_SIGNALS
-        if progress.state is None and stream.signal in (units.POWER, units.COUNTER):
-            progress.state = PowerState() if stream.signal == units.POWER else CounterState()
+        self._electric = self.stream.signal in units.ELECTRIC_SIGNALS
+        if self.progress.state is None and self.stream.signal in (units.POWER, units.COUNTER):
+            self.progress.state = (
+                PowerState() if self.stream.signal == units.POWER else CounterState()
+            )
 
     def add(self, value: float, time_s: float | None, arrival_s: float) -> None:
         """Take a reading in kW, kWh or °C, or raise Rejected."""
         if self.stream.signal != units.ENERGY:
-            value = checked_value(self.stream.signal, value, self._max_kw)
+            value = checked_value(self.stream.signal, value, self.pump.max_kw)
         if time_s is None:
             arrival_s = self._checked_arrival_s(arrival_s)
         if self.stream.signal == units.ENERGY:
@@ -86,12 +82,13 @@ class Recorder:
         else:
             self._wait(time_s, value, arrival_s)
         if isinstance(state := self.progress.state, CounterState) and state.misfits >= _MISFITS:
-            raise Rejected(Reason.LEAP, f"it falls, or rises faster than {self._max_kw:g} kW could")
+            detail = f"it falls, or rises faster than {self.pump.max_kw:g} kW could"
+            raise Rejected(Reason.LEAP, detail)
 
     def add_interval(self, start_s: float, end_s: float, kwh: float) -> None:
         """Book energy for a span of time, or raise Rejected if half of it is booked already."""
         length_h = (end_s - start_s) / HOUR_S
-        if checked_value(units.POWER, kwh / length_h, self._max_kw) == 0:
+        if checked_value(units.POWER, kwh / length_h, self.pump.max_kw) == 0:
             kwh = 0.0
         # It counts as known just before its end, so that an interval belongs wholly to its hour.
         span = Span(start_s, end_s, kwh, end_s - 0.001, length_marks(end_s - start_s))
@@ -142,7 +139,7 @@ class Recorder:
     def _interval_end_s(self, start_s: float) -> float:
         """A local day has 23 or 25 hours when the clocks change."""
         if self.stream.interval_s == 86400:
-            start = datetime.fromtimestamp(start_s, self._zone)
+            start = datetime.fromtimestamp(start_s, self.pump.zone)
             if start.time() == time():
                 return (start + timedelta(days=1)).timestamp()
         return start_s + self.stream.interval_s
@@ -185,9 +182,8 @@ class Recorder:
         progress = self.progress
         waiting = progress.waiting
         index = bisect.bisect_left(waiting, (time_s,))
-        if time_s == progress.integrated_s or (
-            index < len(waiting) and waiting[index][0] == time_s
-        ):
+        is_waiting = index < len(waiting) and waiting[index][0] == time_s
+        if is_waiting or time_s == progress.integrated_s:
             raise Rejected(Reason.REPEATED)
         if time_s < progress.integrated_s <= arrival_s + TRUST_CLOCK_AFTER_S:
             raise Rejected(
@@ -212,7 +208,7 @@ class Recorder:
         progress.integrated_s = time_s
         if isinstance(progress.state, PowerState):
             return progress.state.add(time_s, value, stamped, self.stream.hold_s)
-        return cast(CounterState, progress.state).add(time_s, value, self._max_kw)
+        return cast(CounterState, progress.state).add(time_s, value, self.pump.max_kw)
 
     def _pending(self, progress: Progress, now_s: float) -> list[Span]:
         if progress.state is None:
@@ -220,7 +216,7 @@ class Recorder:
         spans = self._release(progress, now_s + REORDER_WINDOW_S)
         if isinstance(progress.state, PowerState):
             return spans + progress.state.finish(now_s)
-        return spans + progress.state.finish(self._max_kw)
+        return spans + progress.state.finish(self.pump.max_kw)
 
     def _book(self, spans: Iterable[Span]) -> None:
         for span in spans:
@@ -233,5 +229,5 @@ class Recorder:
     def _hour(self, hour_s: int) -> StreamHour:
         if (hour := self.hours.get(hour_s)) is None:
             empty = EnergyHour() if self._electric else ChannelHour()
-            hour = self.hours[hour_s] = self._load(hour_s) or empty
+            hour = self.hours[hour_s] = self.load(hour_s) or empty
         return hour

@@ -6,8 +6,10 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
+from queue import Empty, SimpleQueue
 from typing import Any
 
 from paho.mqtt import client as paho
@@ -18,7 +20,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from heatcast.config import credentials
 from heatcast.config.schema import Broker
-from heatcast.core.errors import ConfigError
+from heatcast.core.errors import ConfigError, reported_as
 from heatcast.core.timestamps import Clock
 
 log = logging.getLogger(__name__)
@@ -55,57 +57,55 @@ class Session:
 class _Client(paho.Client):
     """Notes each turn of its network loop, so that one which is stuck shows."""
 
-    monotonic: Clock
-    turned_s = 0.0
+    def __init__(self, monotonic: Clock, **options: Any) -> None:
+        super().__init__(CallbackAPIVersion.VERSION2, reconnect_on_failure=False, **options)
+        self.monotonic = monotonic
+        self.turned_s = monotonic()
+        self._receipts: dict[int, Future[str | None]] = {}
+        self._receipts_lock = threading.Lock()
+
+    def receipt(self, mid: int) -> Future[str | None]:
+        """The publisher and the network thread each ask for it once, in either order."""
+        with self._receipts_lock:
+            return self._receipts.pop(mid, None) or self._receipts.setdefault(mid, Future())
 
     def loop_misc(self) -> MQTTErrorCode:
         self.turned_s = self.monotonic()
         return super().loop_misc()
 
 
+@dataclass(eq=False)
 class Link:
     """Each attempt gets a new paho client, so nothing lingers in paho's memory-only queue."""
 
-    def __init__(
-        self,
-        name: str,
-        broker: Broker,
-        session: Session,
-        quiet: bool = False,
-        monotonic: Clock = time.monotonic,
-    ) -> None:
-        self.name = name
-        self._broker = broker
-        self._session = session
-        self._monotonic = monotonic
-        try:
-            self._password = credentials.password(broker)
-            self._tls = credentials.tls_context(broker)
-        except ConfigError as error:
-            raise ConfigError(f"{name}.{error}") from None
-        self._topics = set(session.topics)
+    name: str
+    broker: Broker
+    session: Session
+    quiet: bool = False
+    monotonic: Clock = time.monotonic
+
+    def __post_init__(self) -> None:
+        with reported_as(ConfigError, f"{self.name}.", ConfigError):
+            self._password = credentials.password(self.broker)
+            self._tls = credentials.tls_context(self.broker)
+        self._topics = set(self.session.topics)
         # A session with wildcards cannot tell a topic that is left over from one that it wants.
-        self._drops_old_topics = session.durable and not any(
-            "+" in topic for topic in session.topics
-        )
-        self._warn = log.debug if quiet else log.warning
+        self._drops_old_topics = self.session.durable and "+" not in "".join(self._topics)
+        self._warn = log.debug if self.quiet else log.warning
         self.ready = threading.Event()  # connected, with every subscription answered
         self.problem = ""
         self.connections = 0
         self.connected_s = 0.0
         self.refused_topics: list[str] = []
-        self.alive_s = self._monotonic()
+        self.alive_s = self.monotonic()
         self._protocol = MQTTProtocolVersion.MQTTv5
-        self._client: paho.Client | None = None
+        self._client: _Client | None = None
         self._accepted = False
         self._refusal = ""
         self._subscribing: dict[int, Sequence[str]] = {}
-        self._receipts: dict[int, Callable[[str | None], None]] = {}
-        self._early_receipts: dict[int, str | None] = {}
-        self._receipts_lock = threading.Lock()
         self._ended = threading.Event()
         self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._supervise, name=name, daemon=True)
+        self._thread = threading.Thread(target=self._supervise, name=self.name, daemon=True)
 
     @property
     def in_flight_limit(self) -> int:
@@ -131,38 +131,25 @@ class Link:
         """Send retained, at QoS 1, if connected. `on_receipt` gets None, or the refusal."""
         if (client := self._client) is None or not self.ready.is_set():
             return False
-        mid = client.publish(topic, payload, qos=1, retain=True).mid
-        # paho holds its own lock during callbacks, so ours cannot cover the call above.
-        with self._receipts_lock:
-            if client is not self._client:
-                return False
-            if mid not in self._early_receipts:
-                self._receipts[mid] = on_receipt
-                return True
-            refusal = self._early_receipts.pop(mid)
-        on_receipt(refusal)
-        return True
+        receipt = client.receipt(client.publish(topic, payload, qos=1, retain=True).mid)
+        receipt.add_done_callback(lambda done: on_receipt(done.result()))
+        return client is self._client
 
     def publish_and_wait(
         self, topic: str, payload: bytes, timeout_s: float = _PUBLISH_TIMEOUT_S
     ) -> str | None:
         """Return what went wrong, if anything."""
-        done = threading.Event()
-        outcome: list[str | None] = ["the broker did not confirm it"]
-
-        def receive(refusal: str | None) -> None:
-            outcome.append(refusal)
-            done.set()
-
-        if self.publish(topic, payload, receive):
-            done.wait(timeout_s)
-        return outcome[-1]
+        receipts: SimpleQueue[str | None] = SimpleQueue()
+        with suppress(Empty):
+            if self.publish(topic, payload, receipts.put):
+                return receipts.get(timeout=timeout_s)
+        return "the broker did not confirm it"
 
     def _supervise(self) -> None:
         delay_s = _FIRST_RETRY_S
         logged_problem = ""
         while not self._stopping.is_set():
-            began_s = self._monotonic()
+            began_s = self.monotonic()
             try:
                 self._attempt()
             except Exception as error:  # such as no thread or socket to be had; nobody restarts us
@@ -172,13 +159,12 @@ class Link:
                 return
             if self._accepted or self.problem != logged_problem:
                 logged_problem = self.problem
-                self._warn("%s %s: %s; retrying", self.name, self._broker.url, self.problem)
-            stable = self._monotonic() - began_s > _STABLE_AFTER_S
+                self._warn("%s %s: %s; retrying", self.name, self.broker.url, self.problem)
+            stable = self.monotonic() - began_s > _STABLE_AFTER_S
             delay_s = _FIRST_RETRY_S if stable else min(2 * delay_s, _LONGEST_RETRY_S)
-            self.alive_s = self._monotonic()
-            self._stopping.wait(
-                delay_s * random.uniform(0.5, 1)
-            )  # so a fleet does not retry at once
+            self.alive_s = self.monotonic()
+            # The chance keeps a fleet from retrying all at once.
+            self._stopping.wait(delay_s * random.uniform(0.5, 1))
 
     def _attempt(self) -> None:
         """Connect, and return when the connection has ended."""
@@ -191,16 +177,13 @@ class Link:
         except (OSError, UnicodeError) as error:
             self.problem = f"cannot connect ({getattr(error, 'strerror', None) or error})"
             return
-        with self._receipts_lock:
-            self._client = client
-            self._receipts = {}
-            self._early_receipts = {}
+        self._client = client
         client.loop_start()
-        began_s = self._monotonic()
+        began_s = self.monotonic()
         network_thread = client._thread
         while not (self._stopping.is_set() or self._ended.wait(1)):
             self.alive_s = max(client.turned_s, began_s)
-            timed_out = not self.ready.is_set() and self._monotonic() - began_s > _HANDSHAKE_S
+            timed_out = not self.ready.is_set() and self.monotonic() - began_s > _HANDSHAKE_S
             if timed_out or network_thread is None or not network_thread.is_alive():
                 break
         self.ready.clear()
@@ -209,7 +192,7 @@ class Link:
             client.loop_stop()
         if self._accepted:
             self.problem = "connection lost"
-            self._session.on_down()
+            self.session.on_down()
         elif self._refusal and "protocol version" not in self._refusal:
             self.problem = f"refused us ({self._refusal})"
         elif self._protocol == MQTTProtocolVersion.MQTTv5 and not self._stopping.is_set():
@@ -222,18 +205,16 @@ class Link:
             )
 
     def _new_client(self) -> _Client:
-        session = self._session
+        session = self.session
         version_5 = self._protocol == MQTTProtocolVersion.MQTTv5
         client = _Client(
-            CallbackAPIVersion.VERSION2,
-            session.client_id,
+            self.monotonic,
+            client_id=session.client_id,
             clean_session=None if version_5 else not session.durable,
             protocol=self._protocol,
-            reconnect_on_failure=False,
             manual_ack=session.durable,
         )
-        client.monotonic = self._monotonic
-        client.username_pw_set(self._broker.username, self._password)
+        client.username_pw_set(self.broker.username, self._password)
         if self._tls is not None:
             client.tls_set_context(self._tls)
         if session.will is not None:
@@ -250,10 +231,10 @@ class Link:
         if self._protocol == MQTTProtocolVersion.MQTTv5:
             properties = Properties(PacketTypes.CONNECT)
             properties.ReceiveMaximum = IN_FLIGHT_MQTT5
-            properties.MaximumPacketSize = self._session.max_packet_bytes
-            properties.SessionExpiryInterval = _SESSION_EXPIRY_S if self._session.durable else 0
-            options = {"clean_start": not self._session.durable, "properties": properties}
-        client.connect(self._broker.host, self._broker.port, _KEEPALIVE_S, **options)
+            properties.MaximumPacketSize = self.session.max_packet_bytes
+            properties.SessionExpiryInterval = _SESSION_EXPIRY_S if self.session.durable else 0
+            options = {"clean_start": not self.session.durable, "properties": properties}
+        client.connect(self.broker.host, self.broker.port, _KEEPALIVE_S, **options)
         if isinstance(stream := client.socket(), socket.socket):
             stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # acknowledge promptly
 
@@ -267,7 +248,7 @@ class Link:
         self.problem = ""
         self.refused_topics = []
         self._subscribing = {}
-        topics = self._session.topics
+        topics = self.session.topics
         for start in range(0, len(topics), _TOPICS_PER_SUBSCRIBE):
             batch = topics[start : start + _TOPICS_PER_SUBSCRIBE]
             _, mid = client.subscribe([(topic, 1) for topic in batch])
@@ -287,22 +268,15 @@ class Link:
 
     def _announce_if_ready(self) -> None:
         if not self._subscribing:
-            self.connections = self.connections + 1
-            self.connected_s = self._monotonic()
+            self.connections += 1
+            self.connected_s = self.monotonic()
             self.ready.set()
-            log.info("%s: connected to %s", self.name, self._broker.url)
+            log.info("%s: connected to %s", self.name, self.broker.url)
 
     def _on_message(self, client: paho.Client, _data: Any, message: paho.MQTTMessage) -> None:
         if self._drops_old_topics and message.topic not in self._topics:
             client.unsubscribe(message.topic)  # left in the session by an earlier configuration
-        self._session.on_message(client, message)
+        self.session.on_message(client, message)
 
-    def _on_publish(
-        self, _client: Any, _data: Any, mid: int, code: ReasonCode, *_rest: Any
-    ) -> None:
-        refusal = str(code).lower() if code.is_failure else None
-        with self._receipts_lock:
-            if (on_receipt := self._receipts.pop(mid, None)) is None:
-                self._early_receipts[mid] = refusal
-                return
-        on_receipt(refusal)
+    def _on_publish(self, client: Any, _data: Any, mid: int, code: ReasonCode, *_: Any) -> None:
+        client.receipt(mid).set_result(str(code).lower() if code.is_failure else None)

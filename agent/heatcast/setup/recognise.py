@@ -40,15 +40,13 @@ class Recogniser:
         if len(self._found) >= _MAX_DEVICES:
             return
         for name, preset in self._presets.items():
-            for base in set(_bases(topic, [part.suffix for part in preset.signal])):
-                if re.search(preset.recognise_topic, base):
-                    with suppress(decode.Rejected, ValueError):  # ValueError: not a usable topic
-                        self._try(name, base, topic, payload)
+            for base in set(_bases(topic, preset, [part.suffix for part in preset.signal])):
+                with suppress(decode.Rejected, ValueError):  # ValueError: not a usable topic
+                    self._try(name, base, topic, payload)
             # A device that reports every few minutes may show only by its retained last will.
             if preset.recognise_topic:
-                for base in _bases(topic, preset.availability):
-                    if re.search(preset.recognise_topic, base):
-                        self._device(name, base)
+                for base in _bases(topic, preset, preset.availability):
+                    self._device(name, base)
 
     def _try(self, name: str, base: str, topic: str, payload: bytes) -> None:
         document = decode.parse_payload(payload)
@@ -69,8 +67,9 @@ class Recogniser:
         )
 
 
-def _bases(topic: str, suffixes: list[str]) -> Iterator[str]:
+def _bases(topic: str, preset: Preset, suffixes: list[str]) -> Iterator[str]:
     for suffix in suffixes:
         pattern = re.escape(suffix).replace(re.escape("{channel}"), r"\d")
-        if match := re.fullmatch(f"(.+){pattern}", topic):
+        match = re.fullmatch(f"(.+){pattern}", topic)
+        if match and re.search(preset.recognise_topic, match[1]):
             yield match[1]

@@ -9,11 +9,9 @@ from heatcast.store.database import Database
 def claim(database: Database, pump_id: str, basis: bytes, until_s: int, hours: int) -> range | None:
     """The next hours to estimate, if any. A new `basis`, such as another model, starts afresh."""
     with database.transaction():
-        rows = database.query(
-            "SELECT done_s FROM estimate_progress WHERE pump = ? AND basis = ?", pump_id, basis
-        )
-        done_s = rows[0][0] if rows else 0
-        if not rows:
+        progress = "SELECT done_s FROM estimate_progress WHERE pump = ? AND basis = ?"
+        if (done_s := database.integer(progress, pump_id, basis)) is None:
+            done_s = 0
             database.query("DELETE FROM estimate WHERE pump = ?", pump_id)
         first_s = database.integer(
             "SELECT min(start_s) FROM hour WHERE pump = ? AND start_s >= ?", pump_id, done_s

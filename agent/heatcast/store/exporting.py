@@ -34,12 +34,8 @@ def write_hours_csv(database: Database, pump: Pump, file: TextIO) -> None:
     for start_s, hour in hours.details(database, pump.id, pump.max_kw):
         unmeasured = estimates.lacks_measurement(hour.covered_s, hour.marks)
         estimated_kwh = estimated.get(start_s) if unmeasured else None
-        energy = (
-            hour.energy_kwh if hour.covered_s else None,
-            hour.covered_s / HOUR_S,
-            hour.peak_kw,
-            estimated_kwh,
-        )
+        kwh = hour.energy_kwh if hour.covered_s else None
+        energy = (kwh, hour.covered_s / HOUR_S, hour.peak_kw, estimated_kwh)
         statistics = [value for name in channels for value in _statistics(hour.channels.get(name))]
         flags = _flags(hour, estimated=estimated_kwh is not None)
         writer.writerow([iso(start_s), *map(_text, energy), flags, *map(_text, statistics)])
@@ -73,11 +69,8 @@ def write_dataset(database: Database, pumps: Sequence[Pump], folder: Path) -> in
         raise HeatcastError(f"{folder} is not empty; a dataset needs a folder of its own")
     (folder / "readings").mkdir(parents=True)
     keys = Place.__struct_fields__
-    _write_csv(
-        folder / "devices.csv",
-        ["device_id", *keys],
-        ([p.id, *(getattr(p, key) for key in keys)] for p in pumps),
-    )
+    devices = [[pump.id, *(getattr(pump, key) for key in keys)] for pump in pumps]
+    _write_csv(folder / "devices.csv", ["device_id", *keys], devices)
     # A dataset has one climate. Without the file, each device gets the normals for its place.
     if len(climates := {pump.climate for pump in pumps}) == 1 and (climate := climates.pop()):
         shutil.copyfile(climate, folder / "climate.csv")

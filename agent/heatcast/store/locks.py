@@ -24,13 +24,11 @@ def sole_importer(state_dir: str | Path) -> AbstractContextManager[None]:
 
 def is_recording(state_dir: str | Path) -> bool:
     """Whether a daemon or a replay is running on this folder."""
-    try:
-        with Path(state_dir, _RECORDER_LOCK).open() as file:
+    with suppress(FileNotFoundError), Path(state_dir, _RECORDER_LOCK).open() as file:
+        try:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except FileNotFoundError:
-        return False
-    except BlockingIOError:
-        return True
+        except BlockingIOError:
+            return True
     return False
 
 

@@ -1,6 +1,7 @@
 """The trainer's commands."""
 
 from importlib import import_module
+from typing import cast
 
 import click
 
@@ -28,10 +29,8 @@ class _OnDemand(Commands):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
             return None
-        command: click.Command = getattr(
-            import_module(f"{__name__}.{_MODULES[cmd_name]}"), cmd_name
-        )
-        return command
+        module = import_module(f"{__name__}.{_MODULES[cmd_name]}")
+        return cast(click.Command, getattr(module, cmd_name))
 
 
 @click.group(cls=_OnDemand, context_settings={"help_option_names": ["-h", "--help"]})

@@ -1,25 +1,18 @@
 """Options that several commands have."""
 
 from functools import partial
-from pathlib import Path
 
 import click
 
+from heatcast.cli.common import OUT_FILE as OUT_FILE
+from heatcast.cli.common import OUT_FOLDER as OUT_FOLDER
 from heatcast_trainer.core.parallel import cluster
-
-OUT_FOLDER = click.Path(file_okay=False, path_type=Path)
-OUT_FILE = click.Path(dir_okay=False, path_type=Path)
 
 minutes_option = click.option(
     "--minutes", type=click.FloatRange(0, min_open=True), help="Cut training short to fit."
 )
 trials_option = partial(
-    click.option,
-    "--trials",
-    type=click.IntRange(0),
-    default=0,
-    show_default=True,
-    help="Optuna trials for CatBoost.",
+    click.option, "--trials", type=click.IntRange(0), default=0, help="Optuna trials for CatBoost."
 )
 seed_option = click.option(
     "--seed", type=click.IntRange(0, 10**6), default=0, help="The same seed repeats a run."

@@ -7,20 +7,19 @@ import click
 
 from heatcast.bundles.bundle import make_room, read_manifest, size_mb
 from heatcast.bundles.virtual_meter_manifest import VirtualMeterManifest
-from heatcast.cli.common import FILE, FOLDER
+from heatcast.cli.common import FILE, FOLDER, OUT_FILE, OUT_FOLDER
 from heatcast.core.errors import HeatcastError
 from heatcast.core.terminal import table
 from heatcast_trainer.cli import options
-from heatcast_trainer.cli.options import OUT_FILE, OUT_FOLDER
 
 _DAY = click.DateTime(["%Y-%m-%d"])
 
 
 @click.command()
 @click.option("--out", type=OUT_FOLDER, required=True, help="An empty folder for the files.")
-@click.option("--devices", type=click.IntRange(1, 5000), default=60, show_default=True)
-@click.option("--first-day", type=_DAY, default="2024-10-01", show_default=True)
-@click.option("--last-day", type=_DAY, default="2025-10-31", show_default=True)
+@click.option("--devices", type=click.IntRange(1, 5000), default=60)
+@click.option("--first-day", type=_DAY, default="2024-10-01")
+@click.option("--last-day", type=_DAY, default="2025-10-31")
 @options.seed_option
 def simulate(out: Path, devices: int, first_day: datetime, last_day: datetime, seed: int) -> None:
     """Write a SIMULATED fleet in the Euros Energy layout: 18 MB for each device."""
@@ -60,7 +59,6 @@ def prepare(data: Path, devices: Path | None, out: Path, channels: tuple[str, ..
     "--learner",
     type=click.Choice(["catboost", "transformer", "ensemble"], case_sensitive=False),
     default="catboost",
-    show_default=True,
 )
 @options.minutes_option
 @options.trials_option()
