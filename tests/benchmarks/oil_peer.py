@@ -21,7 +21,7 @@ PEER |= {
 }
 
 if __name__ == "__main__":
-    problem = Problem.of(Path(sys.argv[1]))
+    problem = Problem(Path(sys.argv[1]))
     every = list(problem.features.groups(problem.series))
     basic = [name for name in every if name not in ("earlier days", "input changes")]
     for title, groups in (("basic features", basic), ("all features", every)):

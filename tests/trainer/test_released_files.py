@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 
 from heatcast.bundles.runtime import Graph
 from heatcast_trainer.tasks.oil_temperature import Problem
-from heatcast_trainer.virtual_meter.examples import build_examples
+from heatcast_trainer.virtual_meter.examples import Examples
 from heatcast_trainer.virtual_meter.hour_files import open_hour_files
 from support.trainer import prepare
 
@@ -20,7 +20,7 @@ RELEASED = Path(__file__).with_name("released")
 
 
 def test_released_hours_can_be_learned_from():
-    examples = build_examples(open_hour_files(RELEASED))
+    examples = Examples(open_hour_files(RELEASED))
     assert examples.device_ids == ["a", "b"]
     assert examples.readings.tolist() == [12, 12, 6] * 2
     assert examples.load.tolist() == [0.25] * 6
@@ -35,7 +35,7 @@ def test_prepare_writes_the_released_hours(tmp_path):
 
 def test_a_released_task_model_gives_its_predictions():
     folder = RELEASED / "oil"
-    problem = Problem.of(folder / "series.csv")
+    problem = Problem(folder / "series.csv")
     names = json.loads((folder / "model.json").read_text())["features"]
     features = problem.columns(list(problem.features.groups(problem.series)))[names]
     graph = Graph((folder / "model.onnx").read_bytes())

@@ -27,7 +27,7 @@ def table(*rows):
 
 def problem(tmp_path, rows):
     rows.write_csv(tmp_path / "train.csv")
-    return Problem.of(read_buildings(tmp_path / "train.csv", with_target=True))
+    return Problem(read_buildings(tmp_path / "train.csv", with_target=True))
 
 
 def town():
@@ -125,7 +125,7 @@ def test_a_bad_row_is_named(tmp_path, row, cause):
 
 
 def test_wids(shared_data):
-    real = Problem.of(read_buildings(shared_data / "wids" / "train.csv.gz", with_target=True))
+    real = Problem(read_buildings(shared_data / "wids" / "train.csv.gz", with_target=True))
     train = real.table(pl.col(YEAR) < 6)
     like = real.table((pl.col(YEAR) == 6) & (pl.col("State_Factor") != "state6"))
     final = further_models(real.columns.columns, real.own, seed=0)["final"]

@@ -23,7 +23,7 @@ def write_series(path, hours=range(600), change=lambda rows: rows):
         }
     )
     change(rows).write_csv(path)
-    return Problem.of(path)
+    return Problem(path)
 
 
 def every_feature(problem, series=None):
@@ -115,6 +115,6 @@ def test_etth1(shared_data, tmp_path):
     assert [row["date"] for row in rows] == actual["date"].to_list()
     assert ((actual["OT"] - predicted) ** 2).mean() == pytest.approx(errors["final"], rel=1e-4)
     names = json.loads((tmp_path / "model.json").read_text())["features"]
-    features = every_feature(Problem.of(path))[names].tail(3484).to_numpy()
+    features = every_feature(Problem(path))[names].tail(3484).to_numpy()
     exported = Graph((tmp_path / "model.onnx").read_bytes()).run(features)
     assert exported[:, 0] == pytest.approx(predicted, abs=1e-4)

@@ -6,7 +6,7 @@ import pytest
 
 from heatcast.demo.simulator import House, simulate
 from heatcast.forecast.calendar import date_of
-from heatcast_trainer.virtual_meter.examples import build_examples
+from heatcast_trainer.virtual_meter.examples import Examples
 from heatcast_trainer.virtual_meter.hour_files import open_hour_files
 from heatcast_trainer.virtual_meter.training import forward_split_day
 from support import T0, at
@@ -75,7 +75,7 @@ def test_one_error_code_in_the_load_does_not_spoil_the_gains(meter_fleet, tmp_pa
     rows = pl.read_csv(meter_fleet / "data.csv")
     rows.with_columns(rows["x2"].clone().scatter(9, 9999)).write_csv(tmp_path / "data.csv")
     prepare(tmp_path)
-    clean, spoilt = (build_examples(open_hour_files(each)).load for each in (meter_fleet, tmp_path))
+    clean, spoilt = (Examples(open_hour_files(each)).load for each in (meter_fleet, tmp_path))
     assert (len(spoilt), spoilt.max() <= clean.max() + 1e-9) == (len(clean) - 1, True)
 
     rows.with_columns(pl.col("x2") * 0).filter(deviceId=rows["deviceId"][0]).write_csv(

@@ -5,7 +5,6 @@ import math
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 import onnx
@@ -40,7 +39,8 @@ class Boosted:
             trial.suggest_float("learning_rate", 0.03, 0.2, log=True)
             trial.suggest_float("l2_leaf_reg", 1, 100, log=True)
             trial.suggest_float("rsm", 0.2, 1)
-            self._fit(train, valid, trial.params, _MAX_TREES, budget)
+            self._parameters = trial.params
+            self.fit(train, budget, valid)
             (losses,) = self._model.get_evals_result()["validation"].values()
             trial.set_user_attr("trees", chosen_length(losses))
             fitted.append(self._model)
@@ -56,36 +56,28 @@ class Boosted:
         self._parameters = study.best_params
         self._trees = study.best_trial.user_attrs["trees"]
 
-    def fit(self, table: Table, budget: Budget) -> None:
-        self._fit(table, None, self._parameters, self._trees, budget)
-
-    def _fit(
-        self,
-        train: Table,
-        valid: Table | None,
-        parameters: dict[str, Any],
-        trees: int,
-        budget: Budget,
-    ) -> None:
+    def fit(self, table: Table, budget: Budget, valid: Table | None = None) -> None:
+        """With `valid`, it grows trees for as long as they gain on that."""
+        trees = self._trees if valid is None else _MAX_TREES
         quantile = self._settings.quantile
         snapshot = budget.checkpoint(
-            train, self._settings, parameters, trees, self._borders, valid and len(valid)
+            table, self._settings, self._parameters, trees, self._borders, valid and len(valid)
         )
         deadline = SimpleNamespace(after_iteration=lambda _progress: budget.left_s > 0)
         with TemporaryDirectory() as scratch:
             self._model = CatBoostRegressor(
-                **parameters,
+                **self._parameters,
                 iterations=trees,
                 loss_function="RMSE" if quantile is None else f"Quantile:alpha={quantile}",
                 border_count=self._borders,
                 random_seed=self._settings.seed,
                 allow_const_label=True,
-                bootstrap_type=None if np.ptp(train.target) else "No",  # its sampling needs errors
+                bootstrap_type=None if np.ptp(table.target) else "No",  # its sampling needs errors
                 logging_level="Silent",
                 train_dir=scratch,
             )
             self._model.fit(
-                _pool(train),
+                _pool(table),
                 eval_set=None if valid is None else _pool(valid),
                 early_stopping_rounds=_PATIENCE_TREES,
                 callbacks=[deadline] if math.isfinite(budget.left_s) else None,

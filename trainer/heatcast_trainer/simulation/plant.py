@@ -83,13 +83,8 @@ class Plant:
         to_tank_kw = np.where(self._charging, heat_kw, 0) + immersion_kw
         self._store_heat(hour, to_buffer_kw, to_tank_kw)
         kw = heat_kw / cop(machine.carnot_share, water_c + rise_k, source_c) + cooling_kw / 3.5
-        kw = (
-            kw
-            + heater_kw
-            + immersion_kw
-            + np.where(running, _CIRCULATOR_KW, 0)
-            + machine.standby_kw
-        )
+        circulator_kw = np.where(running, _CIRCULATOR_KW, 0)
+        kw = kw + heater_kw + immersion_kw + circulator_kw + machine.standby_kw
         # A machine switches at some moment between two readings.
         metered_kw = kw + self._rng.random(len(kw)) * (self._last_kw - kw)
         self._last_kw = kw

@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from heatcast.core.arrays import Flags, Floats, Ints
 from heatcast.forecast.calendar import day_of
-from heatcast_trainer.simulation.fleet import Fleet, draw_fleet
+from heatcast_trainer.simulation.fleet import Fleet
 from heatcast_trainer.simulation.plant import STEPS_PER_HOUR, Plant
 from heatcast_trainer.simulation.sensors import Sensors
 from heatcast_trainer.virtual_meter.layout import CHANNELS, SIMULATED_NOTE
@@ -32,7 +32,7 @@ def write_fleet(folder: Path, devices: int, first: date, last: date, seed: int) 
     """Write data.csv, devices.csv and truth.csv, and return the number of rows."""
     rng = np.random.default_rng(seed)
     start_s = np.arange(day_of(first) * 86400, (day_of(last) + 1) * 86400, 3600)
-    fleet = draw_fleet(devices, start_s, rng)
+    fleet = Fleet(devices, start_s, rng)
     plant = Plant(fleet, rng)
     sensors = Sensors(devices, rng)
     ids = pl.Series([rng.bytes(32).hex() for _ in range(devices)])

@@ -1,7 +1,7 @@
 """`task building-eui`: a building's site energy use intensity in a future year."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -33,18 +33,14 @@ _AUDIT_FACTOR = 1.5
 _AUDIT_ERRORS = 2
 
 
-@dataclass(frozen=True)
 class Problem:
     """The buildings as read, and their features."""
 
-    rows: pl.DataFrame
-    own: list[str]  # the first of the columns
-    columns: pl.DataFrame
-
-    @classmethod
-    def of(cls, rows: pl.DataFrame) -> "Problem":
+    def __init__(self, rows: pl.DataFrame) -> None:
         own = buildings.own_features(rows)
-        return cls(rows, own.columns, own.hstack(buildings.history_features(rows)).cast(pl.Float32))
+        self.rows = rows
+        self.own = own.columns  # the first of the columns
+        self.columns = own.hstack(buildings.history_features(rows)).cast(pl.Float32)
 
     def where(self, condition: pl.Expr) -> Flags:
         """Which rows meet the condition."""
@@ -65,7 +61,7 @@ def run(
     """Return the test-like errors on the last year. No model is tuned on that year."""
     known = buildings.read_buildings(train, with_target=True)
     unknown = None if test is None else buildings.read_buildings(test, with_target=False)
-    problem = Problem.of(known)
+    problem = Problem(known)
     years = known.drop_nulls(TARGET)[YEAR].unique().sort()
     if len(years) < _MIN_YEARS:
         raise InputFileError(f"{train} needs {_MIN_YEARS} years: to learn, to tune and to validate")
@@ -99,7 +95,7 @@ def run(
     results.write_chart(errors, "test-like RMSE, kBtu/ft²", importance, partial(_draw, rows), out)
     if unknown is not None:
         log.info("refitting on all years")
-        problem = Problem.of(pl.concat([known, unknown], how="diagonal"))
+        problem = Problem(pl.concat([known, unknown], how="diagonal"))
         final.fit(problem.table(pl.lit(True)), Budget())
         features = problem.columns.to_numpy()[len(known) :]
         submission = unknown.select("id", site_eui=final.predict(features).astype(float))

@@ -1,7 +1,7 @@
 """`task oil-temperature`: a transformer's oil temperature, an hour ahead."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -31,22 +31,16 @@ _LAG_1 = 0  # the column of the last temperature
 _SHOWN_HOURS = 7 * 24
 
 
-@dataclass(frozen=True)
 class Problem:
-    series: Series
-    features: Features
-    train_rows: int
-
-    @classmethod
-    def of(cls, path: Path) -> "Problem":
-        series = read_series(path)
-        train_rows = int(_TRAIN_SHARE * len(series.hour))
-        known = ~np.isnan(series.values[:, 0])
-        if known[:train_rows].sum() < _MIN_ROWS or not known[train_rows:].any():
+    def __init__(self, path: Path) -> None:
+        self.series = read_series(path)
+        self.train_rows = int(_TRAIN_SHARE * len(self.series.hour))
+        known = ~np.isnan(self.series.values[:, 0])
+        if known[: self.train_rows].sum() < _MIN_ROWS or not known[self.train_rows :].any():
             raise InputFileError(
                 f"{path} needs {_MIN_ROWS} temperatures in its first 80%, and some after that"
             )
-        return cls(series, Features(series.head(train_rows)), train_rows)
+        self.features = Features(self.series.head(self.train_rows))
 
     def columns(self, groups: list[str], series: Series | None = None) -> pl.DataFrame:
         """The features in these groups, of `series` or else of the problem's own."""
@@ -69,7 +63,7 @@ class Problem:
 
 def run(path: Path, out: Path, seed: int) -> dict[str, float]:
     """Write the task's files, and return each model's mean squared error on the test rows."""
-    problem = Problem.of(path)
+    problem = Problem(path)
     settings = Settings(quantile=None, seed=seed)
     groups = chosen_groups(problem, settings)
     columns = problem.columns(groups)

@@ -3,7 +3,6 @@
 import hashlib
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 
@@ -26,16 +25,24 @@ _OUTLIER_FACTOR = 10  # times the 99th percentile: above real peaks, and below e
 _BESIDE_FEATURES = (DEVICE, "hour_s", "readings", "load")
 
 
-@dataclass(frozen=True)
 class Examples:
-    names: list[str]
-    vocabulary: dict[str, list[str]]
-    device_ids: list[str]
-    features: Floats
-    load: Floats
-    readings: Floats
-    start_s: Ints
-    device: Ints
+    def __init__(self, files: HourFiles) -> None:
+        self.vocabulary = _vocabulary(files.parts)
+        work = partial(_part_rows, files.summary.channels, self.vocabulary)
+        rows = pl.concat(parallel_map(work, files.parts, "features")).sort(DEVICE, "hour_s")
+        if rows.is_empty():
+            raise InputFileError(
+                "no prepared hour has a measured load to learn from; "
+                "in data.csv, that takes an x2 in rows whose period is 'train'"
+            )
+        rows = _without_outliers(rows)
+        self.names = rows.drop(_BESIDE_FEATURES).columns
+        self.device_ids: list[str] = rows[DEVICE].unique(maintain_order=True).to_list()
+        self.features: Floats = rows.drop(_BESIDE_FEATURES).to_numpy(order="c")
+        self.load: Floats = rows["load"].to_numpy()
+        self.readings: Floats = rows["readings"].to_numpy().astype(float)
+        self.start_s: Ints = rows["hour_s"].to_numpy()
+        self.device: Ints = rows[DEVICE].rle_id().to_numpy().astype(np.int64)
 
     def sha256(self) -> str:
         """Identifies the training data in a bundle's manifest."""
@@ -52,29 +59,6 @@ def meter_hours(
         statistics={name: hours[name].to_numpy() for name in statistics_of(channels)},
         labels=[Labels(device_type, x3, voivodeship) for _, device_type, x3 in runs.iter_rows()],
         label_index=np.repeat(np.arange(len(runs)), runs["len"]),
-    )
-
-
-def build_examples(files: HourFiles) -> Examples:
-    vocabulary = _vocabulary(files.parts)
-    work = partial(_part_rows, files.summary.channels, vocabulary)
-    rows = pl.concat(parallel_map(work, files.parts, "features")).sort(DEVICE, "hour_s")
-    if rows.is_empty():
-        raise InputFileError(
-            "no prepared hour has a measured load to learn from; "
-            "in data.csv, that takes an x2 in rows whose period is 'train'"
-        )
-    rows = _without_outliers(rows)
-    features = rows.drop(_BESIDE_FEATURES)
-    return Examples(
-        names=features.columns,
-        vocabulary=vocabulary,
-        device_ids=rows[DEVICE].unique(maintain_order=True).to_list(),
-        features=features.to_numpy(order="c"),
-        load=rows["load"].to_numpy(),
-        readings=rows["readings"].to_numpy().astype(float),
-        start_s=rows["hour_s"].to_numpy(),
-        device=rows[DEVICE].rle_id().to_numpy().astype(np.int64),
     )
 
 
@@ -102,9 +86,8 @@ def _vocabulary(parts: Sequence[Part]) -> dict[str, list[str]]:
     sums = pl.DataFrame(chain(*parallel_map(_label_sums, parts, "categories")), schema)
 
     def chosen(name: str) -> list[str]:
-        totals = (
-            sums.drop_nulls(name).group_by(name, maintain_order=True).agg(pl.sum("hours", "load"))
-        )
+        groups = sums.drop_nulls(name).group_by(name, maintain_order=True)
+        totals = groups.agg(pl.sum("hours", "load"))
         common = totals.sort(-pl.col("hours"), maintain_order=True).head(_MAX_CATEGORY_VALUES)
         return common.sort(pl.col("load") / pl.col("hours"), maintain_order=True)[name].to_list()
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import reverse_geocode
 
+from heatcast.config.decoding import read_toml
 from heatcast.core.arrays import Floats
 from heatcast.core.errors import InputFileError
 from heatcast.files.columns import read_numbers
@@ -13,25 +14,7 @@ from heatcast.files.table import open_table
 from heatcast.virtual_meter.categories import Labels
 from heatcast_trainer.virtual_meter.layout import CATEGORIES, DEVICE
 
-# GeoNames' names, as the library has them.
-VOIVODESHIPS = {
-    "Greater Poland": "wielkopolskie",
-    "Kujawsko-Pomorskie": "kujawsko-pomorskie",
-    "Lesser Poland": "małopolskie",
-    "Lower Silesia": "dolnośląskie",
-    "Lublin": "lubelskie",
-    "Lubusz": "lubuskie",
-    "Mazovia": "mazowieckie",
-    "Opole Voivodeship": "opolskie",
-    "Podlasie": "podlaskie",
-    "Pomerania": "pomorskie",
-    "Silesia": "śląskie",
-    "Subcarpathia": "podkarpackie",
-    "Warmia-Masuria": "warmińsko-mazurskie",
-    "West Pomerania": "zachodniopomorskie",
-    "Łódź Voivodeship": "łódzkie",
-    "Świętokrzyskie": "świętokrzyskie",
-}
+VOIVODESHIPS = read_toml(Path(__file__).with_name("voivodeships.toml"), dict[str, str])
 _FURTHEST_TOWN_KM = 25  # hardly a place on Polish land is further from one
 _KM_PER_DEGREE = 111.2
 

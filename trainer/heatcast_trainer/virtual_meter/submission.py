@@ -37,12 +37,8 @@ def read_truth(path: Path) -> pl.DataFrame:
     table = open_table(path, KEY)
     if (name := next(filter(table.has, _TRUTH_NAMES), None)) is None:
         raise InputFileError(f"{path} needs a column of loads: {' or '.join(_TRUTH_NAMES)}")
-    columns = {
-        DEVICE: text_column(table, DEVICE),
-        "year": number_column(table, "year"),
-        "month": number_column(table, "month"),
-        "actual": number_column(table, name),
-    }
+    columns = {DEVICE: text_column(table, DEVICE)} | {n: number_column(table, n) for n in KEY[1:]}
+    columns["actual"] = number_column(table, name)
     truth = pl.DataFrame(columns).drop_nulls().unique(maintain_order=True)
     if len(twice := truth.filter(truth.select(KEY).is_duplicated())):
         device_id, year, month, _ = twice.row(0)

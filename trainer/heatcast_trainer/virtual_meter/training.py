@@ -14,7 +14,7 @@ from heatcast_trainer.learners import make_learner
 from heatcast_trainer.learners.average import Average
 from heatcast_trainer.learners.base import Budget, Learner, Settings, Table
 from heatcast_trainer.learners.boosted import Boosted
-from heatcast_trainer.virtual_meter.examples import Examples, build_examples
+from heatcast_trainer.virtual_meter.examples import Examples
 from heatcast_trainer.virtual_meter.hour_files import HourFiles
 from heatcast_trainer.virtual_meter.validation import Gains, Validation, validate
 
@@ -60,7 +60,7 @@ class TrainedVirtualMeter:
 
 def train(files: HourFiles, recipe: Recipe, budget: Budget) -> TrainedVirtualMeter:
     """Tune on the earlier months, validate on the later ones, and refit on all."""
-    examples = build_examples(files)
+    examples = Examples(files)
     rng = np.random.default_rng(recipe.seed)
     learner = _learner(recipe, examples)
     weight = _weight(examples, roles_of(files.summary.channels).get("outdoor"))
