@@ -135,6 +135,15 @@ def test_a_bad_row_is_skipped_and_reported(tmp_path, line, fault, place):
     assert f"Skipped 1, the first in line {place + 2}: {fault}" in output
 
 
+@pytest.mark.usefixtures("_small_chunks")
+def test_faults_are_counted_across_chunks_and_listed_by_their_first_line(tmp_path):
+    lines = [HEADER, *ROWS[:20], ROWS[0], *ROWS[20:40], "oops", *ROWS[40:], "oops", ROWS[-1]]
+    assert (
+        "Skipped 2, the first in line 22: it repeats the device and minute of an earlier row.\n"
+        "Skipped 2, the first in line 43: it does not have 20 cells.\n"
+    ) in prepared(tmp_path, lines)[1]
+
+
 def each_line(change):
     return lambda lines: [change(line) for line in lines]
 

@@ -7,6 +7,8 @@ each line and deals the devices into buckets, and DuckDB groups one bucket at a 
 
 import glob
 import math
+import shutil
+from bisect import bisect
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -15,7 +17,8 @@ from pathlib import Path
 
 import duckdb
 import polars as pl
-from duckdb import DuckDBPyConnection
+import pyarrow.dataset
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from heatcast.core.errors import InputFileError
 from heatcast.core.timestamps import PLAUSIBLE_S
@@ -24,9 +27,9 @@ from heatcast_trainer.core.parallel import on_cluster, parallel_map
 from heatcast_trainer.virtual_meter.dialect import Dialect, chunks_of, read_dialect
 from heatcast_trainer.virtual_meter.hour_files import part_path, write_part
 from heatcast_trainer.virtual_meter.layout import CHANNELS, LABELS, LOAD, RANGES, TIME
-from heatcast_trainer.virtual_meter.rows import check_chunk
+from heatcast_trainer.virtual_meter.rows import Faults, check_chunk
 
-MEMORY_LIMIT = "1400MiB"  # DuckDB's share of the 2 GiB that the manual promises
+MEMORY_LIMIT = "1300MiB"  # DuckDB's share of the 2 GiB that the manual promises
 HOURS_PER_PART = 50_000  # a part is the unit of parallel work, and is held in memory whole
 # A bucket's hours should fit in that memory, but each bucket costs a scratch file for each chunk.
 BUCKET_BYTES = 2**29
@@ -54,27 +57,14 @@ _HOURS = f"""
         lower(trim(first(period))) AS period, trim(first(deviceType)) AS deviceType,
         trim(first(x3)) AS x3, {_STATISTICS},
         CASE WHEN coalesce(lower(trim(first(period))), 'train') = 'train' THEN avg(x2) END AS load
-    FROM good_rows GROUP BY deviceId, hour_s"""
-# From one bucket's `files` to its `good_rows` and `faults`.
-_CHECKED = f"""
-    CREATE OR REPLACE VIEW lines AS
-    SELECT * REPLACE (first_line + line AS line) FROM files JOIN chunks USING (chunk);
-
-    CREATE OR REPLACE TABLE repeats AS SELECT line FROM lines
-    SEMI JOIN (
-        SELECT deviceId, time_s // 3600 AS hour FROM lines WHERE fault IS NULL GROUP BY ALL
+    FROM good_rows GROUP BY deviceId, hour_s ORDER BY deviceId, hour_s"""
+# Of the `bucket`'s rows for one device and minute, all but the first in the file.
+_REPEATS = """
+    SELECT place FROM bucket SEMI JOIN (
+        SELECT deviceId, time_s // 3600 AS hour FROM bucket GROUP BY ALL
         HAVING bit_count(bit_or(1::BIGINT << (time_s // 60 % 60))) < count(*)
-    ) AS hours ON lines.deviceId = hours.deviceId AND time_s // 3600 = hour
-    WHERE fault IS NULL
-    QUALIFY row_number() OVER (PARTITION BY deviceId, time_s // 60 ORDER BY line) > 1;
-
-    INSERT INTO faults
-    SELECT fault, count(*), min(line) FROM lines WHERE fault IS NOT NULL GROUP BY fault
-    UNION ALL SELECT '{_REPEATED}', count(*), min(line) FROM repeats HAVING count(*) > 0;
-
-    CREATE OR REPLACE VIEW good_rows AS
-    FROM lines ANTI JOIN repeats USING (line) WHERE fault IS NULL"""
-
+    ) AS hours ON bucket.deviceId = hours.deviceId AND time_s // 3600 = hour
+    QUALIFY row_number() OVER (PARTITION BY deviceId, time_s // 60 ORDER BY place) > 1"""
 
 Skipped = list[tuple[str, int, int]]  # each fault, with its number of rows and its first line
 
@@ -104,36 +94,46 @@ def _hours(
     """Yield the parts, and add the faults of the rows that were left out to `skipped`."""
     if dialect.in_order and not on_cluster.get():  # a cluster's workers share the checking
         with suppress(duckdb.InvalidInputException, duckdb.ConversionException):
-            _read_flawless(db, dialect)
-            yield from _whole_devices(db)
+            yield from _whole_devices(db, _read_flawless(db, dialect))
             return
 
     buckets = min(math.ceil(dialect.path.stat().st_size / BUCKET_BYTES), _MAX_BUCKETS)
     chunks = chunks_of(dialect)
     work = partial(check_chunk, dialect, scratch, buckets)
-    counts = parallel_map(work, chunks, "checking", threaded=True)
-    first_lines = list(accumulate(counts, initial=dialect.header_line + 1))
-    starts = [chunk.start for chunk in chunks]
-    db.execute(
-        "CREATE TABLE chunks AS SELECT unnest(?) AS chunk, unnest(?) AS first_line",
-        [starts, first_lines],
-    )
-    db.execute("CREATE TABLE faults (fault VARCHAR, n BIGINT, line BIGINT)")
+    checked = parallel_map(work, chunks, "checking", threaded=True)
+    faults = [fault for _, own in checked for fault in own]
     good = 0
     for bucket in sorted(scratch.glob("bucket-*")):
-        db.read_parquet(f"{glob.escape(str(bucket))}/*", hive_partitioning=False).to_view("files")
-        db.execute(_CHECKED)
-        for hours in _whole_devices(db):
+        for hours in _bucket_hours(db, bucket, faults):
             good += int(hours["readings"].sum())
             yield hours
-    skipped += db.sql(
-        "SELECT fault, sum(n), min(line) FROM faults GROUP BY 1 ORDER BY 3"
-    ).fetchall()
+        shutil.rmtree(bucket)
+    first_lines = list(accumulate((lines for lines, _ in checked), initial=dialect.header_line + 1))
+    for fault, count, place in _totals(faults):
+        number = bisect(chunks, place, key=lambda chunk: chunk.start) - 1
+        skipped.append((fault, count, first_lines[number] + place - chunks[number].start))
     _refuse_if_mostly_bad(dialect.path, skipped, good)
 
 
-def _read_flawless(db: DuckDBPyConnection, dialect: Dialect) -> None:
-    """Define `good_rows` as the file itself. Reading them raises at the first flaw."""
+def _bucket_hours(db: DuckDBPyConnection, bucket: Path, faults: Faults) -> Iterator[pl.DataFrame]:
+    """Yield the bucket's parts, and add its repeated rows to `faults`."""
+    db.register("bucket", pyarrow.dataset.dataset(bucket, format="arrow"))
+    with suppress(duckdb.InvalidInputException):  # finding repeats is slow, so first hope for none
+        yield from _whole_devices(db, db.table("bucket"))
+        return
+    db.execute(f"CREATE OR REPLACE TABLE repeats AS {_REPEATS}")
+    faults += db.sql(f"SELECT '{_REPEATED}', count(*), min(place) FROM repeats").fetchall()
+    yield from _whole_devices(db, db.sql("FROM bucket ANTI JOIN repeats USING (place)"))
+
+
+def _totals(faults: Faults) -> Faults:
+    """Each fault once, in the order in which they first occur."""
+    table = pl.DataFrame(faults, ["fault", "count", "place"], orient="row")
+    return table.group_by("fault").agg(pl.sum("count"), pl.min("place")).sort("place").rows()
+
+
+def _read_flawless(db: DuckDBPyConnection, dialect: Dialect) -> DuckDBPyRelation:
+    """The file's rows. Reading them raises at the first flaw."""
     types = {TIME: "TIMESTAMP"} | dict.fromkeys(RANGES, "DOUBLE")
     rows = db.read_csv(
         glob.escape(str(dialect.path)),
@@ -154,7 +154,7 @@ def _read_flawless(db: DuckDBPyConnection, dialect: Dialect) -> None:
     checks = {name: f"{name} BETWEEN {low} AND {high}" for name, (low, high) in limits.items()}
     checks[LOAD] = f"({LOAD} IS NULL OR {checks[LOAD]})"
     in_range = f"CASE WHEN {' AND '.join(checks.values())} THEN true ELSE error('out of range') END"
-    rows.select(", ".join(columns)).filter(in_range).create_view("good_rows")
+    return rows.select(", ".join(columns)).filter(in_range)
 
 
 def _refuse_if_mostly_bad(path: Path, skipped: Skipped, good: int) -> None:
@@ -169,10 +169,11 @@ def _refuse_if_mostly_bad(path: Path, skipped: Skipped, good: int) -> None:
         )
 
 
-def _whole_devices(db: DuckDBPyConnection) -> Iterator[pl.DataFrame]:
-    """The hours of `good_rows` in batches, cut so that no device lies in two."""
+def _whole_devices(db: DuckDBPyConnection, good_rows: DuckDBPyRelation) -> Iterator[pl.DataFrame]:
+    """The rows' hours in batches, cut so that no device lies in two."""
+    good_rows.create_view("good_rows")
     held = pl.DataFrame()
-    for batch in db.sql(f"{_HOURS} ORDER BY deviceId, hour_s").to_arrow_reader(HOURS_PER_PART):
+    for batch in db.sql(_HOURS).to_arrow_reader(HOURS_PER_PART):
         if len(held) and held["deviceId"][0] != (last := held["deviceId"][-1]):
             yield held.remove(deviceId=last)
             held = held.filter(deviceId=last)

@@ -1,6 +1,7 @@
 """Checks each line of 5-minute rows: the usual ones with polars, and the rest more closely."""
 
 import csv
+from collections import defaultdict
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -15,44 +16,47 @@ from heatcast.files.table import column_key
 from heatcast_trainer.virtual_meter.dialect import Dialect
 from heatcast_trainer.virtual_meter.layout import CHANNELS, DEVICE, LABELS, LOAD, RANGES, TIME
 
-_LINE = pl.Schema(
-    {"line": pl.Int64(), "fault": pl.String(), DEVICE: pl.String(), "time_s": pl.Int64()}
+_ROW = pl.Schema(
+    {"line": pl.Int64(), "time_s": pl.Int64()}
     | dict.fromkeys(RANGES, pl.Float64())
-    | dict.fromkeys(LABELS, pl.String())
+    | dict.fromkeys((DEVICE, *LABELS), pl.Categorical())
 )
 _SURPLUS = "#surplus"
 
+# Each fault, with its number of rows and the place of the first. A chunk does not know how many
+# lines lie before it, so a line's place is its chunk's first byte plus its index in the chunk.
+Faults = list[tuple[str, int, int]]
 
-def check_chunk(dialect: Dialect, folder: Path, buckets: int, chunk: range) -> int:
-    """Write each line's values or fault as Parquet, and return the number of lines.
 
-    All of a device's lines go to the same one of so many buckets.
+def check_chunk(dialect: Dialect, folder: Path, buckets: int, chunk: range) -> tuple[int, Faults]:
+    """Write the good rows as Arrow files, and return the number of lines and their faults.
+
+    All of a device's rows go to the same one of so many buckets.
     """
     with dialect.path.open("rb") as file:
         file.seek(chunk.start)
         content = file.read(len(chunk))
     lines = _read_quickly(dialect, content)
-    unusual = lines.filter(~pl.col("usual"))["line"]
+    unusual = lines["usual"].not_().arg_true()
     texts = content.split(b"\n") if len(unusual) else []
     reread = []
+    bad_lines = defaultdict(list)
     for line in unusual:
         try:
             if row := _read_closely(dialect, texts[line].decode(errors="replace")):
                 reread.append({"line": line, **row})
         except ValueError as fault:
-            reread.append({"line": line, "fault": str(fault)})
-    checked = lines.filter("usual").select(*_LINE)
-    if reread:
-        checked = checked.vstack(pl.DataFrame(reread, _LINE)).sort("line")
-    bucket_of = {id: crc32(id.encode()) % buckets for id in checked[DEVICE].unique().drop_nulls()}
-    checked = checked.with_columns(
-        chunk=pl.lit(chunk.start, pl.Int64),
-        bucket=pl.col(DEVICE).replace_strict(bucket_of, default=0, return_dtype=pl.Int64),
+            bad_lines[str(fault)].append(line)
+    good = pl.concat([lines.filter("usual").select(*_ROW), pl.DataFrame(reread, _ROW)])
+    bucket_of = {id: crc32(id.encode()) % buckets for id in good[DEVICE].unique()}
+    good = good.with_columns(
+        place=pl.col("line") + chunk.start,
+        bucket=pl.col(DEVICE).replace_strict(bucket_of, return_dtype=pl.Int64),
     )
-    for (bucket,), own in checked.group_by("bucket"):
-        path = folder / f"bucket-{bucket}" / f"{chunk.start:015}.parquet"
-        own.write_parquet(path, compression="lz4", statistics=False, mkdir=True)
-    return len(lines)
+    for (bucket,), own in good.drop("line").partition_by("bucket", as_dict=True).items():
+        (folder / f"bucket-{bucket}").mkdir(exist_ok=True)
+        own.drop("bucket").write_ipc(folder / f"bucket-{bucket}" / f"{chunk.start}.arrow")
+    return len(lines), [(fault, len(bad), chunk.start + bad[0]) for fault, bad in bad_lines.items()]
 
 
 def _read_quickly(dialect: Dialect, content: bytes) -> pl.DataFrame:
@@ -71,22 +75,25 @@ def _read_quickly(dialect: Dialect, content: bytes) -> pl.DataFrame:
         ignore_errors=True,
         truncate_ragged_lines=True,
     ).collect()
-    absent = [pl.lit(None, pl.String).alias(n) for n in ("fault", LOAD, *LABELS) if n not in names]
-    cells = cells.with_columns(*absent, time_s=_times_s(cells[TIME], dialect))
+    cells = cells.with_columns(
+        *(pl.lit(None, pl.String).alias(name) for name in (LOAD, *LABELS) if name not in names),
+        pl.col(DEVICE).str.strip_chars(),
+        time_s=_times_s(cells[TIME], dialect),
+    )
     load_text = pl.col(LOAD).str.replace(",", ".") if dialect.bare_decimal_comma else pl.col(LOAD)
     load = load_text.cast(pl.Float64, strict=False)
     usual = pl.all_horizontal(
         *(pl.col(name).is_between(*RANGES[name]) for name in CHANNELS),
         pl.col("time_s").is_between(*PLAUSIBLE_S),
         load_text.is_null() | load.is_between(*RANGES[LOAD]),
-        pl.col(DEVICE).str.strip_chars() != "",
+        pl.col(DEVICE) != "",
         pl.col(_SURPLUS).is_null(),
         # Only a look at the line tells an empty last cell from a row that was cut short.
         pl.col(dialect.columns[-1]).is_not_null(),
     )
     return cells.with_columns(
         load,
-        pl.col(DEVICE).str.strip_chars(),
+        pl.col(DEVICE, *LABELS).cast(pl.Categorical),
         line=pl.int_range(pl.len()),
         usual=usual.fill_null(False),
     )
