@@ -53,7 +53,8 @@ def publish(broker, pumps):
             message = real_forecast(f"p{number}", f"F{number // PUMPS_PER_FEEDER}")
             window.acquire()
             payload = json.dumps(message, separators=(",", ":")).encode()
-            link.publish(forecast_topic(f"p{number}"), payload, lambda _: window.release())
+            receipt = link.publish(forecast_topic(f"p{number}"), payload)
+            receipt.add_done_callback(lambda _: window.release())
         for _ in range(20):
             window.acquire()
 

@@ -1,10 +1,8 @@
 """Empties the outbox. A message leaves it only once the broker has confirmed it."""
 
 import logging
-from functools import partial
-from queue import SimpleQueue
 
-from heatcast.mqtt.link import Link
+from heatcast.mqtt.link import Link, Receipt
 from heatcast.store import forecasts
 from heatcast.store.database import Database
 
@@ -19,15 +17,14 @@ class Sender:
         self._database = database
         self._uplink = uplink
         self.problem = ""
-        self._receipts: SimpleQueue[tuple[forecasts.Waiting, str | None]] = SimpleQueue()
         self._connection = self._sent_id = 0
-        self._in_flight: set[int] = set()
+        self._in_flight: dict[Receipt, forecasts.Waiting] = {}
         self._start_over_s = 0.0
 
     def tick(self, monotonic_s: float) -> None:
         """Act on the receipts that have come, and send what is next."""
-        while not self._receipts.empty():
-            self._take_receipt(*self._receipts.get())
+        for done in [receipt for receipt in self._in_flight if receipt.done()]:
+            self._take_receipt(self._in_flight.pop(done), done.result())
         if not self._uplink.ready.is_set():
             return
         # A new connection knows nothing of what the last one sent, and a refusal may not last.
@@ -35,20 +32,15 @@ class Sender:
             self._connection = self._uplink.connections
             self._start_over_s = monotonic_s + _RETRY_S
             self._sent_id = 0
-            self._in_flight = set()
+            self._in_flight = {}
         room = _BATCH - len(self._in_flight)
         for waiting in forecasts.waiting(self._database, self._sent_id, room):
-            on_receipt = partial(self._receive, waiting)
-            if not self._uplink.publish(waiting.topic, waiting.payload, on_receipt):
+            if not (receipt := self._uplink.publish(waiting.topic, waiting.payload)):
                 return
             self._sent_id = waiting.id
-            self._in_flight.add(waiting.id)
-
-    def _receive(self, waiting: forecasts.Waiting, refusal: str | None) -> None:
-        self._receipts.put((waiting, refusal))
+            self._in_flight[receipt] = waiting
 
     def _take_receipt(self, waiting: forecasts.Waiting, refusal: str | None) -> None:
-        self._in_flight.discard(waiting.id)
         if refusal is None:
             forecasts.delivered(self._database, waiting.id)
             if not forecasts.outbox_size(self._database):

@@ -52,8 +52,7 @@ def publish_all(link: Link, topic: str, readings: Iterable[object]) -> None:
     """Publish each reading as JSON, no faster than the broker acknowledges them."""
     window = Semaphore(_IN_FLIGHT)
     for reading in readings:
-        if not (
-            window.acquire(timeout=PATIENCE_S)
-            and link.publish(topic, json.dumps(reading).encode(), lambda _: window.release())
-        ):
+        has_room = window.acquire(timeout=PATIENCE_S)
+        if not has_room or not (receipt := link.publish(topic, json.dumps(reading).encode())):
             raise HeatcastError("the demo's broker stopped taking messages")
+        receipt.add_done_callback(lambda _: window.release())

@@ -9,7 +9,6 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
-from queue import Empty, SimpleQueue
 from typing import Any
 
 from paho.mqtt import client as paho
@@ -36,6 +35,8 @@ _STABLE_AFTER_S = 30  # a connection that ends sooner, as one with a twin does, 
 _TOPICS_PER_SUBSCRIBE = 100  # keeps each packet small, however many pumps there are
 _PUBLISH_TIMEOUT_S = 5  # someone is waiting at the command line
 
+Receipt = Future[str | None]  # gives None, or the broker's refusal
+
 
 def _nothing(*_: object) -> None:
     pass
@@ -61,10 +62,10 @@ class _Client(paho.Client):
         super().__init__(CallbackAPIVersion.VERSION2, reconnect_on_failure=False, **options)
         self.monotonic = monotonic
         self.turned_s = monotonic()
-        self._receipts: dict[int, Future[str | None]] = {}
+        self._receipts: dict[int, Receipt] = {}
         self._receipts_lock = threading.Lock()
 
-    def receipt(self, mid: int) -> Future[str | None]:
+    def receipt(self, mid: int) -> Receipt:
         """The publisher and the network thread each ask for it once, in either order."""
         with self._receipts_lock:
             return self._receipts.pop(mid, None) or self._receipts.setdefault(mid, Future())
@@ -125,24 +126,20 @@ class Link:
         if self._thread.is_alive():
             self._thread.join(3)
 
-    def publish(
-        self, topic: str, payload: bytes, on_receipt: Callable[[str | None], None] = _nothing
-    ) -> bool:
-        """Send retained, at QoS 1, if connected. `on_receipt` gets None, or the refusal."""
+    def publish(self, topic: str, payload: bytes) -> Receipt | None:
+        """Send retained, at QoS 1, if connected."""
         if (client := self._client) is None or not self.ready.is_set():
-            return False
+            return None
         receipt = client.receipt(client.publish(topic, payload, qos=1, retain=True).mid)
-        receipt.add_done_callback(lambda done: on_receipt(done.result()))
-        return client is self._client
+        return receipt if client is self._client else None
 
     def publish_and_wait(
         self, topic: str, payload: bytes, timeout_s: float = _PUBLISH_TIMEOUT_S
     ) -> str | None:
         """Return what went wrong, if anything."""
-        receipts: SimpleQueue[str | None] = SimpleQueue()
-        with suppress(Empty):
-            if self.publish(topic, payload, receipts.put):
-                return receipts.get(timeout=timeout_s)
+        with suppress(TimeoutError):
+            if receipt := self.publish(topic, payload):
+                return receipt.result(timeout_s)
         return "the broker did not confirm it"
 
     def _supervise(self) -> None:
