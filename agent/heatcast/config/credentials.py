@@ -8,7 +8,9 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from heatcast.config.schema import Broker, WeatherService
-from heatcast.core.errors import ConfigError
+from heatcast.core.errors import ConfigError, reported_as
+
+_NOT_PEM = "cannot be loaded as unencrypted PEM"
 
 
 def password(broker: Broker) -> str | None:
@@ -36,9 +38,8 @@ def _secret(name: str, file: str | None, variable: str | None) -> str | None:
     if file is None:
         return None
     try:
-        return Path(file).read_text("utf-8-sig").rstrip("\r\n")
-    except OSError as error:
-        raise ConfigError(f"{name}_file: cannot read {file}: {error.strerror}") from None
+        with reported_as(ConfigError, f"{name}_file: cannot read {file}: ", OSError):
+            return Path(file).read_text("utf-8-sig").rstrip("\r\n")
     except UnicodeDecodeError:
         raise ConfigError(f"{name}_file: {file} is not UTF-8 text") from None
 
@@ -47,15 +48,12 @@ def tls_context(broker: Broker) -> ssl.SSLContext | None:
     """Always verifies the certificate and the host name."""
     if not broker.tls:
         return None
-    key = "ca_file"
-    try:
+    with reported_as(ConfigError, f"ca_file: {_NOT_PEM}: ", OSError):
         context = ssl.create_default_context(cafile=broker.ca_file)
-        if broker.cert_file is not None:
-            key = "cert_file and key_file"
+    if broker.cert_file is not None:
+        with reported_as(ConfigError, f"cert_file and key_file: {_NOT_PEM}: ", OSError):
             # Without a password, OpenSSL would wait at a prompt for an encrypted key.
             context.load_cert_chain(broker.cert_file, broker.key_file, password="")
-    except OSError as error:
-        raise ConfigError(f"{key}: cannot be loaded as unencrypted PEM: {error}") from None
     return context
 
 

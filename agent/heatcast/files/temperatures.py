@@ -35,7 +35,7 @@ def daily_temperatures(table: Table, date_name: str, temp_name: str) -> DailyTem
     temp_c = read_numbers(table, temp_name).strict()
     # A local midnight that is written with its zone is the evening before in UTC.
     times = read_times(table, date_name)
-    days = np.floor(times.strict() / 86400 + 11.5 / 24 * times.zoned)
+    days = np.floor(times.strict() / 86400 + np.where(times.zoned, 11.5 / 24, 0))
     known = ~np.isnan(temp_c + days)
     rows = np.unique(np.column_stack([days[known], temp_c[known]]), axis=0)
     days, temp_c = rows[:, 0].astype(np.int64), rows[:, 1]

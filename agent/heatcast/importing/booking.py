@@ -18,14 +18,16 @@ from heatcast.ingest.recorder import Recorder
 
 ALREADY_IMPORTED = "their time is already imported"
 # A few faulty values are normal. More than this suggests the wrong signal or unit.
-_TOLERATED_ROWS, _TOLERATED_SHARE = 3, 0.2
+_TOLERATED_ROWS = 3
+_TOLERATED_SHARE = 0.2
 
 
 @dataclass(frozen=True)
 class Options:
-    stamps_end: bool = False
-    interval_s: float | None = None
-    overwrite: bool = False
+    stamps_end: bool
+    interval_s: float | None
+    overwrite: bool
+    keep_s: float
 
 
 def book(recorder: Recorder, series: Series, options: Options, max_kw: float, now_s: float) -> int:

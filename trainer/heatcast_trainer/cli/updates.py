@@ -47,7 +47,8 @@ def publish(
         check_topic("--topic", topic)
     except ValueError as error:
         raise HeatcastError(str(error)) from error
-    name, version = BundledModel(folder).name, version or int(time.time())
+    name = BundledModel(folder).name
+    version = version or int(time.time())
     read = bundle.read_bundle(folder, bundle.Manifest)
     update = signed.Update(
         format_version=1 if read.manifest.format_version == 1 else 2,

@@ -7,20 +7,19 @@ import click
 
 from heatcast.bundles.bundle import make_room, read_manifest, size_mb
 from heatcast.bundles.virtual_meter_manifest import VirtualMeterManifest
-from heatcast.cli.common import FILE, FOLDER
+from heatcast.cli.common import FILE, FOLDER, OUT_FILE, OUT_FOLDER
 from heatcast.core.errors import HeatcastError
 from heatcast.core.terminal import table
 from heatcast_trainer.cli import options
-from heatcast_trainer.cli.options import OUT_FILE, OUT_FOLDER
 
 _DAY = click.DateTime(["%Y-%m-%d"])
 
 
 @click.command()
 @click.option("--out", type=OUT_FOLDER, required=True, help="An empty folder for the files.")
-@click.option("--devices", type=click.IntRange(1, 5000), default=60, show_default=True)
-@click.option("--first-day", type=_DAY, default="2024-10-01", show_default=True)
-@click.option("--last-day", type=_DAY, default="2025-10-31", show_default=True)
+@click.option("--devices", type=click.IntRange(1, 5000), default=60)
+@click.option("--first-day", type=_DAY, default="2024-10-01")
+@click.option("--last-day", type=_DAY, default="2025-10-31")
 @options.seed_option
 def simulate(out: Path, devices: int, first_day: datetime, last_day: datetime, seed: int) -> None:
     """Write a SIMULATED fleet in the Euros Energy layout: 18 MB for each device."""
@@ -50,8 +49,7 @@ def prepare(data: Path, devices: Path | None, out: Path, channels: tuple[str, ..
     """Turn 5-minute rows, or a folder of `heatcast export` files, into hourly Parquet."""
     from heatcast_trainer.virtual_meter import preparing
 
-    for line in preparing.prepare(data.resolve(), devices, out, channels):
-        click.echo(line)
+    click.echo("\n".join(preparing.prepare(data.resolve(), devices, out, channels)))
 
 
 @meter.command()
@@ -61,7 +59,6 @@ def prepare(data: Path, devices: Path | None, out: Path, channels: tuple[str, ..
     "--learner",
     type=click.Choice(["catboost", "transformer", "ensemble"], case_sensitive=False),
     default="catboost",
-    show_default=True,
 )
 @options.minutes_option
 @options.trials_option()
@@ -75,11 +72,12 @@ def train(
     from heatcast_trainer.virtual_meter import bundling, training
     from heatcast_trainer.virtual_meter.hour_files import open_hour_files
 
-    budget, prepared = Budget.of_minutes(minutes), open_hour_files(folder)
+    budget = Budget.of_minutes(minutes)
+    hour_files = open_hour_files(folder)
     make_room(out)
-    trained = training.train(prepared, training.Recipe(learner, seed, trials), budget)
-    bundling.write_bundle(trained, prepared.summary, out)
-    click.echo(bundling.validation_text(trained.validation, prepared.summary))
+    trained = training.train(hour_files, training.Recipe(learner, seed, trials), budget)
+    bundling.write_bundle(trained, hour_files.summary, out)
+    click.echo(bundling.validation_text(trained.validation, hour_files.summary))
     click.echo(f"Wrote {out}: {size_mb(out):.2f} MB")
 
 
@@ -98,21 +96,21 @@ def predict(folder: Path, bundle: Path, out: Path, truth: Path | None, hourly: P
     files = [path.resolve() for path in (out, truth, hourly) if path]
     if len(set(files)) < len(files):
         raise HeatcastError("--out, --truth and --hourly must be different files")
-    prepared, manifest = open_hour_files(folder), read_manifest(bundle, VirtualMeterManifest)
-    placed = any(any(part.values()) for part in prepared.summary.parts)
+    hour_files = open_hour_files(folder)
+    manifest = read_manifest(bundle, VirtualMeterManifest)
+    placed = any(any(part.values()) for part in hour_files.summary.parts)
     if manifest.categories["voivodeship"] and not placed:
         click.echo("Note: the meter uses voivodeships, so `prepare` should have had --devices.")
     actual = None if truth is None else submission.read_truth(truth)
     for path in filter(None, (out, hourly)):
         path.parent.mkdir(parents=True, exist_ok=True)
-    hours = predicting.estimate_hours(prepared, bundle)
+    hours = predicting.estimate_hours(hour_files, bundle)
     months = predicting.monthly_means(hours)
     submission.write_submission(months, out)
     if hourly is not None:
         submission.write_hourly(hours, hourly)
-    simulated = " (SIMULATED)" * (prepared.summary.simulated or manifest.simulated)
+    simulated = " (SIMULATED)" if hour_files.summary.simulated or manifest.simulated else ""
     click.echo(f"Wrote {len(months):,} device-months to {out}{simulated}")
     if actual is not None:
-        click.echo(
-            f"Monthly MAE{simulated}\n{table(submission.scores(months, actual), range(1, 4))}"
-        )
+        click.echo(f"Monthly MAE{simulated}")
+        click.echo(table(submission.scores(months, actual), right=range(1, 4)))

@@ -4,7 +4,7 @@ import json
 import math
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -15,8 +15,11 @@ from heatcast.core.arrays import Floats
 from heatcast_trainer.learners.base import Budget, Settings, Table, chosen_length
 from heatcast_trainer.learners.graph import GraphBuilder
 
+# Where tuning starts. Deeper trees and a faster rate fit the training pumps more closely, and so
+# overfit sooner. `rsm` is the share of the features that each split may choose from.
 _START = {"depth": 6, "learning_rate": 0.08, "l2_leaf_reg": 3.0, "rsm": 0.5}
-_MAX_TREES, _PATIENCE_TREES = 800, 120
+_MAX_TREES = 800  # bounds the time to fit, and the size of the model on a gateway
+_PATIENCE_TREES = 120  # tuning stops after so many trees without a gain
 
 
 class Boosted:
@@ -25,20 +28,22 @@ class Boosted:
     ) -> None:
         self._settings = settings
         self._parameters = _START | parameters
-        self._trees, self._borders = trees, borders
+        self._trees = trees
+        self._borders = borders
 
     def tune(self, train: Table, valid: Table, budget: Budget) -> None:
-        best: list[Any] = []
+        fitted: list[CatBoostRegressor] = []
 
         def loss(trial: optuna.Trial) -> float:
             trial.suggest_int("depth", 3, 7)
             trial.suggest_float("learning_rate", 0.03, 0.2, log=True)
             trial.suggest_float("l2_leaf_reg", 1, 100, log=True)
             trial.suggest_float("rsm", 0.2, 1)
-            self._fit(train, valid, trial.params, _MAX_TREES, budget)
+            self._parameters = trial.params
+            self.fit(train, budget, valid)
             (losses,) = self._model.get_evals_result()["validation"].values()
-            if not best or min(losses) < best[0]:
-                best[:] = min(losses), self._model, trial.params, chosen_length(losses)
+            trial.set_user_attr("trees", chosen_length(losses))
+            fitted.append(self._model)
             return float(min(losses))
 
         optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -47,40 +52,35 @@ class Boosted:
         study.enqueue_trial(self._parameters)
         timeout_s = max(budget.left_s, 1) if math.isfinite(budget.left_s) else None
         study.optimize(loss, n_trials=1 + self._settings.trials, timeout=timeout_s)
-        _, self._model, self._parameters, self._trees = best
+        self._model = fitted[study.best_trial.number]
+        self._parameters = study.best_params
+        self._trees = study.best_trial.user_attrs["trees"]
 
-    def fit(self, table: Table, budget: Budget) -> None:
-        self._fit(table, None, self._parameters, self._trees, budget)
-
-    def _fit(
-        self,
-        train: Table,
-        valid: Table | None,
-        parameters: dict[str, Any],
-        trees: int,
-        budget: Budget,
-    ) -> None:
+    def fit(self, table: Table, budget: Budget, valid: Table | None = None) -> None:
+        """With `valid`, it grows trees for as long as they gain on that."""
+        trees = self._trees if valid is None else _MAX_TREES
         quantile = self._settings.quantile
         snapshot = budget.checkpoint(
-            train, self._settings, parameters, trees, self._borders, valid and len(valid)
+            table, self._settings, self._parameters, trees, self._borders, valid and len(valid)
         )
+        deadline = SimpleNamespace(after_iteration=lambda _progress: budget.left_s > 0)
         with TemporaryDirectory() as scratch:
             self._model = CatBoostRegressor(
-                **parameters,
+                **self._parameters,
                 iterations=trees,
                 loss_function="RMSE" if quantile is None else f"Quantile:alpha={quantile}",
                 border_count=self._borders,
                 random_seed=self._settings.seed,
                 allow_const_label=True,
-                bootstrap_type=None if np.ptp(train.target) else "No",  # its sampling needs errors
+                bootstrap_type=None if np.ptp(table.target) else "No",  # its sampling needs errors
                 logging_level="Silent",
                 train_dir=scratch,
             )
             self._model.fit(
-                _pool(train),
+                _pool(table),
                 eval_set=None if valid is None else _pool(valid),
                 early_stopping_rounds=_PATIENCE_TREES,
-                callbacks=[_Deadline(budget)] if math.isfinite(budget.left_s) else None,
+                callbacks=[deadline] if math.isfinite(budget.left_s) else None,
                 save_snapshot=snapshot is not None,
                 snapshot_file=snapshot and str(snapshot),
                 snapshot_interval=30,
@@ -119,14 +119,6 @@ class Boosted:
         values = graph.op("GatherElements", graph.floats(scale * leaves), leaf, axis=1)
         total = graph.op("Transpose", graph.op("ReduceSum", values, graph.ints([0])))
         return graph.op("Add", total, graph.floats(bias))
-
-
-class _Deadline:
-    def __init__(self, budget: Budget) -> None:
-        self._budget = budget
-
-    def after_iteration(self, _progress: object) -> bool:
-        return self._budget.left_s > 0
 
 
 def _pool(table: Table) -> Pool:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import reverse_geocode
 
+from heatcast.config.decoding import read_toml
 from heatcast.core.arrays import Floats
 from heatcast.core.errors import InputFileError
 from heatcast.files.columns import read_numbers
@@ -13,25 +14,7 @@ from heatcast.files.table import open_table
 from heatcast.virtual_meter.categories import Labels
 from heatcast_trainer.virtual_meter.layout import CATEGORIES, DEVICE
 
-# GeoNames' names, as the library has them.
-VOIVODESHIPS = {
-    "Greater Poland": "wielkopolskie",
-    "Kujawsko-Pomorskie": "kujawsko-pomorskie",
-    "Lesser Poland": "małopolskie",
-    "Lower Silesia": "dolnośląskie",
-    "Lublin": "lubelskie",
-    "Lubusz": "lubuskie",
-    "Mazovia": "mazowieckie",
-    "Opole Voivodeship": "opolskie",
-    "Podlasie": "podlaskie",
-    "Pomerania": "pomorskie",
-    "Silesia": "śląskie",
-    "Subcarpathia": "podkarpackie",
-    "Warmia-Masuria": "warmińsko-mazurskie",
-    "West Pomerania": "zachodniopomorskie",
-    "Łódź Voivodeship": "łódzkie",
-    "Świętokrzyskie": "świętokrzyskie",
-}
+VOIVODESHIPS = read_toml(Path(__file__).with_name("voivodeships.toml"), dict[str, str])
 _FURTHEST_TOWN_KM = 25  # hardly a place on Polish land is further from one
 _KM_PER_DEGREE = 111.2
 
@@ -46,9 +29,8 @@ def read_devices(path: Path) -> Devices:
     ids = list(table.cells(DEVICE))
     places = np.full((len(ids), 2), np.nan)
     if table.has("latitude") or table.has("longitude"):
-        places[:, 0], places[:, 1] = (
-            read_numbers(table, n).strict() for n in ("latitude", "longitude")
-        )
+        places[:, 0] = read_numbers(table, "latitude").strict()
+        places[:, 1] = read_numbers(table, "longitude").strict()
     regions, borrowed = voivodeships(places)
     kinds = [
         [text or None for _, text in table.cells(name)] if table.has(name) else [None] * len(places)
