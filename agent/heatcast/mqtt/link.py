@@ -45,12 +45,12 @@ class Session:
 
     client_id: str
     topics: Sequence[str] = ()
-    optional_topics: Sequence[str] = ()  # those of `topics` that a broker is free to refuse
     durable: bool = False  # the broker queues for us, and we acknowledge each message by hand
     will: tuple[str, bytes] | None = None
     max_packet_bytes: int = 2**20
     on_message: Callable[[paho.Client, paho.MQTTMessage], None] = _nothing
     on_down: Callable[[], None] = _nothing
+    optional_topics: Sequence[str] = ()  # those of `topics` that a broker is free to refuse
 
 
 class _Client(paho.Client):
