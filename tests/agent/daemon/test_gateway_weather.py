@@ -153,7 +153,7 @@ def test_a_refusal_of_the_feeders_topics_is_no_problem(new_gateway, caplog):
     with gateway.database() as database:
         uplink = Daemon(gateway.config, database, lambda: T0).uplink
     # Mosquitto's access rules never refuse a subscription, as other brokers' do.
-    uplink._subscribing[1] = topics = uplink._session.topics
+    uplink._subscribing[1] = topics = uplink.session.topics
     refused = ReasonCode(PacketTypes.SUBACK, "Not authorized")
     uplink._on_subscribe(None, None, 1, [refused] * len(topics))
     assert (len(topics), uplink.refused_topics, len(caplog.messages)) == (5, ["own"], 1)

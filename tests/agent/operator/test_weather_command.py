@@ -122,7 +122,7 @@ def test_old_weather_stays_shows_its_age_and_fades(sky, file_db, dataset):
     sky.temp_c = lambda *_: -20.0
     heatcast("batch", dataset, "--db", file_db)
     weather(sky, file_db, *HERE)
-    assert "issued under 2 hours ago" in page("/")
+    assert "issued under an hour ago" in page("/")
     sky.now_s += 2 * 86400
     sky.faults[FORECAST] = lambda _: refusal(429, "Daily limit")
     assert "status 429" in weather(sky, file_db, *HERE, exit_code=1)
