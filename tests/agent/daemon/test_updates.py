@@ -21,10 +21,13 @@ KEY = SigningKey.generate()
 DEFAULT = bundle.read_bundle(bundle.default_bundle_dir(), bundle.Manifest)
 
 
-def update(version, graph=DEFAULT.graph, key=KEY):
-    files = {bundle.GRAPH_FILE: bundle.sha256(graph)}
+def update(version, graph=DEFAULT.graphs[bundle.GRAPH_FILE], key=KEY):
+    files = DEFAULT.manifest.files | {bundle.GRAPH_FILE: bundle.sha256(graph)}
     manifest = msgspec.structs.replace(DEFAULT.manifest, name=f"v{version}", files=files).sealed()
-    return signed.sign(signed.Update(1, version, msgspec.json.encode(manifest), graph), key)
+    hourly_graph = DEFAULT.graphs[bundle.HOURLY_GRAPH_FILE]
+    return signed.sign(
+        signed.Update(2, version, msgspec.json.encode(manifest), graph, hourly_graph), key
+    )
 
 
 def constant_graph(change):
