@@ -21,7 +21,7 @@ lint: .venv/ready
 
 model: .venv/ready
 	$(BIN)/heatcast-trainer train $(DATA)/swiss-pumps $(DATA)/swiss-homes \
-		--out exported_models/default --name default-1 \
+		--out exported_models/default --name default-2 \
 		--credit "$$(cat exported_models/credits/swiss-pumps.txt)" \
 		--credit "$$(cat exported_models/credits/swiss-homes.txt)"
 

@@ -71,6 +71,7 @@ def response(peak_hour, timezone):
         "hour_sd_kw": [[0] * 24] * len(kw),
         "day_sd_kw": none,
         "beyond_sd_kw": none,
+        "rebound_kw": none,
         "top_kw": list(map(max, kw)),
         "own_shape": True,
         "site": {

@@ -104,6 +104,9 @@ class DesignTemp(Struct, frozen=True):
     sd_c: Annotated[float, Meta(ge=0, le=100)]
     source: Literal["configured", "record", "guess"]
 
+    def rounded(self) -> "DesignTemp":
+        return DesignTemp(round(self.temp_c, 1), round(self.sd_c, 1), self.source)
+
 
 class SiteTemps(Struct):
     """Daily means in the open air. The lists follow the forecast's months."""
@@ -127,6 +130,7 @@ class Response(Struct):
     day_sd_kw: ByRung
     beyond_sd_kw: ByRung
     top_kw: ByRung
+    rebound_kw: ByRung
     own_shape: bool
     site: SiteTemps
 

@@ -33,11 +33,12 @@ class Memory(NamedTuple):
 _MEMORIES = {
     "short": Memory(6, 5.5),
     "medium": Memory(22, 4),
-    "long": Memory(200, 2.5),
+    "long": Memory(200, 2),
 }
 # A weekly rhythm is seen only once a week, so it takes many weeks to tell it from chance.
 _WEEKLY_MEMORY = Memory(120, 5)
 _CHANCE_WEIGHT = 3  # an effect of 1.7 standard errors is believed by half
+_UNLIKE_C = 5  # a memory of days this much warmer or colder counts half
 _OF_A_MEMORY = ("profile", "level", "gap_c", "days", "scatter", "peak")
 _OF_THE_DAY = (
     "baseline",
@@ -120,6 +121,7 @@ def hour_rows(
     if len(past.day):
         profiles_kw = {}
         variances = []
+        fitness = []  # of each memory for the day, by how alike their temperatures are
         off_level_kw = past.kw - past.kw.mean(axis=1, keepdims=True)
         weights = partial(_weights, past, day - state.today, felt_c)
         weekend_kw = _weekend_effect_kw(past, weights(_WEEKLY_MEMORY))
@@ -129,19 +131,24 @@ def hour_rows(
             week_kw = weight @ past.kw + (KIND_SHARES[1] - weekend_share) * weekend_kw
             seen_kw = np.maximum(week_kw + (weekend[:, None] - KIND_SHARES[1]) * weekend_kw, 0)
             level_kw = np.maximum(week_kw, 0).mean(axis=1, keepdims=True)
-            profiles_kw[name] = at_level(seen_kw, level_kw, day_kw, usual_shape)
+            sd_kw = np.sqrt(np.maximum(weight @ past.kw**2 - (weight @ past.kw) ** 2, 0))
+            lowered = _lowered(seen_kw, level_kw, day_kw, sd_kw)
+            profiles_kw[name] = at_level(*lowered, day_kw, usual_shape)
+            gap_c = (felt_c - weight @ past.felt_c)[:, None]
+            fitness.append(1 / (1 + (gap_c / _UNLIKE_C) ** 4))
             variance = np.maximum(weight @ off_level_kw**2 - (weight @ off_level_kw) ** 2, 0)
             days = np.minimum(1 / (weight**2).sum(axis=1, keepdims=True), _MOST_DAYS)
             variances.append(variance + hour_variance / days**2)
             columns |= {
                 f"{name}_level": (level_kw - day_kw) / unit_kw,
-                f"{name}_gap_c": (felt_c - weight @ past.felt_c)[:, None],
+                f"{name}_gap_c": gap_c,
                 f"{name}_days": days,
                 f"{name}_scatter": np.sqrt(variance) / unit_kw,
                 f"{name}_peak": weight @ past.kw.max(axis=1, keepdims=True) / unit_kw,
             }
-        baseline_kw = np.mean(list(profiles_kw.values()), axis=0)
-        hour_variance = np.mean(variances, axis=0)
+        shares = np.array(fitness) / np.sum(fitness, axis=0)
+        baseline_kw = (shares * list(profiles_kw.values())).sum(axis=0)
+        hour_variance = (shares * variances).sum(axis=0)
         for name, profile_kw in profiles_kw.items():
             columns[f"{name}_profile"] = (profile_kw - baseline_kw) / unit_kw
     columns |= {
@@ -159,6 +166,19 @@ def hour_rows(
     return HourRows(
         features, baseline_kw, unit_kw, hour_variance, day_variance, full_kw, cooling_share
     )
+
+
+def _lowered(
+    kw: Floats, level_kw: Floats, wanted_kw: Floats, sd_kw: Floats
+) -> tuple[Floats, Floats]:
+    """Take surplus load from what varies between days, since a timer runs in any weather.
+
+    Return the profile and its level, which is still too high if too little varies.
+    """
+    varying_kw = np.minimum(kw, 2 * sd_kw)
+    varying_level_kw = varying_kw.mean(axis=-1, keepdims=True)
+    taken = np.clip((level_kw - wanted_kw) / (varying_level_kw + _TINY_KW), 0, 1)
+    return kw - taken * varying_kw, level_kw - taken * varying_level_kw
 
 
 def at_level(kw: Floats, level_kw: Floats, wanted_kw: Floats, usual_shape: Floats) -> Floats:
@@ -180,9 +200,11 @@ def at_level(kw: Floats, level_kw: Floats, wanted_kw: Floats, usual_shape: Float
 
 def _weights(past: HourlyDays, lead_days: Ints, felt_c: Floats, memory: Memory) -> Floats:
     """[day, past day], summing to 1."""
-    # Beyond the coming week, it matters less and less how recent a past day is.
+    # Beyond the coming week it matters less how recent a past day is, and so more how alike.
     memory_days = memory.days + np.maximum(lead_days - 7, 0)[:, None]
-    distance = (felt_c[:, None] - past.felt_c) / memory.width_c
+    narrowest_c = _MEMORIES["long"].width_c
+    width_c = narrowest_c + (memory.width_c - narrowest_c) * memory.days / memory_days
+    distance = (felt_c[:, None] - past.felt_c) / width_c
     log_weight = past.day / memory_days - distance**2 / 2
     weight = np.exp(log_weight - log_weight.max(axis=1, keepdims=True))
     return np.asarray(weight / weight.sum(axis=1, keepdims=True))

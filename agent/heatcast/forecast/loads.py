@@ -1,7 +1,7 @@
 """Load by temperature and hour, for one pump or for several together."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -29,20 +29,27 @@ class Loads:
     day_sd_kw: Floats  # [..., rung]: the doubt about a day's level
     beyond_sd_kw: Floats  # [..., rung]: more doubt, upward, where nothing like it has been seen
     top_kw: Floats  # [..., rung]: the highest hour, if every pump had its own at once
+    rebound_kw: Floats  # [..., rung]: how much less it draws now than it has in like weather
     lone_kw: Floats  # [..., rung]: the most that one pump's top lies above its busiest hour's mean
 
     @classmethod
     def of_pumps(
-        cls, kw: Floats, hour_sd_kw: Floats, day_sd_kw: Floats, beyond_sd_kw: Floats, top_kw: Floats
+        cls,
+        kw: Floats,
+        hour_sd_kw: Floats,
+        day_sd_kw: Floats,
+        beyond_sd_kw: Floats,
+        top_kw: Floats,
+        rebound_kw: Floats,
     ) -> "Loads":
         """For single pumps."""
         lone_kw = np.maximum(top_kw - kw.max(axis=(-2, -1)), 0)
-        return cls(kw, hour_sd_kw, day_sd_kw, beyond_sd_kw, top_kw, lone_kw)
+        return cls(kw, hour_sd_kw, day_sd_kw, beyond_sd_kw, top_kw, rebound_kw, lone_kw)
 
     @classmethod
     def of_response(cls, sent: Response) -> "Loads":
         kw = np.array([sent.weekday_kw, sent.weekend_kw]).swapaxes(0, 1)
-        spreads = sent.hour_sd_kw, sent.day_sd_kw, sent.beyond_sd_kw, sent.top_kw
+        spreads = sent.hour_sd_kw, sent.day_sd_kw, sent.beyond_sd_kw, sent.top_kw, sent.rebound_kw
         return cls.of_pumps(kw, *map(np.array, spreads))
 
     def as_response(self, own_shape: bool, site: SiteTemps) -> Response:
@@ -56,9 +63,24 @@ class Loads:
             day_sd_kw=_short(self.day_sd_kw),
             beyond_sd_kw=_short(self.beyond_sd_kw),
             top_kw=_short(self.top_kw),
+            rebound_kw=_short(self.rebound_kw),
             own_shape=own_shape,
             site=site,
         )
+
+    def rebounded(self) -> "Loads":
+        """With the load back that has lately been missing, as after a holiday or a repair.
+
+        The hours grow in proportion, up to double. What is left of a pump that has all but
+        stopped has no shape worth keeping, so the rest is spread evenly.
+        """
+        level_kw = (KIND_SHARES @ self.kw).mean(axis=-1)[..., None, None] + 1e-6
+        rebound_kw = self.rebound_kw[..., None, None]
+        growth = np.minimum(rebound_kw / level_kw, 1)
+        kw = self.kw * (1 + growth) + rebound_kw - growth * level_kw
+        busiest_kw = kw.max(axis=(-2, -1))
+        lone_kw = np.clip(self.top_kw - busiest_kw, 0, self.lone_kw)
+        return replace(self, kw=kw, rebound_kw=np.zeros_like(self.rebound_kw), lone_kw=lone_kw)
 
     def day_kw(self, temp_c: Floats) -> Floats:
         """[..., temperature, local hour] on an average day, for temperatures [..., temperature]."""
@@ -73,7 +95,7 @@ class Groups:
     counts: Floats  # how many pumps each row stands for
 
     @classmethod
-    def of(cls, counts: Sequence[Sequence[int]]) -> "Groups":
+    def of(cls, counts: Sequence[Sequence[float]]) -> "Groups":
         starts = np.cumsum([0, *map(len, counts)])[:-1]
         return cls(starts, np.concatenate(counts, dtype=np.float32))
 
@@ -101,6 +123,7 @@ def add_up(pumps: Loads, groups: Groups) -> Loads:
         day_sd_kw=groups.total_sd(pumps.day_sd_kw, DAY_CORRELATION),
         beyond_sd_kw=groups.total(pumps.beyond_sd_kw),  # if it is wrong for one, it is for all
         top_kw=groups.total(pumps.top_kw),
+        rebound_kw=groups.total(pumps.rebound_kw),
         lone_kw=np.maximum.reduceat(pumps.lone_kw, groups.starts),
     )
 

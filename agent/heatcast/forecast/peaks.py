@@ -58,7 +58,10 @@ class Peaks:
         least_kw = _outward(loads.kw.max(axis=(-2, -1)) + loads.lone_kw)
         most_kw = np.maximum(_outward(loads.top_kw), least_kw)
         likely_kw = _outward(np.clip(likely_kw, least_kw, most_kw))
-        sd_kw = np.sqrt((_GUMBEL_SD * scale_kw) ** 2 + loads.day_sd_kw**2 + loads.beyond_sd_kw**2)
+        # A day that is a tenth higher than expected is so in its busiest hour too.
+        usual_kw = KIND_SHARES @ loads.kw
+        level_sd_kw = loads.day_sd_kw * usual_kw.max(axis=-1) / (usual_kw.mean(axis=-1) + _TINY_KW)
+        sd_kw = np.sqrt((_GUMBEL_SD * scale_kw) ** 2 + level_sd_kw**2 + loads.beyond_sd_kw**2)
         return cls(likely_kw, _outward(likely_kw + Z_90 * sd_kw), scale_kw, least_kw, most_kw)
 
     def of_months(self, low_c: Floats, high_c: Floats, days: Floats) -> Floats:

@@ -6,6 +6,7 @@ from heatcast.core.arrays import Floats, Ints
 from heatcast.forecast.hourly import HourlyDays, at_level, hour_rows, hourly_days
 from heatcast.forecast.loads import KIND_SHARES, TEMPS_C, Loads
 from heatcast.forecast.pump import FittedPump
+from heatcast.forecast.signature import COOLING_LIMIT_C, HEATING_LIMIT_C
 
 # A rung describes the first day on which its temperature lies within this many standard deviations
 # of the normal. So next week's rungs know how the pump runs now, and the coldest are midwinter's.
@@ -31,7 +32,13 @@ _TOP_PER_SIZE = 1.3
 _TOP_PER_LOAD = 0.85
 _TOP_PRIOR_DAYS = 0.5  # what that estimate counts beside the pump's own days
 
+# A shortfall against past days this near in temperature is chance up to the first share of their
+# load, and counts in full from the second. These are judgements.
+_REBOUND_WIDTH_C = 2.5
+_REBOUND_SHARES = (0.1, 0.3)
+
 _LEAST_FACTOR = 0.2  # on a variance; trees can add up to less than nothing
+_MOST_CHANGE_SDS = 0.7
 _TINY_KW = 1e-9
 
 MIN_SHAPE_DAYS = 7  # with fewer days of hours, a shape is mostly the model's typical one
@@ -75,7 +82,33 @@ def response(pump: FittedPump) -> Loads:
         day_sd_kw=known.day_sd_kw[rung] * np.maximum(mean_kw / (day_kw[rung] + _TINY_KW), 1),
         beyond_sd_kw=np.minimum(beyond_sd_kw, most_kw - mean_kw),
         top_kw=np.clip(top_kw + extra_kw, kw.max(axis=(1, 2)), most_kw),
+        rebound_kw=_rebound_kw(pump, rungs_c, mean_kw),
     )
+
+
+def _rebound_kw(pump: FittedPump, rungs_c: Floats, mean_kw: Floats) -> Floats:
+    """The signature follows a drop within days. A grid must be ready for the load to return."""
+    days = pump.state.days
+    if not len(days.day):
+        return np.zeros_like(rungs_c)
+    nearest_c = np.clip(rungs_c, *np.quantile(days.felt_c, [0.1, 0.9]))
+    weight = _likeness(nearest_c, days.day, days.felt_c, _REBOUND_WIDTH_C)
+    weight /= weight.sum(axis=1, keepdims=True)
+    drawn_kw = weight @ days.kwh / 24
+    missing_kw = drawn_kw - weight @ np.interp(days.felt_c, rungs_c, mean_kw)
+    counted = np.interp(missing_kw / (drawn_kw + _TINY_KW), _REBOUND_SHARES, [0, 1])
+
+    def demand_c(temp_c: Floats) -> Floats:  # the constant stands for hot water
+        return np.maximum(HEATING_LIMIT_C - temp_c, np.maximum(temp_c - COOLING_LIMIT_C, 0)) + 4
+
+    growth = np.clip(demand_c(rungs_c) / (weight @ demand_c(days.felt_c)), 1, 3)
+    return np.asarray(counted * np.maximum(missing_kw, 0) * growth)
+
+
+def _likeness(felt_c: Floats, past_day: Ints, past_c: Floats, width_c: float) -> Floats:
+    """[temperature, past day]: 1 for the newest day at that temperature, and 1/e a year before."""
+    distance = (felt_c[:, None] - past_c) / width_c
+    return np.asarray(np.exp(-(distance**2) / 2 - (past_day.max() - past_day) / 365) + 1e-9)
 
 
 def _run_model(pump: FittedPump, past: HourlyDays, felt_c: Floats) -> tuple[Loads, Floats]:
@@ -84,8 +117,13 @@ def _run_model(pump: FittedPump, past: HourlyDays, felt_c: Floats) -> tuple[Load
     rows = hour_rows(pump.state, past, _days_for(pump, felt_c).repeat(2), felt_c.repeat(2), weekend)
     output = pump.model.hourly.predict(rows.features.reshape(-1, rows.features.shape[-1]))
     change, hour_factor, day_factor = output.T.reshape(3, -1, 24)
-    # A model that has seen only heating knows nothing of the hours in which a house is cooled.
-    kw = np.maximum(rows.baseline_kw + change * rows.unit_kw * (1 - rows.cooling_share), 0)
+    # The model evens out what is chance in its own fleet. It may not move an hour further than that
+    # hour scatters, or it would even out a timer. Nor has it seen when a house is cooled.
+    limit_kw = _MOST_CHANGE_SDS * np.sqrt(rows.hour_variance)
+    change_kw = np.clip(change * rows.unit_kw, -limit_kw, limit_kw) * (1 - rows.cooling_share)
+    change_kw -= limit_kw * change_kw.sum(axis=1)[:, None] / limit_kw.sum(axis=1)[:, None]
+    kw = np.maximum(rows.baseline_kw + change_kw, 0)
+    # The day keeps its energy.
     kw *= rows.baseline_kw.sum(axis=1, keepdims=True) / (kw.sum(axis=1, keepdims=True) + _TINY_KW)
     kw = kw.reshape(-1, 2, 24)
 
@@ -100,6 +138,7 @@ def _run_model(pump: FittedPump, past: HourlyDays, felt_c: Floats) -> tuple[Load
         day_sd_kw=sd_kw(rows.day_variance, day_factor.mean(axis=1, keepdims=True))[:, 0],
         beyond_sd_kw=np.zeros(len(felt_c)),
         top_kw=np.maximum(top_kw, kw.max(axis=(1, 2))),
+        rebound_kw=np.zeros(len(felt_c)),
     )
     return loads, rows.cooling_share[::2, 0]
 
@@ -120,8 +159,7 @@ def _top_kw(past: HourlyDays, felt_c: Floats, day_kw: Floats, full_kw: Floats) -
     order = np.argsort(past.kw.max(axis=1))
     peak_kw = past.kw.max(axis=1)[order]
     nearest_c = np.clip(felt_c, *np.quantile(past.felt_c, [0.02, 0.98]))
-    distance = (nearest_c[:, None] - past.felt_c[order]) / _TOP_WIDTH_C
-    weight = np.exp(-(distance**2) / 2 - (past.day.max() - past.day[order]) / 365) + 1e-9
+    weight = _likeness(nearest_c, past.day[order], past.felt_c[order], _TOP_WIDTH_C)
     days = weight.sum(axis=1)
     own_kw = peak_kw[(weight.cumsum(axis=1) < _TOP_QUANTILE * days[:, None]).sum(axis=1)]
     seen_kw = weight @ past.kw.mean(axis=1)[order] / days

@@ -112,7 +112,7 @@ def week(loads: Loads, kind: Ints, hour: Ints, temp_c: Floats, sd_c: Floats) -> 
         return np.asarray(below + share * (table[*group, rung + 1, *index] - below))
 
     by_weather_kw = look_up(loads.kw, kind, hour)
-    level_variance = loads.day_sd_kw**2 + loads.beyond_sd_kw**2
+    level_variance = loads.day_sd_kw**2 + loads.beyond_sd_kw**2 + loads.rebound_kw**2
     own_variance = look_up(loads.hour_sd_kw**2 + level_variance[..., None], hour)
     mean_kw = np.tensordot(_TRIED_WEIGHTS, by_weather_kw, 1)
     variance = np.tensordot(_TRIED_WEIGHTS, own_variance + (by_weather_kw - mean_kw) ** 2, 1)

@@ -41,6 +41,7 @@ def compose(model: Model, inputs: Inputs) -> message.Forecast:
     months = forecast_months(fitted, inputs.place.zone, _estimated(inputs))
     loads = response(fitted)
     _check_finite(sum(kw.sum() for kw in vars(loads).values()))
+    planned = loads.rebounded()
     own_shape = len(hourly_days(fitted.state, fitted.history).day) >= MIN_SHAPE_DAYS
     temps = extremes(fitted, months.edge_days, inputs.design_temp_c)
     return message.Forecast(
@@ -62,10 +63,10 @@ def compose(model: Model, inputs: Inputs) -> message.Forecast:
         last_month=last_month(model, inputs),
         peak_window_minutes=PEAK_WINDOW_MINUTES,
         ladder_percentiles=list(message.LADDER_PERCENTILES),
-        months=_months(fitted, months, loads, temps),
+        months=_months(fitted, months, planned, temps),
         profiles=message.Profiles(
-            normal=_profile(fitted, loads, temps.winter.normal_c),
-            design_cold=_profile(fitted, loads, temps.winter.design.temp_c),
+            normal=_profile(fitted, planned, temps.winter.normal_c),
+            design_cold=_profile(fitted, planned, temps.winter.design.temp_c),
         ),
         response=loads.as_response(own_shape, _site_temps(inputs.place.timezone, temps)),
     )
@@ -144,10 +145,7 @@ def _profile(fitted: FittedPump, loads: Loads, temp_c: float) -> message.Profile
 
 
 def _site_temps(timezone: str, temps: Extremes) -> message.SiteTemps:
-    cold, hot = (
-        message.DesignTemp(_rounded(each.temp_c, 1), _rounded(each.sd_c, 1), each.source)
-        for each in (temps.winter.design, temps.summer.design)
-    )
+    cold, hot = temps.winter.design.rounded(), temps.summer.design.rounded()
     by_month_c = np.round([temps.normal_c, temps.sd_c, temps.low_c, temps.high_c], 1)
     return message.SiteTemps(timezone, cold, hot, *by_month_c.tolist())
 

@@ -52,6 +52,11 @@ class Members:
         """How many pumps each record stands for."""
         return [1] * (len(self.numbers) - 1) + [self.unreported_pumps or 1]
 
+    @property
+    def site_weights(self) -> list[float]:
+        """A typical pump has the whole fleet's climate, which counts only if no other is known."""
+        return [1.0] * (len(self.numbers) - 1) + [1e-6 if self.unreported_pumps else 1]
+
     def headroom_kw(self, peak_kw: float) -> float | None:
         return None if self.capacity is None else self.capacity.headroom_kw(peak_kw)
 
@@ -94,11 +99,17 @@ class Figures:
         if not numbers["own_shape"].all():
             shapeless = Groups(groups.starts, groups.counts * ~numbers["own_shape"])
             loads = with_local_shape(loads, shapeless.total(pumps.kw), hourly)
-        peaks = Peaks.of(loads)
+        planned = loads.rebounded()
+        peaks = Peaks.of(planned)
 
         self._first_s = hour_of(now_s) + HOUR_S
         self._times = [iso(self._first_s + HOUR_S * hour) for hour in range(week.WEEK_HOURS)]
-        site = sites(numbers, groups, [feeder.weather for feeder in feeders], self._first_s)
+        site = sites(
+            numbers,
+            Groups.of([feeder.site_weights for feeder in feeders]),
+            [feeder.weather for feeder in feeders],
+            self._first_s,
+        )
         self._sites = site
         kind, hour = np.stack([week.local_hours(self._first_s, zone) for zone in site.zones], 1)
         coming = week.week(loads, kind, hour, site.hourly_c, site.hourly_sd_c)
@@ -108,7 +119,7 @@ class Figures:
         self._energies = totals.month_energies(numbers["months"], groups)
         days_left = np.array([_days_left(feeder) for feeder in feeders])
         self._month_peaks_kw = _shown(
-            month_peaks_kw(loads, peaks, site.low_c, site.high_c, days_left)
+            month_peaks_kw(planned, peaks, site.low_c, site.high_c, days_left)
         )
         plan = planning(peaks, site)
         self._planning_kw = _shown(np.column_stack([plan.likely_kw, plan.p90_kw]))
@@ -117,7 +128,7 @@ class Figures:
         scenario_c = np.full((len(feeders), 1), temp_c or 0)
         days_c = np.column_stack([site.normal_winter_c, design_c, plan.temp_c, scenario_c])
         self._days_c = _shown(days_c, 1)
-        self._days_kw = _shown(loads.day_kw(days_c))
+        self._days_kw = _shown(planned.day_kw(days_c))
         scenario_kw = [between_rungs(kw, scenario_c) for kw in (peaks.likely_kw, peaks.p90_kw)]
         self._scenario_kw = _shown(np.hstack(scenario_kw))
 
@@ -128,14 +139,16 @@ class Figures:
         months = [self._month(row, members, month) for month in members.calendar]
         hours = list(map(views.Hour, self._times, self._week_c[row], *self._week_kw[row]))
         likely_kw, p90_kw = self._planning_kw[row]
+        margin_kw = p90_kw - likely_kw
+        # Where timers set the peak, a month gives them more chances than the worst spell does.
         likely_kw = max(likely_kw, *(month.peak_kw for month in months))
         week_p90_kw = max(self._week_kw[row][-1])
-        peak_kw = max(p90_kw, likely_kw, week_p90_kw)
+        peak_kw = max(round(likely_kw + margin_kw, 3), week_p90_kw)
         headroom_kw = members.headroom_kw(peak_kw)
 
         *day_kw, worst_kw, scenario_kw = self._days_kw[row]
-        margin_kw = peak_kw - max(worst_kw)
-        day_kw.append([round(kw + margin_kw, 3) for kw in worst_kw])
+        raised_kw = peak_kw - max(worst_kw)
+        day_kw.append([round(kw + raised_kw, 3) for kw in worst_kw])
         days = [_day(members, c, kw) for c, kw in zip(self._days_c[row], day_kw, strict=False)]
         scenario = None
         if self._temp_c is not None:

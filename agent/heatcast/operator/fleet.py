@@ -153,7 +153,9 @@ class Fleet:
             return []
         # A pump without readings is the model's own guess, and says nothing of this fleet.
         read = [index for index in active if self._pumps[index].reading_s]
-        usual = typical.typical_pump(typical.sample(self._numbers, read or active))
+        usual = self._numbers[:0]
+        if self._unreported:
+            usual = typical.typical_pump(typical.sample(self._numbers, read or active))
         own_shape = self._numbers["own_shape"]
         hourly = typical.sample(self._numbers, [index for index in active if own_shape[index]])
         weather = weather_store.feeders_weather(self._connection, keys, self._now_s)

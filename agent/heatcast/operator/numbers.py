@@ -37,7 +37,10 @@ LOADS = np.dtype(
     [
         ("kw", "<f2", (_RUNGS, 2, 24)),
         ("hour_sd_kw", "<f2", (_RUNGS, 24)),
-        *((name, "<f2", _RUNGS) for name in ("day_sd_kw", "beyond_sd_kw", "top_kw", "lone_kw")),
+        *(
+            (name, "<f2", _RUNGS)
+            for name in ("day_sd_kw", "beyond_sd_kw", "top_kw", "rebound_kw", "lone_kw")
+        ),
     ]
 )
 NUMBERS = np.dtype(

@@ -9,7 +9,8 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from heatcast.core.arrays import Floats, Ints
+from heatcast.core.aggregates import HOUR_S
+from heatcast.core.arrays import Flags, Floats, Ints
 from heatcast.core.message import DesignTemp
 from heatcast.forecast import week
 from heatcast.forecast.climate import COLD, HOT, Climate
@@ -17,8 +18,7 @@ from heatcast.forecast.loads import Groups
 from heatcast.operator.numbers import DESIGN_SOURCES, Numbers
 from heatcast.operator.views import WeatherBasis
 
-# Added to a design temperature's doubt when pumps are weighed by it, since none is exact.
-_LEAST_DOUBT_C = 0.5
+_NEGLIGIBLE_SHARE = 1e-5  # of a feeder's pumps, such as the weight of a typical one
 
 
 @dataclass(frozen=True)
@@ -48,29 +48,24 @@ def sites(
 ) -> Sites:
     """The pumps' own temperatures, averaged, unless `weather` knows better."""
     months = numbers["months"]
-    time_s = week.surrounding_s(first_s)
-    hourly_c = week.from_months(groups.mean(months["normal_c"]), time_s)
-    hourly_sd_c = week.from_months(groups.mean(months["sd_c"]), time_s)
+    monthly_c = groups.mean(months["normal_c"]), groups.mean(months["sd_c"])
+    hourly_c, hourly_sd_c = _week_temps(first_s, monthly_c, weather)
     design = _design(numbers["design"], groups)
     for row, known in enumerate(weather):
         if known.climate is not None:
-            hourly_c[row] = known.climate.normal_c(time_s // 86400)
-            hourly_sd_c[row] = known.climate.daily_sd_c(time_s // 86400)
             cold, hot = (
                 own if own.source == "configured" else known.climate.design.get(side, own)
                 for side, own in zip((COLD, HOT), design[row], strict=True)
             )
-            design[row] = cold, hot
-        hourly_c[row], hourly_sd_c[row] = week.expected_temps(
-            time_s, hourly_c[row], hourly_sd_c[row], known.outlook
-        )
+            design[row] = cold.rounded(), hot.rounded()
 
+    # An outlook may foresee harsher days than the pumps did. NaN leaves a month as it is.
+    later_c, _ = _week_temps(first_s + HOUR_S * week.WEEK_HOURS, monthly_c, weather)
+    foreseen = np.array([[known.outlook is not None] for known in weather])
+    felt_c = np.where(foreseen, np.hstack([week.felt_c(hourly_c), week.felt_c(later_c)]), np.nan)
+    month = _month_index(first_s + HOUR_S * np.arange(felt_c.shape[1]))
     low_c = groups.mean(months["low_c"])
     high_c = groups.mean(months["high_c"])
-    # An outlook may foresee harsher days than the pumps did. NaN leaves a month as it is.
-    foreseen = np.array([[known.outlook is not None] for known in weather])
-    felt_c = np.where(foreseen, week.felt_c(hourly_c), np.nan)
-    month = _month_index(time_s[week.HOURS_BEFORE : -week.HOURS_AFTER])
     for index in np.unique(month):
         low_c[:, index] = np.fmin(low_c[:, index], felt_c[:, month == index].min(axis=1))
         high_c[:, index] = np.fmax(high_c[:, index], felt_c[:, month == index].max(axis=1))
@@ -82,16 +77,43 @@ def sites(
     return Sites(design, winter_c, low_c, high_c, zones, hourly_c, hourly_sd_c)
 
 
+def _week_temps(
+    first_s: int, monthly_c: tuple[Floats, Floats], weather: Sequence[FeederWeather]
+) -> tuple[Floats, Floats]:
+    """[feeder, hour] around that week, with their doubt. `monthly_c` is the pumps' own climate."""
+    time_s = week.surrounding_s(first_s)
+    temp_c, sd_c = (week.from_months(values, time_s) for values in monthly_c)
+    for row, known in enumerate(weather):
+        if known.climate is not None:
+            temp_c[row] = known.climate.normal_c(time_s // 86400)
+            sd_c[row] = known.climate.daily_sd_c(time_s // 86400)
+        temp_c[row], sd_c[row] = week.expected_temps(time_s, temp_c[row], sd_c[row], known.outlook)
+    return temp_c, sd_c
+
+
 def _design(own: Numbers, groups: Groups) -> list[tuple[DesignTemp, DesignTemp]]:
-    """Surer pumps count more. They all saw the same weather, so many are no surer than one."""
-    weight = 1 / (own["sd_c"] ** 2 + _LEAST_DOUBT_C**2)
-    temps_c, sds_c, shares = (
-        groups.total(weight * values) / groups.total(weight)
-        for values in (own["temp_c"], own["sd_c"], own["source"])
+    """The pumps' mean. They all saw the same weather, so many are no surer than one."""
+    guess, record, configured = (own["source"] == n for n in range(len(DESIGN_SOURCES)))
+    has_record = groups.mean(record * 1.0) > _NEGLIGIBLE_SHARE
+    # A neighbour's record stands in for a guess. What is configured is for that pump alone.
+    lengths = np.diff(groups.starts, append=len(own))
+    replaced = guess & has_record.repeat(lengths, axis=0)
+    temps_c, sds_c = (
+        groups.mean(
+            np.where(
+                replaced, _mean_where(record, own[name], groups).repeat(lengths, axis=0), own[name]
+            )
+        )
+        for name in ("temp_c", "sd_c")
     )
-    sources = np.array(DESIGN_SOURCES)[np.rint(shares).astype(int)]
+    all_configured = groups.mean(configured * 1.0) > 1 - _NEGLIGIBLE_SHARE
+    sources = np.select([all_configured, has_record], ["configured", "record"], "guess")
     rows = zip(temps_c.round(1).tolist(), sds_c.round(1).tolist(), sources.tolist(), strict=True)
     return [(cold, hot) for cold, hot in (map(DesignTemp, *row) for row in rows)]
+
+
+def _mean_where(chosen: Flags, values: Floats, groups: Groups) -> Floats:
+    return np.asarray(groups.total(chosen * values) / np.maximum(groups.total(chosen * 1.0), 1e-12))
 
 
 def _month_index(time_s: Ints) -> Ints:

@@ -26,7 +26,7 @@ _LEAST_DAY_SD = 0.15  # of a day's energy, which is less sure than a month's
 
 
 def stand_in_response(forecast: Forecast) -> Response:
-    typical, edge_c = _typical()
+    typical, edge_c = unknown_pump()
     months = forecast.months
     line = forecast.reasons
     base_kw = min(line.base_kwh_per_day / 24, MAX_KW)
@@ -54,6 +54,7 @@ def stand_in_response(forecast: Forecast) -> Response:
         day_sd_kw=np.hypot(doubt, _LEAST_DAY_SD) * day_kw,
         beyond_sd_kw=typical.beyond_sd_kw * heating_kw / np.maximum(typical_kw, 0.1),
         top_kw=kw.max(axis=(1, 2)) + size * typical.lone_kw,
+        rebound_kw=np.zeros_like(day_kw),
     )
     return loads.as_response(own_shape=False, site=_site(forecast, month_c))
 
@@ -81,7 +82,7 @@ def _site(forecast: Forecast, month_c: Floats) -> SiteTemps:
 
 
 @cache
-def _typical() -> tuple[Loads, float]:
+def unknown_pump() -> tuple[Loads, float]:
     """A pump of which nothing is known, and the coldest day that the model has seen."""
     from heatcast.bundles.runtime import BundledModel  # slow to load, and seldom needed
 

@@ -9,6 +9,7 @@ from heatcast.core.message import MAX_KW
 from heatcast.forecast.hourly import at_level
 from heatcast.forecast.loads import KIND_SHARES, TEMPS_C, Loads
 from heatcast.operator.numbers import Numbers, loads_of
+from heatcast.operator.stand_in import unknown_pump
 from heatcast.operator.totals import quantiles
 
 # An evenly spread sample of this many pumps tells a fleet's mean to about 2%.
@@ -17,6 +18,7 @@ _SAMPLE_PUMPS = 600
 # the standard deviation of a winter day's energy is about half of its mean.
 _LEAST_SPREAD = 0.5
 _SIZE_RUNG = int(np.abs(TEMPS_C).argmin())  # near 0 °C
+_LEAST_HEATING_KW = 0.25  # a pump that draws less there is off, or heats only water
 _TINY_KW = 1e-6
 
 
@@ -45,7 +47,10 @@ def typical_pump(fleet: Numbers) -> Numbers:
     day_sd_kw = _doubt(level_kw, loads.day_sd_kw)
     shape_variance = (KIND_SHARES @ loads.kw - level_kw[..., None]).var(axis=0)
     # If the known pumps' mean is off, it is off for every unknown one.
-    sampling_sd_kw = day_sd_kw / np.sqrt(len(fleet))
+    # And a few small ones are no proof that the rest are smaller than the model expects.
+    expected_kw = unknown_pump()[0].day_kw(TEMPS_C).mean(axis=1)
+    shortfall_kw = np.maximum(expected_kw - level_kw.mean(axis=0), 0) * 2 / (len(fleet) + 1)
+    sampling_sd_kw = np.hypot(day_sd_kw / np.sqrt(len(fleet)), shortfall_kw)
     fields = {name: values.mean(axis=0) for name, values in vars(loads).items()}
     fields["hour_sd_kw"] = np.sqrt((loads.hour_sd_kw**2).mean(axis=0) + shape_variance)
     fields["day_sd_kw"] = day_sd_kw
@@ -68,21 +73,22 @@ def with_local_shape(total: Loads, shapeless_kw: Floats, hourly: Numbers) -> Loa
     Pumps on one grid share timers and blocked hours. Their shape is believed as far as it stands
     out from the chance that a few pumps bring.
     """
-    if not len(hourly):
-        return total
     kw = loads_of(hourly).kw
+    kw = kw[_level_kw(kw)[:, _SIZE_RUNG, 0, 0] > _LEAST_HEATING_KW]
+    if len(kw) < 2:
+        return total
     local_kw = kw.mean(axis=0)
     pump_level_kw = _level_kw(kw)
     local_level_kw = _level_kw(local_kw)
     local_shape = local_kw / local_level_kw
-    # A single pump's shape is taken to be a third chance, until others show how much they agree.
     scatter = ((kw - pump_level_kw * local_shape) ** 2).mean(axis=(0, 2, 3), keepdims=True)[0]
-    chance = scatter / local_level_kw**2 / max(len(kw) - 1, 1) + (1 / 3 / len(kw)) ** 2
+    chance = scatter / local_level_kw**2 / (len(kw) - 1) + 1e-6
 
     level_kw = _level_kw(shapeless_kw)
     usual_shape = shapeless_kw / level_kw
     difference = ((local_shape - usual_shape) ** 2).mean(axis=(-2, -1), keepdims=True)
-    belief = 1 - chance / np.maximum(difference, chance)
+    # A few pumps may also agree by chance, or because they are one owner's.
+    belief = (1 - chance / np.maximum(difference, chance)) * (len(kw) - 1) / len(kw)
     size = (level_kw / local_level_kw)[:, [_SIZE_RUNG]]
     local_kw = at_level(size * local_kw, size * local_level_kw, level_kw, usual_shape)
     return replace(total, kw=np.maximum(total.kw + belief * (local_kw - shapeless_kw), 0))

@@ -14,7 +14,7 @@ from heatcast.issuing.trial import install_update
 from heatcast.store import forecasts, installed
 from heatcast_trainer.cli import commands
 from heatcast_trainer.learners.graph import GraphBuilder
-from support import T0
+from support import ROOT, T0
 from support.gateway import ENERGY, FORECAST_TOPIC
 
 KEY = SigningKey.generate()
@@ -74,6 +74,15 @@ def test_a_bad_update_leaves_the_model_in_use(gateway, payload, message):
     assert gateway.forecast()["model"] == "v5"
 
 
+def test_a_bundle_and_an_update_of_version_1_still_install_and_give_peaks(gateway):
+    files = (
+        ROOT / "tests/released/bundle" / name for name in (bundle.MANIFEST_FILE, bundle.GRAPH_FILE)
+    )
+    payload = signed.sign(signed.Update(1, 1, *(file.read_bytes() for file in files)), KEY)
+    assert install(gateway, payload) == "default-1"
+    assert max(gateway.forecast()["response"]["top_kw"]) > 1
+
+
 def test_an_update_that_fails_in_use_is_rolled_back_for_good(gateway):
     assert [install(gateway, update(version)) for version in (1, 2, 3)] == ["v1", "v2", "v3"]
     assert not installed.bundle_dir(gateway.config, 1).exists()
@@ -92,7 +101,7 @@ def test_damage_to_all_updates_and_their_list_ends_at_the_shipped_model(gateway)
         file.write_bytes(b"\xff")
     with gateway.database() as database:
         Schedule(gateway.config, database, time.time, lambda: None).issue_owed()
-        assert forecasts.last_forecast(database, "p1").model == "default-1"
+        assert forecasts.last_forecast(database, "p1").model == "default-2"
     assert install(gateway, update(3)) == "v3"
 
 
@@ -108,7 +117,7 @@ def test_from_the_trainer_over_mqtt_and_only_with_a_key(broker, new_gateway, tmp
     assert (tmp_path / "key").stat().st_mode & 0o777 == 0o600
     trusting.start()
     keyless.start()
-    assert broker.wait_for(FORECAST_TOPIC)["model"] == "default-1"
+    assert broker.wait_for(FORECAST_TOPIC)["model"] == "default-2"
     assert "Published retrained" in trainer(
         "publish", folder, "--signing-key", tmp_path / "key", "--broker", broker.url
     )
@@ -116,5 +125,5 @@ def test_from_the_trainer_over_mqtt_and_only_with_a_key(broker, new_gateway, tmp
     sequence = broker.wait_for("heatcast/v1/p2/forecast")["sequence"]
     assert (
         broker.wait_for("heatcast/v1/p2/forecast", lambda f: f["sequence"] > sequence)["model"]
-        == "default-1"
+        == "default-2"
     )

@@ -12,7 +12,9 @@ RUNGS = len(TEMPS_C)
 def pumps(count, kw, hour_sd_kw=0.0, day_sd_kw=0.0, beyond_sd_kw=0.0, top_kw=None):
     kw = np.broadcast_to(np.array(kw, float), (count, RUNGS, 2, 24))
     top_kw = kw.max(axis=(2, 3)) if top_kw is None else top_kw
-    by_rung = (np.broadcast_to(each, (count, RUNGS)) for each in (day_sd_kw, beyond_sd_kw, top_kw))
+    by_rung = (
+        np.broadcast_to(each, (count, RUNGS)) for each in (day_sd_kw, beyond_sd_kw, top_kw, 0)
+    )
     return Loads.of_pumps(kw, np.broadcast_to(hour_sd_kw, (count, RUNGS, 24)), *by_rung)
 
 
@@ -35,6 +37,7 @@ def test_what_adds_plainly_and_what_in_squares():
         "day_sd_kw": pytest.approx([1, (0.87 * 100 + 0.13 * 100**2) ** 0.5]),
         "beyond_sd_kw": [1, 100],
         "top_kw": [3, 300],
+        "rebound_kw": [0, 0],
         "lone_kw": [2, 2],
     }
 

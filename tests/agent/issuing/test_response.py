@@ -83,6 +83,22 @@ def test_a_pump_without_hours_gets_a_typical_shape_and_spread(past):
     assert forecast.months[0].peak_kw > 1.3 * kw.max()
 
 
+@pytest.mark.parametrize("issued", ["2025-01-01", "2024-07-01"])
+def test_a_timer_keeps_its_full_power_in_summer(issued):
+    past = YEARS.between(YEARS.first_day, day(issued))
+    heating_kw = past.hourly_kw * np.random.default_rng(0).gamma(4, 0.25, past.hourly_kw.shape)
+    forecast = issue(with_hours(past, heating_kw + 6 * (np.arange(24) == 22)))
+    assert day_kw(forecast, 20)[22] == approx(6.2, rel=0.1)
+
+
+@pytest.mark.parametrize(("days", "factor"), [(2, 0), (7, 0), (14, 0.4)])
+def test_a_recent_drop_hardly_lowers_the_design_day(days, factor):
+    dropped = YEARS.hourly_kw * np.where(YEARS.days >= YEARS.end_day - days, factor, 1)[:, None]
+    usual, found = (issue(past) for past in (YEARS, with_hours(YEARS, dropped)))
+    assert sum(found.profiles.design_cold.kw) > 0.8 * sum(usual.profiles.design_cold.kw)
+    assert max(usual.response.rebound_kw[:10]) == 0
+
+
 def test_beyond_what_was_seen_air_source_pumps_draw_more_and_all_are_less_sure():
     air, ground = (
         issue(place=msgspec.structs.replace(ZURICH, pump_type=kind)) for kind in ("air", "ground")

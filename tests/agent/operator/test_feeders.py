@@ -1,5 +1,7 @@
 """A feeder's months and verdict, from numbers that can be added on paper."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -168,6 +170,14 @@ def test_a_forecast_of_record_cold_raises_the_month_and_the_plan():
     (feeder,) = feeders.Figures([members], numbers[:0], at("2026-03-01 06:30")).feeders()
     assert [month.peak_kw for month in feeder.months[:2]] == [9, 4]
     assert (feeder.likely_peak_kw, feeder.week_over_at) == (9, "2026-03-01T07:00:00+00:00")
+
+    # Cold that comes only after the week still counts for the month, as far as it is believed.
+    later = HourlyOutlook(
+        at("2026-03-01"), time_s, np.where(time_s > at("2026-03-08 12:00"), -20, 8)
+    )
+    members = replace(members, weather=FeederWeather(later))
+    (feeder,) = feeders.Figures([members], numbers[:0], at("2026-03-01")).feeders()
+    assert (feeder.week_over_at, feeder.months[0].peak_kw > 6) == (None, True)
 
 
 @pytest.mark.parametrize(

@@ -124,8 +124,52 @@ def test_hourly_pumps_lend_their_timer_to_those_without_hours(db):
     deliver(db, *(forecast(f"h{number}", "hourly", peak_hour=15) for number in range(8)))
     (after,) = (f["profiles"]["normal"] for f in report(db)["feeders"] if f["feeder"] == "daily")
     assert (before["peak_hour"] != 15, after["peak_hour"]) == (True, 15)
-    assert after["peak_kw"] > 2.5 * np.mean(after["kw"])
+    assert after["peak_kw"] > 2.3 * np.mean(after["kw"])
     assert sum(after["kw"]) == pytest.approx(sum(before["kw"]), rel=0.01)
+
+
+@pytest.mark.parametrize(("count", "kw"), [(1, [1] * 23 + [9]), (5, [0] * 24), (5, [0] * 23 + [3])])
+def test_a_single_pump_or_those_that_do_not_heat_lend_nothing(db, count, kw):
+    deliver(db, *(real_forecast(f"d{number}", "daily") for number in range(5)))
+    (before,) = report(db)["feeders"]
+    odd = forecast("odd", "other")
+    odd["response"] |= {"weekday_kw": [kw] * 18, "weekend_kw": [kw] * 18}
+    deliver(db, *(odd | {"pump_id": f"odd{number}"} for number in range(count)))
+    (after,) = (f for f in report(db)["feeders"] if f["feeder"] == "daily")
+    assert (after["peak_kw"], after["profiles"]) == (before["peak_kw"], before["profiles"])
+
+
+def test_one_pump_that_is_off_does_not_make_the_unreported_ones_small(db, tmp_path):
+    off = forecast("off")
+    off["response"] |= {
+        "weekday_kw": [[0] * 24] * 18,
+        "weekend_kw": [[0] * 24] * 18,
+        "top_kw": [0] * 18,
+    }
+    deliver(db, off)
+    unheard = report(db, *listed(tmp_path, T2=range(30)))["feeders"][0]
+    assert unheard["peak_kw"] > 30 * 3
+
+
+def with_design(pump_id, feeder, temp_c, sd_c, source):
+    message = forecast(pump_id, feeder)
+    message["response"]["site"]["design_cold"] = {"temp_c": temp_c, "sd_c": sd_c, "source": source}
+    return message
+
+
+def test_whose_design_temperature_counts(db, tmp_path):
+    guesses = [with_design(f"{name}{n}", name, -30, 10, "guess") for name in "ab" for n in range(9)]
+    deliver(
+        db,
+        *guesses,
+        with_design("a", "a", -10, 0, "configured"),
+        with_design("b", "b", -20, 2, "record"),
+    )
+    found = report(db, *listed(tmp_path, b=range(50)))["feeders"]
+    assert {f["feeder"]: list(f["design_cold"].values()) for f in found} == {
+        "a": [-28, 9, "guess"],
+        "b": [-20, 2, "record"],
+    }
 
 
 def test_pumps_that_disagree_lend_little(db):

@@ -6,12 +6,16 @@ import sys
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import pytest
+from joblib import parallel_config
 
 from heatcast.bundles.bundle import default_bundle_dir
 from heatcast.bundles.runtime import BundledModel
 from heatcast.datasets.reader import read_dataset
-from heatcast_trainer.forecast import backtest
+from heatcast_trainer.forecast import backtest, hourly_backtest, hourly_training
+from heatcast_trainer.forecast.training import Recipe, TrainedModel
+from heatcast_trainer.learners.graph import checked_export
 from support import SHARED
 from support.pumps import day, write_simulated_fleet
 from support.trainer import trainer
@@ -45,6 +49,59 @@ def test_an_out_of_fold_backtest_forecasts_every_device_each_month(fleet, tmp_pa
     assert all(
         0 <= float(row["p10_kwh"]) <= float(row["p50_kwh"]) <= float(row["p90_kwh"]) for row in rows
     )
+
+
+def test_weeks_are_forecast_by_models_that_saw_neither_the_pump_nor_the_month(
+    tmp_path, monkeypatch
+):
+    devices = read_dataset(write_simulated_fleet(tmp_path / "sim", devices=3, days=300)).devices
+    monkeypatch.setattr(hourly_training, "MIN_HOURLY_DEVICES", 2)
+    seen_days = []
+
+    def train_hourly(rest, *others):
+        seen_days.append(
+            {d for each in rest for d in each.history.days[each.history.covered_h > 0]}
+        )
+        return hourly_training.train_hourly(rest, *others)
+
+    monkeypatch.setattr(hourly_backtest, "train_hourly", train_hourly)
+    model = TrainedModel(Recipe(), None, None, {}, None)
+    weeks = []
+    with parallel_config("sequential"):
+        for test in hourly_backtest.held_out_tests(model, devices[:2], devices[2:]):
+            weeks.append(hourly_backtest.issue_weeks(test, known_weather=True, every_day=False))
+            assert not seen_days[-1] & set(weeks[-1]["time"].dt.epoch("d")) - {
+                day(issued) - 1
+                for issued in weeks[-1]["issued"]  # midnight is earlier in UTC
+            }
+    assert sum(map(len, weeks)) == 19 * 168
+    # The hourly model survives its export.
+    own = test.model.own_hourly
+    assert checked_export(own.export, own.predict, own.sample)
+
+
+def test_a_week_from_every_day_for_one_large_device(tmp_path):
+    fleet = write_simulated_fleet(tmp_path / "one", devices=1, days=75)
+    readings = pl.read_parquet(fleet / "readings.parquet").with_columns(pl.col("energy_kwh") * 50)
+    readings.write_parquet(fleet / "readings.parquet")
+    options = "--hours", "--every-day", "--known-weather", "--model", default_bundle_dir()
+    trainer("backtest", fleet, "--out", tmp_path, *options)
+    hours = pl.read_parquet(tmp_path / "hours.parquet")
+    assert (hours["issued"].n_unique(), len(hours)) == (74, 74 * 168)
+    late = hours.filter(pl.col("issued") >= "2023-11").join(readings, on="time")
+    assert late["energy_kwh"].mean() > 20
+    assert (late["mean_kw"] - late["energy_kwh"]).abs().sum() < 0.4 * late["energy_kwh"].sum()
+
+
+def test_the_shipped_model_beats_the_weeks_baseline_in_another_country(shared_data, tmp_path):
+    quebec = shared_data / "quebec"
+    options = "--hours", "--known-weather", "--model", default_bundle_dir()
+    trainer("backtest", quebec, "--out", tmp_path, *options)
+    command = [sys.executable, SHARED / "tools/score_hours.py", quebec, tmp_path / "hours.parquet"]
+    scores = json.loads(
+        subprocess.run([*command, "--json"], capture_output=True, check=True).stdout
+    )
+    assert max(scores[name]["ratio"] for name in ("one pump", "feeders")) < 0.95
 
 
 def test_the_scores_agree_with_the_yardstick(shared_data, tmp_path):
