@@ -103,10 +103,11 @@ def deliver(db, *messages):
         store.save(database, items, NOW_S)
 
 
-def heatcast(*arguments, exit_code=0):
+def heatcast(*arguments, exit_code=0, notes=True):
+    """What it prints. Formats for programs have their `notes` on stderr."""
     result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
     assert result.exit_code == exit_code, result.output
-    return result.output
+    return result.output if notes else result.stdout
 
 
 def report(db, *options):

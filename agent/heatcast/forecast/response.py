@@ -99,7 +99,8 @@ def _rebound_kw(pump: FittedPump, rungs_c: Floats, mean_kw: Floats) -> Floats:
     counted = np.interp(missing_kw / (drawn_kw + _TINY_KW), _REBOUND_SHARES, [0, 1])
 
     def demand_c(temp_c: Floats) -> Floats:  # the constant stands for hot water
-        return np.maximum(HEATING_LIMIT_C - temp_c, np.maximum(temp_c - COOLING_LIMIT_C, 0)) + 4
+        beyond_c = np.maximum(HEATING_LIMIT_C - temp_c, temp_c - COOLING_LIMIT_C)
+        return np.asarray(np.maximum(beyond_c, 0) + 4)
 
     growth = np.clip(demand_c(rungs_c) / (weight @ demand_c(days.felt_c)), 1, 3)
     return np.asarray(counted * np.maximum(missing_kw, 0) * growth)

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from sqlalchemy import Connection, QueuePool, create_engine, inspect
+from sqlalchemy import Connection, QueuePool, create_engine, event, inspect
 from sqlalchemy.exc import DBAPIError
 
 from heatcast.core.errors import StoreError
@@ -18,6 +18,11 @@ from heatcast.operator.schema import about, metadata
 
 # How long to wait for a connection, a lock or a statement, so that nothing hangs for good.
 _TIMEOUT_S = 20
+
+
+def _ask_for_binary(_connection: Connection, cursor: Any, *_: object) -> None:
+    """As text, PostgreSQL would spell out each byte of every pump's numbers in hexadecimal."""
+    cursor.format = 1  # psycopg.pq.Format.BINARY
 
 
 class FleetDatabase:
@@ -35,6 +40,7 @@ class FleetDatabase:
             self._engine = create_engine(
                 "postgresql+psycopg://", creator=self._connect_postgres, use_native_hstore=False
             )
+            event.listen(self._engine, "before_cursor_execute", _ask_for_binary)
         elif create or Path(location).is_file():
             self._engine = create_engine(
                 "sqlite://", creator=self._connect_sqlite, poolclass=QueuePool

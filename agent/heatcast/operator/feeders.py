@@ -1,6 +1,6 @@
 """Turns the stored numbers of feeders' pumps into months, peaks, the week and headroom.
 
-All feeders are worked out together, as rows of arrays, which is many times faster than in turn.
+Dozens of feeders are worked out together, as rows of arrays, which is far faster than in turn.
 """
 
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ from heatcast.operator.grid import Capacity
 from heatcast.operator.numbers import Numbers, loads_of
 from heatcast.operator.planning import planning
 from heatcast.operator.sites import FeederWeather, sites
-from heatcast.operator.typical import with_local_shape
+from heatcast.operator.typical import LocalShape
 
 # A feeder is "tight" with less than this share of its capacity left. The page states it too.
 _TIGHT_SHARE = 0.1
@@ -85,10 +85,14 @@ def _carry_over(months: Numbers, index: int) -> None:
 
 
 class Figures:
-    """`hourly` is a sample of the fleet's pumps that have a shape of their own."""
+    """Some feeders' figures. Pumps without a shape of their own borrow `shape`."""
 
     def __init__(
-        self, feeders: Sequence[Members], hourly: Numbers, now_s: float, temp_c: float | None = None
+        self,
+        feeders: Sequence[Members],
+        shape: LocalShape | None,
+        now_s: float,
+        temp_c: float | None = None,
     ) -> None:
         self._feeders = feeders
         self._temp_c = temp_c
@@ -96,9 +100,9 @@ class Figures:
         groups = Groups.of([feeder.counts for feeder in feeders])
         pumps = loads_of(numbers)
         loads = add_up(pumps, groups)
-        if not numbers["own_shape"].all():
+        if shape is not None and not numbers["own_shape"].all():
             shapeless = Groups(groups.starts, groups.counts * ~numbers["own_shape"])
-            loads = with_local_shape(loads, shapeless.total(pumps.kw), hourly)
+            loads = shape.lent_to(loads, shapeless.total(pumps.kw))
         planned = loads.rebounded()
         peaks = Peaks.of(planned)
 

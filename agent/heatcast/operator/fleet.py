@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -23,11 +24,12 @@ from heatcast.core.timestamps import iso
 from heatcast.operator import feeders, schema, store, typical, views, weather_store
 from heatcast.operator.calendar import month_after
 from heatcast.operator.grid import Grid
-from heatcast.operator.numbers import NUMBERS, Numbers
+from heatcast.operator.numbers import NUMBERS, Numbers, has_own_shape
 from heatcast.operator.sites import FeederWeather
 
 _NAMED_IN_A_NOTE = 5  # so that a note stays about a line long
 _STALE: tuple[views.State, ...] = ("silent", "stale", "no_readings")
+_FEEDERS_AT_A_TIME = 32  # their arrays then stay in the processor's cache
 _PAST_MONTHS = 24  # on a pump's page
 
 
@@ -41,9 +43,6 @@ class Fleet:
         columns = [column for column in schema.pump.c if column.name != "message"]
         # Sorted here, since PostgreSQL's order would depend on its locale.
         self._pumps = sorted(connection.execute(select(*columns)).all(), key=lambda pump: pump.id)
-        self._numbers = np.frombuffer(b"".join(pump.numbers for pump in self._pumps), NUMBERS)
-        self._year_kwh = self._numbers["months"]["mean_kwh"].sum(axis=1).round(2).tolist()
-        self._design_cold_peak_kw = self._numbers["design_cold_peak_kw"].tolist()
         self._newest_s = max((pump.issued_s for pump in self._pumps), default=0)
         self._newest_month = max((pump.first_month for pump in self._pumps), default="")
         self._overrides, self._unknown_ids = self._match_overrides()
@@ -126,7 +125,7 @@ class Fleet:
 
     def _match_overrides(self) -> tuple[dict[str, str], list[str]]:
         """A typed id may be in another letter case, if only one pump fits it."""
-        ids = {pump.id for pump in self._pumps}
+        ids = {pump.id for pump in self._pumps} if self._grid.feeders else set()
         alike = Counter(id.casefold() for id in ids)
         by_folded = {id.casefold(): id for id in ids if alike[id.casefold()] == 1}
         found = {}
@@ -153,19 +152,26 @@ class Fleet:
             return []
         # A pump without readings is the model's own guess, and says nothing of this fleet.
         read = [index for index in active if self._pumps[index].reading_s]
-        usual = self._numbers[:0]
+        usual = self._numbers([])
         if self._unreported:
-            usual = typical.typical_pump(typical.sample(self._numbers, read or active))
-        own_shape = self._numbers["own_shape"]
-        hourly = typical.sample(self._numbers, [index for index in active if own_shape[index]])
+            usual = typical.typical_pump(self._numbers(typical.sample(read or active)))
+        hourly = [index for index in active if has_own_shape(self._pumps[index].numbers)]
+        shape = typical.local_shape(self._numbers(typical.sample(hourly)))
         weather = weather_store.feeders_weather(self._connection, keys, self._now_s)
-        members = [self._members_of(key, usual, weather[key]) for key in weather]
-        return feeders.Figures(members, hourly, self._now_s, temp_c).feeders()
+        members = (self._members_of(key, usual, weather[key]) for key in weather)
+        found = []
+        while some := list(islice(members, _FEEDERS_AT_A_TIME)):
+            found += feeders.Figures(some, shape, self._now_s, temp_c).feeders()
+        return found
+
+    def _numbers(self, indices: list[int]) -> Numbers:
+        """A copy of those pumps' records."""
+        return np.frombuffer(bytearray().join(self._pumps[i].numbers for i in indices), NUMBERS)
 
     def _members_of(self, key: str, usual: Numbers, weather: FeederWeather) -> feeders.Members:
         pumps = [self._pumps[index] for index in self._members[key]]
         states = Counter(self._states[index] for index in self._members[key])
-        numbers = self._numbers[self._members[key]]  # a copy, which `line_up` may change
+        numbers = self._numbers(self._members[key])
         first_months = [pump.first_month for pump in pumps]
         if unreported := self._unreported[key]:
             numbers = np.concatenate([numbers, usual])
@@ -187,9 +193,11 @@ class Fleet:
         )
 
     def _rows(self, indices: list[int]) -> list[views.PumpRow]:
-        return [self._row(index) for index in indices]
+        numbers = self._numbers(indices)
+        year_kwh = numbers["months"]["mean_kwh"].sum(axis=1).round(2).tolist()
+        return list(map(self._row, indices, year_kwh, numbers["design_cold_peak_kw"].tolist()))
 
-    def _row(self, index: int) -> views.PumpRow:
+    def _row(self, index: int, year_kwh: float, design_cold_peak_kw: float) -> views.PumpRow:
         pump = self._pumps[index]
         key = self._keys[index]
         return views.PumpRow(
@@ -200,8 +208,8 @@ class Fleet:
             issued_at=iso(pump.issued_s),
             last_reading_at=iso(pump.reading_s) if pump.reading_s else None,
             state=self._states[index],
-            year_kwh=self._year_kwh[index],
-            design_cold_peak_kw=self._design_cold_peak_kw[index],
+            year_kwh=year_kwh,
+            design_cold_peak_kw=design_cold_peak_kw,
             flagged_month=None if pump.flagged_kwh is None else month_after(pump.first_month, -1),
             excess_kwh=pump.flagged_kwh,
         )

@@ -54,6 +54,7 @@ NUMBERS = np.dtype(
         ("timezone", "S47"),  # empty if unknown; the length keeps the records aligned
     ]
 )
+_OWN_SHAPE_OFFSET = dict(NUMBERS.fields or {})["own_shape"][1]
 
 Numbers = NDArray[np.void]  # an array of NUMBERS, with a record for each pump
 
@@ -84,6 +85,11 @@ def largest_value(numbers: Numbers) -> float:
     months = numbers["months"]
     values = [numbers["design_cold_peak_kw"], *(months[name] for name in MONTH.names or ())]
     return float(np.concatenate(values, axis=None).max())
+
+
+def has_own_shape(record: bytes) -> bool:
+    """Read that one field of a stored record, without copying the rest."""
+    return bool(record[_OWN_SHAPE_OFFSET])
 
 
 def loads_of(numbers: Numbers) -> Loads:

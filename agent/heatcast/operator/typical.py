@@ -1,6 +1,6 @@
 """What the rest of the fleet says about pumps that have told little, or nothing, of themselves."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,9 +22,8 @@ _LEAST_HEATING_KW = 0.25  # a pump that draws less there is off, or heats only w
 _TINY_KW = 1e-6
 
 
-def sample(numbers: Numbers, indices: list[int]) -> Numbers:
-    """A few hundred of those records."""
-    return numbers[indices[:: len(indices) // _SAMPLE_PUMPS + 1]]
+def sample(indices: list[int]) -> list[int]:
+    return indices[:: len(indices) // _SAMPLE_PUMPS + 1]
 
 
 def typical_pump(fleet: Numbers) -> Numbers:
@@ -67,31 +66,37 @@ def _doubt(values: Floats, own_sd: Floats) -> Floats:
     return np.asarray(np.sqrt(between**2 + (own_sd**2).mean(axis=0)))
 
 
-def with_local_shape(total: Loads, shapeless_kw: Floats, hourly: Numbers) -> Loads:
-    """Give the part `shapeless_kw` of each total the shape of the fleet's `hourly` pumps.
+@dataclass(frozen=True)
+class LocalShape:
+    """The mean of the fleet's hourly pumps. Pumps on one grid share timers and blocked hours."""
 
-    Pumps on one grid share timers and blocked hours. Their shape is believed as far as it stands
-    out from the chance that a few pumps bring.
-    """
+    kw: Floats  # [rung, kind of day, hour]
+    chance: Floats  # [rung, 1, 1]: the variance of its shape that comes from having few pumps
+    pumps: int
+
+    def lent_to(self, total: Loads, shapeless_kw: Floats) -> Loads:
+        """Reshape the part `shapeless_kw` of each total, as far as this stands out from chance."""
+        own_level_kw = _level_kw(self.kw)
+        level_kw = _level_kw(shapeless_kw)
+        usual_shape = shapeless_kw / level_kw
+        difference = ((self.kw / own_level_kw - usual_shape) ** 2).mean(axis=(2, 3), keepdims=True)
+        belief = 1 - self.chance / np.maximum(difference, self.chance)
+        belief *= 1 - 1 / self.pumps  # a few may also agree because they are one owner's
+        size = (level_kw / own_level_kw)[:, [_SIZE_RUNG]]
+        local_kw = at_level(size * self.kw, size * own_level_kw, level_kw, usual_shape)
+        return replace(total, kw=np.maximum(total.kw + belief * (local_kw - shapeless_kw), 0))
+
+
+def local_shape(hourly: Numbers) -> LocalShape | None:
+    """None unless at least two of these pumps heat."""
     kw = loads_of(hourly).kw
     kw = kw[_level_kw(kw)[:, _SIZE_RUNG, 0, 0] > _LEAST_HEATING_KW]
     if len(kw) < 2:
-        return total
-    local_kw = kw.mean(axis=0)
-    pump_level_kw = _level_kw(kw)
-    local_level_kw = _level_kw(local_kw)
-    local_shape = local_kw / local_level_kw
-    scatter = ((kw - pump_level_kw * local_shape) ** 2).mean(axis=(0, 2, 3), keepdims=True)[0]
-    chance = scatter / local_level_kw**2 / (len(kw) - 1) + 1e-6
-
-    level_kw = _level_kw(shapeless_kw)
-    usual_shape = shapeless_kw / level_kw
-    difference = ((local_shape - usual_shape) ** 2).mean(axis=(-2, -1), keepdims=True)
-    # A few pumps may also agree by chance, or because they are one owner's.
-    belief = (1 - chance / np.maximum(difference, chance)) * (len(kw) - 1) / len(kw)
-    size = (level_kw / local_level_kw)[:, [_SIZE_RUNG]]
-    local_kw = at_level(size * local_kw, size * local_level_kw, level_kw, usual_shape)
-    return replace(total, kw=np.maximum(total.kw + belief * (local_kw - shapeless_kw), 0))
+        return None
+    mean_kw = kw.mean(axis=0)
+    shape = mean_kw / _level_kw(mean_kw)
+    scatter = ((kw - _level_kw(kw) * shape) ** 2).mean(axis=(0, 2, 3))[:, None, None]
+    return LocalShape(mean_kw, scatter / _level_kw(mean_kw) ** 2 / (len(kw) - 1) + 1e-6, len(kw))
 
 
 def _level_kw(kw: Floats) -> Floats:

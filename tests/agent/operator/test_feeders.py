@@ -34,7 +34,7 @@ def add_up(numbers, capacity=None, temp_c=None):
         stale_pumps=1,
         flagged_pumps=2,
     )
-    (feeder,) = feeders.Figures([members], numbers[:0], at("2026-03-01"), temp_c).feeders()
+    (feeder,) = feeders.Figures([members], None, at("2026-03-01"), temp_c).feeders()
     return feeder
 
 
@@ -126,7 +126,7 @@ def test_a_months_last_evening_has_neither_its_mornings_nor_a_normal_day_to_come
     peaks_kw = []
     for now_s in (at("2026-03-31 06:00"), at("2026-03-31 19:00")):
         members = feeders.Members(name="T1", numbers=numbers, calendar=calendar, issued_s=now_s)
-        (feeder,) = feeders.Figures([members], numbers[:0], now_s).feeders()
+        (feeder,) = feeders.Figures([members], None, now_s).feeders()
         peaks_kw.append([month.peak_kw for month in feeder.months[:2]])
     assert peaks_kw == [[5, 5], [1, 5]]
 
@@ -167,7 +167,7 @@ def test_a_forecast_of_record_cold_raises_the_month_and_the_plan():
         capacity=Capacity(8, 0),
         weather=weather,
     )
-    (feeder,) = feeders.Figures([members], numbers[:0], at("2026-03-01 06:30")).feeders()
+    (feeder,) = feeders.Figures([members], None, at("2026-03-01 06:30")).feeders()
     assert [month.peak_kw for month in feeder.months[:2]] == [9, 4]
     assert (feeder.likely_peak_kw, feeder.week_over_at) == (9, "2026-03-01T07:00:00+00:00")
 
@@ -176,7 +176,7 @@ def test_a_forecast_of_record_cold_raises_the_month_and_the_plan():
         at("2026-03-01"), time_s, np.where(time_s > at("2026-03-08 12:00"), -20, 8)
     )
     members = replace(members, weather=FeederWeather(later))
-    (feeder,) = feeders.Figures([members], numbers[:0], at("2026-03-01")).feeders()
+    (feeder,) = feeders.Figures([members], None, at("2026-03-01")).feeders()
     assert (feeder.week_over_at, feeder.months[0].peak_kw > 6) == (None, True)
 
 

@@ -19,7 +19,7 @@ from heatcast.issuing.inputs import Inputs, Past
 from heatcast.operator import feeders
 from heatcast.operator.grid import Capacity
 from heatcast.operator.numbers import numbers_of
-from heatcast.operator.typical import typical_pump
+from heatcast.operator.typical import local_shape, typical_pump
 from support.fleet import deliver, forecast, real_forecast, report
 from support.pumps import day, history
 
@@ -68,7 +68,7 @@ def test_what_always_holds(seed, latitude, longitude, today, unreported):
     place = Place(latitude=latitude, longitude=longitude, timezone="UTC")
     sent = [random_forecast(rng, place, today) for _ in range(rng.integers(1, 4))]
     numbers = np.concatenate([numbers_of(each) for each in sent]).repeat(rng.choice([1, 10]))
-    hourly = numbers[numbers["own_shape"]]
+    shape = local_shape(numbers[numbers["own_shape"]])
     if unreported:
         numbers = np.concatenate([numbers, typical_pump(numbers)])
     calendar = feeders.line_up(numbers, [sent[0].months[0].month] * len(numbers), 0)
@@ -82,7 +82,7 @@ def test_what_always_holds(seed, latitude, longitude, today, unreported):
 
     def figures(temp_c=None, capacity=None):
         rated = [replace(members, capacity=capacity)]
-        return feeders.Figures(rated, hourly, today * 86400, temp_c).feeders()[0]
+        return feeders.Figures(rated, shape, today * 86400, temp_c).feeders()[0]
 
     spells = [figures(temp_c).scenario for temp_c in sorted(rng.uniform(-45, 13, 6), reverse=True)]
     for name in ("peak_kw", "peak_p90_kw"):

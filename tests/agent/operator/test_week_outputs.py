@@ -51,10 +51,10 @@ def store_frost(settings, issued_s=NOW_S):
         weather_store.save(connection, PlaceWeather(Point(47, 8), outlook))
 
 
-def printed(settings, *options, exit_code=0):
+def printed(settings, *options, **how):
     tables = ["--capacities", settings.capacities]
     tables += ["--feeders", settings.feeders] if settings.feeders else []
-    return heatcast("report", "--db", settings.db, *tables, *options, exit_code=exit_code)
+    return heatcast("report", "--db", settings.db, *tables, *options, **how)
 
 
 def served(settings, path):
@@ -98,7 +98,7 @@ def test_a_week_without_a_usable_outlook_says_so(settings, age_days):
 
 def test_the_weeks_csv_has_the_apis_hours_and_follows_the_clocks(settings):
     store_frost(settings)
-    rows = rows_of(printed(settings, "--week", "--csv"))
+    rows = rows_of(printed(settings, "--week", "--csv", notes=False))
     assert rows == rows_of(served(settings, "/week.csv").text)
     week = served(settings, "/api/report").json["feeders"][0]["week"]
     assert [{name: row[name] for name in week[0]} for row in rows] == [
@@ -116,7 +116,11 @@ def test_the_weeks_csv_has_the_apis_hours_and_follows_the_clocks(settings):
 def test_a_forecast_that_names_no_time_zone_keeps_its_offset(settings):
     old = real_forecast("c", "old", NOW_S, "Asia/Kolkata", response=None)
     deliver(settings.db, old)
-    rows = [row for row in rows_of(printed(settings, "--week", "--csv")) if row["feeder"] == "old"]
+    rows = [
+        row
+        for row in rows_of(printed(settings, "--week", "--csv", notes=False))
+        if row["feeder"] == "old"
+    ]
     assert (rows[0]["local_time"], rows[0]["headroom_kw"]) == ("2026-03-25T17:30:00+05:30", "")
     for path in ("/feeder?name=old", "/pump/c"):
         assert served(settings, path).status_code == 200
@@ -124,7 +128,9 @@ def test_a_forecast_that_names_no_time_zone_keeps_its_offset(settings):
 
 def test_the_weeks_openadr_body_fits_the_published_model(settings):
     store_frost(settings)
-    parsed = Report.from_raw(json.loads(printed(settings, "--week", "--openadr", "event")))
+    parsed = Report.from_raw(
+        json.loads(printed(settings, "--week", "--openadr", "event", notes=False))
+    )
     types = [each.payload_type for each in parsed.payload_descriptors]
     assert types == ["USAGE_FORECAST", "USAGE_FORECAST_P10", "USAGE_FORECAST_P90"]
     week = report(settings.db)["feeders"][0]["week"]
