@@ -60,7 +60,7 @@ def main(dataset, hours_path, feeders=4):
     kw = readings.pivot(index="time", columns="device_id", values="energy_kwh").asfreq("h")
     temp_c = readings.groupby("time").outdoor_temp_c.mean().reindex(kw.index).interpolate()
     local = kw.index.tz_convert(zone)
-    known = pd.DataFrame({"temp_c": temp_c, "hour": local.hour, "weekday": local.weekday})
+    known = pd.DataFrame({"temp_c": temp_c, "hour": local.hour, "weekday": local.day_of_week})
     known = known.assign(weekend=known.weekday >= 5, yesterday_c=temp_c.shift(24)).astype(float)
     ours = pd.read_parquet(hours_path).set_index(["issued", "device_id"]).sort_index().mean_kw
     pipeline = Chronos2Pipeline.from_pretrained("amazon/chronos-2", device_map="cpu")
@@ -79,7 +79,9 @@ def main(dataset, hours_path, feeders=4):
             # Where some pumps have a gap in the past, the others stand for them, by their sizes.
             size = pumps[:start][-14 * 24 :].mean() + 0.01
             past_kw = (
-                pumps[:start].sum(axis=1, min_count=1) * size.sum() / (pumps[:start].notna() @ size)
+                pumps[:start].sum(axis=1, min_count=1)
+                * size.sum()
+                / (pumps[:start].notna().astype(float) @ size)
             )
             found = {
                 "heatcast": ours[issued][pumps.columns].to_numpy().reshape(-1, WEEK_HOURS).sum(0)
