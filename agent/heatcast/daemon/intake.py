@@ -120,7 +120,7 @@ class Intake:
     def _save(self, everything: bool) -> None:
         now_s = self._monotonic()
         try:
-            self._pipeline.save(self._clock(), everything)
+            self._pipeline.save(self._clock(), everything, sync=bool(self._unacknowledged))
             if now_s - self._pruned_s > _PRUNE_EVERY_S:
                 self._pipeline.prune()
                 self._pruned_s = now_s

@@ -112,17 +112,18 @@ class Pipeline:
         for feed in self.feeds:
             feed.recorder.finish(now_s)
 
-    def save(self, now_s: float, everything: bool = True) -> None:
+    def save(self, now_s: float, everything: bool = True, sync: bool = False) -> None:
         """Store all in one transaction. If that fails, nothing is forgotten.
 
         Without `everything`, streams that had no message are left alone, though time has passed.
+        With `sync`, the save outlasts a power cut, so that its readings can be acknowledged.
         """
         feeds = self._changed
         if everything:
             feeds = feeds | {feed for feed in self.feeds if feed.recorder.is_pending()}
         touched_s: dict[tuple[str, float], set[int]] = defaultdict(set)
         previewed = {}
-        with self._database.transaction():
+        with self._database.transaction(sync=sync):
             for feed in feeds:
                 previewed[feed] = self._save_feed(feed, now_s)
                 touched_s[feed.pump.id, feed.pump.max_kw].update(feed.recorder.hours)

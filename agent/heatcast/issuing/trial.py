@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from heatcast.bundles import bundle
 from heatcast.bundles.signed import verify
 from heatcast.config.schema import Config, Pump
-from heatcast.core.atomic import write_atomically
+from heatcast.core.atomic import make_folder, write_atomically
 from heatcast.core.errors import BundleError
 from heatcast.forecast.calendar import day_start_s, local_day, month_edges
 from heatcast.issuing.issuer import Issuer
@@ -40,7 +40,7 @@ def install_update(config: Config, database: Database, payload: bytes, now_s: fl
     except BundleError:
         current = Issuer(config, database, bundle_dir(config, version=0))
     folder = bundle_dir(config, update.version)
-    folder.mkdir(parents=True, exist_ok=True)
+    make_folder(folder)
     write_atomically(folder / bundle.GRAPH_FILE, update.graph)
     if update.hourly_graph is not None:
         write_atomically(folder / bundle.HOURLY_GRAPH_FILE, update.hourly_graph)

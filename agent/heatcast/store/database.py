@@ -4,13 +4,14 @@ import sqlite3
 import threading
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import msgspec
 
+from heatcast.core.atomic import make_folder
 from heatcast.core.errors import StoreError
 
 SCHEMA_VERSION = 2
@@ -37,7 +38,7 @@ class Database:
         self.damaged = False
         self.path = None if state_dir is None else Path(state_dir, FILE_NAME)
         if self.path is not None:
-            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            make_folder(self.path.parent, mode=0o700)
         self._connection = sqlite3.connect(
             self.path or ":memory:", _BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False
         )
@@ -58,9 +59,14 @@ class Database:
             self._connection.close()
 
     @contextmanager
-    def transaction(self, write: bool = True) -> Iterator[None]:
-        """Commit if the block ends normally. Without `write`, it only gives a steady view."""
-        with self._lock:
+    def transaction(self, write: bool = True, sync: bool = False) -> Iterator[None]:
+        """Commit if the block ends normally. Without `write`, it only gives a steady view.
+
+        A power cut can undo the latest commits. With `sync`, a commit that changes anything is on
+        the disk when the block ends, and so is every earlier one. That wears an SD card more, so
+        it is for what someone else is about to rely on.
+        """
+        with self._lock, self._syncing() if sync else nullcontext():
             self._connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             try:
                 yield
@@ -107,6 +113,15 @@ class Database:
 
     def set_value(self, key: str, value: bytes) -> None:
         self.query("REPLACE INTO setting VALUES (?, ?)", key, value)
+
+    @contextmanager
+    def _syncing(self) -> Iterator[None]:
+        """FULL syncs the write-ahead log at each commit, and NORMAL only at checkpoints."""
+        self.query("PRAGMA synchronous = FULL")
+        try:
+            yield
+        finally:
+            self.query("PRAGMA synchronous = NORMAL")
 
     def _prepare(self) -> None:
         ((version,),) = self.query("PRAGMA user_version")

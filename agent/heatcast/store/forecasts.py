@@ -35,7 +35,7 @@ def gateway_id(database: Database, config: Config) -> str:
 def installation_id(database: Database, config: Config) -> str:
     """Random and lasting, except that a clone of this gateway with other pumps gets its own."""
     pump_ids = sorted(pump.id for pump in config.pump)
-    with database.transaction():
+    with database.transaction(sync=True):  # the broker queues readings under this id
         stored = database.value("gateway") or b'["", []]'
         known_id, known_pumps = database.decode(msgspec.json.decode, stored)
         if known_pumps != pump_ids:
@@ -70,7 +70,7 @@ def record(database: Database, forecast: Forecast, hours_added: int) -> None:
     pump_id = forecast.pump_id
     issued_s, _ = parse_time(forecast.issued_at)
     month = forecast.months[0]
-    with database.transaction():
+    with database.transaction(sync=True):  # a sequence number that was sent must not come again
         database.query(
             "REPLACE INTO forecast VALUES (?, ?, ?, ?, ?, ?)",
             *(pump_id, forecast.sequence, issued_s, forecast.status, hours_added, payload),
@@ -118,5 +118,5 @@ def withdraw_other_pumps(database: Database, config: Config) -> None:
 
 
 def delivered(database: Database, message_id: int) -> None:
-    """Take a message out of the outbox."""
+    """Take a message out of the outbox. If a power cut undoes this, it is only sent again."""
     database.query("DELETE FROM outbox WHERE id = ?", message_id)

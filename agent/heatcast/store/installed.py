@@ -39,7 +39,7 @@ def read_installed(config: Config) -> Installed:
 
 
 def write_installed(config: Config, installed: Installed) -> None:
-    """This one rename is the swap."""
+    """This one rename is the swap. It is on the disk before any old bundle is deleted."""
     folder = updates_dir(config)
     write_atomically(folder / _STATE_FILE, msgspec.json.encode(installed))
     for old in folder.iterdir():

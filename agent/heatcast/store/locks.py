@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
+from heatcast.core.atomic import make_folder
 from heatcast.core.errors import StoreError
 
 _RECORDER_LOCK = "recorder.lock"
@@ -34,7 +35,7 @@ def is_recording(state_dir: str | Path) -> bool:
 
 @contextmanager
 def locked(path: Path, refusal: str) -> Iterator[None]:
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    make_folder(path.parent, mode=0o700)
     with suppress(FileExistsError):
         path.touch(exist_ok=False)
     with path.open() as file:
