@@ -1,6 +1,7 @@
 """`heatcast check` and `heatcast status`."""
 
 import logging
+import sqlite3
 import sys
 import time
 from collections.abc import Callable
@@ -17,7 +18,7 @@ from heatcast.core.errors import HeatcastError
 from heatcast.core.terminal import table
 from heatcast.health import diagnosis
 from heatcast.health.diagnosis import SignalReport
-from heatcast.health.status import LEVELS, gateway_status, noted_daemon_problems
+from heatcast.health.status import LEVELS, Problem, Status, gateway_status, noted_daemon_problems
 from heatcast.mqtt.visit import visit
 from heatcast.store.database import Database
 from heatcast.store.locks import is_recording
@@ -80,9 +81,7 @@ def check(config: Config, seconds: float) -> None:
 @json_option
 def status(config: Config, as_json: bool) -> None:
     """Show how the gateway is doing. Exit code: 0 ok, 1 warning, 2 critical."""
-    with Database(config.state_dir) as database:
-        problems = noted_daemon_problems(database) if is_recording(config.state_dir) else None
-        found = gateway_status(config, configured_streams(config), database, problems, time.time())
+    found = _read_status(config)
     if as_json:
         click.echo(msgspec.json.encode(found))
     else:
@@ -97,6 +96,17 @@ def status(config: Config, as_json: bool) -> None:
         for problem in found.problems:
             click.echo(f"\n{problem.level}: {problem.pump_id or 'gateway'}: {problem.text}")
     sys.exit(LEVELS.index(found.level))
+
+
+def _read_status(config: Config) -> Status:
+    running = is_recording(config.state_dir)
+    try:
+        with Database(config.state_dir) as database:
+            noted = noted_daemon_problems(database) if running else None
+            return gateway_status(config, configured_streams(config), database, noted, time.time())
+    except sqlite3.OperationalError as error:  # even reading takes some room
+        text = f"Cannot use the database in {config.state_dir} ({error}). Is the disk full?"
+        return Status("critical", running, 0, [Problem("store_failing", "critical", text)], [])
 
 
 def _attempt(step: Callable[[], str]) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 import sqlite3
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 
 import msgspec
@@ -15,7 +15,7 @@ from heatcast.daemon import home_assistant
 from heatcast.health import status
 from heatcast.health.status import Problem, Status, worst_level
 from heatcast.mqtt.link import Link
-from heatcast.store import forecasts
+from heatcast.store import forecasts, locks
 from heatcast.store.database import Database
 
 _EVERY_S = 60  # about as often as readings are saved
@@ -43,16 +43,15 @@ class Reporter:
         self._gateway_id = forecasts.gateway_id(self.database, self.config)
         self._published: dict[Link, dict[str, int]] = {self.broker: {}, self.uplink: {}}
         self._noted: list[Problem] | None = None
+        self._failure_sign = ExitStack()
+        self._shows_failure = False
         self._cause: object = None
         self._reported_s = -math.inf
         self.status: Status | None = None
 
     def tick(self, problems: list[Problem], runs: int, now_s: float, monotonic_s: float) -> None:
         """`runs` counts the worker's runs, so that a new forecast is passed on at once."""
-        if problems != self._noted:
-            with suppress(sqlite3.Error):  # a full disk is one of the problems
-                status.note_daemon_problems(self.database, problems)
-                self._noted = problems
+        self._note(problems)
         cause = (problems, runs, [link.connections for link in self._published])
         wait_s = _EVERY_S if cause == self._cause else _AT_MOST_EVERY_S
         if monotonic_s - self._reported_s < wait_s:
@@ -68,10 +67,25 @@ class Reporter:
 
     def sign_off(self) -> None:
         """A broker drops the last will of a client that leaves properly."""
+        self._failure_sign.close()
         self.uplink.publish_and_wait(*offline_health(self._gateway_id), timeout_s=2)
         if self.config.home_assistant.discovery:
             topic = home_assistant.availability_topic(self._gateway_id)
             self.broker.publish_and_wait(topic, b"offline", timeout_s=2)
+
+    def _note(self, problems: list[Problem]) -> None:
+        """Leave the problems for `heatcast status`, or else a sign that its list is out of date."""
+        if problems != self._noted:
+            with suppress(sqlite3.Error):  # a full disk is one of the problems
+                status.note_daemon_problems(self.database, problems)
+                self._noted = problems
+        if problems == self._noted:
+            self._failure_sign.close()
+            self._shows_failure = False
+        elif not self._shows_failure:
+            with suppress(OSError):
+                self._failure_sign.enter_context(locks.store_failing(self.config.state_dir))
+                self._shows_failure = True
 
     def _health(self, found: Status) -> bytes:
         problems = dict.fromkeys((problem.code, problem.pump_id) for problem in found.problems)

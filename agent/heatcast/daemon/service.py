@@ -79,6 +79,8 @@ class Daemon:
 
     def tick(self) -> None:
         """Give each part its turn, and tell systemd that we are alive."""
+        with suppress(sqlite3.Error):  # it then counts as damaged, which ends `run`
+            self._database.check_file()
         self.intake.tick()
         if self.intake.wants_redelivery():
             self.broker.reconnect()

@@ -12,9 +12,9 @@ from heatcast.config.streams import Stream
 from heatcast.core.aggregates import HOUR_S, Mark, hour_of
 from heatcast.core.timestamps import iso
 from heatcast.core.units import parse_duration_s
-from heatcast.health import diagnosis
+from heatcast.health import diagnosis, storage
 from heatcast.health.diagnosis import SignalReport
-from heatcast.store import forecasts, hours, salvage, streams
+from heatcast.store import forecasts, hours, streams
 from heatcast.store.database import Database
 
 Level = Literal["ok", "warning", "critical"]
@@ -75,9 +75,7 @@ def gateway_status(
     problems = [_NOT_RUNNING] if daemon_problems is None else daemon_problems
     starting = STARTING in problems
     problems = [problem for problem in problems if problem != STARTING]
-    for folder in salvage.set_aside(Path(config.state_dir)):
-        text = f"A damaged database was salvaged. Remove {folder} once you have looked into it."
-        problems.append(Problem("database_salvaged", "warning", text))
+    problems += [Problem(*found) for found in storage.problems(Path(config.state_dir))]
     issues = forecasts.last_issues(database)
     pumps = []
     overdue_s = now_s - parse_duration_s(config.forecast.every) - _FORECAST_SLACK_S

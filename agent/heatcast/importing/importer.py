@@ -43,7 +43,7 @@ def import_series(
         recorders.append(Recorder(stream, pump, Progress(), load))
         outcome.readings.append(book(recorders[-1], series, options, pump.max_kw, now_s))
 
-    with database.transaction():
+    with database.transaction(sync=True):
         by_hour: dict[int, dict[int, StreamHour]] = defaultdict(dict)
         ids = [streams.register(database, pump.id, recorder.stream) for recorder in recorders]
         for stream_id, recorder in zip(ids, recorders, strict=True):

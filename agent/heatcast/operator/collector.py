@@ -1,4 +1,4 @@
-"""Subscribes to the fleet. A message is acknowledged only once it is stored."""
+"""Subscribes to the fleet. A message is acknowledged only once it is on the disk."""
 
 import logging
 import math
@@ -51,6 +51,10 @@ class Collector:
             on_message=self._on_message,
         )
         self.link = Link("broker", broker, session)
+        if database.is_new:
+            log.info("%s was missing or empty, so it starts without any history", database.name)
+        if not database.syncs_commits():
+            log.warning("%s has fsync turned off, so a power cut can destroy it", database.name)
 
     def run(self, stop: threading.Event) -> None:
         """Collect until `stop` is set, and then save what is waiting."""

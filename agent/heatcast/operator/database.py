@@ -43,6 +43,7 @@ class FleetDatabase:
             raise StoreError(
                 f"there is no database {location}; `heatcast collect` or `batch` makes it"
             )
+        self.is_new = False  # whether this opening made the tables
         self.client_id = self._prepare(create)
 
     def __enter__(self) -> Self:
@@ -53,11 +54,19 @@ class FleetDatabase:
 
     def transaction(self, write: bool = False) -> AbstractContextManager[Connection]:
         """A reader sees the database as it was at one moment. A lost connection is made again."""
-        # SQLite would go on writing to a file that has been deleted.
-        if not (self._postgres or Path(self._location).exists()):
+        # SQLite would go on writing to a file that has been deleted or emptied.
+        path = Path(self._location)
+        if not (self._postgres or (path.exists() and path.stat().st_size)):
             self._engine.dispose()
             raise StoreError(f"{self.name} is gone")
         return self._begin(write)
+
+    def syncs_commits(self) -> bool:
+        """False for a PostgreSQL server with `fsync = off`, which no client can override."""
+        if not self._postgres:
+            return True
+        with self.transaction() as connection:
+            return bool(connection.exec_driver_sql("SHOW fsync").scalar() == "on")
 
     @contextmanager
     def _begin(self, write: bool) -> Iterator[Connection]:
@@ -100,6 +109,9 @@ class FleetDatabase:
             server.close()
             raise StoreError(f"{self.name} must have the encoding UTF8, to hold any feeder's name")
         server.execute(f"SET statement_timeout = {1000 * _TIMEOUT_S}")
+        # Messages are acknowledged on commit. Every value but "off" waits for the server's disk.
+        if server.execute("SHOW synchronous_commit").fetchone() == ("off",):
+            server.execute("SET synchronous_commit = on")
         return server
 
     def _prepare(self, create: bool) -> str:
@@ -111,6 +123,7 @@ class FleetDatabase:
                 if not create or (tables and not self._postgres):
                     raise StoreError(f"{self.name} is not a database of `heatcast collect`")
                 metadata.create_all(connection, checkfirst=False)
+                self.is_new = True
                 client_id = f"heatcast-collect-{secrets.token_hex(3)}"
                 connection.execute(about.insert().values(version=newest, client_id=client_id))
             version, client_id = connection.execute(about.select()).one()
@@ -121,6 +134,9 @@ class FleetDatabase:
                 # switch to it between transactions.
                 connection.exec_driver_sql("COMMIT")
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL").close()
+                # A collector that was killed may have left a commit unsynced. Its messages come
+                # again and change nothing, so no later commit would sync it. A checkpoint does.
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").close()
         if version < newest:
             with self._begin(write=True) as connection:
                 migrations.upgrade(connection)

@@ -13,6 +13,7 @@ import msgspec
 
 from heatcast.core.atomic import make_folder
 from heatcast.core.errors import StoreError
+from heatcast.store import loss
 
 SCHEMA_VERSION = 2
 FILE_NAME = "heatcast.db"
@@ -44,6 +45,7 @@ class Database:
         )
         try:
             self._prepare()
+            self._inode = self.path and self.path.stat().st_ino
         except BaseException:
             self._connection.close()
             raise
@@ -66,6 +68,8 @@ class Database:
         the disk when the block ends, and so is every earlier one. That wears an SD card more, so
         it is for what someone else is about to rely on.
         """
+        if sync:
+            self.check_file()
         with self._lock, self._syncing() if sync else nullcontext():
             self._connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             try:
@@ -73,6 +77,17 @@ class Database:
                 self._connection.commit()
             finally:
                 self._connection.rollback()
+
+    def check_file(self) -> None:
+        """Raise if the file was deleted, replaced or emptied. SQLite would go on writing to it."""
+        if self.path is None:
+            return
+        with suppress(OSError):
+            found = self.path.stat()
+            if found.st_size and found.st_ino == self._inode:
+                return
+        self.damaged = True
+        raise sqlite3.DatabaseError(f"{self.path} was deleted or emptied while in use")
 
     def query(self, sql: str, *values: object) -> list[Any]:
         with self._lock:
@@ -137,11 +152,15 @@ class Database:
         self.query("PRAGMA journal_size_limit = 4000000")
         if version < SCHEMA_VERSION:
             self._migrate()
+        if self.path is not None:
+            loss.note_database(self.path.parent)
 
     def _migrate(self) -> None:
         """Each file in schema/ leads to its version from the one before."""
-        with self.transaction():
+        with self._syncing(), self.transaction():
             ((version,),) = self.query("PRAGMA user_version")  # another process may be quicker
+            if version == 0 and self.path is not None:
+                loss.note_fresh_start(self.path.parent)
             for step in range(version + 1, SCHEMA_VERSION + 1):
                 statement = ""
                 script = files(__package__).joinpath(f"schema/{step}.sql").read_text()

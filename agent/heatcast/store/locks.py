@@ -1,6 +1,7 @@
 """Locks on the state folder. A lock ends with its process, however that ends."""
 
 import fcntl
+import os
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -25,9 +26,35 @@ def sole_importer(state_dir: str | Path) -> AbstractContextManager[None]:
 
 def is_recording(state_dir: str | Path) -> bool:
     """Whether a daemon or a replay is running on this folder."""
-    with suppress(FileNotFoundError), Path(state_dir, _RECORDER_LOCK).open() as file:
+    return _is_locked(Path(state_dir, _RECORDER_LOCK))
+
+
+@contextmanager
+def store_failing(state_dir: str | Path) -> Iterator[None]:
+    """Show other processes that we cannot write. The sign is a lock on the folder itself."""
+    with _opened(Path(state_dir)) as descriptor:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+
+
+def is_store_failing(state_dir: str | Path) -> bool:
+    """Whether a daemon is inside `store_failing`."""
+    return _is_locked(Path(state_dir))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[int]:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _is_locked(path: Path) -> bool:
+    with suppress(FileNotFoundError), _opened(path) as descriptor:
         try:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
             return True
     return False

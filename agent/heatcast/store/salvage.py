@@ -10,12 +10,14 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from heatcast.core.atomic import make_folder, sync_folder
 from heatcast.store import forecasts, hours, streams
 from heatcast.store.database import FILE_NAME, Database, is_damage
 
 log = logging.getLogger(__name__)
 
 _SET_ASIDE = f"{FILE_NAME}.damaged-"
+_SALVAGED = f"{FILE_NAME}.salvaged"  # complete, and about to replace the damaged file
 _CHECK_UP_TO_BYTES = 200 * 2**20  # a larger file would hold up the start; use finds its damage
 _PLAIN_TABLES = ("setting", "stream", "stream_state", "forecast", "month_forecast", "outbox")
 _HOUR_TABLES = ("hour", "stream_hour")
@@ -27,7 +29,10 @@ _FIRST_S = 946_684_800  # 2000
 def open_or_salvage(
     state_dir: Path, pump_ids: list[str], now_s: float, known_damaged: bool = False
 ) -> Database:
-    if known_damaged or _is_damaged(state_dir):
+    path = state_dir / FILE_NAME
+    if (state_dir / _SALVAGED).exists():
+        _swap_in(state_dir)  # a crash or a power cut came between
+    elif path.exists() and path.stat().st_size and (known_damaged or _is_damaged(state_dir)):
         _salvage(state_dir, pump_ids, now_s)
     return Database(state_dir)
 
@@ -49,7 +54,7 @@ def _is_damaged(state_dir: Path) -> bool:
 
 
 def _salvage(state_dir: Path, pump_ids: list[str], now_s: float) -> None:
-    """The new file is complete before anything is moved, so a crash here loses nothing."""
+    """The new file is complete before anything is moved, so a power cut loses nothing."""
     path = state_dir / FILE_NAME
     scratch_dir = state_dir / "salvage"
     shutil.rmtree(scratch_dir, ignore_errors=True)
@@ -76,15 +81,31 @@ def _salvage(state_dir: Path, pump_ids: list[str], now_s: float) -> None:
 
     moment = datetime.fromtimestamp(now_s)
     aside = state_dir / f"{_SET_ASIDE}{moment:%Y%m%dT%H%M%S}-{len(set_aside(state_dir))}"
-    aside.mkdir()
-    for file in sorted(state_dir.glob(f"{FILE_NAME}-*")):  # its log and shared memory
-        file.rename(aside / file.name)
-    (aside / FILE_NAME).hardlink_to(path)
-    (scratch_dir / FILE_NAME).replace(path)
+    make_folder(aside)
+    for file in (path, *_side_files(state_dir)):
+        (aside / file.name).hardlink_to(file)
+    sync_folder(aside)
+    (scratch_dir / FILE_NAME).replace(state_dir / _SALVAGED)
+    sync_folder(state_dir)
+    _swap_in(state_dir)
     shutil.rmtree(scratch_dir)
     log.error(
         "the database was damaged; %d hours were salvaged, and the old file is in %s", count, aside
     )
+
+
+def _swap_in(state_dir: Path) -> None:
+    """The old log must be gone for good first, or SQLite would apply it to the new file."""
+    for file in _side_files(state_dir):
+        file.unlink()
+    sync_folder(state_dir)
+    (state_dir / _SALVAGED).replace(state_dir / FILE_NAME)
+    sync_folder(state_dir)
+
+
+def _side_files(state_dir: Path) -> list[Path]:
+    """The database's write-ahead log and shared memory."""
+    return sorted(state_dir.glob(f"{FILE_NAME}-*"))
 
 
 def _copy_hours(old: sqlite3.Connection, new: Database, pump_id: str, now_s: float) -> None:

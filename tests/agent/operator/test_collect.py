@@ -1,13 +1,16 @@
 import json
 import subprocess
 
+import psycopg
 import pytest
 
 from heatcast.cli.common import broker_from
 from heatcast.config.schema import Broker
-from heatcast.core.errors import ConfigError
+from heatcast.core.errors import ConfigError, StoreError
 from heatcast.core.message import forecast_topic
 from heatcast.mqtt.visit import visit
+from heatcast.operator.collector import Collector
+from heatcast.operator.database import FleetDatabase
 from support import eventually
 from support.fleet import NOW_S, forecast, report
 from support.gateway import POWER
@@ -87,3 +90,43 @@ def test_it_logs_in_but_never_in_the_clear_to_another_machine(new_broker, spawn,
     collect(spawn, broker, tmp_path / "fleet.db", *login)
     with pytest.raises(ConfigError, match="would travel unencrypted"):
         broker_from({"url": "mqtt://grid.invalid", "username": "operator"})  # connects to nothing
+
+
+def test_it_says_when_its_database_starts_afresh(tmp_path, caplog):
+    def said():
+        caplog.clear()
+        with FleetDatabase(str(path), create=True) as database, caplog.at_level("INFO"):
+            Collector(Broker(url="mqtt://127.0.0.1:1"), database, lambda: NOW_S)
+        return "starts without any history" in caplog.text
+
+    path = tmp_path / "fleet.db"
+    assert [said(), said()] == [True, False]
+    with FleetDatabase(str(path)) as database:
+        path.write_bytes(b"")
+        with pytest.raises(StoreError, match="is gone"):
+            database.transaction(write=True)
+    assert said()
+
+
+@pytest.mark.parametrize(("default", "used"), [("off", "on"), ("remote_apply", "remote_apply")])
+def test_a_commit_waits_for_the_disk_whatever_postgresqls_default(postgres, default, used):
+    url = f"{postgres.new_database()}?options=-csynchronous_commit%3D{default}"
+    with FleetDatabase(url, create=True) as database, database.transaction(True) as connection:
+        assert connection.exec_driver_sql("SHOW synchronous_commit").scalar() == used
+
+
+def test_it_warns_of_a_postgresql_that_never_syncs(postgres, caplog):
+    with (
+        FleetDatabase(url := postgres.new_database(), create=True) as database,
+        psycopg.connect(url, autocommit=True) as server,
+    ):
+        assert database.syncs_commits()
+        server.execute("ALTER SYSTEM SET fsync = off")
+        try:
+            server.execute("SELECT pg_reload_conf()")
+            eventually(lambda: not database.syncs_commits())
+            Collector(Broker(url="mqtt://127.0.0.1:1"), database, lambda: NOW_S)
+        finally:
+            server.execute("ALTER SYSTEM RESET fsync")
+            server.execute("SELECT pg_reload_conf()")
+    assert "has fsync turned off" in caplog.text
