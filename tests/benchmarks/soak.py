@@ -10,6 +10,7 @@ import os
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -201,27 +202,35 @@ def cpu(messages=100_000):
         )
 
 
-def disk(minutes=9.67):
-    """In real time, after the first minute's quick saves. That is ten saves."""
+def disk():
+    """Three gateways side by side, since each takes twelve minutes of real time."""
+    with ThreadPoolExecutor() as pool:
+        for line in pool.map(daily_writes, (0, 1, 1), (False, False, True)):
+            print(line)
+
+
+def daily_writes(qos, spread, minutes=9.67):
+    """Ten signals every 10 s, together or a second apart, after the first minute's quick saves."""
     with rig(*TEN_SIGNALS) as (broker, gateway), publisher(broker) as client:
         gateway.start()
+        client.loop_start()
         warm_up, written = 12, []
         for step in range(warm_up + round(6 * minutes) + 1):
-            for source in TEN_SIGNALS:
-                client.publish(
-                    source["topic"], str(5 + step / 300 + (source is POWER) * step * 77 % 900)
-                )
             written.append(
                 [proc_field(gateway.process.pid, "io", name) for name in ("write_bytes", "wchar")]
             )
-            time.sleep(10)
+            for source in TEN_SIGNALS:
+                value = 5 + step / 300 + (source is POWER) * step * 77 % 900
+                client.publish(source["topic"], str(value), qos)
+                time.sleep(1 if spread else 0)
+            time.sleep(0 if spread else 10)
         pages_mb, calls_mb = (
             (b - a) * 1440 / minutes / 1e6
             for a, b in zip(written[warm_up], written[-1], strict=True)
         )
-        print(
-            f"written in a day, from {minutes} minutes: "
-            f"{pages_mb:.1f} MB of pages, {calls_mb:.1f} MB in calls"
+        return (
+            f"QoS {qos}, {'a second apart' if spread else 'together'}: written in a day, "
+            f"from {minutes} minutes: {pages_mb:.1f} MB of pages, {calls_mb:.1f} MB in calls"
         )
 
 

@@ -1,0 +1,19 @@
+"""A short run of simulated power cuts. tests/benchmarks/power_cuts.py makes the long one."""
+
+import pytest
+
+from support.power_cuts import cut_power
+from support.power_cuts.scenarios import SCENARIOS
+
+CUTS = 100
+
+pytestmark = [pytest.mark.usefixtures("strace"), pytest.mark.parametrize("scenario", SCENARIOS)]
+
+
+def test_a_power_cut_breaks_no_promise(scenario):
+    assert list(cut_power(scenario(), CUTS)) == [None] * CUTS
+
+
+def test_the_same_cuts_break_promises_without_syncing(scenario):
+    outcomes = cut_power(scenario(), CUTS, syncing=False)
+    assert any("AssertionError" in broken for broken in outcomes if broken)
