@@ -15,6 +15,7 @@ from heatcast.config.schema import Config
 from heatcast.config.streams import configured_streams
 from heatcast.config.virtual_meter import virtual_meter_notes
 from heatcast.core.errors import HeatcastError
+from heatcast.core.message import forecast_topic
 from heatcast.core.terminal import table
 from heatcast.health import diagnosis
 from heatcast.health.diagnosis import SignalReport
@@ -36,15 +37,21 @@ def check(config: Config, seconds: float) -> None:
     click.get_current_context().call_on_close(partial(ingest_log.setLevel, ingest_log.level))
     ingest_log.setLevel(logging.ERROR)  # the table says it all
     signals: dict[str, list[SignalReport]] = {}
+    messages: dict[str, bytes] = {}  # by topic
 
     def model() -> str:
         with Database(config.state_dir) as database:
             issuer = Issuer(config, database)
-            (name,) = {issuer.issue(pump, time.time()).model for pump in config.pump}
-        return f"{name} gives a forecast"
+            for pump in config.pump:
+                forecast = issuer.issue(pump, time.time())
+                messages[forecast_topic(pump.id)] = msgspec.json.encode(forecast)
+        return f"{forecast.model} gives a forecast"
 
     def uplink() -> str:
-        with visit("uplink", config.operator_broker):
+        with visit("uplink", config.operator_broker) as link:
+            for topic, payload in messages.items():
+                if problem := link.size_problem(topic, payload):
+                    raise HeatcastError(f"uplink {link.broker.url} cannot take {topic}: {problem}")
             return config.operator_broker.url + ("" if config.uplink else " (the sensors' broker)")
 
     def broker() -> str:

@@ -2,14 +2,15 @@
 
 import logging
 
-from heatcast.mqtt.link import Link, Receipt
+from heatcast.mqtt.client import Receipt
+from heatcast.mqtt.link import Link
 from heatcast.store import forecasts
 from heatcast.store.database import Database
 
 log = logging.getLogger(__name__)
 
 _BATCH = 100  # the most that waits in memory for a receipt
-_RETRY_S = 300  # a refusal lasts until someone mends the access rules
+_RETRY_S = 300  # a refusal lasts until someone mends the broker's access rules or limits
 
 
 class Sender:

@@ -6,13 +6,13 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import filterfalse
 from typing import Any
 
 from paho.mqtt import client as paho
-from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode, MQTTProtocolVersion
+from paho.mqtt.enums import MQTTProtocolVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
@@ -21,6 +21,9 @@ from heatcast.config import credentials
 from heatcast.config.schema import Broker
 from heatcast.core.errors import ConfigError, reported_as
 from heatcast.core.timestamps import Clock
+from heatcast.mqtt.client import Client, Receipt
+from heatcast.mqtt.hang_ups import HangUps
+from heatcast.mqtt.limits import Limits, publish_bytes
 
 log = logging.getLogger(__name__)
 
@@ -32,10 +35,7 @@ _SESSION_EXPIRY_S = 7 * 86400  # how long the broker queues for a daemon that is
 _HANDSHAKE_S = 10  # a port that stays silent for this long does not speak MQTT
 _FIRST_RETRY_S, _LONGEST_RETRY_S = 0.5, 60.0  # the delay doubles from one to the other
 _STABLE_AFTER_S = 30  # a connection that ends sooner, as one with a twin does, counts as a failure
-_TOPICS_PER_SUBSCRIBE = 100  # keeps each packet small, however many pumps there are
 _PUBLISH_TIMEOUT_S = 5  # someone is waiting at the command line
-
-Receipt = Future[str | None]  # gives None, or the broker's refusal
 
 
 def _nothing(*_: object) -> None:
@@ -54,26 +54,6 @@ class Session:
     on_message: Callable[[paho.Client, paho.MQTTMessage], None] = _nothing
     on_down: Callable[[], None] = _nothing
     optional_topics: Sequence[str] = ()  # those of `topics` that a broker is free to refuse
-
-
-class _Client(paho.Client):
-    """Notes each turn of its network loop, so that one which is stuck shows."""
-
-    def __init__(self, monotonic: Clock, **options: Any) -> None:
-        super().__init__(CallbackAPIVersion.VERSION2, reconnect_on_failure=False, **options)
-        self.monotonic = monotonic
-        self.turned_s = monotonic()
-        self._receipts: dict[int, Receipt] = {}
-        self._receipts_lock = threading.Lock()
-
-    def receipt(self, mid: int) -> Receipt:
-        """The publisher and the network thread each ask for it once, in either order."""
-        with self._receipts_lock:
-            return self._receipts.pop(mid, None) or self._receipts.setdefault(mid, Future())
-
-    def loop_misc(self) -> MQTTErrorCode:
-        self.turned_s = self.monotonic()
-        return super().loop_misc()
 
 
 @dataclass(eq=False)
@@ -101,9 +81,13 @@ class Link:
         self.refused_topics: list[str] = []
         self.alive_s = self.monotonic()
         self._protocol = MQTTProtocolVersion.MQTTv5
-        self._client: _Client | None = None
+        self._client: Client | None = None
         self._accepted = False
         self._refusal = ""
+        self._farewell = ""
+        self._will_limits = Limits()  # a will goes out before the CONNACK, so refusals teach these
+        self._hang_ups = HangUps()
+        self._drawbacks: list[str] = []
         self._subscribing: dict[int, Sequence[str]] = {}
         self._ended = threading.Event()
         self._stopping = threading.Event()
@@ -128,11 +112,21 @@ class Link:
             self._thread.join(3)
 
     def publish(self, topic: str, payload: bytes) -> Receipt | None:
-        """Send retained, at QoS 1, if connected."""
+        """Send, if connected: retained and at QoS 1, where the broker allows that."""
         if (client := self._client) is None or not self.ready.is_set():
             return None
-        receipt = client.receipt(client.publish(topic, payload, qos=1, retain=True).mid)
+        if problem := self.size_problem(topic, payload):
+            receipt = Receipt()
+            receipt.set_result(problem)
+        else:
+            receipt = client.send(topic, payload)
         return receipt if client is self._client else None
+
+    def size_problem(self, topic: str, payload: bytes) -> str | None:
+        """Why this message is too large for the broker, if it is known to be."""
+        size = publish_bytes(topic, payload)
+        limits = self._client.limits if self._client else Limits()
+        return limits.size_problem(size) or self._hang_ups.size_problem(size, self.monotonic())
 
     def publish_and_wait(
         self, topic: str, payload: bytes, timeout_s: float = _PUBLISH_TIMEOUT_S
@@ -167,7 +161,7 @@ class Link:
     def _attempt(self) -> None:
         """Connect, and return when the connection has ended."""
         self._accepted = False
-        self._refusal = ""
+        self._refusal = self._farewell = ""
         self._ended.clear()
         client = self._new_client()
         try:
@@ -189,8 +183,14 @@ class Link:
         with suppress(AttributeError):  # paho forgets its thread if that ends at just this moment
             client.loop_stop()
         if self._accepted:
-            self.problem = "connection lost"
+            self.problem = "connection lost" + (self._farewell and f" ({self._farewell})")
+            self._hang_ups.note(
+                client.largest_answered_bytes, client.largest_unanswered_bytes, self.monotonic()
+            )
             self.session.on_down()
+        elif (plainer := self._plainer_will()) != self._will_limits:
+            self._will_limits = plainer
+            self._attempt()
         elif self._refusal and "protocol version" not in self._refusal:
             self.problem = f"refused us ({self._refusal})"
         elif self._protocol == MQTTProtocolVersion.MQTTv5 and not self._stopping.is_set():
@@ -202,10 +202,18 @@ class Link:
                 "no MQTT answer (check the port, mqtt:// or mqtts://, and any client certificate)"
             )
 
-    def _new_client(self) -> _Client:
+    def _plainer_will(self) -> Limits:
+        """The will's limits, without what the broker has just refused."""
+        if self._refusal == "retain not supported":
+            return replace(self._will_limits, retains=False)
+        if self._refusal == "qos not supported":
+            return replace(self._will_limits, qos=0)
+        return self._will_limits
+
+    def _new_client(self) -> Client:
         session = self.session
         version_5 = self._protocol == MQTTProtocolVersion.MQTTv5
-        client = _Client(
+        client = Client(
             self.monotonic,
             client_id=session.client_id,
             clean_session=None if version_5 else not session.durable,
@@ -216,12 +224,11 @@ class Link:
         if self._tls is not None:
             client.tls_set_context(self._tls)
         if session.will is not None:
-            client.will_set(*session.will, qos=1, retain=True)
+            client.will_set(*session.will, self._will_limits.qos, self._will_limits.retains)
         client.on_connect = self._on_connect
         client.on_subscribe = self._on_subscribe
         client.on_message = self._on_message
-        client.on_publish = self._on_publish
-        client.on_disconnect = lambda *_: self._ended.set()
+        client.on_disconnect = self._on_disconnect
         return client
 
     def _connect(self, client: paho.Client) -> None:
@@ -237,7 +244,7 @@ class Link:
             stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # acknowledge promptly
 
     def _on_connect(
-        self, client: paho.Client, _data: Any, _flags: Any, code: ReasonCode, *_rest: Any
+        self, client: Any, _data: Any, _flags: Any, code: ReasonCode, properties: Any
     ) -> None:
         if code.is_failure:
             self._refusal = str(code).lower()
@@ -246,25 +253,39 @@ class Link:
         self.problem = ""
         self.refused_topics = []
         self._subscribing = {}
-        topics = self.session.topics
-        for start in range(0, len(topics), _TOPICS_PER_SUBSCRIBE):
-            batch = topics[start : start + _TOPICS_PER_SUBSCRIBE]
+        client.limits = limits = Limits.from_connack(properties)
+        self._log_drawbacks(limits, properties)
+        for topic in filterfalse(limits.allows_filter, self.session.topics):
+            self._note_refused(topic, "its limits allow no wildcard, or no filter this long")
+        for batch in limits.subscribe_batches(filter(limits.allows_filter, self.session.topics)):
             _, mid = client.subscribe([(topic, 1) for topic in batch])
             self._subscribing[mid or 0] = batch
         self._announce_if_ready()
+
+    def _log_drawbacks(self, limits: Limits, properties: Properties) -> None:
+        drawbacks = list(limits.drawbacks())
+        expiry_s = getattr(properties, "SessionExpiryInterval", _SESSION_EXPIRY_S)
+        if self.session.durable and expiry_s < _SESSION_EXPIRY_S:
+            drawbacks.append(f"queues messages for only {expiry_s:,} s while we are away")
+        if drawbacks != self._drawbacks:
+            self._drawbacks = drawbacks
+            for drawback in drawbacks:
+                self._warn("%s %s %s", self.name, self.broker.url, drawback)
 
     def _on_subscribe(
         self, _client: Any, _data: Any, mid: int, codes: list[ReasonCode], *_rest: Any
     ) -> None:
         for topic, code in zip(self._subscribing.pop(mid, ()), codes, strict=False):
-            if code.is_failure and topic in self.session.optional_topics:
-                log.info("%s does not offer %s", self.name, topic)
-            elif code.is_failure:
-                self.refused_topics.append(topic)
-                self._warn(
-                    "%s refused the subscription to %s; check its access rules", self.name, topic
-                )
+            if code.is_failure:
+                self._note_refused(topic, "check its access rules")
         self._announce_if_ready()
+
+    def _note_refused(self, topic: str, advice: str) -> None:
+        if topic in self.session.optional_topics:
+            log.info("%s does not offer %s", self.name, topic)
+        else:
+            self.refused_topics.append(topic)
+            self._warn("%s refused the subscription to %s; %s", self.name, topic, advice)
 
     def _announce_if_ready(self) -> None:
         if not self._subscribing:
@@ -278,5 +299,14 @@ class Link:
             client.unsubscribe(message.topic)  # left in the session by an earlier configuration
         self.session.on_message(client, message)
 
-    def _on_publish(self, client: Any, _data: Any, mid: int, code: ReasonCode, *_: Any) -> None:
-        client.receipt(mid).set_result(str(code).lower() if code.is_failure else None)
+    def _on_disconnect(
+        self, _client: Any, _data: Any, flags: Any, code: ReasonCode, properties: Any
+    ) -> None:
+        if flags.is_disconnect_packet_from_server:
+            remark = getattr(properties, "ReasonString", "")
+            self._farewell = f"the broker said: {str(code).lower()}" + (
+                remark and f", {remark!r:.200}"
+            )
+        elif code == "Keep alive timeout":
+            self._farewell = "the broker stopped answering"
+        self._ended.set()

@@ -1,0 +1,80 @@
+"""One connection's paho client, which publishes no faster than the broker allows."""
+
+import threading
+from collections import deque
+from concurrent.futures import Future
+from typing import Any
+
+from paho.mqtt import client as paho
+from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
+from paho.mqtt.reasoncodes import ReasonCode
+
+from heatcast.core.timestamps import Clock
+from heatcast.mqtt.limits import Limits, publish_bytes
+
+Receipt = Future[str | None]  # gives None, or why the broker does not take the message
+
+
+class Client(paho.Client):
+    """It has a queue of its own, because paho's window cannot change after the CONNACK."""
+
+    def __init__(self, monotonic: Clock, **options: Any) -> None:
+        super().__init__(CallbackAPIVersion.VERSION2, reconnect_on_failure=False, **options)
+        self.monotonic = monotonic
+        self.turned_s = monotonic()
+        self.limits = Limits()
+        self.on_publish = self._take_answer
+        self._unsent: deque[tuple[str, bytes, Receipt]] = deque()
+        self._in_flight_bytes: dict[Receipt, int] = {}
+        self.largest_answered_bytes = 0
+        self._sending = threading.Lock()
+        self._answers: dict[int, Receipt] = {}
+        self._answers_lock = threading.Lock()
+
+    @property
+    def largest_unanswered_bytes(self) -> int:
+        return max(self._in_flight_bytes.copy().values(), default=0)
+
+    def send(self, topic: str, payload: bytes) -> Receipt:
+        """Publish in order, as soon as the broker has room."""
+        receipt: Receipt = Future()
+        self._unsent.append((topic, payload, receipt))
+        self._send_what_fits()
+        return receipt
+
+    def loop_misc(self) -> MQTTErrorCode:
+        """Note each turn of the network loop, so that one which is stuck shows."""
+        self.turned_s = self.monotonic()
+        return super().loop_misc()
+
+    def _send_what_fits(self) -> None:
+        # The network thread comes here with paho's locks, so it must not wait for ours.
+        # Whoever holds ours looks again after letting go.
+        while self._can_send() and self._sending.acquire(blocking=False):
+            try:
+                if self._can_send():
+                    self._send_now(*self._unsent.popleft())
+            finally:
+                self._sending.release()
+
+    def _can_send(self) -> bool:
+        return bool(self._unsent) and len(self._in_flight_bytes) < self.limits.in_flight
+
+    def _send_now(self, topic: str, payload: bytes, receipt: Receipt) -> None:
+        def pass_on(answer: Receipt) -> None:
+            size = self._in_flight_bytes.pop(receipt)
+            self.largest_answered_bytes = max(size, self.largest_answered_bytes)
+            receipt.set_result(answer.result())
+
+        self._in_flight_bytes[receipt] = publish_bytes(topic, payload)
+        mid = self.publish(topic, payload, self.limits.qos, self.limits.retains).mid
+        self._answer(mid).add_done_callback(pass_on)
+
+    def _answer(self, mid: int) -> Receipt:
+        """The publisher and the network thread each ask for it once, in either order."""
+        with self._answers_lock:
+            return self._answers.pop(mid, None) or self._answers.setdefault(mid, Future())
+
+    def _take_answer(self, _client: Any, _data: Any, mid: int, code: ReasonCode, *_: Any) -> None:
+        self._answer(mid).set_result(str(code).lower() if code.is_failure else None)
+        self._send_what_fits()
