@@ -52,6 +52,11 @@ _ANY_PUMP = {"id": "a", "latitude": 0, "longitude": 0, "timezone": "UTC"}
     metavar="PRESET=TOPIC",
     help="Use these, without listening.",
 )
+@click.option(
+    "--phases",
+    type=click.Choice(["1", "3"]),
+    help="The outdoor unit's, for a controller that reads only one.",
+)
 @click.option("--seconds", type=click.FloatRange(0), default=35, help="How long to listen.")
 @click.option("--state-dir", default="state", envvar="HEATCAST_STATE_DIR")
 @click.option("--force", is_flag=True, help="Replace an existing file.")
@@ -60,6 +65,7 @@ def init(
     broker: str,
     uplink: str | None,
     sources: tuple[str, ...],
+    phases: str | None,
     seconds: float,
     force: bool,
     **given: Any,
@@ -85,6 +91,11 @@ def init(
 
     found = list(map(_named_device, sources)) or _listen(config.broker, seconds)
     chosen = found if sources else _choose(found)
+    for device in found:
+        if load_presets()[device.preset].reads_one_phase:
+            device.phases = (
+                int(phases) if phases else _ask_phases(device) if device in chosen else 1
+            )
     others = [device for device in found if device not in chosen]
     text = configuration_text(config, chosen, others)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -104,7 +115,7 @@ def init(
 
 def _answered(given: dict[str, Any]) -> dict[str, Any]:
     missing = [key for key in _QUESTIONS if given[key] is None]
-    if missing and not sys.stdin.isatty():
+    if missing and not _in_terminal():
         raise HeatcastError(
             f"give {', '.join(f'--{key}' for key in missing)}, or run this in a terminal"
         )
@@ -123,6 +134,19 @@ def _valid(key: str, answer: str) -> Any:
     return getattr(pump, key)
 
 
+def _ask_phases(device: Device) -> int:
+    fact = f"{device.title} reads the current of one phase."
+    if not _in_terminal():
+        click.echo(f"{fact} If the outdoor unit has three, give --phases 3 or set scale = 3.")
+        return 1
+    question = f"{fact} How many phases does the outdoor unit have?"
+    return int(click.prompt(question, type=click.Choice(["1", "3"])))
+
+
+def _in_terminal() -> bool:
+    return sys.stdin.isatty()
+
+
 def _named_device(text: str) -> Device:
     name, _, topic = text.partition("=")
     if (preset := load_presets().get(name := name.lower())) is None or not topic:
@@ -136,7 +160,14 @@ def _named_device(text: str) -> Device:
 def _listen(broker: Broker, seconds: float) -> list[Device]:
     recogniser = Recogniser(load_presets())
     if seconds:
-        with visit("broker", broker, ["#"], lambda m: recogniser.hear(m.topic, bytes(m.payload))):
+        with visit(
+            "broker", broker, ["#"], lambda m: recogniser.hear(m.topic, bytes(m.payload))
+        ) as link:
+            if link.refused_topics:
+                click.echo(
+                    "The broker does not let us hear every topic: give --source PRESET=TOPIC."
+                )
+                return []
             click.echo(f"Listening to {broker.url} for {seconds:g} s...")
             time.sleep(seconds)
     return recogniser.devices
@@ -146,7 +177,7 @@ def _choose(found: list[Device]) -> list[Device]:
     """A house has many meters, and only a person knows which one is on the pump."""
     kinds = [[d for d in found if d.measures and d.is_meter == meter] for meter in (False, True)]
     likely = [devices[0] for devices in kinds if len(devices) == 1]
-    if not sys.stdin.isatty():
+    if not _in_terminal():
         return likely
     return [
         d for d in found if click.confirm(f"{describe(d)}\n  Is it on this heat pump?", d in likely)

@@ -25,6 +25,7 @@ _UNITS = {units.POWER: "kW", units.COUNTER: "kWh", units.ENERGY: "kWh"}
 _CURES: dict[str, str] = {
     Reason.MALFORMED: "Check the topic; for JSON, name the value with `field`.",
     Reason.NO_FIELD: "Set `field` to one of its keys, or to a path of keys.",
+    Reason.NO_CHANNEL: "Correct `channels`, which counts from 0.",
     Reason.NO_VALUE: "The device cannot measure this; use another source.",
     Reason.NEGATIVE: "A reversed clamp does this: turn it round, or set scale = -1.",
     Reason.OUT_OF_RANGE: "Check `unit` and `scale`; a very large pump needs a higher max_kw.",
@@ -52,6 +53,10 @@ def signal_reports(
     streams: Sequence[Stream], tallies: Mapping[str, Tally], now_s: float, presets_dir: str | None
 ) -> list[SignalReport]:
     """Electricity first, then the outdoor temperature, then other channels."""
+    large = {
+        s.if_large for s in streams if s.proves_large and tallies.get(s.name, Tally()).accepted
+    }
+    streams = [stream for stream in streams if stream.guess.holds(large)]
     reports: list[SignalReport] = []
     for (preset, _), members in groupby(sorted(streams, key=_kind), key=_kind):
         found = {s: _report(s, tallies.get(s.name, Tally()), now_s, presets_dir) for s in members}

@@ -30,6 +30,7 @@ class Reason(StrEnum):
     MALFORMED = "malformed"
     TOO_LARGE = "too large"
     NO_FIELD = "field missing"
+    NO_CHANNEL = "channel missing"
     NO_VALUE = "device has no value"
     NEGATIVE = "negative"
     OUT_OF_RANGE = "out of range"
@@ -100,6 +101,10 @@ def read_value(stream: Stream, document: Any) -> float | None:
             return None
         keys = f"; its keys are {list(document)[:12]!r:.200}" if type(document) is dict else ""
         raise Rejected(Reason.NO_FIELD, f"nothing at {list(stream.fields[0]) or 'the top'}{keys}")
+    if stream.unless and find(document, stream.unless) is not ABSENT:
+        return None
+    if stream.channels and (found := _chosen_channels(stream, document, found)) is ABSENT:
+        return None
     electric = stream.signal in ELECTRIC_SIGNALS
     if type(found) is list and electric and stream.fields[0] and found:
         value = sum(_number(phase, allow_switch=False) for phase in found)
@@ -109,7 +114,8 @@ def read_value(stream: Stream, document: Any) -> float | None:
         raise Rejected(Reason.NO_VALUE, f"it sends {value:g}")
     if stream.multiply_by:
         factor = find(document, stream.multiply_by)
-        usable = type(factor) in (int, float) and 0 < factor < 1e6
+        low, high = stream.multiply_by_range
+        usable = type(factor) in (int, float) and low < factor < high
         value *= factor if usable else stream.multiply_by_default
     return value * stream.conversion.factor + stream.conversion.offset
 
@@ -163,6 +169,18 @@ def says_offline(document: Any) -> bool:
     """Whether a message on an availability topic reports that the device is gone."""
     state = document.get("state") if type(document) is dict else document
     return type(state) is str and state.casefold() in _OFFLINE_WORDS
+
+
+def _chosen_channels(stream: Stream, document: Any, found: Any) -> Any:
+    """The chosen entries of a list. ABSENT for a lone total that includes other channels."""
+    listed = found if type(found) is list else find(document, (stream.channel_list,))
+    count = len(listed) if type(listed) is list else 1
+    if not all(0 <= channel < count for channel in stream.channels):
+        detail = f"channels is {list(stream.channels)}, but the device has {list(range(count))}"
+        raise Rejected(Reason.NO_CHANNEL, detail)
+    if type(found) is list:
+        return [found[channel] for channel in stream.channels]
+    return found if len(stream.channels) == count else ABSENT
 
 
 def _number(value: Any, allow_switch: bool) -> float:

@@ -55,6 +55,7 @@ class Pipeline:
         self._outlooks: dict[str, OutlookMessage] = {}
         self._records: dict[str, bytes] = {}  # both by their outlook's topic, until they are saved
         self._changed: set[_Feed] = set()
+        self._large_meters: set[str] = set()  # heard on all of their channels; see `Guess`
         self.streams = configured_streams(config)
         self.feeds: list[_Feed] = []
         with database.transaction():
@@ -160,6 +161,8 @@ class Pipeline:
         feed = _Feed(pump, pump.zone, stream_id, recorder, tally, saves_progress=resumes)
         self.feeds.append(feed)
         self._by_topic[stream.topic].append(feed)
+        if stream.proves_large and tally.accepted:
+            self._large_meters.add(stream.if_large)
         for topic in stream.availability_topics:
             self._by_availability[topic].append(feed)
 
@@ -176,8 +179,10 @@ class Pipeline:
         stream = feed.recorder.stream
         tally = feed.tally
         value = decode.read_value(stream, document)
-        if value is None:
+        if value is None or not self._large_meters.isdisjoint(stream.guess.small):
             return
+        if stream.proves_large and stream.if_large not in self._large_meters:
+            self._found_large(stream.if_large, arrival_s)
         if arrival_s < decode.EARLIEST_REAL_TIME_S:
             kind = decode.AheadOfClock if stream.time_field else Rejected
             raise kind(Reason.CLOCK, "it has not been set")
@@ -189,6 +194,14 @@ class Pipeline:
         tally.value = value
         tally.reading_s = time_s or arrival_s
         tally.accepted_s = arrival_s
+
+    def _found_large(self, meter: str, now_s: float) -> None:
+        """End the groups that would pass a part of this meter off as the whole."""
+        self._large_meters.add(meter)
+        for feed in self.feeds:
+            if meter in feed.recorder.stream.guess.small:
+                feed.recorder.lost_contact(now_s, device_said_so=True)
+                self._changed.add(feed)
 
     def _reject(self, feed: _Feed, rejection: Rejected, arrival_s: float) -> None:
         tally = feed.tally
@@ -202,6 +215,7 @@ class Pipeline:
             feed.recorder.lacks_value(arrival_s)
         stream = feed.recorder.stream
         expected = stream.optional and reason == Reason.NO_VALUE
+        expected |= not stream.guess.holds(self._large_meters)  # perhaps another circuit's clamp
         if not expected and abs(arrival_s - feed.logged_s) >= _LOG_EVERY_S:
             feed.logged_s = arrival_s
             count = sum(tally.skipped.values())

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from heatcast.config.preset_files import Preset
 from heatcast.config.schema import Source
 from heatcast.config.streams import preset_streams
 from heatcast.core import units
 from heatcast.ingest import decode
 
-_CHANNELS = [0, 1, 2]  # a three-phase meter has the most clamps
 _MAX_DEVICES = 500  # bounds memory on a busy broker
 
 
@@ -23,6 +24,8 @@ class Device:
     is_meter: bool
     measures: bool = False  # it has sent a value, not just that it is online
     power_kw: dict[str, float] = field(default_factory=dict)  # by the stream's label
+    is_large: bool = False  # it has sent the last of its preset's `channels_if_heard`
+    phases: int = 1  # of the pump, where the device reads only one
 
 
 class Recogniser:
@@ -40,7 +43,8 @@ class Recogniser:
         if len(self._found) >= _MAX_DEVICES:
             return
         for name, preset in self._presets.items():
-            for base in set(_bases(topic, preset, [part.suffix for part in preset.signal])):
+            suffixes = [suffix for part in preset.signal for suffix in part.suffixes]
+            for base in set(_bases(topic, preset, suffixes)):
                 with suppress(decode.Rejected, ValueError):  # ValueError: not a usable topic
                     self._try(name, base, topic, payload)
             # A device that reports every few minutes may show only by its retained last will.
@@ -50,13 +54,15 @@ class Recogniser:
 
     def _try(self, name: str, base: str, topic: str, payload: bytes) -> None:
         document = decode.parse_payload(payload)
-        source = Source(topic=base, preset=name, channels=_CHANNELS)
-        for stream in preset_streams(name, self._presets[name], source):
+        # Every channel is listened to, whatever the topic says of the device's type.
+        preset = replace(self._presets[name], channels_if_topic_has={})
+        for stream in preset_streams(name, preset, Source(topic=base, preset=name)):
             with suppress(decode.Rejected):
                 value = decode.read_value(stream, document) if stream.topic == topic else None
                 if value is not None:
                     device = self._device(name, base)
                     device.measures = True
+                    device.is_large |= stream.proves_large
                     if stream.signal == units.POWER:
                         device.power_kw[stream.label.removeprefix(base)] = value
 

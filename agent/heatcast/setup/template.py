@@ -74,8 +74,11 @@ def _source(device: Device) -> list[str]:
     preset = load_presets()[device.preset]
     lines = ["[[pump.source]]", _line("preset", device.preset), _line("topic", device.topic)]
     if preset.channels:
-        channels = preset.usual_channels(device.topic)
-        lines.append(_line("channels", channels, "the clamps that are on the heat pump"))
+        known = preset.channels_if_heard if device.is_large else preset.known_channels(device.topic)
+        line = _line("channels", known or preset.channels, "the clamps that are on the heat pump")
+        lines.append(line if known else f"# {line}")
+    if preset.reads_one_phase:
+        lines.append(_line("scale", device.phases, "1, or 3 if the outdoor unit has three phases"))
     return lines
 
 

@@ -39,6 +39,10 @@ def heishamon_k_series(watts, *rest):
     return heishamon(1000, *rest) | extra
 
 
+def heishamon_3_2(*values):
+    return {topic.removesuffix("_Extra"): v for topic, v in heishamon_k_series(*values).items()}
+
+
 def ems_esp(watts, kwh, temp_c, time_s):
     values = {"outdoortemp": temp_c, "hpcurrpower": watts - 300, "metertotal": round(kwh, 2)}
     return {"hp/boiler_data": values | {"nrgtotal": 4 * kwh, "dhw": {"curtemp": 47.5}}}
@@ -53,6 +57,23 @@ def ebusd(wrap):
         "hp/hmu/CurrentConsumedPower": wrap(watts / 1000),
         "hp/broadcast/outsidetemp": wrap(temp_c),
         "hp/hmu/Status01": "36.5;31.0;-;-;-;on",
+    }
+
+
+def ebusd_circuit(outdoor_message):
+    return lambda watts, kwh, temp_c, time_s: {
+        "hp/hmu/PowerConsumptionHmu": {"value": {"value": watts / 1000}},
+        f"hp/{outdoor_message}": {"value": {"value": temp_c}},
+    }
+
+
+def espaltherma_false_voltage(volts):
+    return lambda watts, kwh, temp_c, time_s: {
+        "hp/ATTR": {
+            "INV primary current (A)": watts / 230,
+            "Voltage (N-phase) (V)": volts,
+            "Outdoor air temp.": temp_c,
+        }
     }
 
 
@@ -86,6 +107,21 @@ def shelly_em(watts, kwh, temp_c, time_s):
     }
 
 
+def shelly_3em_own_prefix(*values):
+    return {t.replace("shellies/shellyem3-AB", "hp"): v for t, v in shelly_3em(*values).items()}
+
+
+def shelly_pro_3em_monophase(prefix):
+    return lambda watts, kwh, temp_c, time_s: {
+        f"{prefix}/status/{component}:{n}": {"id": n, key: value * share}
+        for n, share in enumerate((0.5, 0.3, 0.2))
+        for component, key, value in (
+            ("em1", "act_power", watts),
+            ("em1data", "total_act_energy", 1000 * kwh),
+        )
+    }
+
+
 def shelly_3em(watts, kwh, temp_c, time_s):
     return {
         f"shellies/shellyem3-AB/emeter/{n}/total": 1000 * kwh * s
@@ -112,6 +148,21 @@ def tasmota(watts, kwh, temp_c, time_s):
     return {"tele/hp/SENSOR": {"Time": "1970-01-01T10:00:00", "ENERGY": energy}}
 
 
+def tasmota_channels(split_total):
+    return lambda watts, kwh, temp_c, time_s: {
+        "tele/hp/SENSOR": {
+            "ENERGY": {
+                "Total": [3 * kwh, kwh] if split_total else 4 * kwh,
+                "Power": [3 * watts, watts],
+            }
+        }
+    }
+
+
+def zigbee2mqtt_in_a_room(*values):
+    return {"zigbee2mqtt/cellar/hp": zigbee2mqtt(*values)["zigbee2mqtt/hp"]}
+
+
 def zigbee2mqtt(watts, kwh, temp_c, time_s):
     return {"zigbee2mqtt/hp": {"power": watts, "energy": round(kwh, 2), "last_seen": 1000 * time_s}}
 
@@ -134,6 +185,29 @@ DEVICES = [
     ({"preset": "shelly-pro-em"}, 30, shelly_pro_3em_events, None),
     ({"preset": "tasmota", "topic": "tele/hp"}, 300, tasmota, None),
     ({"preset": "zigbee2mqtt", "topic": "zigbee2mqtt/hp"}, 60, zigbee2mqtt, None),
+    ({"preset": "zigbee2mqtt", "topic": "zigbee2mqtt/cellar/hp"}, 60, zigbee2mqtt_in_a_room, None),
+    ({"preset": "heishamon"}, 300, heishamon_3_2, -3),
+    ({"preset": "ebusd"}, 300, ebusd_circuit("ctlv2/OutsideTemp"), -3),
+    ({"preset": "ebusd"}, 300, ebusd_circuit("ctlv3/DisplayedOutsideTemp"), -3),
+    ({"preset": "ebusd"}, 300, ebusd_circuit("720/OutsideTemp"), -3),
+    ({"preset": "ebusd"}, 300, ebusd_circuit("basv/DisplayedOutsideTemp"), -3),
+    *(({"preset": "espaltherma"}, 120, espaltherma_false_voltage(v), -3) for v in (53, 188, 400)),
+    ({"preset": "shelly-em"}, 120, shelly_3em_own_prefix, None),
+    ({"preset": "shelly-pro-em"}, 300, shelly_pro_3em_monophase("hp"), None),
+    (
+        {"preset": "shelly-pro-em", "topic": "shellypro3em-a1"},
+        300,
+        shelly_pro_3em_monophase("shellypro3em-a1"),
+        None,
+    ),
+    ({"preset": "tasmota", "topic": "tele/hp", "channels": [1]}, 300, tasmota_channels(True), None),
+    (
+        {"preset": "tasmota", "topic": "tele/hp", "channels": [1]},
+        300,
+        tasmota_channels(False),
+        None,
+    ),
+    ({"preset": "tasmota", "topic": "tele/hp", "channels": [0, 1]}, 300, tasmota, None),
 ]
 
 

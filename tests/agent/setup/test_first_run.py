@@ -4,7 +4,9 @@ import time
 from datetime import date, timedelta
 
 import pytest
+from click.testing import CliRunner
 
+from heatcast.cli.main import main
 from support import eventually
 from support.gateway import FORECAST_TOPIC, OUTDOOR, POWER
 
@@ -125,3 +127,26 @@ def test_an_outlook_from_a_file_reaches_the_forecast(broker, new_gateway):
     assert cold_kwh > 1.1 * plain_kwh
     for other_s in (time.time() - 7200, time.time() + 5 * 86400):  # before its issue, and stale
         assert gateway.forecast(str(int(other_s)))["basis"]["outlook_days"] == 0
+
+
+def test_init_asks_for_the_phases_of_a_daikin(new_gateway, monkeypatch):
+    gateway = new_gateway()
+    words = ["init", *PLACE, "--force", "--source", "espaltherma=hp"]
+    assert "--phases 3" in gateway.cli(*words)
+    gateway.cli(*words, "--phases", 3)
+    assert gateway.config.pump[0].source[0].scale == 3
+
+    monkeypatch.setattr("heatcast.cli.init._in_terminal", lambda: True)
+    typed = CliRunner().invoke(main, [*map(str, words), "--config", gateway.config_path], "3\n")
+    assert "How many phases" in typed.output
+    reading = {"INV primary current (A)": 2, "BUH Step1": "ON"}
+    hours = gateway.replay(*((after_s, "hp/ATTR", reading) for after_s in range(0, 3601, 120)))
+    assert hours[0]["energy_kwh"] == pytest.approx(3 * 2 * 0.23 + 3)
+
+
+def test_init_counts_the_clamps_of_a_shelly_with_its_own_prefix(broker, new_gateway):
+    for channel in range(3):
+        broker.publish(f"cellar/emeter/{channel}/power", "400", retain=True)
+    gateway = new_gateway()
+    gateway.cli("init", *PLACE, "--force", "--broker", broker.url, "--seconds", 1)
+    assert gateway.config.pump[0].source[0].channels == [0, 1, 2]
