@@ -19,6 +19,7 @@ COUNTER = {"signal": "counter", "topic": "kwh", "unit": "kWh"}
 OUTDOOR = {"signal": "outdoor_temp", "topic": "out"}
 STAMPED = {"field": "v", "time_field": "ts"}
 ENERGY = {"signal": "energy", "topic": "e", "unit": "kWh", "interval": "1h", **STAMPED}
+NO_DELAY = {"block": "none"}  # as a [forecast] section
 FORECAST_TOPIC = "heatcast/v1/p1/forecast"
 
 

@@ -25,7 +25,7 @@ from heatcast.store.database import Database
 def forecast(
     config: Config, pump_id: str | None, at: str | None, hours: bool, as_json: bool
 ) -> None:
-    """Show the forecast that the daemon would publish."""
+    """Show the latest forecast. --json gives the message, which holds the last days back."""
     from heatcast.core.forecast_text import describe
     from heatcast.issuing.issuer import Issuer
     from heatcast.issuing.own_week import own_week, week_table
@@ -33,7 +33,8 @@ def forecast(
     pump = config.find_pump(pump_id)
     issued_s = time.time() if at is None else moment_s(at, pump.zone)
     with Database(config.state_dir) as database:
-        message = Issuer(config, database).issue(pump, issued_s, in_hindsight=at is not None)
+        issuer = Issuer(config, database)
+        message = issuer.issue(pump, issued_s, at is not None, up_to_date=hours or not as_json)
         found = outlooks.for_pump(database, config, pump, issued_s)
         record = decoded(outlooks.record_for_pump(database, config, pump), RecordMessage)
     week = own_week(message, found) if hours else None

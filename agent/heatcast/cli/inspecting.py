@@ -5,6 +5,7 @@ import sqlite3
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import click
@@ -15,11 +16,18 @@ from heatcast.config.schema import Config
 from heatcast.config.streams import configured_streams
 from heatcast.config.virtual_meter import virtual_meter_notes
 from heatcast.core.errors import HeatcastError
-from heatcast.core.message import forecast_topic
+from heatcast.core.message import Implausible, forecast_topic
 from heatcast.core.terminal import table
 from heatcast.health import diagnosis
 from heatcast.health.diagnosis import SignalReport
-from heatcast.health.status import LEVELS, Problem, Status, gateway_status, noted_daemon_problems
+from heatcast.health.status import (
+    LEVELS,
+    Problem,
+    Status,
+    gateway_status,
+    implausible_advice,
+    noted_daemon_problems,
+)
 from heatcast.mqtt.visit import visit
 from heatcast.store.database import Database
 from heatcast.store.locks import is_recording
@@ -37,13 +45,15 @@ def check(config: Config, seconds: float) -> None:
     click.get_current_context().call_on_close(partial(ingest_log.setLevel, ingest_log.level))
     ingest_log.setLevel(logging.ERROR)  # the table says it all
     signals: dict[str, list[SignalReport]] = {}
-    messages: dict[str, bytes] = {}  # by topic
+    messages: dict[str, bytes] = {}  # by topic; only their sizes are tested
+    implausible: dict[str, Implausible | None] = {}
 
     def model() -> str:
         with Database(config.state_dir) as database:
             issuer = Issuer(config, database)
             for pump in config.pump:
-                forecast = issuer.issue(pump, time.time())
+                forecast = issuer.issue(pump, time.time(), up_to_date=True)
+                implausible[pump.id] = forecast.basis.implausible
                 messages[forecast_topic(pump.id)] = msgspec.json.encode(forecast)
         return f"{forecast.model} gives a forecast"
 
@@ -79,6 +89,10 @@ def check(config: Config, seconds: float) -> None:
         for note in virtual_meter_notes(pump):
             click.echo(f"note  virtual meter: {note}")
         passed += [has_energy, *(report.state == diagnosis.OK for report in reports)]
+    for pump_id, found in implausible.items():
+        if found and found.ongoing:
+            click.echo(f"FAIL  {pump_id}: {implausible_advice(found)}")
+            passed.append(False)
     click.echo("\nAll is well." if all(passed) else "\nSomething needs attention.")
     sys.exit(0 if all(passed) else 1)
 
@@ -109,11 +123,23 @@ def _read_status(config: Config) -> Status:
     running = is_recording(config.state_dir)
     try:
         with Database(config.state_dir) as database:
+            if not running:
+                _refresh_own_views(config, database)
             noted = noted_daemon_problems(database) if running else None
             return gateway_status(config, configured_streams(config), database, noted, time.time())
     except sqlite3.OperationalError as error:  # even reading takes some room
         text = f"Cannot use the database in {config.state_dir} ({error}). Is the disk full?"
         return Status("critical", running, 0, [Problem("store_failing", "critical", text)], [])
+
+
+def _refresh_own_views(config: Config, database: Database) -> None:
+    """A running daemon does this with each forecast."""
+    from heatcast.issuing.issuer import Issuer
+
+    with suppress(HeatcastError):  # `check` reports a faulty model or climate file
+        issuer = Issuer(config, database)
+        for pump in config.pump:
+            issuer.refresh_own_view(pump, time.time())
 
 
 def _attempt(step: Callable[[], str]) -> bool:

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo, available_timezones
 import msgspec
 from msgspec import Meta
 
+from heatcast.core.blocks import BlockLength
 from heatcast.core.errors import ConfigError, RuleError
 from heatcast.core.units import ENERGY, conversion, parse_duration_s
 from heatcast.core.weather_message import Provider
@@ -89,6 +90,7 @@ class Broker(Section, kw_only=True):
 
 class Forecasting(Section, kw_only=True):
     every: str = "6h"
+    block: BlockLength = "week"
     model: str | None = None
     outlook_from: Literal["uplink", "broker"] = "uplink"
     feeder_weather: bool = True

@@ -8,6 +8,7 @@ of the others in its group. So a preset adds a new spelling after the first, or 
 """
 
 import hashlib
+import math
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterator
@@ -235,6 +236,15 @@ def _for_each_guess(members: list[Stream]) -> Iterator[list[Stream]]:
             kept = [member for member in members if member.if_large not in guess.small]
             if kept:
                 yield [replace(member, guess=guess) for member in kept]
+
+
+def is_in_other_unit(name: str, stream: Stream, factor: float) -> bool:
+    """Whether the stored `name` is this stream's source, read `factor` times as high."""
+    # A unit times a scale may round either way, and the name holds the exact product.
+    product = stream.conversion.factor * factor
+    nearby = (math.nextafter(product, -math.inf), product, math.nextafter(product, math.inf))
+    others = (replace(stream, conversion=Conversion(each)) for each in nearby)
+    return any(name.endswith(f":{_identity(other)}") for other in others)
 
 
 def _place(stream: Stream) -> tuple[str, str, Keys]:

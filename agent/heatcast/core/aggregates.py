@@ -15,7 +15,7 @@ class Mark(IntFlag):
     SPREAD = 2  # a share of a span of several hours
     SPREAD_OVER_DAYS = 4
     RESET = 8  # the counter restarted
-    SUSPECT = 16  # it read zero, though the pump ran
+    SUSPECT = 16  # it read zero though the pump ran, or was read in a wrong unit
     IMPORTED = 32
     STEPPED = 64  # from a counter so coarse that it may rightly stand still
     DISPUTED = 128  # a better source read zero, and was passed over

@@ -1,6 +1,6 @@
 """A forecast as a table and a chart, for people."""
 
-from heatcast.core.message import Energy, Forecast
+from heatcast.core.message import Energy, Forecast, Implausible
 from heatcast.core.terminal import table
 
 _CHART_COLUMNS = 30
@@ -9,6 +9,15 @@ RESTS_ON = {
     "part_of_a_year": "its own readings, and the fleet's for seasons that it has not seen",
     "all_seasons": "its own readings from all seasons",
 }
+
+
+_READS = {"too_low": "far too little", "too_high": "far too much"}
+
+
+def implausible_text(found: Implausible) -> str:
+    """What was found, and its effect."""
+    days = "1 day reads" if found.days == 1 else f"{found.days:,} days read"
+    return f"{days} {_READS[found.reads]} for this pump, so the forecast leaves that energy out."
 
 
 def describe(forecast: Forecast) -> str:
@@ -48,6 +57,7 @@ def _notes(forecast: Forecast) -> list[str]:
     outlook = f", with an outlook for {basis.outlook_days} days" if basis.outlook_days else ""
     notes = [
         *warnings.get(forecast.status, []),
+        *([f"IMPLAUSIBLE: {implausible_text(basis.implausible)}"] if basis.implausible else []),
         f"Twelve months: {total_kwh:,.0f} kWh expected. p10 to p90 holds four months in five.",
         f"Why: {reasons.base_kwh_per_day:.1f} kWh a day, plus {reasons.kwh_per_degree_day:.2f} "
         f"for each degree below {reasons.heating_limit_c:.0f} °C.",

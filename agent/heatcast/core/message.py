@@ -63,6 +63,14 @@ class VirtualMeter(Struct):
     relative_error: Amount
 
 
+class Implausible(Struct):
+    """Days that the pump cannot really have had, as with a wrong unit. They count as gaps."""
+
+    days: Count
+    reads: Literal["too_low", "too_high"]  # on the latest of them
+    ongoing: bool  # no sound day has followed
+
+
 class Basis(Struct):
     """What the forecast rests on."""
 
@@ -74,6 +82,8 @@ class Basis(Struct):
     site_offset_c: float
     outlook_days: Count
     virtual_meter: VirtualMeter | None = None
+    held_back_from: UtcTime | None = None
+    implausible: Implausible | None = None
 
 
 class Reasons(Struct):

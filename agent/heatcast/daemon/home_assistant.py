@@ -7,7 +7,6 @@ from typing import Any
 import msgspec
 
 from heatcast import __version__
-from heatcast.core.message import Forecast
 
 # No state_class: with one, Home Assistant would book a forecast as consumption.
 _SENSORS = {
@@ -44,9 +43,8 @@ def discovery(prefix: str, gateway_id: str, pump_id: str) -> Messages:
     yield entity("sensor", "health", name="Health", entity_category="diagnostic")
 
 
-def state(pump_id: str, forecast: Forecast | None, health: str) -> tuple[str, bytes]:
-    """The topic and payload with those sensors' values."""
-    kwh = [month.energy_kwh.mean for month in forecast.months] if forecast else None
+def state(pump_id: str, kwh: list[float], health: str) -> tuple[str, bytes]:
+    """The topic and payload with those sensors' values. `kwh` has each month's mean, if known."""
     values = [kwh[0], kwh[1], round(sum(kwh), 2)] if kwh else [None] * len(_SENSORS)
     return _state_topic(pump_id), msgspec.json.encode(
         dict(zip(_SENSORS, values, strict=True), health=health)

@@ -15,7 +15,7 @@ from heatcast.daemon import home_assistant
 from heatcast.health import status
 from heatcast.health.status import Problem, Status, worst_level
 from heatcast.mqtt.link import Link
-from heatcast.store import forecasts, locks
+from heatcast.store import forecasts, locks, own_view
 from heatcast.store.database import Database
 
 _EVERY_S = 60  # about as often as readings are saved
@@ -61,7 +61,8 @@ class Reporter:
         self.status = status.gateway_status(
             self.config, self.streams, self.database, problems, now_s
         )
-        self._publish(self.uplink, health_topic(self._gateway_id), self._health(self.status))
+        shared = status.for_operator(self.status, self.config, self.database, now_s)
+        self._publish(self.uplink, health_topic(self._gateway_id), self._health(shared))
         if self.config.home_assistant.discovery:
             self._publish_home_assistant(self.status)
 
@@ -101,8 +102,8 @@ class Reporter:
             for message in home_assistant.discovery(prefix, self._gateway_id, pump.id):
                 self._publish(self.broker, *message)
             health = worst_level(p for p in found.problems if p.pump_id in (None, pump.id))
-            forecast = forecasts.last_forecast(self.database, pump.id)
-            self._publish(self.broker, *home_assistant.state(pump.id, forecast, health))
+            month_kwh = own_view.read(self.database, pump.id).month_kwh
+            self._publish(self.broker, *home_assistant.state(pump.id, month_kwh, health))
 
     def _publish(self, link: Link, topic: str, payload: bytes) -> None:
         # After a reboot, the last connection's will can arrive late and replace what we said.

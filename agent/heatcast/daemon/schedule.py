@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from heatcast.config.schema import Config
 from heatcast.core.timestamps import Clock
 from heatcast.core.units import parse_duration_s
-from heatcast.daemon.owed import NEWS_AFTER_S, is_owed
+from heatcast.daemon.owed import NEWS_AFTER_S, is_owed, unfinished
 from heatcast.daemon.runner import Runner
 from heatcast.daemon.updates import Updates
 from heatcast.daemon.weather import WeatherWatch
@@ -115,6 +115,7 @@ class Schedule:
                 soon_s.get(pump.id, every_s),
                 now_s,
                 trust_clock,
+                unfinished(self.database, self.config, pump, now_s),
             )
         ]
 

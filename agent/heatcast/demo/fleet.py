@@ -71,7 +71,9 @@ def play_fleet(port: int | None) -> None:
             )
             for id, feeder in zip(ids, feeders, strict=True)
         )
-        config.write_text(f'broker.url = "{url}"\nforecast.every = "10s"\n{"".join(pumps)}')
+        # The houses are simulated, so their last days are no secret.
+        forecasting = 'forecast = {every = "10s", block = "none"}'
+        config.write_text(f'broker.url = "{url}"\n{forecasting}\n{"".join(pumps)}')
         with (
             visit("demo", Broker(url=url)) as link,
             running(folder, "collect", "--broker", url, "--db", db),

@@ -29,6 +29,7 @@ url = "{url}"
 
 [forecast]
 every = "3s"
+block = "none"  # the house is simulated, so its last days are no secret
 
 [[pump]]
 id = "simulated-house"

@@ -1,6 +1,6 @@
 """A pump's past, as hours and as the local days that the forecast learns from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
@@ -74,6 +74,16 @@ class History:
             self.daily_kwh[part],
             self.temp_c[part],
             self.hourly_kw[part],
+        )
+
+    def without_energy(self, days: Flags) -> "History":
+        """The flagged days become gaps, and keep their temperatures."""
+        return replace(
+            self,
+            measured_kwh=np.where(days, 0.0, self.measured_kwh),
+            covered_h=np.where(days, 0.0, self.covered_h),
+            daily_kwh=np.where(days, np.nan, self.daily_kwh),
+            hourly_kw=np.where(days[:, None], np.nan, self.hourly_kw),
         )
 
     def on(self, days: Ints, column: Floats, outside: float) -> Floats:

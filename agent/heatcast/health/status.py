@@ -10,11 +10,15 @@ from msgspec import Struct
 from heatcast.config.schema import Config, Pump
 from heatcast.config.streams import Stream
 from heatcast.core.aggregates import HOUR_S, Mark, hour_of
+from heatcast.core.blocks import unfinished_block
+from heatcast.core.forecast_text import implausible_text
+from heatcast.core.message import Implausible
 from heatcast.core.timestamps import iso
 from heatcast.core.units import parse_duration_s
 from heatcast.health import diagnosis, storage
 from heatcast.health.diagnosis import SignalReport
-from heatcast.store import forecasts, hours, streams
+from heatcast.store import forecasts, hours, own_view, streams
+from heatcast.store.combine import NO_POWER_KW
 from heatcast.store.database import Database
 
 Level = Literal["ok", "warning", "critical"]
@@ -22,6 +26,8 @@ LEVELS: tuple[Level, ...] = ("ok", "warning", "critical")  # by exit code
 
 _DAEMON_PROBLEMS_KEY = "daemon problems"
 _FORECAST_SLACK_S = 900  # time for a failed forecast to be retried
+_WEEK_S = 7 * 86400
+_ABOUT_USE = _READS_ZERO, _IMPLAUSIBLE = "power_reads_zero", "implausible_readings"
 
 
 class Problem(Struct, frozen=True):
@@ -92,12 +98,48 @@ def gateway_status(
         )
         if running or any(s.accepted or s.skipped for s in signals):
             problems += _signal_problems(pump, signals, starting)
-        if any(marks & (Mark.SUSPECT | Mark.DISPUTED) for _, _, _, marks, _ in day):
-            text = "A source read 0 while the pump ran. Check its clamps and channels."
-            problems.append(Problem("power_reads_zero", "warning", text, pump.id))
+        problems += _use_problems(pump, day, own_view.read(database, pump.id).implausible)
         if running and not starting and (issue is None or issue.issued_s < overdue_s):
             problems.append(Problem("forecast_overdue", "warning", "A forecast is owed.", pump.id))
     return Status(worst_level(problems), running, forecasts.outbox_size(database), problems, pumps)
+
+
+def for_operator(found: Status, config: Config, database: Database, now_s: float) -> Status:
+    """Problems that depend on what a pump drew are judged on finished blocks of days."""
+    problems = [problem for problem in found.problems if problem.code not in _ABOUT_USE]
+    for pump in config.pump:
+        if (block := unfinished_block(config.forecast.block, now_s, pump.zone)) is None:
+            return found
+        week = hours.summaries(
+            database, pump.id, block.start_s - _WEEK_S, block.start_s, pump.max_kw, as_then=True
+        )
+        sent = forecasts.last_forecast(database, pump.id)
+        problems += _use_problems(pump, week, sent.basis.implausible if sent else None)
+    return msgspec.structs.replace(found, level=worst_level(problems), problems=problems)
+
+
+def implausible_advice(found: Implausible) -> str:
+    """What is wrong, and the cure."""
+    mistake = "kW or kWh, but be set to W or Wh"
+    if found.reads == "too_high":
+        mistake = "W or Wh, but be set to kW or kWh. If the pump is that large, give its rated_kw"
+    return f"{implausible_text(found)} Check `unit` and `scale`: a source may send {mistake}."
+
+
+def _use_problems(
+    pump: Pump, rows: list[hours.HourRow], implausible: Implausible | None
+) -> list[Problem]:
+    problems = []
+    if any(_read_zero(kwh, marks) for _, kwh, _, marks, _ in rows):
+        text = "A source read 0 while the pump ran. Check its clamps and channels."
+        problems.append(Problem(_READS_ZERO, "warning", text, pump.id))
+    if implausible and implausible.ongoing:
+        problems.append(Problem(_IMPLAUSIBLE, "warning", implausible_advice(implausible), pump.id))
+    return problems
+
+
+def _read_zero(hour_kwh: float, marks: int) -> bool:
+    return bool(marks & Mark.DISPUTED or (marks & Mark.SUSPECT and hour_kwh < NO_POWER_KW))
 
 
 def _signal_problems(pump: Pump, signals: list[SignalReport], starting: bool) -> list[Problem]:

@@ -18,7 +18,7 @@ from heatcast.core.weather_message import OutlookMessage, RecordMessage
 from heatcast.ingest import decode
 from heatcast.ingest.decode import Reason, Rejected
 from heatcast.ingest.recorder import Progress, Recorder
-from heatcast.store import hours, outlooks, streams
+from heatcast.store import corrected_units, hours, outlooks, streams
 from heatcast.store.database import Database
 from heatcast.store.streams import Tally
 
@@ -63,6 +63,7 @@ class Pipeline:
             for pump in config.pump:
                 for stream in self.streams[pump.id]:
                     self._add_feed(pump, stream, replay_from_s)
+                corrected_units.mend(database, pump, self.streams[pump.id])
 
     @property
     def sensor_topics(self) -> list[str]:

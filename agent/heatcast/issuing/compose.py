@@ -19,6 +19,7 @@ from heatcast.forecast.reasons import reasons
 from heatcast.forecast.response import MIN_SHAPE_DAYS, response
 from heatcast.issuing.inputs import Inputs, last_month_days
 from heatcast.issuing.last_month import last_month
+from heatcast.issuing.screening import screened
 
 _METADATA = ("pump_type", "rated_kw", "floor_area_m2", "building_year")
 # Different days of the year. This leaves room for gaps, but not for a missing season.
@@ -36,6 +37,7 @@ def fit(model: Model, inputs: Inputs) -> FittedPump:
 
 def compose(model: Model, inputs: Inputs) -> message.Forecast:
     """The whole message. The same inputs always give the same one."""
+    inputs, implausible = screened(inputs, model.prior)
     fitted = fit(model, inputs)
     line = reasons(fitted)
     months = forecast_months(fitted, inputs.place.zone, _estimated(inputs))
@@ -53,8 +55,8 @@ def compose(model: Model, inputs: Inputs) -> message.Forecast:
         issued_at=iso(inputs.issued_s),
         model=model.name,
         history_days=int((inputs.past.history.covered_h > 0).sum()),
-        status=_status(inputs.past.last_reading_s, inputs.issued_s),
-        basis=_basis(inputs, fitted),
+        status=_status(inputs),
+        basis=_basis(inputs, fitted, implausible),
         reasons=message.Reasons(
             _rounded(line.base_kwh_per_day),
             _rounded(line.kwh_per_degree_day),
@@ -72,13 +74,16 @@ def compose(model: Model, inputs: Inputs) -> message.Forecast:
     )
 
 
-def _status(last_reading_s: float | None, issued_s: float) -> message.Status:
+def _status(inputs: Inputs) -> message.Status:
+    last_reading_s = (inputs.held_back or inputs.past).last_reading_s
     if last_reading_s is None:
         return "no_readings"
-    return "stale" if issued_s - last_reading_s > message.STALE_AFTER_S else "live"
+    return "stale" if inputs.issued_s - last_reading_s > message.STALE_AFTER_S else "live"
 
 
-def _basis(inputs: Inputs, fitted: FittedPump) -> message.Basis:
+def _basis(
+    inputs: Inputs, fitted: FittedPump, implausible: message.Implausible | None
+) -> message.Basis:
     last_reading_s = inputs.past.last_reading_s
     known_days = fitted.state.days.day
     days_of_year = len(np.unique(known_days % 365))
@@ -92,6 +97,8 @@ def _basis(inputs: Inputs, fitted: FittedPump) -> message.Basis:
         site_offset_c=_rounded(fitted.weather.offset_c, 1),
         outlook_days=fitted.weather.outlook_days,
         virtual_meter=inputs.virtual_meter,
+        held_back_from=iso(inputs.held_back.from_s) if inputs.held_back else None,
+        implausible=implausible,
     )
 
 

@@ -29,6 +29,14 @@ class Past:
         return replace(self, history=filled)
 
 
+@dataclass(frozen=True)
+class HeldBack:
+    """All that a forecast may know of the readings that its past leaves out."""
+
+    from_s: int
+    last_reading_s: float | None  # of all readings; it sets `status`, and nothing else
+
+
 @dataclass(frozen=True, kw_only=True)
 class Inputs:
     pump_id: str
@@ -46,6 +54,7 @@ class Inputs:
     virtual_meter: message.VirtualMeter | None = None
     last_months_forecast: message.IssuedEnergy | None = None
     known_audit: message.Audit | None = None  # spares working it out again
+    held_back: HeldBack | None = None
 
     @property
     def today(self) -> int:

@@ -13,6 +13,8 @@ from heatcast.bundles.bundle import sha256
 from heatcast.bundles.runtime import BundledModel
 from heatcast.config.schema import Config, Pump
 from heatcast.core import message
+from heatcast.core.blocks import unfinished_block
+from heatcast.core.units import parse_duration_s
 from heatcast.core.weather_message import RecordMessage, decoded
 from heatcast.files.temperatures import ClimateSource
 from heatcast.forecast.calendar import local_day, month_name
@@ -20,12 +22,14 @@ from heatcast.forecast.given_weather import daily_outlook
 from heatcast.forecast.prior import Site
 from heatcast.issuing.compose import compose
 from heatcast.issuing.estimator import Estimator
-from heatcast.issuing.inputs import Inputs, Past, last_month_days
+from heatcast.issuing.inputs import HeldBack, Inputs, Past, last_month_days
 from heatcast.issuing.last_month import audited_days
-from heatcast.issuing.past import read_past
-from heatcast.store import forecasts, outlooks
+from heatcast.issuing.past import read_finished_past, read_past
+from heatcast.issuing.screening import screened
+from heatcast.store import forecasts, outlooks, own_view
 from heatcast.store.database import Database
 from heatcast.store.installed import bundle_dir
+from heatcast.store.own_view import OwnView
 
 
 class Issuer:
@@ -38,23 +42,52 @@ class Issuer:
         self._climate_source = cache(lambda path: ClimateSource(Path(path)))
         self._recorded = lru_cache(16)(lambda saved: ClimateSource(decoded(saved, RecordMessage)))
 
-    def issue(self, pump: Pump, issued_s: float, in_hindsight: bool = False) -> message.Forecast:
-        """`in_hindsight` uses only whole hours, as readings before `issued_s` showed them."""
-        self._estimator.refresh(pump, issued_s)  # its estimates are among the inputs
-        with self._database.transaction(write=False):
-            inputs = self._read(pump, issued_s, in_hindsight)
+    def issue(
+        self, pump: Pump, issued_s: float, in_hindsight: bool = False, *, up_to_date: bool = False
+    ) -> message.Forecast:
+        """The message for the operator, which rests on finished blocks of days.
+
+        `in_hindsight` uses only whole hours, as readings before `issued_s` showed them.
+        `up_to_date` holds no readings back, and is for the householder's eyes alone.
+        """
+        inputs = self._inputs(pump, issued_s, in_hindsight, up_to_date)
         forecast = compose(self._model, inputs)
-        if forecast.last_month.audit and not inputs.known_audit:
-            self._save_audit(inputs, forecast.last_month.audit)
+        audit = forecast.last_month.audit
+        if audit and not inputs.known_audit and not forecast.basis.implausible:
+            self._save_audit(inputs, audit)
         return forecast
 
-    def _read(self, pump: Pump, issued_s: float, in_hindsight: bool) -> Inputs:
+    def refresh_own_view(self, pump: Pump, now_s: float) -> None:
+        """Store what `status` and Home Assistant show of the latest readings."""
+        if self._config.home_assistant.discovery:
+            forecast = self.issue(pump, now_s, up_to_date=True)
+            month_kwh = [month.energy_kwh.mean for month in forecast.months]
+            view = OwnView(forecast.basis.implausible, month_kwh)
+        else:
+            inputs = self._inputs(pump, now_s, in_hindsight=False, up_to_date=True)
+            view = OwnView(screened(inputs, self._model.prior)[1])
+        with suppress(sqlite3.Error):  # the daemon reports a failing store
+            own_view.write(self._database, pump.id, view)
+
+    def _inputs(self, pump: Pump, issued_s: float, in_hindsight: bool, up_to_date: bool) -> Inputs:
+        self._estimator.refresh(pump, issued_s)  # its estimates are among the inputs
+        block = unfinished_block(self._config.forecast.block, issued_s, pump.zone)
+        with self._database.transaction(write=False):
+            past = read_past(self._database, pump, issued_s, in_hindsight)
+            if block is None or up_to_date:
+                return self._around(past, pump, issued_s)
+            keep_s = parse_duration_s(self._config.storage.keep)
+            finished = read_finished_past(self._database, pump, issued_s, block, keep_s)
+            held_back = HeldBack(block.start_s, past.last_reading_s)
+            return replace(self._around(finished, pump, issued_s), held_back=held_back)
+
+    def _around(self, past: Past, pump: Pump, issued_s: float) -> Inputs:
+        """Add all the inputs that are not readings."""
         today = local_day(issued_s, pump.zone)
         last_month_day, _ = last_month_days(today)
         recorded = self._recorded(outlooks.record_for_pump(self._database, self._config, pump))
         climates = self._climate_source(pump.climate) if pump.climate else recorded
         outlook = outlooks.for_pump(self._database, self._config, pump, issued_s)
-        past = read_past(self._database, pump, issued_s, in_hindsight)
         inputs = Inputs(
             pump_id=pump.id,
             place=pump,

@@ -24,6 +24,7 @@ from heatcast.operator import feeders, schema, store, typical, views, weather_st
 from heatcast.operator.calendar import month_after
 from heatcast.operator.grid import Grid
 from heatcast.operator.numbers import NUMBERS, Numbers
+from heatcast.operator.precedence import is_retired
 from heatcast.operator.sites import FeederWeather
 
 _NAMED_IN_A_NOTE = 5  # so that a note stays about a line long
@@ -39,8 +40,10 @@ class Fleet:
         self._grid = grid
         self._now_s = now_s
         columns = [column for column in schema.pump.c if column.name != "message"]
+        retired = is_retired(schema.pump.c).label("retired")
+        rows: Sequence[Row[Any]] = connection.execute(select(*[*columns, retired])).all()
         # Sorted here, since PostgreSQL's order would depend on its locale.
-        self._pumps = sorted(connection.execute(select(*columns)).all(), key=lambda pump: pump.id)
+        self._pumps = sorted(rows, key=lambda pump: pump.id)
         self._numbers = np.frombuffer(b"".join(pump.numbers for pump in self._pumps), NUMBERS)
         self._year_kwh = self._numbers["months"]["mean_kwh"].sum(axis=1).round(2).tolist()
         self._design_cold_peak_kw = self._numbers["design_cold_peak_kw"].tolist()
@@ -81,6 +84,7 @@ class Fleet:
             feeders=sorted(self._feeders(self._members, temp_c), key=_urgency),
             stale=self._rows(sorted(stale, key=lambda index: (pumps[index].issued_s, index))),
             flagged=self._rows(sorted(flagged, key=lambda i: (-pumps[i].flagged_kwh, i))),
+            implausible=self._rows(sorted(i for i in active if pumps[i].implausible)),
             retired=self._rows([i for i, state in enumerate(self._states) if state == "retired"]),
             conflicts=[views.Conflict(*each) for each in rivals.items()],
             unwell_gateways=[_health(row) for row in unwell if row.id in gateways],
@@ -141,7 +145,7 @@ class Fleet:
         return found, unknown
 
     def _state(self, pump: Row[Any]) -> views.State:
-        if pump.retired_s is not None and pump.reading_s <= pump.retired_s:
+        if pump.retired:
             return "retired"
         if pump.source == "meter":
             return "meter_data" if pump.reading_s else "no_readings"
@@ -152,7 +156,7 @@ class Fleet:
         if not active:
             return []
         # A pump without readings is the model's own guess, and says nothing of this fleet.
-        read = [index for index in active if self._pumps[index].reading_s]
+        read = [i for i in active if self._pumps[i].reading_s and not self._pumps[i].implausible]
         usual = self._numbers[:0]
         if self._unreported:
             usual = typical.typical_pump(typical.sample(self._numbers, read or active))
@@ -204,6 +208,7 @@ class Fleet:
             design_cold_peak_kw=self._design_cold_peak_kw[index],
             flagged_month=None if pump.flagged_kwh is None else month_after(pump.first_month, -1),
             excess_kwh=pump.flagged_kwh,
+            implausible=pump.implausible,
         )
 
     def _past(self, pump_id: str) -> list[views.PastMonth]:

@@ -23,6 +23,11 @@ def as_table(report: Report) -> str:
             f"{p.pump_id}: {p.excess_kwh:,.0f} kWh too much in {p.flagged_month}"
             for p in report.flagged
         ],
+        "Pumps with implausible readings, forecast without them": [
+            f"{p.pump_id}: {wording.IMPLAUSIBLE[p.implausible]}"
+            for p in report.implausible
+            if p.implausible
+        ],
         "Stale pumps, still counted": [
             f"{p.pump_id}: {wording.STATES[p.state]}, last forecast {p.issued_at}"
             for p in report.stale

@@ -23,8 +23,12 @@ def _to_version_2(connection: Connection) -> None:
         metadata.tables[name].create(connection)
 
 
+def _to_version_3(connection: Connection) -> None:
+    add_column(connection, pump.c.implausible)
+
+
 # The first step leads from version 1 to version 2, and so on.
-STEPS: list[Callable[[Connection], None]] = [_to_version_2]
+STEPS: list[Callable[[Connection], None]] = [_to_version_2, _to_version_3]
 
 
 def newest_version() -> int:

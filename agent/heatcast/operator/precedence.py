@@ -1,9 +1,10 @@
-"""Which of two rows with the same key the collector's database keeps."""
+"""Which of two rows with the same key the collector's database keeps, and which still count."""
 
 from typing import Any
 
 from sqlalchemy import ColumnElement, Table, Tuple, and_, case, or_, tuple_
 
+from heatcast.core.blocks import LONGEST_BLOCK_S
 from heatcast.core.message import STALE_AFTER_S
 from heatcast.operator.schema import NO_GATEWAY, claim, first_forecast, past_month, pump
 
@@ -28,12 +29,32 @@ def replaces(table: Table, new: Row, now_s: int) -> Condition | None:
     return new.issued_s > old.issued_s if table is claim else None
 
 
+def is_retired(row: Row) -> Condition:
+    """Retired, and without a reading since.
+
+    A message holds its latest readings back, but `live` vouches for one in the days before it.
+    """
+    vouched = and_(row.status == "live", row.issued_s - STALE_AFTER_S > row.retired_s)
+    return and_(row.retired_s.is_not(None), row.reading_s <= row.retired_s, ~vouched)
+
+
 def _outranks(gateway: Row, meter: Row, now_s: int) -> Condition:
-    """A silent gateway never does. One whose sensors have stopped does if it saw the later data."""
+    """A silent gateway never does. Another does if it is current, or rests on the later data.
+
+    A live gateway is not current until its first block has finished, nor with implausible readings.
+    """
+    current_s = gateway.issued_s - LONGEST_BLOCK_S - STALE_AFTER_S
     return and_(
         gateway.issued_s >= now_s - STALE_AFTER_S,
-        or_(gateway.status == "live", gateway.reading_s >= meter.reading_s),
+        or_(
+            and_(gateway.status == "live", _sound_reading_s(gateway) >= current_s),
+            _sound_reading_s(gateway) >= _sound_reading_s(meter),
+        ),
     )
+
+
+def _sound_reading_s(row: Row) -> ColumnElement[int]:
+    return case((row.implausible.is_(None), row.reading_s), else_=0)
 
 
 def _fullness(row: Row) -> Tuple:

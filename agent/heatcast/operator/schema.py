@@ -45,6 +45,7 @@ pump = Table(
     _required("numbers", LargeBinary),  # one numbers.NUMBERS, derived from the message
     _required("message", LargeBinary),
     _required("source", Text, server_default="gateway"),  # or "meter", from `heatcast batch`
+    Column("implausible", Text),  # too_low or too_high, while its latest readings are
 )
 
 # The first forecast that was issued in each month.

@@ -8,13 +8,13 @@ from itertools import islice
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, Insert, Table, bindparam, func, or_, select, tuple_
+from sqlalchemy import Connection, Insert, Table, bindparam, func, select, tuple_
 from sqlalchemy.dialects import postgresql, sqlite
 
 from heatcast.core.errors import HeatcastError
 from heatcast.operator.database import FleetDatabase
 from heatcast.operator.inbox import Item, Received, SetAside
-from heatcast.operator.precedence import replaces
+from heatcast.operator.precedence import is_retired, replaces
 from heatcast.operator.schema import (
     NO_GATEWAY,
     claim,
@@ -100,6 +100,7 @@ def _forecast_rows(received: Received) -> Iterator[tuple[Table, dict[str, Any]]]
         yield claim, sender | {"pump": forecast.pump_id}
 
     issue = sender | {"sequence": forecast.sequence}
+    implausible = forecast.basis.implausible
     latest = {
         "id": forecast.pump_id,
         "source": "gateway" if from_gateway else "meter",
@@ -107,6 +108,7 @@ def _forecast_rows(received: Received) -> Iterator[tuple[Table, dict[str, Any]]]
         "status": forecast.status,
         "first_month": month,
         "flagged_kwh": last.audit.excess_kwh if last.audit and last.audit.flagged else None,
+        "implausible": implausible.reads if implausible and implausible.ongoing else None,
         "reading_s": received.reading_s,
         "numbers": received.numbers,
         "message": received.payload,
@@ -145,7 +147,7 @@ def rival_claims(connection: Connection) -> dict[str, list[str]]:
         claim.c.pump.in_(shared),
         claim.c.gateway_id != pump.c.gateway_id,
         claim.c.issued_s >= pump.c.issued_s - CLAIM_LASTS_S,
-        or_(pump.c.retired_s.is_(None), pump.c.reading_s > pump.c.retired_s),
+        ~is_retired(pump.c),
     )
     found: dict[str, list[str]] = {}
     for pump_id, own, rival in connection.execute(rivals):

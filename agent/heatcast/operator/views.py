@@ -129,6 +129,7 @@ class PumpRow(Struct):
     design_cold_peak_kw: float
     flagged_month: str | None
     excess_kwh: float | None
+    implausible: Literal["too_low", "too_high"] | None
 
 
 class Conflict(Struct):
@@ -150,6 +151,7 @@ class Report(Struct):
     feeders: list[Feeder]
     stale: list[PumpRow]
     flagged: list[PumpRow]
+    implausible: list[PumpRow]
     retired: list[PumpRow]
     conflicts: list[Conflict]
     unwell_gateways: list[Health]

@@ -16,6 +16,7 @@ STATES = {
     "no_readings": "no readings yet",
     "retired": "retired",
 }
+IMPLAUSIBLE = {"too_low": "reads far too little", "too_high": "reads far too much"}
 
 
 def day(time: datetime) -> str:

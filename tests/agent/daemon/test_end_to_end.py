@@ -76,6 +76,7 @@ def test_a_healthy_run_logs_no_warning_and_a_restart_owes_nothing(broker, new_ga
     broker.publish("w", "1000")
     live = broker.wait_for(FORECAST_TOPIC, lambda found: found["status"] == "live")
     gateway.stop()
+    assert live["basis"]["held_back_from"] is not None
     assert (live["sequence"], live["gateway_id"]) == (2, first["gateway_id"])
     assert all(" INFO " in line for line in gateway.log().splitlines())
 

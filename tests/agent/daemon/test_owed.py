@@ -1,7 +1,7 @@
 import pytest
 
 from heatcast.config.schema import Pump
-from heatcast.daemon.owed import is_owed
+from heatcast.daemon.owed import Unfinished, is_owed
 from heatcast.store.forecasts import LastIssue
 from support import at
 from support.gateway import PUMP
@@ -25,3 +25,18 @@ LAST = LastIssue(sequence=5, issued_s=at("2026-01-31 20:00"), status="live", hou
 )
 def test_what_is_owed(last, hours_added, now, owed):
     assert is_owed(Pump(**PUMP), last, hours_added, 6 * 3600, at(now), trust_clock=False) == owed
+
+
+@pytest.mark.parametrize(
+    ("last", "hours_added", "held_back", "now", "owed"),
+    [
+        (LAST, 1003, 0, "2026-01-31 23:14", False),  # the block's last readings may still come
+        (LAST, 1003, 0, "2026-01-31 23:15", True),
+        (LAST._replace(issued_s=at("2026-02-05"), hours_added=9), 109, 100, "2026-02-05 01", False),
+        (LAST._replace(issued_s=at("2026-02-05"), hours_added=9), 909, 100, "2026-02-05 01", True),
+        (LAST._replace(issued_s=at("2026-02-05"), status="stale"), 1001, 1, "2026-02-05 01", True),
+    ],
+)
+def test_the_unfinished_block_is_no_news(last, hours_added, held_back, now, owed):
+    block = Unfinished(at("2026-01-31 23:00"), held_back)
+    assert is_owed(Pump(**PUMP), last, hours_added, 6 * 3600, at(now), False, block) == owed

@@ -10,7 +10,7 @@ def load(gateway, path, *columns, options=()):
 
 def assert_forecasts_like_its_past(gateway, at, daily_kwh):
     forecast = gateway.forecast(at)
-    assert forecast["status"] == "live"
+    assert (forecast["status"], forecast["basis"]["implausible"]) == ("live", None)
     assert sum(m["energy_kwh"]["mean"] for m in forecast["months"]) / 365 == approx(
         daily_kwh, rel=0.5
     )

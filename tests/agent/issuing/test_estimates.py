@@ -11,7 +11,7 @@ from heatcast.issuing import compose
 from heatcast.store import estimates
 from heatcast_trainer.virtual_meter.hour_files import open_hour_files
 from support import ROOT, T0, at, eventually
-from support.gateway import ENERGY, FORECAST_TOPIC, column
+from support.gateway import ENERGY, FORECAST_TOPIC, NO_DELAY, column
 from support.trainer import CHANNEL_SOURCES, as_messages, as_payload, read_csv, trainer
 
 SCALE_KW = 11
@@ -79,7 +79,10 @@ def status(gateway):
 
 def test_estimates_are_told_apart_and_widen_the_range(meter, rows, new_gateway, monkeypatch):
     gateway = new_gateway(
-        *CHANNEL_SOURCES, meter=meter() | {"device_id": "new"}, pump={"timezone": "UTC"}
+        *CHANNEL_SOURCES,
+        meter=meter() | {"device_id": "new"},
+        pump={"timezone": "UTC"},
+        forecast=NO_DELAY,
     )
     hours = gateway.replay(*as_messages(rows))
     forecast = gateway.forecast(MAY_5)
@@ -100,11 +103,23 @@ def test_estimates_are_told_apart_and_widen_the_range(meter, rows, new_gateway, 
 
 def test_a_forecast_uses_no_later_estimate(meter, rows, new_gateway):
     early, whole = (
-        new_gateway(*CHANNEL_SOURCES, meter=meter(), top='gateway_id = "g"') for _ in "12"
+        new_gateway(*CHANNEL_SOURCES, meter=meter(), top='gateway_id = "g"', forecast=NO_DELAY)
+        for _ in "12"
     )
     early.replay(*as_messages(row for row in rows if row["timedate"] < "2025-05-02"))
     whole.replay(*as_messages(rows))
     assert early.forecast("2025-05-02T00:00Z") == whole.forecast("2025-05-02T00:00Z")
+
+
+def test_estimates_of_the_unfinished_block_are_held_back(meter, rows, new_gateway):
+    early, whole = (
+        new_gateway(*CHANNEL_SOURCES, meter=meter(), top='gateway_id = "g"') for _ in "12"
+    )
+    early.replay(*as_messages(row for row in rows if row["timedate"] < "2025-05-03"))
+    whole.replay(*as_messages(rows))
+    forecast = whole.forecast(MAY_5)
+    assert forecast == early.forecast(MAY_5)
+    assert forecast["months"][0]["estimated_kwh"] == 0 < forecast["last_month"]["estimated_kwh"]
 
 
 def test_late_readings_and_a_new_scale_renew_the_estimates(meter, rows, new_gateway):

@@ -9,7 +9,7 @@ from heatcast.core.message import Forecast, json_schema
 from heatcast.demo.simulator import House, simulate
 from heatcast.store import forecasts
 from support import ROOT, T0, at
-from support.gateway import COUNTER, ENERGY, OUTDOOR, POWER, STAMPED
+from support.gateway import COUNTER, ENERGY, NO_DELAY, OUTDOOR, POWER, STAMPED
 
 SCHEMA = json.loads((ROOT / "docs" / "forecast.schema.json").read_text())
 RUN = simulate(House(47.4, 8.6), int(T0 - 40 * 86400), 45 * 24, seed=0)
@@ -40,7 +40,7 @@ def test_the_published_schema_is_current():
 
 
 def test_the_message(new_gateway):
-    gateway = new_gateway(ENERGY, OUTDOOR | STAMPED, pump={"feeder": "T12-3"})
+    gateway = new_gateway(ENERGY, OUTDOOR | STAMPED, pump={"feeder": "T12-3"}, forecast=NO_DELAY)
     gateway.replay(*winter())
     text = gateway.cli("forecast", "--json", "--at", "2026-01-12T00:00:00Z")
     forecast = json.loads(text)
@@ -67,7 +67,7 @@ def test_the_message(new_gateway):
 
 
 def test_a_gap_in_this_month_is_estimated(new_gateway):
-    whole, gapped = (new_gateway(ENERGY, OUTDOOR | STAMPED) for _ in range(2))
+    whole, gapped = (new_gateway(ENERGY, OUTDOOR | STAMPED, forecast=NO_DELAY) for _ in range(2))
     whole.replay(*winter())
     gapped.replay(
         *(m for m in winter() if not (m[1] == "e" and -9 < (m[2]["ts"] - T0) / 86400 < -2))
@@ -83,7 +83,9 @@ def test_a_gap_in_this_month_is_estimated(new_gateway):
 def test_readings_after_the_issue_time_change_nothing(new_gateway, source):
     found = []
     for options in ({}, {"later_factor": 2}, {"until_s": 0}):
-        gateway = new_gateway(source | {"topic": "e"}, OUTDOOR | STAMPED, top='gateway_id = "g"')
+        gateway = new_gateway(
+            source | {"topic": "e"}, OUTDOOR | STAMPED, top='gateway_id = "g"', forecast=NO_DELAY
+        )
         gateway.replay(*winter(source["signal"], **options))
         found.append(gateway.forecast("2026-01-12T00:00:00Z"))
     assert found[0] == found[1] == found[2]

@@ -15,7 +15,7 @@ from heatcast.operator import schema
 from heatcast.operator.database import FleetDatabase
 from support import T0
 from support.fleet import NOW_S, deliver, heatcast, real_forecast, report
-from support.gateway import ENERGY, OUTDOOR, STAMPED
+from support.gateway import ENERGY, NO_DELAY, OUTDOOR, STAMPED
 
 DAY_S = 86400
 RUN = simulate(House(47.4, 8.6), int(T0 - 80 * DAY_S), 85 * 24, seed=0)
@@ -70,7 +70,9 @@ def stored(db):
 
 
 def test_the_figures_are_a_gateways(new_gateway, folder, file_db):
-    gateway = new_gateway(ENERGY, OUTDOOR | STAMPED, pump={"feeder": "T1", "design_temp_c": -15})
+    gateway = new_gateway(
+        ENERGY, OUTDOOR | STAMPED, pump={"feeder": "T1", "design_temp_c": -15}, forecast=NO_DELAY
+    )
     gateway.replay(
         *(
             (5e5, topic, {"ts": start_s, "v": value})
@@ -192,20 +194,31 @@ def test_running_again_replaces_even_later_forecasts(folder, db):
 
 @pytest.mark.parametrize("gateway_first", [True, False])
 def test_only_a_live_gateway_outranks_meter_data(folder, db, gateway_first):
+    def live(pump_id, **basis):
+        message = real_forecast(pump_id, at_s=NOW_S - DAY_S)
+        return message | {"basis": message["basis"] | basis}
+
+    wrong = {"days": 9, "reads": "too_low", "ongoing": True}
     sent = [
-        real_forecast("live", at_s=NOW_S - DAY_S),
+        live("live", last_reading_at=iso(NOW_S - 11 * DAY_S)),  # it holds ten days back
+        live("new", last_reading_at=None),
+        live("back-after-a-year", last_reading_at=iso(NOW_S - 365 * DAY_S)),
+        live("wrong-unit", last_reading_at=iso(NOW_S - DAY_S), implausible=wrong),
         real_forecast("silent", at_s=NOW_S - 4 * DAY_S),
         real_forecast("no-sensors", status="no_readings"),
         real_forecast("no-data-at-all", status="no_readings"),
     ]
     hours = [(NOW_S // 3600 * 3600 - 3600 * back, 1, 5) for back in range(1, 200)]
     ids = [each["pump_id"] for each in sent]
-    write(folder, ids, "".join(rows(each, hours=hours) for each in ids[:3]))
+    write(folder, ids, "".join(rows(each, hours=hours) for each in ids[:-1]))
     steps = [lambda: deliver(db, *sent), lambda: batch(folder, db, at_s=NOW_S)]
     for step in steps if gateway_first else reversed(steps):
         step()
     assert {row.id: row.source for row in read(db, schema.pump)} == {
         "live": "gateway",
+        "new": "meter",
+        "back-after-a-year": "meter",
+        "wrong-unit": "meter",
         "silent": "meter",
         "no-sensors": "meter",
         "no-data-at-all": "gateway",

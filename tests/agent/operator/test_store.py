@@ -170,6 +170,21 @@ def test_a_silent_pump_counts_until_it_is_retired_and_again_once_it_speaks(db):
     assert state() == (2, {1800}, [])
 
 
+def test_a_retired_pump_returns_though_its_readings_are_held_back(db):
+    def states_after(days_ago):
+        message = forecast("a", at_s=NOW_S - days_ago * DAY_S)
+        message["basis"]["last_reading_at"] = iso(NOW_S - 9 * DAY_S)
+        deliver(db, message)
+        found = report(db)
+        return [pump["state"] for pump in found["stale"] + found["retired"]]
+
+    states_after(days_ago=5)
+    with FleetDatabase(db) as database:
+        store.retire(database, ["a"], NOW_S - 4 * DAY_S)
+    assert states_after(days_ago=2) == ["retired"]  # `live` may rest on readings from before
+    assert states_after(days_ago=0) == []
+
+
 def test_a_gateways_latest_health_is_kept(db):
     offline = {"schema": 1, "gateway_id": "gw-1", "online": False}
     deliver(db, forecast("a"), (health_topic("gw-1"), offline))

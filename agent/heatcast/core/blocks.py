@@ -1,0 +1,39 @@
+"""Blocks of local days. A forecast message rests only on those that have finished."""
+
+from datetime import date, datetime, time, timedelta
+from typing import Literal, NamedTuple
+from zoneinfo import ZoneInfo
+
+from heatcast.core.aggregates import hour_of
+
+BlockLength = Literal["week", "day", "none"]
+
+# A month's last block takes the days that are left over, so that none is shorter than a week.
+_FIRST_DAYS = (1, 8, 15, 22)
+LONGEST_BLOCK_S = 10 * 86400 + 3600  # the 22nd to the 31st, when the clocks go back
+
+
+class Block(NamedTuple):
+    """Its edges are whole UTC hours, as stored hours' are: at midnight, or just before it."""
+
+    start_s: int
+    end_s: int
+
+
+def unfinished_block(length: BlockLength, now_s: float, zone: ZoneInfo) -> Block | None:
+    """The block that holds this time, or None if nothing is held back."""
+    if length == "none":
+        return None
+    today = datetime.fromtimestamp(now_s, zone).date()
+    first, end = (today, today + timedelta(days=1)) if length == "day" else _week_around(today)
+    return Block(_midnight_s(first, zone), _midnight_s(end, zone))
+
+
+def _week_around(today: date) -> tuple[date, date]:
+    next_month = (today.replace(day=1) + timedelta(days=31)).replace(day=1)
+    edges = [*(today.replace(day=day) for day in _FIRST_DAYS), next_month]
+    return max(day for day in edges if day <= today), min(day for day in edges if day > today)
+
+
+def _midnight_s(day: date, zone: ZoneInfo) -> int:
+    return hour_of(datetime.combine(day, time(), zone).timestamp())
