@@ -6,6 +6,14 @@ from support.power_cuts import cut_power
 from support.power_cuts.scenarios import SCENARIOS
 
 CUTS = 100
+# By scenario: words of the failure that syncing is there to prevent.
+LOSSES = {
+    "Readings": "in hour",
+    "Outbox": "a sequence number would come again",
+    "Collecting": "are lost",
+    "ModelSwap": "a swap is undone",
+    "Salvage": "a later save is lost",
+}
 
 pytestmark = [pytest.mark.usefixtures("strace"), pytest.mark.parametrize("scenario", SCENARIOS)]
 
@@ -16,4 +24,4 @@ def test_a_power_cut_breaks_no_promise(scenario):
 
 def test_the_same_cuts_break_promises_without_syncing(scenario):
     outcomes = cut_power(scenario(), CUTS, syncing=False)
-    assert any("AssertionError" in broken for broken in outcomes if broken)
+    assert any(LOSSES[scenario.__name__] in broken for broken in outcomes if broken)

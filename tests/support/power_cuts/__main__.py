@@ -1,5 +1,6 @@
 """The process that is traced: SCENARIO FOLDER syncing|not-syncing."""
 
+import logging
 import os
 import sqlite3
 import sys
@@ -26,6 +27,7 @@ def turn_syncing_off():
     os.fsync = lambda _: None
 
 
+logging.disable()
 name, folder, mode = sys.argv[1:]
 if mode == "not-syncing":
     turn_syncing_off()

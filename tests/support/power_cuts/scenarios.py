@@ -251,7 +251,7 @@ class ModelSwap(Scenario):
         from heatcast.bundles import bundle
 
         found, swaps = installed.read_installed(self.config), len(noted(notes, "swapped"))
-        assert (found.active, found.highest) in self.STATES[swaps : swaps + 2], found
+        assert (found.active, found.highest) in self.STATES[swaps : swaps + 2], "a swap is undone"
         for version in {found.active, found.previous}:
             bundle.read_bundle(installed.bundle_dir(self.config, version), bundle.Manifest)
 
@@ -269,15 +269,16 @@ class Salvage(Scenario):
 
     def run(self, folder):
         with salvage.open_or_salvage(folder / "state", ["p1"], T0, known_damaged=True) as database:
-            with database.transaction(sync=True):
-                database.set_value("after the salvage", b"1")
-            note("saved", None)
+            for number in range(8):
+                with database.transaction(sync=True):
+                    database.set_value(f"later {number}", b"1")
+                note("saved", f"later {number}")
 
     def restart(self, folder, notes, _rng):
         with salvage.open_or_salvage(folder / "state", ["p1"], T0) as database:
             assert database.query("PRAGMA integrity_check") == [("ok",)]
             assert database.query("SELECT sum(energy_kwh) FROM hour") == [(20,)], "hours are lost"
-            assert database.value("after the salvage") or not notes, "a later save is lost"
+            assert all(map(database.value, noted(notes, "saved"))), "a later save is lost"
 
 
 SCENARIOS = (Readings, Outbox, Collecting, ModelSwap, Salvage)
