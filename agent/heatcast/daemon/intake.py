@@ -10,6 +10,7 @@ from collections.abc import Callable
 from paho.mqtt.client import Client, MQTTMessage
 
 from heatcast.core.timestamps import Clock
+from heatcast.ingest.clock import SETTING_S, STEP_S
 from heatcast.ingest.decode import EARLIEST_REAL_TIME_S
 from heatcast.ingest.pipeline import Pipeline
 
@@ -19,8 +20,6 @@ SAVE_EVERY_S = 58  # a crash costs at most this; saving more often wears the SD 
 _ACKNOWLEDGE_WITHIN_S = 2  # QoS 1 readings are saved sooner, since the broker waits for them
 _FIRST_SAVES_S = 60  # an installer is watching
 _RETRY_S = 5  # after a failed save, so that each message does not try again
-_CLOCK_PATIENCE_S = 600  # time for the network and a time server to come up after a boot
-_CLOCK_STEP_S = 60  # a larger change between the two clocks means that the time was set
 _PRUNE_EVERY_S = 3600  # hours age no faster
 _COUNT_HOURS_EVERY_MESSAGES = 500  # counting visits every changed stream
 # Readings with scattered times each open an hour in memory. These bound how many.
@@ -62,10 +61,24 @@ class Intake:
             if (offset_s := self._withheld_offset_s) is None:
                 return False
             step_s = abs(self._clock() - self._monotonic() - offset_s)
-            if self._clock_may_be_unset() and step_s < _CLOCK_STEP_S:
+            if self._clock_may_be_unset() and step_s < STEP_S:
                 return False
             self._withheld_offset_s = None
             return True
+
+    def believes_clock(self) -> bool:
+        """Whether the wall clock shows the time by which readings are booked."""
+        with self._lock:
+            self._pipeline.clock.tell(self._clock(), self._monotonic())
+            return not self._pipeline.clock.error_s
+
+    @property
+    def clock_problem(self) -> str:
+        """What to tell the user while the wall clock is not believed."""
+        if not (error_s := self._pipeline.clock.error_s):
+            return ""
+        wrong = "has stepped ahead" if error_s > 0 else "is behind"
+        return f"The gateway's clock {wrong}, so forecasts wait. Check its time server."
 
     def on_outlook(self, message: MQTTMessage) -> None:
         with self._lock:
@@ -76,7 +89,7 @@ class Intake:
 
     def on_broker_lost(self) -> None:
         with self._lock:
-            self._pipeline.lost_broker(self._clock())
+            self._pipeline.lost_broker(self._clock(), self._monotonic())
 
     def tick(self) -> None:
         """Save if it is time to."""
@@ -99,7 +112,9 @@ class Intake:
         self.messages += 1
         try:
             payload = bytes(message.payload)
-            early = self._pipeline.handle(message.topic, payload, self._clock(), message.retain)
+            early = self._pipeline.handle(
+                message.topic, payload, self._clock(), message.retain, self._monotonic()
+            )
         except Exception as error:  # paho's thread would end, and every pump with it
             if self._monotonic() - self._complained_s > 3600:
                 self._complained_s = self._monotonic()
@@ -113,16 +128,17 @@ class Intake:
     def _clock_may_be_unset(self) -> bool:
         """A gateway without a clock battery needs a while to learn the time."""
         return (
-            self._monotonic() - self._started_s < _CLOCK_PATIENCE_S
-            or self._clock() < EARLIEST_REAL_TIME_S
+            self._monotonic() - self._started_s < SETTING_S or self._clock() < EARLIEST_REAL_TIME_S
         )
 
     def _save(self, everything: bool) -> None:
         now_s = self._monotonic()
         try:
-            self._pipeline.save(self._clock(), everything, sync=bool(self._unacknowledged))
+            self._pipeline.save(
+                self._clock(), everything, sync=bool(self._unacknowledged), monotonic_s=now_s
+            )
             if now_s - self._pruned_s > _PRUNE_EVERY_S:
-                self._pipeline.prune()
+                self._pipeline.prune(spare_s=self._pipeline.clock.unproven_s)
                 self._pruned_s = now_s
         except sqlite3.Error as error:
             if not self.problem:

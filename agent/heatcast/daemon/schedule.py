@@ -18,7 +18,6 @@ from heatcast.daemon.owed import NEWS_AFTER_S, is_owed, unfinished
 from heatcast.daemon.runner import Runner
 from heatcast.daemon.updates import Updates
 from heatcast.daemon.weather import WeatherWatch
-from heatcast.ingest.recorder import TRUST_CLOCK_AFTER_S
 from heatcast.issuing.job import Answer, Job
 from heatcast.store import forecasts
 from heatcast.store.database import Database
@@ -44,12 +43,12 @@ class Schedule:
     clock: Clock
     before: Callable[[], None]  # saves the latest readings, so that a forecast sees them
     monotonic: Clock = time.monotonic
+    believes_clock: Callable[[], bool] = lambda: True
 
     def __post_init__(self) -> None:
         self._every_s = parse_duration_s(self.config.forecast.every)
         self.problems: dict[str, str] = {}  # by pump id; "" for all
         self._retry_s: dict[str, float] = {}
-        self._clock_sound_s = self.monotonic()
         self.runs = 0
         self._runner = Runner()
         self.updates = Updates(self.config, self._runner)
@@ -85,6 +84,8 @@ class Schedule:
         if self.monotonic() < self._retry_s.get("", 0):
             return
         try:
+            if not self.believes_clock():
+                return
             new_model = self.updates.try_waiting(self.clock(), self.monotonic())
             self.weather.fetch_if_due(self.clock(), self.monotonic())
             if pump_ids := self._owed(0 if new_model else self._every_s):
@@ -100,9 +101,6 @@ class Schedule:
         monotonic_s = self.monotonic()
         last = forecasts.last_issues(self.database)
         added = forecasts.hours_added(self.database)
-        if all(issue.issued_s <= now_s for issue in last.values()):
-            self._clock_sound_s = monotonic_s
-        trust_clock = monotonic_s - self._clock_sound_s > TRUST_CLOCK_AFTER_S
         soon_s = dict.fromkeys(self.weather.changed_pumps(now_s), min(every_s, NEWS_AFTER_S))
         return [
             pump.id
@@ -114,8 +112,8 @@ class Schedule:
                 added.get(pump.id, 0),
                 soon_s.get(pump.id, every_s),
                 now_s,
-                trust_clock,
-                unfinished(self.database, self.config, pump, now_s),
+                trust_clock=True,  # nothing is asked while the clock is doubted
+                block=unfinished(self.database, self.config, pump, now_s),
             )
         ]
 

@@ -49,7 +49,9 @@ class Daemon:
         self._started_s = self._monotonic()
         pipeline = Pipeline(config, database)
         self.intake = Intake(pipeline, clock, monotonic)
-        self.schedule = Schedule(config, database, clock, self.intake.save, monotonic)
+        self.schedule = Schedule(
+            config, database, clock, self.intake.save, monotonic, self.intake.believes_clock
+        )
 
         outlooks = {config.forecast.outlook_from: sorted(pipeline.outlook_topics)}
         self.broker = self._broker_link(pipeline.sensor_topics + outlooks.get("broker", []))
@@ -136,6 +138,7 @@ class Daemon:
             Problem("broker_down", "critical", _problem_of(self.broker)),
             Problem("uplink_down", "warning", _problem_of(self.uplink)),
             Problem("store_failing", "critical", self.intake.problem),
+            Problem("clock_doubted", "warning", self.intake.clock_problem),
             Problem("publish_refused", "critical", self.sender.problem),
             Problem("update_refused", "warning", self.schedule.updates.problem),
             Problem("weather_failed", "warning", self.schedule.weather.problem),

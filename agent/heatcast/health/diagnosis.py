@@ -17,9 +17,11 @@ from heatcast.store.combine import NO_POWER_KW
 from heatcast.store.streams import Tally
 
 OK, NEVER_SEEN, STALE, REJECTED = "ok", "never seen", "stale", "rejected"
+STALLS = "stalls"
 
 _CHANNEL_SILENCE_S = 6 * 3600  # a temperature may be sent only when it changes
 _FAILING_AFTER_S = 600  # two reports of a device that sends every five minutes
+_STALL_MEMORY_S = 2 * 86400  # a sensor that stalls for a day at a time stays reported
 _CLEARLY_RUNS_KW = 0.3  # more than standby; a rule of thumb
 _UNITS = {units.POWER: "kW", units.COUNTER: "kWh", units.ENERGY: "kWh"}
 _CURES: dict[str, str] = {
@@ -117,7 +119,7 @@ def _report(stream: Stream, tally: Tally, now_s: float, presets_dir: str | None)
     age_s = max(round(now_s - tally.accepted_s), 0) if tally.accepted else None
     has_cure = stream.preset is not None and _is_electric(stream.signal)
     cure = load_presets(presets_dir)[stream.preset or ""].cure if has_cure else ""
-    state, advice = _verdict(stream, tally, age_s, cure)
+    state, advice = _verdict(stream, tally, now_s, age_s, cure)
     return SignalReport(
         signal=stream.signal,
         source=stream.label,
@@ -132,7 +134,14 @@ def _report(stream: Stream, tally: Tally, now_s: float, presets_dir: str | None)
     )
 
 
-def _verdict(stream: Stream, tally: Tally, age_s: int | None, preset_cure: str) -> tuple[str, str]:
+def _verdict(
+    stream: Stream, tally: Tally, now_s: float, age_s: int | None, preset_cure: str
+) -> tuple[str, str]:
+    if (
+        tally.problem.startswith(Reason.CLOCK)
+        and tally.problem_s - _FAILING_AFTER_S < now_s < tally.accepted_s
+    ):
+        return REJECTED, f"{tally.problem}. {_CURES[Reason.CLOCK]}"
     # One bad payload between good ones is counted, but is nothing to cure.
     if tally.problem and tally.problem_s - tally.accepted_s > _FAILING_AFTER_S:
         reason = tally.problem.partition(":")[0]
@@ -143,6 +152,9 @@ def _verdict(stream: Stream, tally: Tally, age_s: int | None, preset_cure: str) 
     if age_s is None:
         return NEVER_SEEN, f"Check the topic, its letter case, and the access rules. {preset_cure}"
     silence_s = MAX_HOLD_S if _is_electric(stream.signal) else _CHANNEL_SILENCE_S
-    if age_s > max(stream.hold_s or 0, 2 * stream.interval_s, silence_s):
+    limit_s = max(stream.hold_s or 0, 2 * stream.interval_s, silence_s)
+    if age_s > limit_s and now_s > tally.idle_until_s:
         return STALE, "It used to report. Check the device's power and network."
+    if 0 <= now_s - tally.stalled_s < _STALL_MEMORY_S:
+        return STALLS, "It repeats one value for hours; add a second outdoor_temp source."
     return OK, ""

@@ -8,15 +8,19 @@ that do not fit form a rival line, which ends in one of three ways:
 - the rival fits an earlier accepted sample and outlasts those in between, which are dropped;
 - the rival fits nowhere, but keeps counting: the counter was reset, and the rival takes over.
 
+A sample that fits only in a unit a thousand times larger or smaller is taken in that unit. A rise
+that the pump's own history rules out is left as a gap.
+
 The thresholds are rules of thumb, not fits. tests/agent/ingest holds the faults that they settle.
 """
 
 import math
-from itertools import pairwise
+from itertools import pairwise, product
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from heatcast.core.aggregates import Mark, Span, length_marks
+from heatcast.ingest.pace import Pace
 
 Sample = tuple[float, float]  # (time_s, kWh)
 
@@ -32,6 +36,10 @@ _COARSE_STEP_KWH = 0.05  # a counter with larger steps may stand still while a l
 _LEAP_PACE = 4
 _LEAP_FROM_ZERO_KWH = 2
 _LEAP_SHARE_OF_MAX = 0.3
+_UNIT_FACTORS = (1000, 0.001)  # between Wh and kWh
+_SAME_COUNT = 0.1  # a new unit must lead to within this share of the old count
+_FAR_ABOVE = 100  # times the old count: nearer to another unit than to the same
+_ROUNDING_KWH = 1e-6
 
 
 class CounterState(Struct, array_like=True, tag="c"):
@@ -43,9 +51,12 @@ class CounterState(Struct, array_like=True, tag="c"):
     misfits: int = 0  # samples in a row that could follow nothing
     finest_step_kwh: float = 0.0
     last_kw: float = 0.0
+    pace: Pace = field(default_factory=Pace)
+    scale: float = 1.0  # from the unit that the counter has changed to
 
     def add(self, time_s: float, kwh: float, max_kw: float) -> list[Span]:
         """Take a sample, and return the energy that is now beyond revision."""
+        kwh = self._in_its_unit(time_s, kwh, max_kw)
         sample = (time_s, kwh)
         if (
             not self.accepted
@@ -84,13 +95,54 @@ class CounterState(Struct, array_like=True, tag="c"):
         self.rival = []
         return spans + self._book(len(self.accepted) - 1, max_kw)
 
+    def _in_its_unit(self, time_s: float, reading: float, max_kw: float) -> float:
+        """The reading in kWh, following a change of unit if only that continues the count."""
+        kwh = _scaled(reading, self.scale)
+        if not self.accepted:
+            return kwh
+        # After a long silence, even a thousand times the count can follow.
+        last = self.accepted[-1]
+        if _can_follow(last, (time_s, kwh), max_kw) and kwh < _FAR_ABOVE * last[1]:
+            return kwh
+        if factor := self._unit_factor(time_s, reading, max_kw):
+            self.scale *= factor
+        elif self.scale > 1 and self.rival and self._outruns_rival(time_s, kwh, max_kw):
+            self.scale = 1.0  # it was a reset that landed on a thousandth of the count by chance
+        return _scaled(reading, self.scale)
+
+    def _outruns_rival(self, time_s: float, kwh: float, max_kw: float) -> bool:
+        return kwh > self.rival[-1][1] and not _can_follow(self.rival[-1], (time_s, kwh), max_kw)
+
+    def _unit_factor(self, time_s: float, reading: float, max_kw: float) -> float | None:
+        """The change of unit, if any, by which the reading continues one of the lines."""
+        first_kwh = _scaled(reading, self.scale)
+        # A rival that has counted up from near 0 is a reset, though it may pass any value.
+        if self.rival and _can_follow(self.rival[-1], (time_s, first_kwh), max_kw):
+            first_kwh = self.rival[0][1]
+        for last, factor in product(self.accepted[-1:] + self.rival[-1:], _UNIT_FACTORS):
+            same_count = abs(first_kwh * factor - last[1]) < _SAME_COUNT * last[1]
+            sample = (time_s, _scaled(reading, self.scale * factor))
+            if same_count and _can_follow(last, sample, max_kw):
+                return factor
+        return None
+
     def _belongs_to_rival(self, kwh: float) -> bool:
         """Decide on a sample that could follow both lines."""
-        accepted_kwh, rival_kwh = self.accepted[-1][1], self.rival[-1][1]
-        if rival_kwh > accepted_kwh:
+        accepted_kwh, first_kwh, rival_kwh = (
+            self.accepted[-1][1],
+            self.rival[0][1],
+            self.rival[-1][1],
+        )
+        if first_kwh > accepted_kwh or self._stepped_back(kwh - rival_kwh):
             return True
         # After an early reset, the new count soon passes the old one at its own steady pace.
-        return self.rival[0][1] < accepted_kwh / 2 and kwh - rival_kwh <= 2 * _pace_kwh(self.rival)
+        steady = rival_kwh > accepted_kwh or kwh - rival_kwh <= 2 * _pace_kwh(self.rival)
+        return first_kwh < accepted_kwh / 2 and steady
+
+    def _stepped_back(self, next_step_kwh: float = 0.0) -> bool:
+        """A glitch goes both ways, so a drop that no rise before or after matches is for good."""
+        drop_kwh = self.accepted[-1][1] - self.rival[0][1] - _ROUNDING_KWH
+        return drop_kwh > max(next_step_kwh, _pace_kwh(self.accepted), _pace_kwh(self.rival))
 
     def _weigh_rival(self, max_kw: float, votes: int, reset_allowed: bool) -> list[Span]:
         """Let the rival replace a glitch or take over after a reset, if the evidence suffices."""
@@ -99,6 +151,7 @@ class CounterState(Struct, array_like=True, tag="c"):
         against = sum(kwh > first[1] for _, kwh in self.accepted)
         # A counter that drops to nothing has not shown that all it counted was a glitch.
         restarted = first[1] < self.accepted[-1][1] / 2 and first[1] <= self.accepted[0][1]
+        restarted = restarted or self._stepped_back()
         if fits and not restarted and (votes >= max(against, 1) or len(self.rival) > _MAX_SAMPLES):
             self.accepted = self.accepted[: fits[-1] + 1] + self.rival
             self.rival = []
@@ -135,7 +188,7 @@ class CounterState(Struct, array_like=True, tag="c"):
             (start_s, start_kwh), (end_s, end_kwh) = self.accepted[index : index + 2]
             kwh = end_kwh - start_kwh
             marks = length_marks(end_s - start_s)
-            if (start_kwh == 0 or marks & Mark.SPREAD) and self._is_leap(index, max_kw):
+            if self._is_leap(index, max_kw, marks):
                 spans.append(_reset_mark(end_s))
             elif end_s > start_s:
                 if 0 < kwh < (self.finest_step_kwh or math.inf):
@@ -143,19 +196,32 @@ class CounterState(Struct, array_like=True, tag="c"):
                 if self.finest_step_kwh > _COARSE_STEP_KWH:
                     marks |= int(Mark.STEPPED)
                 self.last_kw = 3600 * kwh / (end_s - start_s)
+                self.pace.learn(end_s - start_s, kwh)
                 spans.append(Span(start_s, end_s, kwh, end_s, marks))
         del self.accepted[:count]
         return spans
 
-    def _is_leap(self, index: int, max_kw: float) -> bool:
-        """A long silence makes any rise possible, even from a boot-time 0 or to another meter."""
+    def _is_leap(self, index: int, max_kw: float, marks: int) -> bool:
+        """Whether a rise is an offset rather than use, as from a boot-time 0 or another meter."""
+        (start_s, start_kwh), (end_s, end_kwh) = self.accepted[index : index + 2]
+        length_s = end_s - start_s
+        beyond_step_kwh = end_kwh - start_kwh - self.finest_step_kwh
+        unchecked = start_kwh == 0 or bool(marks & Mark.SPREAD)  # `max_kw` hardly limits these
+        if not unchecked and self.pace.allows(length_s, beyond_step_kwh):
+            return False
         kw, *later_kw = (
             3600 * (b[1] - a[1]) / max(b[0] - a[0], 1) for a, b in pairwise(self.accepted[index:])
         )
+        if not self.pace.allows(length_s, beyond_step_kwh, max(later_kw, default=0)):
+            return True
         fastest_kw = max([*later_kw, self.last_kw])
-        (_, start_kwh), (_, end_kwh) = self.accepted[index : index + 2]
         from_zero = start_kwh == 0 and end_kwh > _LEAP_FROM_ZERO_KWH and fastest_kw > 0
-        return kw > _LEAP_PACE * fastest_kw and (from_zero or kw > _LEAP_SHARE_OF_MAX * max_kw)
+        too_much = from_zero or kw > _LEAP_SHARE_OF_MAX * max_kw
+        return unchecked and too_much and kw > _LEAP_PACE * fastest_kw
+
+
+def _scaled(reading: float, scale: float) -> float:
+    return reading if scale == 1 else round(reading * scale, 6)
 
 
 def _reset_mark(time_s: float) -> Span:

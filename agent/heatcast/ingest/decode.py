@@ -37,6 +37,7 @@ class Reason(StrEnum):
     LEAP = "counter leaps"
     BAD_TIME = "bad time"
     RETAINED = "retained, age unknown"
+    QUEUED = "queued, age unknown"
     REPEATED = "repeated"
     LATE = "too late"
     CLOCK = "gateway clock is behind"

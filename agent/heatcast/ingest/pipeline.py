@@ -13,9 +13,11 @@ import msgspec
 from heatcast.config.schema import Config, Pump
 from heatcast.config.streams import Stream, configured_streams
 from heatcast.core.feeder_names import record_topic
+from heatcast.core.timestamps import iso
 from heatcast.core.units import parse_duration_s
 from heatcast.core.weather_message import OutlookMessage, RecordMessage
-from heatcast.ingest import decode
+from heatcast.ingest import checkpoints, decode
+from heatcast.ingest.clock import Checkpoint, ClockState, GatewayClock
 from heatcast.ingest.decode import Reason, Rejected
 from heatcast.ingest.recorder import Progress, Recorder
 from heatcast.store import corrected_units, hours, outlooks, streams
@@ -25,7 +27,7 @@ from heatcast.store.streams import Tally
 log = logging.getLogger(__name__)
 
 _LOG_EVERY_S = 3600  # for each stream, so that a broken sensor cannot flood the log
-_ROUTINE = (Reason.RETAINED, Reason.REPEATED)  # any reconnection brings these
+_ROUTINE = (Reason.RETAINED, Reason.QUEUED, Reason.REPEATED)  # any reconnection brings these
 
 
 @dataclass(slots=True, eq=False)
@@ -64,6 +66,16 @@ class Pipeline:
                 for stream in self.streams[pump.id]:
                     self._add_feed(pump, stream, replay_from_s)
                 corrected_units.mend(database, pump, self.streams[pump.id])
+        self._recorders = {feed.stream_id: feed.recorder for feed in self.feeds}
+        state, leaps = checkpoints.read_clock(database)
+        arrival_s = max((feed.recorder.progress.arrival_s for feed in self.feeds), default=0.0)
+        state.now_s = max(state.now_s, arrival_s)  # the clock is not stored with every save
+        self._saves_clock = state.now_s <= replay_from_s
+        if not self._saves_clock:
+            state, leaps = ClockState(), []
+        self._saved_leaps = leaps
+        take = partial(checkpoints.take, self._recorders, database)
+        self.clock = GatewayClock(state, leaps, take, self._wind_back)
 
     @property
     def sensor_topics(self) -> list[str]:
@@ -78,8 +90,17 @@ class Pipeline:
     def unsaved_hours(self) -> int:
         return sum(len(feed.recorder.hours) for feed in self._changed)
 
-    def handle(self, topic: str, payload: bytes, arrival_s: float, retained: bool = False) -> bool:
+    def handle(
+        self,
+        topic: str,
+        payload: bytes,
+        wall_s: float,
+        retained: bool = False,
+        monotonic_s: float | None = None,
+    ) -> bool:
         """Count and skip a bad payload. Return whether it might pass once our clock is set."""
+        now_s = self.clock.tell(wall_s, monotonic_s)
+        arrival_s = wall_s if now_s is None else now_s
         early = False
         feeds = self._by_topic.get(topic, ())
         self._changed.update(feeds)
@@ -92,8 +113,10 @@ class Pipeline:
             feeds = ()
         for feed in feeds:
             try:
-                self._take(feed, document, arrival_s, retained)
+                self._take(feed, document, arrival_s, retained, clock_known=now_s is not None)
             except Rejected as rejection:
+                if now_s is None:  # the value has changed, and we cannot say when
+                    feed.recorder.lost_contact(self.clock.state.now_s, device_said_so=True)
                 early |= isinstance(rejection, decode.AheadOfClock)
                 self._reject(feed, rejection, arrival_s)
         # Some devices leave a retained "offline" behind after they are back.
@@ -104,22 +127,32 @@ class Pipeline:
         self._take_weather(topic, payload, arrival_s)
         return early
 
-    def lost_broker(self, now_s: float) -> None:
+    def lost_broker(self, wall_s: float, monotonic_s: float | None = None) -> None:
         """Stop holding the power values whose end we may now miss."""
+        now_s = self._latest_s(wall_s, monotonic_s)
         for feed in self.feeds:
             feed.recorder.lost_contact(now_s, device_said_so=False)
 
-    def finish(self, now_s: float) -> None:
+    def finish(self, wall_s: float) -> None:
         """Book all that is pending for good, as at the end of a capture."""
+        now_s = self._latest_s(wall_s, None)
         for feed in self.feeds:
             feed.recorder.finish(now_s)
 
-    def save(self, now_s: float, everything: bool = True, sync: bool = False) -> None:
+    def save(
+        self,
+        wall_s: float,
+        everything: bool = True,
+        sync: bool = False,
+        monotonic_s: float | None = None,
+    ) -> None:
         """Store all in one transaction. If that fails, nothing is forgotten.
 
         Without `everything`, streams that had no message are left alone, though time has passed.
         With `sync`, the save outlasts a power cut, so that its readings can be acknowledged.
         """
+        now_s = self._latest_s(wall_s, monotonic_s)
+        leaps = self.clock.leaps
         feeds = self._changed
         if everything:
             feeds = feeds | {feed for feed in self.feeds if feed.recorder.is_pending()}
@@ -131,6 +164,10 @@ class Pipeline:
                 touched_s[feed.pump.id, feed.pump.max_kw].update(feed.recorder.hours)
             for (pump_id, max_kw), starts_s in touched_s.items():
                 hours.update_summaries(self._database, pump_id, starts_s, max_kw)
+            # A quick save skips the clock, which spares the SD card a page.
+            if self._saves_clock and (leaps is not self._saved_leaps or (everything and feeds)):
+                new_leaps = None if leaps is self._saved_leaps else leaps
+                checkpoints.write_clock(self._database, self.clock.state, new_leaps)
             for topic, message in self._outlooks.items():
                 outlooks.store(self._database, topic, message, now_s)
             for topic, record in self._records.items():
@@ -138,15 +175,27 @@ class Pipeline:
         for feed, progress in previewed.items():
             feed.recorder.progress = progress
             feed.recorder.hours.clear()
+        self._saved_leaps = leaps
         self._changed = set()
         self._outlooks = {}
         self._records = {}
 
-    def prune(self) -> None:
-        """Drop the hours that are older than `storage.keep`."""
+    def prune(self, spare_s: float = 0.0) -> None:
+        """Drop the hours that are older than `storage.keep` and `spare_s` together."""
         with self._database.transaction():
             for pump_id in self.streams:
-                hours.prune(self._database, pump_id, self._keep_s)
+                hours.prune(self._database, pump_id, self._keep_s + spare_s)
+
+    def _latest_s(self, wall_s: float, monotonic_s: float | None) -> float:
+        """The time, or the last one that was known."""
+        return self.clock.tell(wall_s, monotonic_s) or self.clock.state.now_s
+
+    def _wind_back(self, checkpoint: Checkpoint, wrong_s: float) -> None:
+        log.warning(
+            "the clock was wrong; taking back what it dated after %s", iso(checkpoint.time_s)
+        )
+        checkpoints.wind_back(self._recorders, self._database, checkpoint, wrong_s)
+        self._changed.update(self.feeds)
 
     def _add_feed(self, pump: Pump, stream: Stream, replay_from_s: float) -> None:
         stream_id = streams.register(self._database, pump.id, stream)
@@ -176,7 +225,9 @@ class Pipeline:
         ):
             self._records[self._outlook_of[topic]] = msgspec.json.encode(record)
 
-    def _take(self, feed: _Feed, document: Any, arrival_s: float, retained: bool) -> None:
+    def _take(
+        self, feed: _Feed, document: Any, arrival_s: float, retained: bool, clock_known: bool
+    ) -> None:
         stream = feed.recorder.stream
         tally = feed.tally
         value = decode.read_value(stream, document)
@@ -190,11 +241,16 @@ class Pipeline:
         time_s = decode.read_time_s(stream, document, arrival_s, tally.reading_s, feed.zone)
         if time_s is None and retained:
             raise Rejected(Reason.RETAINED)
+        if time_s is None and not clock_known:
+            raise Rejected(Reason.CLOCK)
         feed.recorder.add(value, time_s, arrival_s)
         tally.accepted += 1
         tally.value = value
         tally.reading_s = time_s or arrival_s
         tally.accepted_s = arrival_s
+        tally.problem_s = min(tally.problem_s, arrival_s)  # the clock may have been ahead
+        tally.idle_until_s = feed.recorder.idle_until_s
+        tally.stalled_s = feed.recorder.progress.stalled_s
 
     def _found_large(self, meter: str, now_s: float) -> None:
         """End the groups that would pass a part of this meter off as the whole."""

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterable, Iterator
 
-from heatcast.core.aggregates import HOUR_S
+from heatcast.core.aggregates import HOUR_S, Mark
 from heatcast.store import streams
 from heatcast.store.combine import PumpHour, combine
 from heatcast.store.database import Database
 
-_YEAR_S = 365 * 86400
+_DAY_S = 86400
 _WEEK_HOURS = 168
 _IN_RANGE = "FROM hour WHERE pump = ? AND start_s >= ? AND start_s < ?"
 
@@ -79,13 +79,18 @@ def details(
 
 def prune(database: Database, pump_id: str, keep_s: float) -> int:
     """Drop hours from more than `keep_s` before the newest one, and return how many."""
-    newest_first = "SELECT start_s FROM hour WHERE pump = ? ORDER BY start_s DESC LIMIT ?"
-    newest = database.query(newest_first, pump_id, _WEEK_HOURS)
-    # A clock that leaps years ahead must not wipe the past, so a leap has to last for a week.
+    # A wrong clock must not wipe the past, so hours after a break count once they fill a week.
+    # Those that one reading was spread over prove nothing.
+    newest = database.query(
+        "SELECT start_s FROM hour WHERE pump = ? AND NOT marks & ? ORDER BY start_s DESC LIMIT ?",
+        *(pump_id, int(Mark.SPREAD_OVER_DAYS), _WEEK_HOURS),
+    )
     if len(newest) < _WEEK_HOURS:
         return 0
-    (newest_s,), *_, (week_before_s,) = newest
-    cutoff_s = (newest_s if newest_s - week_before_s < _YEAR_S else week_before_s) + HOUR_S - keep_s
+    (newest_s,) = newest.pop()
+    while newest and newest[-1][0] - newest_s <= _DAY_S:
+        (newest_s,) = newest.pop()
+    cutoff_s = newest_s + HOUR_S - keep_s
     database.query("DELETE FROM stream_hour WHERE pump = ? AND start_s < ?", pump_id, cutoff_s)
     database.query("DELETE FROM month_forecast WHERE pump = ? AND issued_s < ?", pump_id, cutoff_s)
     dropping = "DELETE FROM hour WHERE pump = ? AND start_s < ? RETURNING 1"

@@ -22,6 +22,8 @@ class Tally(Struct, array_like=True):
     accepted_s: float = 0.0
     problem: str = ""
     problem_s: float = 0.0
+    idle_until_s: float = 0.0  # a power source that sends only changes may be silent until then
+    stalled_s: float = 0.0  # when the sensor last woke from a stall
 
 
 class Role(NamedTuple):
@@ -103,7 +105,7 @@ def read_firm_hour(
         "WHERE pump = ? AND start_s = ? AND stream = ?",
         *(pump_id, start_s, stream_id),
     )
-    return database.decode(_unpack, rows[0][0]) if rows else None
+    return database.decode(unpack, rows[0][0]) if rows else None
 
 
 def read_hour(database: Database, pump_id: str, start_s: int) -> dict[int, StreamHour]:
@@ -111,7 +113,21 @@ def read_hour(database: Database, pump_id: str, start_s: int) -> dict[int, Strea
     rows = database.query(
         "SELECT stream, data FROM stream_hour WHERE pump = ? AND start_s = ?", pump_id, start_s
     )
-    return {stream_id: database.decode(_unpack, data) for stream_id, data in rows}
+    return {stream_id: database.decode(unpack, data) for stream_id, data in rows}
+
+
+def oldest_s(database: Database, pump_id: str) -> int | None:
+    """The start of the pump's first stored hour."""
+    return database.integer("SELECT min(start_s) FROM stream_hour WHERE pump = ?", pump_id)
+
+
+def hours_from(database: Database, pump_id: str, stream_id: int, from_s: int) -> list[int]:
+    """The starts of the stream's stored hours, from this one on."""
+    rows = database.query(
+        "SELECT start_s FROM stream_hour WHERE pump = ? AND start_s >= ? AND stream = ?",
+        *(pump_id, from_s, stream_id),
+    )
+    return [start_s for (start_s,) in rows]
 
 
 def write_hours(
@@ -126,7 +142,7 @@ def write_hours(
         key = (pump_id, start_s, stream_id)
         previewed = preview.get(start_s)
         if previewed or hour:
-            data = (_pack(previewed), _pack(hour)) if previewed else (_pack(hour), None)
+            data = (pack(previewed), pack(hour)) if previewed else (pack(hour), None)
             database.query("REPLACE INTO stream_hour VALUES (?, ?, ?, ?, ?)", *key, *data)
         else:
             database.query(
@@ -137,18 +153,20 @@ def write_hours(
 def drop_unreadable(database: Database) -> None:
     for table in ("stream_hour", "stream_state"):
         database.query(f"DELETE FROM {table} WHERE stream NOT IN (SELECT id FROM stream)")
-    database.drop_unreadable("stream_hour", "data", _unpack)
-    database.drop_unreadable("stream_hour", "firm", _unpack)
+    database.drop_unreadable("stream_hour", "data", unpack)
+    database.drop_unreadable("stream_hour", "firm", unpack)
     database.drop_unreadable("stream_state", "tally", _decode_tally)
 
 
-def _pack(hour: StreamHour) -> bytes:
+def pack(hour: StreamHour) -> bytes:
+    """An hour as it is stored."""
     # MessagePack has no 3600-bit integers, and the bits are mostly long runs.
     bits = zlib.compress(hour.seconds.to_bytes(HOUR_S // 8), 1, wbits=-9) if hour.seconds else b""
     return msgspec.msgpack.encode((bits, msgspec.structs.replace(hour, seconds=0)))
 
 
-def _unpack(packed: bytes) -> StreamHour:
+def unpack(packed: bytes) -> StreamHour:
+    """The reverse of `pack`."""
     bits, hour = _decode_hour(packed)
     if bits:
         hour.seconds = int.from_bytes(zlib.decompress(bits, wbits=-9))
