@@ -184,18 +184,26 @@ class Recorder:
         # A power stream knows a backlog by its hold.
         held = signal != units.POWER and self._holds_back(value, before_s, arrival_s)
         if not self._electric:
-            if held and progress.gap_s < AT_ONCE_S:
-                raise Rejected(Reason.QUEUED)
-            hour = self._channel_hour(hour_of(arrival_s))
-            hour.add(value)
-            if signal == units.OUTDOOR_TEMP:
-                self._watch_for_freezing(value, before_s, arrival_s, hour)
+            self._add_sample(value, before_s, arrival_s, queued=held and progress.gap_s < AT_ONCE_S)
         elif signal == units.ENERGY and not held:
             # A reading that has just arrived can only be about the interval that has just ended.
             start_s = arrival_s - self.stream.interval_s
             self.add_interval(start_s, self._interval_end_s(start_s), value)
         elif not held:
             self._book(self._integrate(progress, arrival_s, value, stamped=False))
+
+    def _add_sample(self, value: float, before_s: float, arrival_s: float, queued: bool) -> None:
+        hour_s = hour_of(arrival_s)
+        if queued:
+            if self._channel_hour(hour_s).count > 1:
+                raise Rejected(Reason.QUEUED)
+            self.clear([hour_s])  # its only sample is from the same backlog, and older
+        hour = self._channel_hour(hour_s)
+        hour.add(value)
+        if self.stream.signal == units.OUTDOOR_TEMP:
+            self._watch_for_freezing(value, before_s, arrival_s, hour)
+        if queued:
+            raise Rejected(Reason.QUEUED)  # of the two, only one counts
 
     def _holds_back(self, value: float, before_s: float, arrival_s: float) -> bool:
         """Whether the reading may be part of a backlog, and now waits for the end of that."""
