@@ -106,11 +106,13 @@ class CounterState(Struct, array_like=True, tag="c"):
             return kwh
         if factor := self._unit_factor(time_s, reading, max_kw):
             self.scale *= factor
-        elif self.scale > 1 and self.rival and self._outruns_rival(time_s, kwh, max_kw):
+        elif self.scale > 1 and self._keeps_leaping(time_s, kwh, max_kw):
             self.scale = 1.0  # it was a reset that landed on a thousandth of the count by chance
         return _scaled(reading, self.scale)
 
-    def _outruns_rival(self, time_s: float, kwh: float, max_kw: float) -> bool:
+    def _keeps_leaping(self, time_s: float, kwh: float, max_kw: float) -> bool:
+        if not (self.misfits and self.rival):
+            return False
         return kwh > self.rival[-1][1] and not _can_follow(self.rival[-1], (time_s, kwh), max_kw)
 
     def _unit_factor(self, time_s: float, reading: float, max_kw: float) -> float | None:

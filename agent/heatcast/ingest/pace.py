@@ -12,6 +12,7 @@ _HEATER_KW = 12  # a backup heater and a compressor, which may start without pre
 # Power cuts and new meters come with missed readings, so a rise across those is doubted sooner.
 _TIMES_AFTER_SILENCE = 2
 _TIMES_OTHERWISE = 4
+_STEP_GROWTH = 1.2  # it takes a few steps to get used to a slower source
 _SLACK_KWH = 0.5  # a smaller excess is not worth a gap
 
 
@@ -22,13 +23,13 @@ class Pace(Struct, array_like=True):
     peak_kw: float = 0.0  # over a quarter hour or more, so that a coarse step is no peak
     window_s: float = 0.0
     window_kwh: float = 0.0
-    step_s: float = 0.0  # the length of the last step
+    step_s: float = 0.0  # the usual length of a step, which one silence does not change
     still_s: float = 0.0  # for how long the counter has not moved
 
     def learn(self, length_s: float, kwh: float) -> None:
         """Take a step that was booked."""
         self.seen_s += length_s
-        self.step_s = length_s
+        self.step_s = min(length_s, _STEP_GROWTH * self.step_s or length_s)
         self.still_s = 0.0 if kwh else self.still_s + length_s
         self.window_s += length_s
         self.window_kwh += kwh

@@ -91,6 +91,16 @@ def test_an_offset_is_a_gap(new_gateway, silence_s, rise_kwh):
     assert "reset" in column(hours, "flags")
 
 
+def test_one_silence_does_not_excuse_an_offset_after_the_next(new_gateway):
+    gateway = new_gateway(COUNTER)
+    gateway.replay(
+        *every(600, "kwh", counting(800, 19)),
+        (18_000, "kwh", 803.6),
+        *every(600, "kwh", counting(819, 19), 20_400),
+    )
+    assert gateway.total_kwh() == approx(7.2)
+
+
 def test_a_backup_heaters_first_run_is_no_offset(new_gateway):
     gateway = new_gateway(COUNTER)
     gateway.replay(*every(600, "kwh", [*counting(800, 19), *counting(805.3, 19)]))
