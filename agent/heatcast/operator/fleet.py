@@ -25,6 +25,7 @@ from heatcast.operator import feeders, schema, store, typical, views, weather_st
 from heatcast.operator.calendar import month_after
 from heatcast.operator.grid import Grid
 from heatcast.operator.numbers import NUMBERS, Numbers, has_own_shape
+from heatcast.operator.precedence import is_retired
 from heatcast.operator.sites import FeederWeather
 
 _NAMED_IN_A_NOTE = 5  # so that a note stays about a line long
@@ -41,8 +42,10 @@ class Fleet:
         self._grid = grid
         self._now_s = now_s
         columns = [column for column in schema.pump.c if column.name != "message"]
+        retired = is_retired(schema.pump.c).label("retired")
+        rows: Sequence[Row[Any]] = connection.execute(select(*[*columns, retired])).all()
         # Sorted here, since PostgreSQL's order would depend on its locale.
-        self._pumps = sorted(connection.execute(select(*columns)).all(), key=lambda pump: pump.id)
+        self._pumps = sorted(rows, key=lambda pump: pump.id)
         self._newest_s = max((pump.issued_s for pump in self._pumps), default=0)
         self._newest_month = max((pump.first_month for pump in self._pumps), default="")
         self._overrides, self._unknown_ids = self._match_overrides()
@@ -80,6 +83,7 @@ class Fleet:
             feeders=sorted(self._feeders(self._members, temp_c), key=_urgency),
             stale=self._rows(sorted(stale, key=lambda index: (pumps[index].issued_s, index))),
             flagged=self._rows(sorted(flagged, key=lambda i: (-pumps[i].flagged_kwh, i))),
+            implausible=self._rows(sorted(i for i in active if pumps[i].implausible)),
             retired=self._rows([i for i, state in enumerate(self._states) if state == "retired"]),
             conflicts=[views.Conflict(*each) for each in rivals.items()],
             unwell_gateways=[_health(row) for row in unwell if row.id in gateways],
@@ -140,7 +144,7 @@ class Fleet:
         return found, unknown
 
     def _state(self, pump: Row[Any]) -> views.State:
-        if pump.retired_s is not None and pump.reading_s <= pump.retired_s:
+        if pump.retired:
             return "retired"
         if pump.source == "meter":
             return "meter_data" if pump.reading_s else "no_readings"
@@ -151,7 +155,7 @@ class Fleet:
         if not active:
             return []
         # A pump without readings is the model's own guess, and says nothing of this fleet.
-        read = [index for index in active if self._pumps[index].reading_s]
+        read = [i for i in active if self._pumps[i].reading_s and not self._pumps[i].implausible]
         usual = self._numbers([])
         if self._unreported:
             usual = typical.typical_pump(self._numbers(typical.sample(read or active)))
@@ -212,6 +216,7 @@ class Fleet:
             design_cold_peak_kw=design_cold_peak_kw,
             flagged_month=None if pump.flagged_kwh is None else month_after(pump.first_month, -1),
             excess_kwh=pump.flagged_kwh,
+            implausible=pump.implausible,
         )
 
     def _past(self, pump_id: str) -> list[views.PastMonth]:

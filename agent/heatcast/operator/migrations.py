@@ -19,6 +19,7 @@ from heatcast.operator.schema import about, metadata, pump
 
 def _to_version_2(connection: Connection) -> None:
     add_column(connection, pump.c.source)
+    add_column(connection, pump.c.implausible)
     for name in ("weather_place", "feeder_place", "pump_location", "weather_quota"):
         metadata.tables[name].create(connection)
 

@@ -4,14 +4,16 @@ import sqlite3
 import threading
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import msgspec
 
+from heatcast.core.atomic import make_folder
 from heatcast.core.errors import StoreError
+from heatcast.store import loss
 
 SCHEMA_VERSION = 2
 FILE_NAME = "heatcast.db"
@@ -37,12 +39,13 @@ class Database:
         self.damaged = False
         self.path = None if state_dir is None else Path(state_dir, FILE_NAME)
         if self.path is not None:
-            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            make_folder(self.path.parent, mode=0o700)
         self._connection = sqlite3.connect(
             self.path or ":memory:", _BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False
         )
         try:
             self._prepare()
+            self._inode = self.path and self.path.stat().st_ino
         except BaseException:
             self._connection.close()
             raise
@@ -58,15 +61,33 @@ class Database:
             self._connection.close()
 
     @contextmanager
-    def transaction(self, write: bool = True) -> Iterator[None]:
-        """Commit if the block ends normally. Without `write`, it only gives a steady view."""
-        with self._lock:
+    def transaction(self, write: bool = True, sync: bool = False) -> Iterator[None]:
+        """Commit if the block ends normally. Without `write`, it only gives a steady view.
+
+        A power cut can undo the latest commits. With `sync`, a commit that changes anything is on
+        the disk when the block ends, and so is every earlier one. That wears an SD card more, so
+        it is for what someone else is about to rely on.
+        """
+        if sync:
+            self.check_file()
+        with self._lock, self._syncing() if sync else nullcontext():
             self._connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             try:
                 yield
                 self._connection.commit()
             finally:
                 self._connection.rollback()
+
+    def check_file(self) -> None:
+        """Raise if the file was deleted, replaced or emptied. SQLite would go on writing to it."""
+        if self.path is None:
+            return
+        with suppress(OSError):
+            found = self.path.stat()
+            if found.st_size and found.st_ino == self._inode:
+                return
+        self.damaged = True
+        raise sqlite3.DatabaseError(f"{self.path} was deleted or emptied while in use")
 
     def query(self, sql: str, *values: object) -> list[Any]:
         with self._lock:
@@ -108,6 +129,15 @@ class Database:
     def set_value(self, key: str, value: bytes) -> None:
         self.query("REPLACE INTO setting VALUES (?, ?)", key, value)
 
+    @contextmanager
+    def _syncing(self) -> Iterator[None]:
+        """FULL syncs the write-ahead log at each commit, and NORMAL only at checkpoints."""
+        self.query("PRAGMA synchronous = FULL")
+        try:
+            yield
+        finally:
+            self.query("PRAGMA synchronous = NORMAL")
+
     def _prepare(self) -> None:
         ((version,),) = self.query("PRAGMA user_version")
         if version > SCHEMA_VERSION:
@@ -122,11 +152,15 @@ class Database:
         self.query("PRAGMA journal_size_limit = 4000000")
         if version < SCHEMA_VERSION:
             self._migrate()
+        if self.path is not None:
+            loss.note_database(self.path.parent)
 
     def _migrate(self) -> None:
         """Each file in schema/ leads to its version from the one before."""
-        with self.transaction():
+        with self._syncing(), self.transaction():
             ((version,),) = self.query("PRAGMA user_version")  # another process may be quicker
+            if version == 0 and self.path is not None:
+                loss.note_fresh_start(self.path.parent)
             for step in range(version + 1, SCHEMA_VERSION + 1):
                 statement = ""
                 script = files(__package__).joinpath(f"schema/{step}.sql").read_text()
