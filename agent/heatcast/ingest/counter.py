@@ -4,12 +4,13 @@ Samples that can follow one another (never down, never faster than `max_kw`) for
 line. It is booked only after a delay, so that later samples can still outvote a glitch. Samples
 that do not fit form a rival line, which ends in one of three ways:
 
-- the accepted line continues: the rival was a glitch, and is dropped;
+- the accepted line continues: the rival was a glitch and is dropped, or if it stood too long for
+  one, leaves a gap;
 - the rival fits an earlier accepted sample and outlasts those in between, which are dropped;
 - the rival fits nowhere, but keeps counting: the counter was reset, and the rival takes over.
 
-A sample that fits only in a unit a thousand times larger or smaller is taken in that unit. A rise
-that the pump's own history rules out is left as a gap.
+A sample that fits only in a unit a thousand times larger or smaller is taken in that unit, unless
+the old unit soon comes back. A rise that the pump's own history rules out is left as a gap.
 
 The thresholds are rules of thumb, not fits. tests/agent/ingest holds the faults that they settle.
 """
@@ -53,6 +54,8 @@ class CounterState(Struct, array_like=True, tag="c"):
     last_kw: float = 0.0
     pace: Pace = field(default_factory=Pace)
     scale: float = 1.0  # from the unit that the counter has changed to
+    former_scale: float = 1.0
+    rescaled_s: float = 0.0  # the time of the first sample in the present unit
 
     def add(self, time_s: float, kwh: float, max_kw: float) -> list[Span]:
         """Take a sample, and return the energy that is now beyond revision."""
@@ -74,9 +77,7 @@ class CounterState(Struct, array_like=True, tag="c"):
         elif not in_burst:  # a backlog that arrives at once always rises too fast
             self.misfits += 1
         if joins_accepted and not (joins_rival and self._belongs_to_rival(kwh)):
-            self.accepted.append(sample)
-            self.rival = []
-            return self._book_settled(time_s, max_kw)
+            return self._accept(sample, max_kw)
 
         if not joins_rival:
             self.rival = []
@@ -85,9 +86,7 @@ class CounterState(Struct, array_like=True, tag="c"):
             self.rival.pop()
         self.rival.append(sample)
         self.votes += 1
-        lasted = self.votes > BOOK_AFTER_SAMPLES and time_s - self.rival[0][0] >= RESET_AFTER_S
-        lasted = lasted or len(self.rival) > _MAX_SAMPLES
-        return self._weigh_rival(max_kw, self.votes - 1, reset_allowed=lasted)
+        return self._weigh_rival(max_kw, self.votes - 1, reset_allowed=self._rival_has_lasted())
 
     def finish(self, max_kw: float) -> list[Span]:
         """Book all that is pending, on the evidence so far."""
@@ -95,20 +94,51 @@ class CounterState(Struct, array_like=True, tag="c"):
         self.rival = []
         return spans + self._book(len(self.accepted) - 1, max_kw)
 
+    def _accept(self, sample: Sample, max_kw: float) -> list[Span]:
+        """Continue the accepted line, which ends any rival."""
+        # A lasting rival may have been the true count of an idle pump, so the sample may fit by
+        # chance. Not so at 0, which many devices send while they have no value.
+        in_doubt = bool(self.rival) and self._rival_has_lasted() and self.rival[-1][1] != 0
+        self.rival = []
+        if in_doubt:
+            spans = self.finish(max_kw)
+            self.accepted = [sample]
+            return [*spans, _reset_mark(sample[0])]
+        self.accepted.append(sample)
+        return self._book_settled(sample[0], max_kw)
+
+    def _rival_has_lasted(self) -> bool:
+        """Whether it is too long for a glitch."""
+        length_s = self.rival[-1][0] - self.rival[0][0]
+        lasted = self.votes > BOOK_AFTER_SAMPLES and length_s >= RESET_AFTER_S
+        return lasted or len(self.rival) > _MAX_SAMPLES
+
     def _in_its_unit(self, time_s: float, reading: float, max_kw: float) -> float:
         """The reading in kWh, following a change of unit if only that continues the count."""
         kwh = _scaled(reading, self.scale)
-        if not self.accepted:
+        if not self.accepted or _follows_in_same_unit(self.accepted[-1], (time_s, kwh), max_kw):
             return kwh
-        # After a long silence, even a thousand times the count can follow.
-        last = self.accepted[-1]
-        if _can_follow(last, (time_s, kwh), max_kw) and kwh < _FAR_ABOVE * last[1]:
-            return kwh
-        if factor := self._unit_factor(time_s, reading, max_kw):
+        if self._former_unit_is_back(time_s, reading, max_kw):
+            # What passed for a new unit was a glitch that landed near the count by chance.
+            self.accepted = self._accepted_in_former_unit()
+            self.scale, self.rescaled_s = self.former_scale, 0.0
+        elif factor := self._unit_factor(time_s, reading, max_kw):
+            self.former_scale, self.rescaled_s = self.scale, time_s
             self.scale *= factor
         elif self.scale > 1 and self._keeps_leaping(time_s, kwh, max_kw):
             self.scale = 1.0  # it was a reset that landed on a thousandth of the count by chance
         return _scaled(reading, self.scale)
+
+    def _former_unit_is_back(self, time_s: float, reading: float, max_kw: float) -> bool:
+        """Whether the reading continues the line from before a change of unit that is not firm."""
+        before = self._accepted_in_former_unit()
+        if self.rival or not 0 < len(before) < len(self.accepted):
+            return False
+        sample = (time_s, _scaled(reading, self.former_scale))
+        return _follows_in_same_unit(before[-1], sample, max_kw)
+
+    def _accepted_in_former_unit(self) -> list[Sample]:
+        return [sample for sample in self.accepted if sample[0] < self.rescaled_s]
 
     def _keeps_leaping(self, time_s: float, kwh: float, max_kw: float) -> bool:
         if not (self.misfits and self.rival):
@@ -233,6 +263,11 @@ def _reset_mark(time_s: float) -> Span:
 def _pace_kwh(line: list[Sample]) -> float:
     """The largest step of a line."""
     return max((later[1] - earlier[1] for earlier, later in pairwise(line)), default=0)
+
+
+def _follows_in_same_unit(earlier: Sample, later: Sample, max_kw: float) -> bool:
+    """After a long silence, `max_kw` alone would let even a thousand times the count follow."""
+    return _can_follow(earlier, later, max_kw) and later[1] < _FAR_ABOVE * earlier[1]
 
 
 def _can_follow(earlier: Sample, later: Sample, max_kw: float) -> bool:
