@@ -24,6 +24,7 @@ class Backlog(Struct, array_like=True):
     before_s: float = 0.0  # when the last reading before the silence came
     first_s: float = 0.0
     last_s: float = 0.0
+    usual_s: float = 0.0  # between readings before the silence, if known
 
     def takes(self, arrival_s: float, value: float) -> bool:
         """Add the reading if it is part of the burst."""
@@ -39,13 +40,19 @@ class Backlog(Struct, array_like=True):
         soon = next_s - self.last_s < (self.first_s - self.before_s) / 2
         return None if soon and len(self.values) > 1 else (self.last_s, self.values[-1])
 
+    def lacks_some(self, interval_s: float) -> bool:
+        """Whether fewer readings came than were due, as when the broker's queue was full."""
+        if not interval_s:
+            return False
+        return len(self.values) <= (self.last_s - self.before_s) / interval_s - 1 - _JITTER
+
     def intervals(self, interval_s: float) -> list[tuple[float, float]]:
         """(start, kWh) of each reading. Where some are missing, the others' places are unknown."""
         if len(self.values) == 1:
             return [(self.last_s - interval_s, self.values[0])]
-        due = (self.last_s - self.before_s) / interval_s
-        if len(self.values) <= due - 1 - _JITTER:
+        if self.lacks_some(interval_s):
             return []
+        due = (self.last_s - self.before_s) / interval_s
         # Any more than were due are second deliveries, which a broker sends first.
         values = self.values[-math.floor(due + _JITTER) :]
         return [(self.before_s + interval_s * number, kwh) for number, kwh in enumerate(values)]

@@ -198,6 +198,9 @@ class Recorder:
             if self._channel_hour(hour_s).count > 1:
                 raise Rejected(Reason.QUEUED)
             self.clear([hour_s])  # its only sample is from the same backlog, and older
+            # A full queue lacks the newest readings, so its last one may be hours old.
+            if (backlog := self.progress.backlog) and backlog.lacks_some(backlog.usual_s):
+                raise Rejected(Reason.QUEUED)
         hour = self._channel_hour(hour_s)
         hour.add(value)
         if self.stream.signal == units.OUTDOOR_TEMP:
@@ -215,7 +218,7 @@ class Recorder:
                 return True
             self._book(self._end_backlog(progress, arrival_s))
         if is_silence(progress.gap_s, usual_s):
-            progress.backlog = Backlog([value], before_s, arrival_s, arrival_s)
+            progress.backlog = Backlog([value], before_s, arrival_s, arrival_s, usual_s)
         return progress.backlog is not None
 
     def _end_backlog(self, progress: Progress, next_s: float) -> list[Span]:

@@ -61,12 +61,30 @@ def test_queued_temperatures_do_not_swamp_the_hour_of_their_arrival(new_gateway)
     assert (hours[-1]["outdoor_temp_c"], gateway.skipped()) == (4, {"queued, age unknown": 49})
 
 
+@pytest.mark.parametrize(("queued", "temps_c"), [(18, [0, 18, 20]), (8, [0, 20])])
+def test_the_last_temperature_of_a_full_queue_is_too_old_to_count(new_gateway, queued, temps_c):
+    hours = new_gateway(OUTDOOR).replay(
+        *every(600, "out", [0] * 6),
+        *every(0.01, "out", range(1, queued + 1), 13_900),
+        (14_400, "out", 20),
+    )
+    assert column(hours, "outdoor_temp_c") == temps_c
+
+
 @pytest.mark.parametrize("factor", [1000, 0.001])
 def test_a_counter_that_changes_its_unit(new_gateway, factor):
     values = counting(2400, 73)
     values[18:] = [value * factor for value in values[18:]]
     hours = new_gateway(COUNTER).replay(*every(600, "kwh", values))
     assert column(hours, "energy_kwh") == approx([1.2] * 12)
+
+
+@pytest.mark.parametrize("spike", [[21_900], [21_100], [21_900, 21_950], [0.0219]])
+def test_a_glitch_that_lands_on_the_count_in_another_unit_is_dropped(new_gateway, spike):
+    values = counting(20, 19)
+    values[6 : 6 + len(spike)] = spike
+    hours = new_gateway(COUNTER).replay(*every(600, "kwh", values))
+    assert column(hours, "energy_kwh") == approx([1.2] * 3)
 
 
 def test_a_reset_that_lands_on_a_thousandth_is_no_new_unit(new_gateway):
@@ -99,6 +117,22 @@ def test_one_silence_does_not_excuse_an_offset_after_the_next(new_gateway):
         *every(600, "kwh", counting(819, 19), 20_400),
     )
     assert gateway.total_kwh() == approx(7.2)
+
+
+@pytest.mark.parametrize(
+    ("between_kwh", "samples", "kwh"),
+    [(801, 7, 7.2), (740, 7, 7.2), (900, 7, 7.2), (740, 5, 10.2), (0, 7, 10.2)],
+    ids=["a step back", "a lower meter", "a higher meter", "a glitch", "no value"],
+)
+def test_two_offsets_with_an_idle_pump_between_are_no_glitch(
+    new_gateway, between_kwh, samples, kwh
+):
+    gateway = new_gateway(COUNTER)
+    gateway.replay(
+        *every(600, "kwh", [*counting(800, 19), *[between_kwh] * samples]),
+        *every(600, "kwh", counting(806.6, 19), 18_000),
+    )
+    assert gateway.total_kwh() == approx(kwh)
 
 
 def test_a_backup_heaters_first_run_is_no_offset(new_gateway):
@@ -154,3 +188,13 @@ def test_a_sensor_that_stalls(new_gateway, monkeypatch, value_c, length_h, then_
     hours = gateway.replay(*every(600, "out", [value_c] * 6 * length_h + [then_c]))
     assert column(hours, "flags") == ["frozen" * stalled] * length_h + [""]
     assert ("out: stalls" in status_text(gateway, monkeypatch, 3600 * length_h)) == stalled
+
+
+@pytest.mark.parametrize(
+    ("length_h", "silence_h", "stalled"), [(11, 6, True), (7, 2, False), (5, 24, False)]
+)
+def test_a_stall_may_go_on_during_a_silence(new_gateway, length_h, silence_h, stalled):
+    hours = new_gateway(OUTDOOR).replay(
+        *every(600, "out", [4.5] * 6 * length_h), (3600 * (length_h + silence_h), "out", 8)
+    )
+    assert column(hours, "flags") == ["frozen" * stalled] * length_h + [""]
