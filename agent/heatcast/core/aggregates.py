@@ -106,6 +106,7 @@ class ChannelHour(Struct, array_like=True, tag="c"):
     low: float = math.inf
     high: float = -math.inf
     frozen: bool = False
+    frozen_s: float = 0.0  # when that came to light: a look at the past must leave it out
 
     def __bool__(self) -> bool:
         return self.count > 0

@@ -240,21 +240,22 @@ class Recorder:
         progress.repeats += 1
         if value != old_value:
             if was_stall(old_value, before_s - since_s, progress.repeats, value, now_s - before_s):
-                self._freeze(since_s, min(before_s, since_s + FROZEN_AFTER_S))
+                self._freeze(since_s, min(before_s, since_s + FROZEN_AFTER_S), now_s)
                 progress.stalled_s = now_s
             progress.unchanged = (now_s, value)
             progress.repeats = 0
         # A sensor that reports a few times a day may well meet the same value twice.
         elif now_s - since_s >= FROZEN_AFTER_S and hour.count > 1:
             if not hour.frozen:
-                self._freeze(now_s - FROZEN_AFTER_S, now_s)
+                self._freeze(now_s - FROZEN_AFTER_S, now_s, now_s)
             raise Rejected(
                 Reason.FROZEN, f"{value:g} °C for {(now_s - since_s) / HOUR_S:.0f} hours"
             )
 
-    def _freeze(self, from_s: float, to_s: float) -> None:
+    def _freeze(self, from_s: float, to_s: float, now_s: float) -> None:
         for hour_s in range(hour_of(from_s), hour_of(to_s) + 1, HOUR_S):
-            self._channel_hour(hour_s).frozen = True
+            if not (hour := self._channel_hour(hour_s)).frozen:
+                hour.frozen, hour.frozen_s = True, now_s
 
     def _wait(self, time_s: float, value: float, arrival_s: float) -> None:
         """Put a timestamped sample in the reorder window, and book those that leave it."""

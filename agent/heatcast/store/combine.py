@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from heatcast.core.aggregates import HOUR_S, QUARTER_S, ChannelHour, EnergyHour, Mark, StreamHour
 from heatcast.core.units import COMPRESSOR_SPEED, OUTDOOR_TEMP, POWER
 from heatcast.store.streams import Role
@@ -40,12 +42,16 @@ def combine(
     """`before_s` leaves out what readings from then on revealed about this hour."""
     groups: dict[str, list[tuple[Role, EnergyHour]]] = defaultdict(list)
     channels: dict[str, ChannelHour] = {}
+    frozen_s = 0.0
     for stream_id, hour in sorted(hours.items(), key=lambda item: roles[item[0]].rank):
         role = roles[stream_id]
         if isinstance(hour, EnergyHour):
             groups[role.group].append((role, hour))
-        elif role.signal not in channels or (channels[role.signal].frozen and not hour.frozen):
-            channels[role.signal] = hour
+            continue
+        frozen_s = max(frozen_s, hour.frozen_s)
+        as_then = replace(hour, frozen=False) if hour.frozen_s >= before_s else hour
+        if role.signal not in channels or (channels[role.signal].frozen and not as_then.frozen):
+            channels[role.signal] = as_then
 
     speed = channels.get(COMPRESSOR_SPEED)
     running = speed is not None and speed.mean >= _RUNNING_SPEED
@@ -64,7 +70,7 @@ def combine(
     if chosen.covered_s and chosen is not accounts[0] and accounts[0].marks & Mark.SUSPECT:
         chosen.marks |= Mark.DISPUTED
     chosen.channels = channels
-    chosen.known_s = max((each.known_s for each in accounts), default=0.0)
+    chosen.known_s = max([frozen_s, *(each.known_s for each in accounts)])
     return chosen
 
 

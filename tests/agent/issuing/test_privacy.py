@@ -66,6 +66,25 @@ def test_households_that_differ_in_the_unfinished_block_send_the_same(new_gatewa
     assert homes[0].cli("forecast", "--at", NOW) != homes[1].cli("forecast", "--at", NOW)
 
 
+def test_a_stall_that_shows_in_the_unfinished_block_counts_only_after_it(new_gateway):
+    def home(steady_h):
+        """Its temperature stands still from 11 hours before the block."""
+        gateway = new_gateway(ENERGY, OUTDOOR, top='gateway_id = "g"')
+        messages = []
+        for hour in range(-72, 48):
+            time_s = BLOCK_S + 3600 * hour
+            temp_c = 4.5 if -11 <= hour < steady_h - 11 else 5 + hour % 2
+            messages += [(time_s - T0 + after_s, "out", temp_c) for after_s in (0, 1800)]
+            messages.append((time_s - T0 + 3600, ENERGY["topic"], {"ts": time_s, "v": 2}))
+        gateway.replay(*messages)
+        return gateway
+
+    sound, stalled, frozen = home(11), home(20), home(40)
+    assert sound.forecast(NOW) == stalled.forecast(NOW) == frozen.forecast(NOW)
+    days = [each.forecast("2026-01-16")["basis"]["outdoor_temp_days"] for each in (sound, frozen)]
+    assert days[0] > days[1]
+
+
 def test_the_daemon_sends_the_same_at_the_same_times_until_the_block_ends(new_gateway):
     def outboxes(home):
         with home.database() as database:
