@@ -4,7 +4,6 @@ import json
 import time
 from functools import cache
 from statistics import NormalDist
-from unittest import mock
 
 import msgspec
 from click.testing import CliRunner
@@ -112,6 +111,4 @@ def heatcast(*arguments, exit_code=0, notes=True):
 
 
 def report(db, *options):
-    """As at NOW_S: the coming week starts at the next hour, which may strike during a run."""
-    with mock.patch("time.time", return_value=NOW_S):
-        return json.loads(heatcast("report", "--db", db, "--json", *options))
+    return json.loads(heatcast("report", "--db", db, "--json", *options)) | {"generated_at": iso(0)}

@@ -135,7 +135,9 @@ def test_the_fleet_demo(spawn, visit):
     expect(page.locator("#past rect.band")).to_have_count(2)
 
 
-def test_the_api_gives_what_report_does_and_changes_nothing(settings):
+def test_the_api_gives_what_report_does_and_changes_nothing(settings, monkeypatch):
+    # The week starts at the next hour, so both must read the same clock.
+    monkeypatch.setattr("time.time", lambda: NOW_S)
     client = create_app(settings, lambda: NOW_S).test_client()
     assert (
         client.get("/api/report").json["feeders"]
