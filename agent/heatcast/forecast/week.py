@@ -5,6 +5,7 @@ from datetime import datetime, tzinfo
 from functools import lru_cache
 
 import numpy as np
+from msgspec import Struct
 
 from heatcast.core.aggregates import HOUR_S
 from heatcast.core.arrays import Floats, Ints
@@ -46,6 +47,16 @@ class Week:
     mean_kw: Floats
     p10_kw: Floats
     p90_kw: Floats
+
+
+class Hour(Struct, gc=False):
+    """One hour of a week, as a gateway and the operator show it."""
+
+    time: str
+    temp_c: float
+    mean_kw: float
+    p10_kw: float
+    p90_kw: float
 
 
 def surrounding_s(first_s: int) -> Ints:

@@ -5,7 +5,6 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import numpy as np
-from msgspec import Struct
 
 from heatcast.core.aggregates import HOUR_S, hour_of
 from heatcast.core.message import Forecast
@@ -17,15 +16,7 @@ from heatcast.forecast.given_weather import hourly_outlook
 from heatcast.forecast.loads import Loads
 
 
-class Hour(Struct):
-    time: str
-    temp_c: float
-    mean_kw: float
-    p10_kw: float
-    p90_kw: float
-
-
-def own_week(forecast: Forecast, outlook: OutlookMessage | None) -> list[Hour]:
+def own_week(forecast: Forecast, outlook: OutlookMessage | None) -> list[week.Hour]:
     """From the first whole hour after the forecast's issue."""
     assert forecast.response is not None
     site = forecast.response.site
@@ -42,10 +33,10 @@ def own_week(forecast: Forecast, outlook: OutlookMessage | None) -> list[Hour]:
     coming = week.week(loads, *week.local_hours(first_s, zone), temp_c, sd_c)
     times = [iso(first_s + HOUR_S * hour) for hour in range(week.WEEK_HOURS)]
     kw = np.round([coming.mean_kw, coming.p10_kw, coming.p90_kw], 3).tolist()
-    return list(map(Hour, times, (week.within_week(temp_c).round(1) + 0.0).tolist(), *kw))
+    return list(map(week.Hour, times, (week.within_week(temp_c).round(1) + 0.0).tolist(), *kw))
 
 
-def week_table(hours: list[Hour], zone: ZoneInfo) -> str:
+def week_table(hours: list[week.Hour], zone: ZoneInfo) -> str:
     """For people, in local time."""
 
     def rows() -> Iterator[list[str]]:

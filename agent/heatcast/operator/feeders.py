@@ -141,7 +141,7 @@ class Figures:
 
     def _feeder(self, row: int, members: Members) -> views.Feeder:
         months = [self._month(row, members, month) for month in members.calendar]
-        hours = list(map(views.Hour, self._times, self._week_c[row], *self._week_kw[row]))
+        hours = list(map(week.Hour, self._times, self._week_c[row], *self._week_kw[row]))
         likely_kw, p90_kw = self._planning_kw[row]
         margin_kw = p90_kw - likely_kw
         # Where timers set the peak, a month gives them more chances than the worst spell does.

@@ -6,7 +6,8 @@ from itertools import groupby
 from statistics import fmean
 from zoneinfo import ZoneInfo
 
-from heatcast.operator.views import Feeder, Hour
+from heatcast.forecast.week import Hour
+from heatcast.operator.views import Feeder
 
 
 @dataclass(frozen=True)

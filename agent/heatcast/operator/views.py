@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from heatcast.core.message import Audit, DesignTemp, Energy, Forecast, Health, IssuedEnergy
 from heatcast.core.weather_message import Credit
+from heatcast.forecast.week import Hour
 from heatcast.operator.grid import Capacity
 
 State = Literal["live", "meter_data", "silent", "stale", "no_readings", "retired"]
@@ -48,14 +49,6 @@ class Scenario(Struct):
     peak_kw: float
     peak_p90_kw: float
     headroom_kw: float | None
-
-
-class Hour(Struct, gc=False):
-    time: str
-    temp_c: float
-    mean_kw: float
-    p10_kw: float
-    p90_kw: float
 
 
 class WeatherBasis(Struct):
