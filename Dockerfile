@@ -13,4 +13,4 @@ ARG BUILD_ARCH
 LABEL io.hass.type="app" io.hass.version="${BUILD_VERSION}" io.hass.arch="${BUILD_ARCH}"
 COPY --from=build /install /usr/local
 # It stays root, as only root may read the options that the Supervisor writes.
-CMD ["python", "-m", "heatcast.addon", "--supervisor", "http://supervisor", "--data", "/data", "--ssl", "/ssl"]
+CMD ["python", "-m", "heatcast.gateway.addon", "--supervisor", "http://supervisor", "--data", "/data", "--ssl", "/ssl"]

@@ -12,8 +12,8 @@ from zipfile import ZipFile
 import numpy as np
 
 from heatcast.core.arrays import Floats
-from heatcast.forecast import climate
-from heatcast.forecast.calendar import month_edges
+from heatcast.forecast.base.calendar import month_edges
+from heatcast.forecast.weather import climate
 
 ZERO_C_IN_KELVIN = 273.15
 

@@ -15,16 +15,16 @@ import numpy as np
 
 from heatcast.bundles.bundle import default_bundle_dir
 from heatcast.bundles.runtime import BundledModel
+from heatcast.compose.forecast import compose, fit
 from heatcast.datasets.reader import read_dataset
-from heatcast.forecast.calendar import date_of, day_of, month_edges
-from heatcast.forecast.climate import COLD, HOT, built_in_climate
-from heatcast.forecast.design import season
-from heatcast.forecast.history import History
-from heatcast.forecast.loads import between_rungs
-from heatcast.forecast.pump import Z_90
-from heatcast.forecast.response import response
-from heatcast.forecast.weather import expected_weather
-from heatcast.issuing.compose import compose, fit
+from heatcast.forecast.base.calendar import date_of, day_of, month_edges
+from heatcast.forecast.base.history import History
+from heatcast.forecast.daily.pump import Z_90
+from heatcast.forecast.hourly.loads import between_rungs
+from heatcast.forecast.hourly.response import response
+from heatcast.forecast.weather.climate import COLD, HOT, built_in_climate
+from heatcast.forecast.weather.design import season
+from heatcast.forecast.weather.expected import expected_weather
 from heatcast_trainer.forecast.backtest import inputs_on, issue_days
 from heatcast_trainer.forecast.hourly_backtest import without_days
 from heatcast_trainer.forecast.hourly_training import felt_by_day_c

@@ -21,7 +21,7 @@ from heatcast.core.errors import StoreError
 from heatcast.core.message import forecast_topic
 from heatcast.demo.broker import free_port
 from heatcast.mqtt.visit import visit
-from heatcast.operator.database import FleetDatabase
+from heatcast.operator.db.database import FleetDatabase
 from support import eventually
 from support.browser import headless_chromium
 from support.fleet import real_forecast

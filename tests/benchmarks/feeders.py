@@ -14,14 +14,14 @@ from pathlib import Path
 
 import numpy as np
 
+from heatcast.compose.forecast import fit
 from heatcast.core.parallel import parallel_map
 from heatcast.datasets.reader import read_dataset
-from heatcast.forecast.audit import audit_month
-from heatcast.forecast.calendar import date_of
-from heatcast.forecast.loads import Groups
-from heatcast.forecast.months import forecast_months
-from heatcast.issuing.compose import fit
-from heatcast.operator import totals
+from heatcast.forecast.base.calendar import date_of
+from heatcast.forecast.daily.audit import audit_month
+from heatcast.forecast.daily.months import forecast_months
+from heatcast.forecast.hourly.loads import Groups
+from heatcast.operator.planning import energy
 from heatcast_trainer.forecast import backtest
 from heatcast_trainer.forecast.scoring import MAX_SILENCE_DAYS, MIN_HISTORY_DAYS, MIN_MONTH_SHARE
 from heatcast_trainer.forecast.training import Recipe
@@ -87,9 +87,9 @@ def report_ranges(months):
         keys, feeders = zip(*random_feeders(months, size), strict=True)
         sums = np.sum(feeders, axis=1)
         own_sd_kwh = Groups.of([[1] * size]).total_sd(
-            np.array(feeders)[..., 1].T, totals.OWN_CORRELATION
+            np.array(feeders)[..., 1].T, energy.OWN_CORRELATION
         )[0]
-        low, middle, high = totals.quantiles(sums[:, 2:], own_sd_kwh, np.zeros(len(sums))).T
+        low, middle, high = energy.quantiles(sums[:, 2:], own_sd_kwh, np.zeros(len(sums))).T
         actual = sums[:, 0]
         first = np.array(keys)[:, 1] == 0
         inside = (low <= actual) & (actual <= high)

@@ -18,8 +18,8 @@ import pandas as pd
 
 from heatcast.bundles.runtime import BundledModel, default_bundle_dir
 from heatcast.datasets.reader import read_dataset
-from heatcast.forecast.months import forecast_months
-from heatcast.forecast.pump import fit_pump
+from heatcast.forecast.daily.months import forecast_months
+from heatcast.forecast.daily.pump import fit_pump
 from heatcast_trainer.forecast.backtest import issue_days
 
 HISTORY_DAYS = range(14, 90)

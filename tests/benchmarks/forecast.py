@@ -51,7 +51,7 @@ def worker_cpu_s(checkout, state_dir, pumps):
     config = {"state_dir": str(state_dir), "pump": [PLACE | {"id": each} for each in pump_ids]}
     job = {"config": config, "pump_ids": pump_ids[:pumps], "issued_s": ISSUED_S}
     is_release = (checkout / "agent/heatcast/worker.py").exists()
-    module = "heatcast.worker" if is_release else "heatcast.issuing.worker"
+    module = "heatcast.worker" if is_release else "heatcast.gateway.issuing.worker"
     before = os.times()
     done = subprocess.run(
         [sys.executable, "-m", module],

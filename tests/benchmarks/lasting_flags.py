@@ -14,10 +14,10 @@ import numpy as np
 
 from heatcast.bundles.bundle import default_bundle_dir
 from heatcast.bundles.runtime import BundledModel
+from heatcast.compose.last_month import last_month
 from heatcast.datasets.reader import read_dataset
-from heatcast.forecast.calendar import date_of
-from heatcast.forecast.lasting_flags import standing_flag
-from heatcast.issuing.last_month import last_month
+from heatcast.forecast.base.calendar import date_of
+from heatcast.forecast.daily.audit import standing_flag
 from heatcast_trainer.forecast import backtest
 
 EVERY_NTH_PUMP = 3

@@ -17,15 +17,15 @@ from pathlib import Path
 import numpy as np
 
 from heatcast.bundles.runtime import BundledModel
+from heatcast.compose.forecast import fit
 from heatcast.core.parallel import parallel_map
 from heatcast.datasets.reader import read_dataset
-from heatcast.forecast import week
-from heatcast.forecast.calendar import date_of, day_start_s, month_edges
-from heatcast.forecast.loads import Groups, Loads, add_up
-from heatcast.forecast.months import forecast_months
-from heatcast.forecast.response import response
-from heatcast.forecast.weather import Outlook
-from heatcast.issuing.compose import fit
+from heatcast.forecast.base.calendar import date_of, day_start_s, month_edges
+from heatcast.forecast.daily.months import forecast_months
+from heatcast.forecast.hourly import week
+from heatcast.forecast.hourly.loads import Groups, Loads, add_up
+from heatcast.forecast.hourly.response import response
+from heatcast.forecast.weather.expected import Outlook
 from heatcast_trainer.forecast.backtest import inputs_on
 from heatcast_trainer.forecast.hourly_backtest import issue_days
 from heatcast_trainer.forecast.scoring import MIN_HISTORY_DAYS

@@ -20,12 +20,12 @@ from pathlib import Path
 import numpy as np
 
 from heatcast.bundles.runtime import BundledModel
+from heatcast.compose.forecast import compose
 from heatcast.core.parallel import parallel_map
 from heatcast.datasets.reader import read_dataset
-from heatcast.forecast.calendar import date_of, is_weekend, month_edges
-from heatcast.forecast.loads import Groups, Loads, add_up, between_rungs, rung_weights
-from heatcast.forecast.peaks import SPELL_DAYS, Peaks
-from heatcast.issuing.compose import compose
+from heatcast.forecast.base.calendar import date_of, is_weekend, month_edges
+from heatcast.forecast.hourly.loads import Groups, Loads, add_up, between_rungs, rung_weights
+from heatcast.forecast.hourly.peaks import SPELL_DAYS, Peaks
 from heatcast_trainer.forecast import backtest
 from heatcast_trainer.forecast.scoring import MIN_HISTORY_DAYS
 

@@ -10,8 +10,8 @@ import sys
 import time
 
 from heatcast.demo.simulator import House, simulate
-from heatcast.ingest.pipeline import Pipeline
-from heatcast.store import forecasts, streams
+from heatcast.gateway.ingest.pipeline import Pipeline
+from heatcast.gateway.store import forecasts, streams
 from support import campaign, eventually
 from support.gateway import COUNTER, ENERGY, OUTDOOR, POWER, PUMP, STAMPED, toml_section
 from support.processes import cpu_s, publisher, rig, rss_mib, settled_cpu_s

@@ -10,7 +10,7 @@ import pytest
 from heatcast.config.schema import HomeAssistant
 from heatcast.core.timestamps import iso
 from heatcast.demo.broker import free_port
-from heatcast.home_assistant.connection import connected
+from heatcast.gateway.home_assistant.connection import connected
 from support import eventually
 from support.mosquitto import Mosquitto
 

@@ -11,8 +11,8 @@ from pytest import approx  # noqa: PT013
 from heatcast.config.schema import HomeAssistant
 from heatcast.core.aggregates import hour_of
 from heatcast.core.timestamps import iso
-from heatcast.home_assistant import statistics
-from heatcast.home_assistant.connection import connected
+from heatcast.gateway.home_assistant import statistics
+from heatcast.gateway.home_assistant.connection import connected
 from support import eventually
 from support.gateway import FORECAST_TOPIC
 from support.home_assistant import MockHomeAssistant

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from heatcast.forecast.climate import Climate
-from heatcast.forecast.history import History
-from heatcast.forecast.prior import FleetPrior
+from heatcast.forecast.base.history import History
+from heatcast.forecast.daily.prior import FleetPrior
+from heatcast.forecast.weather.climate import Climate
 
 NO_HINTS = np.full(5, np.nan)
 

@@ -8,7 +8,7 @@ import time
 
 from paho.mqtt import client as paho
 
-from heatcast.store import hours
+from heatcast.gateway.store import hours
 from support import eventually
 from support.gateway import COUNTER, ENERGY, OUTDOOR, STAMPED
 

@@ -13,11 +13,11 @@ from heatcast.cli.main import main
 from heatcast.config.schema import Config, Pump
 from heatcast.core.message import LADDER_PERCENTILES, RESPONSE_TEMPS_C, forecast_topic
 from heatcast.core.timestamps import iso
-from heatcast.issuing.issuer import Issuer
-from heatcast.operator import store
-from heatcast.operator.database import FleetDatabase
-from heatcast.operator.inbox import classify
-from heatcast.store.database import Database
+from heatcast.gateway.issuing.issuer import Issuer
+from heatcast.gateway.store.database import Database
+from heatcast.operator.db import forecasts
+from heatcast.operator.db.database import FleetDatabase
+from heatcast.operator.db.validate import classify
 from support.gateway import PUMP
 
 NOW_S = int(time.time())
@@ -102,7 +102,7 @@ def deliver(db, *messages):
         payload = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
         items.append(classify(topic, payload, NOW_S))
     with FleetDatabase(db, create=True) as database:
-        store.save(database, items, NOW_S)
+        forecasts.save(database, items, NOW_S)
 
 
 def heatcast(*arguments, exit_code=0, notes=True):

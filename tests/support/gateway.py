@@ -9,8 +9,8 @@ from click.testing import CliRunner
 
 from heatcast.cli.main import main
 from heatcast.config.load import load_config
-from heatcast.store import streams
-from heatcast.store.database import Database
+from heatcast.gateway.store import streams
+from heatcast.gateway.store.database import Database
 from support import T0, eventually
 
 PUMP = {"id": "p1", "latitude": 47.4, "longitude": 8.6, "timezone": "Europe/Zurich"}

@@ -7,11 +7,11 @@ import numpy as np
 
 from heatcast.config.schema import Pump
 from heatcast.core import units
-from heatcast.importing.booking import Options
-from heatcast.importing.importer import import_series
-from heatcast.importing.series import Mapping, Piece, Series
-from heatcast.store import hours
-from heatcast.store.database import Database
+from heatcast.gateway.importing.hours.build import Options
+from heatcast.gateway.importing.run import import_series
+from heatcast.gateway.importing.series import Mapping, Piece, Series
+from heatcast.gateway.store import hours
+from heatcast.gateway.store.database import Database
 from support import T0, at
 from support.gateway import POWER, PUMP
 

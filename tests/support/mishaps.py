@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 
 from heatcast.core.aggregates import HOUR_S, EnergyHour, Mark
-from heatcast.ingest.pipeline import Pipeline
-from heatcast.store import hours, streams
-from heatcast.store.database import Database
+from heatcast.gateway.ingest.pipeline import Pipeline
+from heatcast.gateway.store import hours, streams
+from heatcast.gateway.store.database import Database
 from support import T0
 from support.gateway import COUNTER, OUTDOOR, POWER, STAMPED, Gateway
 

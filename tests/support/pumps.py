@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from heatcast.demo.simulator import House, simulate
-from heatcast.forecast.climate import fit_climate
-from heatcast.forecast.history import History
+from heatcast.forecast.base.history import History
+from heatcast.forecast.weather.climate import fit_climate
 from support import at
 
 ZURICH = ZoneInfo("Europe/Zurich")

@@ -23,10 +23,10 @@ from heatcast.bundles.bundle import (
 )
 from heatcast.core.arrays import Floats
 from heatcast.core.errors import BundleError
-from heatcast.forecast.features import FEATURE_NAMES
-from heatcast.forecast.hourly import HOURLY_FEATURE_NAMES
-from heatcast.forecast.prior import FleetPrior
-from heatcast.forecast.pump import HourlyModel
+from heatcast.forecast.daily.features import FEATURE_NAMES
+from heatcast.forecast.daily.prior import FleetPrior
+from heatcast.forecast.daily.pump import HourlyModel
+from heatcast.forecast.hourly.features import HOURLY_FEATURE_NAMES
 
 # Names that a bundle may hold, and the features that they stand for.
 _FEATURE_ALIASES = {"change_odds": "drift_probability", "step_odds": "step_probability"}

@@ -1,11 +1,14 @@
 """What the commands of the agent and the trainer share."""
 
+import io
 import logging
 import sqlite3
+import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
+from zoneinfo import ZoneInfo
 
 import click
 import msgspec
@@ -15,10 +18,20 @@ from heatcast.config.decoding import explain
 from heatcast.config.load import load_config
 from heatcast.config.schema import Broker, Section
 from heatcast.core.errors import HeatcastError, reported_as
-from heatcast.files.text import legacy_encoding
+from heatcast.core.timestamps import PLAUSIBLE_S, local_readings_s, parse_time
+from heatcast.tables.base.text import DEFAULT_ENCODING
 
 _UNUSABLE_DATABASE = "the database in state_dir cannot be used: "
 
+# The optional modules, by the extras that install them.
+_EXTRAS = {
+    "`operator`": "flask openadr3 psycopg sqlalchemy waitress",
+    "`operator` or `trainer`": "joblib threadpoolctl",
+    "`parquet`, `operator` or `trainer`": "pyarrow",
+    "`trainer`": "catboost duckdb matplotlib onnx optuna polars reverse_geocode sklearn torch",
+    "`cluster`": "distributed",
+    "`demo`": "amqtt",
+}
 _Section = TypeVar("_Section", bound=Section)
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -40,18 +53,18 @@ pump_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON for programs.")
 
 
-def _use_encoding(context: click.Context, _option: click.Parameter, name: str | None) -> None:
-    if name:
-        with reported_as(HeatcastError, "--encoding: ", LookupError, UnicodeError):
-            context.with_resource(legacy_encoding(name))
+def _checked_encoding(_context: click.Context, _option: click.Parameter, name: str) -> str:
+    with reported_as(HeatcastError, "--encoding: ", LookupError, UnicodeError):
+        "".encode(name)
+    return name
 
 
 encoding_option = click.option(
     "--encoding",
     metavar="NAME",
-    callback=_use_encoding,
-    expose_value=False,
-    help="Of files that are not UTF-8, such as windows-1250. Default: windows-1252.",
+    default=DEFAULT_ENCODING,
+    callback=_checked_encoding,
+    help="Of files that are not UTF-8, such as windows-1250.",
 )
 
 
@@ -95,8 +108,33 @@ def broker_from(options: dict[str, Any]) -> Broker:
     return broker
 
 
+def moment_s(text: str, zone: ZoneInfo) -> float:
+    """The value of `--at`, which is in `zone` unless it has its own."""
+    try:
+        time_s, zoned = parse_time(text)
+        if not PLAUSIBLE_S[0] < time_s < PLAUSIBLE_S[1]:
+            raise ValueError(f"{text!r} is not between 1990 and 2100")
+        if not (moments_s := (time_s,) if zoned else local_readings_s(time_s, zone)):
+            raise ValueError(f"the clocks in {zone} skip {text}")
+    except ValueError as error:
+        raise HeatcastError(f"--at: {error}; write it like 2027-01-14T06:00:00Z") from None
+    return moments_s[0]
+
+
 class Commands(click.Group):
     """Shows a problem that the user can fix as one message, and each default in the help."""
+
+    def main(self, *arguments: Any, **settings: Any) -> Any:
+        # Windows would write a pipe or a file in its code page, and double a CSV's line ends.
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
+                stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
+        try:
+            return super().main(*arguments, **settings)
+        except ModuleNotFoundError as error:
+            if (cure := _cure_for_missing((error.name or "").partition(".")[0])) is None:
+                raise
+            sys.exit(f"Error: {cure}")
 
     def make_context(self, *arguments: Any, **settings: Any) -> click.Context:
         return super().make_context(*arguments, **settings, show_default=True)
@@ -112,3 +150,11 @@ class Commands(click.Group):
             if error.filename is None:
                 raise
             raise click.ClickException(f"{error.filename}: {error.strerror}") from error
+
+
+def _cure_for_missing(module: str) -> str | None:
+    """Return what to do about a missing module, or None if every install should have it."""
+    if module == "fcntl":
+        return "a gateway's commands do not run on Windows; the operator's commands do"
+    extras = next((name for name, modules in _EXTRAS.items() if module in modules.split()), None)
+    return extras and f"this needs {module}, from heatcast's {extras} extra"

@@ -15,8 +15,8 @@ from heatcast.config.schema import Config, HomeAssistant
 from heatcast.core.errors import HeatcastError, reported_as
 from heatcast.core.terminal import progress_bar
 from heatcast.core.units import parse_duration_s
-from heatcast.store.database import Database
-from heatcast.store.locks import sole_importer
+from heatcast.gateway.store.database import Database
+from heatcast.gateway.store.locks import sole_importer
 
 
 @click.command("import")
@@ -61,6 +61,7 @@ def import_file(
     where: tuple[str, ...],
     interval: str | None,
     timezone: str | None,
+    encoding: str,
     overwrite: bool,
     trust_units: bool,
     **spelling: Any,
@@ -69,19 +70,18 @@ def import_file(
 
     With --home-assistant and no --column, it lists the sensors to choose from.
     """
-    from heatcast.importing.booking import Options
-    from heatcast.importing.importer import import_series
-    from heatcast.importing.reading import read_series
-    from heatcast.importing.series import Mapping
-    from heatcast.importing.sources import Spelling, parse_where
-    from heatcast.importing.summary import summary_lines
+    from heatcast.gateway.importing.hours.build import Options
+    from heatcast.gateway.importing.read.reading import read_series
+    from heatcast.gateway.importing.read.sources import Spelling, parse_where
+    from heatcast.gateway.importing.run import import_series, summary_lines
+    from heatcast.gateway.importing.series import Mapping
 
     if bool(files) == bool(home_assistant):
         raise click.UsageError("give either files or --home-assistant")
     if files and not columns:
         raise click.UsageError("say with --column what the files hold")
     if home_assistant:
-        from heatcast.importing import statistics
+        from heatcast.gateway.importing import ha_statistics
 
         if where or interval or timezone or any(spelling.values()):
             raise click.UsageError(
@@ -89,7 +89,7 @@ def import_file(
             )
         server = _server(config, home_assistant, token_file)
         if not columns:
-            click.echo(statistics.likely_sensors(server))
+            click.echo(ha_statistics.likely_sensors(server))
             return
     pump = config.find_pump(pump_id)
     with reported_as(HeatcastError, "--", ValueError):
@@ -101,6 +101,7 @@ def import_file(
     written = Spelling(
         zone,
         zone_is_given=bool(timezone),
+        encoding=encoding,
         interval_s=interval_s,
         where=parse_where(where),
         trust_units=trust_units,
@@ -113,7 +114,7 @@ def import_file(
         TemporaryFile(dir=config.state_dir) as scratch,  # on a gateway, /tmp may be in memory
     ):
         if home_assistant:
-            all_series = statistics.read_statistics(server, mappings, keep_s, pump.max_kw)
+            all_series = ha_statistics.read_statistics(server, mappings, keep_s, pump.max_kw)
         else:
             with progress_bar("Reading rows") as advance:
                 all_series = read_series(files, mappings, written, scratch, advance)

@@ -12,25 +12,25 @@ from heatcast.core.terminal import show_progress
 
 # Where in this package each command is. The daemon would otherwise keep them all in memory.
 _COMMANDS = {
-    "init": "init:init",
-    "check": "inspecting:check",
-    "status": "inspecting:status",
+    "init": "gateway.init:init",
+    "check": "gateway.inspecting:check",
+    "status": "gateway.inspecting:status",
     "import": "importing:import_file",
-    "replay": "data:replay",
-    "export": "data:export",
-    "forget": "mending:forget",
-    "rename": "mending:rename",
-    "backup": "mending:backup",
-    "restore": "mending:restore",
-    "forecast": "forecasting:forecast",
-    "outlook": "forecasting:outlook",
-    "batch": "batch:batch",
-    "weather": "weather:weather",
-    "collect": "operator:collect",
-    "report": "operator:report",
-    "serve": "operator:serve",
-    "retire": "operator:retire",
-    "accept": "operator:accept",
+    "replay": "gateway.data:replay",
+    "export": "gateway.data:export",
+    "forget": "gateway.maintenance:forget",
+    "rename": "gateway.maintenance:rename",
+    "backup": "gateway.maintenance:backup",
+    "restore": "gateway.maintenance:restore",
+    "forecast": "gateway.forecasting:forecast",
+    "outlook": "gateway.forecasting:outlook",
+    "batch": "operator.batch:batch",
+    "weather": "operator.weather:weather",
+    "collect": "operator.fleet:collect",
+    "report": "operator.report:report",
+    "serve": "operator.fleet:serve",
+    "retire": "operator.fleet:retire",
+    "accept": "operator.fleet:accept",
 }
 
 
@@ -56,7 +56,7 @@ def main() -> None:
 @config_option
 def run(config: Config) -> None:
     """Record readings and publish forecasts, until stopped."""
-    from heatcast.daemon import service
+    from heatcast.gateway.daemon import service
 
     show_progress("heatcast")
     service.run(config, time.time)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from heatcast.core.errors import ConfigError, InputFileError
-from heatcast.files.text import read_bytes
+from heatcast.tables.base.text import read_bytes
 
 MAX_BYTES = 8 * 2**20  # room for thousands of pumps, but not for a data file given by mistake
 

@@ -132,6 +132,19 @@ class ChannelHour(Struct, array_like=True, tag="c"):
         self.squares += distance * (value - self.mean)
         self.low, self.high = min(self.low, value), max(self.high, value)
 
+    def pooled_with(self, other: "ChannelHour") -> "ChannelHour":
+        """Return the statistics of both hours' samples together."""
+        count = self.count + other.count
+        distance = other.mean - self.mean
+        return ChannelHour(
+            seconds=self.seconds | other.seconds,
+            count=count,
+            mean=self.mean + distance * other.count / count,
+            squares=self.squares + other.squares + distance**2 * self.count * other.count / count,
+            low=min(self.low, other.low),
+            high=max(self.high, other.high),
+        )
+
 
 StreamHour = EnergyHour | ChannelHour
 

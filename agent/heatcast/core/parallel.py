@@ -7,9 +7,9 @@ from operator import length_hint
 from typing import TypeVar
 
 from joblib import Parallel, delayed, parallel_config
-from tqdm import tqdm
 
 from heatcast.core.errors import HeatcastError
+from heatcast.core.terminal import progress_bar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -25,10 +25,8 @@ def cluster(address: str | None) -> Iterator[None]:
     if address is None:
         yield
         return
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise HeatcastError("--scheduler needs heatcast's `cluster` extra") from error
+    from distributed import Client
+
     try:
         client = Client(address, timeout=_CONNECT_S)
         client.wait_for_workers(1, _CONNECT_S)
@@ -62,7 +60,10 @@ def each_result(
         max_nbytes=None,  # or large arrays would pile up in shared memory
     )
     results = parallel(delayed(work)(item) for item in items)
-    yield from tqdm(results, desc=label, total=count, mininterval=2, leave=False)
+    with progress_bar(label, count) as advance:
+        for result in results:
+            yield result
+            advance(1)
 
 
 def parallel_map(

@@ -4,9 +4,6 @@ import logging
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import count
-
-import click
 
 
 def show_progress(package: str) -> None:
@@ -18,19 +15,15 @@ def show_progress(package: str) -> None:
 
 
 @contextmanager
-def progress_bar(label: str, length: int | None = None) -> Iterator[Callable[[int], None]]:
-    """A bar on a terminal, and nothing in a log. Without a `length`, it shows the count so far."""
-    with click.progressbar(
-        count(),
-        length=length,
-        label=label,
-        show_pos=length is None,
-        file=sys.stderr,
-        hidden=not sys.stderr.isatty(),
-        update_min_steps=max((length or 0) // 100, 1),
-    ) as bar:
+def progress_bar(label: str, length: int | None = None) -> Iterator[Callable[[int], object]]:
+    """Show a bar on a terminal, and nothing in a pipe. Yield the function that advances it."""
+    if not sys.stderr.isatty():
+        yield lambda _steps: None
+        return
+    from tqdm.contrib.logging import tqdm_logging_redirect  # which keeps log lines off the bar
+
+    with tqdm_logging_redirect(desc=label, total=length, unit="", leave=False) as bar:
         yield bar.update
-        bar.update(length or 0)  # steps short of the least are not shown
 
 
 def table(rows: list[list[str]], right: range = range(0)) -> str:

@@ -14,9 +14,10 @@ from heatcast.config.decoding import explain
 from heatcast.config.schema import Place
 from heatcast.core.errors import InputFileError
 from heatcast.core.units import NO_VALUE_WORDS
-from heatcast.files.numbers import NumberReader
-from heatcast.files.opening import open_table
-from heatcast.files.table import Table
+from heatcast.tables.base.table import Table
+from heatcast.tables.base.text import DEFAULT_ENCODING
+from heatcast.tables.columns.numbers import NumberReader
+from heatcast.tables.formats.opening import open_table
 
 _LOCATION = ("latitude", "longitude", "timezone")
 _YES, _NO = ("yes", "y", "true", "1", "x"), ("no", "n", "false", "0", *NO_VALUE_WORDS)
@@ -50,9 +51,9 @@ class _Row(NamedTuple):
     whole_house: bool
 
 
-def read_devices(path: Path) -> list[Listed]:
+def read_devices(path: Path, encoding: str = DEFAULT_ENCODING) -> list[Listed]:
     """Each device once, in the order of the ids. A faulty row still gives a device."""
-    rows = list(_rows(open_table(path, ["device_id", *_LOCATION])))
+    rows = list(_rows(open_table(path, ["device_id", *_LOCATION], encoding=encoding)))
     by_feeder = {row.feeder: row.place for row in rows if row.place}
     if not by_feeder:
         raise InputFileError(rows[0].fault if rows else f"{path} lists no devices")

@@ -12,9 +12,9 @@ from heatcast.core.plural import counted
 from heatcast.core.timestamps import PLAUSIBLE_S, iso
 from heatcast.core.units import OUTDOOR_RANGE_C
 from heatcast.datasets.readings import Rows
-from heatcast.files.cadence import LONGEST_STEP_S, overall_step_s, usual_steps_s
-from heatcast.forecast.calendar import day_start_s, local_day
-from heatcast.forecast.history import Hours
+from heatcast.forecast.base.calendar import day_start_s, local_day
+from heatcast.forecast.base.history import Hours
+from heatcast.tables.time.cadence import LONGEST_STEP_S, overall_step_s, usual_steps_s
 
 _MAX_KW = 500  # far above any house, yet a pump of over 0.5 kW exceeds it if its energy is in Wh
 # A few faulty rows are glitches. More suggest a wrong unit, and then the others are wrong too.

@@ -14,13 +14,18 @@ import pyarrow.parquet as pq
 from heatcast.core.arrays import Floats, Ints
 from heatcast.core.errors import InputFileError
 from heatcast.core.units import ENERGY, NO_VALUE_WORDS, OUTDOOR_TEMP
-from heatcast.files.csv_file import table_in
-from heatcast.files.numbers import NumberReader, in_own_unit
-from heatcast.files.opening import PARQUET_ENDINGS, WORKBOOK_ENDINGS, open_table, refuse_packed
-from heatcast.files.table import Block as Cells
-from heatcast.files.table import Table
-from heatcast.files.text import text_blocks
-from heatcast.files.times import TimeReader
+from heatcast.tables.base.table import Block as Cells
+from heatcast.tables.base.table import Table
+from heatcast.tables.base.text import text_blocks
+from heatcast.tables.columns.numbers import NumberReader, in_own_unit
+from heatcast.tables.columns.times import TimeReader
+from heatcast.tables.formats.csv_file import table_in
+from heatcast.tables.formats.opening import (
+    PARQUET_ENDINGS,
+    WORKBOOK_ENDINGS,
+    open_table,
+    refuse_packed,
+)
 
 _COLUMNS = ("device_id", "time", "energy_kwh", "outdoor_temp_c")
 _NEEDED = _COLUMNS[:3]
@@ -40,14 +45,16 @@ class Block:
     unreadable: dict[str, str] = field(default_factory=dict)  # a cell of each device that has any
 
 
-def read_blocks(path: Path) -> Iterator[Block]:
+def read_blocks(path: Path, encoding: str) -> Iterator[Block]:
     """Raises InputFileError."""
     ending = path.suffix.lower()
-    read = (
-        _parquet if ending in PARQUET_ENDINGS else _workbook if ending in WORKBOOK_ENDINGS else _csv
-    )
     try:
-        yield from read(path)
+        if ending in PARQUET_ENDINGS:
+            yield from _parquet(path)
+        elif ending in WORKBOOK_ENDINGS:
+            yield from _workbook(path)
+        else:
+            yield from _csv(path, encoding)
     except (OSError, pa.ArrowException) as error:
         raise InputFileError(f"cannot read {path}: {error}") from error
 
@@ -70,9 +77,9 @@ def _workbook(path: Path) -> Iterator[Block]:
     yield _block(table, *_all_cells(table))
 
 
-def _csv(path: Path) -> Iterator[Block]:
+def _csv(path: Path, encoding: str) -> Iterator[Block]:
     refuse_packed(path)
-    blocks = text_blocks(path, _BLOCK_CHARACTERS)
+    blocks = text_blocks(path, _BLOCK_CHARACTERS, encoding)
     if not (first := next(blocks, "")).strip():
         return
     start = table_in(path, first, _NEEDED)

@@ -13,11 +13,12 @@ from heatcast.core.errors import InputFileError
 from heatcast.datasets.devices import Listed, read_devices
 from heatcast.datasets.hours import as_hours
 from heatcast.datasets.readings import Readings, Rows
-from heatcast.files.temperatures import ClimateSource
-from heatcast.forecast.calendar import date_of, local_day
-from heatcast.forecast.climate import Climate
-from heatcast.forecast.history import History, daily_history
-from heatcast.forecast.prior import Site
+from heatcast.forecast.base.calendar import date_of, local_day
+from heatcast.forecast.base.history import History, daily_history
+from heatcast.forecast.daily.prior import Site
+from heatcast.forecast.weather.climate import Climate
+from heatcast.tables.base.text import DEFAULT_ENCODING
+from heatcast.weather.files.climate import ClimateSource
 
 
 @dataclass(frozen=True)
@@ -42,10 +43,10 @@ class Dataset:
     summary: TrainingData
 
 
-def read_climate(folder: Path, zone: ZoneInfo) -> ClimateSource:
+def read_climate(folder: Path, zone: ZoneInfo, encoding: str = DEFAULT_ENCODING) -> ClimateSource:
     """The dataset's climate.csv, or the built-in normals without one."""
     path = folder / "climate.csv"
-    return ClimateSource(path if path.exists() else None, zone)
+    return ClimateSource(path if path.exists() else None, zone, encoding)
 
 
 def read_dataset(folder: Path) -> Dataset:

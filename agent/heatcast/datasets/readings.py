@@ -2,37 +2,48 @@
 
 import logging
 import os
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from tqdm import tqdm
 
 from heatcast.core.errors import HeatcastError, InputFileError
+from heatcast.core.terminal import progress_bar
 from heatcast.datasets.parts import Block, read_blocks
+from heatcast.tables.base.text import DEFAULT_ENCODING
 
 log = logging.getLogger(__name__)
 
 ROW = np.dtype([("device", "i4"), ("time_s", "f8"), ("kwh", "f8"), ("temp_c", "f8")])
 Rows = NDArray[np.void]  # an array of ROW
 
+# Such files are no parts unless they have rows: .DS_Store, Spark's _metadata, Excel's lock on an
+# open workbook, and what Windows keeps about a folder or a download.
+_LEFT_BY_PROGRAMS = re.compile(r"(?i)([._]|~\$).*|desktop\.ini|thumbs\.db|.*:zone\.identifier")
 _DEVICES_IN_A_FILE = 8  # more would take more memory, and fewer would take more writes
 
 
 class Readings:
     """The readings in `folder`, copied to the empty folder `scratch`."""
 
-    def __init__(self, folder: Path, device_ids: Sequence[str], scratch: Path) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        device_ids: Sequence[str],
+        scratch: Path,
+        encoding: str = DEFAULT_ENCODING,
+    ) -> None:
         self._numbers = {device_id: number for number, device_id in enumerate(device_ids)}
         self._scratch = scratch
         self._unlisted: set[str] = set()  # ids that have readings, but are not in `device_ids`
         self.unreadable_cells: dict[str, str] = {}  # the first of each device
         self.unreadable_files: list[str] = []  # each with the cause
         parts = _parts(folder)
-        with tqdm(desc="reading", unit=" rows", unit_scale=True, mininterval=2, leave=False) as bar:
+        with progress_bar("Reading rows") as advance:
             for part in parts:
-                self._read(part, bar)
+                self._read(part, encoding, advance)
         if parts and len(self.unreadable_files) == len(parts):
             raise InputFileError(self.unreadable_files[0])
 
@@ -54,19 +65,18 @@ class Readings:
                 text += f", which has {alike[_loosely(device_id)]!r}"
             yield text
 
-    def _read(self, part: Path, bar: tqdm) -> None:
+    def _read(self, part: Path, encoding: str, advance: Callable[[int], object]) -> None:
         rows = 0
         try:
-            for block in read_blocks(part):
+            for block in read_blocks(part, encoding):
                 self._add(block)
                 rows += len(block.ids)
-                bar.update(len(block.ids))
+                advance(len(block.ids))
         except InputFileError as error:
-            # Names such as .DS_Store and Spark's _metadata are not parts, unless they have rows.
-            if rows or not part.name.startswith((".", "_")):
+            if rows or not _LEFT_BY_PROGRAMS.fullmatch(part.name):
                 self.unreadable_files.append(str(error))
                 return
-        if not rows:
+        if not (rows or _LEFT_BY_PROGRAMS.fullmatch(part.name)):
             log.warning("%s holds no readings", part)
 
     def _add(self, block: Block) -> None:

@@ -7,8 +7,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from heatcast.core.errors import HeatcastError
-
 
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -18,12 +16,8 @@ def free_port() -> int:
 @contextmanager
 def embedded_broker() -> Iterator[str]:
     """Yield its URL."""
-    try:
-        from amqtt.broker import Broker
-    except ImportError as error:
-        raise HeatcastError(
-            "the demo needs heatcast's `demo` extra: pip install '.[demo]'"
-        ) from error
+    from amqtt.broker import Broker
+
     # It logs each MQTT 5 greeting, which it does not speak, as an error.
     for name in ("amqtt", "transitions", "asyncio"):
         logging.getLogger(name).setLevel(logging.CRITICAL)

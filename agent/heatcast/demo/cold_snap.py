@@ -7,8 +7,8 @@ import numpy as np
 from heatcast.core.aggregates import HOUR_S
 from heatcast.core.weather_message import OutlookDay, OutlookHours, OutlookMessage
 from heatcast.demo.simulator import House, outdoor_temp_c
-from heatcast.operator import weather_store
-from heatcast.operator.database import FleetDatabase
+from heatcast.operator.db.database import FleetDatabase
+from heatcast.operator.weather import store
 from heatcast.weather.place import PlaceWeather, Point
 
 # How far each day from today lies from the season's normal.
@@ -33,5 +33,5 @@ def store_cold_snap(db: str, house: House, now_s: int) -> None:
     outlook = OutlookMessage(1, issued_at, means, hours, provider="SIMULATED")
     point = Point(house.latitude, house.longitude)
     with FleetDatabase(db) as database, database.transaction(write=True) as connection:
-        weather_store.assign(connection, {weather_store.EVERY_FEEDER: point})
-        weather_store.save(connection, PlaceWeather(point, outlook))
+        store.assign(connection, {store.EVERY_FEEDER: point})
+        store.save(connection, PlaceWeather(point, outlook))

@@ -26,16 +26,16 @@ from heatcast.demo.cold_snap import store_cold_snap
 from heatcast.demo.grid import PUMPS, write_tables
 from heatcast.demo.parts import PATIENCE_S, hourly_sources, publish_all, running
 from heatcast.demo.simulator import House, simulate
-from heatcast.forecast.calendar import day_start_s, local_day, month_edges
-from heatcast.issuing.issuer import Issuer
+from heatcast.forecast.base.calendar import day_start_s, local_day, month_edges
+from heatcast.gateway.issuing.issuer import Issuer
+from heatcast.gateway.store.database import Database
 from heatcast.mqtt.link import Link
 from heatcast.mqtt.visit import visit
-from heatcast.operator.database import FleetDatabase
-from heatcast.operator.fleet import Fleet
-from heatcast.operator.grid import Grid
+from heatcast.operator.db.database import FleetDatabase
+from heatcast.operator.grid.tables import Grid
+from heatcast.operator.report.fleet import Fleet
 from heatcast.operator.web.server import serve_page
 from heatcast.operator.web.settings import PageSettings
-from heatcast.store.database import Database
 
 _PAST_MONTHS = 3
 # Made-up faults, by the number of the house: heaters stuck all last month, and silent meters.

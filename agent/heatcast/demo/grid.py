@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from heatcast.demo.cold_snap import MILD_HOURS
-from heatcast.operator.database import FleetDatabase
-from heatcast.operator.feeder_views import Feeder
-from heatcast.operator.fleet import Fleet
-from heatcast.operator.grid import GridFiles
+from heatcast.operator.db.database import FleetDatabase
+from heatcast.operator.grid.tables import GridFiles
+from heatcast.operator.report.fleet import Fleet
+from heatcast.operator.views.feeder import Feeder
 
 PUMPS = {"T12-1": 9, "T12-2": 7, "T14-1": 8, "T14-2": 5, "T20-1": 4, "T20-2": 3}
 _WEAKEST = "T12-1"  # it holds today, but not in the cold snap

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from heatcast.core.arrays import Floats, Ints
-from heatcast.forecast.calendar import winter_angle
-from heatcast.forecast.climate import built_in_climate
-from heatcast.forecast.weather import PERSISTENCE_DAYS
+from heatcast.forecast.base.calendar import winter_angle
+from heatcast.forecast.weather.climate import built_in_climate
+from heatcast.forecast.weather.expected import PERSISTENCE_DAYS
 
 _KELVIN = 273.15
 

@@ -1,8 +1,1 @@
-"""The grid operator's side. The daemon never imports it."""
-
-from importlib.util import find_spec
-
-from heatcast.core.errors import HeatcastError
-
-if find_spec("sqlalchemy") is None:
-    raise HeatcastError("this command needs SQLAlchemy, from heatcast's `operator` extra")
+"""The operator's product: it gathers a fleet's forecasts and says which feeder will overload."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from heatcast.core.aggregates import HOUR_S
 from heatcast.core.arrays import Floats, Ints
-from heatcast.forecast.calendar import waves
+from heatcast.forecast.base.calendar import waves
 from heatcast.virtual_meter.categories import CATEGORY_NAMES, Labels
 from heatcast.virtual_meter.channels import roles_of, statistics_of
 

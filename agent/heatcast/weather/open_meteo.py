@@ -7,7 +7,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from heatcast.core.weather_message import OutdoorTemp, OutlookMonth
-from heatcast.forecast.calendar import date_of, day_of
+from heatcast.forecast.base.calendar import date_of, day_of
 from heatcast.weather.place import Fetched, Point
 from heatcast.weather.series import PAST_DAYS, Series, refuse_spikes
 from heatcast.weather.server import Server, WeatherError

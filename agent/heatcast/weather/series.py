@@ -13,8 +13,8 @@ from heatcast.core.weather_message import (
     OutlookMessage,
     RecordMessage,
 )
-from heatcast.forecast.calendar import date_of, day_of
-from heatcast.forecast.given_weather import recorded_days
+from heatcast.forecast.base.calendar import date_of, day_of
+from heatcast.forecast.hourly.from_messages import recorded_days
 from heatcast.weather.place import Point
 from heatcast.weather.server import WeatherError
 

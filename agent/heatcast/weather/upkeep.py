@@ -7,7 +7,7 @@ from heatcast import __version__
 from heatcast.config import credentials
 from heatcast.config.schema import WeatherService
 from heatcast.core.timestamps import Clock
-from heatcast.forecast.given_weather import MIN_CLIMATE_DAYS
+from heatcast.forecast.hourly.from_messages import MIN_CLIMATE_DAYS
 from heatcast.weather import met_norway, open_meteo, series
 from heatcast.weather.met_norway import MetNorway
 from heatcast.weather.open_meteo import OpenMeteo

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from heatcast.bundles.runtime import BundledModel
-from heatcast.forecast.months import forecast_months
-from heatcast.forecast.prior import Site
-from heatcast.forecast.pump import fit_pump
+from heatcast.forecast.daily.months import forecast_months
+from heatcast.forecast.daily.prior import Site
+from heatcast.forecast.daily.pump import fit_pump
 from support import ROOT
 from support.pumps import CLIMATE, ZURICH, history
 

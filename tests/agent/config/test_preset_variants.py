@@ -7,7 +7,7 @@ from pytest import approx  # noqa: PT013
 
 from heatcast.config.streams import configured_streams
 from heatcast.core.errors import ConfigError
-from heatcast.ingest import decode
+from heatcast.gateway.ingest import decode
 from support import ROOT
 from support.gateway import column
 

@@ -6,7 +6,7 @@ import pytest
 from pytest import approx  # noqa: PT013
 
 from heatcast.config.preset_files import load_presets
-from heatcast.setup.recognise import Recogniser
+from heatcast.gateway.setup.recognise import Recogniser
 from support import T0
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from heatcast.config.schema import WeatherService
 from heatcast.core.errors import ConfigError
-from heatcast.forecast.calendar import day_of
+from heatcast.forecast.base.calendar import day_of
 from heatcast.weather import server
 from heatcast.weather.open_meteo import FREE_LIMITS, OpenMeteo
 from heatcast.weather.place import PlaceWeather, Point

@@ -1,7 +1,7 @@
 """A power cut under the commands that mend a history."""
 
-from heatcast.mending import backup, forget, rename, restore
-from heatcast.store.database import FILE_NAME
+from heatcast.gateway.maintenance import backup, forget, rename, restore
+from heatcast.gateway.store.database import FILE_NAME
 from support import T0
 from support.gateway import ENERGY, Gateway
 from support.power_cuts.scenarios import Scenario, note, noted

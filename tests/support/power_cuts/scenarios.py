@@ -17,12 +17,12 @@ from paho.mqtt.client import MQTTMessage
 
 from heatcast.config.schema import Broker
 from heatcast.core.message import Forecast, forecast_topic
-from heatcast.daemon.sender import Sender
-from heatcast.daemon.service import Daemon
-from heatcast.daemon.updates import Updates
-from heatcast.store import forecasts, hours, installed, loss, salvage
-from heatcast.store.database import Database
-from heatcast.store.locks import sole_recorder
+from heatcast.gateway.daemon.sender import Sender
+from heatcast.gateway.daemon.service import Daemon
+from heatcast.gateway.daemon.updates import Updates
+from heatcast.gateway.store import forecasts, hours, installed, loss, salvage
+from heatcast.gateway.store.database import Database
+from heatcast.gateway.store.locks import sole_recorder
 from support import T0
 from support.gateway import COUNTER, ENERGY, OUTDOOR, PUMP, STAMPED, Gateway, toml_section
 
@@ -183,8 +183,8 @@ class Collecting(Scenario):
         pass
 
     def run(self, folder):
-        from heatcast.operator.collector import Collector
-        from heatcast.operator.database import FleetDatabase
+        from heatcast.operator.collect.collector import Collector
+        from heatcast.operator.db.database import FleetDatabase
         from support.fleet import real_forecast
 
         acknowledging = client(lambda number: note("acknowledged", number))
@@ -201,7 +201,7 @@ class Collecting(Scenario):
         note("done", None)
 
     def restart(self, folder, notes, _rng):
-        from heatcast.operator.database import FleetDatabase
+        from heatcast.operator.db.database import FleetDatabase
 
         with (
             FleetDatabase(str(folder / "fleet.db"), create=True) as database,
@@ -234,7 +234,7 @@ class ModelSwap(Scenario):
 
     def run(self, folder):
         from heatcast.bundles import bundle, signed
-        from heatcast.issuing.trial import install_update
+        from heatcast.gateway.issuing.trial import install_update
 
         config = self.configured(folder)
         names = bundle.MANIFEST_FILE, bundle.GRAPH_FILE, bundle.HOURLY_GRAPH_FILE

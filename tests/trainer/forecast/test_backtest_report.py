@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from heatcast.bundles.bundle import default_bundle_dir
-from heatcast.forecast.features import FEATURE_NAMES
+from heatcast.forecast.daily.features import FEATURE_NAMES
 from heatcast_trainer.forecast import losses, scoring
 from heatcast_trainer.forecast.feature_titles import TITLES
 from heatcast_trainer.forecast.report import report_html, standing

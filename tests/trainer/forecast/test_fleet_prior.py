@@ -5,7 +5,7 @@ import msgspec
 import pytest
 
 from heatcast.datasets.reader import read_dataset
-from heatcast.forecast.prior import FleetPrior
+from heatcast.forecast.daily.prior import FleetPrior
 from heatcast_trainer.forecast.fleet_prior import fit_prior
 from support.pumps import write_simulated_fleet
 

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from heatcast.demo.simulator import House, simulate
-from heatcast.forecast.calendar import date_of
+from heatcast.forecast.base.calendar import date_of
 from heatcast_trainer.virtual_meter.examples import Examples
 from heatcast_trainer.virtual_meter.hour_files import open_hour_files
 from heatcast_trainer.virtual_meter.training import forward_split_day

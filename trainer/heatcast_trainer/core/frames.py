@@ -5,9 +5,9 @@ from pathlib import Path
 import polars as pl
 
 from heatcast.core.atomic import write_atomically
-from heatcast.files.numbers import read_numbers
-from heatcast.files.spreadsheet import as_text
-from heatcast.files.table import Table
+from heatcast.tables.base.table import Table
+from heatcast.tables.base.text import as_text
+from heatcast.tables.columns.numbers import read_numbers
 
 
 def number_column(table: Table, name: str) -> pl.Series:

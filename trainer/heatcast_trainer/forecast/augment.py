@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from heatcast.forecast.calendar import winter_angle
-from heatcast.forecast.history import History
-from heatcast.forecast.prior import Site
+from heatcast.forecast.base.calendar import winter_angle
+from heatcast.forecast.base.history import History
+from heatcast.forecast.daily.prior import Site
 
 # How often each variation is applied. These are not measured shares of real installations. A higher
 # chance teaches the learner more of that case, and leaves it fewer rows of ordinary pumps.

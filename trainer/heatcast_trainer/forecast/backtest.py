@@ -11,14 +11,14 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from heatcast.compose.forecast import compose
+from heatcast.compose.inputs import Inputs, Past
 from heatcast.core.errors import InputFileError
 from heatcast.core.message import Month
 from heatcast.core.parallel import parallel_map
 from heatcast.datasets.reader import Device
-from heatcast.forecast.calendar import date_of, day_start_s, month_edges
-from heatcast.forecast.pump import Model
-from heatcast.issuing.compose import compose
-from heatcast.issuing.inputs import Inputs, Past
+from heatcast.forecast.base.calendar import date_of, day_start_s, month_edges
+from heatcast.forecast.daily.pump import Model
 from heatcast_trainer.forecast.training import MIN_DEVICES, Recipe, TrainedModel, train_monthly
 from heatcast_trainer.learners.base import Budget
 

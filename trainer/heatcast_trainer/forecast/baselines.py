@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from heatcast.core.arrays import Floats, known_mean
-from heatcast.forecast.calendar import month_edges
-from heatcast.forecast.history import History
+from heatcast.forecast.base.calendar import month_edges
+from heatcast.forecast.base.history import History
 
 # The balance point is the outdoor temperature below which a house needs heating.
 _USUAL_BALANCE_C = 15

@@ -8,7 +8,7 @@ import msgspec
 
 from heatcast.bundles import bundle
 from heatcast.bundles.bundle import Manifest, TrainingData
-from heatcast.forecast.hourly import HOURLY_FEATURE_NAMES
+from heatcast.forecast.hourly.features import HOURLY_FEATURE_NAMES
 from heatcast_trainer.forecast.training import TrainedModel
 from heatcast_trainer.learners.graph import checked_export
 

@@ -13,11 +13,11 @@ import numpy as np
 from heatcast.core.arrays import Floats, Ints
 from heatcast.core.parallel import parallel_map
 from heatcast.datasets.reader import Device
-from heatcast.forecast.features import FEATURE_NAMES, build_rows, pump_state
-from heatcast.forecast.history import HISTORY_DAYS
-from heatcast.forecast.periods import MAX_DAYS, day_grid, periods_under
-from heatcast.forecast.prior import FleetPrior
-from heatcast.forecast.weather import expected_weather
+from heatcast.forecast.base.history import HISTORY_DAYS
+from heatcast.forecast.daily.features import FEATURE_NAMES, build_rows, pump_state
+from heatcast.forecast.daily.prior import FleetPrior
+from heatcast.forecast.weather.expected import expected_weather
+from heatcast.forecast.weather.periods import MAX_DAYS, day_grid, periods_under
 from heatcast_trainer.forecast.augment import vary_installation, vary_past
 from heatcast_trainer.learners.base import Table
 

@@ -9,9 +9,9 @@ import numpy as np
 from heatcast.core.arrays import Floats
 from heatcast.core.errors import InputFileError
 from heatcast.datasets.reader import Device
-from heatcast.forecast.prior import FleetPrior, size_hints
-from heatcast.forecast.signature import SIZE_TERMS, Days, fit_signature, usable_days
-from heatcast.forecast.weather import Weather, expected_weather
+from heatcast.forecast.daily.prior import FleetPrior, size_hints
+from heatcast.forecast.daily.signature import SIZE_TERMS, Days, fit_signature, usable_days
+from heatcast.forecast.weather.expected import Weather, expected_weather
 
 # These two bound the time that the fit takes.
 _ITERATIONS = 4

@@ -9,14 +9,14 @@ import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
+from heatcast.compose.forecast import fit
 from heatcast.core.arrays import Flags, Floats, Ints
 from heatcast.core.parallel import parallel_map
 from heatcast.datasets.reader import Device
-from heatcast.forecast import week
-from heatcast.forecast.calendar import date_of, day_start_s
-from heatcast.forecast.pump import FittedPump, Model
-from heatcast.forecast.response import response
-from heatcast.issuing.compose import fit
+from heatcast.forecast.base.calendar import date_of, day_start_s
+from heatcast.forecast.daily.pump import FittedPump, Model
+from heatcast.forecast.hourly import week
+from heatcast.forecast.hourly.response import response
 from heatcast_trainer.forecast.backtest import DEVICES_AT_A_TIME, inputs_on
 from heatcast_trainer.forecast.fleet_prior import fit_prior
 from heatcast_trainer.forecast.hourly_training import train_hourly

@@ -11,13 +11,13 @@ import numpy as np
 from heatcast.core.arrays import Floats
 from heatcast.core.parallel import parallel_map
 from heatcast.datasets.reader import Device
-from heatcast.forecast import week
-from heatcast.forecast.calendar import is_weekend
-from heatcast.forecast.features import pump_state
-from heatcast.forecast.history import HISTORY_DAYS
-from heatcast.forecast.hourly import HOURLY_FEATURE_NAMES, HourRows, hour_rows, hourly_days
-from heatcast.forecast.prior import FleetPrior
-from heatcast.forecast.weather import expected_weather
+from heatcast.forecast.base.calendar import is_weekend
+from heatcast.forecast.base.history import HISTORY_DAYS
+from heatcast.forecast.daily.features import pump_state
+from heatcast.forecast.daily.prior import FleetPrior
+from heatcast.forecast.hourly import week
+from heatcast.forecast.hourly.features import HOURLY_FEATURE_NAMES, HourRows, hour_rows, hourly_days
+from heatcast.forecast.weather.expected import expected_weather
 from heatcast_trainer.forecast.augment import vary_installation, vary_past
 from heatcast_trainer.learners.base import Budget, Settings, Table
 from heatcast_trainer.learners.boosted import Boosted

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from heatcast.core.arrays import Floats
-from heatcast.forecast.features import FEATURE_NAMES
-from heatcast.forecast.pump import Model
+from heatcast.forecast.daily.features import FEATURE_NAMES
+from heatcast.forecast.daily.pump import Model
 from heatcast_trainer.forecast.backtest import Fold
 from heatcast_trainer.forecast.examples import build_examples
 from heatcast_trainer.learners.base import Settings

@@ -10,7 +10,7 @@ import polars as pl
 
 from heatcast.core.arrays import Floats, known_mean
 from heatcast.datasets.reader import Device
-from heatcast.forecast.calendar import date_of, month_edges
+from heatcast.forecast.base.calendar import date_of, month_edges
 from heatcast_trainer.forecast import baselines
 from heatcast_trainer.forecast.backtest import Issue
 from heatcast_trainer.learners.base import pinball_loss

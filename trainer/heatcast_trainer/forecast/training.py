@@ -10,9 +10,9 @@ from heatcast.bundles.runtime import shipped_hourly_model
 from heatcast.core.arrays import Flags, Floats
 from heatcast.core.errors import InputFileError
 from heatcast.datasets.reader import Device
-from heatcast.forecast.features import FEATURE_NAMES
-from heatcast.forecast.prior import FleetPrior
-from heatcast.forecast.pump import HourlyModel
+from heatcast.forecast.daily.features import FEATURE_NAMES
+from heatcast.forecast.daily.prior import FleetPrior
+from heatcast.forecast.daily.pump import HourlyModel
 from heatcast_trainer.forecast.examples import Examples, build_examples
 from heatcast_trainer.forecast.fleet_prior import fit_prior
 from heatcast_trainer.forecast.hourly_training import TrainedHourly, train_hourly

@@ -4,8 +4,8 @@ import numpy as np
 
 from heatcast.core.arrays import Floats, Ints
 from heatcast.demo.simulator import House, outdoor_temp_c, sunshine, wandering
-from heatcast.forecast.calendar import winter_angle
-from heatcast.forecast.weather import PERSISTENCE_DAYS
+from heatcast.forecast.base.calendar import winter_angle
+from heatcast.forecast.weather.expected import PERSISTENCE_DAYS
 
 # deviceType, share of the fleet, kW of heat, ground source, lowest modulation
 _MACHINE_TYPES = (

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from tqdm import tqdm
 
 from heatcast.core.arrays import Flags, Floats, Ints
-from heatcast.forecast.calendar import day_of
+from heatcast.core.terminal import progress_bar
+from heatcast.forecast.base.calendar import day_of
 from heatcast_trainer.simulation.fleet import Fleet
 from heatcast_trainer.simulation.plant import STEPS_PER_HOUR, Plant
 from heatcast_trainer.simulation.sensors import Sensors
@@ -41,8 +41,12 @@ def write_fleet(folder: Path, devices: int, first: date, last: date, seed: int) 
 
     count = 0
     sums = []
-    with (folder / "data.csv").open("wb") as file:
-        for hour in tqdm(range(0, len(start_s), _HOURS_AT_A_TIME), "weeks", mininterval=2):
+    with (
+        (folder / "data.csv").open("wb") as file,
+        progress_bar("Simulating hours", len(start_s)) as advance,
+    ):
+        for hour in range(0, len(start_s), _HOURS_AT_A_TIME):
+            advance(min(_HOURS_AT_A_TIME, len(start_s) - hour))
             true = plant.run(range(hour, min(hour + _HOURS_AT_A_TIME, len(start_s))))
             time_s = start_s[hour] + 3600 // STEPS_PER_HOUR * np.arange(len(true.power_kw))
             month = time_s.astype("datetime64[s]").astype("datetime64[M]")

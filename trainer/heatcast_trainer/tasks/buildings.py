@@ -6,8 +6,8 @@ import polars as pl
 
 from heatcast.core.errors import InputFileError
 from heatcast.core.units import NO_VALUE_WORDS
-from heatcast.files.names import column_key
-from heatcast.files.opening import open_table
+from heatcast.tables.base.names import column_key
+from heatcast.tables.formats.opening import open_table
 from heatcast_trainer.core.frames import number_column, text_column
 
 YEAR = "Year_Factor"

@@ -10,12 +10,12 @@ import polars as pl
 from heatcast.core.arrays import Floats, Ints
 from heatcast.core.errors import InputFileError
 from heatcast.core.timestamps import PLAUSIBLE_S
-from heatcast.files.cadence import overall_step_s
-from heatcast.files.names import column_key
-from heatcast.files.numbers import read_numbers
-from heatcast.files.opening import open_table
-from heatcast.files.times import read_times
-from heatcast.forecast.calendar import DAYS_PER_YEAR, waves
+from heatcast.forecast.base.calendar import DAYS_PER_YEAR, waves
+from heatcast.tables.base.names import column_key
+from heatcast.tables.columns.numbers import read_numbers
+from heatcast.tables.columns.times import read_times
+from heatcast.tables.formats.opening import open_table
+from heatcast.tables.time.cadence import overall_step_s
 from heatcast_trainer.learners.base import Budget, Settings, Table
 from heatcast_trainer.learners.linear import Linear
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from heatcast.bundles import bundle
 from heatcast.bundles.virtual_meter_manifest import VirtualMeterManifest, device_key
-from heatcast.forecast.calendar import date_of
+from heatcast.forecast.base.calendar import date_of
 from heatcast_trainer.learners.graph import checked_export
 from heatcast_trainer.virtual_meter.hour_files import Summary
 from heatcast_trainer.virtual_meter.training import TrainedVirtualMeter

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from heatcast.core.errors import InputFileError
 from heatcast.core.timestamps import DateOrder
-from heatcast.files.csv_file import table_in
-from heatcast.files.names import column_key
-from heatcast.files.numbers import DecimalMark, decimal_mark
-from heatcast.files.opening import refuse_packed
-from heatcast.files.times import date_order
+from heatcast.tables.base.names import column_key
+from heatcast.tables.columns.numbers import DecimalMark, decimal_mark
+from heatcast.tables.columns.times import date_order
+from heatcast.tables.formats.csv_file import table_in
+from heatcast.tables.formats.opening import refuse_packed
 from heatcast_trainer.virtual_meter.layout import CATEGORIES, CHANNELS, DEVICE, LOAD, PERIOD, TIME
 
 CHUNK_BYTES = 30 * 2**20  # from 32 MiB, buffers come fresh from the system each time, which is slow

@@ -10,10 +10,10 @@ from bs4.dammit import UnicodeDammit
 
 from heatcast.core.errors import InputFileError
 from heatcast.core.parallel import parallel_map
-from heatcast.files.names import column_key
-from heatcast.files.opening import open_table
-from heatcast.files.times import read_times
-from heatcast.store.exporting import channel_titles
+from heatcast.gateway.store.exporting import channel_titles
+from heatcast.tables.base.names import column_key
+from heatcast.tables.columns.times import read_times
+from heatcast.tables.formats.opening import open_table
 from heatcast.virtual_meter.categories import Labels
 from heatcast.virtual_meter.channels import statistics_of
 from heatcast_trainer.core.frames import number_column, text_column

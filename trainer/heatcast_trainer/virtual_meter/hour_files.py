@@ -11,7 +11,7 @@ import polars as pl
 
 from heatcast.bundles.virtual_meter_manifest import LoadUnit
 from heatcast.core.errors import HeatcastError, InputFileError
-from heatcast.store.locks import locked
+from heatcast.gateway.store.locks import locked
 from heatcast_trainer.virtual_meter.layout import DEVICE
 
 FORMAT_VERSION = 1

@@ -9,8 +9,8 @@ import reverse_geocode
 from heatcast.config.decoding import read_toml
 from heatcast.core.arrays import Floats
 from heatcast.core.errors import InputFileError
-from heatcast.files.numbers import read_numbers
-from heatcast.files.opening import open_table
+from heatcast.tables.columns.numbers import read_numbers
+from heatcast.tables.formats.opening import open_table
 from heatcast.virtual_meter.categories import Labels
 from heatcast_trainer.virtual_meter.layout import CATEGORIES, DEVICE
 

@@ -11,9 +11,9 @@ import polars as pl
 
 from heatcast.core.timestamps import PLAUSIBLE_S, DateOrder, date_orders, parse_time
 from heatcast.core.units import NO_VALUE_WORDS
-from heatcast.files.header import is_filler
-from heatcast.files.names import column_key
-from heatcast.files.numbers import parse_number
+from heatcast.tables.base.names import column_key
+from heatcast.tables.columns.numbers import parse_number
+from heatcast.tables.formats.header import is_filler
 from heatcast_trainer.virtual_meter.dialect import Dialect
 from heatcast_trainer.virtual_meter.layout import CHANNELS, DEVICE, LABELS, LOAD, RANGES, TIME
 

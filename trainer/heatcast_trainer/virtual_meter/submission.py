@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from heatcast.core.errors import HeatcastError, InputFileError
-from heatcast.files.opening import open_table
+from heatcast.tables.formats.opening import open_table
 from heatcast_trainer.core.frames import number_column, text_column, write_frame
 from heatcast_trainer.virtual_meter.layout import DEVICE, LOAD, PERIOD, PERIOD_WEIGHTS
 from heatcast_trainer.virtual_meter.predicting import KEY

@@ -7,7 +7,7 @@ import numpy as np
 
 from heatcast.core.arrays import Flags, Floats, Ints
 from heatcast.core.errors import InputFileError
-from heatcast.forecast.calendar import date_of, month_edges
+from heatcast.forecast.base.calendar import date_of, month_edges
 from heatcast.virtual_meter.categories import CATEGORY_NAMES
 from heatcast.virtual_meter.channels import roles_of
 from heatcast_trainer.learners import make_learner

@@ -14,17 +14,19 @@ from heatcast.core.errors import HeatcastError, reported_as
 from heatcast.core.forecast_text import RESTS_ON
 from heatcast.core.plural import counted
 from heatcast.core.timestamps import iso
-from heatcast.operator import csv_rows, local_week, rounding, spells, unmatched, wording, workbook
-from heatcast.operator.database import FleetDatabase
-from heatcast.operator.fleet import Fleet
-from heatcast.operator.grid import Grid
-from heatcast.operator.record_formats import record_csv
+from heatcast.operator.db.database import FleetDatabase
+from heatcast.operator.grid.tables import Grid
+from heatcast.operator.grid.what_if import WhatIfError
+from heatcast.operator.render import csv_text, feeder_days, wording, xlsx
+from heatcast.operator.render import wording as rounding
+from heatcast.operator.render.terminal_record import record_csv
+from heatcast.operator.report import unmatched
+from heatcast.operator.report.fleet import Fleet
 from heatcast.operator.web import charts, links, scenarios
 from heatcast.operator.web.access import check_access
 from heatcast.operator.web.commands import command
 from heatcast.operator.web.search import search
 from heatcast.operator.web.settings import PageSettings
-from heatcast.operator.what_if import WhatIfError
 
 Found = TypeVar("Found")
 View = Callable[..., str | Response]
@@ -44,10 +46,10 @@ def create_app(settings: PageSettings, clock: Callable[[], float]) -> Flask:
     app.jinja_env.globals.update(
         charts=charts,
         links=links,
-        local_week=local_week,
+        local_week=feeder_days,
         rounding=rounding,
         scenarios=scenarios,
-        spells=spells,
+        spells=feeder_days,
         wording=wording,
         UNMATCHED=unmatched.TITLES,
         RESTS_ON=RESTS_ON,
@@ -129,7 +131,7 @@ def doubts(fleet: Fleet) -> str:
 
 
 def unmatched_csv(fleet: Fleet) -> Response:
-    return _csv("unmatched", csv_rows.unmatched(fleet.report()))
+    return _csv("unmatched", csv_text.unmatched(fleet.report()))
 
 
 def models(fleet: Fleet) -> str:
@@ -141,17 +143,17 @@ def track_record_csv(fleet: Fleet) -> Response:
 
 
 def report_csv(fleet: Fleet) -> Response:
-    return _csv(scenarios.marked("report"), csv_rows.by_month(fleet.report(scenarios.current())))
+    return _csv(scenarios.marked("report"), csv_text.by_month(fleet.report(scenarios.current())))
 
 
 def week_csv(fleet: Fleet) -> Response:
-    return _csv(scenarios.marked("week"), csv_rows.by_hour(fleet.report(scenarios.current())))
+    return _csv(scenarios.marked("week"), csv_text.by_hour(fleet.report(scenarios.current())))
 
 
 def report_xlsx(fleet: Fleet) -> Response:
     what_if = scenarios.current()
-    content = workbook.as_workbook(fleet.report(what_if), fleet.pumps(), what_if)
-    return _download(scenarios.marked("report.xlsx"), content, workbook.MEDIA_TYPE)
+    content = xlsx.as_workbook(fleet.report(what_if), fleet.pumps(), what_if)
+    return _download(scenarios.marked("report.xlsx"), content, xlsx.MEDIA_TYPE)
 
 
 def api_report(fleet: Fleet) -> Response:

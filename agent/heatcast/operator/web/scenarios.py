@@ -5,8 +5,8 @@ from typing import Any
 from flask import Flask, g, redirect, request
 from werkzeug import Response
 
+from heatcast.operator.grid.what_if import AS_IT_IS, WhatIf
 from heatcast.operator.web import links
-from heatcast.operator.what_if import AS_IT_IS, WhatIf
 
 _ARGUMENTS = ("temp", "once_in", "add", "growth")
 

@@ -8,8 +8,8 @@ from typing import TypeVar
 
 from heatcast.core.feeder_names import feeder_key
 from heatcast.core.message import Health
-from heatcast.operator.feeder_views import Feeder
-from heatcast.operator.views import PumpRow, Report
+from heatcast.operator.views.feeder import Feeder
+from heatcast.operator.views.fleet import PumpRow, Report
 
 Item = TypeVar("Item")
 

@@ -8,12 +8,15 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+import waitress
+
 from heatcast.config.credentials import is_loopback
 from heatcast.core.errors import HeatcastError
-from heatcast.files.text import read_text
-from heatcast.operator.database import FleetDatabase
-from heatcast.operator.stand_in import unknown_pump
+from heatcast.operator.db.database import FleetDatabase
+from heatcast.operator.db.upgrade_v1 import unknown_pump
+from heatcast.operator.web.app import create_app
 from heatcast.operator.web.settings import PageSettings
+from heatcast.tables.base.text import read_text
 
 log = logging.getLogger(__name__)
 
@@ -40,12 +43,6 @@ def serve_page(settings: PageSettings, host: str, port: int, clock: Callable[[],
         raise HeatcastError(
             f"--host {host} lets other machines in, so it needs --token-file or HEATCAST_TOKEN"
         )
-    try:
-        import waitress
-
-        from heatcast.operator.web.app import create_app
-    except ImportError as error:
-        raise HeatcastError("the page needs heatcast's `operator` extra") from error
     settings.files.read()  # to fail now, not at the first visit
     with FleetDatabase(settings.db):
         app = create_app(settings, clock)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from heatcast.operator.grid import GridFiles
+from heatcast.operator.grid.tables import GridFiles
+from heatcast.tables.base.text import DEFAULT_ENCODING
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,8 @@ class PageSettings:
     banner: str = ""
     refresh_s: int = 300
     other_load: Path | None = None
+    encoding: str = DEFAULT_ENCODING
 
     @property
     def files(self) -> GridFiles:
-        return GridFiles(self.capacities, self.feeders, self.other_load)
+        return GridFiles(self.capacities, self.feeders, self.other_load, self.encoding)

@@ -1,0 +1,1 @@
+"""Holds the commands that run on a gateway."""

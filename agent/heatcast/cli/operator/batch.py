@@ -1,0 +1,80 @@
+"""The command for pumps that have a smart meter, but no gateway."""
+
+import time
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import click
+
+from heatcast.cli.common import FOLDER, encoding_option, moment_s
+from heatcast.cli.operator.options import db_option
+from heatcast.core.errors import HeatcastError
+from heatcast.core.timestamps import iso
+
+_EXIT_WITH_ERRORS = 3  # 1 means that nothing was stored, and 2 a slip on the command line
+
+
+@click.command()
+@click.argument("dataset", type=FOLDER)
+@db_option
+@click.option("--at", metavar="TIME", help="Use no later readings. Local if it has no zone.")
+@click.option("--model", type=FOLDER, metavar="BUNDLE", help="Default: the shipped one.")
+@click.option("--scheduler", metavar="ADDRESS", help="Forecast on this Dask cluster.")
+@click.option("--track-record", is_flag=True, help="Also forecast the past year in hindsight.")
+@encoding_option
+def batch(
+    dataset: Path,
+    db: str,
+    at: str | None,
+    model: Path | None,
+    scheduler: str | None,
+    track_record: bool,
+    encoding: str,
+) -> None:
+    """Forecast a folder of meter readings into the operator's database.
+
+    DATASET holds devices.csv, and readings.csv, readings.parquet or parts in readings/.
+    The exit code is 3 if the forecasts are stored, but some devices or files had errors.
+    """
+    from heatcast.bundles.bundle import default_bundle_dir
+    from heatcast.core.parallel import cluster
+    from heatcast.datasets.devices import read_devices
+    from heatcast.operator.batch.run import run_batch
+
+    devices = read_devices(dataset / "devices.csv", encoding)
+    at_s = _issue_time_s(at, {device.place.zone for device in devices}, time.time())
+    with cluster(scheduler):
+        model = model or default_bundle_dir()
+        tally = run_batch(dataset, devices, db, at_s, model, time.time, track_record, encoding)
+    click.echo(f"Devices forecast as of {iso(at_s)}: {tally.devices:,}")
+    if tally.newest_reading_s:
+        click.echo(f"Newest reading: {iso(tally.newest_reading_s)}")
+    if tally.without_readings:
+        click.echo(f"Without readings, and so taken as typical pumps: {tally.without_readings:,}")
+    if tally.without_temperatures:
+        click.echo(
+            f"Without outdoor temperatures, and so less sure: {tally.without_temperatures:,}"
+        )
+    if months := tally.record_months:
+        click.echo(
+            f"Track record made in hindsight for {min(months)} to {max(months)}. "
+            "`heatcast report --track-record` shows it."
+        )
+    elif track_record:
+        click.echo("No track record: no device has a measured month with readings before it.")
+    if tally.errors:
+        click.echo(
+            f"Errors, named above: {tally.errors:,}. Feeders' loads may be too low.", err=True
+        )
+        raise SystemExit(_EXIT_WITH_ERRORS)
+
+
+def _issue_time_s(text: str | None, zones: set[ZoneInfo], now_s: float) -> int:
+    if text is None:
+        return int(now_s)
+    at_s, *others = {moment_s(text, zone) for zone in zones}
+    if others:
+        raise HeatcastError(f"--at: the devices' clocks differ, so add Z or an offset to {text}")
+    if at_s > now_s:
+        raise HeatcastError(f"--at: {text} is in the future")
+    return int(at_s)

@@ -1,0 +1,135 @@
+"""Defines `heatcast report`."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+import msgspec
+
+from heatcast.cli.common import (
+    OUT_FILE,
+    json_option,
+)
+from heatcast.cli.operator.options import db_option, grid_options
+from heatcast.core.atomic import write_atomically
+from heatcast.core.errors import HeatcastError, reported_as
+
+
+@click.command()
+@db_option
+@grid_options
+@json_option
+@click.option("--temp", metavar="C", help="Also work out three days at this daily mean.")
+@click.option("--once-in", metavar="YEARS", help="Or the worst spell of so many years.")
+@click.option("--add", multiple=True, metavar="FEEDER=N", help="Count N more typical pumps on it.")
+@click.option("--growth", metavar="PERCENT", help="Of pumps each year; gives the year of overload.")
+@click.option("--week", is_flag=True, help="The next 168 hours, in place of the months.")
+@click.option("--track-record", is_flag=True, help="Past forecasts beside what was measured.")
+@click.option("--models", is_flag=True, help="Which model and version each gateway runs.")
+@click.option(
+    "--csv", "as_csv", is_flag=True, help="Print a row for each feeder and month or hour."
+)
+@click.option("--xlsx", type=OUT_FILE, metavar="OUT.xlsx", help="Write an Excel workbook.")
+@click.option("--openadr", "event_id", metavar="EVENT_ID", help="Print an OpenADR 3.1 report body.")
+@click.option("--client-name", default="heatcast", show_default=True, help="For OpenADR.")
+def report(
+    db: str,
+    capacities: Path | None,
+    feeders: Path | None,
+    other_load: Path | None,
+    encoding: str,
+    as_json: bool,
+    temp: str | None,
+    once_in: str | None,
+    add: tuple[str, ...],
+    growth: str | None,
+    week: bool,
+    track_record: bool,
+    models: bool,
+    as_csv: bool,
+    xlsx: Path | None,
+    event_id: str | None,
+    client_name: str,
+) -> None:
+    """Show each feeder's planning peak, headroom and week, and the pumps that need a look."""
+    from heatcast.operator.db.database import FleetDatabase
+    from heatcast.operator.grid.tables import GridFiles
+    from heatcast.operator.grid.what_if import WhatIf
+    from heatcast.operator.render import csv_text, openadr, terminal, wording
+    from heatcast.operator.render import xlsx as workbook
+    from heatcast.operator.report.fleet import Fleet
+
+    if [as_json, as_csv, xlsx is not None, event_id is not None].count(True) > 1:
+        raise HeatcastError("give only one of --json, --csv, --xlsx and --openadr")
+    if xlsx and xlsx.suffix.lower() != ".xlsx":
+        raise HeatcastError(f"--xlsx: the name must end in .xlsx, and {xlsx} does not")
+    files = GridFiles(capacities, feeders, other_load, encoding)
+    if xlsx and xlsx.exists() and any(map(xlsx.samefile, files.paths)):
+        raise HeatcastError(f"--xlsx would overwrite {xlsx}, which this report reads")
+    if (temp or once_in or growth) and not as_json and (week or event_id is not None):
+        raise HeatcastError("--week and --openadr have no place for --temp, --once-in or --growth")
+    others = week, xlsx, event_id, temp, once_in, add, growth, track_record and models
+    if (track_record or models) and any(others):
+        raise HeatcastError("--track-record and --models each stand alone, or with --json or --csv")
+    what_if = WhatIf.parse(temp, once_in, add, growth)
+    grid = files.read()
+    with FleetDatabase(db) as database, database.transaction() as connection:
+        fleet = Fleet(connection, grid, time.time())
+        if track_record or models:
+            (print_models if models else print_track_record)(fleet, as_json, as_csv)
+            return
+        found = fleet.report(what_if)
+        pumps = fleet.pumps() if xlsx else []
+    if xlsx:
+        with reported_as(HeatcastError, f"cannot write {xlsx}: ", OSError):
+            write_atomically(xlsx, workbook.as_workbook(found, pumps, what_if))
+        click.echo(f"Wrote {xlsx}")
+    elif as_json:
+        click.echo(msgspec.json.encode(found))
+    elif event_id is not None:
+        click.echo(msgspec.json.encode(openadr.report_body(found, event_id, client_name, week)))
+    elif as_csv:
+        click.echo(csv_text.by_hour(found) if week else csv_text.by_month(found), nl=False)
+    else:
+        click.echo(terminal.as_week_table(found) if week else terminal.as_table(found, what_if))
+    if as_csv or event_id is not None:  # these formats have no place for notes
+        # The CSV says in a column what the week rests on.
+        caveats = wording.week_caveats(found.feeders) if week and not as_csv else []
+        for note in [
+            *caveats,
+            *wording.weather_lines(found.feeders),
+            *terminal.doubts(found.feeders),
+            *wording.notes_beside_doubts(found),
+        ]:
+            click.echo(f"Note: {terminal.printable(note)}", err=True)
+
+
+if TYPE_CHECKING:
+    from heatcast.operator.report.fleet import Fleet
+
+
+def print_track_record(fleet: "Fleet", as_json: bool, as_csv: bool) -> None:
+    from heatcast.operator.render import terminal_record
+
+    record = fleet.track_record()
+    if as_json:
+        click.echo(msgspec.json.encode(record))
+    elif as_csv:
+        click.echo(terminal_record.record_csv(record), nl=False)
+        for note in record.notes:  # which the format has no place for
+            click.echo(f"Note: {note}", err=True)
+    else:
+        click.echo(terminal_record.record_table(record))
+
+
+def print_models(fleet: "Fleet", as_json: bool, as_csv: bool) -> None:
+    from heatcast.operator.render import terminal_record
+
+    models = fleet.models()
+    if as_json:
+        click.echo(msgspec.json.encode(models))
+    elif as_csv:
+        click.echo(terminal_record.models_csv(models), nl=False)
+    else:
+        click.echo(terminal_record.models_table(models))

@@ -1,1 +1,0 @@
-"""Readers for the files that people hand to heatcast."""

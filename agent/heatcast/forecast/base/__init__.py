@@ -1,0 +1,1 @@
+"""Defines local days, and a pump's past as hours and days."""

@@ -1,0 +1,148 @@
+"""A pump's past, as hours and as the local days that the forecast learns from."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from heatcast.core.arrays import Flags, Floats, Ints, ratio
+from heatcast.forecast.base.calendar import day_start_s
+
+# Three years with a leap day. More would slow the fit, for days that say little about today.
+HISTORY_DAYS = 1096
+# Scaling up less than this would mostly measure the time of day.
+MIN_DAY_COVERAGE = 0.6
+# A daily temperature comes as one reading, but a few hours of an hourly one are not a daily mean.
+MIN_TEMP_HOURS = 12
+# A pump cycles, so scaling up less of an hour than this would make false peaks.
+MIN_HOUR_COVERAGE = 0.75
+
+
+@dataclass(frozen=True)
+class Hours:
+    """Hourly aggregates in time order. Hours without any data are left out."""
+
+    start_s: Ints
+    energy_kwh: Floats  # as measured, not scaled up; 0 where coverage is 0
+    coverage: Floats
+    temp_c: Floats  # NaN where unknown
+    spread: Flags  # the energy is a share of a longer span, so it says nothing about peaks
+    spread_over_days: Flags  # ... nor about its day
+
+
+@dataclass(frozen=True)
+class History:
+    """Consecutive local days, one row each. The last may be incomplete."""
+
+    first_day: int
+    length_h: Floats
+    measured_kwh: Floats
+    covered_h: Floats
+    daily_kwh: Floats  # scaled to 24 hours; NaN on days that are no good to learn from
+    temp_c: Floats  # NaN where unknown
+    hourly_kw: Floats  # [day, local hour]; NaN where unknown or spread
+
+    @classmethod
+    def empty(cls, day: int) -> "History":
+        none = np.zeros(0)
+        return cls(day, none, none, none, none, none, np.zeros((0, 24)))
+
+    @property
+    def end_day(self) -> int:
+        return self.first_day + len(self.length_h)
+
+    @cached_property
+    def days(self) -> Ints:
+        return np.arange(self.first_day, self.end_day)
+
+    @cached_property
+    def peak_kw(self) -> Floats:
+        """Each day's highest hourly mean; NaN unless most of its hours are known."""
+        enough = (~np.isnan(self.hourly_kw)).sum(axis=1) >= MIN_DAY_COVERAGE * 24
+        return np.where(enough, np.fmax.reduce(self.hourly_kw, axis=1), np.nan)
+
+    def between(self, first_day: int, end_day: int) -> "History":
+        """The part from `first_day` up to, but without, `end_day`."""
+        start = max(first_day - self.first_day, 0)
+        part = slice(start, max(end_day - self.first_day, 0))
+        return History(
+            min(self.first_day + start, end_day),
+            self.length_h[part],
+            self.measured_kwh[part],
+            self.covered_h[part],
+            self.daily_kwh[part],
+            self.temp_c[part],
+            self.hourly_kw[part],
+        )
+
+    def without_energy(self, days: Flags) -> "History":
+        """The flagged days become gaps, and keep their temperatures."""
+        return replace(
+            self,
+            measured_kwh=np.where(days, 0.0, self.measured_kwh),
+            covered_h=np.where(days, 0.0, self.covered_h),
+            daily_kwh=np.where(days, np.nan, self.daily_kwh),
+            hourly_kw=np.where(days[:, None], np.nan, self.hourly_kw),
+        )
+
+    def on(self, days: Ints, column: Floats, outside: float) -> Floats:
+        """Look one of the columns up by day. Days beyond the history get `outside`."""
+        index = days - self.first_day
+        inside = (index >= 0) & (index < len(column))
+        return np.append(column, outside)[np.where(inside, index, -1)]
+
+
+def daily_history(hours: Hours, zone: ZoneInfo, first_day: int, end_day: int) -> History:
+    """Sum hours into local days. An hour belongs to the day in which it starts."""
+    edges_s = np.array([day_start_s(day, zone) for day in range(first_day, end_day + 1)])
+    count = end_day - first_day
+    inside = slice(*np.searchsorted(hours.start_s, edges_s[[0, -1]]))
+    start_s = hours.start_s[inside]
+    kwh = hours.energy_kwh[inside]
+    coverage = hours.coverage[inside]
+    row = np.repeat(np.arange(count), np.diff(np.searchsorted(start_s, edges_s)))
+    length_h = np.diff(edges_s) / 3600
+
+    def per_day(values: Floats | Flags) -> Floats:
+        return np.bincount(row, weights=values, minlength=count).astype(float)
+
+    since_midnight_h = (start_s - edges_s[row]) // 3600
+    local_hour = since_midnight_h.copy()
+    clocks_change = length_h[row] != 24  # at an hour that each zone chooses for itself
+    local_hour[clocks_change] = [
+        datetime.fromtimestamp(time_s, zone).hour for time_s in start_s[clocks_change].tolist()
+    ]
+    resolved = (coverage >= MIN_HOUR_COVERAGE) & ~hours.spread[inside]
+    hourly_kw = np.full((count, 24), np.nan)
+    np.put(hourly_kw, (24 * row + local_hour)[resolved], kwh[resolved] / coverage[resolved])
+
+    own = ~hours.spread_over_days[inside]
+    own_h = per_day(coverage * own)
+    usable = own_h >= MIN_DAY_COVERAGE * length_h
+    return History(
+        first_day=first_day,
+        length_h=length_h,
+        measured_kwh=per_day(kwh),
+        covered_h=per_day(coverage),
+        daily_kwh=np.where(usable, ratio(24 * per_day(kwh * own), own_h), np.nan),
+        temp_c=_daily_temp_c(row, since_midnight_h, hours.temp_c[inside], count),
+        hourly_kw=hourly_kw,
+    )
+
+
+def _daily_temp_c(row: Ints, hour: Ints, temp_c: Floats, count: int) -> Floats:
+    """The mean of each day whose readings span enough of it."""
+    known = ~np.isnan(temp_c)
+    row, hour = row[known], hour[known]
+    readings = np.bincount(row, minlength=count)
+    hour, ends = np.append(hour, 0), readings.cumsum()
+    first_h, last_h = hour[ends - readings], hour[ends - 1]  # meaningless on a day without any
+    day_before = np.append(0, readings[:-1])[:count]
+    # A lone reading is a daily mean if it follows another, or starts a series at midnight.
+    daily_source = (day_before == 1) | ((first_h == 0) & (day_before == 0))
+    one_for_the_day = (readings == 1) & daily_source
+    usable = one_for_the_day | (last_h - first_h >= MIN_TEMP_HOURS)
+    total_c = np.bincount(row, weights=temp_c[known], minlength=count).astype(float)
+    return np.where(usable, ratio(total_c, readings.astype(float)), np.nan)

@@ -1,0 +1,1 @@
+"""Learns a pump's daily energy from its past, and forecasts its months."""

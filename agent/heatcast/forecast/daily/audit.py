@@ -1,0 +1,127 @@
+"""Compares a past month with what the pump's earlier days explain, and keeps a fault flagged.
+
+The earlier days soon include a lasting fault. So the months after a flag are compared with the use
+that was usual before it.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from heatcast.core.arrays import Floats, quantiles
+from heatcast.core.message import RESPONSE_TEMPS_C, Audit, LastMonth
+from heatcast.forecast.base.history import History
+from heatcast.forecast.daily.prior import Site
+from heatcast.forecast.daily.pump import Model, fit_pump
+from heatcast.forecast.weather.climate import Climate
+from heatcast.forecast.weather.periods import day_grid, periods_under, single_days
+
+_MIN_EARLIER_DAYS = 14  # the shortest history that the backtest scores
+_MIN_MONTH_DAYS = 20  # about two thirds, so that one odd week does not stand for the month
+# All three must be exceeded. They were chosen on `swiss-pumps`, and trade missed faults against
+# false flags; docs/accuracy.md gives both rates.
+_EXCESS_SDS, _EXCESS_SHARE, _EXCESS_KWH = 1.8, 0.2, 50.0
+_SHARES = (0.1, 0.3, 0.5, 0.7, 0.9)  # each stands for a fifth of the month's days
+
+
+def is_worth_a_look(excess_kwh: float, expected_kwh: float) -> bool:
+    """Whether a month's excess is large, both in itself and beside what was expected."""
+    return excess_kwh > max(_EXCESS_SHARE * expected_kwh, _EXCESS_KWH)
+
+
+@dataclass(frozen=True)
+class MonthComparison:
+    """Over the month's days that have both energy and temperature."""
+
+    days: int
+    used_kwh: float
+    expected_kwh: float
+    sd_kwh: float  # above the expected
+    temps_c: Floats  # felt temperatures, which stand for equal shares of the days
+    # If it is flagged: what the earlier days explain at each of `RESPONSE_TEMPS_C`.
+    usual_daily_kwh: Floats | None = None
+
+    @property
+    def flagged(self) -> bool:
+        """Whether the excess is beyond chance, and large enough to be worth a look."""
+        excess_kwh = self.used_kwh - self.expected_kwh
+        beyond_chance = excess_kwh > _EXCESS_SDS * self.sd_kwh
+        return beyond_chance and is_worth_a_look(excess_kwh, self.expected_kwh)
+
+
+def audit_month(
+    model: Model, site: Site, history: History, climate: Climate, first_day: int, end_day: int
+) -> MonthComparison | None:
+    """None without enough to go on. `climate` is as it was known on `first_day`."""
+    days = day_grid(np.array([first_day]))
+    kwh = history.on(days, history.daily_kwh, np.nan)
+    counted = (days < end_day) & ~np.isnan(kwh + history.on(days, history.temp_c, np.nan))
+    earlier = history.between(history.first_day, first_day)
+    if counted.sum() < _MIN_MONTH_DAYS or (~np.isnan(earlier.daily_kwh)).sum() < _MIN_EARLIER_DAYS:
+        return None
+    known = history.between(history.first_day, end_day)
+    pump = fit_pump(model, site, earlier, climate, first_day, known_future=known)
+    month = periods_under(pump.weather, days, counted.astype(float))
+    load = pump.load(month)
+    count = int(counted.sum())
+    expected_kwh = count * max(load.median_kwh[0], 0)
+    sd_kwh = count * load.upper_sd_kwh[0]
+    temps_c = quantiles(month.felt_c[counted], _SHARES)
+    found = MonthComparison(
+        count, float(kwh[counted].sum()), float(expected_kwh), float(sd_kwh), temps_c
+    )
+    if not found.flagged:
+        return found
+    rungs_c = np.array(RESPONSE_TEMPS_C, dtype=float)
+    usual = pump.load(single_days(np.full(len(rungs_c), (first_day + end_day) // 2), rungs_c))
+    return replace(found, usual_daily_kwh=np.maximum(usual.median_kwh, 0))
+
+
+class Flag(NamedTuple):
+    """Named as the columns of the operator's table `pump`."""
+
+    flagged_since: str
+    flagged_month: str  # the latest that was audited
+    flagged_kwh: float  # the excess in the whole of that month
+
+
+def standing_flag(months: Iterable[LastMonth], accepted_month: str | None) -> Flag | None:
+    """The flag that remains after these months, which come in order of time."""
+    flag = None
+    usual_kwh = None
+    excess_kwh = 0.0  # a day, in the flag's latest month
+    for month in months:
+        if (audit := month.audit) is None or not audit.days:
+            continue
+        if flag:
+            lasting_kwh = _lasting_excess_kwh(audit, usual_kwh, excess_kwh)
+            if flag.flagged_month != accepted_month:
+                excess_kwh = lasting_kwh
+                flag = flag if _is_excess(audit, excess_kwh) else None
+            elif audit.flagged and not _is_excess(audit, lasting_kwh - excess_kwh):
+                continue  # the audits are still learning the accepted level
+            else:
+                flag = None
+        if flag is None and audit.flagged:
+            usual_kwh, excess_kwh = audit.usual_daily_kwh, audit.excess_kwh / audit.days
+        if flag or audit.flagged:
+            since = flag.flagged_since if flag else month.month
+            flag = Flag(since, month.month, round(excess_kwh * month.days, 2))
+    return flag if flag and flag.flagged_month > (accepted_month or "") else None
+
+
+def _lasting_excess_kwh(audit: Audit, usual_kwh: list[float] | None, before_kwh: float) -> float:
+    """A day's use beyond what was usual before the fault."""
+    own_kwh = audit.excess_kwh / audit.days
+    if usual_kwh and audit.temps_c:
+        usual = np.interp(audit.temps_c, RESPONSE_TEMPS_C, usual_kwh).mean()
+        return audit.expected_kwh / audit.days + own_kwh - float(usual)
+    # Version 0.1 sends neither, so its excess stands until an audit shows that use has fallen.
+    return max(before_kwh + min(own_kwh, 0), own_kwh)
+
+
+def _is_excess(audit: Audit, daily_kwh: float) -> bool:
+    excess_kwh = daily_kwh * audit.days
+    return is_worth_a_look(excess_kwh, audit.expected_kwh + audit.excess_kwh - excess_kwh)

@@ -1,0 +1,74 @@
+"""How the fleet's prior changes for a pump in another climate.
+
+The climate is all that shows a pump to be far from its fleet, so it stands for the other houses and
+habits too. In the fleet's own climate nothing changes. No fleet from another climate was there to
+fit the constants to, so they are judgements.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from heatcast.forecast.daily.prior import FleetPrior
+from heatcast.forecast.weather.expected import Seasons
+
+# Seasons this far from the fleet's are mostly foreign. One country's lowlands differ by half of it.
+_FOREIGN_C = 4.0
+# How countries differ in log size: by homes and pumps that are larger or smaller all round, which
+# the hints show, and by habits and insulation, which they do not.
+_SCALE_SD, _HABITS_SD = 0.4, 0.3
+# What that scale multiplies: in the order of `size_hints`, and then the size.
+_SCALED = np.array([0, 1, 1, 0, 1, 1])
+# Where winters are mild, fewer rooms are heated, for fewer hours and often by other means. The
+# expected size falls by this share for each degree, down to a least share of the fleet's.
+_LESS_HEATING_PER_C, _LEAST_HEATING = 0.08, 0.5
+# Cooling is rare in summers like Zurich's, and usual in those of Madrid or New York. Even there,
+# some pumps only heat, or only make hot water.
+_SUMMERS_C, _SHARE_THAT_COOLS = (21.0, 25.0), (0.0, 0.9)
+# A pump that cools needs about twice as much for a degree above the cooling limit as it needs for a
+# degree of heating in the fleet, which has a weight of about 0.8: sun and damp air add to the heat.
+_COOLING_WEIGHT = 1.5
+_COOLING_DOUBT = 0.5  # its standard deviation, as a share of it
+
+
+@dataclass(frozen=True)
+class Abroad:
+    """How a site's climate differs from the fleet's. The defaults mean that it does not."""
+
+    foreignness: float = 0.0  # from 0 to 1
+    heating_share: float = 1.0  # of the size that the fleet would expect
+    cooling_probability: float = 0.0  # beyond what the fleet's shape holds already
+
+    @classmethod
+    def of(cls, site: Seasons, prior: FleetPrior) -> "Abroad":
+        if prior.seasons_c is None:
+            return cls()
+        fleet = Seasons(*prior.seasons_c)
+        milder_c = site.winter_c - fleet.winter_c
+        distance_c = np.hypot(milder_c, site.summer_c - fleet.summer_c)
+        cools, fleet_cools = np.interp(
+            [site.summer_c, fleet.summer_c], _SUMMERS_C, _SHARE_THAT_COOLS
+        )
+        return cls(
+            foreignness=float(1 - np.exp(-((distance_c / _FOREIGN_C) ** 2))),
+            heating_share=float(np.clip(1 - _LESS_HEATING_PER_C * milder_c, _LEAST_HEATING, 1)),
+            cooling_probability=float(max(cools - fleet_cools, 0)),
+        )
+
+    def sized(self, prior: FleetPrior) -> FleetPrior:
+        """The prior, with the size that is to be expected here and the added doubt about it."""
+        mean = np.array(prior.hint_mean)
+        mean[-1] += np.log(self.heating_share)
+        doubt = _SCALE_SD**2 * np.outer(_SCALED, _SCALED)
+        doubt[-1, -1] += _HABITS_SD**2
+        covariance = np.array(prior.hint_covariance) + self.foreignness * doubt
+        return replace(prior, hint_mean=mean.tolist(), hint_covariance=covariance.tolist())
+
+    @property
+    def cooling_weight(self) -> tuple[float, float]:
+        """Its mean and standard deviation, if the pump cools. Less heating does not lower it."""
+        mean = _COOLING_WEIGHT / self.heating_share
+        return mean, _COOLING_DOUBT * mean
+
+
+AT_HOME = Abroad()

@@ -1,0 +1,197 @@
+"""The model's inputs. Trainer and agent both get them here, and nowhere else.
+
+Energies are relative to the pump's own baseline or size, so that a model learns how pumps depart
+from their signatures, not how big the pumps in its training fleet were.
+
+The spans and thresholds here are round numbers that were not fitted; the model learns what each
+feature is worth. They are part of what a bundle was trained on, so retrain after changing one.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from heatcast.core.arrays import Flags, Floats, known_mean, ratio
+from heatcast.forecast.base.calendar import winter_angle
+from heatcast.forecast.base.history import History
+from heatcast.forecast.daily.climate_transfer import Abroad
+from heatcast.forecast.daily.prior import FleetPrior, Site, size_hints
+from heatcast.forecast.daily.signature import (
+    Days,
+    Signature,
+    Term,
+    fit_signature,
+    signature_terms,
+    usable_days,
+)
+from heatcast.forecast.weather.expected import Weather
+from heatcast.forecast.weather.periods import Periods
+
+FEATURE_GROUPS = {
+    "signature": (
+        "baseline",
+        "baseline_sd",
+        "baseline_vs_steady",
+        "baseline_vs_fleet",
+        "base_load",
+        "size_sd",
+        "noisiness",
+        "drift_probability",
+        "step_probability",
+    ),
+    "period": ("felt_temp_c", "heating_on", "darkness", "late_winter", "lead_days", "period_days"),
+    "own past": (
+        "last_day",
+        "mean_day",
+        "history_days",
+        "gap_days",
+        "cold_days",
+        "warm_days",
+        "idle_share",
+        "temp_known_share",
+    ),
+    "recent": ("last_7_days", "last_30_days", "last_90_days", "colder_than_lately_c"),
+    "like days": ("last_year", "like_days", "like_days_seen", "like_days_idle"),
+    "site": ("ground_source", "size_vs_rated", "size_vs_area", "modernity", "size_vs_running_kw"),
+}
+FEATURE_NAMES = tuple(name for group in FEATURE_GROUPS.values() for name in group)
+
+# Changes are measured against baseline + this share of size, which stays sane near zero load.
+UNIT_FLOOR = 0.15
+# Days this near in felt temperature are alike. A wider range finds more days, but less alike.
+_LIKE_WIDTH_C = 2.0
+# Below this a pump did not run. Hot water alone takes about ten times as much.
+_IDLE_SHARE_OF_SIZE = 0.01
+# Days that clearly show the heating, and days that show the load without it.
+_COLD_C, _WARM_C = 8, 17
+
+
+@dataclass(frozen=True)
+class Rows:
+    """One row for each period. A model's output y means `baseline_kwh + y * unit_kwh` a day."""
+
+    features: Floats  # NaN where unknown
+    baseline_kwh: Floats
+    unit_kwh: Floats
+
+
+@dataclass(frozen=True)
+class PumpState:
+    """All that is known about a pump on the morning of `today`."""
+
+    site: Site
+    today: int
+    days: Days
+    hints: Floats
+    signature: Signature
+
+    @cached_property
+    def own_features(self) -> dict[str, Floats | float]:
+        """Those that are the same for every period."""
+        age = self.today - self.days.day
+        recent = {f"last_{span}_days": self.departure(age <= span) for span in (7, 30, 90)}
+        return {**_own_past(self), **_site(self), **recent}
+
+    def departure(self, weight: Floats | Flags, min_days: int = 1) -> Floats:
+        """How far the past days with these weights lay from the pump's lasting signature."""
+        excess_kwh, unit_kwh, count = (weight @ self._against_steady).T
+        return np.where(count >= min_days, ratio(excess_kwh, unit_kwh), np.nan)
+
+    @cached_property
+    def _against_steady(self) -> Floats:
+        steady_kwh = self.signature.steady_kwh(self.days.terms)
+        unit_kwh = steady_kwh + UNIT_FLOOR * self.signature.size_kwh
+        return np.column_stack([self.days.kwh - steady_kwh, unit_kwh, np.ones_like(unit_kwh)])
+
+
+def pump_state(
+    site: Site, history: History, weather: Weather, prior: FleetPrior, today: int
+) -> PumpState:
+    """Fit the signature to the days before `today`."""
+    days = usable_days(history, weather, site.latitude, today)
+    hints = size_hints(site, history.between(history.first_day, today))
+    signature = fit_signature(days, prior, hints, Abroad.of(weather.seasons, prior))
+    return PumpState(site, today, days, hints, signature)
+
+
+def build_rows(state: PumpState, periods: Periods) -> Rows:
+    """The model's features for each period, in the order of `FEATURE_NAMES`."""
+    latitude = state.site.latitude
+    signature = state.signature
+    terms = periods.mean(signature_terms(periods.felt_c, periods.felt_sd_c, periods.days, latitude))
+    day = periods.mean(periods.days)
+    felt_c = periods.mean(periods.felt_c)
+    estimate = signature.estimate(terms, day)
+    unit_kwh = estimate.kwh + UNIT_FLOOR * signature.size_kwh
+    angle = winter_angle(day, latitude)
+
+    columns: dict[str, Floats | float] = {
+        "baseline": np.sqrt(estimate.kwh / signature.size_kwh),
+        "baseline_sd": estimate.sd_kwh / unit_kwh,
+        "baseline_vs_steady": (estimate.kwh - estimate.steady_kwh) / unit_kwh,
+        "baseline_vs_fleet": (estimate.kwh - estimate.fleet_kwh) / unit_kwh,
+        "base_load": signature.shape[Term.BASE],
+        "size_sd": signature.size_sd,
+        "noisiness": np.log(signature.noisiness),
+        "drift_probability": signature.drift_probability,
+        "step_probability": signature.step_probability,
+        "felt_temp_c": felt_c,
+        "heating_on": terms[:, Term.HEATING_ON],
+        "darkness": np.cos(angle),
+        "late_winter": np.sin(angle),
+        "lead_days": np.log1p(np.maximum(day - state.today, 0)),
+        "period_days": np.log1p(periods.weight.sum(axis=1)),
+        **state.own_features,
+        **_against_signature(state, day, felt_c),
+    }
+    features = np.empty((len(day), len(FEATURE_NAMES)))
+    for index, name in enumerate(FEATURE_NAMES):
+        features[:, index] = columns[name]
+    return Rows(features, estimate.kwh, unit_kwh)
+
+
+def _own_past(state: PumpState) -> dict[str, float]:
+    days = state.days
+    load = days.kwh / state.signature.size_kwh
+    return {
+        "last_day": known_mean(np.sqrt(load[-1:])),
+        "mean_day": np.sqrt(known_mean(load)),
+        "history_days": np.log1p(min(len(load), 365)),
+        "gap_days": known_mean(np.log(state.today - days.day[-1:])),
+        "cold_days": np.log1p(min(int(np.sum(days.felt_c < _COLD_C)), 60)),
+        "warm_days": np.log1p(min(int(np.sum(days.felt_c > _WARM_C)), 60)),
+        "idle_share": known_mean((load[-30:] < _IDLE_SHARE_OF_SIZE).astype(float)),
+        "temp_known_share": known_mean(days.temp_measured.astype(float)),
+    }
+
+
+def _against_signature(state: PumpState, day: Floats, felt_c: Floats) -> dict[str, Floats | float]:
+    """What the days of a year before, and those of like weather, say of each period."""
+    days = state.days
+    size_kwh = state.signature.size_kwh
+    departure = state.departure
+    age = state.today - days.day
+    last_year = np.abs(day[:, None] - 365 - days.day) <= 15
+    like = np.exp(-0.5 * ((felt_c[:, None] - days.felt_c) / _LIKE_WIDTH_C) ** 2 - age / 365)
+    like_count = like.sum(axis=1)
+    idle = days.kwh < _IDLE_SHARE_OF_SIZE * size_kwh
+    return {
+        "colder_than_lately_c": known_mean(days.felt_c[-21:]) - felt_c,
+        "last_year": departure(last_year, min_days=10),
+        "like_days": departure(like),
+        "like_days_seen": np.log1p(np.minimum(like_count, 30)),
+        "like_days_idle": np.where(like_count >= 1, ratio(like @ idle, like_count), np.nan),
+    }
+
+
+def _site(state: PumpState) -> dict[str, float]:
+    ground_source, log_rated, log_area, modernity, log_running = state.hints
+    log_size = np.log(state.signature.size_kwh)
+    return {
+        "ground_source": ground_source,
+        "size_vs_rated": log_size - log_rated,
+        "size_vs_area": log_size - log_area,
+        "modernity": modernity,
+        "size_vs_running_kw": log_size - log_running,
+    }

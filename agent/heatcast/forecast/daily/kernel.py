@@ -1,0 +1,171 @@
+"""How a pump's load may depart from its fleet's shape: the covariance of the signature.
+
+Loads here are shares of the pump's size. For two days t and t' with terms x and x', d days apart,
+
+    k = x·C·x' (1 + SHAPE_DRIFT drift)                       the pump's own shape, which may drift
+      + L L' DRIFT_SD² drift                                 a slow change of level
+      + L L' SWING_SD² exp(-d / SWING_DAYS)                  a few odd days or weeks
+      + L L' SEASONAL_SD² exp(-s / SEASONAL_DAYS)            what recurs at this time of each year
+      + H H' STEP_SD² P(a step before both t and t')         one lasting change in heating
+
+where C is the covariance of shapes in the fleet, drift = drift_factor exp(-d / DRIFT_DAYS), s is
+the distance in days between the two times of year, L is `Kernel.level` and H is `Kernel._heating`.
+A residual is a block's load less the fleet's. signature.py has the equations that use k.
+
+The constants are judgements, made with the backtests of both Swiss fleets in view. None is a fitted
+estimate. A bundle's prior and model are trained on their results, so retrain after changing one.
+"""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from heatcast.core.arrays import Floats
+from heatcast.forecast.base.calendar import DAYS_PER_YEAR
+
+# Each standard deviation is a share of the day's level. A larger one follows that kind of change
+# sooner, and takes more chance for change. Each span says how long such a change is carried on.
+SWING_SD, SWING_DAYS = 0.12, 10.0  # such as a holiday: mostly gone by next month
+DRIFT_SD, DRIFT_DAYS = 0.12, 200.0  # mostly gone by next year
+SEASONAL_SD, SEASONAL_DAYS = 0.07, 30.0  # a month informs the same month of other years
+# One day's scatter, as a share of its level. More of it leans longer on the fleet's shape.
+DAILY_NOISE = 0.28
+# Added to the level, or summer days near zero load would count as exact and rule the fit.
+NOISE_FLOOR = 0.12
+# The part of the shape that drifts, in variance. More of it forgets an earlier winter sooner.
+SHAPE_DRIFT = 0.1
+# Most pumps are steady, and a few get changed. A factor multiplies the drift's variance.
+STEADY_FACTOR, DRIFTING_FACTOR = 0.3, 5.0
+DRIFTING_SHARE = 0.3  # of pumps, before their readings are seen
+# A new setting, tenant or fault. The low rate asks for clear evidence: most swings do not last.
+STEP_SD, STEP_EVERY_DAYS = 0.4, 20_000
+# The load from which a step counts in full. The shipped fleet has it at about 6 °C.
+_FULL_HEATING_LOAD = 0.7
+# The fleet's scatter counts as this many blocks beside a pump's own, which soon outweigh it.
+NOISE_PRIOR_BLOCKS = 4
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """Days averaged into blocks: short ones lately, weeks before."""
+
+    terms: Floats
+    day: Floats
+    kwh: Floats
+    noise_days: Floats  # how many well-measured days the block is worth
+
+    @cached_property
+    def likeness_in_time(self) -> tuple[Floats, Floats]:
+        """It is the same for each kernel that a fit tries."""
+        return _likeness_in_time(self.day, self.day)
+
+
+def _likeness_in_time(day: Floats, other_day: Floats) -> tuple[Floats, Floats]:
+    """[day, other day]: the share of a drift in common, and the swings' and seasons' part."""
+    apart = np.abs(day[:, None] - other_day)
+    apart_in_year = np.abs(apart - DAYS_PER_YEAR * np.rint(apart / DAYS_PER_YEAR))
+    swing = SWING_SD**2 * np.exp(-apart / SWING_DAYS)
+    seasonal = SEASONAL_SD**2 * np.exp(-apart_in_year / SEASONAL_DAYS)
+    return np.exp(-apart / DRIFT_DAYS), swing + seasonal
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """The covariance k of one pump. `terms` are [day, term] throughout."""
+
+    shape_mean: Floats
+    shape_covariance: Floats
+    drift_factor: float = STEADY_FACTOR
+    step_days: Floats = field(default_factory=lambda: np.zeros(1))
+    stepped_by_then: Floats = field(default_factory=lambda: np.zeros(1))  # a probability
+
+    def level(self, terms: Floats) -> Floats:
+        """The fleet's load plus a floor: what noise and changes are in proportion to."""
+        return np.maximum(terms @ self.shape_mean, 0) + NOISE_FLOOR
+
+    def between(self, terms: Floats, day: Floats, blocks: Blocks) -> Floats:
+        """[day, block]: the covariance k, without noise."""
+        return self._covariance(terms, day, blocks, _likeness_in_time(day, blocks.day))
+
+    def _covariance(
+        self, terms: Floats, day: Floats, blocks: Blocks, in_time: tuple[Floats, Floats]
+    ) -> Floats:
+        lasting, passing = in_time
+        drift = self.drift_factor * lasting
+        own_shape = terms @ self.shape_covariance @ blocks.terms.T
+        levels = self.level(terms)[:, None] * self.level(blocks.terms)
+        covariance = own_shape * (1 + SHAPE_DRIFT * drift) + levels * (
+            DRIFT_SD**2 * drift + passing
+        )
+        if self.stepped_by_then[-1]:
+            stepped = np.minimum.outer(self._step_variance(day), self._step_variance(blocks.day))
+            covariance += stepped * (self._heating(terms)[:, None] * self._heating(blocks.terms))
+        return np.asarray(covariance)
+
+    def variance(self, terms: Floats, day: Floats) -> Floats:
+        """Each day's covariance with itself, without the cost of the whole matrix."""
+        own_shape = np.sum((terms @ self.shape_covariance) * terms, axis=1)
+        in_time = DRIFT_SD**2 * self.drift_factor + SWING_SD**2 + SEASONAL_SD**2
+        own_shape *= 1 + SHAPE_DRIFT * self.drift_factor
+        return np.asarray(
+            own_shape
+            + self.level(terms) ** 2 * in_time
+            + self._heating(terms) ** 2 * self._step_variance(day)
+        )
+
+    def precision(self, blocks: Blocks) -> Floats:
+        """The inverse of the blocks' covariance, noise included."""
+        noise = (DAILY_NOISE * self.level(blocks.terms)) ** 2 / blocks.noise_days
+        covariance = self._covariance(blocks.terms, blocks.day, blocks, blocks.likeness_in_time)
+        return np.linalg.inv(covariance + np.diag(noise)).astype(float)
+
+    def with_drift(
+        self, blocks: Blocks, precision: Floats, residual: Floats
+    ) -> tuple["Kernel", float]:
+        """Weigh this steady pump against a drifting one. Also return the probability of that."""
+        prior = np.array([1 - DRIFTING_SHARE, DRIFTING_SHARE])
+        precisions = np.array(
+            [precision, replace(self, drift_factor=DRIFTING_FACTOR).precision(blocks)]
+        )
+        evidence = np.log(prior) + 0.5 * np.linalg.slogdet(precisions).logabsdet
+        misfits = precisions @ residual @ residual
+        steady, drifting = normalised(evidence + log_fit(misfits, len(residual)))
+        factor = STEADY_FACTOR**steady * DRIFTING_FACTOR**drifting
+        return replace(self, drift_factor=float(factor)), float(drifting)
+
+    def with_step(self, blocks: Blocks, residual: Floats) -> "Kernel":
+        """Weigh a step before each block against none. Each is a rank-one change of covariance."""
+        count = len(residual)
+        if count < 2:
+            return self
+        precision = self.precision(blocks)
+        # [step, block]. A step before the first block would only be another size.
+        steps = STEP_SD * np.triu(np.tile(self._heating(blocks.terms), (count, 1)))[1:]
+        growth = 1 + np.sum((steps @ precision) * steps, axis=1)  # of the determinant
+        misfit = residual @ precision @ residual
+        misfits = misfit - (steps @ precision @ residual) ** 2 / growth
+        prior = np.diff(blocks.day) / STEP_EVERY_DAYS
+        evidence = np.log(prior) - 0.5 * np.log(growth) + log_fit(misfits, count)
+        probability = normalised(np.append(log_fit(misfit, count), evidence))  # no step is first
+        stepped_by_then = np.cumsum(probability) - probability[0]
+        return replace(self, step_days=blocks.day, stepped_by_then=stepped_by_then)
+
+    def _heating(self, terms: Floats) -> Floats:
+        """Steps count under a high load only: most heating is switched off and on each year."""
+        load = np.maximum(terms @ self.shape_mean, 0)
+        return np.asarray(load * np.minimum(load / _FULL_HEATING_LOAD, 1) ** 2)
+
+    def _step_variance(self, day: Floats) -> Floats:
+        return np.asarray(STEP_SD**2 * np.interp(day, self.step_days, self.stepped_by_then))
+
+
+def log_fit(misfit: Floats, count: int) -> Floats:
+    """A Student's t log likelihood, so that a noisy pump does not pass for a changing one."""
+    return np.asarray(-0.5 * (count + NOISE_PRIOR_BLOCKS) * np.log1p(misfit / NOISE_PRIOR_BLOCKS))
+
+
+def normalised(log_weight: Floats) -> Floats:
+    """Probabilities in proportion to exp(`log_weight`)."""
+    weight = np.exp(log_weight - log_weight.max())
+    return np.asarray(weight / weight.sum())

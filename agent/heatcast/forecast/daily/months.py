@@ -1,0 +1,128 @@
+"""Twelve months' energy: the response to weather, integrated over the weather that may come."""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from heatcast.core.arrays import Floats, Ints, quantiles
+from heatcast.core.message import LADDER_PERCENTILES
+from heatcast.forecast.base.calendar import day_start_s, month_edges
+from heatcast.forecast.daily.pump import FittedPump
+from heatcast.forecast.daily.signature import HEATING_LIMIT_C
+from heatcast.forecast.weather.expected import FELT_SHARE
+from heatcast.forecast.weather.periods import day_grid, periods_under, single_days, weather_ladder
+
+MONTHS = 12
+
+
+def _z_scores(probabilities: Floats) -> Floats:
+    return np.array([NormalDist().inv_cdf(p) for p in probabilities])
+
+
+_RUNGS_Z = _z_scores(np.array(LADDER_PERCENTILES) / 100)
+# Equally likely outcomes stand in for a distribution, so no random numbers are needed. An odd
+# count has one at the median. More would reach further into the tails, at more cost.
+_OUTCOMES_Z = _z_scores((np.arange(25) + 0.5) / 25)
+# [rung, outcome]: the weights that interpolate a ladder onto equally likely weathers.
+RUNGS_TO_OUTCOMES = np.array(
+    [np.interp(_OUTCOMES_Z, _RUNGS_Z, row) for row in np.eye(len(_RUNGS_Z))]
+)
+
+
+@dataclass(frozen=True)
+class Months:
+    """Each array has a row for each month. Energies include what is already measured."""
+
+    edge_days: Ints  # one more than there are months
+    edges_s: Ints
+    mean_kwh: Floats
+    quantiles_kwh: Floats  # [month, (p10, p50, p90)]
+    ladder_kwh: Floats  # [month, rung]: the mean under that weather
+    own_sd_kwh: Floats  # what is left uncertain once the weather is known
+    measured_kwh: Floats
+    estimated_kwh: Floats
+    temp_c: Floats
+
+
+@dataclass(frozen=True)
+class Estimated:
+    """How far a history rests on a virtual meter, whose error does not average out."""
+
+    share: float = 0.0  # of its hours
+    this_month_kwh: float = 0.0
+    relative_error: float = 0.0
+
+
+_MEASURED = Estimated()
+
+
+def forecast_months(pump: FittedPump, zone: ZoneInfo, estimated: Estimated = _MEASURED) -> Months:
+    """This month and the next eleven, over every pairing of weather and the pump's own error."""
+    history = pump.history
+    weather = pump.weather
+    edge_days = month_edges(pump.state.today, 0, MONTHS)
+    edges_s = np.array([day_start_s(day, zone) for day in edge_days.tolist()])
+    days = day_grid(edge_days[:-1])
+    in_month = days < edge_days[1:, None]
+
+    # The model fills in all that is not measured: the future, and this month's gaps.
+    measured_kwh = (history.on(days, history.measured_kwh, 0) * in_month).sum(axis=1)
+    covered_h = (history.on(days, history.covered_h, 0) * in_month).sum(axis=1)
+    open_days = np.maximum(np.diff(edges_s) / 3600 - covered_h, 0) / 24
+    open_share = 1 - history.on(days, history.covered_h / history.length_h, 0)
+    periods = periods_under(weather, days, np.maximum(open_share, 1e-9) * in_month)
+
+    load = pump.load(weather_ladder(periods, weather.offset_sd_c, _RUNGS_Z))
+    daily_kwh = load.at(_OUTCOMES_Z).reshape(MONTHS, len(_RUNGS_Z), -1)
+    open_kwh = open_days[:, None, None] * daily_kwh
+    by_rung = measured_kwh[:, None, None] + open_kwh
+    estimated_kwh = np.zeros(MONTHS)
+    estimated_kwh[0] = estimated.this_month_kwh
+    if estimated.share:
+        unmetered_kwh = estimated_kwh[:, None, None] + estimated.share * open_kwh
+        by_rung = _widened(by_rung, unmetered_kwh, estimated.relative_error)
+    outcomes = RUNGS_TO_OUTCOMES.T @ by_rung  # [month, weather, own]
+    temp_c = weather.temp_c[np.minimum(days - weather.first_day, len(weather.temp_c) - 1)]
+    return Months(
+        edge_days=edge_days,
+        edges_s=edges_s,
+        mean_kwh=outcomes.mean(axis=(1, 2)),
+        quantiles_kwh=quantiles(outcomes.reshape(MONTHS, -1), [0.1, 0.5, 0.9]).T,
+        ladder_kwh=by_rung.mean(axis=2),
+        own_sd_kwh=np.sqrt(outcomes.var(axis=2).mean(axis=1)),
+        measured_kwh=np.maximum(measured_kwh - estimated_kwh, 0),
+        estimated_kwh=estimated_kwh,
+        temp_c=np.average(temp_c, axis=1, weights=in_month),
+    )
+
+
+def _widened(kwh: Floats, unmetered_kwh: Floats, relative_error: float) -> Floats:
+    """Cross the outcomes on the last axis with those of an independent error. The mean stays."""
+    factors = np.exp(relative_error * _OUTCOMES_Z)
+    crossed = kwh[..., None] + unmetered_kwh[..., None] * (factors / factors.mean() - 1)
+    return np.asarray(np.maximum(crossed, 0).reshape(*kwh.shape[:-1], -1))
+
+
+_CLEAR_OF_THE_LIMIT_C = 5  # the signature's bend is rounded, so the line is drawn away from it
+
+
+@dataclass(frozen=True)
+class Reasons:
+    base_kwh_per_day: float
+    kwh_per_degree_day: float
+    heating_limit_c: float
+
+
+def reasons(pump: FittedPump) -> Reasons:
+    """The line through a warm day at the height of summer and a normal one in midwinter."""
+    year = pump.state.today + np.arange(365)
+    normal_c = pump.climate.normal_c(year) + pump.weather.offset_c
+    ends = [normal_c.argmax(), normal_c.argmin()]
+    winter_c = min(normal_c.min(), HEATING_LIMIT_C - _CLEAR_OF_THE_LIMIT_C)
+    temp_c = np.array([HEATING_LIMIT_C + _CLEAR_OF_THE_LIMIT_C, winter_c])
+    felt_c = normal_c[ends] + FELT_SHARE * (temp_c - normal_c[ends])
+    summer_kwh, winter_kwh = np.maximum(pump.load(single_days(year[ends], felt_c)).median_kwh, 0)
+    slope = max(winter_kwh - summer_kwh, 0) / (HEATING_LIMIT_C - winter_c)
+    return Reasons(float(summer_kwh), float(slope), HEATING_LIMIT_C)

@@ -1,0 +1,133 @@
+"""Finds the days that a pump cannot really have had, because a unit is wrong a thousandfold.
+
+With kW taken for W, a running pump looks like standby. With W taken for kW, standby looks like a
+large pump, and the readings of the running pump are refused as too high. No single day tells these
+from a pump that is off or large, so each unbroken run of odd days is judged as a whole.
+
+The constants are judgements. docs/forecast.md gives the false alarms that they lead to.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from heatcast.core.arrays import Flags, Floats, Ints, ratio
+from heatcast.forecast.base.history import History
+from heatcast.forecast.daily.prior import FleetPrior, Site, size_hints
+from heatcast.forecast.daily.signature import signature_terms
+from heatcast.forecast.weather.climate import Climate
+
+_UNIT_FACTOR = 1000
+# A controller alone draws the first. Pumps and valves may bring standby up to the second, and no
+# compressor runs on so little.
+_LEAST_STANDBY_KW, _MOST_STANDBY_KW = 0.005, 0.06
+# The prior's sizes have a standard deviation of a factor of 1.6, so this is three of them.
+_SIZE_DOUBT_FACTOR = 4
+_RUN_DAYS = 3  # a pump may have one or two odd days by chance
+_SIZING_DAYS = 14  # of running, before a pump's own size is believed over the prior's
+_VARYING_FACTOR = 2  # a running pump's load varies by more than this
+_STEADY_FACTOR = 1.3  # and plain standby's by less
+_CONSTANT_FACTOR = 1.1  # even a compressor at its limit varies by more ...
+_CONSTANT_DAYS = 14  # ... within this time
+_COLD_SPELL_DAYS = 7  # few last longer
+_HEAVY_FACTOR = 2  # times the size: more than the coldest days take
+_GAPPY_COVERAGE = 0.95  # heating water alone takes over an hour a day
+_MILD_C = (15, 21)  # a building needs neither much heat nor much cold
+HUGE_KW = 100  # beyond "tens of kW", the largest pumps that a building has
+
+
+@dataclass(frozen=True)
+class Doubts:
+    """A flag for each day of a history."""
+
+    too_low: Flags
+    too_high: Flags
+
+
+def doubts(history: History, site: Site, prior: FleetPrior, climate: Climate) -> Doubts:
+    """Judge the days against the pump's other days, its metadata and the fleet."""
+    days = _Days.of(history, site, prior, climate)
+    drew = days.mean_kw > 0  # gaps and true zeros read the same in any unit
+    top_kw = np.fmax(np.fmax.reduce(history.hourly_kw, axis=1), days.mean_kw)
+    faint = drew & (top_kw < _MOST_STANDBY_KW)
+    log_size, _ = prior.log_size(size_hints(site, History.empty(history.first_day)))
+    prior_kw = float(np.exp(log_size)) / 24
+    heavy = days.mean_kw > max(_HEAVY_FACTOR * prior_kw, site.rated_kw or 0)
+
+    too_high = np.zeros_like(drew)
+    for run in _runs(heavy, drew):
+        too_high[run] = days.are_too_high(run, prior_kw, from_start=not drew[: run[0]].any())
+
+    running = drew & ~faint & ~too_high
+    size_kw = prior_kw
+    if running.sum() >= _SIZING_DAYS:
+        size_kw = days.mean_kw[running].sum() / days.share[running].sum()
+    too_low = np.zeros_like(drew)
+    for run in _runs(faint, drew):
+        if len(run) >= _RUN_DAYS or not running.any():
+            too_low[run] = days.are_too_low(run, size_kw)
+    return Doubts(too_low, too_high)
+
+
+def _runs(odd: Flags, drew: Flags) -> Iterator[Ints]:
+    """The rows of each run of odd days. Only an ordinary day that drew something ends a run."""
+    rows = np.flatnonzero(odd)
+    ordinary_before = np.cumsum(drew & ~odd)[rows]
+    if len(rows):
+        yield from np.split(rows, np.flatnonzero(np.diff(ordinary_before)) + 1)
+
+
+@dataclass(frozen=True)
+class _Days:
+    history: History
+    mean_kw: Floats  # over the hours that are known; 0 without any
+    temp_c: Floats  # the normal where there is no reading
+    share: Floats  # of its size that a typical pump draws in that weather
+
+    @classmethod
+    def of(cls, history: History, site: Site, prior: FleetPrior, climate: Climate) -> "_Days":
+        temp_c = np.where(np.isnan(history.temp_c), climate.normal_c(history.days), history.temp_c)
+        terms = signature_terms(temp_c, np.zeros_like(temp_c), history.days, site.latitude)
+        # In great heat the fleet's shape falls below zero, but hot water is needed all the same.
+        share = np.maximum(terms @ np.array(prior.shape_mean), prior.shape_mean[0])
+        mean_kw = np.nan_to_num(ratio(history.measured_kwh, history.covered_h))
+        return cls(history, mean_kw, temp_c, share)
+
+    def are_too_low(self, run: Ints, size_kw: float) -> bool:
+        """Real standby may show one of these signs, but hardly two."""
+        mean_kw = self.mean_kw[run]
+        all_kw = np.append(self.history.hourly_kw[run], mean_kw)
+        below_standby = np.quantile(all_kw[all_kw > 0], 0.1) < _LEAST_STANDBY_KW
+        expected_kw = size_kw * self.share[run].mean()
+        fits_in_other_unit = _UNIT_FACTOR * mean_kw.mean() < _SIZE_DOUBT_FACTOR * expected_kw
+        varies = not self._stays_within(run, _VARYING_FACTOR)
+        return sum(map(bool, (below_standby, fits_in_other_unit, varies))) >= 2
+
+    def are_too_high(self, run: Ints, size_kw: float, from_start: bool) -> bool:
+        """Dropping a real load could hide an overload, so size alone is seldom enough."""
+        mean_kw = self.mean_kw[run]
+        in_other_unit_kw = _UNIT_FACTOR * size_kw * self.share[run].mean()
+        if mean_kw.mean() > max(in_other_unit_kw / _SIZE_DOUBT_FACTOR, HUGE_KW):
+            return True
+        like_standby = _LEAST_STANDBY_KW <= mean_kw.mean() / _UNIT_FACTOR <= _MOST_STANDBY_KW
+        # After ordinary days, a short run is more likely a cold spell.
+        if not like_standby or len(run) < (_RUN_DAYS if from_start else _COLD_SPELL_DAYS):
+            return False
+        coverage = self.history.covered_h[run] / self.history.length_h[run]
+        if np.median(coverage) >= _GAPPY_COVERAGE:
+            # A stuck backup heater is constant too, but it follows ordinary days. So are days
+            # that share one rise of a counter, which have no `daily_kwh`.
+            lasts = np.isfinite(self.history.daily_kwh[run]).sum() >= _CONSTANT_DAYS
+            return bool(from_start and lasts and self._stays_within(run, _CONSTANT_FACTOR))
+        mild = (self.temp_c[run] > _MILD_C[0]) & (self.temp_c[run] < _MILD_C[1])
+        as_high_when_mild = mild.sum() >= _RUN_DAYS and (
+            _STEADY_FACTOR * mean_kw[mild].mean() > mean_kw.mean()
+        )
+        return bool(as_high_when_mild or self._stays_within(run, _STEADY_FACTOR))
+
+    def _stays_within(self, run: Ints, factor: float) -> bool:
+        """Judged on whole days and on quarters of a day, which even out a counter's steps."""
+        quarters_kw = self.history.hourly_kw[run].reshape(-1, 6).mean(axis=1)
+        low_kw, high_kw = np.nanquantile(np.append(quarters_kw, self.mean_kw[run]), [0.05, 0.95])
+        return bool(high_kw <= factor * low_kw)

@@ -1,0 +1,258 @@
+"""The energy signature: a pump's daily kWh as a function of weather and season.
+
+A day's kWh is size (x·m + f + noise), where x holds the day's terms, m is the fleet's shape, and f
+is a Gaussian process with mean zero and the covariance k of kernel.py. Given past blocks of days
+with residuals r = kWh / size - x·m, covariance K and noise variances N, a new day has
+
+    mean     = size (x·m + k*·(K + N)⁻¹ r)
+    variance = size² (k** - k*·(K + N)⁻¹ k*)
+
+where k* is its covariance with the blocks and k** that with itself. This is Algorithm 2.1 of
+Rasmussen and Williams, "Gaussian Processes for Machine Learning" (2006). Whether the pump cools,
+its size, the rate of drift and the probability of a step are estimated first, in that order, and
+then held fixed.
+
+The constants here are judgements, like the kernel's, unless their comment derives them.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from heatcast.core.arrays import Flags, Floats, Ints
+from heatcast.forecast.base.calendar import winter_angle
+from heatcast.forecast.base.history import History
+from heatcast.forecast.daily.climate_transfer import AT_HOME, Abroad
+from heatcast.forecast.daily.kernel import NOISE_PRIOR_BLOCKS, Blocks, Kernel, log_fit, normalised
+from heatcast.forecast.daily.prior import FleetPrior
+from heatcast.forecast.weather.expected import Weather
+
+# Where the terms bend. All pumps share these, which keeps the fit linear; a pump that bends
+# elsewhere is matched by its mix of terms. The width rounds each bend, as sun and wind do.
+HEATING_LIMIT_C = 16.0
+FROST_C = 4.0  # about where an air-source pump starts to defrost, and loses efficiency
+COOLING_LIMIT_C = 22.0
+LIMIT_WIDTH_C = 2.0
+# The terms of a day at 0 °C, rounded and without a season: they define a pump's size.
+SIZE_TERMS = np.array([1.0, 1.0, 0.3, 1.0, 0.0, 0.0, 0.0, 0.0])
+
+# The fit costs the cube of the number of blocks, and three years make about 170 of these. Short
+# ones date a recent change, and whole weeks cancel the weekly rhythm.
+_RECENT_DAYS, _RECENT_BLOCK_DAYS, _BLOCK_DAYS = 28, 2, 7
+# What a day without its own temperature counts for: its scatter is mostly weather.
+_WORTH_WITHOUT_TEMP = 0.1
+# Loads are divided by the size, so a pump that is off needs one too. This is 12 W, like standby.
+_SMALLEST_SIZE_KWH = 0.3
+# The sizes that are tried, in standard deviations of the prior: a factor of about 100 either way.
+_SIZE_GRID_Z = np.linspace(-12, 12, 241)
+# The prior is Student's t, since real fleets have outliers. Fewer degrees give way to them sooner.
+_SIZE_PRIOR_DEGREES = 7
+_SIZE_LOG_PRIOR = -(_SIZE_PRIOR_DEGREES + 1) / 2 * np.log1p(_SIZE_GRID_Z**2 / _SIZE_PRIOR_DEGREES)
+# A day with more than this shows more than standby, which stays under 40 W.
+_RUNNING_KWH = 1.0
+
+
+class Term(IntEnum):
+    """The functions of weather and season that a signature adds up, in a bundle's order."""
+
+    BASE = 0  # hot water, standby and any other load
+    HEATING = 1  # degrees below the heating limit, scaled to 1 at 0 °C
+    FROST = 2  # degrees below FROST_C, on the same scale
+    HEATING_ON = 3  # from 0 to 1 as the heating starts
+    DARK_HEATING = 4  # short days need more heat at the same temperature
+    LATE_HEATING = 5  # spring against autumn, as when the ground has cooled
+    DARKNESS = 6  # the season's effect on the base load
+    COOLING = 7  # degrees above the cooling limit
+
+
+def signature_terms(felt_c: Floats, felt_sd_c: Floats, days: Ints, latitude: float) -> Floats:
+    """[..., term]: the value of each `Term`, averaged over uncertain temperatures."""
+    # A logistic curve of width w has the spread of a normal one of sd 1.7 w.
+    width_c = np.sqrt(LIMIT_WIDTH_C**2 + (felt_sd_c / 1.7) ** 2)
+
+    def degrees(excess_c: Floats) -> Floats:
+        bend_c = width_c * np.log1p(np.exp(-np.abs(excess_c) / width_c))
+        return np.asarray((np.maximum(excess_c, 0) + bend_c) / HEATING_LIMIT_C)
+
+    heating_on = (1 + np.tanh((HEATING_LIMIT_C - felt_c) / (2 * width_c))) / 2
+    angle = winter_angle(days, latitude)
+    darkness = np.cos(angle)
+    terms = {
+        Term.BASE: np.ones_like(heating_on),
+        Term.HEATING: degrees(HEATING_LIMIT_C - felt_c),
+        Term.FROST: degrees(FROST_C - felt_c),
+        Term.HEATING_ON: heating_on,
+        Term.DARK_HEATING: heating_on * darkness,
+        Term.LATE_HEATING: heating_on * np.sin(angle),
+        Term.DARKNESS: darkness,
+        Term.COOLING: degrees(felt_c - COOLING_LIMIT_C),
+    }
+    return np.stack([terms[term] for term in Term], axis=-1)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Daily kWh for some periods."""
+
+    kwh: Floats
+    sd_kwh: Floats
+    steady_kwh: Floats  # from the lasting shape alone
+    fleet_kwh: Floats  # of an average pump of this size
+
+
+@dataclass(frozen=True)
+class Signature:
+    """The Gaussian process, fitted to one pump."""
+
+    size_kwh: float
+    size_sd: float  # of log size
+    noisiness: float  # scatter, against the fleet's
+    drift_probability: float
+    step_probability: float
+    shape: Floats  # the lasting weight of each `Term`, as a share of the size
+    shape_covariance: Floats
+    _kernel: Kernel
+    _blocks: Blocks
+    _precision: Floats  # (K + N)⁻¹
+    _weights: Floats  # (K + N)⁻¹ r
+
+    def estimate(self, terms: Floats, day: Floats) -> Estimate:
+        """The mean and spread of the load on days with these terms, [day, term]."""
+        kernel = self._kernel
+        cross = kernel.between(terms, day, self._blocks)
+        fleet = terms @ kernel.shape_mean
+        explained = np.sum((cross @ self._precision) * cross, axis=1)
+        variance = kernel.variance(terms, day) - explained
+        return Estimate(
+            kwh=self.size_kwh * np.maximum(fleet + cross @ self._weights, 0),
+            sd_kwh=self.size_kwh * np.sqrt(np.maximum(variance, 0)),
+            steady_kwh=self.steady_kwh(terms),
+            fleet_kwh=self.size_kwh * fleet,
+        )
+
+    def steady_kwh(self, terms: Floats) -> Floats:
+        """The load by the lasting shape alone, without drift, swings or a step."""
+        return self.size_kwh * np.maximum(terms @ self.shape, 0)
+
+
+@dataclass(frozen=True)
+class Days:
+    """The days that a signature learns from, with the weather that they had."""
+
+    day: Ints
+    kwh: Floats
+    felt_c: Floats
+    temp_measured: Flags
+    terms: Floats
+
+
+def usable_days(history: History, weather: Weather, latitude: float, today: int) -> Days:
+    """The days before `today` that have a daily energy."""
+    usable = ~np.isnan(history.daily_kwh) & (history.days < today)
+    day = history.days[usable]
+    felt_c = weather.felt_c[day - weather.first_day]
+    sd_c = weather.felt_sd_c[day - weather.first_day]
+    terms = signature_terms(felt_c, sd_c, day, latitude)
+    return Days(day, history.daily_kwh[usable], felt_c, sd_c == 0, terms)
+
+
+def fit_signature(
+    days: Days, prior: FleetPrior, hints: Floats, abroad: Abroad = AT_HOME
+) -> Signature:
+    """Fit a pump's days, starting from the fleet. `hints` are from `size_hints`."""
+    blocks = _blocks(days)
+    log_mean, log_sd = abroad.sized(prior).log_size(hints)
+    log_sizes = log_mean + log_sd * _SIZE_GRID_Z
+    steady = Kernel(np.array(prior.shape_mean), np.array(prior.shape_covariance))
+    if abroad.cooling_probability:
+        steady = _with_cooling(steady, blocks, log_sizes, abroad)
+    shape_mean, shape_covariance = steady.shape_mean, steady.shape_covariance
+    fleet = blocks.terms @ shape_mean
+    precision = steady.precision(blocks)
+    size_kwh, size_sd = _size(fleet, precision, blocks, log_sizes, abroad)
+    residual = blocks.kwh / size_kwh - fleet
+    kernel, drift_probability = steady.with_drift(blocks, precision, residual)
+    kernel = kernel.with_step(blocks, residual)
+    precision = kernel.precision(blocks)
+
+    weights = precision @ residual
+    gain = shape_covariance @ blocks.terms.T
+    variance_ratio = (residual @ weights + NOISE_PRIOR_BLOCKS) / (len(fleet) + NOISE_PRIOR_BLOCKS)
+    return Signature(
+        size_kwh=size_kwh,
+        size_sd=size_sd,
+        noisiness=float(np.sqrt(variance_ratio)),
+        drift_probability=drift_probability,
+        step_probability=float(kernel.stepped_by_then[-1]),
+        shape=shape_mean + gain @ weights,
+        shape_covariance=shape_covariance - gain @ precision @ gain.T,
+        _kernel=kernel,
+        _blocks=blocks,
+        _precision=precision,
+        _weights=weights,
+    )
+
+
+def _blocks(days: Days) -> Blocks:
+    age = days.day.max(initial=0) - days.day
+    label = np.where(
+        age < _RECENT_DAYS, age // _RECENT_BLOCK_DAYS, _RECENT_DAYS + age // _BLOCK_DAYS
+    )
+    starts = np.flatnonzero(np.diff(label, prepend=-1))
+    count = np.diff(starts, append=len(label))
+
+    def mean(values: Floats) -> Floats:
+        return np.asarray((np.add.reduceat(values, starts).T / count).T)
+
+    worth = mean(np.where(days.temp_measured, 1, _WORTH_WITHOUT_TEMP))
+    return Blocks(mean(days.terms), mean(days.day.astype(float)), mean(days.kwh), count * worth)
+
+
+def _with_cooling(fleet: Kernel, blocks: Blocks, log_sizes: Floats, abroad: Abroad) -> Kernel:
+    """Weigh a pump that cools against one like the fleet's, and blend their shapes.
+
+    One wide prior would not do: it would take a hot week without cooling for a very small pump.
+    """
+    mean, covariance = fleet.shape_mean.copy(), fleet.shape_covariance.copy()
+    mean[Term.COOLING], sd = abroad.cooling_weight
+    covariance[Term.COOLING] = covariance[:, Term.COOLING] = 0
+    covariance[Term.COOLING, Term.COOLING] = sd**2
+    prior = np.array([1 - abroad.cooling_probability, abroad.cooling_probability])
+    evidence = [_evidence(kind, blocks, log_sizes) for kind in (fleet, Kernel(mean, covariance))]
+    like_fleet, cools = normalised(np.log(prior) + evidence)
+    apart = mean - fleet.shape_mean
+    within = like_fleet * fleet.shape_covariance + cools * covariance
+    between = like_fleet * cools * np.outer(apart, apart)
+    return Kernel(fleet.shape_mean + cools * apart, within + between)
+
+
+def _evidence(kernel: Kernel, blocks: Blocks, log_sizes: Floats) -> float:
+    """The log likelihood of the readings under a kernel, over all sizes, but for a constant."""
+    count = len(blocks.kwh)
+    precision = kernel.precision(blocks)
+    residuals = blocks.kwh / np.exp(log_sizes)[:, None] - blocks.terms @ kernel.shape_mean
+    misfits = np.sum((residuals @ precision) * residuals, axis=1)
+    by_size = _SIZE_LOG_PRIOR + log_fit(misfits, count) - count * log_sizes
+    return float(np.logaddexp.reduce(by_size) + 0.5 * np.linalg.slogdet(precision).logabsdet)
+
+
+def _size(
+    fleet: Floats, precision: Floats, blocks: Blocks, log_sizes: Floats, abroad: Abroad
+) -> tuple[float, float]:
+    """Weigh the prior size against the size that scales the fleet's shape onto the readings."""
+    log_weight = _SIZE_LOG_PRIOR
+    if len(blocks.kwh):
+        information = float(fleet @ precision @ fleet)
+        fitted_kwh = max(fleet @ precision @ blocks.kwh / information, _SMALLEST_SIZE_KWH)
+        misfit = information * (fitted_kwh / np.exp(log_sizes) - 1) ** 2
+        # The fitted size's error grows with the size, which gives the likelihood a factor 1 / size.
+        # It is faded in, or readings that say next to nothing would still shrink the pump.
+        # Abroad the size is in such doubt that any running counts: without the factor, a summer's
+        # hot water would rule small sizes out and leave all large ones open.
+        running = float(np.mean(blocks.kwh > _RUNNING_KWH))
+        fade = min(information / 10 + abroad.foreignness * running, 1)
+        log_weight = log_weight - 0.5 * misfit - fade * log_sizes
+    weight = normalised(log_weight)
+    mean = np.average(log_sizes, weights=weight)
+    return float(np.exp(mean)), float(np.sqrt(np.average((log_sizes - mean) ** 2, weights=weight)))

@@ -1,0 +1,59 @@
+"""The temperatures at which a pump's peaks are looked up: its months' and its seasons' extremes."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from heatcast.core.arrays import Floats, Ints
+from heatcast.core.message import DesignTemp
+from heatcast.forecast.daily.pump import FittedPump
+from heatcast.forecast.weather.climate import COLD, HOT
+from heatcast.forecast.weather.design import Season, season
+from heatcast.forecast.weather.periods import MAX_DAYS, day_grid
+
+# In Dübendorf's record, a month's coldest day lies about this many standard deviations below the
+# normal of its colder end. Fewer days reach less far, about as the logarithm of their number.
+MONTH_EXTREME_SDS = 1.5
+
+
+@dataclass(frozen=True)
+class Extremes:
+    """Daily means in the open air. The arrays have a value for each month."""
+
+    winter: Season
+    summer: Season
+    days: Floats  # that are still to come
+    low_c: Floats  # the coldest of those in an ordinary year, or by the outlook
+    high_c: Floats
+    normal_c: Floats  # in the middle of the month
+    sd_c: Floats
+
+
+def extremes(pump: FittedPump, edge_days: Ints, design_temp_c: float | None) -> Extremes:
+    """`design_temp_c` is the design-cold temperature, if the user has given one."""
+    climate, weather, today = pump.climate, pump.weather, pump.state.today
+    winter, summer = (season(side, climate, pump.history, weather, today) for side in (COLD, HOT))
+    if design_temp_c is not None:
+        winter = replace(winter, design=DesignTemp(design_temp_c, 0, "configured"))
+
+    def spread_factor(days: Ints) -> Floats:
+        factors = [winter.spread_factor, summer.spread_factor]
+        return np.asarray(np.interp(days, [winter.day, summer.day], factors, period=365))
+
+    days = day_grid(edge_days[:-1])
+    to_come = (days >= today) & (days < edge_days[1:, None])
+    count = to_come.sum(axis=1)
+    index = np.minimum(days - weather.first_day, len(weather.temp_c) - 1)
+    air_c = weather.temp_c[index] - weather.sensor_bias_c
+    reach_sds = MONTH_EXTREME_SDS * np.log(count[:, None]) / np.log(MAX_DAYS)
+    reach_c = reach_sds * weather.daily_sd_c[index] * spread_factor(days)
+    middle = (edge_days[:-1] + edge_days[1:]) // 2
+    return Extremes(
+        winter=winter,
+        summer=summer,
+        days=count.astype(float),
+        low_c=np.min(air_c - reach_c, axis=1, where=to_come, initial=np.inf),
+        high_c=np.max(air_c + reach_c, axis=1, where=to_come, initial=-np.inf),
+        normal_c=climate.normal_c(middle) + weather.offset_c - weather.sensor_bias_c,
+        sd_c=climate.daily_sd_c(middle) * spread_factor(middle),
+    )

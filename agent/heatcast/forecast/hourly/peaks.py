@@ -1,0 +1,128 @@
+"""The highest hour of a spell, of a month, and of ten years, from load by temperature and hour.
+
+The highest of many hours that each scatter about their mean follows a Gumbel distribution (Coles,
+"An Introduction to Statistical Modeling of Extreme Values", 2001, chapter 3). If hour h has the
+location u_h and all have the scale b, the highest in n days has the median
+
+    b log(n Σ exp(u_h / b) / log 2)
+
+For normal hours, u_h = mean + 0.12 sd and b = 0.48 sd match the true median at 3 and at 72 hours.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from heatcast.core.arrays import Floats
+from heatcast.forecast.daily.pump import Z_90
+from heatcast.forecast.hourly.loads import KIND_SHARES, TEMPS_C, Loads, between_rungs
+
+PEAK_WINDOW_MINUTES = 60
+SPELL_DAYS = 3
+
+_LOCATION_SDS = 0.12
+_SCALE_SDS = 0.48
+_GUMBEL_SD = np.pi / np.sqrt(6)  # in scales
+# From these temperatures outward, a peak never falls. Between them, pumps neither heat nor cool.
+_HEATING = TEMPS_C <= 13
+_COOLING = TEMPS_C >= 23
+# A month's days, from its coldest to its hottest: where they lie, and about how many in 30 do.
+_MONTH_PLACES = np.linspace(0, 1, 5)
+_MONTH_SHARES = np.array([2, 8, 16, 8, 2]) / 30
+_TINY_KW = 1e-6
+
+
+@dataclass(frozen=True)
+class Peaks:
+    """The highest hour of a spell at each rung. Every array is [..., rung]."""
+
+    likely_kw: Floats
+    p90_kw: Floats
+    scale_kw: Floats  # of the Gumbel distribution
+    least_kw: Floats
+    most_kw: Floats
+
+    @classmethod
+    def of(cls, loads: Loads, other_kw: Floats | None = None) -> "Peaks":
+        """`other_kw` [..., rung, hour] is a known load, on top of which the pumps' comes."""
+        # Harsher weather raises the pumps' peak, but need not raise the other load. So each rung's
+        # highest other load is set apart, and is added back at the end.
+        kw, apart_kw = loads.kw, np.zeros_like(loads.top_kw)
+        if other_kw is not None:
+            apart_kw = other_kw.max(axis=-1)
+            kw = kw + (other_kw - apart_kw[..., None])[..., None, :]
+        high_kw = kw.max(axis=-2) + 2 * loads.hour_sd_kw
+        busiest = high_kw.argmax(axis=-1)[..., None]
+        scale_kw = _SCALE_SDS * np.take_along_axis(loads.hour_sd_kw, busiest, -1)[..., 0] + _TINY_KW
+        location_kw = kw + _LOCATION_SDS * loads.hour_sd_kw[..., None, :]
+        highest_kw = location_kw.max(axis=(-2, -1))
+        below = (location_kw - highest_kw[..., None, None]) / scale_kw[..., None, None]
+        chances = SPELL_DAYS * np.exp(below).sum(axis=-1) @ KIND_SHARES
+        likely_kw = highest_kw + scale_kw * np.log(chances / np.log(2))
+
+        # A few pumps are far from normal: each is on or off. One of them will reach its own top,
+        # and together they cannot pass the sum of their tops.
+        least_kw = _outward(kw.max(axis=(-2, -1)) + loads.lone_kw)
+        most_kw = np.maximum(_outward(loads.top_kw), least_kw)
+        likely_kw = _outward(np.clip(likely_kw, least_kw, most_kw))
+        # A day that is a tenth higher than expected is so in its busiest hour too.
+        usual_kw = KIND_SHARES @ loads.kw
+        level_sd_kw = loads.day_sd_kw * usual_kw.max(axis=-1) / (usual_kw.mean(axis=-1) + _TINY_KW)
+        sd_kw = np.sqrt((_GUMBEL_SD * scale_kw) ** 2 + level_sd_kw**2 + loads.beyond_sd_kw**2)
+        p90_kw = _outward(likely_kw + Z_90 * sd_kw)
+        return cls(
+            likely_kw + apart_kw,
+            p90_kw + apart_kw,
+            scale_kw,
+            least_kw + apart_kw,
+            most_kw + apart_kw,
+        )
+
+    def of_months(self, low_c: Floats, high_c: Floats, days: Floats) -> Floats:
+        """[..., month]: the likely peak of months whose days range between these temperatures."""
+        days_c = low_c[..., None] + _MONTH_PLACES * (high_c - low_c)[..., None]
+        by_rung = np.stack([self.likely_kw, self.scale_kw, self.least_kw, self.most_kw])
+        found_kw = between_rungs(by_rung, days_c.reshape(1, *low_c.shape[:-1], -1))
+        likely_kw, scale_kw, least_kw, most_kw = found_kw.reshape(-1, *days_c.shape)
+        spells = np.maximum(_MONTH_SHARES * days[..., None], 1) / SPELL_DAYS
+        peaks_kw = np.clip(likely_kw + scale_kw * np.log(spells), least_kw, most_kw)
+        return np.asarray(peaks_kw.max(axis=-1))
+
+    def p90_with_doubt(self, temp_c: Floats, worse_c: Floats) -> Floats:
+        """The 90th percentile at a temperature that is itself in doubt.
+
+        `worse_c` is its own 90th percentile, on the harsh side. The two margins add in squares.
+        """
+        likely_kw = between_rungs(self.likely_kw, temp_c)
+        weather_kw = np.maximum(between_rungs(self.likely_kw, worse_c) - likely_kw, 0)
+        load_kw = between_rungs(self.p90_kw, temp_c) - likely_kw
+        return np.asarray(likely_kw + np.hypot(load_kw, weather_kw))
+
+
+def month_peaks_kw(
+    loads: Loads,
+    peaks: Peaks,
+    low_c: Floats,
+    high_c: Floats,
+    days: Floats,
+    other_kw: Floats | None = None,
+) -> Floats:
+    """Like `peaks.of_months`, but a month with under a day to go has only its last hours."""
+    whole_days_kw = peaks.of_months(low_c, high_c, days)
+    if days.min() >= 1:
+        return whole_days_kw
+    to_come = (
+        np.arange(24) >= np.minimum(24 - 24 * days.min(axis=-1), 23).astype(int)[..., None, None]
+    )
+    evening = replace(
+        loads, kw=loads.kw * to_come[..., None, :], hour_sd_kw=loads.hour_sd_kw * to_come
+    )
+    late = Peaks.of(evening, None if other_kw is None else other_kw * to_come)
+    return np.where(days < 1, late.of_months(low_c, high_c, days), whole_days_kw)
+
+
+def _outward(kw: Floats) -> Floats:
+    """Raise the rungs as needed, so that harsher weather never gives a lower figure."""
+    heating_kw = np.maximum.accumulate(kw[..., _HEATING][..., ::-1], axis=-1)[..., ::-1]
+    cooling_kw = np.maximum.accumulate(kw[..., _COOLING], axis=-1)
+    return np.concatenate([heating_kw, kw[..., ~_HEATING & ~_COOLING], cooling_kw], axis=-1)

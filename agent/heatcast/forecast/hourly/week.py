@@ -1,0 +1,137 @@
+"""The next 168 hours: load by temperature and hour, looked up under the expected weather."""
+
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from functools import lru_cache
+
+import numpy as np
+from msgspec import Struct
+
+from heatcast.core.aggregates import HOUR_S
+from heatcast.core.arrays import Floats, Ints
+from heatcast.forecast.base.calendar import DAYS_PER_YEAR, day_of, is_weekend
+from heatcast.forecast.daily.pump import Z_90
+from heatcast.forecast.hourly.loads import Loads, rung_below
+from heatcast.forecast.weather.expected import PERSISTENCE_DAYS
+
+WEEK_HOURS = 168
+# An hour's load follows the mean temperature of the 24 hours around it, and a little that of the
+# days before. A regression on `swiss-pumps` gives about these weights for every hour of the day.
+HOURS_BEFORE = 96
+HOURS_AFTER = 12
+_SLOW_SHARE = 0.1
+
+# The error of an outlook's daily mean by lead day: six cities, January to March 2020 (Meteostat,
+# collected in github.com/patrykpalej/weather-forecast-accuracy-assessment).
+OUTLOOK_ERROR_C = (0.5, 0.7, 0.9, 1.1, 1.5, 2.0, 2.5, 3.1, 3.4, 3.8)
+# Between these leads an outlook fades to the climate. By the second it is no better.
+FADING_DAYS = (7, 12)
+# Three temperatures, in standard deviations, and their weights (Gauss-Hermite quadrature).
+_TRIED_SDS = np.array([-np.sqrt(3), 0, np.sqrt(3)])
+_TRIED_WEIGHTS = np.array([1, 4, 1]) / 6
+
+
+@dataclass(frozen=True)
+class HourlyOutlook:
+    """Temperatures at ascending times. Between them it is a straight line."""
+
+    issued_s: float
+    time_s: Floats
+    temp_c: Floats
+
+
+@dataclass(frozen=True)
+class Week:
+    """Every array is [..., hour]."""
+
+    mean_kw: Floats
+    p10_kw: Floats
+    p90_kw: Floats
+
+
+class Hour(Struct, gc=False):
+    """One hour of a week, as a gateway and the operator show it."""
+
+    time: str
+    temp_c: float
+    mean_kw: float
+    p10_kw: float
+    p90_kw: float
+
+
+def surrounding_s(first_s: int) -> Ints:
+    """The starts of the hours whose temperatures bear on the week from `first_s`."""
+    return first_s + HOUR_S * np.arange(-HOURS_BEFORE, WEEK_HOURS + HOURS_AFTER)
+
+
+def within_week(surrounding: Floats) -> Floats:
+    """The week's own part of values [..., hour] at `surrounding_s`."""
+    return surrounding[..., HOURS_BEFORE:-HOURS_AFTER]
+
+
+def felt_c(hourly_c: Floats) -> Floats:
+    """What each hour's load follows. It is `HOURS_BEFORE` and `HOURS_AFTER` shorter."""
+    total_c = np.cumsum(hourly_c, axis=-1)
+    hour = np.arange(HOURS_BEFORE, hourly_c.shape[-1] - HOURS_AFTER)
+    around_c = (total_c[..., hour + HOURS_AFTER] - total_c[..., hour + HOURS_AFTER - 24]) / 24
+    before_c = (total_c[..., hour] - total_c[..., hour - HOURS_BEFORE]) / HOURS_BEFORE
+    return np.asarray((1 - _SLOW_SHARE) * around_c + _SLOW_SHARE * before_c)
+
+
+def from_months(monthly: Floats, time_s: Ints) -> Floats:
+    """[..., hour] between the middles of months, from values [..., month from January]."""
+    month = (time_s / 86400 / DAYS_PER_YEAR * 12 - 0.5) % 12
+    before = month.astype(np.int64)
+    share = month - before
+    return np.asarray((1 - share) * monthly[..., before] + share * monthly[..., (before + 1) % 12])
+
+
+def expected_temps(
+    time_s: Ints, normal_c: Floats, normal_sd_c: Floats, outlook: HourlyOutlook | None
+) -> tuple[Floats, Floats]:
+    """The temperatures [..., hour] of these hours, and the doubt about their daily means."""
+    if outlook is None:
+        return normal_c, normal_sd_c
+    middle_s = time_s + HOUR_S / 2
+    # Outside the outlook, its first or last day repeats, and after it that fades as weather does.
+    days_before = np.ceil(np.maximum(outlook.time_s[0] - middle_s, 0) / 86400)
+    days_after = np.maximum(middle_s - outlook.time_s[-1] - HOUR_S, 0) / 86400
+    inside_s = middle_s + 86400 * (days_before - np.ceil(days_after))
+    outlook_c = np.interp(inside_s, outlook.time_s, outlook.temp_c)
+    lead_days = (middle_s - outlook.issued_s) / 86400
+    trust = np.interp(lead_days, FADING_DAYS, [1, 0]) * np.exp(-days_after / PERSISTENCE_DAYS)
+    error_c = np.interp(lead_days - 0.5, range(len(OUTLOOK_ERROR_C)), OUTLOOK_ERROR_C)
+    variance = trust**2 * np.minimum(error_c, normal_sd_c) ** 2 + (1 - trust**2) * normal_sd_c**2
+    return normal_c + trust * (outlook_c - normal_c), np.sqrt(variance)
+
+
+@lru_cache(maxsize=64)
+def local_hours(first_s: int, zone: tzinfo) -> tuple[Ints, Ints]:
+    """The kind of day and the local hour of each hour in the week from `first_s`."""
+    times = [datetime.fromtimestamp(first_s + HOUR_S * n, zone) for n in range(WEEK_HOURS)]
+    weekend = is_weekend(np.array([day_of(time) for time in times]))
+    return weekend.astype(np.int64), np.array([time.hour for time in times])
+
+
+def week(loads: Loads, kind: Ints, hour: Ints, temp_c: Floats, sd_c: Floats) -> Week:
+    """`temp_c` and `sd_c` are at `surrounding_s`, and `kind` and `hour` from `local_hours`."""
+    rung, share = rung_below(felt_c(temp_c) + np.multiply.outer(_TRIED_SDS, within_week(sd_c)))
+    group = np.indices(rung.shape[1:], sparse=True)[:-1]
+
+    def look_up(table: Floats, *index: Ints) -> Floats:
+        below = table[*group, rung, *index]
+        return np.asarray(below + share * (table[*group, rung + 1, *index] - below))
+
+    by_weather_kw = look_up(loads.kw, kind, hour)
+    level_variance = loads.day_sd_kw**2 + loads.beyond_sd_kw**2 + loads.rebound_kw**2
+    own_variance = look_up(loads.hour_sd_kw**2 + level_variance[..., None], hour)
+    mean_kw = np.tensordot(_TRIED_WEIGHTS, by_weather_kw, 1)
+    variance = np.tensordot(_TRIED_WEIGHTS, own_variance + (by_weather_kw - mean_kw) ** 2, 1)
+    # Load cannot fall below zero, so it is taken as gamma-distributed. Its cube root is then
+    # nearly normal (Wilson and Hilferty, 1931).
+    root_variance = np.minimum(variance / (9 * mean_kw**2 + 1e-12), 0.4)
+    p10_kw, p90_kw = (
+        mean_kw * np.maximum(1 - root_variance + z * np.sqrt(root_variance), 0) ** 3
+        for z in (-Z_90, Z_90)
+    )
+    return Week(mean_kw, p10_kw, p90_kw)

@@ -1,0 +1,143 @@
+"""What the temperature usually is at a site, and how much it varies."""
+
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from heatcast.core.arrays import Floats, Ints
+from heatcast.core.message import DesignTemp
+from heatcast.forecast.base.calendar import DAYS_PER_YEAR, winter_angle, year_angle
+
+# Europe has warmed by about 0.4 °C a decade since 1980. A long record can overrule this.
+WARMING_C_PER_YEAR = 0.04
+# Judgements of how far a site's trend may lie from that, and one year's mean from the trend. With
+# these two, a record's own trend gets half of the weight when it is 27 years long.
+WARMING_SD_C_PER_YEAR = 0.015
+ANNUAL_MEAN_SD_C = 0.6
+# The spread has a yearly wave only: the first three `harmonics`.
+_SD_TERMS = 3
+# A fitted wave can dip to zero, and no day's weather is certain.
+_SMALLEST_SD_C = 0.5
+
+COLD, HOT = -1, 1  # the two sides of a climate, as signs
+# A year's extreme follows a Gumbel distribution. The worst of ten years then has its median this
+# many standard deviations beyond the yearly mean, and varies as much as one year's does. Fitted to
+# n years by their moments, that median has an error of the second number over √n of them.
+_TEN_YEAR_SDS = 1.63
+_TEN_YEAR_ERROR_SDS = 2.4
+# With fewer seasons, that error is no smaller than a guess's. One with long gaps may lack its peak.
+_MIN_SEASONS = 8
+_SEASON_DAYS = 120
+_MIN_SEASON_DAYS = 100
+
+GRID_STEP_DEG = 0.75  # that of the source's maps
+GRID_UNIT_C = 0.1  # the grid is stored as whole numbers of this
+GRID_CENTRE_DAY = 27 * DAYS_PER_YEAR  # the middle of 1979 to 2014
+
+
+@dataclass(frozen=True)
+class Climate:
+    """A site's normal temperature and its spread, for any day."""
+
+    source: Literal["file", "built-in"]
+    mean_terms_c: Floats  # on `harmonics`, as of `centre_day`
+    sd_terms_c: Floats  # of daily means, on the first `harmonics`
+    centre_day: float
+    warming_c_per_year: float
+    design: dict[int, DesignTemp] = field(default_factory=dict)  # by side, from a long record
+
+    def normal_c(self, days: Ints) -> Floats:
+        """Each day's usual mean temperature, with the warming up to that day."""
+        years = (days - self.centre_day) / DAYS_PER_YEAR
+        return harmonics(days) @ self.mean_terms_c + self.warming_c_per_year * years
+
+    def daily_sd_c(self, days: Ints) -> Floats:
+        """The standard deviation of each day's mean temperature about its normal."""
+        return np.maximum(harmonics(days)[..., :_SD_TERMS] @ self.sd_terms_c, _SMALLEST_SD_C)
+
+
+def harmonics(days: Ints | Floats) -> Floats:
+    """A constant, and the yearly and half-yearly waves."""
+    angle = year_angle(days)
+    cos, sin = np.cos(angle), np.sin(angle)
+    waves = np.array([np.ones_like(angle), cos, sin, 2 * cos**2 - 1, 2 * sin * cos])
+    return waves.transpose(*range(1, waves.ndim), 0)
+
+
+def covers_the_year(days: Ints) -> bool:
+    """Whether a record has enough days in every calendar month to give normals."""
+    month = days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) % 12
+    return bool(np.bincount(month, minlength=12).min() >= 20)
+
+
+def fit_climate(days: Ints, temp_c: Floats) -> Climate:
+    """Fit normals and their trend to daily means that cover the year."""
+    centre_day = float(days.mean())
+    years = (days - centre_day) / DAYS_PER_YEAR
+    waves = harmonics(days)
+    own_trend = np.linalg.lstsq(np.column_stack([waves, years]), temp_c)[0][-1]
+    own_precision = (years @ years) / DAYS_PER_YEAR / ANNUAL_MEAN_SD_C**2
+    own_share = own_precision / (own_precision + WARMING_SD_C_PER_YEAR**-2)
+    trend = float(own_share * own_trend + (1 - own_share) * WARMING_C_PER_YEAR)
+
+    mean_terms = np.linalg.lstsq(waves, temp_c - trend * years)[0]
+    anomaly_c = temp_c - trend * years - waves @ mean_terms
+    # A normal distribution's standard deviation is sqrt(pi / 2) times its mean absolute value.
+    sd_terms = np.linalg.lstsq(waves[:, :_SD_TERMS], np.abs(anomaly_c) * np.sqrt(np.pi / 2))[0]
+    # Heat is brought up to the end of the record. Cold is not: warming has not ended cold spells.
+    by_side = {COLD: temp_c, HOT: temp_c + max(trend, 0) * (years.max() - years)}
+    design = {
+        side: found
+        for side, values_c in by_side.items()
+        if (found := _ten_year_extreme(side, days, values_c, mean_terms))
+    }
+    return Climate("file", mean_terms, sd_terms, centre_day, trend, design)
+
+
+def _ten_year_extreme(
+    side: int, days: Ints, temp_c: Floats, mean_terms_c: Floats
+) -> DesignTemp | None:
+    height_day = np.argmax(side * harmonics(np.arange(365)) @ mean_terms_c)
+    year = np.rint((days - height_day) / DAYS_PER_YEAR)
+    in_season = np.abs(days - height_day - year * DAYS_PER_YEAR) <= _SEASON_DAYS / 2
+    years, counts = np.unique(year[in_season], return_counts=True)
+    worst = np.array([np.max(side * temp_c[year == y]) for y in years[counts >= _MIN_SEASON_DAYS]])
+    if len(worst) < _MIN_SEASONS:
+        return None
+    sd_c = worst.std(ddof=1)
+    design_c = side * (worst.mean() + _TEN_YEAR_SDS * sd_c)
+    doubt_c = sd_c * np.hypot(1, _TEN_YEAR_ERROR_SDS / np.sqrt(len(worst)))
+    return DesignTemp(float(design_c), float(doubt_c), "record")
+
+
+@lru_cache(maxsize=64)
+def built_in_climate(latitude: float, longitude: float) -> Climate:
+    """Interpolate the shipped grid of normals; docs/forecast.md gives its source."""
+    grid = _grid()  # [row from 90° S, column from 180° W, term]
+    y, x = (latitude + 90) / GRID_STEP_DEG, (longitude + 180) / GRID_STEP_DEG
+    row, column = min(int(y), grid.shape[0] - 2), min(int(x), grid.shape[1] - 2)
+    weights = np.outer([row + 1 - y, y - row], [column + 1 - x, x - column])
+    terms = np.tensordot(weights, grid[row : row + 2, column : column + 2], 2) * GRID_UNIT_C
+
+    # The grid has no variability. As a rule it grows with the seasons' swing, most in winter.
+    # These shares and limits are a rule of thumb, which a climate file replaces.
+    _, yearly_cos_c, yearly_sin_c, *_ = terms
+    swing_c = np.hypot(yearly_cos_c, yearly_sin_c)
+    winter_sd_c = np.clip(0.43 * swing_c, 1.5, 6.5)
+    summer_sd_c = np.clip(0.32 * swing_c, 1.2, 3.5)
+    days = np.arange(365)
+    winter = (1 + np.cos(winter_angle(days - 25, latitude))) / 2  # the cold lags the solstice
+    sd_c = summer_sd_c + (winter_sd_c - summer_sd_c) * winter
+    sd_terms = np.linalg.lstsq(harmonics(days)[:, :_SD_TERMS], sd_c)[0]
+    return Climate("built-in", terms, sd_terms, GRID_CENTRE_DAY, WARMING_C_PER_YEAR)
+
+
+@cache
+def _grid() -> Ints:
+    with np.load(Path(__file__).with_name("normals.npz")) as file:
+        steps: Ints = file["steps"]
+    # Stored as differences along each parallel, which compress to half.
+    return np.moveaxis(np.cumsum(steps, axis=2, dtype=np.int16, out=steps), 0, 2)

@@ -1,0 +1,68 @@
+"""Stretches of up to a month, each under one assumption about its weather."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from heatcast.core.arrays import Floats, Ints
+from heatcast.forecast.weather.expected import PERSISTENCE_DAYS, Weather
+
+MAX_DAYS = 31
+_POSITIONS = np.arange(MAX_DAYS)
+# Smoothing makes felt temperatures persist about a day longer than daily means.
+_CORRELATION = np.exp(-np.abs(_POSITIONS[:, None] - _POSITIONS) / (PERSISTENCE_DAYS + 1))
+
+
+@dataclass(frozen=True)
+class Periods:
+    """Every array is [period, day of the period]."""
+
+    days: Ints
+    weight: Floats  # how much of each day belongs to the period
+    felt_c: Floats
+    felt_sd_c: Floats
+
+    def mean(self, daily: Floats | Ints) -> Floats:
+        """Average [period, day, ...] over each period's days."""
+        share = self.weight / self.weight.sum(axis=1, keepdims=True)
+        return np.asarray(np.einsum("pd,pd...->p...", share, daily))
+
+
+def day_grid(first_days: Ints) -> Ints:
+    """[period, day]: `MAX_DAYS` days from each first day. Weights cut them to length."""
+    return first_days[:, None] + _POSITIONS
+
+
+def single_days(days: Ints, felt_c: Floats) -> Periods:
+    """Periods of one day each, at known temperatures."""
+    shape = len(days), 1
+    return Periods(days[:, None], np.ones(shape), felt_c[:, None], np.zeros(shape))
+
+
+def periods_under(weather: Weather, days: Ints, weight: Floats) -> Periods:
+    """Give `days`, [period, day], their felt temperatures from `weather`."""
+    index = np.clip(days - weather.first_day, 0, len(weather.felt_c) - 1)
+    return Periods(days, weight, weather.felt_c[index], weather.felt_sd_c[index])
+
+
+def weather_ladder(periods: Periods, offset_sd_c: float, rungs_z: Floats) -> Periods:
+    """Repeat each period with its mean temperature fixed at each of `rungs_z` standard deviations.
+
+    The days keep the variation that is left once the mean is given.
+    """
+    share = periods.weight / periods.weight.sum(axis=1, keepdims=True)
+    sd_c = periods.felt_sd_c
+    offset_c = np.where(sd_c > 0, offset_sd_c, 0)  # a measured day has no unknown offset
+    covariance_with_mean = sd_c * ((share * sd_c) @ _CORRELATION)
+    covariance_with_mean += offset_c * periods.mean(offset_c)[:, None]
+    mean_sd_c = np.sqrt(periods.mean(covariance_with_mean))
+    step_c = covariance_with_mean / np.maximum(mean_sd_c, 1e-9)[:, None]
+    left_sd_c = np.sqrt(np.maximum(sd_c**2 + offset_c**2 - step_c**2, 0))
+
+    felt_c = periods.felt_c[:, None] + rungs_z[:, None] * step_c[:, None]
+    return Periods(
+        days=np.repeat(periods.days, len(rungs_z), axis=0),
+        weight=np.repeat(periods.weight, len(rungs_z), axis=0),
+        felt_c=felt_c.reshape(-1, MAX_DAYS),
+        felt_sd_c=np.repeat(left_sd_c, len(rungs_z), axis=0),
+    )

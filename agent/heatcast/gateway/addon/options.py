@@ -1,0 +1,185 @@
+"""The add-on's options, as config.yaml declares them, and the configuration that they stand for."""
+
+import os
+import re
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from heatcast.config import schema
+from heatcast.config.credentials import tls_context
+from heatcast.config.decoding import explain
+from heatcast.config.streams import configured_streams
+from heatcast.core import units
+from heatcast.core.errors import ConfigError, reported_as
+from heatcast.gateway.addon.supervisor import BrokerLogin, Home
+
+_Section = TypeVar("_Section", bound=schema.Section)
+
+
+class Options(Struct, kw_only=True):
+    energy_entities: list[str] = []
+    power_entities: list[str] = []
+    outdoor_entity: str | None = None
+    preset: str | None = None
+    preset_topic: str | None = None
+    preset_channels: list[int] = []
+    preset_scale: float | None = None
+    price_per_kwh: float | None = None
+    weather_provider: str | None = None
+    weather_contact: str | None = None
+    pump_id: str | None = None
+    feeder: str | None = None
+    uplink_url: str | None = None
+    uplink_username: str | None = None
+    uplink_password: str | None = None
+    uplink_ca_file: str | None = None
+    uplink_cert_file: str | None = None
+    uplink_key_file: str | None = None
+    broker_url: str | None = None
+    broker_username: str | None = None
+    broker_password: str | None = None
+
+    def __post_init__(self) -> None:
+        # A form leaves a cleared field empty, and a pasted value may bring spaces along.
+        for name in self.__struct_fields__:
+            if isinstance(text := getattr(self, name), str):
+                setattr(self, name, (text if name.endswith("password") else text.strip()) or None)
+        self.energy_entities = [*filter(str.strip, self.energy_entities)]
+        self.power_entities = [*filter(str.strip, self.power_entities)]
+
+    @property
+    def name_a_pump(self) -> bool:
+        """Whether they say where its electricity is measured."""
+        return bool(self.energy_entities or self.power_entities or self.preset or self.preset_topic)
+
+
+def read_options(path: Path) -> Options:
+    """From the file that the Supervisor writes. Raises ConfigError."""
+    with reported_as(ConfigError, f"{path}: ", OSError, msgspec.MsgspecError):
+        return msgspec.json.decode(path.read_bytes(), type=Options)
+
+
+def gateway_config(
+    options: Options,
+    home: Home,
+    broker: schema.Broker,
+    core: schema.HomeAssistant,
+    default_id: str,
+    state_dir: Path,
+    ssl_dir: Path,
+) -> schema.Config:
+    """Raises ConfigError, which names the option."""
+    pump = _section(
+        schema.Pump,
+        {"id": "pump_id"},
+        id=options.pump_id or default_id,
+        feeder=options.feeder,
+        latitude=home.latitude,
+        longitude=home.longitude,
+        timezone=home.time_zone,
+    )
+    pump.source = _sources(options)
+    sensors = {"discovery": True, "price_per_kwh": options.price_per_kwh, "currency": home.currency}
+    config = schema.Config(
+        state_dir=str(state_dir),
+        broker=broker,
+        uplink=_uplink(options, ssl_dir),
+        home_assistant=_section(schema.HomeAssistant, {}, **msgspec.to_builtins(core) | sensors),
+        weather=_weather(options),
+        pump=[pump],
+    )
+    try:
+        configured_streams(config)
+    except ConfigError as error:  # its user has seen no list of sources
+        raise ConfigError(re.sub(r"^pump\[0]\.source\[\d+]\.", "", str(error))) from error
+    return config
+
+
+def own_broker(options: Options) -> schema.Broker:
+    """The broker that the options name in place of the Supervisor's."""
+    return _broker("broker", options.broker_url, options.broker_username, options.broker_password)
+
+
+def provided_broker(login: BrokerLogin) -> schema.Broker:
+    """The broker that another add-on provides."""
+    url = f"{'mqtts' if login.ssl else 'mqtt'}://{login.host}:{login.port}"
+    return _broker("broker", url, login.username, login.password)
+
+
+def _sources(options: Options) -> list[schema.Source]:
+    sources = []
+    for option, signal, entities in (
+        ("energy_entities", units.COUNTER, options.energy_entities),
+        ("power_entities", units.POWER, options.power_entities),
+        ("outdoor_entity", units.OUTDOOR_TEMP, [*filter(None, [options.outdoor_entity])]),
+    ):
+        own = [
+            _section(schema.Source, {"entity": option}, entity=e, signal=signal) for e in entities
+        ]
+        if len({source.entity for source in own}) < len(own):
+            raise ConfigError(f"{option}: an entity is given twice, which would count it twice")
+        sources += own
+    if bool(options.preset) != bool(options.preset_topic):
+        raise ConfigError("preset and preset_topic: give both, or neither")
+    if options.preset:
+        keys = {
+            "topic": options.preset_topic,
+            "channels": options.preset_channels or None,
+            "scale": options.preset_scale,
+        }
+        names = {key: f"preset_{key}" for key in keys}
+        sources.append(_section(schema.Source, names, preset=options.preset, **keys))
+    return sources
+
+
+def _weather(options: Options) -> schema.WeatherService | None:
+    if options.weather_provider in (None, "none"):
+        return None
+    keys = {"provider": options.weather_provider, "contact": options.weather_contact}
+    return _section(schema.WeatherService, {key: f"weather_{key}" for key in keys}, **keys)
+
+
+def _uplink(options: Options, ssl_dir: Path) -> schema.Broker | None:
+    login = options.uplink_url, options.uplink_username, options.uplink_password
+    names = {
+        "ca_file": options.uplink_ca_file,
+        "cert_file": options.uplink_cert_file,
+        "key_file": options.uplink_key_file,
+    }
+    files = {key: ssl_dir / name for key, name in names.items() if name}
+    if not (any(login) or files):
+        return None
+    for key, path in files.items():
+        if not path.is_file():
+            raise ConfigError(f"uplink_{key}: there is no file {path}")
+    uplink = _broker("uplink", *login, **{key: str(path) for key, path in files.items()})
+    if uplink.username and not uplink.tls:
+        raise ConfigError("uplink_url: the login would travel unencrypted; use mqtts://")
+    with reported_as(ConfigError, "uplink_", ConfigError):
+        tls_context(uplink)
+    return uplink
+
+
+def _broker(
+    name: str, url: str | None, username: str | None, password: str | None, **files: str
+) -> schema.Broker:
+    """The password goes into this process's environment, so that no file holds it."""
+    variable = f"HEATCAST_{name.upper()}_PASSWORD" if password else None
+    if variable and password:
+        os.environ[variable] = password
+    names = {key: f"{name}_{key}" for key in schema.Broker.__struct_fields__}
+    return _section(
+        schema.Broker, names, url=url, username=username, password_env=variable, **files
+    )
+
+
+def _section(kind: type[_Section], option_names: dict[str, str], **keys: object) -> _Section:
+    """`option_names` says which option a key comes from, where their names differ."""
+    try:
+        return msgspec.convert({k: value for k, value in keys.items() if value is not None}, kind)
+    except msgspec.ValidationError as error:
+        key, _, rule = explain(error, kind).partition(": ")
+        raise ConfigError(f"{option_names.get(key, key)}: {rule}") from error

@@ -1,0 +1,93 @@
+"""Has the worker fetch weather, and notices when a pump's weather has changed much."""
+
+import logging
+import math
+import random
+from datetime import UTC, date, datetime
+from typing import NamedTuple
+
+from heatcast.config.schema import Config, Pump
+from heatcast.core.weather_message import REFRESH_EVERY_S, RETRY_AFTER_S
+from heatcast.gateway.daemon.runner import Runner
+from heatcast.gateway.ingest.decode import EARLIEST_REAL_TIME_S
+from heatcast.gateway.issuing.job import Job
+from heatcast.gateway.store import outlooks
+from heatcast.gateway.store.database import Database
+
+log = logging.getLogger(__name__)
+
+_MUCH_C = 2.0  # in the mean of any day of the coming week
+
+
+class _Known(NamedTuple):
+    week_c: dict[date, float]
+    record_bytes: int
+
+    def differs_much_from(self, before: "_Known") -> bool:
+        if self.record_bytes > 2 * before.record_bytes:  # the first record, or the first long one
+            return True
+        shared = self.week_c.keys() & before.week_c.keys()
+        if not shared:
+            return bool(self.week_c)
+        return any(abs(self.week_c[day] - before.week_c[day]) >= _MUCH_C for day in shared)
+
+
+class WeatherWatch:
+    def __init__(self, config: Config, database: Database, runner: Runner, now_s: float) -> None:
+        self._config = config
+        self._database = database
+        self._runner = runner
+        self.problem = ""
+        self._due_s = -math.inf
+        self._at_issue = self._known(now_s)  # by pump id
+        self._latest = self._at_issue.copy()
+
+    def fetch_if_due(self, now_s: float, monotonic_s: float) -> None:
+        if (
+            self._config.weather is None
+            or monotonic_s < self._due_s
+            or now_s < EARLIEST_REAL_TIME_S
+        ):
+            return
+        problem = self._runner.run_once(Job(self._config, [], now_s, fetch_weather=True)).problem
+        if self._runner.stopping:
+            return
+        self.problem = problem and f"weather: {problem}"
+        if problem:
+            log.warning("%s", self.problem)
+        # At random, so that gateways which start together after a power cut drift apart.
+        wait_s = (RETRY_AFTER_S if problem else REFRESH_EVERY_S) * random.uniform(0.9, 1)
+        self._due_s = monotonic_s + wait_s
+
+    def changed_pumps(self, now_s: float) -> set[str]:
+        """Those whose weather is far from what their last forecast had."""
+        self._latest = self._known(now_s)
+        return {
+            pump_id
+            for pump_id, known in self._latest.items()
+            if known.differs_much_from(self._at_issue[pump_id])
+        }
+
+    def issued(self, pump_id: str) -> None:
+        """The pump has a new forecast, made after the last call of `changed_pumps`."""
+        self._at_issue[pump_id] = self._latest[pump_id]
+
+    def _known(self, now_s: float) -> dict[str, _Known]:
+        """By pump id. Pumps with the same sources of weather share one look at the store."""
+        by_sources: dict[object, _Known] = {}
+        known = {}
+        for pump in self._config.pump:
+            location = self._config.weather and outlooks.rounded_location(pump)
+            sources = pump.outlook_topic, pump.feeder, location
+            if sources not in by_sources:
+                by_sources[sources] = self._known_for(pump, now_s)
+            known[pump.id] = by_sources[sources]
+        return known
+
+    def _known_for(self, pump: Pump, now_s: float) -> _Known:
+        outlook = outlooks.for_pump(self._database, self._config, pump, now_s)
+        today = datetime.fromtimestamp(now_s, UTC).date()
+        days = outlook.days if outlook else []
+        week_c = {day.date: day.outdoor_temp_c for day in days if 0 <= (day.date - today).days <= 7}
+        record = outlooks.record_for_pump(self._database, self._config, pump)
+        return _Known(week_c, len(record or b""))

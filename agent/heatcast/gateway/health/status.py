@@ -1,0 +1,160 @@
+"""The gateway's state, read from its store."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from heatcast.config.schema import Config, Pump
+from heatcast.config.streams import Stream
+from heatcast.core.aggregates import HOUR_S, Mark, hour_of
+from heatcast.core.blocks import unfinished_block
+from heatcast.core.forecast_text import implausible_text
+from heatcast.core.message import Implausible
+from heatcast.core.timestamps import iso
+from heatcast.core.units import parse_duration_s
+from heatcast.gateway.health import diagnosis, orphans, storage
+from heatcast.gateway.health.diagnosis import SignalReport
+from heatcast.gateway.store import forecasts, hours, local_view, streams
+from heatcast.gateway.store.combine import NO_POWER_KW
+from heatcast.gateway.store.database import Database
+
+Level = Literal["ok", "warning", "critical"]
+LEVELS: tuple[Level, ...] = ("ok", "warning", "critical")  # by exit code
+
+_DAEMON_PROBLEMS_KEY = "daemon problems"
+_FORECAST_SLACK_S = 900  # time for a failed forecast to be retried
+_WEEK_S = 7 * 86400
+_ABOUT_USE = _READS_ZERO, _IMPLAUSIBLE = "power_reads_zero", "implausible_readings"
+
+
+class Problem(Struct, frozen=True):
+    code: str
+    level: Level
+    text: str  # may quote payloads and local addresses, so it never leaves the gateway
+    pump_id: str | None = None
+
+
+STARTING = Problem("starting", "ok", "The daemon has only just started.")
+_NOT_RUNNING = Problem("not_running", "critical", "The daemon is not running.")
+
+
+class PumpStatus(Struct):
+    id: str
+    coverage_24h: float
+    last_forecast_at: str | None
+    signals: list[SignalReport]
+
+
+class Status(Struct):
+    level: Level
+    running: bool
+    outbox: int
+    problems: list[Problem]
+    pumps: list[PumpStatus]
+
+
+def worst_level(problems: Iterable[Problem]) -> Level:
+    return max((problem.level for problem in problems), key=LEVELS.index, default=LEVELS[0])
+
+
+def note_daemon_problems(database: Database, problems: list[Problem]) -> None:
+    """Leave what only the daemon knows where `heatcast status` can read it."""
+    database.set_value(_DAEMON_PROBLEMS_KEY, msgspec.json.encode(problems))
+
+
+def noted_daemon_problems(database: Database) -> list[Problem]:
+    return msgspec.json.decode(database.value(_DAEMON_PROBLEMS_KEY) or b"[]", type=list[Problem])
+
+
+def gateway_status(
+    config: Config,
+    all_streams: dict[str, list[Stream]],
+    database: Database,
+    daemon_problems: list[Problem] | None,
+    now_s: float,
+) -> Status:
+    """`daemon_problems` is None if the daemon is not running."""
+    running = daemon_problems is not None
+    problems = [_NOT_RUNNING] if daemon_problems is None else daemon_problems
+    starting = STARTING in problems
+    problems = [problem for problem in problems if problem != STARTING]
+    problems += [Problem(*found) for found in storage.problems(Path(config.state_dir))]
+    for text in orphans.advice(database, config):
+        problems.append(Problem("orphaned_history", "warning", text))
+    issues = forecasts.last_issues(database)
+    pumps = []
+    overdue_s = now_s - parse_duration_s(config.forecast.every) - _FORECAST_SLACK_S
+    for pump in config.pump:
+        tallies = streams.tallies(database, pump.id)
+        signals = diagnosis.signal_reports(all_streams[pump.id], tallies, now_s, config.presets_dir)
+        day = hours.summaries(
+            database, pump.id, hour_of(now_s) - 24 * HOUR_S, hour_of(now_s), pump.max_kw
+        )
+        coverage = sum(covered_s for _, _, covered_s, _, _ in day) / (24 * HOUR_S)
+        issue = issues.get(pump.id)
+        pumps.append(
+            PumpStatus(pump.id, round(coverage, 3), issue and iso(issue.issued_s), signals)
+        )
+        if running or any(s.accepted or s.skipped for s in signals):
+            problems += _signal_problems(pump, signals, starting)
+        problems += _use_problems(pump, day, local_view.read(database, pump.id).implausible)
+        if running and not starting and (issue is None or issue.issued_s < overdue_s):
+            problems.append(Problem("forecast_overdue", "warning", "A forecast is owed.", pump.id))
+    return Status(worst_level(problems), running, forecasts.outbox_size(database), problems, pumps)
+
+
+def for_operator(found: Status, config: Config, database: Database, now_s: float) -> Status:
+    """Problems that depend on what a pump drew are judged on finished blocks of days."""
+    problems = [problem for problem in found.problems if problem.code not in _ABOUT_USE]
+    for pump in config.pump:
+        if (block := unfinished_block(config.forecast.block, now_s, pump.zone)) is None:
+            return found
+        week = hours.summaries(
+            database, pump.id, block.start_s - _WEEK_S, block.start_s, pump.max_kw, as_then=True
+        )
+        sent = forecasts.last_forecast(database, pump.id)
+        problems += _use_problems(pump, week, sent.basis.implausible if sent else None)
+    return msgspec.structs.replace(found, level=worst_level(problems), problems=problems)
+
+
+def implausible_advice(found: Implausible) -> str:
+    """What is wrong, and the cure."""
+    mistake = "kW or kWh, but be set to W or Wh"
+    if found.reads == "too_high":
+        mistake = "W or Wh, but be set to kW or kWh. If the pump is that large, give its rated_kw"
+    return f"{implausible_text(found)} Check `unit` and `scale`: a source may send {mistake}."
+
+
+def _use_problems(
+    pump: Pump, rows: list[hours.HourRow], implausible: Implausible | None
+) -> list[Problem]:
+    problems = []
+    if any(_read_zero(kwh, marks) for _, kwh, _, marks, _ in rows):
+        text = "A source read 0 while the pump ran. Check its clamps and channels."
+        problems.append(Problem(_READS_ZERO, "warning", text, pump.id))
+    if implausible and implausible.ongoing:
+        problems.append(Problem(_IMPLAUSIBLE, "warning", implausible_advice(implausible), pump.id))
+    return problems
+
+
+def _read_zero(hour_kwh: float, marks: int) -> bool:
+    return bool(marks & Mark.DISPUTED or (marks & Mark.SUSPECT and hour_kwh < NO_POWER_KW))
+
+
+def _signal_problems(pump: Pump, signals: list[SignalReport], starting: bool) -> list[Problem]:
+    awaited = [signal for signal in signals if starting and signal.state == diagnosis.NEVER_SEEN]
+    problems = []
+    for signal in signals:
+        if signal.state != diagnosis.OK and signal not in awaited:
+            code = f"signal_{signal.state.replace(' ', '_')}"
+            text = f"{signal.source}: {signal.state}. {signal.advice}"
+            problems.append(Problem(code, "warning", text, pump.id))
+    if awaited:
+        text = "Waiting for first readings; some devices report only every five minutes."
+        problems.append(Problem(STARTING.code, "warning", text, pump.id))
+    elif not diagnosis.has_energy(pump, signals):
+        problems.append(Problem("no_energy", "critical", diagnosis.no_energy(pump), pump.id))
+    return problems

@@ -1,0 +1,103 @@
+"""Turns Home Assistant's long-term statistics into series."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from heatcast.config.schema import HomeAssistant
+from heatcast.core import units
+from heatcast.core.aggregates import HOUR_S, hour_of
+from heatcast.core.arrays import Flags, Floats
+from heatcast.core.errors import HeatcastError
+from heatcast.core.terminal import progress_bar, table
+from heatcast.gateway.home_assistant import statistics
+from heatcast.gateway.home_assistant.connection import connected
+from heatcast.gateway.importing.series import Mapping, Piece, Series
+from heatcast.gateway.ingest.counter import MAX_BRIDGE_S
+
+_LISTED = 15  # sensors for each signal
+_RARELY_SHARE = 0.9  # of a counter's rises follow a still hour, if it is updated only now and then
+
+
+def likely_sensors(settings: HomeAssistant) -> str:
+    """A table of what could be imported, for a user who has not said."""
+    with connected(settings) as connection:
+        found = statistics.likely(statistics.catalogue(connection))
+    if not found:
+        return "Home Assistant has no statistics of energy, power or temperature."
+    counts: Counter[str] = Counter()
+    rows = []
+    for signal, each in found:
+        counts[signal] += 1
+        if counts[signal] <= _LISTED:
+            unit = each.statistics_unit_of_measurement or ""
+            rows.append([f"--column {each.statistic_id}={signal}", unit, each.name or ""])
+    more = [f"and {n - _LISTED} more for {signal}" for signal, n in counts.items() if n > _LISTED]
+    return "\n".join(["Choose the pump's among these, the likeliest first:", table(rows), *more])
+
+
+def read_statistics(
+    settings: HomeAssistant, mappings: Sequence[Mapping], keep_s: float, max_kw: float
+) -> list[Series]:
+    """A series for each mapping, whose column is an entity. Raises HeatcastError."""
+    if len({(m.column.lower(), m.signal) for m in mappings}) < len(mappings):
+        raise HeatcastError("the same --column is given twice, which would count it twice")
+    ids = [mapping.column.lower() for mapping in mappings]
+    to_s = hour_of(time.time())
+    from_s = hour_of(to_s - keep_s)
+    with connected(settings) as connection:
+        known = statistics.catalogue(connection)
+        for entity, mapping in zip(ids, mappings, strict=True):
+            statistics.check(connection, known, entity, mapping.signal)
+        with progress_bar("Reading statistics", to_s - from_s) as advance:
+            rows = statistics.hourly_rows(connection, ids, from_s, to_s, advance)
+    found = []
+    for entity, mapping in zip(ids, mappings, strict=True):
+        spans = hourly_spans(rows[entity], mapping.signal, max_kw)
+        if not spans.size:
+            raise HeatcastError(f"{entity} has no whole hour of statistics yet")
+        spans[2] *= units.split_factor(mapping.unit)[0] or 1  # Home Assistant knows the unit itself
+        found.append(as_series(entity, mapping.signal, spans))
+    return found
+
+
+def hourly_spans(rows: list[statistics.Row], signal: str, max_kw: float) -> Floats:
+    """Three rows: the starts, the ends, and the kWh, kW or °C between them."""
+    start_s, mean, total, change = (
+        np.array([getattr(row, name) for row in rows], dtype=float)
+        for name in ("start", "mean", "sum", "change")
+    )
+    start_s /= 1000
+    if signal not in (units.COUNTER, units.ENERGY):
+        return np.array([start_s, start_s + HOUR_S, mean])[:, ~np.isnan(mean)]
+    end_s, total_kwh = np.array([start_s + HOUR_S, total])[:, ~np.isnan(total)]
+    if len(end_s) and change[0] == total[0]:  # nothing came before, so its hour began at zero
+        end_s, total_kwh = np.append(start_s[0], end_s), np.append(0, total_kwh)
+    telling = ~_are_late(end_s, total_kwh, max_kw)
+    end_s, total_kwh = end_s[telling], total_kwh[telling]
+    # A row after a gap carries the whole gap.
+    return np.array([end_s[:-1], end_s[1:], np.diff(total_kwh)])[:, np.diff(end_s) <= MAX_BRIDGE_S]
+
+
+def as_series(entity: str, signal: str, spans: Floats) -> Series:
+    """Each span becomes a row at its end, after a row without a value where a gap ends."""
+    start_s, end_s, values = spans
+    time_s = np.union1d(start_s, end_s)
+    piece = Piece(time_s, np.full(len(time_s), np.nan))
+    piece.values[np.searchsorted(time_s, end_s)] = values
+    signal = units.ENERGY if signal == units.COUNTER else signal
+    mapping = Mapping(entity, signal, {units.ENERGY: "kWh", units.POWER: "kW"}.get(signal))
+    return Series(mapping, lambda: iter([piece]), since_previous_row=True)
+
+
+def _are_late(end_s: Floats, total_kwh: Floats, max_kw: float) -> Flags:
+    """The hours in which a counter only seemed to stand still, as a vendor's cloud makes it."""
+    kw = np.diff(total_kwh, prepend=np.nan) * HOUR_S / np.diff(end_s, prepend=np.nan)
+    still: Flags = kw == 0
+    moves = np.flatnonzero(~still)
+    if len(moves) > 3 and still[moves[1:] - 1].mean() > _RARELY_SHARE:
+        return still
+    next_kw = np.append(kw[moves], 0)[np.searchsorted(moves, np.arange(len(kw)))]
+    return np.asarray(still & (next_kw > max_kw))

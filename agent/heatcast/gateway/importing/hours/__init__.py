@@ -1,0 +1,1 @@
+"""Turns an imported series into hours, and checks its unit."""

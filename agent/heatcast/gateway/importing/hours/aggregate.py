@@ -1,0 +1,117 @@
+"""Sums arrays of spans or samples into hours, as a recorder would one by one."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from heatcast.core.aggregates import (
+    HOUR_S,
+    QUARTER_S,
+    ChannelHour,
+    EnergyHour,
+    Mark,
+    Span,
+    length_marks,
+)
+from heatcast.core.arrays import Floats, Ints
+from heatcast.gateway.importing.hours.intervals import Rows
+
+_SAMPLES_AT_ONCE = 4096  # each may open an hour, whose bits take 450 bytes
+
+
+def marks_by_length(length_s: Floats) -> Ints:
+    """`length_marks` of each."""
+    lengths_s, which = np.unique(length_s, return_inverse=True)
+    return np.array([length_marks(each) for each in lengths_s.tolist()], dtype=np.int64)[which]
+
+
+def fewest_spans(
+    start_s: Floats, end_s: Floats, kwh: Floats, known_s: Floats, marks: Ints
+) -> Iterator[Span]:
+    """Join the spans that adjoin within a quarter hour, since an hour keeps nothing finer."""
+    if not len(start_s):
+        return iter(())
+    quarter = start_s // QUARTER_S
+    in_time = known_s // HOUR_S == start_s // HOUR_S
+    plain = (end_s <= (quarter + 1) * QUARTER_S) & in_time
+    joins = plain[1:] & plain[:-1] & (start_s[1:] == end_s[:-1])
+    joins &= (np.diff(quarter) == 0) & (np.diff(marks) == 0)
+    first = np.flatnonzero(np.append(True, ~joins))
+    last = np.append(first[1:], len(start_s)) - 1
+    columns = start_s[first], end_s[last], np.add.reduceat(kwh, first), known_s[last], marks[first]
+    return map(Span, *(column.tolist() for column in columns))
+
+
+def interval_spans(rows: Rows) -> Iterator[Span]:
+    """The energy of rows whose values are mean powers."""
+    length_s = rows.end_s - rows.start_s
+    kwh = np.maximum(rows.values, 0) * length_s / HOUR_S
+    # An interval counts as known just before its end, so that it belongs wholly to its hour.
+    known_s = rows.end_s - 0.001
+    return fewest_spans(rows.start_s, rows.end_s, kwh, known_s, marks_by_length(length_s))
+
+
+def energy_hours(spans: Iterable[Span]) -> Iterator[tuple[int, EnergyHour]]:
+    """Each hour that spans in time order touch, by its start, as soon as it is finished."""
+    open_s, hour = 0, EnergyHour()
+    for span in spans:
+        for hour_s in span.hours():
+            if hour_s != open_s:
+                if hour:
+                    yield open_s, hour
+                open_s, hour = hour_s, EnergyHour(marks=int(Mark.IMPORTED))
+            hour.book(hour_s, span)
+    if hour:
+        yield open_s, hour
+
+
+def channel_hours(all_rows: Iterable[Rows]) -> Iterator[tuple[int, ChannelHour]]:
+    """The same for a signal that is not electricity. Of samples in one second, the first counts."""
+    open_s, hour = 0, ChannelHour()
+    last_second = -1
+    for rows in all_rows:
+        seconds, values = _samples(rows)
+        first_in_second = np.diff(seconds, prepend=last_second) > 0
+        seconds, values = seconds[first_in_second], values[first_in_second]
+        last_second = seconds.max(initial=last_second)
+        for first in range(0, len(seconds), _SAMPLES_AT_ONCE):
+            some = slice(first, first + _SAMPLES_AT_ONCE)
+            for hour_s, part in _statistics(seconds[some], values[some]):
+                if hour and hour_s != open_s:
+                    yield open_s, hour
+                open_s, hour = hour_s, hour.pooled_with(part) if hour_s == open_s else part
+    if hour:
+        yield open_s, hour
+
+
+def _samples(rows: Rows) -> tuple[Ints, Floats]:
+    """A daily mean stands for each of its hours, and a held value for each that it reaches."""
+    if rows.held:
+        grid_s = rows.start_s // HOUR_S * HOUR_S
+        hours = np.ceil((rows.end_s - grid_s) / HOUR_S)
+    else:
+        grid_s = rows.start_s
+        hours = np.rint((rows.end_s - grid_s) / HOUR_S)
+    counts = np.maximum(hours, 1).astype(np.int64)
+    row = np.repeat(np.arange(len(counts)), counts)
+    nth = np.arange(len(row)) - (np.cumsum(counts) - counts)[row]
+    time_s = np.maximum(grid_s[row] + nth * HOUR_S, rows.start_s[row])
+    return time_s.astype(np.int64), rows.values[row]
+
+
+def _statistics(seconds: Ints, values: Floats) -> Iterator[tuple[int, ChannelHour]]:
+    hour, second = np.divmod(seconds, HOUR_S)
+    first = np.flatnonzero(np.diff(hour, prepend=-1))
+    counts = np.diff(first, append=len(hour))
+    which = np.repeat(np.arange(len(first)), counts)
+    means = np.add.reduceat(values, first) / counts
+    squares = np.add.reduceat((values - means[which]) ** 2, first)
+    bits = np.zeros((len(first), HOUR_S // 8), np.uint8)
+    np.add.at(bits, (which, second // 8), (1 << second % 8).astype(np.uint8))
+    lows, highs = np.minimum.reduceat(values, first), np.maximum.reduceat(values, first)
+    hours = map(
+        ChannelHour,
+        (int.from_bytes(row.tobytes(), "little") for row in bits),
+        *(column.tolist() for column in (counts, means, squares, lows, highs)),
+    )
+    return zip((hour[first] * HOUR_S).tolist(), hours, strict=True)

@@ -1,0 +1,162 @@
+"""Doubts a column whose values would make sense only in another unit, or as another signal.
+
+The thresholds are rules of thumb.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from heatcast.config.schema import Pump
+from heatcast.core import units
+from heatcast.core.aggregates import HOUR_S, QUARTER_S, EnergyHour
+from heatcast.core.arrays import Floats
+from heatcast.core.errors import InputFileError
+from heatcast.core.plural import counted
+from heatcast.core.timestamps import DAY_S
+from heatcast.forecast.weather.climate import built_in_climate
+from heatcast.forecast.weather.unit_check import against_normal, likelier_units
+from heatcast.gateway.importing.hours.intervals import Rows
+from heatcast.gateway.importing.series import Mapping
+
+_KILO = 1000
+_RUNNING_KW = 0.3  # the least that a compressor draws
+_LEAST_FALSE_STANDBY_KW = 3  # standby of a few watts reads as more than this in the wrong unit
+_RUNNING_SHARE = 0.01  # of the time; hot water alone takes more
+# No pump lives on less than a controller's draw through heating weather, or a tenth of it at all.
+_LEAST_HEATING_KW, _LEAST_KW = 0.005, 0.0005
+_HEATING_BELOW_C = 10
+_ENOUGH_TEMPERATURES = 10_000
+_WAY_THROUGH = "If the values are right as they are, give --trust-units"
+
+
+class Evidence:
+    """What a column's values show of its unit. It keeps one of them an hour at most."""
+
+    def __init__(self, mapping: Mapping, pump: Pump) -> None:
+        self.mapping = mapping
+        self.pump = pump
+        self.kwh = self.peak_kw = self.covered_s = self.longest_silence_s = 0.0
+        self.days: set[int] = set()
+        self._hourly: list[Floats] = []  # a temperature's first [time, value] of each hour
+        self._last: Floats = np.zeros((2, 0))  # a counter's latest [time, value]
+        self._moves = self._falls = self._leaps = 0
+        self._rows = self._modest = self._running_in_watts = 0
+
+    def see_rows(self, rows: Rows) -> None:
+        """Take the next rows that have values, real or not."""
+        both = np.array([rows.start_s, rows.values])
+        if self.mapping.signal == units.OUTDOOR_TEMP:
+            self._hourly.append(both[:, np.diff(rows.start_s // HOUR_S, prepend=-1) > 0])
+        elif self.mapping.signal == units.COUNTER:
+            both = np.hstack([self._last, both])
+            self._last = both[:, -1:]
+            self._see_rises(*np.diff(both))
+        elif self.mapping.signal in units.ELECTRIC_SIGNALS:
+            self._see_power(rows.values)
+
+    def see_hour(self, start_s: int, hour: EnergyHour) -> None:
+        """Take an hour that was booked."""
+        kwh = sum(hour.quarters_kwh)
+        self.kwh += kwh
+        self.peak_kw = max(self.peak_kw, kwh)
+        self.covered_s += hour.seconds.bit_count()
+        self.days.add(start_s // DAY_S)
+
+    def is_no_counter(self) -> bool:
+        """A column that often falls or mostly leaps is something else, or in another unit."""
+        # Resets and glitches are rare, but a short file may be mostly those.
+        often_falls = self._moves >= 8 and self._falls > self._moves / 4
+        return often_falls or (self._moves >= 3 and self._leaps > self._moves / 2)
+
+    def check_temperature(self) -> None:
+        """Raise InputFileError if only another unit makes this the weather of the pump's place."""
+        if not self._hourly:
+            return
+        hourly = np.hstack(self._hourly)
+        time_s, temp_c = hourly[:, :: hourly.shape[1] // _ENOUGH_TEMPERATURES + 1]
+        days = (time_s // DAY_S).astype(np.int64)
+        factor, offset = units.scaled_conversion(self.mapping.signal, self.mapping.unit)
+        climate = built_in_climate(self.pump.latitude, self.pump.longitude)
+        if fitting := likelier_units(days, temp_c, (temp_c - offset) / factor, climate):
+            options = " or ".join(map(self.option, fitting))
+            raise InputFileError(
+                f"column {self.mapping.column!r} cannot be the weather at {self.pump.id}: it is "
+                f"{against_normal(days, temp_c, climate)}. It fits with {options}. " + _WAY_THROUGH
+            )
+
+    def check_not_too_high(self) -> None:
+        """Raise InputFileError if standby would pass for the load, and the load be skipped."""
+        if self._looks_like_watts():
+            error = self.mismatch(
+                f"{counted(self._running_in_watts, 'row is', 'rows are')} far above max_kw"
+            )
+            raise InputFileError(f"{error}. {_WAY_THROUGH}")
+
+    def mismatch(self, cause: str) -> InputFileError:
+        """The error for a column that is not what it is said to be."""
+        cure = f". It fits with {self.option(self.base_unit)}" if self._looks_like_watts() else ""
+        return InputFileError(
+            f"column {self.mapping.column!r} cannot be {self.mapping.signal} in that unit: "
+            f"{cause}. Check the signal, the unit and the pump's max_kw{cure}"
+        )
+
+    @property
+    def base_unit(self) -> str:
+        """An electric signal's unit without the kilo."""
+        return "W" if self.mapping.signal == units.POWER else "Wh"
+
+    @property
+    def factor(self) -> float:
+        """From the given unit to kW or kWh."""
+        return units.scaled_conversion(self.mapping.signal, self.mapping.unit).factor
+
+    def option(self, unit: str) -> str:
+        """The column's option with another unit, as it would be typed."""
+        text = f"{self.mapping.column}={self.mapping.signal}:{unit}"
+        plain = self.mapping.column.replace("_", "").replace(".", "").isalnum()
+        return f"--column {text}" if plain else f'--column "{text}"'
+
+    def _looks_like_watts(self) -> bool:
+        by_chance = max(3, _RUNNING_SHARE * self._rows, self._modest)
+        return self._running_in_watts > by_chance and self.factor == 1
+
+    def _see_rises(self, apart_s: Floats, rises_kwh: Floats) -> None:
+        # A coarse counter steps all at once, so each rise is allowed at least a quarter of an hour.
+        kw = rises_kwh * HOUR_S / np.maximum(apart_s, QUARTER_S)
+        self._moves += int(np.count_nonzero(kw))
+        self._falls += int(np.count_nonzero(kw < 0))
+        self._leaps += int(np.count_nonzero(kw > self.pump.max_kw))
+        self.longest_silence_s = apart_s.max(initial=self.longest_silence_s)
+        # With rows closer than that, the same allowance would hide a running pump's watts.
+        self._see_power(np.where(kw > self.pump.max_kw, rises_kwh * HOUR_S / apart_s, kw))
+
+    def _see_power(self, kw: Floats) -> None:
+        self._rows += len(kw)
+        self._modest += int(np.count_nonzero((kw > 0) & (kw < _LEAST_FALSE_STANDBY_KW)))
+        least_kw = max(_KILO * _RUNNING_KW, self.pump.max_kw)
+        running = (kw > least_kw) & (kw <= _KILO * self.pump.max_kw)
+        self._running_in_watts += int(np.count_nonzero(running))
+
+
+def check_not_too_low(all_evidence: Sequence[Evidence]) -> None:
+    """Raise InputFileError if columns in W or Wh add up to less than a pump can live on.
+
+    They are judged together, since one phase may well carry nothing but standby.
+    """
+    columns = [each for each in all_evidence if each.covered_s >= DAY_S]
+    drawing = [each for each in columns if each.kwh]
+    if not drawing or any(each.factor != 1 / _KILO for each in drawing):
+        return
+    pump = columns[0].pump
+    days = np.array(sorted(set.union(*(each.days for each in columns))))
+    normal_c = built_in_climate(pump.latitude, pump.longitude).normal_c(days)
+    least_kw = np.where(normal_c < _HEATING_BELOW_C, _LEAST_HEATING_KW, _LEAST_KW).mean()
+    mean_kw = sum(each.kwh * HOUR_S / each.covered_s for each in columns)
+    peak_kw = max(each.peak_kw for each in columns)
+    if mean_kw < least_kw and _RUNNING_KW <= _KILO * peak_kw <= pump.max_kw:
+        options = " ".join(each.option(f"k{each.base_unit}") for each in drawing)
+        raise InputFileError(
+            f"{sum(each.kwh for each in columns):.2g} kWh in {counted(len(days), 'day')} "
+            f"is too little for a heat pump. It fits with {options}. {_WAY_THROUGH}"
+        )

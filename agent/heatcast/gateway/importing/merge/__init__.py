@@ -1,0 +1,1 @@
+"""Merges imported hours with those that are stored."""

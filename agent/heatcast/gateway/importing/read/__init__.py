@@ -1,0 +1,1 @@
+"""Reads the files of an import as series in time order."""

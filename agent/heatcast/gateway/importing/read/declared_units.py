@@ -1,0 +1,94 @@
+"""Believes what a file says of itself, and stops where the options say otherwise."""
+
+import math
+from itertools import product
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from heatcast.core import units
+from heatcast.core.errors import HeatcastError, InputFileError, reported_as
+from heatcast.core.timestamps import DAY_S, offsets_s, parse_time
+from heatcast.gateway.importing.series import Mapping
+from heatcast.tables.base.names import Stamps, column_key, stated_unit
+from heatcast.tables.base.table import Table
+from heatcast.tables.time.find_times import Timed
+
+_UNIT_COLUMNS = ("unit", "units", "uom", "unitofmeasure", "einheit", "eenheid", "unité")
+
+
+def column_unit(table: Table, index: int, mapping: Mapping, trust_option: bool) -> str | None:
+    """The unit of a column's numbers, with its factor, from the file and from `--column`."""
+    signal, title = mapping.signal, table.header[index]
+    factor, unit = units.split_factor(mapping.unit)
+    if not (trust_option and unit):
+        row_of_units = [f"({text})" for text in table.samples[index][:1]]
+        says = [title, *row_of_units, *_units_beside(table, index)]
+        stated_signal, stated = _stated(says, signal)
+        stated_factor, stated_name = units.split_factor(stated)
+        # A factor in the option adds to what the name says, unless the name has one too.
+        if stated and (
+            stated_signal != signal
+            or units.conversion(signal, unit or stated_name)
+            != units.conversion(signal, stated_name)
+            or (factor and stated_factor and factor != stated_factor)
+            or (unit and not factor and (stated_factor or 1) > 1)  # MWh, which is 1000kWh
+        ):
+            raise InputFileError(
+                f"{table.path} says that {title!r} is in {stated}, but --column says {signal}:"
+                f"{mapping.unit or ''}. Give --column '{mapping.column}={stated_signal}:{stated}'"
+                ", or if the file is wrong, --trust-units"
+            )
+        factor, unit = factor or stated_factor, unit or stated_name
+    if (divisor := table.divisors.get(index, 1)) != 1:
+        if factor and not math.isclose(factor * divisor, 1) and not trust_option:
+            raise InputFileError(
+                f"{table.path} says that {title!r} is to be divided by {divisor:g}, but its unit "
+                f"has the factor {factor:g}. Leave that out, or if the file is wrong, give "
+                "--trust-units"
+            )
+        factor = factor or 1 / divisor
+    with reported_as(HeatcastError, f"--column {mapping.column}={signal}: ", ValueError):
+        units.conversion(signal, unit)
+    return f"{np.format_float_positional(factor, 9, trim='-')}{unit or ''}" if factor else unit
+
+
+def _stated(says: list[str], signal: str) -> tuple[str, str | None]:
+    """The unit that these names give, and its signal: power may be taken for energy, say."""
+    electric = [units.ENERGY, units.POWER] if signal in units.ELECTRIC_SIGNALS else []
+    for each, text in product([signal, *electric], says):
+        if unit := stated_unit(text, each):
+            return each, unit
+    return signal, None
+
+
+def refuse_contradicted_times(timed: Timed, zone: ZoneInfo | None, stamps: Stamps | None) -> None:
+    """Compare the time column's name with `--timezone` and `--stamps`, where those are given."""
+    column = f"{timed.table.path} says that the times in {timed.times.title!r} are"
+    stated_s = timed.times.stated_offset_s
+    if zone and not math.isnan(stated_s):
+        january_s, _ = parse_time("2025-01-15")
+        if any(offsets_s(january_s + day * DAY_S, zone)[0] != stated_s for day in (0, 180)):
+            raise InputFileError(
+                f"{column} in UTC{stated_s / 3600:+g}, but --timezone says {zone}. Leave the "
+                "option out, or if it is the file that is wrong, change that"
+            )
+    if stamps and timed.stamps and stamps != timed.stamps and not timed.spans:
+        raise InputFileError(
+            f"{column} an interval's {timed.stamps}, but --stamps says {stamps}. Leave "
+            "the option out, or choose another column with --time"
+        )
+
+
+def _units_beside(table: Table, index: int) -> list[str]:
+    """The unit that a column of units to the right gives, written as in a column's name."""
+    if index + 1 == len(table.header) or column_key(table.header[index + 1]) not in _UNIT_COLUMNS:
+        return []
+    found = {text.casefold() for text in table.samples[index + 1]} - units.NO_VALUE_WORDS
+    if len(found) > 1:
+        name = table.header[index + 1]
+        raise InputFileError(
+            f"{table.path} has rows in {' and '.join(sorted(found)[:5])}; choose among them with "
+            f"--where '{name}={min(found)}'"
+        )
+    return [f"({text})" for text in found]

@@ -1,0 +1,217 @@
+"""Reads the chosen columns of some files as series of (time, value)."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import tzinfo
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from heatcast.core import units
+from heatcast.core.arrays import Floats
+from heatcast.core.errors import HeatcastError, InputFileError
+from heatcast.core.plural import counted
+from heatcast.core.timestamps import DAY_S
+from heatcast.gateway.importing.read.repeats import count_repeats, tolerated
+from heatcast.gateway.importing.read.sorting import ROW, SortedRows, side_by_side
+from heatcast.gateway.importing.read.sources import Source, Spelling, open_for, sources_in
+from heatcast.gateway.importing.series import Mapping, Piece, Series
+from heatcast.tables.base.names import column_key
+from heatcast.tables.columns.times import Clocks
+from heatcast.tables.time.local_times import (
+    near_a_change,
+    refuse_absurd_times,
+    signs_of_a_fixed_clock,
+    to_utc,
+    winter_time,
+)
+
+_MOST_TARIFF_CHANGES = 8  # in a day; columns that take turns more often are sampled in turn
+
+
+@dataclass
+class _Gathered:
+    """A column's rows from all files, and its series so far."""
+
+    rows: SortedRows
+    series: Series
+
+
+def read_series(
+    paths: Sequence[Path],
+    mappings: Sequence[Mapping],
+    spelling: Spelling,
+    scratch: IO[bytes],
+    progress: Callable[[int], object] = lambda rows: None,
+) -> list[Series]:
+    """A series for each mapping, or for each part of a sum. They are kept in `scratch`."""
+    if len({(column_key(m.column), m.signal) for m in mappings}) < len(mappings):
+        raise HeatcastError("the same --column is given twice, which would count it twice")
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise HeatcastError("the same file is given twice")
+
+    needs_all = len(paths) == 1
+    opened = lru_cache(1)(partial(open_for, mappings, spelling, needs_all))
+
+    def sources() -> Iterator[Source]:
+        for path in paths:
+            yield from sources_in(opened(path), mappings, spelling, needs_all)
+
+    reading = _Reading(spelling, scratch, progress)
+    signs = list(map(reading.add, sources()))
+    # One logger's files share a header and a clock, though only one of them may show a change.
+    if fixed_clocks := {header for header, count in signs if count > 0}:
+        scratch.truncate(0)
+        reading = _Reading(spelling, scratch, progress)
+        for source, (header, count) in zip(sources(), signs, strict=True):
+            reading.add(source, in_winter_time=header in fixed_clocks and count >= 0)
+
+    by_signal: dict[str, list[_Gathered]] = defaultdict(list)
+    for mapping in mappings:
+        if not (parts := [each for (given, _), each in reading.found.items() if given == mapping]):
+            raise InputFileError(f"none of the files has the column {mapping.column!r}")
+        for part in parts:
+            part.series.skipped += count_repeats(
+                mapping.column, part.rows, lambda number: list(sources())[number]
+            )
+        by_signal[mapping.signal] += parts
+    return [
+        _finished(group, paths)
+        for signal, parts in by_signal.items()
+        for group in ([parts] if _are_tariffs(signal, parts) else [[part] for part in parts])
+    ]
+
+
+class _Reading:
+    """Gathers the rows of one source after another."""
+
+    def __init__(
+        self, spelling: Spelling, scratch: IO[bytes], progress: Callable[[int], object]
+    ) -> None:
+        self.found: dict[tuple[Mapping, str], _Gathered] = {}
+        self._spelling = spelling
+        self._scratch = scratch
+        self._progress = progress
+        self._sources = 0
+
+    def add(self, source: Source, in_winter_time: bool = False) -> tuple[tuple[str, ...], int]:
+        """Return the source's header, and its `signs_of_a_fixed_clock`."""
+        table, times = source.timed.table, source.timed.times
+        targets = self._targets(source)
+        zone: tzinfo = self._spelling.zone
+        held_back = [np.empty((len(targets) + 3, 0))]
+        rows = untimed = 0
+        for block in table.blocks([times.index, *(each.numbers.index for each in source.columns)]):
+            values = [
+                each.numbers.read(block) * each.conversion.factor + each.conversion.offset
+                for each in source.columns
+            ]
+            # Its rows are the clocks, their offsets, the lines, and each column's values.
+            read = np.array([*times.read(block), block.lines, *values], dtype=float)
+            timed = read[:, ~np.isnan(read[0])]
+            refuse_absurd_times(Clocks(*timed[:2]))
+            if in_winter_time and timed.size:
+                zone, in_winter_time = winter_time(zone, timed[0, 0]), False
+            near = near_a_change(Clocks(*timed[:2]), zone)
+            held_back.append(timed[:, near])
+            self._sort(timed[:, ~near], targets, zone)
+            rows += len(set(block.lines))  # a wide table gives many for one line
+            untimed += len(block.lines) - timed.shape[1]
+            self._progress(len(block.lines))
+        near_changes = np.concatenate(held_back, axis=1)
+        self._sort(near_changes, targets, zone)
+        self._sources += 1
+
+        for column, target in zip(source.columns, targets, strict=True):
+            target.series.skipped += Counter({"without a time": untimed})
+            for reader in (times, column.numbers):
+                if reader.unreadable > tolerated(rows):
+                    raise InputFileError(
+                        f"{reader.first_problem} "
+                        f"({counted(reader.unreadable, 'row is', 'rows are')} like that)"
+                    )
+                if reader.unreadable:
+                    target.series.notes.append(f"skipped, for one: {reader.first_problem}")
+            if zone is not self._spelling.zone:
+                target.series.notes.append(
+                    "its times ignore the clock changes, so they were read as "
+                    f"{self._spelling.zone}'s winter time"
+                )
+        size = np.fmax.reduce(np.abs(near_changes[3:]))
+        return tuple(table.header), signs_of_a_fixed_clock(near_changes[0], size, zone)
+
+    def _targets(self, source: Source) -> list[_Gathered]:
+        targets = []
+        for column in source.columns:
+            # Each phase's file may repeat the same temperature, which is no part of a sum.
+            part = source.part if column.given.signal in units.ELECTRIC_SIGNALS else ""
+            series = Series(
+                column.settled,
+                lambda: iter([]),
+                source.stamps_end,
+                self._spelling.interval_s,
+                from_home_assistant=source.from_home_assistant,
+            )
+            new = _Gathered(SortedRows(self._scratch), series)
+            targets.append(self.found.setdefault((column.given, part), new))
+            if targets[-1].series.stamps_end != source.stamps_end:
+                raise InputFileError(
+                    f"{source.timed.table.path} and an earlier file give different ends of their "
+                    "intervals; import them one by one"
+                )
+        return targets
+
+    def _sort(self, read: Floats, targets: list[_Gathered], zone: tzinfo) -> None:
+        rows = np.empty(read.shape[1], ROW)
+        rows["time_s"] = to_utc(Clocks(*read[:2]), zone)
+        rows["line"], rows["source"] = read[2], self._sources
+        for values, target in zip(read[3:], targets, strict=True):
+            rows["value"] = values
+            target.rows.add(rows)
+
+
+def _are_tariffs(signal: str, parts: list[_Gathered]) -> bool:
+    """Whether these columns take turns, so that an empty cell beside a filled one is no gap."""
+    if signal not in (units.ENERGY, units.POWER) or len(parts) < 2:
+        return False
+    rows = shared = turns = 0
+    last = np.empty(0, dtype=int)
+    days: set[float] = set()
+    for time_s, *values in side_by_side([part.rows for part in parts]):
+        filled = ~np.isnan(values)
+        alone = np.concatenate([last, filled.argmax(axis=0)[filled.sum(axis=0) == 1]])
+        rows += filled.any(axis=0).sum()
+        shared += (filled.sum(axis=0) > 1).sum()
+        turns += int(np.count_nonzero(np.diff(alone)))
+        last = alone[-1:]
+        days.update(np.unique(time_s // DAY_S))
+    if signal == units.POWER and turns > min(_MOST_TARIFF_CHANGES * len(days), rows / 3):
+        return False
+    return turns > 0 and shared <= min(turns, rows / 10)  # one row may straddle each change
+
+
+def _finished(group: list[_Gathered], paths: Sequence[Path]) -> Series:
+    """One series from a column, or from the columns of several tariffs."""
+    first = group[0].series
+    pieces = partial(_pieces, [each.rows for each in group])
+    name = " + ".join(dict.fromkeys(each.series.mapping.column for each in group))
+    empty, total = np.sum(
+        [(0, 0), *((np.isnan(values).sum(), len(values)) for _, values in pieces())], axis=0
+    )
+    if empty == total:
+        raise InputFileError(f"{', '.join(map(str, paths))} has no values in column {name!r}")
+    return replace(
+        first,
+        mapping=replace(first.mapping, column=name),
+        pieces=pieces,
+        skipped=first.skipped + Counter({"without a value": int(empty)}),
+        notes=[note for each in group for note in each.series.notes],
+    )
+
+
+def _pieces(columns: list[SortedRows]) -> Iterator[Piece]:
+    for time_s, *values in side_by_side(columns):
+        yield Piece(time_s, np.where(np.isnan(values).all(axis=0), np.nan, np.nansum(values, 0)))

@@ -1,0 +1,120 @@
+"""Counts the rows that repeat a time, and explains why they do where they disagree."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+
+import numpy as np
+
+from heatcast.core.errors import InputFileError
+from heatcast.core.plural import counted
+from heatcast.core.timestamps import iso
+from heatcast.gateway.importing.read.sorting import Rows, SortedRows, outdone
+from heatcast.gateway.importing.read.sources import Source
+from heatcast.tables.columns.times import is_time, is_time_of_day
+
+# A footer or a few broken lines are skipped. More than this means that the file is misunderstood.
+_TOLERATED_ROWS = 3
+_TOLERATED_SHARE = 0.02
+_MOST_VALUES = 1000  # that are counted in a column
+_LEAST_TIMES_OF_DAY = 23
+_DEVICE = re.compile(r"device|meter|serial|pump|z[aä]e?hl|(\b|_)(id|ean|mpan|pod|cups)\b", re.I)
+
+
+def tolerated(rows: int) -> float:
+    """How many of so many rows may be faulty."""
+    return max(min(_TOLERATED_ROWS, rows // 4), _TOLERATED_SHARE * rows)
+
+
+def count_repeats(name: str, column: SortedRows, source: Callable[[int], Source]) -> Counter[str]:
+    """The rows that are left out, by reason. Raises InputFileError if they are too many."""
+    total = repeated = within = between = 0
+    examples: dict[str, Rows] = {}  # a pair of rows with one time, for each kind
+    for rows in map(column.read, column.stretches):
+        again = outdone(rows)
+        differs = again & (np.abs(np.diff(rows["value"], append=0)) > 0)
+        other_file = np.diff(rows["source"], append=0) != 0
+        kinds = {
+            "repeated": again & ~other_file,
+            "within": differs & ~other_file,
+            "between": differs & other_file,
+        }
+        for kind, found in kinds.items():
+            if found.any():
+                examples.setdefault(kind, rows[found.argmax() :][:2])
+        total += len(rows)
+        repeated += int(again.sum())
+        within += int(kinds["within"].sum())
+        between += int(kinds["between"].sum())
+
+    if between > min(tolerated(total), _TOLERATED_ROWS):
+        one, other = (source(each).timed.table.path for each in examples["between"]["source"])
+        raise InputFileError(
+            f"{one} and {other} disagree about {name!r} in {counted(between, 'row')}, first at "
+            f"{iso(examples['between']['time_s'][0])}. If they are parts of one load, such as "
+            "phases, give --sum. If one corrects the other, import it afterwards with --overwrite"
+        )
+    # A file that was joined to itself repeats half of its rows; dates without times repeat more.
+    if within > tolerated(total) or ("repeated" in examples and repeated > max(0.7 * total, 10)):
+        pair = examples.get("within", examples["repeated"])
+        raise _several_in_one(name, source(pair["source"][0]), pair, within or repeated)
+    replaced = within + between
+    return +Counter(
+        {"repeated": repeated - replaced, "replaced by a later row of the same time": replaced}
+    )
+
+
+def _several_in_one(name: str, source: Source, pair: Rows, count: int) -> InputFileError:
+    table = source.timed.table
+    problem = (
+        f"{table.path}: {count:,} rows of {name!r} repeat a time, first on lines "
+        f"{pair['line'][0]} and {pair['line'][1]}"
+    )
+    if not (telling := _telling_column(source, pair["line"].tolist())):
+        return InputFileError(
+            f"{problem}, and no column tells them apart. Put their time of day, written like "
+            "14:00, in or beside the date's column. If they are from several meters, give each "
+            "a file of its own"
+        )
+    title, values = telling
+    advice = f"Choose rows with --where '{title}={values[0]}', and repeat that for alternatives"
+    if _DEVICE.search(title):
+        advice += ". A file of several devices is for `heatcast batch`"
+    elif len(values) >= _LEAST_TIMES_OF_DAY and all(value[0].isdigit() for value in values):
+        advice = f"If these are times of day, write them like 14:00. If not, c{advice[1:]}"
+    listed = ", ".join(values[:10]) + (" and more" if len(values) > 10 else "")
+    return InputFileError(f"{problem}. The column {title!r} tells them apart: {listed}. {advice}")
+
+
+def _telling_column(source: Source, lines: list[int]) -> tuple[str, list[str]] | None:
+    """Of the columns in which two lines differ, the one with the fewest values, and those."""
+    table = source.timed.table
+    used = {source.timed.times.index, *(column.numbers.index for column in source.columns)}
+    values: dict[int, dict[str, None]] = {i: {} for i in range(len(table.header)) if i not in used}
+    on_lines: dict[int, dict[int, str]] = {index: {} for index in values}
+    for block in table.blocks([*values, source.timed.times.index]):
+        rows = [row for row, line in enumerate(block.lines) if line in lines]
+        for index, seen in values.items():
+            on_lines[index] |= {block.lines[row]: block.cells[index][row] for row in rows}
+            if len(seen) < _MOST_VALUES:
+                seen |= dict.fromkeys(filter(None, block.cells[index]))
+    differing = [
+        index
+        for index, cells in on_lines.items()
+        if len(set(cells.values())) > 1
+        and table.header[index]
+        and not is_time_of_day(min(cells.values()))
+        and (min(cells.values()).isdigit() or not is_time(min(cells.values())))
+    ]
+    if not differing:
+        return None
+    # A remark such as "estimated" has few values too, but is seldom filled or named like a device.
+    index = min(
+        differing,
+        key=lambda i: (
+            "" in on_lines[i].values(),
+            not _DEVICE.search(table.header[i]),
+            len(values[i]),
+        ),
+    )
+    return table.header[index], list(values[index])

@@ -1,0 +1,89 @@
+"""Defines a series of past readings, and cuts it into windows of a bounded size."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from heatcast.config.names import signal_name
+from heatcast.core import units
+from heatcast.core.arrays import Floats
+from heatcast.core.errors import HeatcastError, reported_as
+
+
+@dataclass(frozen=True)
+class Mapping:
+    """One `--column`: which signal a column holds, and in which unit."""
+
+    column: str
+    signal: str
+    unit: str | None  # as it was typed, or as the file gives it; it may carry a factor
+
+    @classmethod
+    def parse(cls, text: str) -> "Mapping":
+        """Read NAME=SIGNAL[:UNIT], or raise HeatcastError with the rule."""
+        column, _, target = text.rpartition("=")
+        signal, _, unit = target.partition(":")
+        with reported_as(HeatcastError, f"--column {text}: ", ValueError):
+            if not column.strip():
+                raise ValueError("write it as NAME=SIGNAL or NAME=SIGNAL:UNIT")
+            if unit:  # without one, the file may give it
+                units.scaled_conversion(signal_name(signal), unit)
+            return cls(column.strip(), signal_name(signal), unit or None)
+
+
+class Piece(NamedTuple):
+    """Consecutive rows of a series. Values are kW, kWh or °C, and NaN where a row has none."""
+
+    time_s: Floats
+    values: Floats
+
+
+@dataclass
+class Series:
+    """It may be too long for memory, so it comes in pieces, as often as it is asked for."""
+
+    mapping: Mapping
+    pieces: Callable[[], Iterator[Piece]]  # in time order, each time once; none is empty
+    stamps_end: bool = False  # a row's time is the end of its interval
+    interval_s: float | None = None  # what each row covers, if that was stated
+    since_previous_row: bool = False  # each row covers all the time since the one before
+    from_home_assistant: bool = False  # its history download, with a row for each change
+    skipped: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+
+
+WINDOW_ROWS = 16384  # eleven days of minutes: enough to tell a file's habits by
+_MARGIN_ROWS = 16  # further than a row's rhythm is looked for
+
+
+class Window(NamedTuple):
+    """Rows to work on, between a few of their neighbours."""
+
+    time_s: Floats
+    values: Floats
+    own: slice
+
+
+def windows(pieces: Iterable[Piece]) -> Iterator[Window]:
+    """Each row is the own of one window. The last takes the rest, so that none is too short."""
+    held: list[Piece] = []
+    count = first = 0
+    for piece in pieces:
+        held.append(piece)
+        count += len(piece.time_s)
+        if count - first < 2 * WINDOW_ROWS:
+            continue
+        time_s, values = map(np.concatenate, zip(*held, strict=True))
+        while len(time_s) - first >= 2 * WINDOW_ROWS:
+            end = first + WINDOW_ROWS
+            shown = slice(end + _MARGIN_ROWS)
+            yield Window(time_s[shown], values[shown], slice(first, end))
+            time_s, values = time_s[end - _MARGIN_ROWS :], values[end - _MARGIN_ROWS :]
+            first = _MARGIN_ROWS
+        held, count = [Piece(time_s, values)], len(time_s)
+    if count:
+        time_s, values = map(np.concatenate, zip(*held, strict=True))
+        yield Window(time_s, values, slice(first, count))

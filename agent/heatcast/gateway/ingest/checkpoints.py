@@ -1,0 +1,109 @@
+"""Takes back what was booked by a clock that turned out to be wrong, and stores that clock."""
+
+from collections.abc import Collection, Mapping
+
+import msgspec
+
+from heatcast.core.aggregates import hour_of
+from heatcast.gateway.ingest.clock import Checkpoint, ClockState, Leap
+from heatcast.gateway.ingest.recorder import Progress, Recorder
+from heatcast.gateway.store import streams
+from heatcast.gateway.store.database import Database
+
+_STATE_KEY, _LEAPS_KEY = "clock", "clock leaps"
+_STORE_EVERY_S = 900  # in between, the streams' states tell the time, which spares the card a page
+
+
+class _Note(msgspec.Struct, array_like=True):
+    """Where a stream stood at a checkpoint."""
+
+    progress: Progress
+    unfinished_hour: bytes
+    oldest_s: int  # nothing was booked before this hour
+
+
+def take(recorders: Mapping[int, Recorder], database: Database, time_s: float) -> Checkpoint:
+    """`recorders` are by stream id. Nothing after `time_s` is booked yet."""
+    hour_s = hour_of(time_s)
+    notes = {}
+    for stream_id, recorder in recorders.items():
+        oldest_s = min([streams.oldest_s(database, recorder.pump.id) or hour_s, *recorder.hours])
+        notes[stream_id] = _Note(recorder.progress, streams.pack(recorder.peek(hour_s)), oldest_s)
+    return Checkpoint(time_s, msgspec.msgpack.encode(notes))
+
+
+def wind_back(
+    recorders: Mapping[int, Recorder], database: Database, checkpoint: Checkpoint, wrong_s: float
+) -> None:
+    """Return the streams that have gone by arrival times since. The next save stores it.
+
+    `wrong_s` is the first wrong time, which lies before the checkpoint if the clock went back.
+    """
+    hour_s = hour_of(checkpoint.time_s)
+    from_s = min(hour_s, hour_of(wrong_s))
+    notes = _notes(checkpoint)
+    for stream_id, recorder in recorders.items():
+        note = notes.get(stream_id)
+        if note and recorder.progress.arrival_s != note.progress.arrival_s:
+            stored_s = streams.hours_from(database, recorder.pump.id, stream_id, from_s)
+            recorder.clear(
+                start_s
+                for start_s in {*stored_s, *recorder.hours}
+                if start_s > hour_s or from_s <= start_s < note.oldest_s
+            )
+            recorder.hours[hour_s] = streams.unpack(note.unfinished_hour)
+            note.progress.previewed = recorder.progress.previewed
+            recorder.progress = note.progress
+        recorder.lost_contact(checkpoint.time_s, device_said_so=False)
+
+
+def drop_notes(database: Database, stream_ids: Collection[int], before_s: float) -> None:
+    """See to it that winding back cannot book anything for these streams before this time."""
+    state, leaps = read_clock(database)
+    for leap in leaps:
+        hour_s = hour_of(leap.before.time_s)
+        kept = {
+            stream_id: note
+            for stream_id, note in _notes(leap.before).items()
+            if stream_id not in stream_ids or min(hour_s, note.progress.open_since_s) >= before_s
+        }
+        leap.before.streams = msgspec.msgpack.encode(kept)
+    if leaps:
+        write_clock(database, state, leaps)
+
+
+def _notes(checkpoint: Checkpoint) -> dict[int, _Note]:
+    try:
+        return msgspec.msgpack.decode(checkpoint.streams, type=dict[int, _Note])
+    except msgspec.DecodeError:  # it was stored, and is damaged
+        return {}
+
+
+def read_clock(database: Database) -> tuple[ClockState, list[Leap]]:
+    """As last stored, or empty."""
+    try:
+        return (
+            msgspec.msgpack.decode(database.value(_STATE_KEY) or b"", type=ClockState),
+            msgspec.msgpack.decode(database.value(_LEAPS_KEY) or b"\x90", type=list[Leap]),
+        )
+    except msgspec.DecodeError:  # there is none yet, or it is damaged
+        return ClockState(), []
+
+
+def latest_known_s(stored: ClockState, progresses: Collection[Progress]) -> float:
+    """The time of the last save, with which the clock may not have been stored."""
+    saves_s = [each.saved_s for each in progresses if each.saved_s < stored.now_s + _STORE_EVERY_S]
+    return max([stored.now_s, *saves_s, *(each.arrival_s for each in progresses)])
+
+
+def needs_storing(state: ClockState, stored: ClockState) -> bool:
+    """Whether `latest_known_s` would no longer lead from `stored` to `state`."""
+    only_ran_on = msgspec.structs.replace(stored, now_s=state.now_s) == state
+    return not (only_ran_on and 0 <= state.now_s - stored.now_s < _STORE_EVERY_S)
+
+
+def write_clock(database: Database, state: ClockState, leaps: list[Leap] | None) -> None:
+    """`leaps` is None if they have not changed."""
+    database.set_value(_STATE_KEY, msgspec.msgpack.encode(state))
+    if leaps is not None:
+        database.set_value(_LEAPS_KEY, msgspec.msgpack.encode(leaps))

@@ -1,0 +1,178 @@
+"""Decides when the wall clock can be believed. Nothing else in the gateway does.
+
+While the daemon runs, the monotonic clock is a witness. If the wall clock steps, time is kept by
+the witness until the wall clock comes back, or has held out for long enough to be believed.
+
+A restart and a replay have no witness. There, a clock that is behind tells no time, and one that
+has leapt ahead looks like an outage. It is believed, but the leap is remembered: if the clock
+comes back to the stretch that it skipped, all that was booked on its word is taken back.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from msgspec import Struct
+
+from heatcast.gateway.ingest.decode import EARLIEST_REAL_TIME_S
+
+STEP_S = 60  # a smaller difference is drift or a correction, and moves no hour by much
+SETTING_S = 600  # time for the network and a time server to come up after a boot
+# A gateway without a clock battery notes the time hourly, so it may wake this far behind.
+_LEAP_S = 65 * 60
+_DAY_S = 86400  # time for a time server or an installer to mend a clock
+_WEEK_S = 7 * _DAY_S
+_MAX_LEAPS = 4  # bounds what is stored; a source that reports daily leaps with each reading
+
+
+class Checkpoint(Struct, array_like=True):
+    """A moment to which the streams can be wound back."""
+
+    time_s: float
+    streams: bytes
+
+
+class Leap(Struct, array_like=True):
+    """A change of time that no witness vouched for."""
+
+    before: Checkpoint
+    to_s: float
+
+    @property
+    def length_s(self) -> float:
+        return self.to_s - self.before.time_s
+
+
+class ClockState(Struct, array_like=True):
+    """Stored by position."""
+
+    now_s: float = 0.0  # the latest time that was believed
+    since_s: float = 0.0  # since when times have followed one another
+    behind_since_s: float = 0.0  # by the wall clock, while it is behind and has no witness
+
+
+@dataclass
+class GatewayClock:
+    state: ClockState
+    leaps: list[Leap]  # the latest ones, which the clock can take back for a week
+    checkpoint: Callable[[float], Checkpoint]
+    wind_back: Callable[[Checkpoint, float], None]  # also given the first wrong time
+
+    def __post_init__(self) -> None:
+        self.error_s = 0.0  # how far the wall clock is ahead, while it is not believed
+        self._offset_s: float | None = None  # the time less the monotonic clock
+        self._started_s = self._agreed_s = 0.0  # both by the monotonic clock
+        self._at_start: Checkpoint | None = None
+        self._at_step: Checkpoint | None = None
+
+    @property
+    def unproven_s(self) -> float:
+        """How much of the present time rests on leaps that have not yet lasted as long again."""
+        now_s = self.state.now_s
+        return sum(leap.length_s for leap in self.leaps if 0 <= now_s - leap.to_s < leap.length_s)
+
+    def tell(self, wall_s: float, monotonic_s: float | None = None) -> float | None:
+        """The time, or None if it is unknown."""
+        if monotonic_s is None:
+            return self._unwitnessed(wall_s)
+        if self._offset_s is None:
+            return self._start(wall_s, monotonic_s)
+        kept_s = monotonic_s + self._offset_s
+        if abs(wall_s - kept_s) > STEP_S and not self._follow_step(wall_s, kept_s, monotonic_s):
+            self.error_s = wall_s - kept_s
+            self.state.now_s = max(self.state.now_s, kept_s)
+            return self.state.now_s
+        self._offset_s = wall_s - monotonic_s
+        self._agreed_s = monotonic_s
+        self._at_step = None
+        return self._believe(wall_s)
+
+    def _start(self, wall_s: float, monotonic_s: float) -> float | None:
+        before_s = self.state.now_s or wall_s
+        if (now_s := self._unwitnessed(wall_s)) is not None:
+            self._offset_s = wall_s - monotonic_s
+            self._started_s = self._agreed_s = monotonic_s
+            self._at_start = self.checkpoint(min(before_s, now_s))
+        return now_s
+
+    def _follow_step(self, wall_s: float, kept_s: float, monotonic_s: float) -> bool:
+        """Believe a wall clock that the witness contradicts, if the evidence suffices."""
+        if wall_s < EARLIEST_REAL_TIME_S:
+            return False
+        at_start, self._at_start = self._at_start, None
+        is_young = monotonic_s - self._started_s < SETTING_S
+        held_s = math.inf if is_young else monotonic_s - self._agreed_s
+        if self._takes_leap_back(wall_s, kept_s, held_s):
+            return True
+        if is_young:
+            # A step so soon is the clock being set, so the time that it started with was wrong.
+            if at_start and wall_s > at_start.time_s:
+                self.wind_back(at_start, at_start.time_s)
+                self._leap(at_start, wall_s)
+                return True
+            if wall_s > kept_s:
+                self._leap(self.checkpoint(self.state.now_s), wall_s)
+                return True
+        self._at_step = self._at_step or self.checkpoint(self.state.now_s)
+        # A clock that was late to be set steps ahead, so that needs less proof than a step back.
+        ahead_patience_s = min(self._agreed_s - self._started_s, _DAY_S)
+        patience_s = ahead_patience_s if wall_s > kept_s else self._patience_s(self._at_step.time_s)
+        if monotonic_s - self._agreed_s <= patience_s:
+            return False
+        self.wind_back(self._at_step, self._at_step.time_s)
+        self._leap(self._at_step, wall_s)
+        return True
+
+    def _unwitnessed(self, wall_s: float) -> float | None:
+        state = self.state
+        if wall_s < EARLIEST_REAL_TIME_S:
+            self.error_s = -math.inf
+            return None
+        step_s = wall_s - state.now_s
+        behind_s = math.inf
+        if step_s < -STEP_S:
+            state.behind_since_s = min(state.behind_since_s or wall_s, wall_s)
+            behind_s = wall_s - state.behind_since_s
+        if not state.now_s:
+            state.since_s = wall_s
+        elif -STEP_S <= step_s <= _LEAP_S or self._takes_leap_back(wall_s, state.now_s, behind_s):
+            pass
+        elif behind_s >= self._patience_s(state.now_s):  # or it is ahead, as after an outage
+            self._leap(self.checkpoint(state.now_s), wall_s)
+        else:
+            self.error_s = step_s
+            return None
+        return self._believe(wall_s)
+
+    def _patience_s(self, until_s: float) -> float:
+        """A clock that has gone back must hold out for as long as the time that it contradicts."""
+        return min(max(until_s - self.state.since_s, _DAY_S), _WEEK_S)
+
+    def _takes_leap_back(self, wall_s: float, expected_s: float, held_s: float) -> bool:
+        """Wind back if the clock has shown, for `held_s`, what it would without a leap."""
+        for number, leap in reversed(list(enumerate(self.leaps))):
+            at_stake_s = expected_s - leap.to_s
+            unleapt_s = expected_s - leap.length_s
+            exactly = abs(wall_s - unleapt_s) <= STEP_S < abs(leap.length_s)
+            # Without a witness, an unknown time has passed on top.
+            limit_s = min(leap.to_s, expected_s - _LEAP_S) if leap.length_s > 0 else math.inf
+            fits = exactly or unleapt_s - STEP_S <= wall_s < limit_s
+            # One reading can take back one reading, but no more.
+            if fits and at_stake_s < _WEEK_S and held_s >= min(at_stake_s, SETTING_S):
+                self.wind_back(leap.before, leap.to_s)
+                self.leaps = self.leaps[:number]
+                self.state.now_s = wall_s
+                self.state.since_s = min(self.state.since_s, leap.before.time_s)
+                return True
+        return False
+
+    def _leap(self, before: Checkpoint, to_s: float) -> None:
+        self.state.now_s = to_s
+        if to_s < before.time_s:
+            self.state.since_s = to_s
+        self.leaps = [*self.leaps, Leap(before, to_s)][-_MAX_LEAPS:]
+
+    def _believe(self, wall_s: float) -> float:
+        self.error_s = self.state.behind_since_s = 0.0
+        self.state.now_s = max(self.state.now_s, wall_s)
+        return self.state.now_s

@@ -1,0 +1,51 @@
+"""What a counter's own history says that its pump can draw. The thresholds are rules of thumb."""
+
+from msgspec import Struct
+
+from heatcast.core.aggregates import HOUR_S, QUARTER_S
+from heatcast.gateway.ingest.backlog import MISSED_A_READING
+
+_ENOUGH_HISTORY_S = 2 * HOUR_S  # a few of a compressor's cycles
+_HALF_LIFE_S = 365 * 86400  # a winter's peak still counts in the next, and a false one fades
+_SMALLEST_PUMP_KW = 1  # any pump may draw this, though it has only been seen idle
+_HEATER_KW = 12  # a backup heater and a compressor, which may start without precedent
+# Power cuts and new meters come with missed readings, so a rise across those is doubted sooner.
+_TIMES_AFTER_SILENCE = 2
+_TIMES_OTHERWISE = 4
+_STEP_GROWTH = 1.2  # it takes a few steps to get used to a slower source
+SLACK_KWH = 0.5  # a smaller excess is not worth a gap
+ALWAYS_ALLOWED_KW = _TIMES_AFTER_SILENCE * _SMALLEST_PUMP_KW  # whatever the history
+
+
+class Pace(Struct, array_like=True):
+    """Stored by position."""
+
+    seen_s: float = 0.0
+    peak_kw: float = 0.0  # over a quarter hour or more, so that a coarse step is no peak
+    window_s: float = 0.0
+    window_kwh: float = 0.0
+    step_s: float = 0.0  # the usual length of a step, which one silence does not change
+    still_s: float = 0.0  # for how long the counter has not moved
+
+    def learn(self, length_s: float, kwh: float) -> None:
+        """Take a step that was booked."""
+        self.seen_s += length_s
+        self.step_s = min(length_s, _STEP_GROWTH * self.step_s or length_s)
+        self.still_s = 0.0 if kwh else self.still_s + length_s
+        self.window_s += length_s
+        self.window_kwh += kwh
+        if self.window_s >= QUARTER_S:
+            faded_kw = self.peak_kw * 0.5 ** (self.window_s / _HALF_LIFE_S)
+            self.peak_kw = max(faded_kw, HOUR_S * self.window_kwh / self.window_s)
+            self.window_s = self.window_kwh = 0.0
+
+    def allows(self, length_s: float, kwh: float, nearby_kw: float = 0.0) -> bool:
+        """Whether the pump can have drawn this, given its history and its pace around then."""
+        if self.seen_s < _ENOUGH_HISTORY_S:
+            return True
+        known_kw = max(self.peak_kw, nearby_kw, _SMALLEST_PUMP_KW)
+        if length_s > MISSED_A_READING * self.step_s:
+            return kwh <= _TIMES_AFTER_SILENCE * known_kw * length_s / HOUR_S + SLACK_KWH
+        # Some devices repeat a cached value, and then catch up in one step.
+        limit_kw = max(_TIMES_OTHERWISE * known_kw, _HEATER_KW)
+        return kwh <= limit_kw * (length_s + min(self.still_s, HOUR_S)) / HOUR_S + SLACK_KWH

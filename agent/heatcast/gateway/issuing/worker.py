@@ -1,0 +1,62 @@
+"""The daemon's worker: one job in on stdin, and a line of JSON for each answer out on stdout."""
+
+import os
+import sys
+import time
+
+import msgspec
+
+from heatcast.gateway.issuing.issuer import Issuer
+from heatcast.gateway.issuing.job import Answer, Job
+from heatcast.gateway.store.database import Database
+from heatcast.gateway.store.installed import bundle_dir
+
+
+def main() -> None:
+    os.nice(10)  # readings come first
+    job = msgspec.json.decode(sys.stdin.buffer.readline(), type=Job)
+    try:
+        with Database(job.config.state_dir) as database:
+            if job.fetch_weather:
+                _fetch_weather(job, database)
+            elif job.update is None:
+                _forecast(job, database)
+            else:
+                from heatcast.gateway.issuing.trial import install_update
+
+                install_update(job.config, database, job.update, job.issued_s)
+                _send(Answer())
+    except Exception as error:
+        _send(Answer(problem=str(error) or repr(error)))
+
+
+def _fetch_weather(job: Job, database: Database) -> None:
+    from heatcast.gateway.issuing.fetching import fetch_weather
+
+    offset_s = job.issued_s - time.monotonic()  # from here on, keep to the daemon's clock
+    failures = fetch_weather(job.config, database, lambda: offset_s + time.monotonic())
+    for failure in failures:
+        if failure.part != "forecast":  # a plan or a server may lack these for good
+            print(f"weather: {failure}", file=sys.stderr)
+    _send(Answer(problem=next((str(each) for each in failures if each.part == "forecast"), "")))
+
+
+def _forecast(job: Job, database: Database) -> None:
+    pumps = {pump.id: pump for pump in job.config.pump}
+    issuer = Issuer(job.config, database, bundle_dir(job.config, job.model_version))
+    _send(Answer())
+    for pump_id in job.pump_ids:
+        try:
+            answer = Answer(pump_id, issuer.issue_and_refresh(pumps[pump_id], job.issued_s))
+        except Exception as error:  # one pump's failure must leave the others running
+            answer = Answer(pump_id, problem=str(error) or repr(error), damaged=database.damaged)
+        _send(answer)
+
+
+def _send(answer: Answer) -> None:
+    sys.stdout.buffer.write(msgspec.json.encode(answer) + b"\n")
+    sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Forgets, renames, backs up and restores a gateway's history."""

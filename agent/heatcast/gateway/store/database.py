@@ -1,0 +1,186 @@
+"""Opens the database."""
+
+import sqlite3
+import threading
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import msgspec
+
+from heatcast.core.atomic import make_folder
+from heatcast.core.errors import StoreError
+from heatcast.gateway.store import loss
+
+SCHEMA_VERSION = 3
+FILE_NAME = "heatcast.db"
+_BUSY_TIMEOUT_S = 30  # an import and the daemon take turns to write
+_UNREADABLE = (msgspec.DecodeError, zlib.error, ValueError, TypeError)
+
+Decoded = TypeVar("Decoded")
+
+
+def is_damage(error: sqlite3.Error) -> bool:
+    """Whether the file itself is broken, rather than busy or on a full disk."""
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    bad_text = "decode to UTF-8" in str(error)  # Python's own error, which has no code
+    return bad_text or code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+class Database:
+    """One connection, which threads take turns on."""
+
+    def __init__(self, state_dir: Path | str | None) -> None:
+        """Without a folder, the database lives in memory."""
+        self._lock = threading.RLock()
+        self.damaged = False
+        self.path = None if state_dir is None else Path(state_dir, FILE_NAME)
+        if self.path is not None:
+            make_folder(self.path.parent, mode=0o700)
+        self._connection = sqlite3.connect(
+            self.path or ":memory:", _BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False
+        )
+        try:
+            self._prepare()
+            self._inode = self.path and self.path.stat().st_ino
+        except BaseException:
+            self._connection.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        with self._lock:
+            self._connection.close()
+
+    @contextmanager
+    def transaction(self, write: bool = True, sync: bool = False) -> Iterator[None]:
+        """Commit if the block ends normally. Without `write`, it only gives a steady view.
+
+        A power cut can undo the latest commits. With `sync`, a commit that changes anything is on
+        the disk when the block ends, and so is every earlier one. That wears an SD card more, so
+        it is for what someone else is about to rely on.
+        """
+        if sync:
+            self.check_file()
+        with self._lock, self._syncing() if sync else nullcontext():
+            self._connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            try:
+                yield
+                self._connection.commit()
+            finally:
+                self._connection.rollback()
+
+    def check_file(self) -> None:
+        """Raise if the file was deleted, replaced or emptied. SQLite would go on writing to it."""
+        if self.path is None:
+            return
+        with suppress(OSError):
+            found = self.path.stat()
+            if found.st_size and found.st_ino == self._inode:
+                return
+        self.damaged = True
+        raise sqlite3.DatabaseError(f"{self.path} was deleted or emptied while in use")
+
+    def query(self, sql: str, *values: object) -> list[Any]:
+        with self._lock:
+            try:
+                return self._connection.execute(sql, values).fetchall()
+            except sqlite3.Error as error:
+                self.damaged |= is_damage(error)
+                raise
+
+    def integer(self, sql: str, *values: object) -> int | None:
+        """The number that a query selects, or None if it finds no row or NULL."""
+        rows = self.query(sql, *values)
+        return rows[0][0] if rows else None
+
+    def decode(self, decoder: Callable[[bytes], Decoded], stored: bytes) -> Decoded:
+        """SQLite has no checksums, so damage inside a value shows only here."""
+        try:
+            return decoder(stored)
+        except _UNREADABLE as error:
+            self.damaged = True
+            raise sqlite3.DatabaseError(f"a stored value is damaged: {error}") from error
+
+    def drop_unreadable(self, table: str, column: str, decoder: Callable[[bytes], object]) -> None:
+        """Delete the rows whose value in `column` cannot be decoded."""
+
+        def readable(stored: bytes | None) -> bool:
+            with suppress(*_UNREADABLE):
+                return stored is None or decoder(stored) is not None
+            return False
+
+        self._connection.create_function("readable", 1, readable)
+        self.query(f"DELETE FROM {table} WHERE NOT readable({column})")
+
+    def value(self, key: str) -> bytes | None:
+        """What `set_value` stored under this key, if anything."""
+        rows = self.query("SELECT value FROM setting WHERE key = ?", key)
+        return bytes(rows[0][0]) if rows else None
+
+    def set_value(self, key: str, value: bytes) -> None:
+        self.query("REPLACE INTO setting VALUES (?, ?)", key, value)
+
+    def delete_value(self, key: str) -> None:
+        self.query("DELETE FROM setting WHERE key = ?", key)
+
+    def copy_to(self, target: sqlite3.Connection) -> None:
+        """Copy all of it as of one moment, without holding up a process that writes to it."""
+        with self._lock:
+            self._connection.backup(target)
+
+    def replace_with(self, other: "Database") -> None:
+        """Take all of its content in one transaction, which is on the disk once this returns."""
+        with self._lock, self._syncing():
+            other.copy_to(self._connection)
+
+    @contextmanager
+    def _syncing(self) -> Iterator[None]:
+        """FULL syncs the write-ahead log at each commit, and NORMAL only at checkpoints."""
+        self.query("PRAGMA synchronous = FULL")
+        try:
+            yield
+        finally:
+            self.query("PRAGMA synchronous = NORMAL")
+
+    def _prepare(self) -> None:
+        ((version,),) = self.query("PRAGMA user_version")
+        if version > SCHEMA_VERSION:
+            raise StoreError(
+                f"{self.path} has schema version {version}, from a newer heatcast; "
+                f"this one reads version {SCHEMA_VERSION}"
+            )
+        # Each save rewrites a few rows, so small pages spare the SD card.
+        self.query("PRAGMA page_size = 1024")
+        self.query("PRAGMA journal_mode = WAL")
+        self.query("PRAGMA synchronous = NORMAL")
+        self.query("PRAGMA journal_size_limit = 4000000")
+        # In KiB. The default is 2,000, but the kernel caches the file anyway.
+        self.query("PRAGMA cache_size = -256")
+        if version < SCHEMA_VERSION:
+            self._migrate()
+        if self.path is not None:
+            loss.note_database(self.path.parent)
+
+    def _migrate(self) -> None:
+        """Each file in schema/ leads to its version from the one before."""
+        with self._syncing(), self.transaction():
+            ((version,),) = self.query("PRAGMA user_version")  # another process may be quicker
+            if version == 0 and self.path is not None:
+                loss.note_fresh_start(self.path.parent)
+            for step in range(version + 1, SCHEMA_VERSION + 1):
+                statement = ""
+                script = (Path(__file__).with_name("schema") / f"{step}.sql").read_text()
+                for line in script.splitlines(True):
+                    statement += line
+                    if sqlite3.complete_statement(statement):
+                        self.query(statement)
+                        statement = ""
+                self.query(f"PRAGMA user_version = {step}")

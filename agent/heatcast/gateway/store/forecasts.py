@@ -1,0 +1,123 @@
+"""Stores issued forecasts, and the outbox that they wait in."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from heatcast.config.schema import Config
+from heatcast.core.message import Energy, Forecast, IssuedEnergy, forecast_topic
+from heatcast.core.timestamps import iso, parse_time
+from heatcast.gateway.store.database import Database
+
+_decode_forecast = msgspec.json.Decoder(Forecast).decode
+_decode_energy = msgspec.json.Decoder(Energy).decode
+
+
+class LastIssue(NamedTuple):
+    sequence: int
+    issued_s: float
+    status: str
+    hours_added: int  # to the pump's history, ever, when it was issued
+
+
+class Waiting(NamedTuple):
+    id: int
+    topic: str
+    payload: bytes
+
+
+def last_issues(database: Database) -> dict[str, LastIssue]:
+    """By pump id."""
+    rows = database.query("SELECT pump, sequence, issued_s, status, hours_added FROM forecast")
+    return {pump_id: LastIssue(*issue) for pump_id, *issue in rows}
+
+
+def hours_added(database: Database) -> dict[str, int]:
+    """By pump id: how many hours were ever added to its history."""
+    return dict(database.query("SELECT id, hours_added FROM pump"))
+
+
+def next_sequence(database: Database, pump_id: str) -> int:
+    last = database.integer("SELECT sequence FROM forecast WHERE pump = ?", pump_id) or 0
+    return max(last + 1, database.decode(int, database.value(_sequence_key(pump_id)) or b"0"))
+
+
+def withdraw(database: Database, pump_id: str, next_at_least: int = 0) -> None:
+    """Drop the pump's last forecast and its audit, so that a new one is owed at once."""
+    sequence = max(next_sequence(database, pump_id), next_at_least)
+    database.set_value(_sequence_key(pump_id), b"%d" % sequence)
+    database.query("DELETE FROM forecast WHERE pump = ?", pump_id)
+    database.query("DELETE FROM outbox WHERE topic = ?", forecast_topic(pump_id))
+    database.delete_value(audit_key(pump_id))
+
+
+def audit_key(pump_id: str) -> str:
+    """Under which the audit of the pump's last month is kept."""
+    return f"audit {pump_id}"
+
+
+def _sequence_key(pump_id: str) -> str:
+    return f"next sequence {pump_id}"
+
+
+def last_forecast(database: Database, pump_id: str) -> Forecast | None:
+    rows = database.query("SELECT message FROM forecast WHERE pump = ?", pump_id)
+    return database.decode(_decode_forecast, rows[0][0]) if rows else None
+
+
+def record(database: Database, forecast: Forecast, hours_added: int) -> None:
+    """Remember a forecast and put it in the outbox, as one step."""
+    payload = msgspec.json.encode(forecast)
+    pump_id = forecast.pump_id
+    issued_s, _ = parse_time(forecast.issued_at)
+    month = forecast.months[0]
+    with database.transaction(sync=True):  # a sequence number that was sent must not come again
+        database.query(
+            "REPLACE INTO forecast VALUES (?, ?, ?, ?, ?, ?)",
+            *(pump_id, forecast.sequence, issued_s, forecast.status, hours_added, payload),
+        )
+        database.query(
+            "INSERT OR IGNORE INTO month_forecast VALUES (?, ?, ?, ?)",
+            *(pump_id, month.month, issued_s, msgspec.json.encode(month.energy_kwh)),
+        )
+        database.query("REPLACE INTO outbox VALUES (NULL, ?, ?)", forecast_topic(pump_id), payload)
+
+
+def first_of_month(database: Database, pump_id: str, month: str) -> IssuedEnergy | None:
+    """What the first forecast issued in that month expected of it."""
+    rows = database.query(
+        "SELECT issued_s, energy FROM month_forecast WHERE pump = ? AND month = ?", pump_id, month
+    )
+    if not rows:
+        return None
+    return IssuedEnergy(iso(rows[0][0]), database.decode(_decode_energy, rows[0][1]))
+
+
+def drop_unreadable(database: Database) -> None:
+    database.drop_unreadable("forecast", "message", _decode_forecast)
+    database.drop_unreadable("month_forecast", "energy", _decode_energy)
+    database.drop_unreadable("outbox", "payload", _decode_forecast)
+    database.drop_unreadable("setting", "value", msgspec.json.decode)
+
+
+def waiting(database: Database, after_id: int, limit: int) -> list[Waiting]:
+    """The outbox's messages after this id, oldest first."""
+    rows = database.query("SELECT * FROM outbox WHERE id > ? ORDER BY id LIMIT ?", after_id, limit)
+    return [Waiting(*row) for row in rows]
+
+
+def outbox_size(database: Database) -> int:
+    return int(database.query("SELECT count(*) FROM outbox")[0][0])
+
+
+def withdraw_other_pumps(database: Database, config: Config) -> None:
+    """Empty the outbox of pumps that have left the configuration."""
+    topics = {forecast_topic(pump.id) for pump in config.pump}
+    for message_id, topic in database.query("SELECT id, topic FROM outbox"):
+        if topic not in topics:
+            delivered(database, message_id)
+
+
+def delivered(database: Database, message_id: int) -> None:
+    """Take a message out of the outbox. If a power cut undoes this, it is only sent again."""
+    database.query("DELETE FROM outbox WHERE id = ?", message_id)

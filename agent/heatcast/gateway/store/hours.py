@@ -1,0 +1,135 @@
+"""A pump's hours: keeping the summary table true, reading it, and pruning."""
+
+import math
+from collections.abc import Iterable, Iterator
+
+from heatcast.core.aggregates import HOUR_S, Mark
+from heatcast.core.timestamps import DAY_S
+from heatcast.gateway.store import streams
+from heatcast.gateway.store.combine import PumpHour, combine
+from heatcast.gateway.store.database import Database
+
+_WEEK_HOURS = 168
+COLUMN_UNIT = 2**-24  # of a kWh or a °C; far finer than any meter, and exact in binary
+NO_TEMP_C = -1000
+_IN_RANGE = "FROM hour WHERE pump = ? AND start_s >= ? AND start_s < ?"
+
+# (start_s, energy_kwh, covered_s, marks, temp_c). A forecast reads thousands; naming them is slow.
+HourRow = tuple[int, float, int, int, float | None]
+
+
+def update_summaries(
+    database: Database, pump_id: str, starts_s: Iterable[int], max_kw: float
+) -> None:
+    """Bring these hours' summaries into line with their streams."""
+    roles = streams.roles(database, pump_id)
+    for start_s in starts_s:
+        if not (hours := streams.read_hour(database, pump_id, start_s)):
+            database.query("DELETE FROM hour WHERE pump = ? AND start_s = ?", pump_id, start_s)
+            continue
+        hour = combine(hours, roles, max_kw)
+        values = (pump_id, *summary_row(start_s, hour), hour.known_s)
+        write_summaries(database, "VALUES (?, ?, ?, ?, ?, ?, ?)", *values)
+
+
+def write_summaries(database: Database, selection: str, *values: object) -> None:
+    """Store the rows that this SQL gives: the pump, a HourRow and its `known_s`."""
+    database.query(
+        f"INSERT INTO hour {selection} ON CONFLICT (pump, start_s) DO UPDATE "
+        "SET energy_kwh = excluded.energy_kwh, covered_s = excluded.covered_s, "
+        "marks = excluded.marks, temp_c = excluded.temp_c, known_s = excluded.known_s",
+        *values,
+    )
+
+
+def summaries(
+    database: Database,
+    pump_id: str,
+    from_s: float,
+    to_s: float,
+    max_kw: float,
+    as_then: bool = False,
+) -> list[HourRow]:
+    """Hours that start in the range. `as_then` leaves out what later readings revealed."""
+    rows: list[HourRow] = database.query(
+        f"SELECT start_s, energy_kwh, covered_s, marks, temp_c {_IN_RANGE} ORDER BY start_s",
+        *(pump_id, from_s, to_s),
+    )
+    if not as_then:
+        return rows
+    revised = {row[0]: row for row in as_known_at(database, pump_id, from_s, to_s, max_kw)}
+    return [revised.get(row[0], row) for row in rows]
+
+
+def as_known_at(
+    database: Database, pump_id: str, from_s: float, to_s: float, max_kw: float
+) -> list[HourRow]:
+    """Of the hours in the range, those that later readings changed, as they were before."""
+    roles = streams.roles(database, pump_id)
+    changed = database.query(f"SELECT start_s {_IN_RANGE} AND known_s >= ?3", pump_id, from_s, to_s)
+    return [
+        summary_row(
+            start_s, combine(streams.read_hour(database, pump_id, start_s), roles, max_kw, to_s)
+        )
+        for (start_s,) in changed
+    ]
+
+
+def summary_columns(database: Database, pump_id: str, from_s: float, to_s: float) -> list[str]:
+    """The columns of `summaries`, each as one text of whole numbers, in no promised order.
+
+    For a year, that takes half as long as rows do. Energy and temperature are in `COLUMN_UNIT`s.
+    """
+    columns = (
+        "start_s",
+        f"CAST(energy_kwh * {1 / COLUMN_UNIT:.0f} + 0.5 AS INTEGER)",
+        "covered_s",
+        "marks",
+        f"CAST(coalesce(temp_c, {NO_TEMP_C}) * {1 / COLUMN_UNIT:.0f} AS INTEGER)",
+    )
+    joined = ", ".join(f"coalesce(group_concat({column}), '')" for column in columns)
+    return list(database.query(f"SELECT {joined} {_IN_RANGE}", pump_id, from_s, to_s)[0])
+
+
+def newest_energy_s(database: Database, pump_id: str, before_s: float) -> int | None:
+    """The start of the last hour that has an energy reading."""
+    return database.integer(
+        "SELECT start_s FROM hour WHERE pump = ? AND start_s < ? AND covered_s "
+        "ORDER BY start_s DESC LIMIT 1",
+        *(pump_id, before_s),
+    )
+
+
+def details(
+    database: Database, pump_id: str, max_kw: float, from_s: float = 0, to_s: float = math.inf
+) -> Iterator[tuple[int, PumpHour]]:
+    """Each hour that starts in the range, with its peak and all of its channels."""
+    roles = streams.roles(database, pump_id)
+    in_order = f"SELECT start_s {_IN_RANGE} ORDER BY start_s"
+    for (start_s,) in database.query(in_order, pump_id, from_s, to_s):
+        yield start_s, combine(streams.read_hour(database, pump_id, start_s), roles, max_kw)
+
+
+def prune(database: Database, pump_id: str, keep_s: float) -> int:
+    """Drop hours from more than `keep_s` before the newest one, and return how many."""
+    # A wrong clock must not wipe the past, so hours after a break count once they fill a week.
+    # Those that one reading was spread over prove nothing.
+    newest = database.query(
+        "SELECT start_s FROM hour WHERE pump = ? AND NOT marks & ? ORDER BY start_s DESC LIMIT ?",
+        *(pump_id, int(Mark.SPREAD_OVER_DAYS), _WEEK_HOURS),
+    )
+    if len(newest) < _WEEK_HOURS:
+        return 0
+    (newest_s,) = newest.pop()
+    while newest and newest[-1][0] - newest_s <= DAY_S:
+        (newest_s,) = newest.pop()
+    cutoff_s = newest_s + HOUR_S - keep_s
+    database.query("DELETE FROM stream_hour WHERE pump = ? AND start_s < ?", pump_id, cutoff_s)
+    database.query("DELETE FROM month_forecast WHERE pump = ? AND issued_s < ?", pump_id, cutoff_s)
+    dropping = "DELETE FROM hour WHERE pump = ? AND start_s < ? RETURNING 1"
+    return len(database.query(dropping, pump_id, cutoff_s))
+
+
+def summary_row(start_s: int, hour: PumpHour) -> HourRow:
+    """An hour as the summary table holds it."""
+    return start_s, hour.energy_kwh, hour.covered_s, int(hour.marks), hour.temp_c

@@ -1,0 +1,59 @@
+"""What the householder is shown between forecasts. Unlike a message, it holds no readings back."""
+
+import msgspec
+from msgspec import Struct
+
+from heatcast.core.message import Energy, Implausible, LastMonth
+from heatcast.gateway.store.database import Database
+
+
+class Week(Struct):
+    """The forecast's 168 hours, as one list for each quantity."""
+
+    time: list[str]
+    temp_c: list[float]
+    mean_kw: list[float]
+    p10_kw: list[float]
+    p90_kw: list[float]
+
+
+class Excess(Struct):
+    """Use beyond what the weather explains."""
+
+    since: str
+    month: str  # the latest that was audited
+    kwh: float  # in that month
+
+
+class Audited(Struct):
+    account: LastMonth
+    stored_kwh: float  # in that month and the one before; if it changes, so may the audit
+
+
+class OwnView(Struct, omit_defaults=True):
+    implausible: Implausible | None = None
+    # The rest is only for Home Assistant.
+    months: dict[str, Energy] = {}  # by name, in order of time
+    week: Week | None = None
+    audits: list[Audited] = []  # in order of time
+    excess: Excess | None = None
+
+
+def read(database: Database, pump_id: str) -> OwnView:
+    try:
+        return msgspec.json.decode(database.value(_key(pump_id)) or b"{}", type=OwnView)
+    except msgspec.DecodeError:  # the next forecast writes it again
+        return OwnView()
+
+
+def write(database: Database, pump_id: str, view: OwnView) -> None:
+    if view != read(database, pump_id):
+        database.set_value(_key(pump_id), msgspec.json.encode(view))
+
+
+def drop(database: Database, pump_id: str) -> None:
+    database.delete_value(_key(pump_id))
+
+
+def _key(pump_id: str) -> str:
+    return f"own view {pump_id}"

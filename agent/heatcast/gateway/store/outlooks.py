@@ -1,0 +1,109 @@
+"""Checks and keeps the weather that reaches a gateway: outlooks, and records of past days."""
+
+import logging
+from typing import TypeVar
+
+import msgspec
+
+from heatcast.config.schema import Config, Pump
+from heatcast.core.feeder_names import EVERY_FEEDER_TOPIC, feeder_key, outlook_topic
+from heatcast.core.weather_message import OutlookMessage, RecordMessage, decoded
+from heatcast.gateway.store.database import Database
+
+log = logging.getLogger(__name__)
+
+_MAX_BYTES = 2**18  # thirty years of days take a quarter of this
+_MAX_AHEAD_S = 3600  # slack for the sender's clock
+_FRESH_S = 86400  # an older outlook gives way to a newer one from a less exact source
+
+_Message = TypeVar("_Message", OutlookMessage, RecordMessage)
+
+_complained_of: set[str] = set()  # topics, until their next good message
+
+
+def feeder_topics(config: Config, pump: Pump) -> list[str]:
+    """Where `heatcast weather` may publish this pump's outlook, the more exact first."""
+    if not config.forecast.feeder_weather:
+        return []
+    key = feeder_key(pump.feeder)
+    return [outlook_topic(key), EVERY_FEEDER_TOPIC] if key else [EVERY_FEEDER_TOPIC]
+
+
+def rounded_location(pump: Pump) -> tuple[float, float]:
+    """All that `[weather]` tells a service of a pump: its place to about ten kilometres."""
+    # Adding zero turns a rounded -0.0 into 0.0.
+    return round(pump.latitude, 1) + 0.0, round(pump.longitude, 1) + 0.0
+
+
+def fetched_topic(location: tuple[float, float]) -> str:
+    """The name under which fetched weather is stored. No real topic has a # in it."""
+    return f"#{location[0]:g},{location[1]:g}"
+
+
+def for_pump(database: Database, config: Config, pump: Pump, at_s: float) -> OutlookMessage | None:
+    """The outlook that a forecast at this time uses."""
+    topics = [pump.outlook_topic] if pump.outlook_topic else _shared_topics(config, pump)
+    found = [message for topic in topics if (message := stored(database, topic, at_s))]
+    fresh = (each for each in found if at_s - each.issued_at.timestamp() < _FRESH_S)
+    return next(fresh, None) or max(found, key=lambda each: each.issued_at, default=None)
+
+
+def record_for_pump(database: Database, config: Config, pump: Pump) -> bytes | None:
+    """The longest record of the pump's place, as JSON. One from MET Norway starts out short."""
+    saved = [_saved_record(database, topic) for topic in _shared_topics(config, pump)]
+    longest = max(map(len, saved), default=0)
+    return next((each for each in saved if 2 * len(each) > longest), None)
+
+
+def _shared_topics(config: Config, pump: Pump) -> list[str]:
+    own = [fetched_topic(rounded_location(pump))] if config.weather else []
+    return own + feeder_topics(config, pump)
+
+
+def accept(topic: str, payload: bytes, arrival_s: float, kind: type[_Message]) -> _Message | None:
+    """Decode a message. A bad one gives None, and is logged once."""
+    try:
+        if len(payload) > _MAX_BYTES:
+            raise ValueError(f"it has over {_MAX_BYTES:,} bytes")
+        message = msgspec.json.decode(payload, type=kind)
+        if isinstance(message, OutlookMessage) and (
+            message.issued_at.timestamp() > arrival_s + _MAX_AHEAD_S
+        ):
+            raise ValueError("issued_at is in the future")
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        if payload and topic not in _complained_of:
+            _complained_of.add(topic)
+            log.warning("skipped the weather on %s: %.200s", topic, error)
+        return None
+    _complained_of.discard(topic)
+    return message
+
+
+def newer(message: OutlookMessage, other: OutlookMessage | None) -> OutlookMessage:
+    return other if other is not None and other.issued_at > message.issued_at else message
+
+
+def store(database: Database, topic: str, message: OutlookMessage, now_s: float) -> None:
+    """Keep this outlook, unless a newer one is stored."""
+    newest = newer(message, stored(database, topic, now_s))
+    database.set_value(f"outlook {topic}", msgspec.json.encode(newest))
+
+
+def stored(database: Database, topic: str, at_s: float) -> OutlookMessage | None:
+    """The latest outlook, unless it was issued after `at_s`."""
+    message = decoded(database.value(f"outlook {topic}"), OutlookMessage)
+    return message if message and message.issued_at.timestamp() <= at_s else None
+
+
+def store_record(database: Database, topic: str, encoded: bytes) -> None:
+    """Keep the record of the outlook on `topic`. It is long, so an equal one is not written."""
+    if encoded != _saved_record(database, topic):
+        database.set_value(f"record {topic}", encoded)
+
+
+def stored_record(database: Database, topic: str) -> RecordMessage | None:
+    return decoded(_saved_record(database, topic), RecordMessage)
+
+
+def _saved_record(database: Database, topic: str) -> bytes:
+    return database.value(f"record {topic}") or b""

@@ -1,1 +1,0 @@
-"""From a pump's stored hours to its forecast message."""

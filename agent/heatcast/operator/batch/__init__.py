@@ -1,0 +1,1 @@
+"""Forecasts pumps that have no gateway from their meter data."""

@@ -1,0 +1,110 @@
+"""Forecasts one device from its meter readings, as its gateway would. Workers run this."""
+
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import msgspec
+from threadpoolctl import ThreadpoolController
+
+from heatcast.bundles.runtime import BundledModel
+from heatcast.compose.forecast import compose
+from heatcast.compose.inputs import Inputs, Past, screened
+from heatcast.core.aggregates import HOUR_S
+from heatcast.core.errors import BundleError, HeatcastError, InputFileError
+from heatcast.core.message import Forecast
+from heatcast.datasets.devices import Listed
+from heatcast.datasets.hours import as_hours
+from heatcast.datasets.readings import Rows
+from heatcast.forecast.base.calendar import local_day
+from heatcast.forecast.base.history import HISTORY_DAYS, History, Hours, daily_history
+from heatcast.forecast.hourly.from_messages import daily_outlook
+from heatcast.operator.batch.device_weather import DeviceWeather
+from heatcast.operator.db.schema import NO_GATEWAY
+from heatcast.operator.db.validate import Received, checked
+
+
+@dataclass(frozen=True)
+class Run:
+    """What all devices of a batch share."""
+
+    at_s: int
+    model_dir: Path
+    model_checksum: str
+
+
+@dataclass(frozen=True)
+class Result:
+    received: Received
+    faulty_rows: str | None = None  # they were few, and count as gaps
+    refusal: str | None = None  # why the forecast does not use the device's readings
+
+
+def forecast_device(run: Run, work: tuple[Listed, Rows, DeviceWeather]) -> Result:
+    """Falls back on the metadata, and then on the location, so that a feeder loses no pump."""
+    device, rows, weather = work
+    bare = replace(device, place=device.place.location_only())
+    refusal = None
+    for described, used in ((device, rows), (device, rows[:0]), (bare, rows[:0])):
+        try:
+            hours, faulty_rows = as_hours(used, device.place.zone, run.at_s)
+            return Result(
+                _forecast(run, _inputs(run, described, hours, weather)), faulty_rows, refusal
+            )
+        except (InputFileError, ArithmeticError, ValueError) as error:
+            refusal = refusal or str(error)
+    raise HeatcastError(f"device {device.id!r} cannot be forecast: {refusal}")
+
+
+def plausible_days(run: Run, device: Listed, hours: Hours, weather: DeviceWeather) -> History:
+    """The days that the device's forecast rests on. Implausible ones are gaps."""
+    prior = _model(run.model_dir, run.model_checksum).prior
+    return screened(_inputs(run, device, hours, weather), prior)[0].past.history
+
+
+def _inputs(run: Run, device: Listed, hours: Hours, weather: DeviceWeather) -> Inputs:
+    """All weather enters here: the past days' temperatures, the climate and the outlook."""
+    place = device.place
+    today = local_day(run.at_s, place.zone)
+    return Inputs(
+        pump_id=device.id,
+        place=place,
+        issued_s=run.at_s,
+        past=_past(hours, place.zone, run.at_s).with_temps_from(weather.record, today),
+        climate=weather.climate,
+        audit_climate=weather.audit_climate,
+        outlook=daily_outlook(weather.outlook, place.zone) if weather.outlook else None,
+        design_temp_c=place.design_temp_c,
+        gateway_id=NO_GATEWAY,
+        feeder=device.feeder,
+    )
+
+
+def _past(hours: Hours, zone: ZoneInfo, at_s: int) -> Past:
+    """As far back as a gateway reads: `HISTORY_DAYS` before the last reading."""
+    today = local_day(at_s, zone)
+    measured_s = hours.start_s[hours.coverage > 0].tolist()
+    last_reading_s = min(measured_s[-1] + HOUR_S, at_s) if measured_s else None
+    oldest_day = (local_day(measured_s[-1], zone) if measured_s else today) - HISTORY_DAYS
+    first_day = local_day(int(hours.start_s[0]), zone) if len(hours.start_s) else today
+    return Past(daily_history(hours, zone, max(first_day, oldest_day), today + 1), last_reading_s)
+
+
+def _forecast(run: Run, inputs: Inputs) -> Received:
+    """The message, held to the same checks as one that a gateway sends."""
+    with _thread_pools().limit(limits=1):  # the matrices are too small to gain from threads
+        payload = msgspec.json.encode(compose(_model(run.model_dir, run.model_checksum), inputs))
+    return checked(msgspec.json.decode(payload, type=Forecast), run.at_s, payload)
+
+
+@lru_cache(maxsize=1)
+def _model(folder: Path, checksum: str) -> BundledModel:
+    """A cluster's worker outlives a batch, and the folder may hold another bundle by the next."""
+    model = BundledModel(folder)
+    if model.checksum != checksum:
+        raise BundleError(f"a worker finds another model bundle in {folder}")
+    return model
+
+
+_thread_pools = cache(ThreadpoolController)  # finding them takes milliseconds

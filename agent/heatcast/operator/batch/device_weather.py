@@ -1,0 +1,73 @@
+"""Gives each device of a batch its weather, as it could be known at the issue time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+from sqlalchemy import Connection
+
+from heatcast.compose.inputs import last_month_days
+from heatcast.core.feeder_names import feeder_key
+from heatcast.core.weather_message import OutlookMessage
+from heatcast.datasets.devices import Listed
+from heatcast.forecast.base.calendar import local_day
+from heatcast.forecast.weather.climate import Climate
+from heatcast.operator.db.database import upsert
+from heatcast.operator.db.schema import pump_location
+from heatcast.operator.weather import places, store
+from heatcast.weather.files.climate import ClimateSource, DailyTemperatures
+from heatcast.weather.place import Point
+
+
+@dataclass(frozen=True)
+class DeviceWeather:
+    climate: Climate
+    audit_climate: Climate | None  # without it, there is no audit
+    outlook: OutlookMessage | None
+    record: DailyTemperatures | None  # of the place, for the days that the device lacks
+
+
+def remember_locations(connection: Connection, devices: list[Listed]) -> None:
+    """Keep roughly where the devices are, so that `heatcast weather` can fetch for them."""
+    rows = [
+        {"pump": device.id, "feeder": device.feeder}
+        | Point(device.place.latitude, device.place.longitude).rounded(places.DECIMALS)._asdict()
+        for device in devices
+    ]
+    upsert(connection, pump_location, rows)
+
+
+def weather_finder(
+    connection: Connection, own_climate: ClimateSource
+) -> Callable[[Listed, int], DeviceWeather]:
+    """Gives a device's weather at an issue time, while the connection's transaction lasts.
+
+    A device has its feeder's place, or else one nearby, or else that of every feeder.
+    A dataset's `own_climate` wins over the place's, if it has a record.
+    """
+    assigned = store.assigned(connection)
+    in_use = store.points(connection, only_in_use=True)
+    assigned.pop("", None)  # pumps without a feeder may be anywhere
+
+    @cache
+    def at_place(point: Point | None) -> tuple[ClimateSource, OutlookMessage | None]:
+        if point is None:
+            return ClimateSource(None), None
+        stored = store.load(connection, point)
+        return ClimateSource(stored.record), stored.outlook
+
+    def weather_of(device: Listed, at_s: int) -> DeviceWeather:
+        location = Point(device.place.latitude, device.place.longitude)
+        fetched, outlook = at_place(
+            assigned.get(feeder_key(device.feeder))
+            or places.nearby(location.rounded(places.DECIMALS), in_use)
+            or assigned.get(store.EVERY_FEEDER)
+        )
+        if outlook and outlook.issued_at.timestamp() > at_s:
+            outlook = None
+        climates = own_climate if own_climate.record else fetched
+        today = local_day(at_s, device.place.zone)
+        audit_climate = climates.on(last_month_days(today)[0], *location)
+        return DeviceWeather(climates.on(today, *location), audit_climate, outlook, fetched.record)
+
+    return weather_of

@@ -1,0 +1,202 @@
+"""Forecasts a device's past months as of each one's start, and measures them. Workers run this."""
+
+import pickle
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from typing import IO, NamedTuple
+from zoneinfo import ZoneInfo
+
+import numpy as np
+from sqlalchemy import bindparam
+
+from heatcast.bundles.bundle import Manifest, read_manifest
+from heatcast.core.aggregates import HOUR_S
+from heatcast.core.arrays import Floats
+from heatcast.core.errors import InputFileError
+from heatcast.core.parallel import each_result
+from heatcast.core.timestamps import PLAUSIBLE_S
+from heatcast.datasets.devices import Listed
+from heatcast.datasets.hours import as_hours
+from heatcast.datasets.readings import Readings, Rows
+from heatcast.forecast.base.calendar import (
+    date_of,
+    day_start_s,
+    index_in_year,
+    local_day,
+    month_edges,
+    month_name,
+)
+from heatcast.forecast.base.history import MIN_HOUR_COVERAGE, History, Hours
+from heatcast.operator.batch import device as meter_forecast
+from heatcast.operator.batch.device import Run
+from heatcast.operator.batch.device_weather import DeviceWeather, weather_finder
+from heatcast.operator.db.database import FleetDatabase
+from heatcast.operator.db.packed import FORECAST, HOURLY_KW, MIN_COVERAGE, NUMBERS, RECORD_MONTHS
+from heatcast.operator.db.schema import hindsight
+from heatcast.operator.views.track_record import TrainedOn
+from heatcast.weather.files.climate import ClimateSource
+
+
+class Span(NamedTuple):
+    """A local calendar month."""
+
+    first_day: int
+    end_day: int
+    start_s: int
+    end_s: int
+
+
+# A device, its readings, today's weather, and each month's as it was known at that month's start.
+Work = tuple[Listed, Rows, DeviceWeather, dict[Span, DeviceWeather]]
+
+
+class Replayed(NamedTuple):
+    """A row of the table `hindsight`, less what the whole run shares."""
+
+    pump: str
+    month: str
+    forecast: bytes
+    measured_kwh: float
+    coverage: float
+    first_hour_s: int
+    hourly_kw: bytes | None
+
+
+def months_before(end_s: float, zone: ZoneInfo) -> list[Span]:
+    """The last twelve months that have ended by then."""
+    edges = month_edges(local_day(end_s, zone), -RECORD_MONTHS, RECORD_MONTHS).tolist()
+    return [
+        Span(first, end, day_start_s(first, zone), day_start_s(end, zone))
+        for first, end in pairwise(edges)
+    ]
+
+
+def replay_device(run: Run, work: Work) -> list[Replayed]:
+    """The months that were measured, and that have readings before them.
+
+    Faulty readings leave months out. The device's own forecast has already named the fault.
+    """
+    found: list[Replayed] = []
+    with suppress(InputFileError, ArithmeticError, ValueError):
+        found += _replayed(run, *work)
+    return found
+
+
+def _replayed(
+    run: Run, device: Listed, rows: Rows, weather: DeviceWeather, months: dict[Span, DeviceWeather]
+) -> Iterator[Replayed]:
+    hours, _ = as_hours(rows, device.place.zone, run.at_s)
+    days = meter_forecast.plausible_days(run, device, hours, weather)
+    for span, weather_then in months.items():
+        month = days.between(span.first_day, span.end_day)
+        coverage = min(month.covered_h.sum() * HOUR_S / (span.end_s - span.start_s), 1)
+        if coverage < MIN_COVERAGE or not days.between(0, span.first_day).covered_h.any():
+            continue
+        then = replace(run, at_s=span.start_s)
+        result = meter_forecast.forecast_device(
+            then, (device, rows, replace(weather_then, audit_climate=None))
+        )
+        numbers = np.frombuffer(result.received.numbers, NUMBERS)[0]
+        name = month_name(span.first_day)
+        forecast = np.array((numbers["months"][index_in_year(name)], numbers["loads"]), FORECAST)
+        first_hour_s = -(-span.start_s // HOUR_S) * HOUR_S
+        kw = _hourly_kw(hours, month, device.place.zone, first_hour_s, span.end_s)
+        by_the_hour = np.isfinite(kw).mean() >= MIN_COVERAGE
+        yield Replayed(
+            pump=device.id,
+            month=name,
+            forecast=forecast.tobytes(),
+            measured_kwh=round(float(month.measured_kwh.sum()), 2),
+            coverage=float(coverage),
+            first_hour_s=first_hour_s,
+            hourly_kw=kw.astype(HOURLY_KW).tobytes() if by_the_hour else None,
+        )
+
+
+def _hourly_kw(hours: Hours, month: History, zone: ZoneInfo, first_s: int, end_s: int) -> Floats:
+    """NaN in a gap, in a reading of several hours, and on a day that `month` has no energy for."""
+    inside = (hours.start_s >= first_s) & (hours.start_s < end_s)
+    known = inside & (hours.coverage >= MIN_HOUR_COVERAGE) & ~hours.spread
+    for day in month.days[month.covered_h == 0].tolist():
+        before, after = day_start_s(day, zone), day_start_s(day + 1, zone)
+        known &= (hours.start_s < before) | (hours.start_s >= after)
+    kw = np.full(len(range(first_s, end_s, HOUR_S)), np.nan)
+    slots = (hours.start_s[known] - first_s) // HOUR_S
+    kw[slots] = hours.energy_kwh[known] / hours.coverage[known]
+    return kw
+
+
+# Readings that stop this soon before a month's end still make it the record's last.
+_NEARLY_OVER_S = 3 * 86400
+
+
+class PastYear:
+    """The twelve months up to a dataset's newest reading. Results wait in the file `waiting`."""
+
+    def __init__(
+        self, run: Run, devices: list[Listed], newest_reading_s: int, waiting: IO[bytes]
+    ) -> None:
+        end_s = min(run.at_s, newest_reading_s + _NEARLY_OVER_S)
+        self._run = run
+        self._devices = devices
+        self._waiting = waiting
+        zones = {device.place.zone for device in devices}
+        self._months = {zone: months_before(end_s, zone) for zone in zones}
+        self._training = read_manifest(run.model_dir, Manifest).training_data
+        self._dates: list[list[str]] = []  # of each device's first and last reading
+
+    def replay(self, database: FleetDatabase, readings: Readings, climate: ClimateSource) -> None:
+        """Forecast each device's months, each from what was known at its start."""
+        with database.transaction() as connection:
+            weather_of = weather_finder(connection, climate)
+            now = [weather_of(device, self._run.at_s) for device in self._devices]
+            then = [
+                {span: weather_of(device, span.start_s) for span in self._months[device.place.zone]}
+                for device in self._devices
+            ]
+
+        def work() -> Iterator[Work]:
+            for each in zip(self._devices, readings.by_device(), now, then, strict=True):
+                device, rows, *_ = each
+                if len(rows):
+                    ends_s = rows["time_s"][[0, -1]].clip(*PLAUSIBLE_S).tolist()
+                    self._dates.append(
+                        [str(date_of(local_day(s, device.place.zone))) for s in ends_s]
+                    )
+                yield each
+
+        replay = partial(replay_device, self._run)
+        for months in each_result(replay, work(), "track record", count=len(self._devices)):
+            pickle.dump(months, self._waiting)
+
+    def save(self, database: FleetDatabase) -> set[str]:
+        """Replace what earlier runs stored of these devices' months. Returns the months filled."""
+        self._waiting.seek(0)
+        filled: set[str] = set()
+        extent = len(self._dates), min(map(min, self._dates)), max(map(max, self._dates))
+        earlier = hindsight.delete().where(
+            hindsight.c.pump == bindparam("id"),
+            hindsight.c.month.between(bindparam("first"), bindparam("last")),
+        )
+        with database.transaction(write=True) as connection:
+            for device in self._devices:
+                first, *_, last = (month_name(m.first_day) for m in self._months[device.place.zone])
+                connection.execute(earlier, {"id": device.id, "first": first, "last": last})
+                months: list[Replayed] = pickle.load(self._waiting)
+                rows = [
+                    m._asdict() | {"trained_on": self._trained_on(m.month, extent)} for m in months
+                ]
+                if rows:
+                    connection.execute(hindsight.insert(), rows)
+                filled.update(each.month for each in months)
+        return filled
+
+    def _trained_on(self, month: str, extent: tuple[int, str, str]) -> TrainedOn | None:
+        """A bundle lists no ids, so its datasets are known by their devices' count and dates."""
+        later = [data for data in self._training if data.last_day >= f"{month}-01"]
+        if any((data.devices, data.first_day, data.last_day) == extent for data in later):
+            return "these_readings"
+        return "later_data" if later else None

@@ -1,0 +1,1 @@
+"""Receives the gateways' messages from the broker."""

@@ -1,0 +1,183 @@
+"""Subscribes to the fleet. A message is acknowledged only once it is on the disk."""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable
+
+from paho.mqtt.client import Client, MQTTMessage
+
+from heatcast.config.schema import Broker
+from heatcast.core.errors import HeatcastError, StoreError
+from heatcast.core.message import forecast_topic
+from heatcast.mqtt.link import Link
+from heatcast.mqtt.session import Session
+from heatcast.operator.collect.retained_check import RollCall
+from heatcast.operator.db import backfill_state, forecasts
+from heatcast.operator.db.database import FleetDatabase
+from heatcast.operator.db.validate import TOPICS, Item, Received, SetAside, classify
+
+log = logging.getLogger(__name__)
+
+# Far above the limit for a message, since the broker drops larger ones without a word to us.
+_MAX_PACKET_BYTES = 8 * 2**20
+# The most that MQTT allows. Mosquitto drops retained messages beyond this and its queue.
+_IN_FLIGHT = 65_535
+_BATCH = 500  # messages in one commit
+# The longest that a message waits to be stored and acknowledged, when few arrive.
+_SAVE_EVERY_S = 0.2
+# The pause after a failed save, so that not every message tries the database again.
+_RETRY_S = 2
+# The log gets one line for all that arrived in this time, not one for each message.
+_SUMMARY_EVERY_S = 10
+# These two bound the memory: while the database is away, and when bad topics keep coming.
+_MAX_WAITING = 20_000
+_MAX_WARNINGS = 1000
+
+
+class Collector:
+    """Stores messages in batches. `clock` gives seconds since 1970."""
+
+    def __init__(self, broker: Broker, database: FleetDatabase, clock: Callable[[], float]) -> None:
+        self._database = database
+        self._clock = clock
+        self._lock = threading.Lock()
+        self._waiting: list[Item] = []
+        self._unacknowledged: list[tuple[Client, int]] = []
+        self._failed_s = -math.inf
+        self._failing = False
+        self._forecasts = self._set_aside = 0  # since the last summary
+        self._warned: set[object] = set()
+        with database.transaction() as connection:
+            self._stored_shortfall = backfill_state.read(connection)
+            known = set(map(forecast_topic, forecasts.claimed_pumps(connection)))
+        self._roll_call = RollCall(known, self._stored_shortfall)
+        self._log_shortfall()
+        session = Session(
+            database.client_id,
+            TOPICS,
+            durable=True,
+            max_packet_bytes=_MAX_PACKET_BYTES,
+            on_message=self._on_message,
+            on_subscribing=self._on_subscribing,
+            on_resuming=self._on_resuming,
+            in_flight=_IN_FLIGHT,
+        )
+        self.link = Link("broker", broker, session)
+        if database.is_new:
+            log.info("%s was missing or empty, so it starts without any history", database.name)
+        if not database.syncs_commits():
+            log.warning("%s has fsync turned off, so a power cut can destroy it", database.name)
+
+    def run(self, stop: threading.Event) -> None:
+        """Collect until `stop` is set, and then save what is waiting."""
+        self.link.start()
+        summarised_s = time.monotonic()
+        try:
+            while not stop.wait(_SAVE_EVERY_S):
+                if TOPICS[0] in self.link.refused_topics:
+                    raise HeatcastError(f"the broker refused the subscription to {TOPICS[0]}")
+                with self._lock:
+                    self._save()
+                    self._call_the_roll()
+                    if time.monotonic() - summarised_s > _SUMMARY_EVERY_S:
+                        summarised_s = time.monotonic()
+                        self._summarise()
+        finally:
+            self.link.stop()
+            with self._lock:
+                self._save()
+                self._summarise()
+
+    def _on_subscribing(self) -> None:
+        with self._lock:
+            self._roll_call.begin(self._clock())
+
+    def _on_resuming(self) -> None:
+        with self._lock:
+            self._roll_call.resume()
+
+    def _call_the_roll(self) -> None:
+        if self._failing or not self.link.ready.is_set():
+            return
+        if renewal := self._roll_call.tick(self.link.in_flight_limit, self._clock()):
+            self.link.renew(renewal)
+
+    def _on_message(self, client: Client, message: MQTTMessage) -> None:
+        with self._lock:
+            if len(self._waiting) >= _MAX_WAITING:
+                return  # the database is away; the broker keeps what it can deliver again
+            now_s = self._clock()
+            self._waiting.append(item := classify(message.topic, bytes(message.payload), now_s))
+            self._roll_call.hear(item, message.retain, now_s)
+            if message.qos:
+                self._unacknowledged.append((client, message.mid))
+            # The broker pauses once its window is full, so half a window is the time to commit.
+            if len(self._waiting) >= min(self.link.in_flight_limit // 2, _BATCH):
+                self._save()
+
+    def _save(self) -> None:
+        if time.monotonic() - self._failed_s < _RETRY_S:
+            return
+        try:
+            self._save_shortfall()  # first, so that no reader takes a part for the whole
+            if self._waiting:
+                forecasts.save(self._database, self._waiting, self._clock())
+        except StoreError as error:
+            if not self._failing:
+                log.error("%s; retrying", error)
+            self._failing = True
+            self._failed_s = time.monotonic()
+            return
+        if self._failing:
+            log.info("saving works again")
+        if len(self._waiting) >= _MAX_WAITING:
+            self.link.reconnect()  # for what was turned away
+        for client, mid in self._unacknowledged:
+            if client.is_connected():
+                client.ack(mid, 1)
+        for item in self._waiting:
+            if isinstance(item, Received):
+                self._forecasts += 1
+            elif isinstance(item, SetAside):
+                self._set_aside += 1
+                text = f"set aside as {item.reason}: {item.topic}: {item.detail}"
+                self._warn_once((item.reason, item.topic), text)
+        self._failing = False
+        self._waiting.clear()
+        self._unacknowledged.clear()
+
+    def _save_shortfall(self) -> None:
+        if (found := self._roll_call.shortfall) != self._stored_shortfall:
+            with self._database.transaction(write=True) as connection:
+                backfill_state.write(connection, found)
+            self._stored_shortfall = found
+            self._log_shortfall()
+            if found is None:
+                log.info("nothing suggests any longer that forecasts are missing")
+
+    def _log_shortfall(self) -> None:
+        if self._stored_shortfall == backfill_state.ARRIVING:
+            log.info("fetching the broker's retained forecasts")
+        elif self._stored_shortfall:
+            log.warning("%s", self._stored_shortfall.sentence())
+
+    def _summarise(self) -> None:
+        if self._failing or not (self._forecasts or self._set_aside):
+            return
+        log.info("stored %d forecasts, and set %d messages aside", self._forecasts, self._set_aside)
+        self._forecasts = self._set_aside = 0
+        try:
+            with self._database.transaction() as connection:
+                rivals = forecasts.rival_claims(connection, self._clock())
+        except StoreError:
+            return  # the next save reports it
+        for pump_id, gateways in rivals.items():
+            text = f"pump {pump_id} is claimed by the gateways {' and '.join(gateways)}"
+            self._warn_once(text, text)
+
+    def _warn_once(self, key: object, text: str) -> None:
+        if key not in self._warned and len(self._warned) < _MAX_WARNINGS:
+            self._warned.add(key)
+            log.warning("%s", text)

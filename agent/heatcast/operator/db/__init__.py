@@ -1,0 +1,1 @@
+"""Stores the fleet's forecasts, in SQLite or PostgreSQL."""

@@ -1,0 +1,210 @@
+"""Writes forecasts and health. Neither the order of gateways' messages nor repeats matter."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import islice
+from typing import Any
+
+import msgspec
+from sqlalchemy import Connection, Insert, Table, bindparam, func, select
+from sqlalchemy.dialects import postgresql, sqlite
+
+from heatcast.core.errors import HeatcastError
+from heatcast.core.message import Health, gateway_of
+from heatcast.core.timestamps import parse_time
+from heatcast.operator.db import audit_flags, rejected
+from heatcast.operator.db.database import FleetDatabase, upsert
+from heatcast.operator.db.schema import (
+    NO_GATEWAY,
+    claim,
+    first_forecast,
+    gateway,
+    meter,
+    past_month,
+    pump,
+    renamed,
+)
+from heatcast.operator.db.upsert_rules import is_retired, replaces
+from heatcast.operator.db.validate import Cleared, Item, Received
+
+# A gateway that was replaced stops counting as a rival after this long.
+CLAIM_LASTS_S = 7 * 86400
+_PUMPS_AT_A_TIME = 200  # of a batch, in memory
+
+
+def save(database: FleetDatabase, items: Sequence[Item], now_s: float) -> None:
+    """Store all of the items, or none."""
+    with database.transaction(write=True) as connection:
+        _write(connection, items, now_s)
+        rejected.update(connection, items, now_s)
+        _forget_cleared_gateways(connection, items)
+        _follow_flags(connection, items)
+
+
+def _forget_cleared_gateways(connection: Connection, items: Sequence[Item]) -> None:
+    gone: set[str | None] = set()
+    for item in items:
+        if isinstance(item, Cleared):
+            gone.add(gateway_of(item.topic))
+        elif isinstance(item, Health):
+            gone.discard(item.gateway_id)
+    for gateway_id in filter(None, gone):
+        connection.execute(gateway.delete().filter_by(id=gateway_id))
+
+
+def _follow_flags(connection: Connection, items: Sequence[Item]) -> None:
+    """Only an audit can raise a flag, or change one that stands."""
+    forecasts = [item.forecast for item in items if isinstance(item, Received)]
+    audits = [(each.pump_id, audit) for each in forecasts if (audit := each.last_month.audit)]
+    standing = audit_flags.flagged_among(connection, [pump_id for pump_id, _ in audits])
+    audit_flags.refresh(
+        connection, [*standing, *(pump_id for pump_id, audit in audits if audit.flagged)]
+    )
+
+
+def save_batch(database: FleetDatabase, forecasts: Iterator[Received], now_s: float) -> None:
+    """Store forecasts from meter data: all or none, so that no feeder shows part of its pumps."""
+    with database.transaction(write=True) as connection:
+        if connection.dialect.name == "postgresql":  # a collector waits, and does not deadlock
+            connection.exec_driver_sql("LOCK TABLE pump IN SHARE ROW EXCLUSIVE MODE")
+        while some := list(islice(forecasts, _PUMPS_AT_A_TIME)):
+            _forget_batches_since(connection, some)
+            _write(connection, some, now_s)
+            audit_flags.refresh(connection, [each.forecast.pump_id for each in some])
+
+
+def _forget_batches_since(connection: Connection, forecasts: Sequence[Received]) -> None:
+    """What other batches stored about these forecasts' time, or a later one, gives way to them."""
+    since = [
+        {"id": each.forecast.pump_id, "at_s": each.issued_s, "last": each.forecast.last_month.month}
+        for each in forecasts
+    ]
+    for table, later in (
+        (first_forecast, first_forecast.c.issued_s >= bindparam("at_s")),
+        (past_month, past_month.c.month >= bindparam("last")),
+    ):
+        own = table.delete().filter_by(pump=bindparam("id"), gateway_id=NO_GATEWAY)
+        connection.execute(own.where(later), since)
+
+
+def _write(connection: Connection, items: Iterable[Item], now_s: float) -> None:
+    rows = defaultdict(list)
+    for item in items:
+        for table, row in _rows(item, now_s):
+            rows[table].append(row)
+    for table, batch in rows.items():
+        statement = _upsert(connection.dialect.name, table, tuple(batch[0]), int(now_s))
+        connection.execute(statement, batch)
+
+
+def _rows(item: Item, now_s: float) -> Iterator[tuple[Table, dict[str, Any]]]:
+    """The rows that one message gives, each with its table."""
+    if isinstance(item, Received):
+        yield from _forecast_rows(item, now_s)
+    elif isinstance(item, Health):
+        healthy = int(item.online and item.level in (None, "ok"))
+        health = msgspec.json.encode(item)
+        yield gateway, {"id": item.gateway_id, "healthy": healthy, "health": health}
+        for each in item.renamed or ():
+            ids = {"gateway_id": item.gateway_id, "old": each.old, "new": each.new}
+            yield renamed, ids | {"at_s": int(parse_time(each.at)[0])}
+
+
+def _forecast_rows(received: Received, now_s: float) -> Iterator[tuple[Table, dict[str, Any]]]:
+    forecast = received.forecast
+    month = forecast.months[0].month
+    last = forecast.last_month
+    sender = {"issued_s": received.issued_s, "gateway_id": forecast.gateway_id}
+    from_gateway = forecast.gateway_id != NO_GATEWAY
+    if from_gateway:
+        yield claim, sender | {"pump": forecast.pump_id}
+
+    issue = sender | {"sequence": forecast.sequence}
+    implausible = forecast.basis.implausible
+    latest = {
+        "id": forecast.pump_id,
+        "source": "gateway" if from_gateway else "meter",
+        "feeder": forecast.feeder,
+        "status": forecast.status,
+        "first_month": month,
+        "implausible": implausible.reads if implausible and implausible.ongoing else None,
+        "reading_s": received.reading_s,
+        "numbers": received.numbers,
+        "message": received.payload,
+    }
+    yield pump, issue | latest
+
+    issue |= {"pump": forecast.pump_id}
+    in_hindsight = int(not from_gateway and now_s - received.issued_s > 86400)
+    first = {"month": month, "message": received.payload, "in_hindsight": in_hindsight}
+    yield first_forecast, issue | first
+
+    # A replacement gateway knows nothing of last month, and must not wipe what is known.
+    tenths = max(math.ceil(10 * last.coverage), 1 if last.estimated_kwh > 0 else 0)
+    account = msgspec.json.encode(last)
+    yield past_month, issue | {"month": last.month, "covered_tenths": tenths, "account": account}
+
+
+@lru_cache(maxsize=16)
+def _upsert(dialect: str, table: Table, columns: tuple[str, ...], now_s: int) -> Insert:
+    """Inserts a row, or sets these columns of the row that has its key."""
+    insert = sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
+    new = insert.excluded
+    changes: dict[str, Any] = {name: new[name] for name in columns if not table.c[name].primary_key}
+    return insert.on_conflict_do_update(
+        index_elements=table.primary_key, set_=changes, where=replaces(table, new, now_s)
+    )
+
+
+def claimed_pumps(connection: Connection) -> Sequence[str]:
+    """The ids of the pumps for which a gateway has ever sent a forecast."""
+    return connection.scalars(select(claim.c.pump)).all()
+
+
+def rival_claims(connection: Connection, now_s: float) -> dict[str, list[str]]:
+    """The gateways of each pump that has had more than one lately."""
+    # Narrowing down to these first spares reading the wide row of every pump.
+    shared = select(claim.c.pump).group_by(claim.c.pump).having(func.count() > 1)
+    # Between the edit of an id and its rename, the same gateway had another id.
+    before_rename = select(renamed).where(
+        renamed.c.gateway_id == pump.c.gateway_id,
+        renamed.c.new == pump.c.id,
+        renamed.c.at_s >= claim.c.issued_s,
+    )
+    rivals = select(pump.c.id, pump.c.gateway_id, claim.c.gateway_id).where(
+        pump.c.source == "gateway",
+        claim.c.pump == pump.c.id,
+        claim.c.pump.in_(shared),
+        claim.c.gateway_id != pump.c.gateway_id,
+        claim.c.issued_s >= int(now_s) - CLAIM_LASTS_S,
+        ~is_retired(pump.c),
+        ~before_rename.exists(),
+    )
+    found: dict[str, list[str]] = {}
+    for pump_id, own, rival in connection.execute(rivals):
+        found.setdefault(pump_id, [own]).append(rival)
+    return {pump_id: sorted(gateways) for pump_id, gateways in sorted(found.items())}
+
+
+def retire(database: FleetDatabase, pump_ids: Sequence[str], now_s: float | None) -> None:
+    """Leave pumps out of the totals until they have later readings. None brings them back."""
+    with database.transaction(write=True) as connection:
+        for pump_id in pump_ids:
+            issued_s = connection.scalar(select(pump.c.issued_s).filter_by(id=pump_id))
+            if issued_s is None:
+                raise HeatcastError(f"there is no pump {pump_id!r}; nothing was changed")
+            retired_s = None if now_s is None else max(int(now_s), issued_s)
+            connection.execute(pump.update().filter_by(id=pump_id).values(retired_s=retired_s))
+
+
+def save_meter_kinds(connection: Connection, is_whole_house: dict[str, bool]) -> None:
+    """Store whether each pump's meter measures the whole house."""
+    rows = [{"pump": pump, "whole_house": int(whole)} for pump, whole in is_whole_house.items()]
+    upsert(connection, meter, rows)
+
+
+def whole_houses(connection: Connection) -> set[str]:
+    """Return the ids of the pumps whose meter data is that of the whole house."""
+    return set(connection.scalars(select(meter.c.pump).where(meter.c.whole_house == 1)))

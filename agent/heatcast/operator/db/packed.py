@@ -1,0 +1,149 @@
+"""The numbers that totals need from a forecast, as a record. Thousands of them load as one array.
+
+The database stores each record's bytes, so a change to the layout needs a step in migrations.py.
+"""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from heatcast.core.message import LADDER_PERCENTILES, RESPONSE_TEMPS_C, Forecast, Month
+from heatcast.core.timestamps import parse_time
+from heatcast.forecast.base.calendar import utc_start_s
+from heatcast.forecast.daily.plausibility import HUGE_KW
+from heatcast.forecast.hourly.loads import Loads
+from heatcast.operator.db.upgrade_v1 import stand_in_response
+
+MONTH_H = 730  # on average
+MONTH = np.dtype(
+    [
+        ("start_offset_s", "<f8"),  # from the start of the month in UTC to the local one's
+        ("mean_kwh", "<f8"),
+        ("quantiles_kwh", "<f8", 3),  # p10, p50 and p90
+        ("measured_kwh", "<f8"),
+        ("estimated_kwh", "<f8"),
+        ("own_sd_kwh", "<f8"),
+        ("ladder_kwh", "<f8", len(LADDER_PERCENTILES)),
+        ("normal_c", "<f4"),
+        ("sd_c", "<f4"),
+        ("low_c", "<f4"),
+        ("high_c", "<f4"),
+    ]
+)
+DESIGN_SOURCES = ("guess", "record", "configured")
+DESIGN = np.dtype([("temp_c", "<f8"), ("sd_c", "<f8"), ("source", "<i8")])
+_RUNGS = len(RESPONSE_TEMPS_C)
+# The fields of `Loads`. Sixteen bits hold the three digits that a message gives.
+LOADS = np.dtype(
+    [
+        ("kw", "<f2", (_RUNGS, 2, 24)),
+        ("hour_sd_kw", "<f2", (_RUNGS, 24)),
+        *(
+            (name, "<f2", _RUNGS)
+            for name in ("day_sd_kw", "beyond_sd_kw", "top_kw", "rebound_kw", "lone_kw")
+        ),
+    ]
+)
+NUMBERS = np.dtype(
+    [
+        ("months", MONTH, 12),  # from January, whichever the forecast starts with
+        ("design", DESIGN, 2),  # cold, then hot
+        ("normal_winter_c", "<f8"),
+        ("design_cold_peak_kw", "<f8"),
+        ("loads", LOADS),
+        ("own_shape", "?"),
+        ("timezone", "S47"),  # empty if unknown; the length keeps the records aligned
+    ]
+)
+_OWN_SHAPE_OFFSET = dict(NUMBERS.fields or {})["own_shape"][1]
+
+Numbers = NDArray[np.void]  # an array of NUMBERS, with a record for each pump
+
+
+def numbers_of(forecast: Forecast) -> Numbers:
+    """An array of one record."""
+    response = forecast.response or stand_in_response(forecast)
+    site = response.site
+    by_month = zip(forecast.months, site.normal_c, site.sd_c, site.low_c, site.high_c, strict=True)
+    from_january = sorted(by_month, key=lambda row: row[0].month[5:])
+    record = (
+        [(*_energies(month), *temps_c) for month, *temps_c in from_january],
+        [
+            (each.temp_c, each.sd_c, DESIGN_SOURCES.index(each.source))
+            for each in (site.design_cold, site.design_hot)
+        ],
+        np.clip(forecast.profiles.normal.temp_c, RESPONSE_TEMPS_C[0], RESPONSE_TEMPS_C[-1]),
+        max(forecast.profiles.design_cold.kw),
+        tuple(vars(Loads.of_response(response)).values()),
+        response.own_shape,
+        site.timezone.encode("ascii", "replace"),
+    )
+    return np.array([record], NUMBERS)
+
+
+def month_numbers(month: Month) -> Numbers:
+    """An array of one MONTH, with its energies alone."""
+    return np.array([(*_energies(month), *[np.nan] * 4)], MONTH)
+
+
+def joined(parts: Iterable[Any]) -> Numbers:
+    """A new array, from stored records or other arrays. numpy would copy them field by field."""
+    return np.frombuffer(bytearray().join(parts), NUMBERS)
+
+
+def largest_value(numbers: Numbers) -> float:
+    """Of those that the message's own types leave unbounded."""
+    months = numbers["months"]
+    values = [numbers["design_cold_peak_kw"], *(months[name] for name in MONTH.names or ())]
+    return float(np.concatenate(values, axis=None).max())
+
+
+def has_own_shape(record: bytes) -> bool:
+    """Read that one field of a stored record, without copying the rest."""
+    return bool(record[_OWN_SHAPE_OFFSET])
+
+
+def loads_of(numbers: Numbers) -> Loads:
+    return Loads(**{name: numbers["loads"][name].astype(np.float32) for name in LOADS.names or ()})
+
+
+def _energies(month: Month) -> tuple[object, ...]:
+    energy = month.energy_kwh
+    return (
+        _start_offset_s(month.month, month.start),
+        energy.mean,
+        (energy.p10, energy.p50, energy.p90),
+        month.measured_kwh,
+        month.estimated_kwh,
+        month.own_sd_kwh,
+        month.ladder_kwh,
+    )
+
+
+@lru_cache(maxsize=1024)
+def _start_offset_s(name: str, start: str) -> float:
+    return parse_time(start)[0] - utc_start_s(name)
+
+
+RECORD_MONTHS = 12
+# A month is compared only if this share of it was measured. The backtest asks for as much.
+MIN_COVERAGE = 0.9
+# The table `hindsight` has this of each forecast, and this of each hour.
+FORECAST = np.dtype([("month", MONTH), ("loads", LOADS)])
+HOURLY_KW = np.dtype("<f2")
+
+
+Oddity = Literal["too_low", "too_high"]
+
+_TINY_KW = 0.02  # hot water for one person takes more; a thousandth of a large pump takes less
+
+
+def odd_sizes(records: Sequence[bytes]) -> dict[int, Oddity]:
+    """By index, from the mean load of each stored record's busiest month."""
+    months = np.frombuffer(b"".join([each[: 12 * MONTH.itemsize] for each in records]), MONTH)
+    busiest_kw = months["mean_kwh"].reshape(-1, 12).max(axis=1) / MONTH_H
+    odd = np.flatnonzero((busiest_kw > HUGE_KW) | (busiest_kw < _TINY_KW)).tolist()
+    return {index: "too_high" if busiest_kw[index] > HUGE_KW else "too_low" for index in odd}

@@ -1,0 +1,73 @@
+"""Keeps the topics whose latest message is at fault, each with that message."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from sqlalchemy import Connection, func, select
+
+from heatcast.core.message import forecast_topic, health_topic
+from heatcast.core.timestamps import iso
+from heatcast.operator.db.schema import set_aside
+from heatcast.operator.db.validate import Cleared, Item, Received, SetAside
+from heatcast.operator.views import fleet
+
+# These bound what a faulty sender can store. A payload has up to 16 KiB.
+_KEPT_TOPICS = 50_000
+_KEPT_PAYLOADS = 1000
+_TOPICS_IN_A_QUERY = 500
+
+
+def update(connection: Connection, items: Iterable[Item], now_s: float) -> None:
+    """Each message takes the place of its topic's last one, unless it only repeats that."""
+    latest = {_topic(item): item for item in items}
+    is_empty = connection.scalar(select(set_aside.c.topic).limit(1)) is None  # as it mostly is
+    topics = [] if is_empty else list(latest)
+    for start in range(0, len(topics), _TOPICS_IN_A_QUERY):
+        these = set_aside.c.topic.in_(topics[start : start + _TOPICS_IN_A_QUERY])
+        outdated = []
+        for row in connection.execute(select(set_aside).where(these)).all():
+            item = latest[row.topic]
+            if isinstance(item, SetAside) and _repeats(item, row.detail, row.payload):
+                del latest[row.topic]
+            else:
+                outdated.append(row.topic)
+        if outdated:
+            connection.execute(set_aside.delete().where(set_aside.c.topic.in_(outdated)))
+    if new := [item._asdict() for item in latest.values() if isinstance(item, SetAside)]:
+        connection.execute(set_aside.insert().values(received_s=int(now_s)), new)
+        _trim(connection)
+
+
+def listed(connection: Connection, topic: str | None = None) -> list[fleet.Aside]:
+    """All of them, the newest first, or that of one topic."""
+    query = select(*(column for column in set_aside.c if column.name != "payload"))
+    rows = connection.execute(query.filter_by(topic=topic) if topic else query)
+    return [
+        fleet.Aside(row.reason, row.topic, iso(row.received_s), row.detail)
+        for row in sorted(rows, key=lambda row: (-row.received_s, row.topic))
+    ]
+
+
+def counts(connection: Connection) -> dict[str, int]:
+    """How many topics there are for each reason."""
+    return dict(sorted(Counter(connection.scalars(select(set_aside.c.reason))).items()))
+
+
+def _topic(item: Item) -> str:
+    if isinstance(item, SetAside | Cleared):
+        return item.topic
+    if isinstance(item, Received):
+        return forecast_topic(item.forecast.pump_id)
+    return health_topic(item.gateway_id)
+
+
+def _repeats(item: SetAside, detail: str, payload: bytes) -> bool:
+    return item.detail == detail and payload in (item.payload, b"")
+
+
+def _trim(connection: Connection) -> None:
+    topic = set_aside.c.topic
+    newest = select(topic).order_by(set_aside.c.received_s.desc(), topic)
+    connection.execute(set_aside.delete().where(topic.in_(newest.offset(_KEPT_TOPICS))))
+    whole = newest.where(func.length(set_aside.c.payload) > 0).offset(_KEPT_PAYLOADS)
+    connection.execute(set_aside.update().where(topic.in_(whole)).values(payload=b""))

@@ -1,0 +1,73 @@
+"""Which of two rows with the same key the collector's database keeps, and which still count."""
+
+from typing import Any
+
+from sqlalchemy import ColumnElement, Table, Tuple, and_, case, or_, tuple_
+
+from heatcast.core.blocks import LONGEST_BLOCK_S
+from heatcast.core.message import STALE_AFTER_S
+from heatcast.operator.db.schema import NO_GATEWAY, claim, first_forecast, past_month, pump, renamed
+
+Row = Any  # a table's columns, or those of the row that is being inserted
+Condition = ColumnElement[bool]
+
+
+def replaces(table: Table, new: Row, now_s: int) -> Condition | None:
+    """When a new row replaces the stored one. None means always."""
+    old = table.c
+    if table is pump:
+        return case(
+            (and_(new.source == "gateway", old.source == "gateway"), _issue(new) > _issue(old)),
+            (new.source == "gateway", _outranks(new, old, now_s)),
+            (old.source == "gateway", ~_outranks(old, new, now_s)),
+            else_=True,  # a batch replaces a batch, whatever their times
+        )
+    if table is first_forecast:
+        return _issue(new, ~_from_gateway(new)) < _issue(old, ~_from_gateway(old))
+    if table is past_month:
+        return _fullness(new) > _fullness(old)
+    if table is renamed:
+        return tuple_(new.at_s, new.new) > tuple_(old.at_s, old.new)
+    return new.issued_s > old.issued_s if table is claim else None
+
+
+def is_retired(row: Row) -> Condition:
+    """Retired, and without a reading since.
+
+    A message holds its latest readings back, but `live` vouches for one in the days before it.
+    """
+    vouched = and_(row.status == "live", row.issued_s - STALE_AFTER_S > row.retired_s)
+    return and_(row.retired_s.is_not(None), row.reading_s <= row.retired_s, ~vouched)
+
+
+def _outranks(gateway: Row, meter: Row, now_s: int) -> Condition:
+    """A silent gateway never does. Another does if it is current, or rests on the later data.
+
+    A live gateway is not current until its first block has finished, nor with implausible readings.
+    """
+    current_s = gateway.issued_s - LONGEST_BLOCK_S - STALE_AFTER_S
+    return and_(
+        gateway.issued_s >= now_s - STALE_AFTER_S,
+        or_(
+            and_(gateway.status == "live", _sound_reading_s(gateway) >= current_s),
+            _sound_reading_s(gateway) >= _sound_reading_s(meter),
+        ),
+    )
+
+
+def _sound_reading_s(row: Row) -> ColumnElement[int]:
+    return case((row.implausible.is_(None), row.reading_s), else_=0)
+
+
+def _fullness(row: Row) -> Tuple:
+    return _issue(row, row.covered_tenths, _from_gateway(row))
+
+
+def _from_gateway(row: Row) -> Condition:
+    differs: Condition = row.gateway_id != NO_GATEWAY
+    return differs
+
+
+def _issue(row: Row, *first: ColumnElement[Any]) -> Tuple:
+    """Orders rows by `first`, and then by which forecast they came from."""
+    return tuple_(*first, row.issued_s, row.sequence, row.gateway_id)

@@ -1,0 +1,158 @@
+"""Decides what a message from the fleet is: a forecast, a gateway's health, or to be set aside."""
+
+import re
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from heatcast.config.names import is_id
+from heatcast.core.message import (
+    LADDER_PERCENTILES,
+    RESPONSE_TEMPS_C,
+    Forecast,
+    Health,
+    forecast_topic,
+    health_topic,
+)
+from heatcast.core.timestamps import DAY_S, PLAUSIBLE_S, parse_time
+from heatcast.forecast.base.calendar import month_after, utc_start_s
+from heatcast.operator.db.packed import largest_value, numbers_of
+
+TOPICS = (forecast_topic("+"), health_topic("+"))
+# A forecast takes about four fifths of this.
+MAX_BYTES = 16 * 1024
+# A forecast from the future would outrank the true ones that follow it, so a gateway's clock may
+# be only this far ahead of ours.
+CLOCK_SLACK_S = 15 * 60
+
+Reason = Literal["invalid", "oversized", "future", "wrong_topic"]
+
+_MAX_VALUE = 1e9  # far beyond any pump, and small enough that sums of squares stay finite
+_MAX_COUNT = 2**53  # up to here, JSON readers that use floats keep integers exact
+_MAX_TEXT = 200  # characters of a sender's text that we store and show
+_RUNGS = len(LADDER_PERCENTILES)
+_PATTERN_ERROR = re.compile(r"`str` matching regex '(.*)'")
+
+
+class Received(NamedTuple):
+    """A forecast that passed the checks."""
+
+    forecast: Forecast
+    issued_s: int
+    reading_s: int  # of the last reading; 0 if there is none
+    numbers: bytes
+    payload: bytes
+
+
+class SetAside(NamedTuple):
+    reason: Reason
+    topic: str
+    detail: str
+    payload: bytes
+
+
+class Cleared(NamedTuple):
+    """An empty message, which removes a topic's retained one."""
+
+    topic: str
+
+
+Item = Received | Health | SetAside | Cleared
+
+
+def _escaped(text: str) -> str:
+    """Cut short, and without control codes."""
+    return repr(text[:_MAX_TEXT])[1:-1]
+
+
+def classify(topic: str, payload: bytes, now_s: float) -> Item:
+    """Decode and check a message. One that is at fault comes back as `SetAside`."""
+
+    def aside(reason: Reason, detail: str) -> SetAside:
+        return SetAside(reason, _escaped(topic), _escaped(detail), payload[:MAX_BYTES])
+
+    if not payload:
+        return Cleared(_escaped(topic))
+    if len(payload) > MAX_BYTES:
+        return aside("oversized", f"{len(payload):,} bytes; the limit is {MAX_BYTES:,}")
+    try:
+        if topic.endswith("/health"):
+            health = msgspec.json.decode(payload, type=Health)
+            if not is_id(health.gateway_id):
+                return aside("invalid", "gateway_id is not 1 to 64 letters, digits and _ . : -")
+            if topic != health_topic(health.gateway_id):
+                return aside("wrong_topic", f"it is from gateway {health.gateway_id}")
+            for each in health.renamed or ():
+                if not (is_id(each.old) and is_id(each.new)):
+                    return aside("invalid", "an id is not 1 to 64 letters, digits and _ . : -")
+                if parse_time(each.at)[0] > PLAUSIBLE_S[1]:
+                    return aside("future", f"a pump was renamed at {each.at}")
+            return health
+        forecast = msgspec.json.decode(payload, type=Forecast)
+        if topic != forecast_topic(forecast.pump_id):
+            return aside("wrong_topic", f"it is for pump {forecast.pump_id}")
+        if (issued_s := parse_time(forecast.issued_at)[0]) > now_s + CLOCK_SLACK_S:
+            return aside("future", f"it was issued at {forecast.issued_at}")
+        if not (is_id(forecast.pump_id) and is_id(forecast.gateway_id)):
+            return aside("invalid", "an id is not 1 to 64 letters, digits and _ . : -")
+        return checked(forecast, issued_s, payload)
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        return aside("invalid", _PATTERN_ERROR.sub(_expected_form, str(error)))
+
+
+def _expected_form(error: re.Match[str]) -> str:
+    """An example in place of the schema's regular expression."""
+    is_time = "T" in error[1]
+    return "a time in UTC such as 2026-01-31T06:00:00Z" if is_time else "a month such as 2026-01"
+
+
+def checked(forecast: Forecast, issued_s: float, payload: bytes) -> Received:
+    """What the schema cannot say. Raises ValueError."""
+    months = forecast.months
+    last = forecast.last_month
+    basis = forecast.basis
+    calendar = tuple((month.month, month.start, month.end) for month in months)
+    start_s, end_s = _first_month_s(last.month, calendar)
+    if len(feeder := forecast.feeder or "") > _MAX_TEXT or "\0" in feeder:
+        raise ValueError(f"feeder is not text of up to {_MAX_TEXT} characters")
+    if tuple(forecast.ladder_percentiles) != LADDER_PERCENTILES:
+        raise ValueError(f"ladder_percentiles is not {list(LADDER_PERCENTILES)}")
+    for month in months:
+        energy = month.energy_kwh
+        if len(month.ladder_kwh) != _RUNGS or not energy.p10 <= energy.p50 <= energy.p90:
+            raise ValueError(f"{month.month} needs {_RUNGS} rungs, and p10, p50 and p90 in order")
+    if forecast.response and tuple(forecast.response.temps_c) != RESPONSE_TEMPS_C:
+        raise ValueError(f"response.temps_c is not {list(RESPONSE_TEMPS_C)}")
+    numbers = numbers_of(forecast)
+    values = [largest_value(numbers), forecast.history_days, basis.outdoor_temp_days]
+    values += [last.measured_kwh or 0, last.estimated_kwh]
+    if last.audit:
+        values += [last.audit.days, last.audit.expected_kwh, abs(last.audit.excess_kwh)]
+        values += last.audit.usual_daily_kwh or []
+    if last.forecast:
+        values += msgspec.structs.astuple(last.forecast.energy_kwh)
+    if max(values) > _MAX_VALUE or forecast.sequence > _MAX_COUNT:
+        raise ValueError("a value is beyond any heat pump's")
+    if not start_s <= issued_s < end_s:
+        raise ValueError("issued_at is not in the first month")
+    reading_s = parse_time(basis.last_reading_at)[0] if basis.last_reading_at else 0
+    reading_s = min(reading_s, issued_s)
+    return Received(forecast, int(issued_s), int(reading_s), numbers.tobytes(), payload)
+
+
+@lru_cache(maxsize=256)  # a fleet has few calendars
+def _first_month_s(last_month: str, calendar: tuple[tuple[str, ...], ...]) -> tuple[float, float]:
+    """Its start and end, if the months follow one another and fit their edges."""
+    edges_s = [parse_time(text)[0] for text in (calendar[0][1], *(end for _, _, end in calendar))]
+    for number, (name, start, _) in enumerate(calendar):
+        joined = number == 0 or start == calendar[number - 1][2]
+        in_turn = name == month_after(last_month, number + 1) and "01" <= last_month[5:] <= "12"
+        if not (joined and in_turn):
+            raise ValueError("the months do not follow one another")
+    for edge_s, (name, _, _) in zip(edges_s, calendar, strict=False):
+        if abs(edge_s - utc_start_s(name)) > DAY_S or edge_s < PLAUSIBLE_S[0]:
+            raise ValueError(f"{name} does not start on its first day, in 1990 or later")
+    if not 27 * DAY_S < edges_s[-1] - edges_s[-2] < 32 * DAY_S:
+        raise ValueError("the last month is not a month long")
+    return edges_s[0], edges_s[1]

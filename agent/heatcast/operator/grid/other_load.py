@@ -1,0 +1,128 @@
+"""What feeders carry besides heat pumps, by the hour: read from a file, and laid over the year."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from heatcast.core.aggregates import HOUR_S
+from heatcast.core.arrays import Flags, Floats, Ints
+from heatcast.core.errors import InputFileError
+from heatcast.core.feeder_names import feeder_key
+from heatcast.core.timestamps import DAY_S
+from heatcast.core.units import POWER
+from heatcast.forecast.base.calendar import month_index
+from heatcast.tables.base.names import stated_offset_s
+from heatcast.tables.base.table import Block, Table
+from heatcast.tables.columns.numbers import NumberReader, in_own_unit
+from heatcast.tables.columns.times import is_time, span_of_day_s
+from heatcast.tables.time.find_times import find_times
+
+MOST_KW = 1e9
+LOAD_COLUMNS = ("feeder", "other_load_kw")
+_DAYLIGHT_H = 18  # panels cannot feed back in more hours of the day than this
+
+
+@dataclass(frozen=True)
+class OtherLoad:
+    """One feeder's highest other load in each hour of the day, for each month."""
+
+    name: str
+    # [clock, month from January, hour]; NaN where unknown. The clocks are the local one and UTC.
+    seen_kw: Floats
+
+    @property
+    def known_months(self) -> Flags:
+        return np.asarray(~np.isnan(self.seen_kw).all(axis=(0, 2)))
+
+    def local_kw(self, zone: tzinfo, year: int) -> Floats:
+        """[month, local hour]. What a month lacks is the highest of the other months."""
+        kw = self.seen_kw[0].copy()
+        for month in np.flatnonzero(~np.isnan(self.seen_kw[1]).all(axis=1)).tolist():
+            # Where the offset changes within the month, or is no whole hour, both hours count.
+            offsets = (datetime(year, month + 1, day, tzinfo=zone).utcoffset() for day in (1, 28))
+            hours = [offset.total_seconds() / HOUR_S if offset else 0 for offset in offsets]
+            for shift in range(math.floor(min(hours)), math.ceil(max(hours)) + 1):
+                kw[month] = np.fmax(kw[month], np.roll(self.seen_kw[1, month], shift))
+        by_hour_kw = np.fmax.reduce(kw)
+        kw = np.where(np.isnan(kw), by_hour_kw, kw)
+        return np.asarray(np.nan_to_num(kw, nan=np.nanmax(kw)))
+
+
+def read_other_load(table: Table) -> dict[str, OtherLoad]:
+    """By `feeder_key`, from rows that each have a date and time, or only an hour of the day."""
+    path = table.path
+    feeder, load = map(table.index, LOAD_COLUMNS)
+    numbers = NumberReader(table, load)
+    dated = any(
+        is_time(sample[0])
+        for i, sample in enumerate(table.samples)
+        if sample and i not in (feeder, load)
+    )
+    found: dict[str, OtherLoad] = {}
+    for block, places in (_dated if dated else _daily)(table, [feeder, load]):
+        kw = in_own_unit(numbers.read(block), table, load, POWER)
+        numbers.refuse_unreadable()
+        names = np.array(block.cells[feeder])
+        if (
+            faulty := (np.abs(kw) > MOST_KW) | ((names == "") | (places < 0)) & ~np.isnan(kw)
+        ).any():
+            raise InputFileError(
+                f"{path}, line {block.lines[faulty.argmax()]}: a row needs a feeder, a time or an "
+                "hour of the day, and a load in kW"
+            )
+        for name in filter(None, dict.fromkeys(block.cells[feeder])):
+            new = OtherLoad(name, np.full((2, 12, 24), np.nan))
+            seen_kw = found.setdefault(feeder_key(name), new).seen_kw
+            own = (names == name) & (places >= 0)
+            np.fmax.at(seen_kw.reshape(-1), places[own], kw[own])
+    for each in found.values():
+        if not dated:
+            each.seen_kw[:] = each.seen_kw[:, [0]]
+        if len(missing := np.flatnonzero(np.isnan(each.seen_kw).all(axis=(0, 1)))):
+            raise InputFileError(
+                f"{path}: feeder {each.name!r} has no load for the hour from {missing[0]:02}:00; "
+                "all 24 are needed"
+            )
+        if (np.nanmax(each.seen_kw, axis=(0, 1)) < 0).sum() > _DAYLIGHT_H:
+            raise InputFileError(
+                f"{path}: the load of feeder {each.name!r} is negative by day and by night. Write "
+                "what it draws as positive, or 0 if it really feeds back"
+            )
+        # What panels feed back cannot be counted on in the worst spell.
+        np.maximum(each.seen_kw, 0, out=each.seen_kw)
+    return found
+
+
+def _dated(table: Table, taken: list[int]) -> Iterator[tuple[Block, Ints]]:
+    """Each block with its rows' places in a flattened `seen_kw`; negative without a time."""
+    timed = find_times(table, taken, None, ZoneInfo("UTC"))
+    for block in timed.table.blocks([*taken, timed.times.index]):
+        clock_s, offset_s = timed.times.read(block)
+        timed.times.refuse_unreadable()
+        whole_s = np.nan_to_num(clock_s).astype(np.int64) - (
+            timed.stamps == "end" and not timed.spans
+        )
+        places = ((offset_s == 0) * 12 + month_index(whole_s)) * 24 + whole_s % DAY_S // HOUR_S
+        yield block, np.where(np.isnan(clock_s), -1, places)
+
+
+def _daily(table: Table, taken: list[int]) -> Iterator[tuple[Block, Ints]]:
+    """The same for one day, whose hours are 0 to 23, 1 to 24, or times of day."""
+    index = table.index("time" if table.has("time") and not table.has("hour") else "hour")
+    hours = {text: _hour(text) for _, text in table.cells_at(index)}
+    ends = 24 in hours.values() and 0 not in hours.values()
+    first_place = 12 * 24 * (stated_offset_s(table.header[index]) == 0)
+    for block in table.blocks([*taken, index]):
+        given = np.array([hours[text] for text in block.cells[index]])
+        hour = np.ceil(given) - 1 if ends else given % 24
+        yield block, np.where(given < 0, -1, first_place + hour).astype(int)
+
+
+def _hour(text: str) -> float:
+    """Negative for what is no hour of the day."""
+    span_s = span_of_day_s(text) or span_of_day_s(f"{text.removesuffix('.0')}:00")
+    return span_s[0] / HOUR_S if span_s else -1

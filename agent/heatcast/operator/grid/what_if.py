@@ -1,0 +1,72 @@
+"""A planner's questions: a harsher spell, more pumps, and growth."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from heatcast.core.errors import HeatcastError
+from heatcast.core.message import RESPONSE_TEMPS_C
+from heatcast.core.timestamps import DAY_S
+from heatcast.forecast.base.calendar import DAYS_PER_YEAR
+
+MOST_PUMPS = 100_000  # that can be added to a feeder, or that it can have room for
+GROWTH_YEARS = 50  # nobody plans further
+
+
+class WhatIfError(HeatcastError):
+    """The question makes no sense."""
+
+
+@dataclass(frozen=True)
+class WhatIf:
+    temp_c: float | None = None  # a spell at this daily mean
+    once_in_years: float | None = None  # or the worst spell of so many years
+    added: dict[str, int] = field(default_factory=dict)  # typical pumps, by the feeder's name
+    growth_percent: float | None = None  # of each feeder's pumps, every year
+
+    @classmethod
+    def parse(
+        cls, temp: str | None, once_in: str | None, add: Sequence[str], growth: str | None
+    ) -> "WhatIf":
+        """From what a user typed, where blank is absent. Raises WhatIfError."""
+        lowest_c, *_, highest_c = RESPONSE_TEMPS_C
+        temp_c = _number(temp, "the temperature", lowest_c, highest_c, "°C")
+        years = _number(once_in, "the return period", 2, 100, "years")
+        if temp_c is not None and years is not None:
+            raise WhatIfError("a spell has either a temperature or a return period, not both")
+        added: Counter[str] = Counter()
+        for text in filter(str.strip, add):
+            name, _, count = (part.strip() for part in text.rpartition("="))
+            if not (name and count.isdecimal() and len(count) < 10):
+                raise WhatIfError(f"write added pumps as FEEDER=N, such as T1=5, not {text!r}")
+            added[name] += int(count)
+            if added[name] > MOST_PUMPS:
+                raise WhatIfError(f"at most {MOST_PUMPS:,} pumps can be added to a feeder")
+        return cls(temp_c, years, dict(added), _number(growth, "the yearly growth", 0, 100, "%"))
+
+    def over_in_year(self, pumps: int, room: int | None, is_over: bool, now_s: float) -> int | None:
+        """The year in which so many pumps will have grown by one more than there is room for."""
+        if self.growth_percent is None or room is None:
+            return None
+        years = 0.0 if is_over else math.inf
+        if not is_over and pumps and self.growth_percent:
+            years = math.log1p((room + 1) / pumps) / math.log1p(self.growth_percent / 100)
+        if years > GROWTH_YEARS:
+            return None
+        return datetime.fromtimestamp(now_s + years * DAYS_PER_YEAR * DAY_S, UTC).year
+
+
+AS_IT_IS = WhatIf()
+
+
+def _number(text: str | None, what: str, lowest: float, highest: float, unit: str) -> float | None:
+    if not (text and text.strip()):
+        return None
+    with suppress(ValueError):
+        value = float(text.strip().removesuffix(unit).replace(",", ".").replace("\u2212", "-"))
+        if lowest <= value <= highest:  # which nan is not
+            return value + 0.0
+    raise WhatIfError(f"{what} must be from {lowest} to {highest} {unit}, not {text!r}")

@@ -1,0 +1,1 @@
+"""Works out feeders' energies, peaks and headroom. It gives no verdict."""

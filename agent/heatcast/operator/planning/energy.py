@@ -1,0 +1,52 @@
+"""Adds pumps up. Their weather is shared, so it does not average out; their own errors do."""
+
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from heatcast.core.arrays import Floats
+from heatcast.forecast.daily.months import RUNGS_TO_OUTCOMES
+from heatcast.forecast.hourly.loads import Groups
+from heatcast.operator.db.packed import Numbers
+
+# Part of each pump's own error is common to all: sun, wind, prices, and the model's own bias.
+# The value was chosen on `swiss-pumps`; docs/accuracy.md gives its effect under Feeders.
+OWN_CORRELATION = 0.05
+
+# Stands in for zero as a divisor.
+_TINY = 1e-9
+# Keeps the lognormal error finite where next to nothing of a month's energy is still open.
+_MAX_RELATIVE_SD = 3
+
+# Equally likely values of a standard normal, as many as the weather has outcomes.
+_OUTCOMES = RUNGS_TO_OUTCOMES.shape[1]
+_OWN_Z = np.array([NormalDist().inv_cdf((n + 0.5) / _OUTCOMES) for n in range(_OUTCOMES)])
+
+
+def month_energies(own: Numbers, groups: Groups) -> dict[str, list[Any]]:
+    """Each group's energies by name, as [group][month], from its pumps' [pump, month]."""
+    additive = ("mean_kwh", "measured_kwh", "estimated_kwh", "ladder_kwh")
+    total = {name: groups.total(own[name]) for name in additive}
+    total["own_sd_kwh"] = groups.total_sd(own["own_sd_kwh"], OWN_CORRELATION)
+    summed_kwh = quantiles(total["ladder_kwh"], total["own_sd_kwh"], total["measured_kwh"])
+    # A pump on its own knows its range best.
+    alone = groups.total(np.ones(len(own)))[:, None, None] == 1
+    total["quantiles_kwh"] = np.where(alone, own["quantiles_kwh"][groups.starts], summed_kwh)
+    return {name: values.round(2).tolist() for name, values in total.items()}
+
+
+def quantiles(ladder_kwh: Floats, own_sd_kwh: Floats, known_kwh: Floats) -> Floats:
+    """[..., (p10, p50, p90)] of a total, from its summed ladder [..., rung].
+
+    What is not yet known of the total is the product of an outcome of the weather and a factor for
+    the pumps' own error. All such pairs are equally likely.
+    """
+    open_kwh = np.maximum(ladder_kwh - known_kwh[..., None], 0) @ RUNGS_TO_OUTCOMES
+    relative_sd = own_sd_kwh / np.maximum(open_kwh.mean(axis=-1), _TINY)
+    # A lognormal error cannot take a small total below zero, and is a normal one for a large total.
+    log_sd = np.sqrt(np.log1p(np.minimum(relative_sd, _MAX_RELATIVE_SD) ** 2))[..., None]
+    factors = np.exp(log_sd * _OWN_Z - log_sd**2 / 2)
+    outcomes = (open_kwh[..., :, None] * factors[..., None, :]).reshape(*known_kwh.shape, -1)
+    ranks = np.rint(np.array([0.1, 0.5, 0.9]) * _OUTCOMES**2 - 0.5).astype(int)
+    return np.asarray(known_kwh[..., None] + np.sort(outcomes, axis=-1)[..., ranks])

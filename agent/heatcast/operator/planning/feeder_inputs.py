@@ -1,0 +1,87 @@
+"""All that is known of one feeder, before its figures are worked out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from heatcast.core.timestamps import DAY_S, parse_time
+from heatcast.forecast.base.calendar import CalendarMonth, index_in_year, twelve_months
+from heatcast.operator.db.packed import Numbers
+from heatcast.operator.grid.other_load import OtherLoad
+from heatcast.operator.planning.sites import FeederWeather
+from heatcast.operator.views.feeder import MeterDataAge
+
+
+@dataclass(frozen=True, kw_only=True)
+class Members:
+    """A feeder and its pumps."""
+
+    name: str | None
+    numbers: Numbers  # lined up with the calendar; a typical pump's come last, if `typical_pumps`
+    calendar: Sequence[CalendarMonth]
+    issued_s: float  # of the newest forecast
+    capacity_kw: float | None = None
+    other_load: float | OtherLoad | None = None  # in kW, by the hour, or unknown
+    household_kw: float = 0.0  # in the other load, and in the meters of whole houses too
+    weather: FeederWeather = field(default_factory=FeederWeather)
+    typical_pumps: int | None = None  # how many the typical record stands for; None without one
+    unreported_pumps: int = 0
+    added_pumps: int = 0
+    implausible_pumps: int = 0
+    meter_data_pumps: int = 0
+    meter_data_age: MeterDataAge | None = None
+    stale_pumps: int = 0
+    flagged_pumps: int = 0
+    stray_pumps: int = 0  # elsewhere in the fleet, on no feeder that the capacities list
+    doubts: Sequence[str] = ()
+
+    @property
+    def counts(self) -> list[int]:
+        """How many pumps each record stands for."""
+        last = 1 if self.typical_pumps is None else self.typical_pumps
+        return [1] * (len(self.numbers) - 1) + [last]
+
+    @property
+    def site_weights(self) -> list[int]:
+        """A typical pump has the whole fleet's climate, which counts only if no other is known."""
+        others = len(self.numbers) - 1
+        return [1] * others + [self.typical_pumps is None or not others]
+
+    @property
+    def days_left(self) -> list[float]:
+        """Of each month from January. The first month's peak is for what is left of it."""
+        days = [30.0] * 12
+        first = self.calendar[0]
+        days[index_in_year(first.name)] = min(
+            (parse_time(first.end)[0] - self.issued_s) / DAY_S, 30
+        )
+        return days
+
+    @property
+    def month_hours(self) -> list[float]:
+        """From January."""
+        return [month.hours for month in sorted(self.calendar, key=lambda month: month.name[5:])]
+
+
+def line_up(numbers: Numbers, first_months: Sequence[str], present_s: float) -> list[CalendarMonth]:
+    """Return the pumps' common months, and change the numbers of older forecasts to fit them."""
+    # The median is the time zone of most of the pumps.
+    offsets_s = np.sort(numbers["months"]["start_offset_s"], axis=0)[len(numbers) // 2]
+    calendar = twelve_months(max(first_months), tuple(offsets_s.tolist()), present_s)
+    for months, first_month in zip(numbers["months"], first_months, strict=True):
+        if first_month < calendar[0].name:
+            _carry_over(months, index_in_year(first_month))
+    return calendar
+
+
+def _carry_over(months: Numbers, index: int) -> None:
+    """A partly measured month now stands for a later year's, as unsure as its neighbours."""
+    month = months[index]
+    neighbours = months[[index - 1, (index + 1) % 12]]
+    if (neighbours_kwh := neighbours["mean_kwh"].sum()) > 0:
+        for name in ("quantiles_kwh", "own_sd_kwh", "ladder_kwh"):
+            month[name] = neighbours[name].sum(axis=0) * month["mean_kwh"] / neighbours_kwh
+    for name in ("low_c", "high_c"):
+        month[name] = month["normal_c"] + (neighbours[name] - neighbours["normal_c"]).mean()
+    month["measured_kwh"] = month["estimated_kwh"] = 0

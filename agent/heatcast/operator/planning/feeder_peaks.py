@@ -1,0 +1,109 @@
+"""Feeders' highest hours, in the week, in each month and in the worst spell."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from heatcast.core.arrays import Flags, Floats, Ints
+from heatcast.forecast.daily.pump import Z_90
+from heatcast.forecast.hourly import week
+from heatcast.forecast.hourly.loads import TEMPS_C, Loads, between_rungs
+from heatcast.forecast.hourly.peaks import Peaks, month_peaks_kw
+from heatcast.operator.planning.sites import Sites
+
+_MONTH_REACH_C = 3  # a month can bring days this far beyond its ordinary ones
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """What feeders face, whatever pumps they have. Each array has a row for each feeder."""
+
+    sites: Sites
+    days_left: Floats  # [feeder, month from January]
+    kind: Ints  # [feeder, hour of the week]: its kind of day, its local hour and its month
+    hour: Ints
+    month: Ints
+    # [feeder, month, local hour]: other load by the hour; zero where it is one number
+    other_kw: Floats
+
+    def months_with(self, temp_c: Floats) -> Flags:
+        """[feeder, temperature, month]: in which months a day of each temperature can fall."""
+        low_c, high_c = self.sites.low_c[:, None], self.sites.high_c[:, None]
+        day_c = np.clip(temp_c, low_c.min(axis=2), high_c.max(axis=2))[..., None]
+        beyond_c = np.maximum(np.maximum(low_c - day_c, day_c - high_c), 0)
+        return np.asarray(beyond_c <= beyond_c.min(axis=2, keepdims=True) + _MONTH_REACH_C)
+
+    def other_day_kw(self, temp_c: Floats) -> Floats:
+        """[feeder, temperature, local hour]: the highest of those months."""
+        return np.asarray(
+            (self.months_with(temp_c)[..., None] * self.other_kw[:, None]).max(axis=2)
+        )
+
+    def other_week_kw(self) -> Floats:
+        """[feeder, hour of the week]."""
+        return self.other_kw[np.arange(len(self.hour))[:, None], self.month, self.hour]
+
+
+@dataclass(frozen=True)
+class Highs:
+    """Each array has a row for each feeder."""
+
+    peaks: Peaks
+    spell_c: Floats  # the temperature of the worst spell
+    month_kw: Floats  # [feeder, month from January]: likely peaks
+    likely_kw: Floats
+    planning_kw: Floats
+
+
+def coming_week(loads: Loads, facing: Conditions) -> week.Week:
+    site = facing.sites
+    return week.week(loads, facing.kind, facing.hour, site.hourly_c, site.hourly_sd_c)
+
+
+def highs(
+    loads: Loads, month_mean_kw: Floats, week_p90_kw: Floats, facing: Conditions, joint: bool
+) -> Highs:
+    """Those of the pumps alone, or `joint` with the other load of the same hour."""
+    site = facing.sites
+    planned = loads.rebounded()
+    other_kw = None
+    if joint and facing.other_kw.any():
+        other_kw = facing.other_day_kw(TEMPS_C)
+        month_mean_kw = month_mean_kw + facing.other_kw.mean(axis=2)
+        week_p90_kw = week_p90_kw + facing.other_week_kw()
+    peaks = Peaks.of(planned, other_kw)
+    month_kw = month_peaks_kw(planned, peaks, site.low_c, site.high_c, facing.days_left, other_kw)
+    month_kw = np.maximum(month_kw, month_mean_kw)
+    plan = planning(peaks, site)
+    # Where timers set the peak, a month gives them more chances than the worst spell does.
+    likely_kw = np.maximum(plan.likely_kw, month_kw.max(axis=1))
+    planning_kw = np.maximum(likely_kw + (plan.p90_kw - plan.likely_kw), week_p90_kw.max(axis=1))
+    return Highs(peaks, plan.temp_c, month_kw, likely_kw, planning_kw)
+
+
+@dataclass(frozen=True)
+class Planning:
+    """The worst spell of ten years, for each feeder."""
+
+    temp_c: Floats
+    likely_kw: Floats
+    p90_kw: Floats
+
+
+def planning(peaks: Peaks, sites: Sites) -> Planning:
+    """The worst may be cold or hot, or between the two where timers set the peak."""
+    design_c, doubt_c = sites.design_c, sites.design_sd_c
+    # An outlook may bring what ten years would not.
+    cold_c = np.minimum(design_c[:, [0]], sites.low_c.min(axis=1, keepdims=True))
+    hot_c = np.maximum(design_c[:, [1]], sites.high_c.max(axis=1, keepdims=True))
+    # The ends of the ladder are clipped to the two design days. Of equal peaks, the mildest wins.
+    rungs_c = TEMPS_C[np.argsort(np.abs(TEMPS_C - 16))]
+    temp_c = np.clip(rungs_c, cold_c, hot_c)
+    worse_c = np.select(
+        [rungs_c <= cold_c, rungs_c >= hot_c],
+        [cold_c - Z_90 * doubt_c[:, [0]], hot_c + Z_90 * doubt_c[:, [1]]],
+        temp_c,
+    )
+    p90_kw = peaks.p90_with_doubt(temp_c, worse_c)
+    worst_c = np.take_along_axis(temp_c, p90_kw.argmax(axis=1)[:, None], axis=1)[:, 0]
+    return Planning(worst_c, between_rungs(peaks.likely_kw, temp_c).max(axis=1), p90_kw.max(axis=1))

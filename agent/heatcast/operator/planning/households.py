@@ -1,0 +1,32 @@
+"""Meters of whole houses. Their households are in the feeder's other load too, but count once."""
+
+import numpy as np
+
+from heatcast.core.arrays import Floats
+from heatcast.forecast.hourly.loads import KIND_SHARES, TEMPS_C
+from heatcast.operator.db.packed import MONTH_H, Numbers
+
+# A mild day's load is the household's, but for hot water. The pumps in `swiss-pumps` take less
+# than this for it, so the household's share comes out on the low side, which is the safe one.
+_HOT_WATER_KW = 0.25
+_MILD = (TEMPS_C >= 13) & (TEMPS_C <= 20)
+
+
+def household_kw(houses: Numbers) -> Floats:
+    """The mean load of each house that is not its pump's."""
+    level_kw = (KIND_SHARES @ houses["loads"]["kw"].astype(np.float32)).mean(axis=-1)
+    return np.asarray(np.maximum(level_kw[:, _MILD].min(axis=-1) - _HOT_WATER_KW, 0))
+
+
+def pumps_alone(houses: Numbers) -> Numbers:
+    """The houses' records without their households, since a new pump brings no new house."""
+    kw = household_kw(houses)
+    pumps = houses.copy()
+    for part, name, amount in (
+        ("loads", "kw", kw),
+        ("loads", "top_kw", kw),
+        ("months", "mean_kwh", kw * MONTH_H),
+        ("months", "ladder_kwh", kw * MONTH_H),
+    ):
+        pumps[part][name] = np.maximum(houses[part][name].T - amount, 0).T
+    return pumps

@@ -1,0 +1,117 @@
+"""What the rest of the fleet says about pumps that have told little, or nothing, of themselves."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from heatcast.core.arrays import Floats
+from heatcast.core.message import MAX_KW
+from heatcast.forecast.hourly.features import at_level
+from heatcast.forecast.hourly.loads import KIND_SHARES, TEMPS_C, Loads
+from heatcast.operator.db.packed import MONTH_H, Numbers, loads_of
+from heatcast.operator.db.upgrade_v1 import unknown_pump
+from heatcast.operator.planning.energy import quantiles
+
+# An evenly spread sample of this many pumps tells a fleet's mean to about 2%.
+_SAMPLE_PUMPS = 600
+# Pumps differ in size by at least this share, however alike the first few are. In `swiss-pumps`,
+# the standard deviation of a winter day's energy is about half of its mean.
+_LEAST_SPREAD = 0.5
+_SIZE_RUNG = int(np.abs(TEMPS_C).argmin())  # near 0 °C
+_LEAST_HEATING_KW = 0.25  # a pump that draws less there is off, or heats only water
+_TINY_KW = 1e-6
+
+
+def sample(indices: list[int]) -> list[int]:
+    return indices[:: len(indices) // _SAMPLE_PUMPS + 1]
+
+
+def typical_pump(fleet: Numbers) -> Numbers:
+    """One record for an unknown pump: the fleet's mean, as doubtful as its pumps are different."""
+    typical = fleet[[len(fleet) // 2]]
+    months = typical["months"]
+    for name in ("mean_kwh", "ladder_kwh", "normal_c", "sd_c", "low_c", "high_c"):
+        months[name] = fleet["months"][name].mean(axis=0)
+    months["measured_kwh"] = months["estimated_kwh"] = 0
+    months["own_sd_kwh"] = _doubt(fleet["months"]["mean_kwh"], fleet["months"]["own_sd_kwh"])
+    months["quantiles_kwh"] = quantiles(
+        months["ladder_kwh"], months["own_sd_kwh"], months["measured_kwh"]
+    )
+    for name in ("temp_c", "sd_c"):
+        typical["design"][name] = fleet["design"][name].mean(axis=0)
+    typical["design"]["source"] = fleet["design"]["source"].min(axis=0)
+
+    loads = loads_of(fleet)
+    level_kw = (KIND_SHARES @ loads.kw).mean(axis=-1)
+    day_sd_kw = _doubt(level_kw, loads.day_sd_kw)
+    shape_variance = (KIND_SHARES @ loads.kw - level_kw[..., None]).var(axis=0)
+    # If the known pumps' mean is off, it is off for every unknown one.
+    # And a few small ones are no proof that the rest are smaller than the model expects.
+    expected_kw = unknown_pump()[0].day_kw(TEMPS_C).mean(axis=1)
+    shortfall_kw = np.maximum(expected_kw - level_kw.mean(axis=0), 0) * 2 / (len(fleet) + 1)
+    sampling_sd_kw = np.hypot(day_sd_kw / np.sqrt(len(fleet)), shortfall_kw)
+    fields = {name: values.mean(axis=0) for name, values in vars(loads).items()}
+    fields["hour_sd_kw"] = np.sqrt((loads.hour_sd_kw**2).mean(axis=0) + shape_variance)
+    fields["day_sd_kw"] = day_sd_kw
+    fields["beyond_sd_kw"] = np.hypot(fields["beyond_sd_kw"], sampling_sd_kw)
+    for name, values in fields.items():
+        typical["loads"][name] = np.minimum(values, MAX_KW)
+    typical["own_shape"] = False
+    return typical
+
+
+def unseen_pump(like: Numbers) -> Numbers:
+    """For a fleet without one sound forecast: the model's own pump, in the climate of `like`."""
+    loads, _ = unknown_pump()
+    numbers = like.copy()
+    for name, values in vars(loads).items():
+        numbers["loads"][name] = values
+    months = numbers["months"]
+    months["mean_kwh"] = loads.day_kw(months["normal_c"]).mean(axis=-1) * MONTH_H
+    months["ladder_kwh"] = months["mean_kwh"][..., None]
+    months["own_sd_kwh"] = 0
+    return typical_pump(numbers)
+
+
+def _doubt(values: Floats, own_sd: Floats) -> Floats:
+    """About one more value of the same kind, from those along the first axis."""
+    between = np.maximum(values.std(axis=0), _LEAST_SPREAD * values.mean(axis=0))
+    return np.asarray(np.sqrt(between**2 + (own_sd**2).mean(axis=0)))
+
+
+@dataclass(frozen=True)
+class LocalShape:
+    """The mean of the fleet's hourly pumps. Pumps on one grid share timers and blocked hours."""
+
+    kw: Floats  # [rung, kind of day, hour]
+    chance: Floats  # [rung, 1, 1]: the variance of its shape that comes from having few pumps
+    pumps: int
+
+    def lent_to(self, total: Loads, shapeless_kw: Floats) -> Loads:
+        """Reshape the part `shapeless_kw` of each total, as far as this stands out from chance."""
+        own_level_kw = _level_kw(self.kw)
+        level_kw = _level_kw(shapeless_kw)
+        usual_shape = shapeless_kw / level_kw
+        difference = ((self.kw / own_level_kw - usual_shape) ** 2).mean(axis=(2, 3), keepdims=True)
+        belief = 1 - self.chance / np.maximum(difference, self.chance)
+        belief *= 1 - 1 / self.pumps  # a few may also agree because they are one owner's
+        size = (level_kw / own_level_kw)[:, [_SIZE_RUNG]]
+        local_kw = at_level(size * self.kw, size * own_level_kw, level_kw, usual_shape)
+        return replace(total, kw=np.maximum(total.kw + belief * (local_kw - shapeless_kw), 0))
+
+
+def local_shape(hourly: Numbers) -> LocalShape | None:
+    """None unless at least two of these pumps heat."""
+    kw = loads_of(hourly).kw
+    kw = kw[_level_kw(kw)[:, _SIZE_RUNG, 0, 0] > _LEAST_HEATING_KW]
+    if len(kw) < 2:
+        return None
+    mean_kw = kw.mean(axis=0)
+    shape = mean_kw / _level_kw(mean_kw)
+    scatter = ((kw - _level_kw(kw) * shape) ** 2).mean(axis=(0, 2, 3))[:, None, None]
+    return LocalShape(mean_kw, scatter / _level_kw(mean_kw) ** 2 / (len(kw) - 1) + 1e-6, len(kw))
+
+
+def _level_kw(kw: Floats) -> Floats:
+    """[..., rung, 1, 1]: the mean over a week."""
+    return np.asarray((kw.mean(axis=-1) @ KIND_SHARES)[..., None, None] + _TINY_KW)

@@ -1,0 +1,1 @@
+"""Turns a finished report into words, tables and files. It computes no figure."""

@@ -1,0 +1,93 @@
+"""A feeder's week on its own clocks, by hour and by day."""
+
+import math
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from itertools import groupby
+from statistics import fmean
+from zoneinfo import ZoneInfo
+
+from msgspec.structs import replace
+
+from heatcast.forecast.hourly.week import Hour
+from heatcast.operator.views.feeder import Day, Feeder
+
+
+@dataclass(frozen=True)
+class LocalDay:
+    """The first and last days of a week are seldom whole."""
+
+    first_hour: int  # its index in the week
+    hours: int
+    temp_c: float  # the mean of those hours
+    busiest: Hour  # by its p90, with the other load of that hour
+    busiest_at: datetime
+    headroom_kw: float | None  # in that hour
+
+
+def local_times(feeder: Feeder) -> list[datetime]:
+    """When each hour of the week starts."""
+    zone = _zone(feeder.timezone)
+    return [datetime.fromisoformat(hour.time).astimezone(zone) for hour in feeder.week]
+
+
+def local_days(feeder: Feeder) -> list[LocalDay]:
+    times = local_times(feeder)
+    week = feeder.week
+    others_kw, headroom_kw = feeder.week_other_kw or [0] * len(week), feeder.week_headroom_kw()
+    days = []
+    for _, group in groupby(range(len(week)), key=lambda index: times[index].date()):
+        hours = list(group)
+        temp_c = fmean(week[index].temp_c for index in hours)
+        busiest = max(hours, key=lambda index: week[index].p90_kw + others_kw[index])
+        worst = week[busiest], times[busiest], headroom_kw[busiest]
+        days.append(LocalDay(hours[0], len(hours), temp_c, *worst))
+    return days
+
+
+def over_within_week(feeders: list[Feeder]) -> list[tuple[Feeder, datetime]]:
+    """The feeders that may go over, each with its first such hour. The soonest comes first."""
+    found = [(f, datetime.fromisoformat(f.week_over_at)) for f in feeders if f.week_over_at]
+    return sorted(found, key=lambda each: each[1])
+
+
+def _zone(name: str) -> tzinfo:
+    """From a name such as Europe/Zurich, or a fixed offset such as UTC+01:00."""
+    if name.startswith(("UTC+", "UTC-")):
+        return datetime.strptime(name, "UTC%z").tzinfo or ZoneInfo("UTC")
+    return ZoneInfo(name)
+
+
+def in_spell(feeder: Feeder) -> Feeder:
+    """With the scenario's verdict, peaks and planning day. Without a scenario, it is unchanged."""
+    if (spell := feeder.scenario) is None:
+        return feeder
+    other_kw = feeder.other_load_kw
+    if feeder.capacity_kw is not None and spell.headroom_kw is not None:
+        other_kw = round(feeder.capacity_kw - spell.headroom_kw - spell.peak_p90_kw, 3)
+    # As the planning day is, the mean day is raised evenly until it reaches the peak.
+    others_kw = spell.other_kw or [other_kw or 0] * 24
+    totals_kw = [kw + other for kw, other in zip(spell.kw, others_kw, strict=True)]
+    raise_kw = spell.peak_p90_kw + (other_kw or 0) - max(totals_kw)
+    day_kw = [kw + raise_kw for kw in spell.kw]
+    peak_hour = totals_kw.index(max(totals_kw))
+    day = Day(spell.temp_c, day_kw, max(day_kw), peak_hour, spell.headroom_kw, spell.other_kw)
+    return replace(
+        feeder,
+        verdict=spell.verdict,
+        headroom_kw=spell.headroom_kw,
+        other_load_kw=other_kw,
+        peak_kw=spell.peak_p90_kw,
+        likely_peak_kw=spell.peak_kw,
+        profiles=replace(feeder.profiles, planning=day),
+    )
+
+
+def ranked(feeders: list[Feeder]) -> list[Feeder]:
+    """The least headroom in the scenario's spell first. Without one, the order stays."""
+
+    def headroom_kw(feeder: Feeder) -> float:
+        kw = (feeder.scenario or feeder).headroom_kw
+        return math.inf if kw is None else kw
+
+    return sorted(feeders, key=headroom_kw)

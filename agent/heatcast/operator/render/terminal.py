@@ -1,0 +1,195 @@
+"""A report as tables for a terminal."""
+
+import math
+
+from heatcast.core.message import Health
+from heatcast.core.terminal import table
+from heatcast.core.timestamps import parse_time
+from heatcast.operator.grid.what_if import AS_IT_IS, WhatIf
+from heatcast.operator.render import feeder_days, wording
+from heatcast.operator.render import wording as rounding
+from heatcast.operator.render.feeder_days import local_days, over_within_week
+from heatcast.operator.report.unmatched import first_few
+from heatcast.operator.views.feeder import Feeder
+from heatcast.operator.views.fleet import Report
+
+_LISTED = 10  # lines in each section under the table, so that the report stays short
+_NO_PUMPS = "No pump is counted so far."
+
+
+def as_table(report: Report, what_if: WhatIf = AS_IT_IS) -> str:
+    """The feeders, and any scenario, followed by whatever needs a look."""
+    feeders = report.feeders
+    sections = {
+        **_added(feeders),
+        "In doubt, so not called ok": doubts(feeders),
+        **_week_warnings(feeders),
+        "Unreported pumps, shown after a + and counted as typical ones": [
+            f"{_name(f)}: {f.unreported_pumps:,}" for f in feeders if f.unreported_pumps
+        ],
+        "Pumps from meter data, by each feeder's oldest forecast and reading": _meter_data(report),
+        "Flagged pumps": [
+            f"{p.pump_id}: {p.excess_kwh:,.0f} kWh too much in {p.flagged_month}"
+            + (f", flagged since {p.flagged_since}" if p.flagged_since != p.flagged_month else "")
+            for p in report.flagged
+        ],
+        "Pumps with implausible readings, forecast without them or as typical ones": [
+            f"{p.pump_id}: {wording.IMPLAUSIBLE[p.implausible]}"
+            for p in report.implausible
+            if p.implausible
+        ],
+        "Stale pumps, still counted": [
+            f"{p.pump_id}: {wording.STATES[p.state]}"
+            + (f" since {p.stale_since[:10]}" if p.stale_since else "")
+            for p in report.stale
+        ],
+        "Pump ids with several gateways": [
+            f"{c.pump_id}: {', '.join(c.gateways)}" for c in report.conflicts
+        ],
+        "Gateways with problems": list(map(_problems, report.unwell_gateways)),
+        "Retired pumps": [pump.pump_id for pump in report.retired],
+        "Messages set aside": [
+            f"{reason}: {count:,}" for reason, count in report.set_aside.items()
+        ],
+        "Weather": wording.weather_lines(feeders),
+        "Notes": [
+            *wording.design_caveats(feeders),
+            *wording.week_caveats(feeders),
+            *wording.notes_beside_doubts(report),
+        ],
+    }
+    tables = (
+        [_ranking(feeders), _scenario(feeders, what_if), _growth(feeders, what_if)]
+        if feeders
+        else [_NO_PUMPS]
+    )
+    return _joined(tables, sections)
+
+
+def as_week_table(report: Report) -> str:
+    """The busiest hour of each local day, for each feeder."""
+    feeders = report.feeders
+    rows = [["feeder", "busiest hour", "day's °C", "mean kW", "p90 kW", "headroom", ""]]
+    for feeder in feeders:
+        for day in local_days(feeder):
+            hour = day.busiest
+            figures = day.temp_c, hour.mean_kw, hour.p90_kw, rounding.headroom(day.headroom_kw)
+            warning = "may go over" if (day.headroom_kw or 0) < 0 else ""
+            when = wording.day_and_hour(day.busiest_at)
+            rows.append([_name(feeder), when, *map(_tenths, figures), warning])
+    sections = {
+        **_added(feeders),
+        "In doubt": doubts(feeders),
+        **_week_warnings(feeders),
+        "Weather": wording.weather_lines(feeders),
+        "Notes": [*wording.week_caveats(feeders), *wording.notes_beside_doubts(report)],
+    }
+    return _joined([table(rows, right=range(1, 6)) if feeders else _NO_PUMPS], sections)
+
+
+def doubts(feeders: list[Feeder]) -> list[str]:
+    """Each reason why some feeders cannot be called ok, with those feeders."""
+    names = {doubt: list(map(_name, some)) for doubt, some in wording.by_doubt(feeders).items()}
+    return [
+        f"{'All feeders' if len(some) == len(feeders) > 1 else first_few(some)}: {doubt}"
+        for doubt, some in names.items()
+    ]
+
+
+def printable(text: str) -> str:
+    """A gateway's text must not steer the terminal."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+def _ranking(feeders: list[Feeder]) -> str:
+    titles = ["feeder", "pumps", "stale", "MWh a year", "likely kW", "planning kW", "other kW"]
+    rows = [[*titles, "capacity", "headroom", "more pumps", "worst spell", "over capacity"]]
+    for feeder in feeders:
+        unreported = "".join(f"+{n:,}" for n in (feeder.unreported_pumps, feeder.added_pumps) if n)
+        counts = f"{feeder.pumps:,}{unreported}", f"{feeder.stale_pumps:,}"
+        year_mwh = sum(month.energy_kwh.mean for month in feeder.months) / 1000
+        shown = rounding.balance(feeder)
+        limits = feeder.other_load_kw or None, feeder.capacity_kw, shown.headroom_kw
+        figures = map(_tenths, (year_mwh, feeder.likely_peak_kw, shown.peak_kw, *limits))
+        words = wording.room(feeder), wording.spell(feeder), _when_over(feeder)
+        rows.append([_name(feeder), *counts, *figures, *words])
+    return table(rows, right=range(1, 10))
+
+
+def _when_over(feeder: Feeder) -> str:
+    """When the load may pass the capacity."""
+    months = feeder.months_over
+    whens = ["this week"] if feeder.week_over_at else []
+    whens += ["every month"] if len(months) == len(feeder.months) else months
+    otherwise = {"over": "in the worst spell", "tight": "no, but tight", "ok": ""}
+    return ", ".join(whens) or otherwise.get(feeder.verdict, wording.verdict(feeder))
+
+
+def _scenario(feeders: list[Feeder], what_if: WhatIf) -> str:
+    """Empty unless one was asked for."""
+    rows = [["feeder", "°C", "likely kW", "p90 kW", "headroom", ""]]
+    for feeder in map(feeder_days.in_spell, feeder_days.ranked(feeders)):
+        if (scenario := feeder.scenario) is None:
+            return ""
+        shown = rounding.balance(feeder)
+        figures = scenario.temp_c, scenario.peak_kw, shown.peak_kw, shown.headroom_kw
+        warning = {"over": "may go over", "ok": ""}.get(feeder.verdict, wording.verdict(feeder))
+        rows.append([_name(feeder), *map(_tenths, figures), warning])
+    spell = wording.asked_spell(what_if, minus="-")
+    return f"The highest hour of {spell}\n{table(rows, right=range(1, 5))}"
+
+
+def _growth(feeders: list[Feeder], what_if: WhatIf) -> str:
+    if what_if.growth_percent is None:
+        return ""
+    rows = [["feeder", "goes over in"]]
+    for feeder in sorted(feeders, key=lambda each: each.over_in_year or math.inf):
+        rows.append([_name(feeder), wording.goes_over(feeder)])
+    return f"With {what_if.growth_percent:g}% more pumps each year\n{table(rows)}"
+
+
+def _added(feeders: list[Feeder]) -> dict[str, list[str]]:
+    lines = [f"{_name(each)}: {each.added_pumps:,}" for each in feeders if each.added_pumps]
+    return {"What if: pumps added, shown after a + and counted as typical ones": lines}
+
+
+def _week_warnings(feeders: list[Feeder]) -> dict[str, list[str]]:
+    lines = [f"{_name(f)}: {wording.day_and_hour(at)}" for f, at in over_within_week(feeders)]
+    return {"May go over capacity within the week, first at this local time": lines}
+
+
+def _problems(health: Health) -> str:
+    parts = [f"{health.gateway_id}: {health.level or 'online' if health.online else 'offline'}"]
+    for pump_id, problems in wording.problems_by_pump(health).items():
+        parts.append((f"pump {pump_id}: " if pump_id else "") + ", ".join(problems))
+    return "; ".join(parts)
+
+
+def _meter_data(report: Report) -> list[str]:
+    now_s, _ = parse_time(report.generated_at)
+    ages = [(feeder, feeder.meter_data_age) for feeder in report.feeders if feeder.meter_data_age]
+    return [
+        f"{_name(feeder)}: {feeder.meter_data_pumps:,}, "
+        f"forecast {wording.age(age.issued_at, now_s)}, "
+        f"last read {wording.age(age.last_reading_at, now_s)}"
+        for feeder, age in sorted(ages, key=lambda each: each[1].last_reading_at)
+    ]
+
+
+def _joined(tables: list[str], sections: dict[str, list[str]]) -> str:
+    parts = [text for text in tables if text]
+    for title, lines in sections.items():
+        shown = [printable(line) for line in lines[:_LISTED]]
+        if len(lines) > _LISTED:
+            shown.append(f"and {len(lines) - _LISTED:,} more; --json lists all")
+        if shown:
+            parts.append("\n  ".join([title, *shown]))
+    return "\n\n".join(parts)
+
+
+def _name(feeder: Feeder) -> str:
+    return printable(feeder.feeder or wording.NO_FEEDER)
+
+
+def _tenths(value: float | None) -> str:
+    return "" if value is None else f"{value:z,.1f}"

@@ -1,0 +1,119 @@
+"""The track record and the models in use, for a terminal and as CSV."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import astuple
+
+from heatcast.core.terminal import table
+from heatcast.operator.render.terminal import printable
+from heatcast.operator.render.wording import NO_FEEDER
+from heatcast.operator.report.gateways import GatewayModel, Models
+from heatcast.operator.views.track_record import RecordMonth, RecordPeak, Score, TrackRecord
+from heatcast.tables.base.text import as_text
+
+_NO_RECORD = (
+    "No month has both a forecast from its start and a measurement so far. "
+    "`heatcast batch --track-record` fills the past year from meter data."
+)
+_LISTED_GATEWAYS = 20
+_PEAK_COLUMNS = [f"peak_{name}" for name in RecordPeak.__struct_fields__]
+_RECORD_COLUMNS = ["feeder", "feeder_pumps", *RecordMonth.__struct_fields__[:-1], *_PEAK_COLUMNS]
+
+
+def record_table(record: TrackRecord) -> str:
+    """Each feeder's months, and then the scores, where a terminal leaves them in sight."""
+    if not record.score.months:
+        return _NO_RECORD
+    energy = ["forecast kWh", "p10", "p90", "measured", "error %", "inside"]
+    months = [["feeder", "month", "pumps", *energy, "peak kW", "measured", "error %", "made"]]
+    scores = [["feeder", "months", "error %", "bias %", "inside", "peak error %", "peak bias %"]]
+    for feeder in record.feeders:
+        name = printable(feeder.feeder or NO_FEEDER)
+        months += [[name, *_month_cells(month, feeder.pumps)] for month in feeder.months]
+        scores.append([name, *_score_cells(feeder.score)])
+    scores.append(["all feeders", *_score_cells(record.score)])
+    parts = [table(months, right=range(2, 12)), table(scores, right=range(1, 7))]
+    legend = "A positive error is a forecast that was too high. Four in five should lie inside."
+    return "\n\n".join([*parts, "\n  ".join(["Notes", legend, *record.notes])])
+
+
+def record_csv(record: TrackRecord) -> str:
+    """A row for each feeder and month."""
+    no_peak = [None] * len(_PEAK_COLUMNS)
+    rows = (
+        [
+            feeder.feeder,
+            feeder.pumps,
+            *astuple(month)[:-1],
+            *(astuple(month.peak) if month.peak else no_peak),
+        ]
+        for feeder in record.feeders
+        for month in feeder.months
+    )
+    return _csv(_RECORD_COLUMNS, rows)
+
+
+def models_table(models: Models) -> str:
+    """What is in use, and then the gateways, those that differ from most others first."""
+    if not models.in_use:
+        return "No pump is counted so far."
+    in_use = [["model", "heatcast", "gateways", "pumps"]]
+    for each in models.in_use:
+        version = (each.version or "unknown") if each.gateways else "(meter data)"
+        in_use.append(
+            [*map(printable, (each.model, version)), f"{each.gateways:,}", f"{each.pumps:,}"]
+        )
+    parts = [table(in_use, right=range(2, 4))]
+    if models.gateways:
+        rows = [["gateway", "model", "heatcast", "pumps", "last forecast"]]
+        for g in models.gateways[:_LISTED_GATEWAYS]:
+            texts = map(printable, (g.gateway_id, g.model, g.version or "unknown"))
+            rows.append([*texts, f"{g.pumps:,}", g.issued_at])
+        parts.append(table(rows, right=range(3, 4)))
+    if (more := len(models.gateways) - _LISTED_GATEWAYS) > 0:
+        parts.append(f"and {more:,} more; --json and --csv list all")
+    return "\n\n".join(parts)
+
+
+def models_csv(models: Models) -> str:
+    """A row for each gateway."""
+    return _csv(GatewayModel.__struct_fields__, map(astuple, models.gateways))
+
+
+def _month_cells(month: RecordMonth, feeder_pumps: int) -> list[str]:
+    kwh = month.p50_kwh, month.p10_kwh, month.p90_kwh, month.measured_kwh
+    peak_cells = ["", "", ""]
+    if peak := month.peak:
+        fewer = f"({peak.pumps:,} of them) " if peak.pumps < month.pumps else ""
+        peak_cells = [
+            f"{fewer}{peak.forecast_kw:,.1f}",
+            f"{peak.measured_kw:,.1f}",
+            _signed(peak.error_percent),
+        ]
+    return [
+        *(month.month, f"{month.pumps:,} of {feeder_pumps:,}"),
+        *(f"{value:,.0f}" for value in kwh),
+        *(_signed(month.error_percent), "yes" if month.inside else "no", *peak_cells, month.made),
+    ]
+
+
+def _score_cells(score: Score) -> list[str]:
+    return [
+        f"{score.months:,}",
+        *(_signed(score.error_percent).lstrip("+"), _signed(score.bias_percent)),
+        f"{score.months_inside:,} ({score.inside_percent:.0f}%)" if score.months else "",
+        *(_signed(score.peak_error_percent).lstrip("+"), _signed(score.peak_bias_percent)),
+    ]
+
+
+def _signed(percent: float | None) -> str:
+    return "" if percent is None else f"{percent:+z,.1f}"
+
+
+def _csv(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    text = io.StringIO()
+    safe = ([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    csv.writer(text).writerows([columns, *safe])
+    return text.getvalue()

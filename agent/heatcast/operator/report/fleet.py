@@ -1,0 +1,134 @@
+"""Reads the collector's database as feeders and pumps, at one moment."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from sqlalchemy import Connection, Row, Table
+
+from heatcast.core.feeder_names import feeder_key
+from heatcast.core.message import (
+    Forecast,
+    IssuedEnergy,
+    LastMonth,
+    forecast_topic,
+)
+from heatcast.core.timestamps import iso
+from heatcast.operator.db import forecasts, rejected, schema
+from heatcast.operator.grid.tables import Grid
+from heatcast.operator.grid.what_if import AS_IT_IS, WhatIf
+from heatcast.operator.report import gateways, unmatched
+from heatcast.operator.report.assess import Assessment
+from heatcast.operator.report.gateways import Models, models
+from heatcast.operator.report.roster import STALE, Roster
+from heatcast.operator.report.track_record import track_record
+from heatcast.operator.views import fleet
+from heatcast.operator.views.track_record import TrackRecord
+
+_PAST_MONTHS = 24  # on a pump's page
+
+
+class Fleet:
+    """Use it inside the transaction that `connection` came from."""
+
+    def __init__(self, connection: Connection, grid: Grid, now_s: float) -> None:
+        self._connection = connection
+        self._roster = Roster(connection, grid, now_s)
+
+    def report(self, what_if: WhatIf = AS_IT_IS) -> fleet.Report:
+        """Feeders come in order of headroom. Those without a capacity follow, by their peaks."""
+        pumps = self._roster.pumps
+        active = [index for members in self._roster.members.values() for index in members]
+        stale = [index for index in active if self._roster.states[index] in STALE]
+        flagged = [index for index in active if pumps[index].flagged_kwh is not None]
+        in_use = {pumps[index].gateway_id for index in active}
+        rivals = forecasts.rival_claims(self._connection, self._roster.now_s)
+        names = unmatched.find(self._roster)
+        return fleet.Report(
+            generated_at=iso(self._roster.now_s),
+            newest_issued_at=iso(self._roster.newest_s) if pumps else None,
+            pumps=len(active),
+            feeders=Assessment(self._connection, self._roster, what_if).ranked(),
+            stale=self._roster.rows(
+                sorted(stale, key=lambda index: (pumps[index].issued_s, index))
+            ),
+            flagged=self._roster.rows(sorted(flagged, key=lambda i: (-pumps[i].flagged_kwh, i))),
+            implausible=self._roster.rows(sorted(filter(self._roster.implausible, active))),
+            retired=self._roster.rows(
+                [i for i, state in enumerate(self._roster.states) if state == "retired"]
+            ),
+            conflicts=[fleet.Conflict(*each) for each in rivals.items()],
+            unwell_gateways=gateways.unwell(self._connection, in_use, {pump.id for pump in pumps}),
+            set_aside=rejected.counts(self._connection),
+            notes=[*self._roster.doubts, *unmatched.notes(names)],
+            unmatched=names,
+        )
+
+    def feeder(self, name: str | None, what_if: WhatIf = AS_IT_IS) -> fleet.FeederDetail | None:
+        """A feeder with its pumps, the largest first. None names the pumps without a feeder."""
+        if (key := feeder_key(name)) not in self._roster.names or not self._roster.pumps:
+            return None
+        pumps = sorted(
+            self._roster.rows(self._roster.members.get(key, [])),
+            key=lambda row: -row.design_cold_peak_kw,
+        )
+        (found,) = Assessment(self._connection, self._roster, what_if).of_feeders([key])
+        return fleet.FeederDetail(found, pumps)
+
+    def track_record(self, names: Sequence[str | None] | None = None) -> TrackRecord:
+        """The past months of the feeders with these names, or else of all."""
+        keys = self._roster.members if names is None else map(feeder_key, names)
+        return track_record(self._connection, self._roster, keys)
+
+    def models(self) -> Models:
+        """Which model and version each gateway runs."""
+        return models(self._connection, self._roster)
+
+    def pump(self, pump_id: str) -> fleet.PumpDetail | None:
+        """A pump with its latest forecast and its past, even if it is retired."""
+        index = next((i for i, pump in enumerate(self._roster.pumps) if pump.id == pump_id), None)
+        if index is None:
+            return None
+        (stored,) = self._read(schema.pump, id=pump_id)
+        health = gateways.health_of(self._connection, stored.gateway_id)
+        rivals = forecasts.rival_claims(self._connection, self._roster.now_s)
+        return fleet.PumpDetail(
+            pump=self._roster.rows([index])[0],
+            forecast=msgspec.json.decode(stored.message, type=Forecast),
+            past=self._past(pump_id),
+            health=health,
+            gateways=rivals.get(pump_id, [stored.gateway_id]),
+            problems=gateways.problems_of(
+                health, pump_id, {each.id for each in self._roster.pumps}
+            ),
+            set_aside=next(iter(rejected.listed(self._connection, forecast_topic(pump_id))), None),
+            accepted_month=stored.accepted_month,
+        )
+
+    def pumps(self) -> list[fleet.PumpRow]:
+        """Every pump that has a forecast, retired ones too, in the order of their ids."""
+        return self._roster.rows(list(range(len(self._roster.pumps))))
+
+    def set_aside(self) -> list[fleet.Aside]:
+        """The messages that were set aside, the newest first."""
+        return rejected.listed(self._connection)
+
+    def _read(self, table: Table, *order: str, **wanted: object) -> Sequence[Row[Any]]:
+        """The rows that have the wanted values, sorted by the columns in `order`."""
+        return self._connection.execute(table.select().filter_by(**wanted).order_by(*order)).all()
+
+    def _past(self, pump_id: str) -> list[fleet.PastMonth]:
+        """The gateway's memory of a month's first forecast fills in where we missed it."""
+        firsts = {}
+        for row in self._read(schema.first_forecast, "month", pump=pump_id)[-_PAST_MONTHS - 1 :]:
+            forecast = msgspec.json.decode(row.message, type=Forecast)
+            firsts[row.month] = IssuedEnergy(forecast.issued_at, forecast.months[0].energy_kwh)
+        past = []
+        for row in self._read(schema.past_month, "month", pump=pump_id)[-_PAST_MONTHS:]:
+            last = msgspec.json.decode(row.account, type=LastMonth)
+            known = filter(None, (firsts.get(last.month), last.forecast))
+            first = min(known, key=lambda each: each.issued_at, default=None)
+            if first or last.measured_kwh is not None or last.estimated_kwh:
+                measured = last.measured_kwh, last.estimated_kwh, last.coverage
+                past.append(fleet.PastMonth(last.month, first, *measured, last.audit))
+        return past

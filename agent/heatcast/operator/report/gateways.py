@@ -1,0 +1,121 @@
+"""Which gateways need a look, and what their problems mean for one pump."""
+
+from collections import Counter
+from collections.abc import Collection
+
+import msgspec
+from sqlalchemy import Connection, select
+
+from heatcast.core.message import Health, HealthProblem
+from heatcast.core.timestamps import iso
+from heatcast.operator.db import schema
+from heatcast.operator.db.schema import claim, gateway
+from heatcast.operator.report.roster import Roster
+from heatcast.operator.views import fleet
+
+# The collector's own finding, which it adds to what the gateway says.
+NO_FORECAST = "no_forecast_has_arrived"
+
+
+def unwell(
+    connection: Connection, in_use: Collection[str], pump_ids: Collection[str]
+) -> list[Health]:
+    """Those `in_use` that report a problem, and any from which no forecast has ever come.
+
+    `pump_ids` are those that have a forecast.
+    """
+    unheard = gateway.c.id.not_in(select(claim.c.gateway_id))
+    rows = connection.execute(select(gateway, unheard).where(unheard | (gateway.c.healthy == 0)))
+    found = []
+    for gateway_id, _, message, is_unheard in sorted(rows):
+        if is_unheard or gateway_id in in_use:
+            health = msgspec.json.decode(message, type=Health)
+            problems = health.problems or []
+            named = {problem.pump_id for problem in problems if problem.pump_id}
+            missing: list[str | None] = [id for id in sorted(named) if id not in pump_ids]
+            if is_unheard and not missing:
+                missing = [None]
+            if missing:
+                health.problems = [*problems, *(HealthProblem(NO_FORECAST, id) for id in missing)]
+            found.append(health)
+    return found
+
+
+def health_of(connection: Connection, gateway_id: str) -> Health | None:
+    """None if the gateway has sent none."""
+    message = connection.scalar(select(gateway.c.health).filter_by(id=gateway_id))
+    return msgspec.json.decode(message, type=Health) if message else None
+
+
+def problems_of(
+    health: Health | None, pump_id: str, pump_ids: Collection[str]
+) -> fleet.PumpProblems:
+    """A gateway's level is that of its worst pump, so it says little about any one of them."""
+    problems = (health.problems if health else None) or []
+    others = sorted({p.pump_id for p in problems if p.pump_id and p.pump_id != pump_id})
+    return fleet.PumpProblems(
+        own=list(dict.fromkeys(p.code for p in problems if p.pump_id in (None, pump_id))),
+        other_pumps=others,
+        with_forecasts=[id for id in others if id in pump_ids],
+    )
+
+
+class GatewayModel(msgspec.Struct):
+    gateway_id: str
+    model: str  # that of its newest forecast
+    version: str | None  # None while it is offline, or has sent no health
+    pumps: int
+    issued_at: str
+
+
+class ModelInUse(msgspec.Struct):
+    model: str
+    version: str | None
+    gateways: int  # 0 for the forecasts from meter data
+    pumps: int
+
+
+class Models(msgspec.Struct):
+    in_use: list[ModelInUse]
+    gateways: list[GatewayModel]
+
+
+class _Named(msgspec.Struct):
+    model: str
+
+
+class _Versioned(msgspec.Struct):
+    version: str | None = None
+
+
+def models(connection: Connection, roster: Roster) -> Models:
+    """For the pumps that count. The commonest is first in `in_use`, the rarest in `gateways`."""
+    pumps = [roster.pumps[index] for members in roster.members.values() for index in members]
+    names = {
+        id: msgspec.json.decode(message, type=_Named).model
+        for id, message in connection.execute(select(schema.pump.c.id, schema.pump.c.message))
+    }
+    versions = {
+        id: msgspec.json.decode(health, type=_Versioned).version
+        for id, health in connection.execute(select(schema.gateway.c.id, schema.gateway.c.health))
+    }
+    sent = sorted((p for p in pumps if p.source == "gateway"), key=lambda pump: pump.issued_s)
+    counts = Counter(pump.gateway_id for pump in sent)
+    gateways = [
+        GatewayModel(id, names[newest.id], versions.get(id), counts[id], iso(newest.issued_s))
+        for id, newest in {pump.gateway_id: pump for pump in sent}.items()
+    ]
+
+    in_use: dict[tuple[str, str | None], ModelInUse] = {}
+    for each in gateways:
+        kind = in_use.setdefault(_kind(each), ModelInUse(*_kind(each), gateways=0, pumps=0))
+        kind.gateways += 1
+        kind.pumps += each.pumps
+    gateways.sort(key=lambda each: (in_use[_kind(each)].gateways, each.model, each.gateway_id))
+    metered = Counter(names[pump.id] for pump in pumps if pump.source == "meter")
+    kinds = [*in_use.values(), *(ModelInUse(name, None, 0, n) for name, n in metered.items())]
+    return Models(sorted(kinds, key=lambda k: (-k.pumps, k.model, k.version or "")), gateways)
+
+
+def _kind(gateway: GatewayModel) -> tuple[str, str | None]:
+    return gateway.model, gateway.version

@@ -1,0 +1,146 @@
+"""Reads what was forecast and what was measured of some pumps' past months."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+from sqlalchemy import Connection, Row, Select, Table, select
+
+from heatcast.core.aggregates import HOUR_S
+from heatcast.core.arrays import Floats
+from heatcast.core.message import LastMonth, Month
+from heatcast.core.timestamps import parse_time
+from heatcast.forecast.hourly.loads import Groups, add_up
+from heatcast.forecast.hourly.peaks import Peaks
+from heatcast.operator.db.packed import (
+    FORECAST,
+    HOURLY_KW,
+    MIN_COVERAGE,
+    Numbers,
+    loads_of,
+    month_numbers,
+)
+from heatcast.operator.db.schema import first_forecast, hindsight, past_month
+
+# A forecast from later in its month has already seen part of it, and would flatter the record.
+_MONTH_START_S = 2 * 86400
+_IDS_IN_A_QUERY = 500  # databases limit a statement's parameters
+
+
+@dataclass(frozen=True)
+class PumpMonth:
+    """A month that was both forecast from its start, and measured."""
+
+    forecast: Numbers  # one numbers.MONTH
+    measured_kwh: float  # scaled up to the whole month
+    in_hindsight: bool
+    replayed: Row[Any] | None  # its row in `hindsight`, which has the hours
+
+
+class _Months(msgspec.Struct):
+    """Skips the rest of a message, which is most of it."""
+
+    months: list[msgspec.Raw]
+
+
+class PastMonths:
+    """`present_ids` gives the present id for each id that the pumps have had, that one included."""
+
+    def __init__(self, connection: Connection, present_ids: Mapping[str, str]) -> None:
+        self._connection = connection
+        self._present_ids = present_ids
+
+    def names(self) -> list[str]:
+        """The months that may have been measured well enough, the newest first."""
+        sent = select(past_month.c.month).where(past_month.c.covered_tenths >= 10 * MIN_COVERAGE)
+        rows = [*self._rows(past_month, sent.distinct())]
+        rows += self._rows(hindsight, select(hindsight.c.month).distinct())
+        return sorted({row.month for row in rows}, reverse=True)
+
+    def pumps(self, month: str) -> list[PumpMonth]:
+        """A forecast that was really made at the time goes before one from hindsight."""
+        replayed = {self._present_ids[row.pump]: row for row in self._of_month(hindsight, month)}
+        issued = self._issued(month)
+        found = []
+        for pump_id, kwh in sorted(self._measured_kwh(month, replayed).items()):
+            row = replayed.get(pump_id)
+            forecast, in_hindsight = issued.get(pump_id, (None, True))
+            if row is not None and in_hindsight:
+                forecast = np.frombuffer(row.forecast, FORECAST)["month"]
+                found.append(PumpMonth(forecast, kwh, True, row))
+            elif forecast is not None:
+                found.append(PumpMonth(forecast, kwh, in_hindsight, row))
+        return found
+
+    def _measured_kwh(self, month: str, replayed: Mapping[str, Row[Any]]) -> dict[str, float]:
+        """From each pump's fullest account. Its gaps count at the mean of its other hours."""
+        accounts = [(row.coverage, row.measured_kwh, id) for id, row in replayed.items()]
+        for row in self._of_month(past_month, month):
+            sent = msgspec.json.decode(row.account, type=LastMonth)
+            if sent.measured_kwh is not None:
+                accounts.append((sent.coverage, sent.measured_kwh, self._present_ids[row.pump]))
+        return {id: kwh / share for share, kwh, id in sorted(accounts) if share >= MIN_COVERAGE}
+
+    def _issued(self, month: str) -> dict[str, tuple[Numbers, bool]]:
+        """Each pump's first forecast, if it is from the month's start, and whether in hindsight."""
+        rows = self._of_month(first_forecast, month)
+        found = {}
+        for row in sorted(rows, key=lambda row: (row.in_hindsight, row.issued_s), reverse=True):
+            text = msgspec.json.decode(row.message, type=_Months).months[0]
+            first = msgspec.json.decode(text, type=Month)
+            if row.issued_s - parse_time(first.start)[0] < _MONTH_START_S:
+                found[self._present_ids[row.pump]] = month_numbers(first), bool(row.in_hindsight)
+        return found
+
+    def _of_month(self, table: Table, month: str) -> Iterator[Row[Any]]:
+        return self._rows(table, table.select().filter_by(month=month))
+
+    def _rows(self, table: Table, query: Select[Any]) -> Iterator[Row[Any]]:
+        ids = sorted(self._present_ids)
+        for start in range(0, len(ids), _IDS_IN_A_QUERY):
+            some = ids[start : start + _IDS_IN_A_QUERY]
+            yield from self._connection.execute(query.where(table.c.pump.in_(some)))
+
+
+# An hour counts if pumps with this share of the load were read, and a month if this share of its
+# hours count. With less, scaling up would make false peaks, or the real one may well be missed.
+_MIN_SHARE = 0.8
+_MONTH_DAYS = 30.0  # as the feeder's own months have
+
+
+def forecast_peak_kw(rows: Sequence[Row[Any]]) -> float:
+    """The month's likely peak, worked out as a feeder's is. The rows are from `hindsight`."""
+    forecasts = np.frombuffer(b"".join(row.forecast for row in rows), FORECAST)
+    group = Groups.of([[1] * len(rows)])
+    peaks = Peaks.of(add_up(loads_of(forecasts), group).rebounded())
+    low_c, high_c = (group.mean(forecasts["month"][name])[:, None] for name in ("low_c", "high_c"))
+    return float(peaks.of_months(low_c, high_c, np.array([[_MONTH_DAYS]])).item())
+
+
+def measured_peak(rows: Sequence[Row[Any]]) -> tuple[float, int] | None:
+    """The highest hour's kW and its start, or None if the pumps have too few hours in common.
+
+    A pump that was not read in an hour counts with its usual share of the others' load.
+    """
+    first_s = min(row.first_hour_s for row in rows)
+    kw = _side_by_side(rows, first_s)
+    weights = np.nanmean(kw, axis=1) + 1e-6  # so that pumps which are all off still have shares
+    read_share = weights @ np.isfinite(kw) / weights.sum()
+    counts = read_share >= _MIN_SHARE
+    if counts.mean() < _MIN_SHARE:
+        return None
+    total_kw = np.where(counts, np.nansum(kw, axis=0) / np.maximum(read_share, _MIN_SHARE), -1)
+    return float(total_kw.max()), first_s + HOUR_S * int(total_kw.argmax())
+
+
+def _side_by_side(rows: Sequence[Row[Any]], first_s: int) -> Floats:
+    """[pump, hour from `first_s`]. Pumps in other time zones start their month at other hours."""
+    hours = [np.frombuffer(row.hourly_kw, HOURLY_KW) for row in rows]
+    starts = [(row.first_hour_s - first_s) // HOUR_S for row in rows]
+    length = max(start + len(own) for start, own in zip(starts, hours, strict=True))
+    kw = np.full((len(rows), length), np.nan)
+    for line, start, own in zip(kw, starts, hours, strict=True):
+        line[start : start + len(own)] = own
+    return kw

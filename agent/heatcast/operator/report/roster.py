@@ -1,0 +1,121 @@
+"""Which pumps there are at one moment, in what state, and on which feeder."""
+
+from collections import Counter, defaultdict, namedtuple
+from typing import Any
+
+from sqlalchemy import Connection, Row, select
+
+from heatcast.core.feeder_names import feeder_key
+from heatcast.core.message import (
+    STALE_AFTER_S,
+)
+from heatcast.core.timestamps import iso
+from heatcast.operator.db import audit_flags, backfill_state, renames, schema
+from heatcast.operator.db.packed import Numbers, Oddity, joined, odd_sizes
+from heatcast.operator.db.upsert_rules import is_retired
+from heatcast.operator.grid.tables import Grid
+from heatcast.operator.views import fleet
+
+STALE: tuple[fleet.State, ...] = ("silent", "stale", "no_readings")
+_UNREAD = ("message", "flagged_kwh", "accepted_month")  # columns, as they are stored
+
+
+class Roster:
+    """Pumps are known by their index in `pumps`, and feeders by their `feeder_key`."""
+
+    def __init__(self, connection: Connection, grid: Grid, now_s: float) -> None:
+        self.grid = grid
+        self.now_s = now_s
+        missing = backfill_state.read(connection)
+        self.doubts = [missing.sentence()] if missing else []  # they hold for every feeder
+        columns: list[Any] = [column for column in schema.pump.c if column.name not in _UNREAD]
+        columns.append(audit_flags.current_excess_kwh(now_s))
+        retired = is_retired(schema.pump.c).label("retired")
+        result = connection.execute(select(*[*columns, retired]))
+        # A named tuple's fields are ten times as quick to read as a row's.
+        make = namedtuple("Pump", list(result.keys()))._make  # type: ignore[attr-defined]
+        rows: list[Any] = list(map(make, result.all()))
+        self.successors = renames.successors(connection, {row.id for row in rows})
+        # Sorted here, since PostgreSQL's order would depend on its locale.
+        self.pumps = sorted(
+            (row for row in rows if row.id not in self.successors), key=lambda pump: pump.id
+        )
+        self.odd_sizes = odd_sizes([pump.numbers for pump in self.pumps])
+        self.newest_s = max((pump.issued_s for pump in self.pumps), default=0)
+        self.newest_month = max((pump.first_month for pump in self.pumps), default="")
+        self._overrides, self.unknown_ids = self._match_overrides()
+        self.states = [self._state(pump) for pump in self.pumps]
+        self.keys: list[str] = []  # of each pump's feeder
+        self.names = dict(grid.names)
+        self.members: dict[str, list[int]] = defaultdict(list)
+        for index, pump in enumerate(self.pumps):
+            name = self._overrides.get(pump.id, pump.feeder)
+            self.keys.append(key := feeder_key(name))
+            self.names.setdefault(key, name or "")
+            if self.states[index] != "retired":
+                self.members[key].append(index)
+        self.unreported = Counter(feeder_key(grid.feeders[id]) for id in self.unknown_ids)
+        for key in self.unreported if self.members else ():
+            self.members.setdefault(key, [])
+
+    def numbers(self, indices: list[int]) -> Numbers:
+        """A copy of those pumps' records."""
+        return joined(self.pumps[index].numbers for index in indices)
+
+    def implausible(self, index: int) -> Oddity | None:
+        """What is wrong with a pump's size, by its forecast or by its gateway's own account."""
+        return self.odd_sizes.get(index, self.pumps[index].implausible)
+
+    def rows(self, indices: list[int]) -> list[fleet.PumpRow]:
+        numbers = self.numbers(indices)
+        year_kwh = numbers["months"]["mean_kwh"].sum(axis=1).round(2).tolist()
+        return list(map(self._row, indices, year_kwh, numbers["design_cold_peak_kw"].tolist()))
+
+    def _row(self, index: int, year_kwh: float, design_cold_peak_kw: float) -> fleet.PumpRow:
+        pump = self.pumps[index]
+        key = self.keys[index]
+        is_flagged = pump.flagged_kwh is not None
+        since_s = {"silent": pump.issued_s, "stale": pump.reading_s}.get(self.states[index])
+        return fleet.PumpRow(
+            pump_id=pump.id,
+            feeder=self.names[key] if key else None,
+            gateway_id=pump.gateway_id,
+            source=pump.source,
+            issued_at=iso(pump.issued_s),
+            last_reading_at=iso(pump.reading_s) if pump.reading_s else None,
+            state=self.states[index],
+            year_kwh=year_kwh,
+            design_cold_peak_kw=design_cold_peak_kw,
+            flagged_month=pump.flagged_month if is_flagged else None,
+            excess_kwh=pump.flagged_kwh,
+            implausible=self.implausible(index),
+            flagged_since=pump.flagged_since if is_flagged else None,
+            stale_since=iso(since_s) if since_s else None,
+        )
+
+    def _match_overrides(self) -> tuple[dict[str, str], list[str]]:
+        """A typed id may be in another letter case, if only one pump fits it, or a former one."""
+        ids = {pump.id for pump in self.pumps} if self.grid.feeders else set()
+        ids.update(self.successors)
+        alike = Counter(id.casefold() for id in ids)
+        by_folded = {id.casefold(): id for id in ids if alike[id.casefold()] == 1}
+        found = {}
+        unknown = []
+        for typed, name in self.grid.feeders.items():
+            if typed in ids:
+                found[typed] = name
+            elif typed.casefold() in by_folded:
+                found.setdefault(by_folded[typed.casefold()], name)
+            else:
+                unknown.append(typed)
+        for old, present in sorted(self.successors.items()):
+            if old in found:
+                found.setdefault(present, found[old])
+        return found, unknown
+
+    def _state(self, pump: Row[Any]) -> fleet.State:
+        if pump.retired:
+            return "retired"
+        if pump.source == "meter":
+            return "meter_data" if pump.reading_s else "no_readings"
+        return "silent" if self.now_s - pump.issued_s > STALE_AFTER_S else pump.status

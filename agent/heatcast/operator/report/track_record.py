@@ -1,0 +1,132 @@
+"""What was forecast for each feeder's past months, beside what happened."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+import numpy as np
+from sqlalchemy import Connection
+
+from heatcast.core.timestamps import iso
+from heatcast.forecast.hourly.loads import Groups
+from heatcast.operator.db.packed import RECORD_MONTHS
+from heatcast.operator.planning import energy
+from heatcast.operator.report import past_months
+from heatcast.operator.report.past_months import PastMonths, PumpMonth
+from heatcast.operator.report.roster import Roster
+from heatcast.operator.views.track_record import (
+    FeederRecord,
+    RecordMonth,
+    RecordPeak,
+    Score,
+    TrackRecord,
+    TrainedOn,
+)
+
+_SLACK_KWH = 0.5  # so that a pump which is off can lie inside its range
+_LEAST_MEASURED = 0.01  # kWh or kW; an error is no share of nothing
+_IN_HINDSIGHT = (
+    "Peaks, and the months so marked, were forecast in hindsight, from the data before each month."
+)
+_TRAINED_ON: dict[TrainedOn, str] = {  # the graver one first
+    "these_readings": "The model was trained on these very pumps and months, "
+    "which flatters the figures from hindsight.",
+    "later_data": "The model was trained on data from these months or later ones. "
+    "If that had these pumps or their weather, it flatters the figures from hindsight.",
+}
+
+
+def track_record(connection: Connection, roster: Roster, keys: Iterable[str]) -> TrackRecord:
+    """The record of the feeders with these keys, for the pumps that are on them now."""
+    former_ids = defaultdict(list)
+    for old, present in roster.successors.items():
+        former_ids[present].append(old)
+
+    feeders = []
+    for key in sorted(set(keys)):
+        members = roster.members.get(key, [])
+        # A pump that is a thousand times too large would be all that the record shows.
+        ids = [roster.pumps[index].id for index in members if index not in roster.odd_sizes]
+        past = PastMonths(connection, {own: id for id in ids for own in (id, *former_ids[id])})
+        compared = (_month(name, pumps) for name in past.names() if (pumps := past.pumps(name)))
+        months = list(islice(compared, RECORD_MONTHS))[::-1]
+        name = roster.names[key] if key else None
+        feeders.append(
+            FeederRecord(name, len(members) + roster.unreported[key], _score(months), months)
+        )
+    months = [month for feeder in feeders for month in feeder.months]
+    return TrackRecord(_score(months), feeders, _notes(months))
+
+
+def _month(name: str, pumps: Sequence[PumpMonth]) -> RecordMonth:
+    forecasts = np.concatenate([pump.forecast for pump in pumps])
+    total = energy.month_energies(forecasts[:, None], Groups.of([[1] * len(pumps)]))
+    p10_kwh, p50_kwh, p90_kwh = total["quantiles_kwh"][0][0]
+    measured_kwh = round(sum(pump.measured_kwh for pump in pumps), 2)
+    own_ranges_kwh = forecasts["quantiles_kwh"].tolist()
+    return RecordMonth(
+        month=name,
+        pumps=len(pumps),
+        hindsight_pumps=sum(pump.in_hindsight for pump in pumps),
+        trained_on=_gravest(pump.replayed.trained_on for pump in pumps if pump.replayed),
+        p10_kwh=p10_kwh,
+        p50_kwh=p50_kwh,
+        p90_kwh=p90_kwh,
+        measured_kwh=measured_kwh,
+        error_percent=_percent(p50_kwh - measured_kwh, measured_kwh),
+        inside=_is_inside(measured_kwh, p10_kwh, p90_kwh),
+        pumps_inside=sum(
+            _is_inside(pump.measured_kwh, low_kwh, high_kwh)
+            for pump, (low_kwh, _, high_kwh) in zip(pumps, own_ranges_kwh, strict=True)
+        ),
+        peak=_peak(pumps),
+    )
+
+
+def _peak(pumps: Sequence[PumpMonth]) -> RecordPeak | None:
+    rows = [pump.replayed for pump in pumps if pump.replayed and pump.replayed.hourly_kw]
+    if not rows or (measured := past_months.measured_peak(rows)) is None:
+        return None
+    measured_kw, at_s = measured
+    forecast_kw = past_months.forecast_peak_kw(rows)
+    error = _percent(forecast_kw - measured_kw, measured_kw)
+    return RecordPeak(len(rows), round(forecast_kw, 2), round(measured_kw, 2), iso(at_s), error)
+
+
+def _score(months: Sequence[RecordMonth]) -> Score:
+    peaks = [month.peak for month in months if month.peak]
+    inside = sum(month.inside for month in months)
+    return Score(
+        len(months),
+        *_error_and_bias([(month.p50_kwh, month.measured_kwh) for month in months]),
+        inside,
+        _percent(inside, len(months)),
+        len(peaks),
+        *_error_and_bias([(peak.forecast_kw, peak.measured_kw) for peak in peaks]),
+    )
+
+
+def _error_and_bias(pairs: Sequence[tuple[float, float]]) -> tuple[float | None, float | None]:
+    misses = [forecast - measured for forecast, measured in pairs]
+    total = sum(measured for _, measured in pairs)
+    return _percent(sum(map(abs, misses)), total), _percent(sum(misses), total)
+
+
+def _notes(months: Sequence[RecordMonth]) -> list[str]:
+    notes = [_IN_HINDSIGHT] if any(month.hindsight_pumps or month.peak for month in months) else []
+    if trained_on := _gravest(month.trained_on for month in months):
+        notes.append(_TRAINED_ON[trained_on])
+    return notes
+
+
+def _gravest(kinds: Iterable[TrainedOn | None]) -> TrainedOn | None:
+    found = set(kinds)
+    return next((kind for kind in _TRAINED_ON if kind in found), None)
+
+
+def _is_inside(kwh: float, low_kwh: float, high_kwh: float) -> bool:
+    return low_kwh - _SLACK_KWH <= kwh <= high_kwh + _SLACK_KWH
+
+
+def _percent(part: float, whole: float) -> float | None:
+    return round(100 * part / whole, 1) + 0.0 if whole >= _LEAST_MEASURED else None

@@ -1,0 +1,42 @@
+"""Rows of the operator's tables that match nothing. They are often typing errors."""
+
+from heatcast.operator.report.roster import Roster
+from heatcast.operator.views.feeder import Unmatched
+
+_NAMED_IN_A_NOTE = 5  # so that a note stays about a line long
+TITLES = {  # by the fields of `Unmatched`
+    "feeders_without_pumps": "Feeders with a capacity but no pumps",
+    "feeders_without_capacity": "Feeders with pumps but no capacity",
+    "feeders_without_other_load": "Feeders without a headroom, as other_load_kw is blank",
+    "other_loads_without_capacity": "Feeders with an hourly other load but no capacity",
+    "pumps_without_forecast": "Listed pumps without a forecast, counted as typical ones",
+}
+
+
+def find(roster: Roster) -> Unmatched:
+    names, grid = roster.names, roster.grid
+    capacities = grid.capacities_kw
+    unlisted = [names[key] for key in roster.members if key and key not in capacities]
+    return Unmatched(
+        feeders_without_pumps=[names[key] for key in capacities if key not in roster.members],
+        feeders_without_capacity=unlisted if capacities else [],
+        feeders_without_other_load=[
+            names[key] for key in capacities if key not in grid.other_loads
+        ],
+        other_loads_without_capacity=[
+            names[key] for key in grid.other_loads if key not in capacities
+        ],
+        pumps_without_forecast=roster.unknown_ids,
+    )
+
+
+def notes(found: Unmatched) -> list[str]:
+    """A short line for each list that has any names."""
+    lists = {title: getattr(found, name) for name, title in TITLES.items()}
+    return [f"{title}: {first_few(names)}" for title, names in lists.items() if names]
+
+
+def first_few(names: list[str]) -> str:
+    text = ", ".join(names[:_NAMED_IN_A_NOTE])
+    others = len(names) - _NAMED_IN_A_NOTE
+    return f"{text} and {others:,} more" if others > 0 else text

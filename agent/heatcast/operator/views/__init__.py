@@ -1,0 +1,1 @@
+"""Defines what `report` and the API return."""

@@ -1,0 +1,129 @@
+"""What `report` and the API give of a feeder. docs/operator.md describes the fields."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from heatcast.core.message import DesignTemp, Energy
+from heatcast.core.weather_message import Credit
+from heatcast.forecast.hourly.week import Hour
+
+Verdict = Literal["over", "tight", "ok", "unknown"]
+Spell = Literal["cold", "hot", "mild"]
+
+
+class FeederMonth(Struct):
+    month: str
+    start: str
+    end: str
+    energy_kwh: Energy
+    mean_kw: float
+    peak_kw: float
+    measured_kwh: float
+    estimated_kwh: float
+    ladder_kwh: list[float]
+    own_sd_kwh: float
+    headroom_kw: float | None
+
+
+class Day(Struct):
+    temp_c: float
+    kw: list[float]
+    peak_kw: float
+    peak_hour: int  # with the other load, if that is by the hour
+    headroom_kw: float | None
+    other_kw: list[float] | None
+
+
+class Days(Struct):
+    normal: Day
+    design_cold: Day
+    design_hot: Day
+    planning: Day  # the worst day, raised so that its highest hour is the planning peak
+
+
+class Scenario(Struct):
+    temp_c: float
+    kw: list[float]
+    peak_kw: float
+    peak_p90_kw: float
+    headroom_kw: float | None
+    once_in_years: float | None
+    verdict: Verdict
+    other_kw: list[float] | None
+
+
+class WeatherBasis(Struct):
+    """Where a feeder's weather is from, and how old its outlook is."""
+
+    latitude: float
+    longitude: float
+    issued_at: str | None
+    age_hours: float | None
+    record_years: int  # that the climate is fitted to; 0 if the pumps' own climate serves
+    credits: list[Credit]
+
+
+class MeterDataAge(Struct):
+    """The oldest of each time, among a feeder's pumps from meter data."""
+
+    issued_at: str
+    last_reading_at: str
+
+
+class Feeder(Struct):
+    feeder: str | None
+    pumps: int
+    stale_pumps: int
+    flagged_pumps: int
+    implausible_pumps: int
+    unreported_pumps: int
+    added_pumps: int
+    meter_data_pumps: int
+    meter_data_age: MeterDataAge | None
+    capacity_kw: float | None
+    other_load_kw: float | None  # what it adds to the pumps' planning peak
+    household_kw: float
+    peak_kw: float
+    likely_peak_kw: float
+    spell: Spell  # that sets the planning peak, at the temperature of `profiles.planning`
+    headroom_kw: float | None
+    verdict: Verdict
+    doubts: list[str]  # any of them keeps the verdict from being "ok"
+    room_for_pumps: int | None
+    over_in_year: int | None
+    months_over: list[str]
+    design_cold: DesignTemp
+    design_hot: DesignTemp
+    profiles: Days
+    months: list[FeederMonth]
+    scenario: Scenario | None
+    timezone: str
+    week: list[Hour]
+    week_other_kw: list[float] | None  # None unless other load is given by the hour
+    week_over_at: str | None  # the first hour whose p90 is over, in local time
+    weather: WeatherBasis | None
+    week_rests_on: Literal["outlook", "climate"]
+
+    @property
+    def design(self) -> DesignTemp:
+        """The design temperature that the planning peak depends on most."""
+        return self.design_hot if self.spell == "hot" else self.design_cold
+
+    def week_headroom_kw(self) -> list[float | None]:
+        """In each hour of the week, at the pumps' p90."""
+        if self.capacity_kw is None or self.other_load_kw is None:
+            return [None] * len(self.week)
+        others_kw = self.week_other_kw or [self.other_load_kw] * len(self.week)
+        pairs = zip(self.week, others_kw, strict=True)
+        return [round(self.capacity_kw - kw - hour.p90_kw, 3) + 0.0 for hour, kw in pairs]
+
+
+class Unmatched(Struct):
+    """Names in the operator's tables that fit nothing, and feeders that those tables lack."""
+
+    feeders_without_pumps: list[str]
+    feeders_without_capacity: list[str]
+    feeders_without_other_load: list[str]
+    other_loads_without_capacity: list[str]
+    pumps_without_forecast: list[str]

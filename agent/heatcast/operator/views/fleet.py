@@ -1,0 +1,88 @@
+"""What `report` and the API give of pumps and the fleet. docs/operator.md describes the fields."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from heatcast.core.message import Audit, Forecast, Health, IssuedEnergy
+from heatcast.operator.views.feeder import Feeder, Unmatched
+
+State = Literal["live", "meter_data", "silent", "stale", "no_readings", "retired"]
+
+
+class PumpRow(Struct):
+    pump_id: str
+    feeder: str | None
+    gateway_id: str
+    source: Literal["gateway", "meter"]
+    issued_at: str
+    last_reading_at: str | None
+    state: State
+    year_kwh: float
+    design_cold_peak_kw: float
+    flagged_month: str | None
+    excess_kwh: float | None
+    implausible: Literal["too_low", "too_high"] | None
+    flagged_since: str | None  # the first month of a lasting excess
+    stale_since: str | None  # the last forecast if it is silent, the last reading if it is stale
+
+
+class Conflict(Struct):
+    pump_id: str
+    gateways: list[str]
+
+
+class Aside(Struct):
+    reason: str
+    topic: str
+    received_at: str
+    detail: str
+
+
+class Report(Struct):
+    generated_at: str
+    newest_issued_at: str | None
+    pumps: int
+    feeders: list[Feeder]
+    stale: list[PumpRow]
+    flagged: list[PumpRow]
+    implausible: list[PumpRow]
+    retired: list[PumpRow]
+    conflicts: list[Conflict]
+    unwell_gateways: list[Health]
+    set_aside: dict[str, int]
+    notes: list[str]
+    unmatched: Unmatched
+
+
+class FeederDetail(Struct):
+    feeder: Feeder
+    pumps: list[PumpRow]
+
+
+class PastMonth(Struct):
+    month: str
+    forecast: IssuedEnergy | None
+    measured_kwh: float | None
+    estimated_kwh: float
+    coverage: float
+    audit: Audit | None
+
+
+class PumpProblems(Struct):
+    """What a gateway's health says, as it bears on one of its pumps."""
+
+    own: list[str]  # the codes of this pump's problems, and of the whole gateway's
+    other_pumps: list[str]  # which have problems
+    with_forecasts: list[str]  # those of them that have a page
+
+
+class PumpDetail(Struct):
+    pump: PumpRow
+    forecast: Forecast
+    past: list[PastMonth]
+    health: Health | None
+    gateways: list[str]
+    problems: PumpProblems
+    set_aside: Aside | None  # its latest message, if that was at fault
+    accepted_month: str | None

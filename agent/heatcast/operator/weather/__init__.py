@@ -1,0 +1,1 @@
+"""Fetches and stores the feeders' weather."""

@@ -1,0 +1,136 @@
+"""Keeps each place's weather in the operator's database, and which feeder has which place."""
+
+from collections.abc import Iterable, Mapping
+from typing import Literal
+
+import msgspec
+import numpy as np
+from sqlalchemy import Connection, select
+
+from heatcast.core.message import DesignTemp
+from heatcast.core.timestamps import iso
+from heatcast.core.weather_message import OutlookMessage, RecordMessage, credits_of, decoded
+from heatcast.forecast.hourly.from_messages import MIN_CLIMATE_DAYS, hourly_outlook, recorded_days
+from heatcast.forecast.weather.climate import Climate, covers_the_year, fit_climate
+from heatcast.operator.db.database import upsert
+from heatcast.operator.db.schema import feeder_place, weather_place
+from heatcast.operator.planning.sites import FeederWeather
+from heatcast.operator.views.feeder import WeatherBasis
+from heatcast.weather.place import Fetched, PlaceWeather, Point
+
+EVERY_FEEDER = "EVERY"  # that has no place of its own; no `feeder_key` has capitals
+
+
+class FittedClimate(msgspec.Struct):
+    """A `Climate` as it is stored, so that a report need not fit one."""
+
+    schema: Literal[1]
+    mean_terms_c: list[float]
+    sd_terms_c: list[float]
+    centre_day: float
+    warming_c_per_year: float
+    design: dict[int, DesignTemp]
+    days: int
+    providers: list[str]
+
+    def climate(self) -> Climate:
+        terms = np.array(self.mean_terms_c), np.array(self.sd_terms_c)
+        return Climate("file", *terms, self.centre_day, self.warming_c_per_year, self.design)
+
+
+def assign(connection: Connection, places: Mapping[str, Point], more: Iterable[Point] = ()) -> None:
+    """Say which place each `feeder_key`, or `EVERY_FEEDER`, has. `more` places serve no feeder."""
+    connection.execute(feeder_place.delete())
+    connection.execute(weather_place.update().values(in_use=0))
+    upsert(
+        connection, feeder_place, [{"feeder": key, "place": str(at)} for key, at in places.items()]
+    )
+    in_use = sorted({*places.values(), *more})
+    upsert(connection, weather_place, [{"id": str(point), "in_use": 1} for point in in_use])
+
+
+def save(connection: Connection, weather: PlaceWeather) -> None:
+    """Store a place's weather, with the climate that its record gives."""
+    parts = {
+        "outlook": weather.outlook,
+        "climate": weather.record and fitted_climate(weather.record),
+        "fetched": weather.fetched,
+        "record": weather.record,
+    }
+    row = {name: part and msgspec.json.encode(part) for name, part in parts.items()}
+    upsert(connection, weather_place, [{"id": str(weather.point), "in_use": 1, **row}])
+
+
+def load(connection: Connection, point: Point) -> PlaceWeather:
+    """A place's weather; an empty one if there is none."""
+    row = connection.execute(weather_place.select().filter_by(id=str(point))).first()
+    if row is None:
+        return PlaceWeather(point)
+    return PlaceWeather(
+        point,
+        decoded(row.outlook, OutlookMessage),
+        decoded(row.record, RecordMessage),
+        decoded(row.fetched, Fetched) or Fetched(),
+    )
+
+
+def points(connection: Connection, only_in_use: bool = False) -> list[Point]:
+    """The places that are stored."""
+    wanted = select(weather_place.c.id).where(weather_place.c.in_use >= int(only_in_use))
+    return sorted(map(_point, connection.scalars(wanted)))
+
+
+def assigned(connection: Connection) -> dict[str, Point]:
+    """What `assign` was last given."""
+    return {key: _point(place) for key, place in connection.execute(feeder_place.select())}
+
+
+def feeders_weather(
+    connection: Connection, keys: Iterable[str], now_s: float
+) -> dict[str, FeederWeather]:
+    """The weather of each of these feeders, by `feeder_key`."""
+    places = assigned(connection)
+    columns = select(weather_place.c.id, weather_place.c.outlook, weather_place.c.climate)
+    rows = {_point(row.id): row for row in connection.execute(columns.filter_by(in_use=1))}
+    wanted = {key: places.get(key) or places.get(EVERY_FEEDER) for key in keys}
+    by_point: dict[Point | None, FeederWeather] = {
+        point: _feeder_weather(point, rows[point].outlook, rows[point].climate, now_s)
+        for point in rows.keys() & wanted.values()
+        if point
+    }
+    return {key: by_point.get(point, FeederWeather()) for key, point in wanted.items()}
+
+
+def _point(place_id: str) -> Point:
+    return Point(*map(float, place_id.split(",")))
+
+
+def fitted_climate(record: RecordMessage) -> FittedClimate | None:
+    """None if the record is too short for one."""
+    days, temp_c = recorded_days(record)
+    if len(days) < MIN_CLIMATE_DAYS or not covers_the_year(days):
+        return None
+    fit = fit_climate(days, temp_c)
+    terms = fit.mean_terms_c.tolist(), fit.sd_terms_c.tolist()
+    trend = fit.centre_day, fit.warming_c_per_year
+    return FittedClimate(1, *terms, *trend, fit.design, len(days), record.providers)
+
+
+def _feeder_weather(
+    point: Point, stored_outlook: bytes | None, stored_climate: bytes | None, now_s: float
+) -> FeederWeather:
+    outlook = decoded(stored_outlook, OutlookMessage)
+    fitted = decoded(stored_climate, FittedClimate)
+    if outlook is None and fitted is None:
+        return FeederWeather()
+    issued_s = outlook.issued_at.timestamp() if outlook else None
+    providers = fitted.providers if fitted else []
+    basis = WeatherBasis(
+        *point,
+        issued_at=None if issued_s is None else iso(issued_s),
+        age_hours=None if issued_s is None else round(max(now_s - issued_s, 0) / 3600, 1),
+        record_years=round(fitted.days / 365.25) if fitted else 0,
+        credits=credits_of(outlook.provider if outlook else None, *providers),
+    )
+    hourly = hourly_outlook(outlook) if outlook else None
+    return FeederWeather(hourly, fitted.climate() if fitted else None, basis)

@@ -1,0 +1,1 @@
+"""Reads the tables that people hand to heatcast, as CSV, Excel or Parquet."""

@@ -1,0 +1,180 @@
+"""A file's table, whatever its format: a header, and cells as text."""
+
+import math
+import re
+import sys
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import compress, islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from heatcast.core.arrays import Floats
+from heatcast.core.errors import InputFileError
+from heatcast.core.units import NO_VALUE_WORDS
+from heatcast.tables.base.names import column_key, same_quantity
+
+BLOCK_CELLS = 2**11  # larger blocks are slower, since they outgrow the processor's cache
+_SAMPLE_ROWS = 500
+_NUMBERED = re.compile(r"#([1-9]\d{0,5})")
+
+Cells = Iterator[tuple[int, str]]  # with their line numbers
+Rows = Iterator[tuple[int, list[str]]]  # likewise
+
+
+class Block(NamedTuple):
+    """Consecutive rows, at least one."""
+
+    lines: Sequence[int]
+    cells: dict[int, list[str]]  # by the column's index
+
+
+Blocks = Callable[[Collection[int]], Iterator[Block]]  # with at least the columns asked for
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells are read afresh each time, so a long file costs little memory."""
+
+    path: Path
+    header: list[str]
+    separator: str | None  # None unless it is CSV
+    blocks: Blocks
+    header_line: int = 0
+    divisors: dict[int, float] = field(default_factory=dict)  # what a column is to be divided by
+
+    def has(self, name: str) -> bool:
+        return bool(columns_named(self.header, name))
+
+    def index(self, name: str) -> int:
+        """Which column has this name, or a number such as #6. Raises InputFileError."""
+        found = columns_named(self.header, name)
+        if len(found) > 1:
+            raise InputFileError(
+                f"{self.path} has {len(found)} columns named {name!r}, which are "
+                f"{' and '.join(f'#{index + 1}' for index in found)}. Rename one; "
+                "`heatcast import` also takes such a number in place of the name"
+            )
+        if not found:
+            raise InputFileError(
+                f"{self.path} has no column {name!r}; its columns are {', '.join(self.header)}"
+            )
+        return found[0]
+
+    def cells(self, name: str) -> Cells:
+        return self.cells_at(self.index(name))
+
+    def cells_at(self, index: int) -> Cells:
+        for lines, cells in self.blocks([index]):
+            yield from zip(lines, cells[index], strict=True)
+
+    @cached_property
+    def samples(self) -> list[list[str]]:
+        """The filled cells of each column's first rows, from which to tell what it holds."""
+        found: list[list[str]] = [[] for _ in self.header]
+        rows = 0
+        for lines, cells in self.blocks(range(len(self.header))):
+            for index, sample in enumerate(found):
+                sample.extend(filter(None, cells[index][: _SAMPLE_ROWS - rows]))
+            if (rows := rows + len(lines)) >= _SAMPLE_ROWS:
+                break
+        return found
+
+    def in_memory(self) -> "Table":
+        """For a wide table, which would take long to read once for each column."""
+        kept = [
+            Block(lines, {index: list(map(sys.intern, texts)) for index, texts in cells.items()})
+            for lines, cells in self.blocks(range(len(self.header)))
+        ]
+        return replace(self, blocks=lambda _: iter(kept))
+
+    def where(self, index: int, keep: Callable[[str], bool]) -> "Table":
+        """The rows whose cell in this column is to be kept."""
+
+        def blocks(wanted: Collection[int]) -> Iterator[Block]:
+            for lines, cells in self.blocks({*wanted, index}):
+                if any(kept := list(map(keep, cells[index]))):
+                    chosen = {each: list(compress(cells[each], kept)) for each in wanted}
+                    yield Block(list(compress(lines, kept)), chosen)
+
+        return replace(self, blocks=blocks)
+
+    def with_column(self, title: str, make: Callable[..., str], *sources: int) -> "Table":
+        """With a new last column, each of whose cells is made from that row's `sources`."""
+        new = len(self.header)
+
+        def blocks(wanted: Collection[int]) -> Iterator[Block]:
+            for lines, cells in self.blocks({*wanted, *sources} - {new}):
+                made = map(make, *(cells[source] for source in sources))
+                yield Block(lines, cells | {new: list(made)} if new in wanted else cells)
+
+        return replace(self, header=[*self.header, title], blocks=blocks)
+
+
+def column_number(name: str) -> int | None:
+    """6 for "#6"."""
+    return int(match[1]) if (match := _NUMBERED.fullmatch(name)) else None
+
+
+def columns_named(header: Sequence[str], name: str) -> list[int]:
+    """The columns that fit a name best."""
+    if number := column_number(name):
+        return [number - 1] if number <= len(header) else []
+    found = [i for i, title in enumerate(header) if column_key(title) == column_key(name)]
+    return found or [i for i, title in enumerate(header) if same_quantity(name, title)]
+
+
+def in_blocks(rows: Callable[[], Rows], width: int) -> Blocks:
+    """Blocks from rows that each have at least `width` cells."""
+
+    def blocks(wanted: Collection[int]) -> Iterator[Block]:
+        remaining = rows()
+        while some := list(islice(remaining, max(BLOCK_CELLS // width, 128))):
+            cells = {index: [row[index].strip() for _, row in some] for index in wanted}
+            yield Block([line for line, _ in some], cells)
+
+    return blocks
+
+
+class CellReader:
+    """Reads a column a block at a time, and keeps count of the cells that it cannot read."""
+
+    def __init__(self, table: Table, index: int) -> None:
+        self.table = table
+        self.index = index
+        self.title = table.header[index]
+        self.unreadable = 0  # lines
+        self._last_unreadable_line = 0
+        self.first_problem = ""
+
+    def refuse_unreadable(self) -> None:
+        """Raise InputFileError if any cell was unreadable."""
+        if self.unreadable:
+            raise InputFileError(self.first_problem)
+
+    def _each(
+        self,
+        lines: Sequence[int],
+        texts: Sequence[str],
+        parse: Callable[[str], object],
+        kind: str,
+        gap: object = math.nan,
+    ) -> Floats:
+        """Each cell's value, or `gap` where it is empty or is not of this kind."""
+        values = []
+        for line, text in zip(lines, texts, strict=True):
+            try:
+                values.append(parse(text) if text else gap)
+            except ValueError:
+                values.append(gap)
+                if text.casefold() not in NO_VALUE_WORDS:
+                    self.unreadable += line != self._last_unreadable_line
+                    self._last_unreadable_line = line
+                    self.first_problem = self.first_problem or (
+                        f"{self.table.path}, line {line}: {text[:40]!r} in column "
+                        f"{self.title!r} is not {kind}"
+                    )
+        return np.array(values, dtype=float)

@@ -1,0 +1,1 @@
+"""Reads one column as numbers or as times."""

@@ -1,0 +1,104 @@
+"""Reads a column as numbers. Its decimal mark is settled once, from all of its cells."""
+
+import math
+import re
+from contextlib import suppress
+from functools import lru_cache
+from typing import Literal
+
+import numpy as np
+
+from heatcast.core import units
+from heatcast.core.arrays import Floats
+from heatcast.core.errors import InputFileError
+from heatcast.tables.base.names import stated_unit
+from heatcast.tables.base.table import Block, CellReader, Table
+
+DecimalMark = Literal["point", "comma"]
+
+_SPACERS = str.maketrans("\u2212", "-", " '\u2019\u00a0\u202f")
+_SPELLED = {
+    "point": re.compile(r"[+-]?(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?([eE][+-]?\d+)?"),
+    "comma": re.compile(r"[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][+-]?\d+)?"),
+}
+_TO_PLAIN = {"point": str.maketrans("", "", ","), "comma": str.maketrans(",", ".", ".")}
+_PLAIN = {"point": re.compile(r"[-0-9.;]*"), "comma": re.compile(r"[-0-9,;]*")}
+
+
+class NumberReader(CellReader):
+    def __init__(self, table: Table, index: int, mark: DecimalMark | None = None) -> None:
+        super().__init__(table, index)
+        self._mark = mark
+
+    def read(self, block: Block) -> Floats:
+        """The block's values as written; NaN where a cell is empty or unreadable."""
+        texts = block.cells[self.index]
+        joined = ";".join(texts)
+        if self._mark is None and ("," in joined or "." in joined):
+            self._mark = decimal_mark(self.table, self.index)
+        mark = self._mark or "point"
+        if _PLAIN[mark].fullmatch(joined):
+            with suppress(ValueError):  # plain numbers, the usual case, are read all at once
+                values = np.array(joined.replace(",", ".").split(";"), dtype=float)
+                if len(values) == len(texts) and np.isfinite(values).all():
+                    return values
+        kind = f"a number with a decimal {mark} and no unit"
+        return self._each(block.lines, texts, lambda text: parse_number(text, mark), kind)
+
+    def read_all(self) -> Floats:
+        return np.concatenate([[], *map(self.read, self.table.blocks([self.index]))])
+
+
+def read_numbers(table: Table, name: str, mark: DecimalMark | None = None) -> Floats:
+    """A whole column, NaN where it is empty. Raises InputFileError for an unreadable cell."""
+    reader = NumberReader(table, table.index(name), mark)
+    values = reader.read_all()
+    reader.refuse_unreadable()
+    return values
+
+
+def read_quantity(table: Table, name: str, signal: str) -> Floats:
+    """The same in kW, kWh or °C, whatever unit or divisor the file gives the column."""
+    return in_own_unit(read_numbers(table, name), table, table.index(name), signal)
+
+
+def in_own_unit(values: Floats, table: Table, index: int, signal: str) -> Floats:
+    """A column's values in kW, kWh or °C, which they are in already unless the file says not."""
+    unit = stated_unit(table.header[index], signal)
+    factor, offset = units.scaled_conversion(signal, unit) if unit else (1, 0)
+    scaled = values * (factor / table.divisors.get(index, 1))
+    return scaled + offset if offset else scaled  # adding zero would change a -0.0, and a checksum
+
+
+@lru_cache(maxsize=4096)  # values repeat a lot
+def parse_number(text: str, mark: DecimalMark) -> float:
+    """Read a finite number that may have thousands marks, or raise ValueError."""
+    text = text.translate(_SPACERS)
+    if not _SPELLED[mark].fullmatch(text):
+        raise ValueError
+    value = float(text.translate(_TO_PLAIN[mark]))
+    if not math.isfinite(value):
+        raise ValueError
+    return value
+
+
+def decimal_mark(table: Table, index: int) -> DecimalMark:
+    """Go by the first cell that can be read only one way. Raises InputFileError in doubt."""
+    doubt = ""
+    for line, cell in table.cells_at(index):
+        if "," not in cell and "." not in cell:
+            continue
+        text = cell.translate(_SPACERS)
+        as_point, as_comma = (bool(pattern.fullmatch(text)) for pattern in _SPELLED.values())
+        if as_point != as_comma:
+            return "point" if as_point else "comma"
+        # Where commas separate the cells, a point is a decimal point.
+        if as_point and not ("." in text and table.separator in (",", None)):
+            doubt = doubt or f"line {line}: {cell!r}"
+    if doubt:
+        raise InputFileError(
+            f"{table.path}, {doubt} in column {table.header[index]!r} may have decimals or "
+            "thousands. Save it without a thousands mark (`heatcast import` also takes --decimal "
+            "point or comma)"
+        )
+    return "point"

@@ -1,0 +1,1 @@
+"""Opens a file of each format as a table."""

@@ -1,0 +1,70 @@
+"""The table in a CSV file."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
+
+from heatcast.core.errors import InputFileError
+from heatcast.tables.base.table import Rows, Table, in_blocks
+from heatcast.tables.base.text import refuse_over, text_blocks
+from heatcast.tables.formats.header import SEARCH_LINES, find_header, is_filler
+
+MAX_STREAMED_BYTES = 2**31  # a row a minute, with thirty columns, for ten years
+_SEPARATORS = ",;\t|"
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+
+
+def table_in(path: Path, text: str, *choices: Sequence[str], left_out: int = 0) -> Table:
+    """`left_out` counts the file's lines between the header and the rows that `text` has."""
+    return _table(path, lambda: (match[0] for match in _LINE.finditer(text)), choices, left_out)
+
+
+def streamed_table(path: Path, encoding: str, *choices: Sequence[str]) -> Table:
+    """A table that is read from the disk each time."""
+
+    def blocks() -> Iterator[io.StringIO]:
+        size = 0
+        for block in text_blocks(path, 2**18, encoding):
+            refuse_over(path, size := size + len(block), MAX_STREAMED_BYTES)
+            yield io.StringIO(block)
+
+    refuse_over(path, path.stat().st_size, MAX_STREAMED_BYTES)
+    return _table(path, lambda: chain.from_iterable(blocks()), choices, 0)
+
+
+def _table(
+    path: Path, lines: Callable[[], Iterator[str]], choices: Sequence[Sequence[str]], left_out: int
+) -> Table:
+    top = [line[:65536] for line in islice(lines(), SEARCH_LINES)]
+    tops: dict[str | None, list[list[str]]] = {
+        mark: [next(csv.reader([line], delimiter=mark, skipinitialspace=True)) for line in top]
+        for mark in _SEPARATORS
+    }
+    header_line, separator, titles, divisors = find_header(path, tops, choices)
+    width, above = len(titles), header_line + left_out
+    unusual = {"", " ", "#", titles[0][:1]}  # as a row's first character
+
+    def rows() -> Rows:
+        body = islice(lines(), header_line, None)
+        reader = csv.reader(body, delimiter=str(separator), skipinitialspace=True, strict=True)
+        line = above  # on which the last whole row ended
+        try:
+            for row in reader:
+                line = above + reader.line_num
+                if len(row) != width or row[0][:1] in unusual:
+                    if is_filler(row, titles):
+                        continue
+                    if "".join(row[width:]).strip():
+                        raise InputFileError(
+                            f"{path}, line {line}: {len(row)} cells under "
+                            f"{width} column names. A value that holds {separator!r} needs quotes"
+                        )
+                    row += [""] * (width - len(row))
+                yield line, row
+        except csv.Error as error:  # an open quote is noticed only at the end of the file
+            raise InputFileError(f"{path}, line {line + 1}: broken quoting ({error})") from error
+
+    return Table(path, titles, separator, in_blocks(rows, width), header_line, divisors)

@@ -1,0 +1,1 @@
+"""Finds a table's times, turns them into UTC, and tells their cadence."""

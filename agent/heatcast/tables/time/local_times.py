@@ -1,0 +1,131 @@
+"""Turns a file's local times into UTC, through the clock changes."""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import timedelta, timezone, tzinfo
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from heatcast.core.aggregates import QUARTER_S
+from heatcast.core.arrays import Flags, Floats
+from heatcast.core.errors import InputFileError
+from heatcast.core.timestamps import DAY_S, PLAUSIBLE_S, offsets_s
+from heatcast.tables.columns.times import Clocks
+
+
+class _Change(NamedTuple):
+    """The clock's readings from `from_s` up to `to_s` are skipped in spring, repeated in autumn."""
+
+    from_s: float
+    to_s: float
+    before_s: float  # the offset from UTC
+    after_s: float
+
+
+def to_utc(clocks: Clocks, zone: tzinfo) -> Floats:
+    """The rows that are `near_a_change` must come together, and in the file's order."""
+    local = np.isnan(clocks.offset_s)
+    clock_s = clocks.clock_s[local]
+    days, day_of_row = np.unique(clock_s // DAY_S, return_inverse=True)
+    offset_s = np.array([offsets_s(day * DAY_S, zone)[0] for day in days])[day_of_row]
+    newest_first = len(clock_s) > 1 and np.median(np.diff(clock_s)) < 0
+    for change in _changes(clock_s, zone):
+        near = np.flatnonzero(_is_near(clock_s, change))[:: -1 if newest_first else 1]
+        offset_s[near] = np.where(_is_after(clock_s[near], change), change.after_s, change.before_s)
+    time_s = clocks.time_s
+    time_s[local] -= offset_s
+    return time_s
+
+
+def refuse_absurd_times(clocks: Clocks) -> None:
+    """Raise InputFileError for a year that no reading has."""
+    clock_s = clocks.clock_s
+    if len(odd := clock_s[(clock_s < PLAUSIBLE_S[0]) | (clock_s > PLAUSIBLE_S[1])]):
+        raise InputFileError(
+            f"a row is dated {np.datetime64(int(odd[0]), 's')}, outside 1990 to 2100"
+        )
+
+
+def near_a_change(clocks: Clocks, zone: tzinfo) -> Flags:
+    """The rows whose time in UTC may depend on their neighbours."""
+    clock_s = clocks.clock_s
+    near = np.zeros(len(clock_s), dtype=bool)
+    local = np.isnan(clocks.offset_s)
+    for change in _changes(clock_s[local], zone):
+        near |= local & _is_near(clock_s, change)
+    return near
+
+
+def signs_of_a_fixed_clock(clock_s: Floats, values: Floats, zone: tzinfo) -> int:
+    """How many clock changes these local times ignore, less how many they follow."""
+    clock_s, values = clock_s[~np.isnan(values)], values[~np.isnan(values)]
+    signs = 0
+    for from_s, to_s, before_s, after_s in _changes(clock_s, zone):
+        place = (clock_s - from_s) // (to_s - from_s)
+        earlier, during, later = (place == each for each in (-1, 0, 1))
+        if after_s < before_s:
+            signs -= int(during.sum() > 1.5 * max(earlier.sum(), later.sum()))
+        elif later.any():
+            # Some files fill the missing hour with zeros, or put one stray row there.
+            padded = values[earlier].any() and values[later].any() and not values[during].any()
+            times = [len(np.unique(clock_s[rows])) for rows in (earlier, during, later)]
+            filled = times[1] > 1 or times[1] == max(times)
+            signs += 1 if filled and not padded else -int(earlier.any())
+    return signs
+
+
+def winter_time(zone: tzinfo, clock_s: float) -> timezone:
+    """A clock that stays all year on the smallest offset that the zone had around that time."""
+    offset_s = min(offsets_s(clock_s + DAY_S * day, zone)[0] for day in (0, 120, 240))
+    return timezone(timedelta(seconds=offset_s))
+
+
+def _changes(clock_s: Floats, zone: tzinfo) -> Iterator[_Change]:
+    days = np.unique(clock_s // DAY_S)
+    for day in np.unique([days - 1, days, days + 1]).tolist():
+        if change := _change_on(day, zone):
+            yield change
+
+
+@lru_cache(maxsize=8192)
+def _change_on(day: float, zone: tzinfo) -> _Change | None:
+    first_s, last_s = day * DAY_S - 1, (day + 1) * DAY_S - 1
+    if offsets_s(first_s, zone)[1] == offsets_s(last_s, zone)[1]:
+        return None
+    for from_s in np.arange(first_s + 1, last_s, QUARTER_S).tolist():  # they change on a quarter
+        before_s, after_s = offsets_s(from_s, zone)
+        if before_s != after_s:
+            return _Change(from_s, from_s + abs(after_s - before_s), before_s, after_s)
+    return None
+
+
+def _is_near(clock_s: Floats, change: _Change) -> Flags:
+    return np.asarray(np.abs(clock_s - change.from_s) <= DAY_S)
+
+
+def _is_after(clock_s: Floats, change: _Change) -> Flags:
+    """Which of these readings, oldest first, were made once the clocks had changed."""
+    after = clock_s >= change.to_s
+    if change.after_s < change.before_s:
+        # Some files end the hour's first pass with 03:00, where the clock already shows 02:00.
+        ends_twice = (clock_s == change.to_s).sum() > max((clock_s == change.from_s).sum(), 1)
+        moved_s = clock_s - int(ends_twice)
+        repeated = (moved_s >= change.from_s) & (moved_s < change.to_s)
+        after[repeated] = _in_second_pass(clock_s[repeated].tolist())
+    return after
+
+
+def _in_second_pass(clocks_s: list[float]) -> list[bool]:
+    """Autumn's hour is on its second pass once a time repeats, or the clock has stepped back."""
+    seen: Counter[float] = Counter()
+    latest_s = 0.0
+    stepped_back = False
+    found = []
+    for clock_s in clocks_s:
+        stepped_back |= clock_s < latest_s
+        found.append(seen[clock_s] % 2 == 1 if seen[clock_s] else stepped_back)
+        seen[clock_s] += 1
+        latest_s = max(latest_s, clock_s)
+    return found

@@ -1,0 +1,1 @@
+"""Reads climate records and outlooks from users' files."""

@@ -1,0 +1,65 @@
+"""The highest hour, against cases on paper and against drawing the hours at random."""
+
+import numpy as np
+import pytest
+
+from heatcast.forecast.hourly.loads import TEMPS_C, Groups, Loads, add_up, between_rungs
+from heatcast.forecast.hourly.peaks import Peaks
+
+RUNGS = len(TEMPS_C)
+
+
+def pumps(count, kw, hour_sd_kw=0.0, day_sd_kw=0.0, beyond_sd_kw=0.0, top_kw=None):
+    kw = np.broadcast_to(np.array(kw, float), (count, RUNGS, 2, 24))
+    top_kw = kw.max(axis=(2, 3)) if top_kw is None else top_kw
+    by_rung = (
+        np.broadcast_to(each, (count, RUNGS)) for each in (day_sd_kw, beyond_sd_kw, top_kw, 0)
+    )
+    return Loads.of_pumps(kw, np.broadcast_to(hour_sd_kw, (count, RUNGS, 24)), *by_rung)
+
+
+def test_a_table_is_read_along_straight_lines_and_held_at_its_ends():
+    assert between_rungs(TEMPS_C, np.array([-70, -7.5, 2, 44, 50])).round(6).tolist() == [
+        -60,
+        -7.5,
+        2,
+        44,
+        45,
+    ]
+
+
+def test_what_adds_plainly_and_what_in_squares():
+    total = add_up(pumps(3, 1, 1, 1, 1, top_kw=3), Groups.of([[1], [1, 99]]))
+    found = {name: values.reshape(2, -1)[:, 0].tolist() for name, values in vars(total).items()}
+    assert found == {
+        "kw": [1, 100],
+        "hour_sd_kw": pytest.approx([1, (0.98 * 100 + 0.02 * 100**2) ** 0.5]),
+        "day_sd_kw": pytest.approx([1, (0.87 * 100 + 0.13 * 100**2) ** 0.5]),
+        "beyond_sd_kw": [1, 100],
+        "top_kw": [3, 300],
+        "rebound_kw": [0, 0],
+        "lone_kw": [2, 2],
+    }
+
+
+@pytest.mark.parametrize("swing_kw", [0, 10, 50])
+def test_a_spells_peak_agrees_with_drawing_its_hours(swing_kw):
+    mean_kw = 100 + swing_kw * np.sin(np.arange(24) / 24 * 2 * np.pi)
+    total = pumps(1, mean_kw, hour_sd_kw=8, top_kw=1000)
+    peaks = Peaks.of(Loads(**vars(total) | {"lone_kw": np.zeros((1, RUNGS))}))
+    drawn_kw = np.random.default_rng(0).normal(mean_kw, 8, (20_000, 3, 24)).max(axis=(1, 2))
+    found_kw = [peaks.likely_kw[0, 0], peaks.p90_kw[0, 0]]
+    assert found_kw == pytest.approx(np.quantile(drawn_kw, [0.5, 0.9]), rel=0.015)
+
+
+@pytest.mark.parametrize("hour_sd_kw", [0.1, 5])
+def test_one_pump_peaks_at_its_own_top(hour_sd_kw):
+    assert (Peaks.of(pumps(1, 1, hour_sd_kw, top_kw=3)).likely_kw == 3).all()
+
+
+def test_a_longer_stretch_of_days_peaks_higher():
+    peaks = Peaks.of(add_up(pumps(1, 1, hour_sd_kw=1, top_kw=5), Groups.of([[100]])))
+    temps_c = np.zeros((1, 2))
+    ((last_day_kw, month_kw),) = peaks.of_months(temps_c, temps_c, np.array([0.2, 30]))
+    # One day against the sixteen in the middle of a month, at a scale of 0.48 * 17.26 kW.
+    assert month_kw - last_day_kw == pytest.approx(8.286 * np.log(16), abs=0.01)

@@ -1,0 +1,42 @@
+import pytest
+
+from heatcast.config.schema import Pump
+from heatcast.gateway.daemon.due import Unfinished, is_owed
+from heatcast.gateway.store.forecasts import LastIssue
+from support import at
+from support.gateway import PUMP
+
+LAST = LastIssue(sequence=5, issued_s=at("2026-01-31 20:00"), status="live", hours_added=1000)
+
+
+@pytest.mark.parametrize(
+    ("last", "hours_added", "now", "owed"),
+    [
+        (None, 0, "2026-01-31 21:00", True),
+        (None, 0, "1970-01-02 00:00", False),
+        (LAST, 1002, "2026-01-31 22:59", False),
+        (LAST, 1003, "2026-01-31 23:00", True),  # a new local month
+        (LAST._replace(issued_s=at("2026-01-31 10:00")), 1000, "2026-01-31 16:00", True),
+        (LAST, 9000, "2026-01-31 20:01", True),  # an import
+        (LAST._replace(status="stale"), 1001, "2026-01-31 20:01", True),
+        (LAST._replace(status="stale"), 1000, "2026-01-31 20:01", False),
+        (LAST, 9000, "2025-12-01 00:00", False),  # the clock has gone back
+    ],
+)
+def test_what_is_owed(last, hours_added, now, owed):
+    assert is_owed(Pump(**PUMP), last, hours_added, 6 * 3600, at(now), trust_clock=False) == owed
+
+
+@pytest.mark.parametrize(
+    ("last", "hours_added", "held_back", "now", "owed"),
+    [
+        (LAST, 1003, 0, "2026-01-31 23:14", False),  # the block's last readings may still come
+        (LAST, 1003, 0, "2026-01-31 23:15", True),
+        (LAST._replace(issued_s=at("2026-02-05"), hours_added=9), 109, 100, "2026-02-05 01", False),
+        (LAST._replace(issued_s=at("2026-02-05"), hours_added=9), 909, 100, "2026-02-05 01", True),
+        (LAST._replace(issued_s=at("2026-02-05"), status="stale"), 1001, 1, "2026-02-05 01", True),
+    ],
+)
+def test_the_unfinished_block_is_no_news(last, hours_added, held_back, now, owed):
+    block = Unfinished(at("2026-01-31 23:00"), held_back)
+    assert is_owed(Pump(**PUMP), last, hours_added, 6 * 3600, at(now), False, block) == owed

@@ -1,0 +1,129 @@
+import shutil
+import time
+
+import msgspec
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from nacl.signing import SigningKey
+
+from heatcast.bundles import bundle, signed
+from heatcast.core.errors import BundleError
+from heatcast.gateway.daemon.schedule import Schedule
+from heatcast.gateway.issuing.trial import install_update
+from heatcast.gateway.store import forecasts, installed
+from heatcast_trainer.cli import commands
+from heatcast_trainer.learners.graph import GraphBuilder
+from support import ROOT, T0
+from support.gateway import ENERGY, FORECAST_TOPIC
+
+KEY = SigningKey.generate()
+DEFAULT = bundle.read_bundle(bundle.default_bundle_dir(), bundle.Manifest)
+
+
+def update(version, graph=DEFAULT.graphs[bundle.GRAPH_FILE], key=KEY):
+    files = DEFAULT.manifest.files | {bundle.GRAPH_FILE: bundle.sha256(graph)}
+    manifest = msgspec.structs.replace(DEFAULT.manifest, name=f"v{version}", files=files).sealed()
+    hourly_graph = DEFAULT.graphs[bundle.HOURLY_GRAPH_FILE]
+    return signed.sign(
+        signed.Update(2, version, msgspec.json.encode(manifest), graph, hourly_graph), key
+    )
+
+
+def constant_graph(change):
+    graph, columns = GraphBuilder(), len(DEFAULT.manifest.features)
+    rows = graph.as_float(graph.op("IsNaN", "features"))
+    output = graph.op(
+        "Gemm", rows, graph.floats(np.zeros((columns, 3))), graph.floats([change, 0.1, 0.1])
+    )
+    return graph.serialized(columns, output)
+
+
+@pytest.fixture
+def gateway(new_gateway):
+    gateway = new_gateway(
+        ENERGY | {"interval": "1d"}, updates={"public_key": signed.public_key_text(KEY)}
+    )
+    gateway.replay(*((0, "e", {"ts": T0 - 86400 * n, "v": 45 - n / 4}) for n in range(150, 0, -1)))
+    return gateway
+
+
+def install(gateway, payload):
+    with gateway.database() as database:
+        install_update(gateway.config, database, payload, T0)
+    return gateway.forecast()["model"]
+
+
+@pytest.mark.parametrize(
+    ("payload", "message"),
+    [
+        (update(6, key=SigningKey.generate()), "signature does not match"),
+        (update(6)[:-1] + b"!", "signature does not match"),
+        (b"short", "signature does not match"),
+        (bytes(bundle.MAX_UPDATE_BYTES + 1), "over the limit"),
+        (update(4), "version 4 is not above 5"),
+        (update(6, b"not onnx"), "failed its trial: .* does not run"),
+        (update(6, constant_graph(0.7)), "failed its trial: it misses past months"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_update_leaves_the_model_in_use(gateway, payload, message):
+    assert install(gateway, update(5)) == install(gateway, update(5)) == "v5"
+    with pytest.raises(BundleError, match=message):
+        install(gateway, payload)
+    assert gateway.forecast()["model"] == "v5"
+
+
+def test_a_bundle_and_an_update_of_version_1_still_install_and_give_peaks(gateway):
+    files = (
+        ROOT / "tests/released/bundle" / name for name in (bundle.MANIFEST_FILE, bundle.GRAPH_FILE)
+    )
+    payload = signed.sign(signed.Update(1, 1, *(file.read_bytes() for file in files)), KEY)
+    assert install(gateway, payload) == "default-1"
+    assert max(gateway.forecast()["response"]["top_kw"]) > 1
+
+
+def test_an_update_that_fails_in_use_is_rolled_back_for_good(gateway):
+    assert [install(gateway, update(version)) for version in (1, 2, 3)] == ["v1", "v2", "v3"]
+    assert not installed.bundle_dir(gateway.config, 1).exists()
+    (installed.bundle_dir(gateway.config) / bundle.GRAPH_FILE).write_bytes(b"worn out")
+    with gateway.database() as database:
+        Schedule(gateway.config, database, time.time, lambda: None).issue_owed()
+        assert forecasts.last_forecast(database, "p1").model == "v2"
+    with pytest.raises(BundleError, match="not above 3"):
+        install(gateway, update(3))
+
+
+def test_damage_to_all_updates_and_their_list_ends_at_the_shipped_model(gateway):
+    for version in (1, 2):
+        install(gateway, update(version))
+    for file in installed.updates_dir(gateway.config).rglob("*.json"):
+        file.write_bytes(b"\xff")
+    with gateway.database() as database:
+        Schedule(gateway.config, database, time.time, lambda: None).issue_owed()
+        assert forecasts.last_forecast(database, "p1").model == "default-2"
+    assert install(gateway, update(3)) == "v3"
+
+
+def test_from_the_trainer_over_mqtt_and_only_with_a_key(broker, new_gateway, tmp_path):
+    def trainer(*words):
+        return CliRunner().invoke(commands, list(map(str, words)), catch_exceptions=False).stdout
+
+    folder = shutil.copytree(bundle.default_bundle_dir(), tmp_path / "bundle")
+    renamed = msgspec.structs.replace(DEFAULT.manifest, name="retrained").sealed()
+    (folder / bundle.MANIFEST_FILE).write_bytes(msgspec.json.encode(renamed))
+    trusting = new_gateway(top=trainer("keygen", tmp_path / "key"), broker={"url": broker.url})
+    keyless = new_gateway(pump={"id": "p2"}, broker={"url": broker.url}, forecast={"every": "2s"})
+    assert (tmp_path / "key").stat().st_mode & 0o777 == 0o600
+    trusting.start()
+    keyless.start()
+    assert broker.wait_for(FORECAST_TOPIC)["model"] == "default-2"
+    assert "Published retrained" in trainer(
+        "publish", folder, "--signing-key", tmp_path / "key", "--broker", broker.url
+    )
+    broker.wait_for(FORECAST_TOPIC, lambda found: found["model"] == "retrained")
+    sequence = broker.wait_for("heatcast/v1/p2/forecast")["sequence"]
+    assert (
+        broker.wait_for("heatcast/v1/p2/forecast", lambda f: f["sequence"] > sequence)["model"]
+        == "default-2"
+    )
