@@ -20,7 +20,7 @@ from heatcast.datasets.reader import read_dataset
 from heatcast.forecast.base.calendar import date_of, day_of, month_edges
 from heatcast.forecast.base.history import History
 from heatcast.forecast.daily.pump import Z_90
-from heatcast.forecast.hourly.loads import between_rungs
+from heatcast.forecast.hourly.loads import between_knots
 from heatcast.forecast.hourly.response import response
 from heatcast.forecast.weather.climate import COLD, HOT, built_in_climate
 from heatcast.forecast.weather.design import season
@@ -42,7 +42,7 @@ def hidden_cold(devices):
         hidden = np.isin(weeks, weeks[history.temp_c < -6])
         issued = day_of(date_of(history.end_day).replace(month=5, day=1))
         loads = response(fit(MODEL, inputs_on(without_days(device, hidden), issued)))
-        sd_kw = between_rungs(np.hypot(loads.day_sd_kw, loads.beyond_sd_kw), felt_c)
+        sd_kw = between_knots(np.hypot(loads.day_sd_kw, loads.extrapolation_sd_kw), felt_c)
         mean_kw = loads.day_kw(felt_c).mean(axis=1)
         rows.append(np.column_stack([felt_c, history.daily_kwh / 24, mean_kw, sd_kw])[hidden])
     felt_c, real_kw, mean_kw, sd_kw = np.vstack(rows).T

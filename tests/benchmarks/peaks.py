@@ -24,7 +24,7 @@ from heatcast.compose.forecast import compose
 from heatcast.core.parallel import parallel_map
 from heatcast.datasets.reader import read_dataset
 from heatcast.forecast.base.calendar import date_of, is_weekend, month_edges
-from heatcast.forecast.hourly.loads import Groups, Loads, add_up, between_rungs, rung_weights
+from heatcast.forecast.hourly.loads import Groups, Loads, add_up, between_knots, knot_weights
 from heatcast.forecast.hourly.peaks import SPELL_DAYS, Peaks
 from heatcast_trainer.forecast import backtest
 from heatcast_trainer.forecast.scoring import MIN_HISTORY_DAYS
@@ -74,7 +74,7 @@ def feeder_rows(cases, size):
     months = np.column_stack([peaks.of_months(*extremes_c, np.array(days)), day_kw.max(axis=1)])
     spells = np.arange(days // SPELL_DAYS * SPELL_DAYS).reshape(-1, SPELL_DAYS)
     spell_c = np.tile(np.nanmin(cases[0].temp_c[spells], axis=1), (FEEDERS, 1))
-    forecast_kw = [between_rungs(kw, spell_c) for kw in (peaks.likely_kw, peaks.p90_kw)]
+    forecast_kw = [between_knots(kw, spell_c) for kw in (peaks.likely_kw, peaks.p90_kw)]
     return months, np.stack([*forecast_kw, day_kw[:, spells].max(axis=2)], -1).reshape(-1, 3)
 
 
@@ -106,7 +106,7 @@ def report_correlations(by_month):
             continue
         loads, temp_c = stacked(cases), cases[0].temp_c
         kind = is_weekend(issued + np.arange(len(temp_c))).astype(int)
-        expected_kw = np.einsum("dr,prdh->pdh", rung_weights(temp_c), loads.kw[:, :, kind])
+        expected_kw = np.einsum("dr,prdh->pdh", knot_weights(temp_c), loads.kw[:, :, kind])
         miss_kw = np.array([case.actual_kw for case in cases]) - expected_kw
         day_miss_kw = miss_kw.mean(axis=2, keepdims=True)
         for name, kw in (("day", day_miss_kw), ("hour", miss_kw - day_miss_kw)):

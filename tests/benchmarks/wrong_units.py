@@ -12,7 +12,7 @@ import numpy as np
 from heatcast.bundles.bundle import default_bundle_dir
 from heatcast.bundles.runtime import BundledModel
 from heatcast.datasets.reader import read_dataset
-from heatcast.forecast.daily.plausibility import doubts
+from heatcast.forecast.daily.plausibility import implausible_days
 from heatcast.forecast.daily.prior import Site
 
 FLEETS = ("swiss-pumps", "swiss-homes", "quebec", "houston")
@@ -49,7 +49,7 @@ def share_left_out(devices, case, prior):
     out = days = 0
     for device in devices:
         history, site = case(device)
-        found = doubts(history, site, prior, device.climate(history.end_day))
+        found = implausible_days(history, site, prior, device.climate(history.end_day))
         out += (found.too_low | found.too_high).sum()
         days += (history.measured_kwh > 0).sum()
     return f"{out:,} of {days:,}" if days else ""

@@ -9,7 +9,7 @@ from heatcast.core import message
 from heatcast.core.message import Implausible
 from heatcast.forecast.base.calendar import local_day, month_edges
 from heatcast.forecast.base.history import History
-from heatcast.forecast.daily.plausibility import doubts
+from heatcast.forecast.daily.plausibility import implausible_days
 from heatcast.forecast.daily.prior import FleetPrior, Site
 from heatcast.forecast.hourly.from_messages import with_recorded_temps
 from heatcast.forecast.weather.climate import Climate
@@ -75,7 +75,7 @@ def last_month_days(today: int) -> tuple[int, int]:
 def screened(inputs: Inputs, prior: FleetPrior) -> tuple[Inputs, Implausible | None]:
     """The inputs with those days as gaps, and what to say of them if there are any."""
     past = inputs.past
-    found = doubts(past.history, Site.of(inputs.place), prior, inputs.climate)
+    found = implausible_days(past.history, Site.of(inputs.place), prior, inputs.climate)
     out = found.too_low | found.too_high
     if not out.any():
         return inputs, None

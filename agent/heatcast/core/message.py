@@ -21,10 +21,10 @@ RESPONSE_TEMPS_C = (-60, -40, -28, -20, -14, -10, -6, -2, 2, 6, 10, 13, 16, 19, 
 Temperature = Annotated[float, Meta(ge=-150, le=150)]
 MAX_KW = 60_000  # which the collector can store in 16 bits
 Power = Annotated[float, Meta(ge=0, le=MAX_KW)]
-_EACH_RUNG = Meta(min_length=len(RESPONSE_TEMPS_C), max_length=len(RESPONSE_TEMPS_C))
-ByRung = Annotated[list[Power], _EACH_RUNG]
-ByRungAndHour = Annotated[
-    list[Annotated[list[Power], Meta(min_length=24, max_length=24)]], _EACH_RUNG
+_EACH_KNOT = Meta(min_length=len(RESPONSE_TEMPS_C), max_length=len(RESPONSE_TEMPS_C))
+ByKnot = Annotated[list[Power], _EACH_KNOT]
+ByKnotAndHour = Annotated[
+    list[Annotated[list[Power], Meta(min_length=24, max_length=24)]], _EACH_KNOT
 ]
 ByMonth = Annotated[list[Temperature], Meta(min_length=12, max_length=12)]
 
@@ -135,13 +135,13 @@ class Response(Struct):
     """The load at each of `temps_c`, by local hour. Every peak follows from it."""
 
     temps_c: list[int]
-    weekday_kw: ByRungAndHour
-    weekend_kw: ByRungAndHour
-    hour_sd_kw: ByRungAndHour
-    day_sd_kw: ByRung
-    beyond_sd_kw: ByRung
-    top_kw: ByRung
-    rebound_kw: ByRung
+    weekday_kw: ByKnotAndHour
+    weekend_kw: ByKnotAndHour
+    hour_sd_kw: ByKnotAndHour
+    day_sd_kw: ByKnot
+    beyond_sd_kw: ByKnot
+    top_kw: ByKnot
+    rebound_kw: ByKnot
     own_shape: bool
     site: SiteTemps
 
@@ -160,7 +160,7 @@ class Audit(Struct, omit_defaults=True):
     flagged: bool
     # These let the operator hold later months against the use before a fault.
     temps_c: Annotated[list[Temperature], Meta(max_length=31)] | None = None
-    usual_daily_kwh: Annotated[list[Amount], _EACH_RUNG] | None = None
+    usual_daily_kwh: Annotated[list[Amount], _EACH_KNOT] | None = None
 
 
 class LastMonth(Struct):

@@ -1,6 +1,6 @@
 """The weather as it is stored and published: outlooks, and records of past days."""
 
-from datetime import date, datetime
+import datetime as dt
 from typing import Annotated, Literal, TypeVar
 
 import msgspec
@@ -17,12 +17,12 @@ RETRY_AFTER_S = 1800
 
 Provider = Literal["open-meteo", "met-norway"]
 OutdoorTemp = Annotated[float, Meta(ge=OUTDOOR_RANGE_C[0], le=OUTDOOR_RANGE_C[1])]
-Moment = Annotated[datetime, Meta(tz=True)]
+Moment = Annotated[dt.datetime, Meta(tz=True)]
 _T = TypeVar("_T")
 
 
 class OutlookDay(Struct):
-    date: date
+    date: dt.date
     outdoor_temp_c: OutdoorTemp
 
 
@@ -36,7 +36,7 @@ class OutlookHours(Struct):
 class OutlookMonth(Struct):
     """How much warmer than its own climate a seasonal model expects a month to be."""
 
-    start: date
+    start: dt.date
     anomaly_c: Annotated[float, Meta(ge=-15, le=15)]
 
 
@@ -55,7 +55,7 @@ class RecordMessage(Struct):
     """The means of consecutive local days, from which a climate is fitted. None is a gap."""
 
     schema: Literal[1]
-    start: date
+    start: dt.date
     outdoor_temp_c: Annotated[list[OutdoorTemp | None], Meta(max_length=MAX_RECORD_DAYS)]
     providers: list[str] = []
 

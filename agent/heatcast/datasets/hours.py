@@ -11,7 +11,7 @@ from heatcast.core.errors import InputFileError
 from heatcast.core.plural import counted
 from heatcast.core.timestamps import PLAUSIBLE_S, iso
 from heatcast.core.units import OUTDOOR_RANGE_C
-from heatcast.datasets.readings import Rows
+from heatcast.datasets.readings import ReadingRows
 from heatcast.forecast.base.calendar import day_start_s, local_day
 from heatcast.forecast.base.history import Hours
 from heatcast.tables.time.cadence import LONGEST_STEP_S, overall_step_s, usual_steps_s
@@ -23,7 +23,9 @@ _RISES_OF_A_COUNTER = 30  # no pump uses more in each of so many intervals, and 
 _LONGEST_HOUR_S = 65 * 60  # as on a gateway; a longer row says nothing about peaks
 
 
-def as_hours(rows: Rows, zone: ZoneInfo, end_s: float = math.inf) -> tuple[Hours, str | None]:
+def as_hours(
+    rows: ReadingRows, zone: ZoneInfo, end_s: float = math.inf
+) -> tuple[Hours, str | None]:
     """The hours of the rows that end by `end_s`, and an account of faulty rows, which are gaps.
 
     The rows are in time order. Raises InputFileError if too many are faulty to trust the others.
@@ -72,7 +74,7 @@ def _told(problem: str, time_s: Floats) -> str:
     return f"{problem} at {iso(np.clip(time_s[0], 0, 2**34))}{others}"
 
 
-def _without_repeats(rows: Rows) -> tuple[Floats, Floats, Floats, Flags]:
+def _without_repeats(rows: ReadingRows) -> tuple[Floats, Floats, Floats, Flags]:
     """Each time once, with its energy and temperature, and whether its energies differ."""
     firsts = np.flatnonzero(np.diff(rows["time_s"], prepend=-np.inf))
     time_s = rows["time_s"][firsts]

@@ -1,4 +1,4 @@
-"""Reads one file of readings, CSV, Parquet or Excel, a block of rows at a time."""
+"""Reads one file of readings, CSV, Parquet or Excel, a chunk of rows at a time."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -14,9 +14,9 @@ import pyarrow.parquet as pq
 from heatcast.core.arrays import Floats, Ints
 from heatcast.core.errors import InputFileError
 from heatcast.core.units import ENERGY, NO_VALUE_WORDS, OUTDOOR_TEMP
-from heatcast.tables.base.table import Block as Cells
+from heatcast.tables.base.table import Chunk as Cells
 from heatcast.tables.base.table import Table
-from heatcast.tables.base.text import text_blocks
+from heatcast.tables.base.text import text_chunks
 from heatcast.tables.columns.numbers import NumberReader, in_own_unit
 from heatcast.tables.columns.times import TimeReader
 from heatcast.tables.formats.csv_file import table_in
@@ -30,12 +30,12 @@ from heatcast.tables.formats.opening import (
 _COLUMNS = ("device_id", "time", "energy_kwh", "outdoor_temp_c")
 _NEEDED = _COLUMNS[:3]
 _SIGNALS = {"energy_kwh": ENERGY, "outdoor_temp_c": OUTDOOR_TEMP}
-_BLOCK_ROWS = 2**18  # of Parquet
-_BLOCK_CHARACTERS = 2**23  # of CSV
+_CHUNK_ROWS = 2**18  # of Parquet
+_CHUNK_CHARACTERS = 2**23  # of CSV
 
 
 @dataclass(frozen=True)
-class Block:
+class Chunk:
     """Rows in the file's order. A cell that is empty or unreadable is NaN."""
 
     ids: pa.Array
@@ -45,7 +45,7 @@ class Block:
     unreadable: dict[str, str] = field(default_factory=dict)  # a cell of each device that has any
 
 
-def read_blocks(path: Path, encoding: str) -> Iterator[Block]:
+def read_chunks(path: Path, encoding: str) -> Iterator[Chunk]:
     """Raises InputFileError."""
     ending = path.suffix.lower()
     try:
@@ -59,37 +59,37 @@ def read_blocks(path: Path, encoding: str) -> Iterator[Block]:
         raise InputFileError(f"cannot read {path}: {error}") from error
 
 
-def _parquet(path: Path) -> Iterator[Block]:
+def _parquet(path: Path) -> Iterator[Chunk]:
     with pq.ParquetFile(path, buffer_size=2**20, pre_buffer=False) as file:
         if not file.metadata.num_rows:
             return
         table = open_table(path)
         titles = {index: table.header[index] for index in _indices(table).values()}
         first_row = 1
-        for batch in file.iter_batches(_BLOCK_ROWS, columns=list(titles.values())):
+        for batch in file.iter_batches(_CHUNK_ROWS, columns=list(titles.values())):
             rows = first_row + np.arange(len(batch))
-            yield _block(table, rows, {index: batch[title] for index, title in titles.items()})
+            yield _chunk(table, rows, {index: batch[title] for index, title in titles.items()})
             first_row += len(batch)
 
 
-def _workbook(path: Path) -> Iterator[Block]:
+def _workbook(path: Path) -> Iterator[Chunk]:
     table = open_table(path, _NEEDED)
-    yield _block(table, *_all_cells(table))
+    yield _chunk(table, *_all_cells(table))
 
 
-def _csv(path: Path, encoding: str) -> Iterator[Block]:
+def _csv(path: Path, encoding: str) -> Iterator[Chunk]:
     refuse_packed(path)
-    blocks = text_blocks(path, _BLOCK_CHARACTERS, encoding)
-    if not (first := next(blocks, "")).strip():
+    chunks = text_chunks(path, _CHUNK_CHARACTERS, encoding)
+    if not (first := next(chunks, "")).strip():
         return
     start = table_in(path, first, _NEEDED)
     *top, body = first.split("\n", start.header_line)
     if len(top) < start.header_line:
         return
     lines_read = 0
-    for text in chain([body], blocks):
+    for text in chain([body], chunks):
         table = table_in(path, "\n".join([*top, text]), _NEEDED, left_out=lines_read)
-        yield _block(table, *_cells(table, text, start.header_line + lines_read + 1))
+        yield _chunk(table, *_cells(table, text, start.header_line + lines_read + 1))
         lines_read += text.count("\n")
 
 
@@ -123,7 +123,7 @@ def _all_cells(table: Table) -> tuple[Ints, dict[int, pa.Array]]:
     return lines, {index: pa.array(column, pa.string()) for index, column in texts.items()}
 
 
-def _block(table: Table, lines: Ints, columns: dict[int, pa.Array]) -> Block:
+def _chunk(table: Table, lines: Ints, columns: dict[int, pa.Array]) -> Chunk:
     indices = _indices(table)
     ids = _as_text(columns[indices.pop("device_id")])
     unreadable: dict[str, str] = {}
@@ -140,7 +140,7 @@ def _block(table: Table, lines: Ints, columns: dict[int, pa.Array]) -> Block:
             numbers if name == "time" else in_own_unit(numbers, table, index, _SIGNALS[name])
         )
     temp_c = values.get("outdoor_temp_c", np.full(len(ids), np.nan))
-    return Block(ids, values["time"], values["energy_kwh"], temp_c, unreadable)
+    return Chunk(ids, values["time"], values["energy_kwh"], temp_c, unreadable)
 
 
 def _as_text(column: pa.Array) -> pa.Array:
@@ -165,7 +165,7 @@ def _parsed(
     distinct, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
     first_lines = lines[np.unique(codes, return_index=True)[1]].tolist()
     once = replace(
-        table, blocks=lambda _: iter([Cells(first_lines, {index: distinct})] * bool(distinct))
+        table, chunks=lambda _: iter([Cells(first_lines, {index: distinct})] * bool(distinct))
     )
     values = (
         TimeReader(once, index).read_all().time_s

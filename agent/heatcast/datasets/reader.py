@@ -12,7 +12,7 @@ from heatcast.config.schema import Place
 from heatcast.core.errors import InputFileError
 from heatcast.datasets.devices import Listed, read_devices
 from heatcast.datasets.hours import as_hours
-from heatcast.datasets.readings import Readings, Rows
+from heatcast.datasets.readings import ReadingRows, Readings
 from heatcast.forecast.base.calendar import date_of, local_day
 from heatcast.forecast.base.history import History, daily_history
 from heatcast.forecast.daily.prior import Site
@@ -77,7 +77,7 @@ def read_dataset(folder: Path) -> Dataset:
     return Dataset(devices, summary)
 
 
-def _rows_by_device(folder: Path, listed: list[Listed]) -> Iterator[tuple[Listed, Rows]]:
+def _rows_by_device(folder: Path, listed: list[Listed]) -> Iterator[tuple[Listed, ReadingRows]]:
     if faults := [f"{each.fault} (device {each.id!r})" for each in listed if each.fault]:
         raise InputFileError(faults[0])
     with TemporaryDirectory(prefix="heatcast-") as scratch:
@@ -89,7 +89,7 @@ def _rows_by_device(folder: Path, listed: list[Listed]) -> Iterator[tuple[Listed
         yield from zip(listed, readings.by_device(), strict=True)
 
 
-def _history(rows: Rows, place: Place) -> History | None:
+def _history(rows: ReadingRows, place: Place) -> History | None:
     hours, faults = as_hours(rows, place.zone)
     if faults:
         raise InputFileError(faults)

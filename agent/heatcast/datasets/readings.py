@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from heatcast.core.errors import HeatcastError, InputFileError
 from heatcast.core.terminal import progress_bar
-from heatcast.datasets.parts import Block, read_blocks
+from heatcast.datasets.parts import Chunk, read_chunks
 from heatcast.tables.base.text import DEFAULT_ENCODING
 
 log = logging.getLogger(__name__)
 
 ROW = np.dtype([("device", "i4"), ("time_s", "f8"), ("kwh", "f8"), ("temp_c", "f8")])
-Rows = NDArray[np.void]  # an array of ROW
+ReadingRows = NDArray[np.void]  # an array of ROW
 
 # Such files are no parts unless they have rows: .DS_Store, Spark's _metadata, Excel's lock on an
 # open workbook, and what Windows keeps about a folder or a download.
@@ -47,7 +47,7 @@ class Readings:
         if parts and len(self.unreadable_files) == len(parts):
             raise InputFileError(self.unreadable_files[0])
 
-    def by_device(self) -> Iterator[Rows]:
+    def by_device(self) -> Iterator[ReadingRows]:
         """Each device's rows in time order, for all of `device_ids` in turn."""
         for number in self._numbers.values():
             if number % _DEVICES_IN_A_FILE == 0:
@@ -68,10 +68,10 @@ class Readings:
     def _read(self, part: Path, encoding: str, advance: Callable[[int], object]) -> None:
         rows = 0
         try:
-            for block in read_blocks(part, encoding):
-                self._add(block)
-                rows += len(block.ids)
-                advance(len(block.ids))
+            for chunk in read_chunks(part, encoding):
+                self._add(chunk)
+                rows += len(chunk.ids)
+                advance(len(chunk.ids))
         except InputFileError as error:
             if rows or not _LEFT_BY_PROGRAMS.fullmatch(part.name):
                 self.unreadable_files.append(str(error))
@@ -79,20 +79,20 @@ class Readings:
         if not (rows or _LEFT_BY_PROGRAMS.fullmatch(part.name)):
             log.warning("%s holds no readings", part)
 
-    def _add(self, block: Block) -> None:
-        for device_id in filter(self._numbers.__contains__, block.unreadable):
-            self.unreadable_cells.setdefault(device_id, block.unreadable[device_id])
-        encoded = block.ids.dictionary_encode()
+    def _add(self, chunk: Chunk) -> None:
+        for device_id in filter(self._numbers.__contains__, chunk.unreadable):
+            self.unreadable_cells.setdefault(device_id, chunk.unreadable[device_id])
+        encoded = chunk.ids.dictionary_encode()
         ids, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
         numbers = np.array([self._numbers.get(each, -1) for each in ids], dtype=np.int32)[codes]
-        dated = ~np.isnan(block.time_s)
+        dated = ~np.isnan(chunk.time_s)
         self._unlisted.update(ids[code] for code in np.unique(codes[dated & (numbers < 0)]))
 
         kept = np.flatnonzero(dated & (numbers >= 0))
         kept = kept[np.argsort(numbers[kept], kind="stable")]
         rows = np.empty(len(kept), ROW)
-        rows["device"], rows["time_s"] = numbers[kept], block.time_s[kept]
-        rows["kwh"], rows["temp_c"] = block.kwh[kept], block.temp_c[kept]
+        rows["device"], rows["time_s"] = numbers[kept], chunk.time_s[kept]
+        rows["kwh"], rows["temp_c"] = chunk.kwh[kept], chunk.temp_c[kept]
         _, starts = np.unique(rows["device"] // _DEVICES_IN_A_FILE, return_index=True)
         for group in np.split(rows, starts)[1:]:
             path = self._file(int(group["device"][0]))

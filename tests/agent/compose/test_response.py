@@ -67,9 +67,9 @@ def test_winter_and_summer_and_weekends_keep_their_own_hours():
     hourly_kw[is_weekend(YEARS.days), 20] += 2
     forecast = issue(with_hours(YEARS, hourly_kw))
     assert day_kw(forecast, 0)[5] < 1.5 < 3.3 < day_kw(forecast, 21)[5]
-    rung = list(TEMPS_C).index(2)
+    knot = list(TEMPS_C).index(2)
     response = forecast.response
-    assert response.weekend_kw[rung][20] - response.weekday_kw[rung][20] > 1
+    assert response.weekend_kw[knot][20] - response.weekday_kw[knot][20] > 1
 
 
 @pytest.mark.parametrize(

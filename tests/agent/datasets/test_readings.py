@@ -23,9 +23,9 @@ UTC = ZoneInfo("UTC")
 
 
 @pytest.fixture(autouse=True)
-def _small_blocks(monkeypatch):
-    monkeypatch.setattr(parts, "_BLOCK_ROWS", 16)
-    monkeypatch.setattr(parts, "_BLOCK_CHARACTERS", 1000)
+def _small_chunks(monkeypatch):
+    monkeypatch.setattr(parts, "_CHUNK_ROWS", 16)
+    monkeypatch.setattr(parts, "_CHUNK_CHARACTERS", 1000)
 
 
 def read(folder):
@@ -53,7 +53,7 @@ IN_ORDER = sorted(CELLS, key=lambda cell: IDS.index(cell[0]))
     ],
     ids=["plain", "windows", "packed", "utf-16", "german", "untidy"],
 )
-def test_an_unsorted_csv_file_in_many_blocks(tmp_path, name, content):
+def test_an_unsorted_csv_file_in_many_chunks(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
     assert cells(read(tmp_path)) == IN_ORDER
 
@@ -61,7 +61,7 @@ def test_an_unsorted_csv_file_in_many_blocks(tmp_path, name, content):
 @pytest.mark.parametrize(
     "kind", [pa.timestamp("s", "Europe/Zurich"), pa.timestamp("s"), pa.int64()]
 )
-def test_an_unsorted_parquet_file_in_many_blocks(tmp_path, kind):
+def test_an_unsorted_parquet_file_in_many_chunks(tmp_path, kind):
     ids, time_s, kwh = zip(*SHUFFLED, strict=True)
     columns = [pa.array(ids).dictionary_encode(), pa.array(time_s, kind), pa.array(kwh, "float32")]
     table = pa.table(columns, ["Device ID", "time", "energy_kwh"])
@@ -69,7 +69,7 @@ def test_an_unsorted_parquet_file_in_many_blocks(tmp_path, kind):
     assert cells(read(tmp_path)) == IN_ORDER
 
 
-def test_a_fault_in_a_later_block_has_its_line(tmp_path):
+def test_a_fault_in_a_later_chunk_has_its_line(tmp_path):
     (tmp_path / "readings.csv").write_text(CSV + "Zähler 1,2026-01-01,1,5\n")
     with pytest.raises(InputFileError, match="line 222: 4 cells under 3 column names"):
         read(tmp_path)

@@ -6,7 +6,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from heatcast.core.errors import InputFileError
-from heatcast.tables.base.text import read_bytes, read_text, text_blocks
+from heatcast.tables.base.text import read_bytes, read_text, text_chunks
 from heatcast.tables.formats.opening import open_table
 
 
@@ -56,14 +56,14 @@ def test_another_encoding_can_be_named_and_utf8_stays_utf8(tmp_path):
 def test_valid_utf8_is_never_read_as_anything_else(tmp_path_factory, text):
     folder = tmp_path_factory.getbasetemp()
     assert read(folder, text.encode()) == text
-    assert "".join(text_blocks(folder / "file.csv", 3)) == text
+    assert "".join(text_chunks(folder / "file.csv", 3)) == text
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "windows-1252", "utf-16", "utf-8-sig"])
-def test_blocks_are_decoded_by_a_letter_far_down(tmp_path, encoding):
+def test_chunks_are_decoded_by_a_letter_far_down(tmp_path, encoding):
     text = "a,1\n" * 100 + "Süd,2\n"
     (tmp_path / "file.csv").write_text(text, encoding)
-    assert "".join(text_blocks(tmp_path / "file.csv", 25)) == text
+    assert "".join(text_chunks(tmp_path / "file.csv", 25)) == text
 
 
 def test_a_small_packed_file_takes_little_memory(tmp_path):
@@ -79,4 +79,4 @@ def test_a_small_packed_file_takes_little_memory(tmp_path):
 def test_an_endless_line_is_refused(tmp_path):
     (tmp_path / "t.csv").write_text("a" * 2**21)
     with pytest.raises(InputFileError, match="a line of over 1 MiB"):
-        list(text_blocks(tmp_path / "t.csv", 100))
+        list(text_chunks(tmp_path / "t.csv", 100))

@@ -74,8 +74,8 @@ def audit_month(
     )
     if not found.flagged:
         return found
-    rungs_c = np.array(RESPONSE_TEMPS_C, dtype=float)
-    usual = pump.load(single_days(np.full(len(rungs_c), (first_day + end_day) // 2), rungs_c))
+    knots_c = np.array(RESPONSE_TEMPS_C, dtype=float)
+    usual = pump.load(single_days(np.full(len(knots_c), (first_day + end_day) // 2), knots_c))
     return replace(found, usual_daily_kwh=np.maximum(usual.median_kwh, 0))
 
 

@@ -13,7 +13,7 @@ from heatcast.forecast.daily.prior import FleetPrior
 from heatcast.forecast.weather.expected import Seasons
 
 # Seasons this far from the fleet's are mostly foreign. One country's lowlands differ by half of it.
-_FOREIGN_C = 4.0
+_FAR_C = 4.0
 # How countries differ in log size: by homes and pumps that are larger or smaller all round, which
 # the hints show, and by habits and insulation, which they do not.
 _SCALE_SD, _HABITS_SD = 0.4, 0.3
@@ -32,15 +32,15 @@ _COOLING_DOUBT = 0.5  # its standard deviation, as a share of it
 
 
 @dataclass(frozen=True)
-class Abroad:
+class ClimateTransfer:
     """How a site's climate differs from the fleet's. The defaults mean that it does not."""
 
-    foreignness: float = 0.0  # from 0 to 1
+    climate_distance: float = 0.0  # from 0 to 1
     heating_share: float = 1.0  # of the size that the fleet would expect
     cooling_probability: float = 0.0  # beyond what the fleet's shape holds already
 
     @classmethod
-    def of(cls, site: Seasons, prior: FleetPrior) -> "Abroad":
+    def of(cls, site: Seasons, prior: FleetPrior) -> "ClimateTransfer":
         if prior.seasons_c is None:
             return cls()
         fleet = Seasons(*prior.seasons_c)
@@ -50,7 +50,7 @@ class Abroad:
             [site.summer_c, fleet.summer_c], _SUMMERS_C, _SHARE_THAT_COOLS
         )
         return cls(
-            foreignness=float(1 - np.exp(-((distance_c / _FOREIGN_C) ** 2))),
+            climate_distance=float(1 - np.exp(-((distance_c / _FAR_C) ** 2))),
             heating_share=float(np.clip(1 - _LESS_HEATING_PER_C * milder_c, _LEAST_HEATING, 1)),
             cooling_probability=float(max(cools - fleet_cools, 0)),
         )
@@ -61,7 +61,7 @@ class Abroad:
         mean[-1] += np.log(self.heating_share)
         doubt = _SCALE_SD**2 * np.outer(_SCALED, _SCALED)
         doubt[-1, -1] += _HABITS_SD**2
-        covariance = np.array(prior.hint_covariance) + self.foreignness * doubt
+        covariance = np.array(prior.hint_covariance) + self.climate_distance * doubt
         return replace(prior, hint_mean=mean.tolist(), hint_covariance=covariance.tolist())
 
     @property
@@ -71,4 +71,4 @@ class Abroad:
         return mean, _COOLING_DOUBT * mean
 
 
-AT_HOME = Abroad()
+NO_SHIFT = ClimateTransfer()

@@ -15,7 +15,7 @@ import numpy as np
 from heatcast.core.arrays import Flags, Floats, known_mean, ratio
 from heatcast.forecast.base.calendar import winter_angle
 from heatcast.forecast.base.history import History
-from heatcast.forecast.daily.climate_transfer import Abroad
+from heatcast.forecast.daily.climate_transfer import ClimateTransfer
 from heatcast.forecast.daily.prior import FleetPrior, Site, size_hints
 from heatcast.forecast.daily.signature import (
     Days,
@@ -68,7 +68,7 @@ _COLD_C, _WARM_C = 8, 17
 
 
 @dataclass(frozen=True)
-class Rows:
+class FeatureRows:
     """One row for each period. A model's output y means `baseline_kwh + y * unit_kwh` a day."""
 
     features: Floats  # NaN where unknown
@@ -111,11 +111,11 @@ def pump_state(
     """Fit the signature to the days before `today`."""
     days = usable_days(history, weather, site.latitude, today)
     hints = size_hints(site, history.between(history.first_day, today))
-    signature = fit_signature(days, prior, hints, Abroad.of(weather.seasons, prior))
+    signature = fit_signature(days, prior, hints, ClimateTransfer.of(weather.seasons, prior))
     return PumpState(site, today, days, hints, signature)
 
 
-def build_rows(state: PumpState, periods: Periods) -> Rows:
+def build_rows(state: PumpState, periods: Periods) -> FeatureRows:
     """The model's features for each period, in the order of `FEATURE_NAMES`."""
     latitude = state.site.latitude
     signature = state.signature
@@ -148,7 +148,7 @@ def build_rows(state: PumpState, periods: Periods) -> Rows:
     features = np.empty((len(day), len(FEATURE_NAMES)))
     for index, name in enumerate(FEATURE_NAMES):
         features[:, index] = columns[name]
-    return Rows(features, estimate.kwh, unit_kwh)
+    return FeatureRows(features, estimate.kwh, unit_kwh)
 
 
 def _own_past(state: PumpState) -> dict[str, float]:

@@ -10,7 +10,7 @@ Loads here are shares of the pump's size. For two days t and t' with terms x and
 
 where C is the covariance of shapes in the fleet, drift = drift_factor exp(-d / DRIFT_DAYS), s is
 the distance in days between the two times of year, L is `Kernel.level` and H is `Kernel._heating`.
-A residual is a block's load less the fleet's. signature.py has the equations that use k.
+A residual is a bin's load less the fleet's. signature.py has the equations that use k.
 
 The constants are judgements, made with the backtests of both Swiss fleets in view. None is a fitted
 estimate. A bundle's prior and model are trained on their results, so retrain after changing one.
@@ -42,18 +42,18 @@ DRIFTING_SHARE = 0.3  # of pumps, before their readings are seen
 STEP_SD, STEP_EVERY_DAYS = 0.4, 20_000
 # The load from which a step counts in full. The shipped fleet has it at about 6 °C.
 _FULL_HEATING_LOAD = 0.7
-# The fleet's scatter counts as this many blocks beside a pump's own, which soon outweigh it.
-NOISE_PRIOR_BLOCKS = 4
+# The fleet's scatter counts as this many bins beside a pump's own, which soon outweigh it.
+NOISE_PRIOR_BINS = 4
 
 
 @dataclass(frozen=True)
-class Blocks:
-    """Days averaged into blocks: short ones lately, weeks before."""
+class Bins:
+    """Days averaged into bins: short ones lately, weeks before."""
 
     terms: Floats
     day: Floats
     kwh: Floats
-    noise_days: Floats  # how many well-measured days the block is worth
+    noise_days: Floats  # how many well-measured days the bin is worth
 
     @cached_property
     def likeness_in_time(self) -> tuple[Floats, Floats]:
@@ -84,23 +84,23 @@ class Kernel:
         """The fleet's load plus a floor: what noise and changes are in proportion to."""
         return np.maximum(terms @ self.shape_mean, 0) + NOISE_FLOOR
 
-    def between(self, terms: Floats, day: Floats, blocks: Blocks) -> Floats:
-        """[day, block]: the covariance k, without noise."""
-        return self._covariance(terms, day, blocks, _likeness_in_time(day, blocks.day))
+    def between(self, terms: Floats, day: Floats, bins: Bins) -> Floats:
+        """[day, bin]: the covariance k, without noise."""
+        return self._covariance(terms, day, bins, _likeness_in_time(day, bins.day))
 
     def _covariance(
-        self, terms: Floats, day: Floats, blocks: Blocks, in_time: tuple[Floats, Floats]
+        self, terms: Floats, day: Floats, bins: Bins, in_time: tuple[Floats, Floats]
     ) -> Floats:
         lasting, passing = in_time
         drift = self.drift_factor * lasting
-        own_shape = terms @ self.shape_covariance @ blocks.terms.T
-        levels = self.level(terms)[:, None] * self.level(blocks.terms)
+        own_shape = terms @ self.shape_covariance @ bins.terms.T
+        levels = self.level(terms)[:, None] * self.level(bins.terms)
         covariance = own_shape * (1 + SHAPE_DRIFT * drift) + levels * (
             DRIFT_SD**2 * drift + passing
         )
         if self.stepped_by_then[-1]:
-            stepped = np.minimum.outer(self._step_variance(day), self._step_variance(blocks.day))
-            covariance += stepped * (self._heating(terms)[:, None] * self._heating(blocks.terms))
+            stepped = np.minimum.outer(self._step_variance(day), self._step_variance(bins.day))
+            covariance += stepped * (self._heating(terms)[:, None] * self._heating(bins.terms))
         return np.asarray(covariance)
 
     def variance(self, terms: Floats, day: Floats) -> Floats:
@@ -114,19 +114,17 @@ class Kernel:
             + self._heating(terms) ** 2 * self._step_variance(day)
         )
 
-    def precision(self, blocks: Blocks) -> Floats:
-        """The inverse of the blocks' covariance, noise included."""
-        noise = (DAILY_NOISE * self.level(blocks.terms)) ** 2 / blocks.noise_days
-        covariance = self._covariance(blocks.terms, blocks.day, blocks, blocks.likeness_in_time)
+    def precision(self, bins: Bins) -> Floats:
+        """The inverse of the bins' covariance, noise included."""
+        noise = (DAILY_NOISE * self.level(bins.terms)) ** 2 / bins.noise_days
+        covariance = self._covariance(bins.terms, bins.day, bins, bins.likeness_in_time)
         return np.linalg.inv(covariance + np.diag(noise)).astype(float)
 
-    def with_drift(
-        self, blocks: Blocks, precision: Floats, residual: Floats
-    ) -> tuple["Kernel", float]:
+    def with_drift(self, bins: Bins, precision: Floats, residual: Floats) -> tuple["Kernel", float]:
         """Weigh this steady pump against a drifting one. Also return the probability of that."""
         prior = np.array([1 - DRIFTING_SHARE, DRIFTING_SHARE])
         precisions = np.array(
-            [precision, replace(self, drift_factor=DRIFTING_FACTOR).precision(blocks)]
+            [precision, replace(self, drift_factor=DRIFTING_FACTOR).precision(bins)]
         )
         evidence = np.log(prior) + 0.5 * np.linalg.slogdet(precisions).logabsdet
         misfits = precisions @ residual @ residual
@@ -134,22 +132,22 @@ class Kernel:
         factor = STEADY_FACTOR**steady * DRIFTING_FACTOR**drifting
         return replace(self, drift_factor=float(factor)), float(drifting)
 
-    def with_step(self, blocks: Blocks, residual: Floats) -> "Kernel":
-        """Weigh a step before each block against none. Each is a rank-one change of covariance."""
+    def with_step(self, bins: Bins, residual: Floats) -> "Kernel":
+        """Weigh a step before each bin against none. Each is a rank-one change of covariance."""
         count = len(residual)
         if count < 2:
             return self
-        precision = self.precision(blocks)
-        # [step, block]. A step before the first block would only be another size.
-        steps = STEP_SD * np.triu(np.tile(self._heating(blocks.terms), (count, 1)))[1:]
+        precision = self.precision(bins)
+        # [step, bin]. A step before the first bin would only be another size.
+        steps = STEP_SD * np.triu(np.tile(self._heating(bins.terms), (count, 1)))[1:]
         growth = 1 + np.sum((steps @ precision) * steps, axis=1)  # of the determinant
         misfit = residual @ precision @ residual
         misfits = misfit - (steps @ precision @ residual) ** 2 / growth
-        prior = np.diff(blocks.day) / STEP_EVERY_DAYS
+        prior = np.diff(bins.day) / STEP_EVERY_DAYS
         evidence = np.log(prior) - 0.5 * np.log(growth) + log_fit(misfits, count)
         probability = normalised(np.append(log_fit(misfit, count), evidence))  # no step is first
         stepped_by_then = np.cumsum(probability) - probability[0]
-        return replace(self, step_days=blocks.day, stepped_by_then=stepped_by_then)
+        return replace(self, step_days=bins.day, stepped_by_then=stepped_by_then)
 
     def _heating(self, terms: Floats) -> Floats:
         """Steps count under a high load only: most heating is switched off and on each year."""
@@ -162,7 +160,7 @@ class Kernel:
 
 def log_fit(misfit: Floats, count: int) -> Floats:
     """A Student's t log likelihood, so that a noisy pump does not pass for a changing one."""
-    return np.asarray(-0.5 * (count + NOISE_PRIOR_BLOCKS) * np.log1p(misfit / NOISE_PRIOR_BLOCKS))
+    return np.asarray(-0.5 * (count + NOISE_PRIOR_BINS) * np.log1p(misfit / NOISE_PRIOR_BINS))
 
 
 def normalised(log_weight: Floats) -> Floats:

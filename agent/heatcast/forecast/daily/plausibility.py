@@ -38,14 +38,16 @@ HUGE_KW = 100  # beyond "tens of kW", the largest pumps that a building has
 
 
 @dataclass(frozen=True)
-class Doubts:
+class ImplausibleDays:
     """A flag for each day of a history."""
 
     too_low: Flags
     too_high: Flags
 
 
-def doubts(history: History, site: Site, prior: FleetPrior, climate: Climate) -> Doubts:
+def implausible_days(
+    history: History, site: Site, prior: FleetPrior, climate: Climate
+) -> ImplausibleDays:
     """Judge the days against the pump's other days, its metadata and the fleet."""
     days = _Days.of(history, site, prior, climate)
     drew = days.mean_kw > 0  # gaps and true zeros read the same in any unit
@@ -67,7 +69,7 @@ def doubts(history: History, site: Site, prior: FleetPrior, climate: Climate) ->
     for run in _runs(faint, drew):
         if len(run) >= _RUN_DAYS or not running.any():
             too_low[run] = days.are_too_low(run, size_kw)
-    return Doubts(too_low, too_high)
+    return ImplausibleDays(too_low, too_high)
 
 
 def _runs(odd: Flags, drew: Flags) -> Iterator[Ints]:

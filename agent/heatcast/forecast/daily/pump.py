@@ -40,7 +40,7 @@ class Model(Protocol):
 
 
 @dataclass(frozen=True)
-class Load:
+class DailyEnergy:
     """Daily kWh if the weather is as assumed: two half normal curves that meet at the median."""
 
     median_kwh: Floats
@@ -61,11 +61,11 @@ class FittedPump:
     weather: Weather
     state: PumpState
 
-    def load(self, periods: Periods) -> Load:
+    def load(self, periods: Periods) -> DailyEnergy:
         """The signature's daily load in each period, as the model corrects it."""
         rows = build_rows(self.state, periods)
         change, below, above = self.model.predict(rows.features).T * rows.unit_kwh
-        return Load(
+        return DailyEnergy(
             median_kwh=rows.baseline_kwh + change,
             lower_sd_kwh=np.maximum(below, 0) / Z_90,
             upper_sd_kwh=np.maximum(above, 0) / Z_90,

@@ -1,13 +1,13 @@
 """The energy signature: a pump's daily kWh as a function of weather and season.
 
 A day's kWh is size (x·m + f + noise), where x holds the day's terms, m is the fleet's shape, and f
-is a Gaussian process with mean zero and the covariance k of kernel.py. Given past blocks of days
+is a Gaussian process with mean zero and the covariance k of kernel.py. Given past bins of days
 with residuals r = kWh / size - x·m, covariance K and noise variances N, a new day has
 
     mean     = size (x·m + k*·(K + N)⁻¹ r)
     variance = size² (k** - k*·(K + N)⁻¹ k*)
 
-where k* is its covariance with the blocks and k** that with itself. This is Algorithm 2.1 of
+where k* is its covariance with the bins and k** that with itself. This is Algorithm 2.1 of
 Rasmussen and Williams, "Gaussian Processes for Machine Learning" (2006). Whether the pump cools,
 its size, the rate of drift and the probability of a step are estimated first, in that order, and
 then held fixed.
@@ -23,8 +23,8 @@ import numpy as np
 from heatcast.core.arrays import Flags, Floats, Ints
 from heatcast.forecast.base.calendar import winter_angle
 from heatcast.forecast.base.history import History
-from heatcast.forecast.daily.climate_transfer import AT_HOME, Abroad
-from heatcast.forecast.daily.kernel import NOISE_PRIOR_BLOCKS, Blocks, Kernel, log_fit, normalised
+from heatcast.forecast.daily.climate_transfer import NO_SHIFT, ClimateTransfer
+from heatcast.forecast.daily.kernel import NOISE_PRIOR_BINS, Bins, Kernel, log_fit, normalised
 from heatcast.forecast.daily.prior import FleetPrior
 from heatcast.forecast.weather.expected import Weather
 
@@ -37,9 +37,9 @@ LIMIT_WIDTH_C = 2.0
 # The terms of a day at 0 °C, rounded and without a season: they define a pump's size.
 SIZE_TERMS = np.array([1.0, 1.0, 0.3, 1.0, 0.0, 0.0, 0.0, 0.0])
 
-# The fit costs the cube of the number of blocks, and three years make about 170 of these. Short
+# The fit costs the cube of the number of bins, and three years make about 170 of these. Short
 # ones date a recent change, and whole weeks cancel the weekly rhythm.
-_RECENT_DAYS, _RECENT_BLOCK_DAYS, _BLOCK_DAYS = 28, 2, 7
+_RECENT_DAYS, _RECENT_BIN_DAYS, _BIN_DAYS = 28, 2, 7
 # What a day without its own temperature counts for: its scatter is mostly weather.
 _WORTH_WITHOUT_TEMP = 0.1
 # Loads are divided by the size, so a pump that is off needs one too. This is 12 W, like standby.
@@ -113,14 +113,14 @@ class Signature:
     shape: Floats  # the lasting weight of each `Term`, as a share of the size
     shape_covariance: Floats
     _kernel: Kernel
-    _blocks: Blocks
+    _bins: Bins
     _precision: Floats  # (K + N)⁻¹
     _weights: Floats  # (K + N)⁻¹ r
 
     def estimate(self, terms: Floats, day: Floats) -> Estimate:
         """The mean and spread of the load on days with these terms, [day, term]."""
         kernel = self._kernel
-        cross = kernel.between(terms, day, self._blocks)
+        cross = kernel.between(terms, day, self._bins)
         fleet = terms @ kernel.shape_mean
         explained = np.sum((cross @ self._precision) * cross, axis=1)
         variance = kernel.variance(terms, day) - explained
@@ -158,27 +158,27 @@ def usable_days(history: History, weather: Weather, latitude: float, today: int)
 
 
 def fit_signature(
-    days: Days, prior: FleetPrior, hints: Floats, abroad: Abroad = AT_HOME
+    days: Days, prior: FleetPrior, hints: Floats, transfer: ClimateTransfer = NO_SHIFT
 ) -> Signature:
     """Fit a pump's days, starting from the fleet. `hints` are from `size_hints`."""
-    blocks = _blocks(days)
-    log_mean, log_sd = abroad.sized(prior).log_size(hints)
+    bins = _bins(days)
+    log_mean, log_sd = transfer.sized(prior).log_size(hints)
     log_sizes = log_mean + log_sd * _SIZE_GRID_Z
     steady = Kernel(np.array(prior.shape_mean), np.array(prior.shape_covariance))
-    if abroad.cooling_probability:
-        steady = _with_cooling(steady, blocks, log_sizes, abroad)
+    if transfer.cooling_probability:
+        steady = _with_cooling(steady, bins, log_sizes, transfer)
     shape_mean, shape_covariance = steady.shape_mean, steady.shape_covariance
-    fleet = blocks.terms @ shape_mean
-    precision = steady.precision(blocks)
-    size_kwh, size_sd = _size(fleet, precision, blocks, log_sizes, abroad)
-    residual = blocks.kwh / size_kwh - fleet
-    kernel, drift_probability = steady.with_drift(blocks, precision, residual)
-    kernel = kernel.with_step(blocks, residual)
-    precision = kernel.precision(blocks)
+    fleet = bins.terms @ shape_mean
+    precision = steady.precision(bins)
+    size_kwh, size_sd = _size(fleet, precision, bins, log_sizes, transfer)
+    residual = bins.kwh / size_kwh - fleet
+    kernel, drift_probability = steady.with_drift(bins, precision, residual)
+    kernel = kernel.with_step(bins, residual)
+    precision = kernel.precision(bins)
 
     weights = precision @ residual
-    gain = shape_covariance @ blocks.terms.T
-    variance_ratio = (residual @ weights + NOISE_PRIOR_BLOCKS) / (len(fleet) + NOISE_PRIOR_BLOCKS)
+    gain = shape_covariance @ bins.terms.T
+    variance_ratio = (residual @ weights + NOISE_PRIOR_BINS) / (len(fleet) + NOISE_PRIOR_BINS)
     return Signature(
         size_kwh=size_kwh,
         size_sd=size_sd,
@@ -188,17 +188,15 @@ def fit_signature(
         shape=shape_mean + gain @ weights,
         shape_covariance=shape_covariance - gain @ precision @ gain.T,
         _kernel=kernel,
-        _blocks=blocks,
+        _bins=bins,
         _precision=precision,
         _weights=weights,
     )
 
 
-def _blocks(days: Days) -> Blocks:
+def _bins(days: Days) -> Bins:
     age = days.day.max(initial=0) - days.day
-    label = np.where(
-        age < _RECENT_DAYS, age // _RECENT_BLOCK_DAYS, _RECENT_DAYS + age // _BLOCK_DAYS
-    )
+    label = np.where(age < _RECENT_DAYS, age // _RECENT_BIN_DAYS, _RECENT_DAYS + age // _BIN_DAYS)
     starts = np.flatnonzero(np.diff(label, prepend=-1))
     count = np.diff(starts, append=len(label))
 
@@ -206,20 +204,22 @@ def _blocks(days: Days) -> Blocks:
         return np.asarray((np.add.reduceat(values, starts).T / count).T)
 
     worth = mean(np.where(days.temp_measured, 1, _WORTH_WITHOUT_TEMP))
-    return Blocks(mean(days.terms), mean(days.day.astype(float)), mean(days.kwh), count * worth)
+    return Bins(mean(days.terms), mean(days.day.astype(float)), mean(days.kwh), count * worth)
 
 
-def _with_cooling(fleet: Kernel, blocks: Blocks, log_sizes: Floats, abroad: Abroad) -> Kernel:
+def _with_cooling(
+    fleet: Kernel, bins: Bins, log_sizes: Floats, transfer: ClimateTransfer
+) -> Kernel:
     """Weigh a pump that cools against one like the fleet's, and blend their shapes.
 
     One wide prior would not do: it would take a hot week without cooling for a very small pump.
     """
     mean, covariance = fleet.shape_mean.copy(), fleet.shape_covariance.copy()
-    mean[Term.COOLING], sd = abroad.cooling_weight
+    mean[Term.COOLING], sd = transfer.cooling_weight
     covariance[Term.COOLING] = covariance[:, Term.COOLING] = 0
     covariance[Term.COOLING, Term.COOLING] = sd**2
-    prior = np.array([1 - abroad.cooling_probability, abroad.cooling_probability])
-    evidence = [_evidence(kind, blocks, log_sizes) for kind in (fleet, Kernel(mean, covariance))]
+    prior = np.array([1 - transfer.cooling_probability, transfer.cooling_probability])
+    evidence = [_evidence(kind, bins, log_sizes) for kind in (fleet, Kernel(mean, covariance))]
     like_fleet, cools = normalised(np.log(prior) + evidence)
     apart = mean - fleet.shape_mean
     within = like_fleet * fleet.shape_covariance + cools * covariance
@@ -227,31 +227,31 @@ def _with_cooling(fleet: Kernel, blocks: Blocks, log_sizes: Floats, abroad: Abro
     return Kernel(fleet.shape_mean + cools * apart, within + between)
 
 
-def _evidence(kernel: Kernel, blocks: Blocks, log_sizes: Floats) -> float:
+def _evidence(kernel: Kernel, bins: Bins, log_sizes: Floats) -> float:
     """The log likelihood of the readings under a kernel, over all sizes, but for a constant."""
-    count = len(blocks.kwh)
-    precision = kernel.precision(blocks)
-    residuals = blocks.kwh / np.exp(log_sizes)[:, None] - blocks.terms @ kernel.shape_mean
+    count = len(bins.kwh)
+    precision = kernel.precision(bins)
+    residuals = bins.kwh / np.exp(log_sizes)[:, None] - bins.terms @ kernel.shape_mean
     misfits = np.sum((residuals @ precision) * residuals, axis=1)
     by_size = _SIZE_LOG_PRIOR + log_fit(misfits, count) - count * log_sizes
     return float(np.logaddexp.reduce(by_size) + 0.5 * np.linalg.slogdet(precision).logabsdet)
 
 
 def _size(
-    fleet: Floats, precision: Floats, blocks: Blocks, log_sizes: Floats, abroad: Abroad
+    fleet: Floats, precision: Floats, bins: Bins, log_sizes: Floats, transfer: ClimateTransfer
 ) -> tuple[float, float]:
     """Weigh the prior size against the size that scales the fleet's shape onto the readings."""
     log_weight = _SIZE_LOG_PRIOR
-    if len(blocks.kwh):
+    if len(bins.kwh):
         information = float(fleet @ precision @ fleet)
-        fitted_kwh = max(fleet @ precision @ blocks.kwh / information, _SMALLEST_SIZE_KWH)
+        fitted_kwh = max(fleet @ precision @ bins.kwh / information, _SMALLEST_SIZE_KWH)
         misfit = information * (fitted_kwh / np.exp(log_sizes) - 1) ** 2
         # The fitted size's error grows with the size, which gives the likelihood a factor 1 / size.
         # It is faded in, or readings that say next to nothing would still shrink the pump.
         # Abroad the size is in such doubt that any running counts: without the factor, a summer's
         # hot water would rule small sizes out and leave all large ones open.
-        running = float(np.mean(blocks.kwh > _RUNNING_KWH))
-        fade = min(information / 10 + abroad.foreignness * running, 1)
+        running = float(np.mean(bins.kwh > _RUNNING_KWH))
+        fade = min(information / 10 + transfer.climate_distance * running, 1)
         log_weight = log_weight - 0.5 * misfit - fade * log_sizes
     weight = normalised(log_weight)
     mean = np.average(log_sizes, weights=weight)

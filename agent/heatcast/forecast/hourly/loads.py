@@ -22,15 +22,19 @@ HOUR_CORRELATION = 0.02
 
 @dataclass(frozen=True)
 class Loads:
-    """Each array has a rung for each of `TEMPS_C`. Any axes before it tell several groups apart."""
+    """Each array has a knot for each of `TEMPS_C`. Any axes before it tell several groups apart."""
 
-    kw: Floats  # [..., rung, kind of day, local hour]: the mean
-    hour_sd_kw: Floats  # [..., rung, local hour]: an hour's scatter about its day's level
-    day_sd_kw: Floats  # [..., rung]: the doubt about a day's level
-    beyond_sd_kw: Floats  # [..., rung]: more doubt, upward, where nothing like it has been seen
-    top_kw: Floats  # [..., rung]: the highest hour, if every pump had its own at once
-    rebound_kw: Floats  # [..., rung]: how much less it draws now than it has in like weather
-    lone_kw: Floats  # [..., rung]: the most that one pump's top lies above its busiest hour's mean
+    kw: Floats  # [..., knot, kind of day, local hour]: the mean
+    hour_sd_kw: Floats  # [..., knot, local hour]: an hour's scatter about its day's level
+    day_sd_kw: Floats  # [..., knot]: the doubt about a day's level
+    extrapolation_sd_kw: (
+        Floats  # [..., knot]: more doubt, upward, where nothing like it has been seen
+    )
+    top_kw: Floats  # [..., knot]: the highest hour, if every pump had its own at once
+    rebound_kw: Floats  # [..., knot]: how much less it draws now than it has in like weather
+    single_pump_excess_kw: (
+        Floats  # [..., knot]: the most that one pump's top lies above its busiest hour's mean
+    )
 
     @classmethod
     def of_pumps(
@@ -38,13 +42,21 @@ class Loads:
         kw: Floats,
         hour_sd_kw: Floats,
         day_sd_kw: Floats,
-        beyond_sd_kw: Floats,
+        extrapolation_sd_kw: Floats,
         top_kw: Floats,
         rebound_kw: Floats,
     ) -> "Loads":
         """For single pumps."""
-        lone_kw = np.maximum(top_kw - kw.max(axis=(-2, -1)), 0)
-        return cls(kw, hour_sd_kw, day_sd_kw, beyond_sd_kw, top_kw, rebound_kw, lone_kw)
+        single_pump_excess_kw = np.maximum(top_kw - kw.max(axis=(-2, -1)), 0)
+        return cls(
+            kw,
+            hour_sd_kw,
+            day_sd_kw,
+            extrapolation_sd_kw,
+            top_kw,
+            rebound_kw,
+            single_pump_excess_kw,
+        )
 
     @classmethod
     def of_response(cls, sent: Response) -> "Loads":
@@ -61,7 +73,7 @@ class Loads:
             weekend_kw=weekend_kw,
             hour_sd_kw=_short(self.hour_sd_kw),
             day_sd_kw=_short(self.day_sd_kw),
-            beyond_sd_kw=_short(self.beyond_sd_kw),
+            beyond_sd_kw=_short(self.extrapolation_sd_kw),
             top_kw=_short(self.top_kw),
             rebound_kw=_short(self.rebound_kw),
             own_shape=own_shape,
@@ -79,12 +91,17 @@ class Loads:
         growth = np.minimum(rebound_kw / level_kw, 1)
         kw = self.kw * (1 + growth) + rebound_kw - growth * level_kw
         busiest_kw = kw.max(axis=(-2, -1))
-        lone_kw = np.clip(self.top_kw - busiest_kw, 0, self.lone_kw)
-        return replace(self, kw=kw, rebound_kw=np.zeros_like(self.rebound_kw), lone_kw=lone_kw)
+        single_pump_excess_kw = np.clip(self.top_kw - busiest_kw, 0, self.single_pump_excess_kw)
+        return replace(
+            self,
+            kw=kw,
+            rebound_kw=np.zeros_like(self.rebound_kw),
+            single_pump_excess_kw=single_pump_excess_kw,
+        )
 
     def day_kw(self, temp_c: Floats) -> Floats:
         """[..., temperature, local hour] on an average day, for temperatures [..., temperature]."""
-        return np.asarray(rung_weights(temp_c) @ (KIND_SHARES @ self.kw))
+        return np.asarray(knot_weights(temp_c) @ (KIND_SHARES @ self.kw))
 
 
 @dataclass(frozen=True)
@@ -121,10 +138,14 @@ def add_up(pumps: Loads, groups: Groups) -> Loads:
         kw=groups.total(pumps.kw),
         hour_sd_kw=groups.total_sd(pumps.hour_sd_kw, HOUR_CORRELATION),
         day_sd_kw=groups.total_sd(pumps.day_sd_kw, DAY_CORRELATION),
-        beyond_sd_kw=groups.total(pumps.beyond_sd_kw),  # if it is wrong for one, it is for all
+        extrapolation_sd_kw=groups.total(
+            pumps.extrapolation_sd_kw
+        ),  # if it is wrong for one, it is for all
         top_kw=groups.total(pumps.top_kw),
         rebound_kw=groups.total(pumps.rebound_kw),
-        lone_kw=np.maximum.reduceat(pumps.lone_kw * (groups.counts > 0)[:, None], groups.starts),
+        single_pump_excess_kw=np.maximum.reduceat(
+            pumps.single_pump_excess_kw * (groups.counts > 0)[:, None], groups.starts
+        ),
     )
 
 
@@ -155,10 +176,10 @@ class Sum:
             kw=old.kw + times(pump.kw),
             hour_sd_kw=sd(old.hour_sd_kw, self.hour_sds_kw, pump.hour_sd_kw, HOUR_CORRELATION),
             day_sd_kw=sd(old.day_sd_kw, self.day_sds_kw, pump.day_sd_kw, DAY_CORRELATION),
-            beyond_sd_kw=old.beyond_sd_kw + times(pump.beyond_sd_kw),
+            extrapolation_sd_kw=old.extrapolation_sd_kw + times(pump.extrapolation_sd_kw),
             top_kw=old.top_kw + times(pump.top_kw),
             rebound_kw=old.rebound_kw + times(pump.rebound_kw),
-            lone_kw=np.maximum(old.lone_kw, pump.lone_kw),
+            single_pump_excess_kw=np.maximum(old.single_pump_excess_kw, pump.single_pump_excess_kw),
         )
 
 
@@ -169,24 +190,24 @@ def _short(kw: Floats) -> Any:
     return (np.rint(kw * steps) / steps).tolist()
 
 
-def rung_below(temp_c: Floats) -> tuple[Ints, Floats]:
-    """The rung at or below each temperature, and the share of the way to the next."""
+def knot_below(temp_c: Floats) -> tuple[Ints, Floats]:
+    """The knot at or below each temperature, and the share of the way to the next."""
     place = np.interp(temp_c, TEMPS_C, np.arange(len(TEMPS_C)))
-    rung = np.minimum(place.astype(np.int64), len(TEMPS_C) - 2)
-    return rung, place - rung
+    knot = np.minimum(place.astype(np.int64), len(TEMPS_C) - 2)
+    return knot, place - knot
 
 
-def rung_weights(temp_c: Floats) -> Floats:
-    """[..., rung]: what each rung counts in a straight line between the two nearest."""
-    rung, share = rung_below(temp_c)
+def knot_weights(temp_c: Floats) -> Floats:
+    """[..., knot]: what each knot counts in a straight line between the two nearest."""
+    knot, share = knot_below(temp_c)
     return np.asarray(
-        np.maximum(1 - np.abs((rung + share)[..., None] - np.arange(len(TEMPS_C))), 0)
+        np.maximum(1 - np.abs((knot + share)[..., None] - np.arange(len(TEMPS_C))), 0)
     )
 
 
-def between_rungs(values: Floats, temp_c: Floats) -> Floats:
-    """Look `values` [..., rung] up at temperatures [..., temperature]."""
-    rung, share = rung_below(temp_c)
-    below = np.take_along_axis(values, rung, axis=-1)
-    above = np.take_along_axis(values, rung + 1, axis=-1)
+def between_knots(values: Floats, temp_c: Floats) -> Floats:
+    """Look `values` [..., knot] up at temperatures [..., temperature]."""
+    knot, share = knot_below(temp_c)
+    below = np.take_along_axis(values, knot, axis=-1)
+    above = np.take_along_axis(values, knot + 1, axis=-1)
     return np.asarray(below + share * (above - below))

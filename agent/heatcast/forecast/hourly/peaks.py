@@ -15,7 +15,7 @@ import numpy as np
 
 from heatcast.core.arrays import Floats
 from heatcast.forecast.daily.pump import Z_90
-from heatcast.forecast.hourly.loads import KIND_SHARES, TEMPS_C, Loads, between_rungs
+from heatcast.forecast.hourly.loads import KIND_SHARES, TEMPS_C, Loads, between_knots
 
 PEAK_WINDOW_MINUTES = 60
 SPELL_DAYS = 3
@@ -34,7 +34,7 @@ _TINY_KW = 1e-6
 
 @dataclass(frozen=True)
 class Peaks:
-    """The highest hour of a spell at each rung. Every array is [..., rung]."""
+    """The highest hour of a spell at each knot. Every array is [..., knot]."""
 
     likely_kw: Floats
     p90_kw: Floats
@@ -44,8 +44,8 @@ class Peaks:
 
     @classmethod
     def of(cls, loads: Loads, other_kw: Floats | None = None) -> "Peaks":
-        """`other_kw` [..., rung, hour] is a known load, on top of which the pumps' comes."""
-        # Harsher weather raises the pumps' peak, but need not raise the other load. So each rung's
+        """`other_kw` [..., knot, hour] is a known load, on top of which the pumps' comes."""
+        # Harsher weather raises the pumps' peak, but need not raise the other load. So each knot's
         # highest other load is set apart, and is added back at the end.
         kw, apart_kw = loads.kw, np.zeros_like(loads.top_kw)
         if other_kw is not None:
@@ -62,13 +62,15 @@ class Peaks:
 
         # A few pumps are far from normal: each is on or off. One of them will reach its own top,
         # and together they cannot pass the sum of their tops.
-        least_kw = _outward(kw.max(axis=(-2, -1)) + loads.lone_kw)
+        least_kw = _outward(kw.max(axis=(-2, -1)) + loads.single_pump_excess_kw)
         most_kw = np.maximum(_outward(loads.top_kw), least_kw)
         likely_kw = _outward(np.clip(likely_kw, least_kw, most_kw))
         # A day that is a tenth higher than expected is so in its busiest hour too.
         usual_kw = KIND_SHARES @ loads.kw
         level_sd_kw = loads.day_sd_kw * usual_kw.max(axis=-1) / (usual_kw.mean(axis=-1) + _TINY_KW)
-        sd_kw = np.sqrt((_GUMBEL_SD * scale_kw) ** 2 + level_sd_kw**2 + loads.beyond_sd_kw**2)
+        sd_kw = np.sqrt(
+            (_GUMBEL_SD * scale_kw) ** 2 + level_sd_kw**2 + loads.extrapolation_sd_kw**2
+        )
         p90_kw = _outward(likely_kw + Z_90 * sd_kw)
         return cls(
             likely_kw + apart_kw,
@@ -81,8 +83,8 @@ class Peaks:
     def of_months(self, low_c: Floats, high_c: Floats, days: Floats) -> Floats:
         """[..., month]: the likely peak of months whose days range between these temperatures."""
         days_c = low_c[..., None] + _MONTH_PLACES * (high_c - low_c)[..., None]
-        by_rung = np.stack([self.likely_kw, self.scale_kw, self.least_kw, self.most_kw])
-        found_kw = between_rungs(by_rung, days_c.reshape(1, *low_c.shape[:-1], -1))
+        by_knot = np.stack([self.likely_kw, self.scale_kw, self.least_kw, self.most_kw])
+        found_kw = between_knots(by_knot, days_c.reshape(1, *low_c.shape[:-1], -1))
         likely_kw, scale_kw, least_kw, most_kw = found_kw.reshape(-1, *days_c.shape)
         spells = np.maximum(_MONTH_SHARES * days[..., None], 1) / SPELL_DAYS
         peaks_kw = np.clip(likely_kw + scale_kw * np.log(spells), least_kw, most_kw)
@@ -93,9 +95,9 @@ class Peaks:
 
         `worse_c` is its own 90th percentile, on the harsh side. The two margins add in squares.
         """
-        likely_kw = between_rungs(self.likely_kw, temp_c)
-        weather_kw = np.maximum(between_rungs(self.likely_kw, worse_c) - likely_kw, 0)
-        load_kw = between_rungs(self.p90_kw, temp_c) - likely_kw
+        likely_kw = between_knots(self.likely_kw, temp_c)
+        weather_kw = np.maximum(between_knots(self.likely_kw, worse_c) - likely_kw, 0)
+        load_kw = between_knots(self.p90_kw, temp_c) - likely_kw
         return np.asarray(likely_kw + np.hypot(load_kw, weather_kw))
 
 
@@ -122,7 +124,7 @@ def month_peaks_kw(
 
 
 def _outward(kw: Floats) -> Floats:
-    """Raise the rungs as needed, so that harsher weather never gives a lower figure."""
+    """Raise the knots as needed, so that harsher weather never gives a lower figure."""
     heating_kw = np.maximum.accumulate(kw[..., _HEATING][..., ::-1], axis=-1)[..., ::-1]
     cooling_kw = np.maximum.accumulate(kw[..., _COOLING], axis=-1)
     return np.concatenate([heating_kw, kw[..., ~_HEATING & ~_COOLING], cooling_kw], axis=-1)

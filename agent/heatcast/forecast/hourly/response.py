@@ -8,8 +8,8 @@ from heatcast.forecast.daily.signature import COOLING_LIMIT_C, HEATING_LIMIT_C
 from heatcast.forecast.hourly.features import HourlyDays, at_level, hour_rows, hourly_days
 from heatcast.forecast.hourly.loads import KIND_SHARES, TEMPS_C, Loads
 
-# A rung describes the first day on which its temperature lies within this many standard deviations
-# of the normal. So next week's rungs know how the pump runs now, and the coldest are midwinter's.
+# A knot describes the first day on which its temperature lies within this many standard deviations
+# of the normal. So next week's knots know how the pump runs now, and the coldest are midwinter's.
 _PLAUSIBLE_SDS = 2.8
 _MIDWEEK_DAYS = 3
 
@@ -23,10 +23,10 @@ LOSS_PER_C = 0.01
 _DOUBT_PER_C = 0.012
 _HEATER_KW = 9  # the largest backup heater that is usual in a house
 
-# Past days this near in felt temperature show a rung's top, which few of them exceed.
+# Past days this near in felt temperature show a knot's top, which few of them exceed.
 _TOP_WIDTH_C = 2.5
 _TOP_QUANTILE = 0.9
-# Without hourly readings: the top from the mean kW at 0 °C and at the rung, by least squares on
+# Without hourly readings: the top from the mean kW at 0 °C and at the knot, by least squares on
 # Swiss pumps. The second also says how a top grows with the day's load.
 _TOP_PER_SIZE = 1.3
 _TOP_PER_LOAD = 0.85
@@ -45,64 +45,64 @@ MIN_SHAPE_DAYS = 7  # with fewer days of hours, a shape is mostly the model's ty
 
 
 def response(pump: FittedPump) -> Loads:
-    """The rungs are temperatures of the open air, held for some days."""
+    """The knots are temperatures of the open air, held for some days."""
     past = hourly_days(pump.state, pump.history)
-    rungs_c = TEMPS_C + pump.weather.sensor_bias_c
+    knots_c = TEMPS_C + pump.weather.sensor_bias_c
     seen_c = np.sort(pump.state.days.felt_c[pump.state.days.temp_measured])
     edge_c = np.min(seen_c[_SEEN_DAYS - 1 :], initial=pump.model.hourly.coldest_c)
 
     # The model runs up from the edge, and once more to give the slope there.
-    asked_c, rung = np.unique(
-        [*np.maximum(rungs_c, edge_c), edge_c + _SLOPE_SPAN_C], return_inverse=True
+    asked_c, knot = np.unique(
+        [*np.maximum(knots_c, edge_c), edge_c + _SLOPE_SPAN_C], return_inverse=True
     )
     known, cooling_share = _run_model(pump, past, asked_c)
     day_kw = (KIND_SHARES @ known.kw).mean(axis=1)
-    rung, inner = rung[:-1], rung[-1]
+    knot, inner = knot[:-1], knot[-1]
     slope_kw = max(day_kw[0] - day_kw[inner], 0) / _SLOPE_SPAN_C
     heating_kw = max(day_kw[0] - day_kw.min(), 0)
 
-    colder_c = np.maximum(edge_c - rungs_c, 0)
+    colder_c = np.maximum(edge_c - knots_c, 0)
     loss = 0 if pump.state.site.pump_type == "ground" else LOSS_PER_C
     heating_kw = heating_kw + slope_kw * colder_c
     extra_kw = colder_c * (slope_kw + loss * heating_kw)
-    hotter_c = np.maximum(rungs_c - np.max(seen_c[:-_SEEN_DAYS], initial=20), 0)
-    cooling_kw = (cooling_share * day_kw)[rung]
-    beyond_sd_kw = _DOUBT_PER_C * (colder_c * heating_kw + hotter_c * cooling_kw)
+    hotter_c = np.maximum(knots_c - np.max(seen_c[:-_SEEN_DAYS], initial=20), 0)
+    cooling_kw = (cooling_share * day_kw)[knot]
+    extrapolation_sd_kw = _DOUBT_PER_C * (colder_c * heating_kw + hotter_c * cooling_kw)
 
     # Heaters add their own power at most, or as much again in a building larger than a house.
-    top_kw = known.top_kw[rung]
+    top_kw = known.top_kw[knot]
     most_kw = top_kw + np.maximum(top_kw, _HEATER_KW)
-    level_kw = day_kw[rung, None, None]
-    kw = at_level(known.kw[rung], level_kw, level_kw + extra_kw[:, None, None], np.ones(24))
+    level_kw = day_kw[knot, None, None]
+    kw = at_level(known.kw[knot], level_kw, level_kw + extra_kw[:, None, None], np.ones(24))
     kw = np.minimum(kw, most_kw[:, None, None])
     mean_kw = (KIND_SHARES @ kw).mean(axis=1)
     return Loads.of_pumps(
         kw=kw,
-        hour_sd_kw=known.hour_sd_kw[rung],
-        day_sd_kw=known.day_sd_kw[rung] * np.maximum(mean_kw / (day_kw[rung] + _TINY_KW), 1),
-        beyond_sd_kw=np.minimum(beyond_sd_kw, most_kw - mean_kw),
+        hour_sd_kw=known.hour_sd_kw[knot],
+        day_sd_kw=known.day_sd_kw[knot] * np.maximum(mean_kw / (day_kw[knot] + _TINY_KW), 1),
+        extrapolation_sd_kw=np.minimum(extrapolation_sd_kw, most_kw - mean_kw),
         top_kw=np.clip(top_kw + extra_kw, kw.max(axis=(1, 2)), most_kw),
-        rebound_kw=_rebound_kw(pump, rungs_c, mean_kw),
+        rebound_kw=_rebound_kw(pump, knots_c, mean_kw),
     )
 
 
-def _rebound_kw(pump: FittedPump, rungs_c: Floats, mean_kw: Floats) -> Floats:
+def _rebound_kw(pump: FittedPump, knots_c: Floats, mean_kw: Floats) -> Floats:
     """The signature follows a drop within days. A grid must be ready for the load to return."""
     days = pump.state.days
     if not len(days.day):
-        return np.zeros_like(rungs_c)
-    nearest_c = np.clip(rungs_c, *quantiles(days.felt_c, [0.1, 0.9]))
+        return np.zeros_like(knots_c)
+    nearest_c = np.clip(knots_c, *quantiles(days.felt_c, [0.1, 0.9]))
     weight = _likeness(nearest_c, days.day, days.felt_c, _REBOUND_WIDTH_C)
     weight /= weight.sum(axis=1, keepdims=True)
     drawn_kw = weight @ days.kwh / 24
-    missing_kw = drawn_kw - weight @ np.interp(days.felt_c, rungs_c, mean_kw)
+    missing_kw = drawn_kw - weight @ np.interp(days.felt_c, knots_c, mean_kw)
     counted = np.interp(missing_kw / (drawn_kw + _TINY_KW), _REBOUND_SHARES, [0, 1])
 
     def demand_c(temp_c: Floats) -> Floats:  # the constant stands for hot water
         beyond_c = np.maximum(HEATING_LIMIT_C - temp_c, temp_c - COOLING_LIMIT_C)
         return np.asarray(np.maximum(beyond_c, 0) + 4)
 
-    growth = np.clip(demand_c(rungs_c) / (weight @ demand_c(days.felt_c)), 1, 3)
+    growth = np.clip(demand_c(knots_c) / (weight @ demand_c(days.felt_c)), 1, 3)
     return np.asarray(counted * np.maximum(missing_kw, 0) * growth)
 
 
@@ -137,7 +137,7 @@ def _run_model(pump: FittedPump, past: HourlyDays, felt_c: Floats) -> tuple[Load
         kw=kw,
         hour_sd_kw=sd_kw(rows.hour_variance, hour_factor),
         day_sd_kw=sd_kw(rows.day_variance, day_factor.mean(axis=1, keepdims=True))[:, 0],
-        beyond_sd_kw=np.zeros(len(felt_c)),
+        extrapolation_sd_kw=np.zeros(len(felt_c)),
         top_kw=np.maximum(top_kw, kw.max(axis=(1, 2))),
         rebound_kw=np.zeros(len(felt_c)),
     )

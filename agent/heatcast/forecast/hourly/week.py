@@ -11,7 +11,7 @@ from heatcast.core.aggregates import HOUR_S
 from heatcast.core.arrays import Floats, Ints
 from heatcast.forecast.base.calendar import DAYS_PER_YEAR, day_of, is_weekend
 from heatcast.forecast.daily.pump import Z_90
-from heatcast.forecast.hourly.loads import Loads, rung_below
+from heatcast.forecast.hourly.loads import Loads, knot_below
 from heatcast.forecast.weather.expected import PERSISTENCE_DAYS
 
 WEEK_HOURS = 168
@@ -115,15 +115,15 @@ def local_hours(first_s: int, zone: tzinfo) -> tuple[Ints, Ints]:
 
 def week(loads: Loads, kind: Ints, hour: Ints, temp_c: Floats, sd_c: Floats) -> Week:
     """`temp_c` and `sd_c` are at `surrounding_s`, and `kind` and `hour` from `local_hours`."""
-    rung, share = rung_below(felt_c(temp_c) + np.multiply.outer(_TRIED_SDS, within_week(sd_c)))
-    group = np.indices(rung.shape[1:], sparse=True)[:-1]
+    knot, share = knot_below(felt_c(temp_c) + np.multiply.outer(_TRIED_SDS, within_week(sd_c)))
+    group = np.indices(knot.shape[1:], sparse=True)[:-1]
 
     def look_up(table: Floats, *index: Ints) -> Floats:
-        below = table[*group, rung, *index]
-        return np.asarray(below + share * (table[*group, rung + 1, *index] - below))
+        below = table[*group, knot, *index]
+        return np.asarray(below + share * (table[*group, knot + 1, *index] - below))
 
     by_weather_kw = look_up(loads.kw, kind, hour)
-    level_variance = loads.day_sd_kw**2 + loads.beyond_sd_kw**2 + loads.rebound_kw**2
+    level_variance = loads.day_sd_kw**2 + loads.extrapolation_sd_kw**2 + loads.rebound_kw**2
     own_variance = look_up(loads.hour_sd_kw**2 + level_variance[..., None], hour)
     mean_kw = np.tensordot(_TRIED_WEIGHTS, by_weather_kw, 1)
     variance = np.tensordot(_TRIED_WEIGHTS, own_variance + (by_weather_kw - mean_kw) ** 2, 1)

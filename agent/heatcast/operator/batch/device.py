@@ -16,7 +16,7 @@ from heatcast.core.errors import BundleError, HeatcastError, InputFileError
 from heatcast.core.message import Forecast
 from heatcast.datasets.devices import Listed
 from heatcast.datasets.hours import as_hours
-from heatcast.datasets.readings import Rows
+from heatcast.datasets.readings import ReadingRows
 from heatcast.forecast.base.calendar import local_day
 from heatcast.forecast.base.history import HISTORY_DAYS, History, Hours, daily_history
 from heatcast.forecast.hourly.from_messages import daily_outlook
@@ -41,7 +41,7 @@ class Result:
     refusal: str | None = None  # why the forecast does not use the device's readings
 
 
-def forecast_device(run: Run, work: tuple[Listed, Rows, DeviceWeather]) -> Result:
+def forecast_device(run: Run, work: tuple[Listed, ReadingRows, DeviceWeather]) -> Result:
     """Falls back on the metadata, and then on the location, so that a feeder loses no pump."""
     device, rows, weather = work
     bare = replace(device, place=device.place.location_only())

@@ -20,7 +20,7 @@ from heatcast.core.parallel import each_result
 from heatcast.core.timestamps import PLAUSIBLE_S
 from heatcast.datasets.devices import Listed
 from heatcast.datasets.hours import as_hours
-from heatcast.datasets.readings import Readings, Rows
+from heatcast.datasets.readings import ReadingRows, Readings
 from heatcast.forecast.base.calendar import (
     date_of,
     day_start_s,
@@ -50,7 +50,7 @@ class Span(NamedTuple):
 
 
 # A device, its readings, today's weather, and each month's as it was known at that month's start.
-Work = tuple[Listed, Rows, DeviceWeather, dict[Span, DeviceWeather]]
+Work = tuple[Listed, ReadingRows, DeviceWeather, dict[Span, DeviceWeather]]
 
 
 class Replayed(NamedTuple):
@@ -86,7 +86,11 @@ def replay_device(run: Run, work: Work) -> list[Replayed]:
 
 
 def _replayed(
-    run: Run, device: Listed, rows: Rows, weather: DeviceWeather, months: dict[Span, DeviceWeather]
+    run: Run,
+    device: Listed,
+    rows: ReadingRows,
+    weather: DeviceWeather,
+    months: dict[Span, DeviceWeather],
 ) -> Iterator[Replayed]:
     hours, _ = as_hours(rows, device.place.zone, run.at_s)
     days = meter_forecast.plausible_days(run, device, hours, weather)

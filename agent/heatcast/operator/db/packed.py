@@ -35,15 +35,21 @@ MONTH = np.dtype(
 )
 DESIGN_SOURCES = ("guess", "record", "configured")
 DESIGN = np.dtype([("temp_c", "<f8"), ("sd_c", "<f8"), ("source", "<i8")])
-_RUNGS = len(RESPONSE_TEMPS_C)
+_KNOTS = len(RESPONSE_TEMPS_C)
 # The fields of `Loads`. Sixteen bits hold the three digits that a message gives.
 LOADS = np.dtype(
     [
-        ("kw", "<f2", (_RUNGS, 2, 24)),
-        ("hour_sd_kw", "<f2", (_RUNGS, 24)),
+        ("kw", "<f2", (_KNOTS, 2, 24)),
+        ("hour_sd_kw", "<f2", (_KNOTS, 24)),
         *(
-            (name, "<f2", _RUNGS)
-            for name in ("day_sd_kw", "beyond_sd_kw", "top_kw", "rebound_kw", "lone_kw")
+            (name, "<f2", _KNOTS)
+            for name in (
+                "day_sd_kw",
+                "extrapolation_sd_kw",
+                "top_kw",
+                "rebound_kw",
+                "single_pump_excess_kw",
+            )
         ),
     ]
 )

@@ -52,8 +52,8 @@ def stand_in_response(forecast: Forecast) -> Response:
         kw=kw,
         hour_sd_kw=size * typical.hour_sd_kw,
         day_sd_kw=np.hypot(doubt, _LEAST_DAY_SD) * day_kw,
-        beyond_sd_kw=typical.beyond_sd_kw * heating_kw / np.maximum(typical_kw, 0.1),
-        top_kw=kw.max(axis=(1, 2)) + size * typical.lone_kw,
+        extrapolation_sd_kw=typical.extrapolation_sd_kw * heating_kw / np.maximum(typical_kw, 0.1),
+        top_kw=kw.max(axis=(1, 2)) + size * typical.single_pump_excess_kw,
         rebound_kw=np.zeros_like(day_kw),
     )
     return loads.as_response(own_shape=False, site=_site(forecast, month_c))

@@ -16,7 +16,7 @@ from heatcast.core.timestamps import DAY_S
 from heatcast.core.units import POWER
 from heatcast.forecast.base.calendar import month_index
 from heatcast.tables.base.names import stated_offset_s
-from heatcast.tables.base.table import Block, Table
+from heatcast.tables.base.table import Chunk, Table
 from heatcast.tables.columns.numbers import NumberReader, in_own_unit
 from heatcast.tables.columns.times import is_time, span_of_day_s
 from heatcast.tables.time.find_times import find_times
@@ -63,18 +63,18 @@ def read_other_load(table: Table) -> dict[str, OtherLoad]:
         if sample and i not in (feeder, load)
     )
     found: dict[str, OtherLoad] = {}
-    for block, places in (_dated if dated else _daily)(table, [feeder, load]):
-        kw = in_own_unit(numbers.read(block), table, load, POWER)
+    for chunk, places in (_dated if dated else _daily)(table, [feeder, load]):
+        kw = in_own_unit(numbers.read(chunk), table, load, POWER)
         numbers.refuse_unreadable()
-        names = np.array(block.cells[feeder])
+        names = np.array(chunk.cells[feeder])
         if (
             faulty := (np.abs(kw) > MOST_KW) | ((names == "") | (places < 0)) & ~np.isnan(kw)
         ).any():
             raise InputFileError(
-                f"{path}, line {block.lines[faulty.argmax()]}: a row needs a feeder, a time or an "
+                f"{path}, line {chunk.lines[faulty.argmax()]}: a row needs a feeder, a time or an "
                 "hour of the day, and a load in kW"
             )
-        for name in filter(None, dict.fromkeys(block.cells[feeder])):
+        for name in filter(None, dict.fromkeys(chunk.cells[feeder])):
             new = OtherLoad(name, np.full((2, 12, 24), np.nan))
             seen_kw = found.setdefault(feeder_key(name), new).seen_kw
             own = (names == name) & (places >= 0)
@@ -97,29 +97,29 @@ def read_other_load(table: Table) -> dict[str, OtherLoad]:
     return found
 
 
-def _dated(table: Table, taken: list[int]) -> Iterator[tuple[Block, Ints]]:
-    """Each block with its rows' places in a flattened `seen_kw`; negative without a time."""
+def _dated(table: Table, taken: list[int]) -> Iterator[tuple[Chunk, Ints]]:
+    """Each chunk with its rows' places in a flattened `seen_kw`; negative without a time."""
     timed = find_times(table, taken, None, ZoneInfo("UTC"))
-    for block in timed.table.blocks([*taken, timed.times.index]):
-        clock_s, offset_s = timed.times.read(block)
+    for chunk in timed.table.chunks([*taken, timed.times.index]):
+        clock_s, offset_s = timed.times.read(chunk)
         timed.times.refuse_unreadable()
         whole_s = np.nan_to_num(clock_s).astype(np.int64) - (
             timed.stamps == "end" and not timed.spans
         )
         places = ((offset_s == 0) * 12 + month_index(whole_s)) * 24 + whole_s % DAY_S // HOUR_S
-        yield block, np.where(np.isnan(clock_s), -1, places)
+        yield chunk, np.where(np.isnan(clock_s), -1, places)
 
 
-def _daily(table: Table, taken: list[int]) -> Iterator[tuple[Block, Ints]]:
+def _daily(table: Table, taken: list[int]) -> Iterator[tuple[Chunk, Ints]]:
     """The same for one day, whose hours are 0 to 23, 1 to 24, or times of day."""
     index = table.index("time" if table.has("time") and not table.has("hour") else "hour")
     hours = {text: _hour(text) for _, text in table.cells_at(index)}
     ends = 24 in hours.values() and 0 not in hours.values()
     first_place = 12 * 24 * (stated_offset_s(table.header[index]) == 0)
-    for block in table.blocks([*taken, index]):
-        given = np.array([hours[text] for text in block.cells[index]])
+    for chunk in table.chunks([*taken, index]):
+        given = np.array([hours[text] for text in chunk.cells[index]])
         hour = np.ceil(given) - 1 if ends else given % 24
-        yield block, np.where(given < 0, -1, first_place + hour).astype(int)
+        yield chunk, np.where(given < 0, -1, first_place + hour).astype(int)
 
 
 def _hour(text: str) -> float:

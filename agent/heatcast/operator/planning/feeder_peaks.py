@@ -7,7 +7,7 @@ import numpy as np
 from heatcast.core.arrays import Flags, Floats, Ints
 from heatcast.forecast.daily.pump import Z_90
 from heatcast.forecast.hourly import week
-from heatcast.forecast.hourly.loads import TEMPS_C, Loads, between_rungs
+from heatcast.forecast.hourly.loads import TEMPS_C, Loads, between_knots
 from heatcast.forecast.hourly.peaks import Peaks, month_peaks_kw
 from heatcast.operator.planning.sites import Sites
 
@@ -97,13 +97,13 @@ def planning(peaks: Peaks, sites: Sites) -> Planning:
     cold_c = np.minimum(design_c[:, [0]], sites.low_c.min(axis=1, keepdims=True))
     hot_c = np.maximum(design_c[:, [1]], sites.high_c.max(axis=1, keepdims=True))
     # The ends of the ladder are clipped to the two design days. Of equal peaks, the mildest wins.
-    rungs_c = TEMPS_C[np.argsort(np.abs(TEMPS_C - 16))]
-    temp_c = np.clip(rungs_c, cold_c, hot_c)
+    knots_c = TEMPS_C[np.argsort(np.abs(TEMPS_C - 16))]
+    temp_c = np.clip(knots_c, cold_c, hot_c)
     worse_c = np.select(
-        [rungs_c <= cold_c, rungs_c >= hot_c],
+        [knots_c <= cold_c, knots_c >= hot_c],
         [cold_c - Z_90 * doubt_c[:, [0]], hot_c + Z_90 * doubt_c[:, [1]]],
         temp_c,
     )
     p90_kw = peaks.p90_with_doubt(temp_c, worse_c)
     worst_c = np.take_along_axis(temp_c, p90_kw.argmax(axis=1)[:, None], axis=1)[:, 0]
-    return Planning(worst_c, between_rungs(peaks.likely_kw, temp_c).max(axis=1), p90_kw.max(axis=1))
+    return Planning(worst_c, between_knots(peaks.likely_kw, temp_c).max(axis=1), p90_kw.max(axis=1))

@@ -17,7 +17,7 @@ _SAMPLE_PUMPS = 600
 # Pumps differ in size by at least this share, however alike the first few are. In `swiss-pumps`,
 # the standard deviation of a winter day's energy is about half of its mean.
 _LEAST_SPREAD = 0.5
-_SIZE_RUNG = int(np.abs(TEMPS_C).argmin())  # near 0 °C
+_SIZE_KNOT = int(np.abs(TEMPS_C).argmin())  # near 0 °C
 _LEAST_HEATING_KW = 0.25  # a pump that draws less there is off, or heats only water
 _TINY_KW = 1e-6
 
@@ -53,7 +53,7 @@ def typical_pump(fleet: Numbers) -> Numbers:
     fields = {name: values.mean(axis=0) for name, values in vars(loads).items()}
     fields["hour_sd_kw"] = np.sqrt((loads.hour_sd_kw**2).mean(axis=0) + shape_variance)
     fields["day_sd_kw"] = day_sd_kw
-    fields["beyond_sd_kw"] = np.hypot(fields["beyond_sd_kw"], sampling_sd_kw)
+    fields["extrapolation_sd_kw"] = np.hypot(fields["extrapolation_sd_kw"], sampling_sd_kw)
     for name, values in fields.items():
         typical["loads"][name] = np.minimum(values, MAX_KW)
     typical["own_shape"] = False
@@ -83,8 +83,8 @@ def _doubt(values: Floats, own_sd: Floats) -> Floats:
 class LocalShape:
     """The mean of the fleet's hourly pumps. Pumps on one grid share timers and blocked hours."""
 
-    kw: Floats  # [rung, kind of day, hour]
-    chance: Floats  # [rung, 1, 1]: the variance of its shape that comes from having few pumps
+    kw: Floats  # [knot, kind of day, hour]
+    chance: Floats  # [knot, 1, 1]: the variance of its shape that comes from having few pumps
     pumps: int
 
     def lent_to(self, total: Loads, shapeless_kw: Floats) -> Loads:
@@ -95,7 +95,7 @@ class LocalShape:
         difference = ((self.kw / own_level_kw - usual_shape) ** 2).mean(axis=(2, 3), keepdims=True)
         belief = 1 - self.chance / np.maximum(difference, self.chance)
         belief *= 1 - 1 / self.pumps  # a few may also agree because they are one owner's
-        size = (level_kw / own_level_kw)[:, [_SIZE_RUNG]]
+        size = (level_kw / own_level_kw)[:, [_SIZE_KNOT]]
         local_kw = at_level(size * self.kw, size * own_level_kw, level_kw, usual_shape)
         return replace(total, kw=np.maximum(total.kw + belief * (local_kw - shapeless_kw), 0))
 
@@ -103,7 +103,7 @@ class LocalShape:
 def local_shape(hourly: Numbers) -> LocalShape | None:
     """None unless at least two of these pumps heat."""
     kw = loads_of(hourly).kw
-    kw = kw[_level_kw(kw)[:, _SIZE_RUNG, 0, 0] > _LEAST_HEATING_KW]
+    kw = kw[_level_kw(kw)[:, _SIZE_KNOT, 0, 0] > _LEAST_HEATING_KW]
     if len(kw) < 2:
         return None
     mean_kw = kw.mean(axis=0)
@@ -113,5 +113,5 @@ def local_shape(hourly: Numbers) -> LocalShape | None:
 
 
 def _level_kw(kw: Floats) -> Floats:
-    """[..., rung, 1, 1]: the mean over a week."""
+    """[..., knot, 1, 1]: the mean over a week."""
     return np.asarray((kw.mean(axis=-1) @ KIND_SHARES)[..., None, None] + _TINY_KW)

@@ -13,7 +13,7 @@ from heatcast.core.message import Energy
 from heatcast.core.timestamps import iso
 from heatcast.forecast.base.calendar import CalendarMonth, index_in_year
 from heatcast.forecast.hourly import week
-from heatcast.forecast.hourly.loads import between_rungs
+from heatcast.forecast.hourly.loads import between_knots
 from heatcast.operator.db.packed import Numbers
 from heatcast.operator.grid.other_load import OtherLoad
 from heatcast.operator.grid.what_if import AS_IT_IS, WhatIf
@@ -95,7 +95,7 @@ class _Shown:
         own, joint = figures.own, figures.joint
         temp_c = np.full((len(own.spell_c), 1), self._what_if.temp_c or 0.0)
         likely_kw, p90_kw, joint_kw = (
-            between_rungs(kw, temp_c)[:, 0]
+            between_knots(kw, temp_c)[:, 0]
             for kw in (own.peaks.likely_kw, own.peaks.p90_kw, joint.peaks.p90_kw)
         )
         return temp_c[:, 0], [likely_kw, p90_kw, figures.headroom_kw(joint_kw)]

@@ -17,22 +17,22 @@ from heatcast.core.errors import InputFileError
 from heatcast.core.units import NO_VALUE_WORDS
 from heatcast.tables.base.names import column_key, same_quantity
 
-BLOCK_CELLS = 2**11  # larger blocks are slower, since they outgrow the processor's cache
+CHUNK_CELLS = 2**11  # larger chunks are slower, since they outgrow the processor's cache
 _SAMPLE_ROWS = 500
 _NUMBERED = re.compile(r"#([1-9]\d{0,5})")
 
 Cells = Iterator[tuple[int, str]]  # with their line numbers
-Rows = Iterator[tuple[int, list[str]]]  # likewise
+NumberedRows = Iterator[tuple[int, list[str]]]  # likewise
 
 
-class Block(NamedTuple):
+class Chunk(NamedTuple):
     """Consecutive rows, at least one."""
 
     lines: Sequence[int]
     cells: dict[int, list[str]]  # by the column's index
 
 
-Blocks = Callable[[Collection[int]], Iterator[Block]]  # with at least the columns asked for
+Chunks = Callable[[Collection[int]], Iterator[Chunk]]  # with at least the columns asked for
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Table:
     path: Path
     header: list[str]
     separator: str | None  # None unless it is CSV
-    blocks: Blocks
+    chunks: Chunks
     header_line: int = 0
     divisors: dict[int, float] = field(default_factory=dict)  # what a column is to be divided by
 
@@ -68,7 +68,7 @@ class Table:
         return self.cells_at(self.index(name))
 
     def cells_at(self, index: int) -> Cells:
-        for lines, cells in self.blocks([index]):
+        for lines, cells in self.chunks([index]):
             yield from zip(lines, cells[index], strict=True)
 
     @cached_property
@@ -76,7 +76,7 @@ class Table:
         """The filled cells of each column's first rows, from which to tell what it holds."""
         found: list[list[str]] = [[] for _ in self.header]
         rows = 0
-        for lines, cells in self.blocks(range(len(self.header))):
+        for lines, cells in self.chunks(range(len(self.header))):
             for index, sample in enumerate(found):
                 sample.extend(filter(None, cells[index][: _SAMPLE_ROWS - rows]))
             if (rows := rows + len(lines)) >= _SAMPLE_ROWS:
@@ -86,32 +86,32 @@ class Table:
     def in_memory(self) -> "Table":
         """For a wide table, which would take long to read once for each column."""
         kept = [
-            Block(lines, {index: list(map(sys.intern, texts)) for index, texts in cells.items()})
-            for lines, cells in self.blocks(range(len(self.header)))
+            Chunk(lines, {index: list(map(sys.intern, texts)) for index, texts in cells.items()})
+            for lines, cells in self.chunks(range(len(self.header)))
         ]
-        return replace(self, blocks=lambda _: iter(kept))
+        return replace(self, chunks=lambda _: iter(kept))
 
     def where(self, index: int, keep: Callable[[str], bool]) -> "Table":
         """The rows whose cell in this column is to be kept."""
 
-        def blocks(wanted: Collection[int]) -> Iterator[Block]:
-            for lines, cells in self.blocks({*wanted, index}):
+        def chunks(wanted: Collection[int]) -> Iterator[Chunk]:
+            for lines, cells in self.chunks({*wanted, index}):
                 if any(kept := list(map(keep, cells[index]))):
                     chosen = {each: list(compress(cells[each], kept)) for each in wanted}
-                    yield Block(list(compress(lines, kept)), chosen)
+                    yield Chunk(list(compress(lines, kept)), chosen)
 
-        return replace(self, blocks=blocks)
+        return replace(self, chunks=chunks)
 
     def with_column(self, title: str, make: Callable[..., str], *sources: int) -> "Table":
         """With a new last column, each of whose cells is made from that row's `sources`."""
         new = len(self.header)
 
-        def blocks(wanted: Collection[int]) -> Iterator[Block]:
-            for lines, cells in self.blocks({*wanted, *sources} - {new}):
+        def chunks(wanted: Collection[int]) -> Iterator[Chunk]:
+            for lines, cells in self.chunks({*wanted, *sources} - {new}):
                 made = map(make, *(cells[source] for source in sources))
-                yield Block(lines, cells | {new: list(made)} if new in wanted else cells)
+                yield Chunk(lines, cells | {new: list(made)} if new in wanted else cells)
 
-        return replace(self, header=[*self.header, title], blocks=blocks)
+        return replace(self, header=[*self.header, title], chunks=chunks)
 
 
 def column_number(name: str) -> int | None:
@@ -127,20 +127,20 @@ def columns_named(header: Sequence[str], name: str) -> list[int]:
     return found or [i for i, title in enumerate(header) if same_quantity(name, title)]
 
 
-def in_blocks(rows: Callable[[], Rows], width: int) -> Blocks:
-    """Blocks from rows that each have at least `width` cells."""
+def in_chunks(rows: Callable[[], NumberedRows], width: int) -> Chunks:
+    """Chunks from rows that each have at least `width` cells."""
 
-    def blocks(wanted: Collection[int]) -> Iterator[Block]:
+    def chunks(wanted: Collection[int]) -> Iterator[Chunk]:
         remaining = rows()
-        while some := list(islice(remaining, max(BLOCK_CELLS // width, 128))):
+        while some := list(islice(remaining, max(CHUNK_CELLS // width, 128))):
             cells = {index: [row[index].strip() for _, row in some] for index in wanted}
-            yield Block([line for line, _ in some], cells)
+            yield Chunk([line for line, _ in some], cells)
 
-    return blocks
+    return chunks
 
 
 class CellReader:
-    """Reads a column a block at a time, and keeps count of the cells that it cannot read."""
+    """Reads a column a chunk at a time, and keeps count of the cells that it cannot read."""
 
     def __init__(self, table: Table, index: int) -> None:
         self.table = table

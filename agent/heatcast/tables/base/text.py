@@ -11,7 +11,7 @@ from typing import IO, Any
 
 from heatcast.core.errors import InputFileError, reported_as
 
-_STEP = 2**20  # bytes read at a time; also the longest line of a file that is read in blocks
+_STEP = 2**20  # bytes read at a time; also the longest line of a file that is read in chunks
 
 DEFAULT_ENCODING = "windows-1252"  # of a file that is not Unicode, as Excel saves it in the West
 
@@ -32,17 +32,17 @@ def read_text(path: Path, max_bytes: int, encoding: str = DEFAULT_ENCODING) -> s
     return content.decode(_codec(path, content, encoding))
 
 
-def text_blocks(path: Path, size: int, encoding: str = DEFAULT_ENCODING) -> Iterator[str]:
+def text_chunks(path: Path, size: int, encoding: str = DEFAULT_ENCODING) -> Iterator[str]:
     """Yield a file of any length as whole lines, about `size` characters at a time."""
     with _reading(path):
         with _open(path, "rt", encoding="latin-1", newline="") as raw:  # a character for each byte
-            blocks = iter(partial(_whole_lines, path, raw, size), "")
-            sample = next((each for each in blocks if not each.isascii()), "").encode("latin-1")
+            chunks = iter(partial(_whole_lines, path, raw, size), "")
+            sample = next((each for each in chunks if not each.isascii()), "").encode("latin-1")
         # In UTF-16, the end of the line may have been cut in half.
         codec = _codec(path, sample + b"\0" * (len(sample) % 2), encoding)
         with _open(path, "rt", encoding=codec) as text:
-            for block in iter(partial(_whole_lines, path, text, size), ""):
-                yield block.removeprefix("\ufeff")
+            for chunk in iter(partial(_whole_lines, path, text, size), ""):
+                yield chunk.removeprefix("\ufeff")
 
 
 def refuse_over(path: Path, size: int, max_bytes: int) -> None:

@@ -12,7 +12,7 @@ from heatcast.core import units
 from heatcast.core.arrays import Floats
 from heatcast.core.errors import InputFileError
 from heatcast.tables.base.names import stated_unit
-from heatcast.tables.base.table import Block, CellReader, Table
+from heatcast.tables.base.table import CellReader, Chunk, Table
 
 DecimalMark = Literal["point", "comma"]
 
@@ -30,9 +30,9 @@ class NumberReader(CellReader):
         super().__init__(table, index)
         self._mark = mark
 
-    def read(self, block: Block) -> Floats:
-        """The block's values as written; NaN where a cell is empty or unreadable."""
-        texts = block.cells[self.index]
+    def read(self, chunk: Chunk) -> Floats:
+        """The chunk's values as written; NaN where a cell is empty or unreadable."""
+        texts = chunk.cells[self.index]
         joined = ";".join(texts)
         if self._mark is None and ("," in joined or "." in joined):
             self._mark = decimal_mark(self.table, self.index)
@@ -43,10 +43,10 @@ class NumberReader(CellReader):
                 if len(values) == len(texts) and np.isfinite(values).all():
                     return values
         kind = f"a number with a decimal {mark} and no unit"
-        return self._each(block.lines, texts, lambda text: parse_number(text, mark), kind)
+        return self._each(chunk.lines, texts, lambda text: parse_number(text, mark), kind)
 
     def read_all(self) -> Floats:
-        return np.concatenate([[], *map(self.read, self.table.blocks([self.index]))])
+        return np.concatenate([[], *map(self.read, self.table.chunks([self.index]))])
 
 
 def read_numbers(table: Table, name: str, mark: DecimalMark | None = None) -> Floats:

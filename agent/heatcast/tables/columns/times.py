@@ -18,7 +18,7 @@ from heatcast.core.timestamps import (
     time_of_day_s,
 )
 from heatcast.tables.base.names import stated_offset_s
-from heatcast.tables.base.table import Block, CellReader, Table
+from heatcast.tables.base.table import CellReader, Chunk, Table
 
 _SAMPLE_CELLS = 1500  # a day of minutes
 _UNTIL = r"\s+(?:to|bis|till|until|[-\u2013\u2014~])\s+"
@@ -63,15 +63,15 @@ class TimeReader(CellReader):
             sample = [f"{text[8:]}:00" for text in sample]
         self.runs_to_24 = set(_MIDNIGHT.findall("\n".join(sample))) == {"24"}
 
-    def read(self, block: Block) -> Clocks:
-        texts = block.cells[self.index]
+    def read(self, chunk: Chunk) -> Clocks:
+        texts = chunk.cells[self.index]
         if self.has_ranges:
             texts = [match[1] if (match := _RANGE.fullmatch(text)) else text for text in texts]
         try:
             both = self._by_the_hour(texts)
         except ValueError:  # a cell is empty or unreadable
             parse = partial(parse_clock, order=self._order)
-            both = self._each(block.lines, texts, parse, "a date or time", gap=(np.nan, np.nan))
+            both = self._each(chunk.lines, texts, parse, "a date or time", gap=(np.nan, np.nan))
         return Clocks(both[:, 0], np.where(np.isnan(both[:, 1]), self.stated_offset_s, both[:, 1]))
 
     def _by_the_hour(self, texts: list[str]) -> Floats:
@@ -89,8 +89,8 @@ class TimeReader(CellReader):
         return both
 
     def read_all(self) -> Clocks:
-        blocks = map(self.read, self.table.blocks([self.index]))
-        return Clocks(*np.concatenate([np.empty((2, 0)), *blocks], axis=1))
+        chunks = map(self.read, self.table.chunks([self.index]))
+        return Clocks(*np.concatenate([np.empty((2, 0)), *chunks], axis=1))
 
 
 def read_times(table: Table, name: str) -> Clocks:

@@ -8,8 +8,8 @@ from itertools import chain, islice
 from pathlib import Path
 
 from heatcast.core.errors import InputFileError
-from heatcast.tables.base.table import Rows, Table, in_blocks
-from heatcast.tables.base.text import refuse_over, text_blocks
+from heatcast.tables.base.table import NumberedRows, Table, in_chunks
+from heatcast.tables.base.text import refuse_over, text_chunks
 from heatcast.tables.formats.header import SEARCH_LINES, find_header, is_filler
 
 MAX_STREAMED_BYTES = 2**31  # a row a minute, with thirty columns, for ten years
@@ -25,14 +25,14 @@ def table_in(path: Path, text: str, *choices: Sequence[str], left_out: int = 0) 
 def streamed_table(path: Path, encoding: str, *choices: Sequence[str]) -> Table:
     """A table that is read from the disk each time."""
 
-    def blocks() -> Iterator[io.StringIO]:
+    def chunks() -> Iterator[io.StringIO]:
         size = 0
-        for block in text_blocks(path, 2**18, encoding):
-            refuse_over(path, size := size + len(block), MAX_STREAMED_BYTES)
-            yield io.StringIO(block)
+        for chunk in text_chunks(path, 2**18, encoding):
+            refuse_over(path, size := size + len(chunk), MAX_STREAMED_BYTES)
+            yield io.StringIO(chunk)
 
     refuse_over(path, path.stat().st_size, MAX_STREAMED_BYTES)
-    return _table(path, lambda: chain.from_iterable(blocks()), choices, 0)
+    return _table(path, lambda: chain.from_iterable(chunks()), choices, 0)
 
 
 def _table(
@@ -47,7 +47,7 @@ def _table(
     width, above = len(titles), header_line + left_out
     unusual = {"", " ", "#", titles[0][:1]}  # as a row's first character
 
-    def rows() -> Rows:
+    def rows() -> NumberedRows:
         body = islice(lines(), header_line, None)
         reader = csv.reader(body, delimiter=str(separator), skipinitialspace=True, strict=True)
         line = above  # on which the last whole row ended
@@ -67,4 +67,4 @@ def _table(
         except csv.Error as error:  # an open quote is noticed only at the end of the file
             raise InputFileError(f"{path}, line {line + 1}: broken quoting ({error})") from error
 
-    return Table(path, titles, separator, in_blocks(rows, width), header_line, divisors)
+    return Table(path, titles, separator, in_chunks(rows, width), header_line, divisors)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from heatcast.core.errors import InputFileError, reported_as
-from heatcast.tables.base.table import BLOCK_CELLS, Block, Table
+from heatcast.tables.base.table import CHUNK_CELLS, Chunk, Table
 from heatcast.tables.base.text import DEFAULT_ENCODING, read_text
 from heatcast.tables.formats.csv_file import streamed_table, table_in
 
@@ -50,13 +50,13 @@ def _parquet_table(path: Path) -> Table:
         file = pyarrow.parquet.ParquetFile(path)
     header = file.schema_arrow.names
 
-    def blocks(wanted: Collection[int]) -> Iterator[Block]:
+    def chunks(wanted: Collection[int]) -> Iterator[Chunk]:
         first_row = 1
         with reported_as(InputFileError, f"cannot read {path}: ", *unreadable):
             names = [header[index] for index in wanted]
-            for batch in file.iter_batches(BLOCK_CELLS // len(names) + 1, columns=names):
+            for batch in file.iter_batches(CHUNK_CELLS // len(names) + 1, columns=names):
                 texts = (batch[name].cast(pyarrow.string()).fill_null("") for name in names)
                 cells = dict(zip(wanted, (each.to_pylist() for each in texts), strict=True))
-                yield Block(range(first_row, first_row := first_row + len(batch)), cells)
+                yield Chunk(range(first_row, first_row := first_row + len(batch)), cells)
 
-    return Table(path, header, None, blocks)
+    return Table(path, header, None, chunks)

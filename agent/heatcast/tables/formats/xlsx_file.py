@@ -12,7 +12,7 @@ from typing import Any
 import openpyxl
 
 from heatcast.core.errors import InputFileError, reported_as
-from heatcast.tables.base.table import Rows, Table, in_blocks
+from heatcast.tables.base.table import NumberedRows, Table, in_chunks
 from heatcast.tables.base.text import read_bytes, refuse_over
 from heatcast.tables.formats.header import SEARCH_LINES, find_header, is_filler
 
@@ -59,12 +59,12 @@ def _table(path: Path, sheet: Any, choices: Sequence[Sequence[str]]) -> Table:
     header = find_header(path, {None: list(islice(all_rows(), SEARCH_LINES))}, choices)
     width = len(header.titles)
 
-    def rows() -> Rows:
+    def rows() -> NumberedRows:
         for line, row in islice(enumerate(all_rows(), 1), header.line, None):
             if not is_filler(row[:width], header.titles):
                 yield line, row + [""] * (width - len(row))
 
-    return Table(path, header.titles, None, in_blocks(rows, width), header.line, header.divisors)
+    return Table(path, header.titles, None, in_chunks(rows, width), header.line, header.divisors)
 
 
 def _as_text(value: object) -> str:

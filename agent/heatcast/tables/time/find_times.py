@@ -16,7 +16,7 @@ from heatcast.core.timestamps import DAY_S, DateOrder, iso, parse_clock
 from heatcast.core.units import NO_VALUE_WORDS
 from heatcast.forecast.base.calendar import day_start_s
 from heatcast.tables.base.names import Stamps, column_key, stated_offset_s, stated_stamps
-from heatcast.tables.base.table import Block, Table
+from heatcast.tables.base.table import Chunk, Table
 from heatcast.tables.columns.times import (
     TimeReader,
     date_order,
@@ -204,8 +204,8 @@ def _melted(table: Table) -> tuple[Table, float, bool]:
     starts_s = [str(int((time_s or DAY_S) - step_s if ends else time_s)) for time_s in times_s]
     value, start = len(table.header), len(table.header) + 1
 
-    def blocks(wanted: Collection[int]) -> Iterator[Block]:
-        for lines, cells in table.blocks({*wanted, *spans_s} - {value, start}):
+    def chunks(wanted: Collection[int]) -> Iterator[Chunk]:
+        for lines, cells in table.chunks({*wanted, *spans_s} - {value, start}):
             filled = [
                 (row, cells[index][row], start_s)
                 for row in range(len(lines))
@@ -216,10 +216,10 @@ def _melted(table: Table) -> tuple[Table, float, bool]:
                 rows, values, starts = zip(*filled, strict=True)
                 kept = {i: [cells[i][row] for row in rows] for i in {*wanted} - {value, start}}
                 new = {value: list(values), start: list(starts)}
-                yield Block([lines[row] for row in rows], kept | new)
+                yield Chunk([lines[row] for row in rows], kept | new)
 
     header = [*table.header, ALL_TIMES_OF_DAY, ""]
-    return replace(table, header=header, blocks=blocks), step_s, has_ranges or ends
+    return replace(table, header=header, chunks=chunks), step_s, has_ranges or ends
 
 
 def _with_times_of_day(
@@ -234,7 +234,7 @@ def _with_times_of_day(
     title = f"{table.header[date]} {table.header[start]}".strip()
     order = order or date_order(table, date)
     last_start_s: dict[str, int] = defaultdict(int)
-    for _, cells in table.blocks([date, start]):
+    for _, cells in table.chunks([date, start]):
         for day, start_s in zip(cells[date], cells[start], strict=True):
             if start_s.isdigit():
                 last_start_s[day] = max(last_start_s[day], int(start_s))

@@ -7,7 +7,7 @@ import pytest
 from pytest import approx  # noqa: PT013
 
 from heatcast.bundles.runtime import BundledModel, default_bundle_dir
-from heatcast.forecast.daily.climate_transfer import AT_HOME, Abroad
+from heatcast.forecast.daily.climate_transfer import NO_SHIFT, ClimateTransfer
 from heatcast.forecast.daily.features import build_rows, pump_state
 from heatcast.forecast.daily.prior import Site
 from heatcast.forecast.weather.climate import built_in_climate
@@ -68,22 +68,22 @@ def kwh_at(state, felt_c, on=None):
 )
 def test_what_the_seasons_say(site, expected):
     fleet = replace(plain_prior(), seasons_c=(0, 20))
-    assert astuple(Abroad.of(site, fleet)) == approx(expected)
+    assert astuple(ClimateTransfer.of(site, fleet)) == approx(expected)
 
 
 def test_a_fleet_from_a_hot_climate_has_its_cooling_already():
     fleet = replace(plain_prior(), seasons_c=(5, 27))
-    assert Abroad.of(Seasons(5, 29), fleet).cooling_probability == 0
-    assert Abroad.of(Seasons(5, 18), fleet).cooling_probability == 0
+    assert ClimateTransfer.of(Seasons(5, 29), fleet).cooling_probability == 0
+    assert ClimateTransfer.of(Seasons(5, 18), fleet).cooling_probability == 0
 
 
 def test_a_prior_without_seasons_is_the_same_everywhere():
-    assert Abroad.of(Seasons(20, 30), plain_prior()) == AT_HOME
-    assert AT_HOME.sized(plain_prior()) == plain_prior()
+    assert ClimateTransfer.of(Seasons(20, 30), plain_prior()) == NO_SHIFT
+    assert NO_SHIFT.sized(plain_prior()) == plain_prior()
 
 
 def test_abroad_the_size_is_less_sure_and_leans_on_the_hints():
-    moved = Abroad(foreignness=1, heating_share=0.5).sized(plain_prior())
+    moved = ClimateTransfer(climate_distance=1, heating_share=0.5).sized(plain_prior())
     assert moved.log_size(NO_HINTS) == approx((np.log(5), 0.5))  # the hypotenuse of 0.4 and 0.3
     # At home this hint has a variance of 1 and says nothing. Now it shares 0.4² with the size.
     running = np.array([*NO_HINTS[:-1], 1])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from pytest import approx  # noqa: PT013
 
-from heatcast.forecast.daily.kernel import Blocks, Kernel, normalised
+from heatcast.forecast.daily.kernel import Bins, Kernel, normalised
 
 # With the floor of 0.12, a term of 1 has a level of exactly 1.
 KERNEL = Kernel(np.array([0.88]), np.array([[0.04]]), drift_factor=1)
@@ -14,13 +14,13 @@ STEPPED = replace(KERNEL, step_days=np.array([0, 10]), stepped_by_then=np.array(
 
 
 def between(kernel, day, other_day, term=1.0, other_term=1.0):
-    other = Blocks(np.array([[other_term]]), np.array([other_day]), kwh=None, noise_days=None)
+    other = Bins(np.array([[other_term]]), np.array([other_day]), kwh=None, noise_days=None)
     return kernel.between(np.array([[term]]), np.array([day]), other).item()
 
 
-def blocks(*days):
+def bins(*days):
     count = len(days)
-    return Blocks(np.ones((count, 1)), np.array(days), np.zeros(count), np.full(count, 4))
+    return Bins(np.ones((count, 1)), np.array(days), np.zeros(count), np.full(count, 4))
 
 
 @pytest.mark.parametrize(
@@ -61,21 +61,21 @@ def test_a_step_ties_cold_days_that_both_follow_it(day, load, heating, probabili
 def test_the_variance_is_the_diagonal_of_the_covariance():
     kernel = replace(STEPPED, drift_factor=3)
     terms, day = np.array([[0.3], [1], [2]]), np.array([0, 5, 50])
-    covariance = kernel.between(terms, day, Blocks(terms, day, kwh=None, noise_days=None))
+    covariance = kernel.between(terms, day, Bins(terms, day, kwh=None, noise_days=None))
     assert kernel.variance(terms, day) == approx(np.diag(covariance))
 
 
 def test_four_days_have_a_quarter_of_the_noise():
-    block = replace(blocks(0), terms=np.array([[2.0]]))
+    bin = replace(bins(0), terms=np.array([[2.0]]))
     variance = 4 * 0.044 + 1.88**2 * (0.0337 + 0.28**2 / 4)
-    assert KERNEL.precision(block).item() == approx(1 / variance)
+    assert KERNEL.precision(bin).item() == approx(1 / variance)
 
 
 def test_a_large_residual_speaks_for_drift():
-    # The block's variance v is 0.08442 if steady and 0.1709 if drifting. With likelihoods of
+    # The bin's variance v is 0.08442 if steady and 0.1709 if drifting. With likelihoods of
     # v^-0.5 (1 + 0.5² / 4v)^-2.5, the odds are 3/7 * 0.70283 * 1.83312 = 0.55216.
     steady = replace(KERNEL, drift_factor=0.3)
-    kernel, probability = steady.with_drift(blocks(0), steady.precision(blocks(0)), np.array([0.5]))
+    kernel, probability = steady.with_drift(bins(0), steady.precision(bins(0)), np.array([0.5]))
     assert probability == approx(0.55216 / 1.55216, abs=1e-5)
     assert kernel.drift_factor == approx(0.3 * (5 / 0.3) ** probability)
 
@@ -83,7 +83,7 @@ def test_a_large_residual_speaks_for_drift():
 @pytest.mark.parametrize("residual", [[0, 3], [0, 0.1, 3, 3.2]])
 def test_the_shortcut_for_steps_equals_trying_each_in_full(residual):
     residual, count = np.array(residual), len(residual)
-    seen = blocks(*[0, 7, 21, 23][:count])
+    seen = bins(*[0, 7, 21, 23][:count])
     without = np.linalg.inv(KERNEL.precision(seen))
 
     def likelihood(covariance):

@@ -19,7 +19,7 @@ from heatcast.forecast.daily.audit import MonthComparison, audit_month
 from heatcast.forecast.daily.features import FEATURE_NAMES
 from heatcast.forecast.daily.months import Estimated, forecast_months
 from heatcast.forecast.daily.prior import Site
-from heatcast.forecast.daily.pump import Load, fit_pump
+from heatcast.forecast.daily.pump import DailyEnergy, fit_pump
 from heatcast.forecast.weather.expected import Outlook
 from support import at
 from support.by_hand import plain_climate, plain_history, plain_prior
@@ -90,7 +90,7 @@ def test_the_models_distances_become_the_percentiles():
 
 
 def test_a_load_has_two_spreads_and_is_never_negative():
-    load = Load(np.array([10.0]), lower_sd_kwh=np.array([4.0]), upper_sd_kwh=np.array([1.0]))
+    load = DailyEnergy(np.array([10.0]), lower_sd_kwh=np.array([4.0]), upper_sd_kwh=np.array([1.0]))
     assert load.at(np.array([-3, -0.5, 0.5]))[0] == approx([0, 8, 10.5])
 
 

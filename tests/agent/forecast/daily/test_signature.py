@@ -86,7 +86,7 @@ def test_one_day_moves_the_signature_part_of_the_way():
 )
 def test_recent_days_form_pairs_and_older_ones_weeks(days, temp_measured, worth):
     signature = fitted([10] * len(days), plain_prior(), days, temp_measured=temp_measured)
-    assert signature._blocks.noise_days == approx(worth)
+    assert signature._bins.noise_days == approx(worth)
 
 
 def test_without_readings_the_size_is_the_priors():

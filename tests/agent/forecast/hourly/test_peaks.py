@@ -3,23 +3,24 @@
 import numpy as np
 import pytest
 
-from heatcast.forecast.hourly.loads import TEMPS_C, Groups, Loads, add_up, between_rungs
+from heatcast.forecast.hourly.loads import TEMPS_C, Groups, Loads, add_up, between_knots
 from heatcast.forecast.hourly.peaks import Peaks
 
 RUNGS = len(TEMPS_C)
 
 
-def pumps(count, kw, hour_sd_kw=0.0, day_sd_kw=0.0, beyond_sd_kw=0.0, top_kw=None):
+def pumps(count, kw, hour_sd_kw=0.0, day_sd_kw=0.0, extrapolation_sd_kw=0.0, top_kw=None):
     kw = np.broadcast_to(np.array(kw, float), (count, RUNGS, 2, 24))
     top_kw = kw.max(axis=(2, 3)) if top_kw is None else top_kw
-    by_rung = (
-        np.broadcast_to(each, (count, RUNGS)) for each in (day_sd_kw, beyond_sd_kw, top_kw, 0)
+    by_knot = (
+        np.broadcast_to(each, (count, RUNGS))
+        for each in (day_sd_kw, extrapolation_sd_kw, top_kw, 0)
     )
-    return Loads.of_pumps(kw, np.broadcast_to(hour_sd_kw, (count, RUNGS, 24)), *by_rung)
+    return Loads.of_pumps(kw, np.broadcast_to(hour_sd_kw, (count, RUNGS, 24)), *by_knot)
 
 
 def test_a_table_is_read_along_straight_lines_and_held_at_its_ends():
-    assert between_rungs(TEMPS_C, np.array([-70, -7.5, 2, 44, 50])).round(6).tolist() == [
+    assert between_knots(TEMPS_C, np.array([-70, -7.5, 2, 44, 50])).round(6).tolist() == [
         -60,
         -7.5,
         2,
@@ -35,10 +36,10 @@ def test_what_adds_plainly_and_what_in_squares():
         "kw": [1, 100],
         "hour_sd_kw": pytest.approx([1, (0.98 * 100 + 0.02 * 100**2) ** 0.5]),
         "day_sd_kw": pytest.approx([1, (0.87 * 100 + 0.13 * 100**2) ** 0.5]),
-        "beyond_sd_kw": [1, 100],
+        "extrapolation_sd_kw": [1, 100],
         "top_kw": [3, 300],
         "rebound_kw": [0, 0],
-        "lone_kw": [2, 2],
+        "single_pump_excess_kw": [2, 2],
     }
 
 
@@ -46,7 +47,7 @@ def test_what_adds_plainly_and_what_in_squares():
 def test_a_spells_peak_agrees_with_drawing_its_hours(swing_kw):
     mean_kw = 100 + swing_kw * np.sin(np.arange(24) / 24 * 2 * np.pi)
     total = pumps(1, mean_kw, hour_sd_kw=8, top_kw=1000)
-    peaks = Peaks.of(Loads(**vars(total) | {"lone_kw": np.zeros((1, RUNGS))}))
+    peaks = Peaks.of(Loads(**vars(total) | {"single_pump_excess_kw": np.zeros((1, RUNGS))}))
     drawn_kw = np.random.default_rng(0).normal(mean_kw, 8, (20_000, 3, 24)).max(axis=(1, 2))
     found_kw = [peaks.likely_kw[0, 0], peaks.p90_kw[0, 0]]
     assert found_kw == pytest.approx(np.quantile(drawn_kw, [0.5, 0.9]), rel=0.015)

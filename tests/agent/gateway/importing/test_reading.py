@@ -217,7 +217,7 @@ def test_any_zones_local_times_come_back(tmp_path_factory, name, day, newest_fir
     assert times(series) == values(series) == times_s
 
 
-def test_rows_in_any_order_over_many_blocks(read):
+def test_rows_in_any_order_over_many_chunks(read):
     times_s = steps(at("2025-01-01"), 40_000, 60)
     rows = random.Random(0).sample([(int(each), each) for each in times_s], len(times_s))
     (series,) = read(table("time,e", rows), "e=energy:kWh")

@@ -104,13 +104,13 @@ class _Reading:
         zone: tzinfo = self._spelling.zone
         held_back = [np.empty((len(targets) + 3, 0))]
         rows = untimed = 0
-        for block in table.blocks([times.index, *(each.numbers.index for each in source.columns)]):
+        for chunk in table.chunks([times.index, *(each.numbers.index for each in source.columns)]):
             values = [
-                each.numbers.read(block) * each.conversion.factor + each.conversion.offset
+                each.numbers.read(chunk) * each.conversion.factor + each.conversion.offset
                 for each in source.columns
             ]
             # Its rows are the clocks, their offsets, the lines, and each column's values.
-            read = np.array([*times.read(block), block.lines, *values], dtype=float)
+            read = np.array([*times.read(chunk), chunk.lines, *values], dtype=float)
             timed = read[:, ~np.isnan(read[0])]
             refuse_absurd_times(Clocks(*timed[:2]))
             if in_winter_time and timed.size:
@@ -118,9 +118,9 @@ class _Reading:
             near = near_a_change(Clocks(*timed[:2]), zone)
             held_back.append(timed[:, near])
             self._sort(timed[:, ~near], targets, zone)
-            rows += len(set(block.lines))  # a wide table gives many for one line
-            untimed += len(block.lines) - timed.shape[1]
-            self._progress(len(block.lines))
+            rows += len(set(chunk.lines))  # a wide table gives many for one line
+            untimed += len(chunk.lines) - timed.shape[1]
+            self._progress(len(chunk.lines))
         near_changes = np.concatenate(held_back, axis=1)
         self._sort(near_changes, targets, zone)
         self._sources += 1

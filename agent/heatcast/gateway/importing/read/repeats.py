@@ -92,12 +92,12 @@ def _telling_column(source: Source, lines: list[int]) -> tuple[str, list[str]] |
     used = {source.timed.times.index, *(column.numbers.index for column in source.columns)}
     values: dict[int, dict[str, None]] = {i: {} for i in range(len(table.header)) if i not in used}
     on_lines: dict[int, dict[int, str]] = {index: {} for index in values}
-    for block in table.blocks([*values, source.timed.times.index]):
-        rows = [row for row, line in enumerate(block.lines) if line in lines]
+    for chunk in table.chunks([*values, source.timed.times.index]):
+        rows = [row for row, line in enumerate(chunk.lines) if line in lines]
         for index, seen in values.items():
-            on_lines[index] |= {block.lines[row]: block.cells[index][row] for row in rows}
+            on_lines[index] |= {chunk.lines[row]: chunk.cells[index][row] for row in rows}
             if len(seen) < _MOST_VALUES:
-                seen |= dict.fromkeys(filter(None, block.cells[index]))
+                seen |= dict.fromkeys(filter(None, chunk.cells[index]))
     differing = [
         index
         for index, cells in on_lines.items()
