@@ -3,17 +3,26 @@ PYTHON ?= python3
 DATA ?= ../shared/data
 BIN = .venv/bin
 CORE = .venv-home-assistant
+NEWEST = .venv-newest
 PYTHON_3_14 ?= $(shell command -v python3.14)
 
 export ORT_DISABLE_TELEMETRY = 1
 
-.PHONY: demo test test-home-assistant lint bench model schema
+.PHONY: demo test test-quick test-newest test-home-assistant lint bench model schema
 
 demo: .venv-demo/ready
 	@.venv-demo/bin/heatcast demo
 
 test: .venv/ready
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-quick: .venv/ready
+	$(BIN)/pytest --numprocesses 2 -m "not slow"
+
+# The trainer is left out, with the two files of the gateway's tests that import it.
+test-newest: $(NEWEST)/ready
+	$(NEWEST)/bin/python -m pytest --numprocesses 2 -m "not slow" tests/agent \
+		--ignore-glob '*/test_updates.py' --ignore-glob '*/test_estimates.py'
 
 test-home-assistant: .venv/ready $(CORE)/ready
 	HOME_ASSISTANT_PYTHON=$(CORE)/bin/python $(BIN)/pytest tests/integration/home_assistant_core.py
@@ -43,10 +52,19 @@ schema: .venv/ready
 	$*/bin/pip install --quiet --constraint constraints.txt --editable '.[$(EXTRA)]'
 	@touch $@
 
+define python_3_14_environment
+	rm -rf $(@D)
+	$(if $(PYTHON_3_14),$(PYTHON_3_14) -m venv $(@D),\
+		micromamba create --yes --quiet --prefix ./$(@D) --channel conda-forge python=3.14 pip)
+endef
+
+$(NEWEST)/ready: pyproject.toml constraints.txt
+	$(python_3_14_environment)
+	$(NEWEST)/bin/python -m pip install --quiet --constraint constraints.txt --editable '.[quick-tests]'
+	@touch $@
+
 # Home Assistant pins its own libraries, and needs a newer Python than heatcast does.
 $(CORE)/ready: tests/integration/requirements.txt
-	rm -rf $(CORE)
-	$(if $(PYTHON_3_14),$(PYTHON_3_14) -m venv $(CORE),\
-		micromamba create --yes --quiet --prefix ./$(CORE) --channel conda-forge python=3.14 pip)
+	$(python_3_14_environment)
 	$(CORE)/bin/python -m pip install --quiet --requirement $<
 	@touch $@

@@ -8,11 +8,13 @@ from functools import cache
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["OMP_NUM_THREADS"] = "1"  # spinning threads crawl on a busy machine
 
+from importlib.util import find_spec
+
 import pytest
 from hypothesis import settings
 from joblib import parallel_config
 
-from support import SHARED
+from support import ROOT, SHARED
 from support.browser import headless_chromium
 from support.gateway import Gateway
 from support.mosquitto import Mosquitto, find_mosquitto
@@ -22,6 +24,18 @@ from support.weather import WeatherServer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+# A test that starts one of these takes seconds. Others say themselves that they are slow.
+_SLOW_FIXTURES = {"browser", "meter_fleet", "new_broker", "shared_data", "spawn", "strace"}
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        on_postgres = "postgresql" in item.name or "postgres" in item.fixturenames
+        trains = "trainer" in item.path.relative_to(ROOT).parts
+        if trains or on_postgres or _SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
 
 
 def need(present, reason):
@@ -136,6 +150,7 @@ def spawn(tmp_path):
 @pytest.fixture(scope="session")
 def browser():
     need(shutil.which("chromium"), "Chromium is not installed")
+    need(find_spec("playwright"), "Playwright is not installed")
     with headless_chromium() as running:
         yield running
 

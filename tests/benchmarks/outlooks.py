@@ -83,12 +83,11 @@ def inside(device, issued, pumps, size):
     )
     actual_kw = groups.total(np.array(actual_kw))
     first_s = day_start_s(issued, device.place.zone)
-    time_s, climate = week.surrounding_s(first_s), device.climate(issued)
-    normals = climate.normal_c(time_s // 86400), climate.daily_sd_c(time_s // 86400)
+    climate = device.climate(issued)
 
     def share(outlook):
         temps = (
-            np.tile(each, (FEEDERS, 1)) for each in week.expected_temps(time_s, *normals, outlook)
+            np.tile(each, (FEEDERS, 1)) for each in week.temperatures(first_s, climate, outlook)
         )
         found = week.week(loads, *week.local_hours(first_s, device.place.zone), *temps)
         holds = (found.p10_kw - 0.01 <= actual_kw) & (actual_kw <= found.p90_kw + 0.01)

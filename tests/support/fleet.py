@@ -11,13 +11,18 @@ from click.testing import CliRunner
 
 from heatcast.cli.main import main
 from heatcast.config.schema import Config, Pump
-from heatcast.core.message import LADDER_PERCENTILES, RESPONSE_TEMPS_C, forecast_topic
+from heatcast.core.message import LADDER_PERCENTILES, RESPONSE_TEMPS_C, Forecast, forecast_topic
 from heatcast.core.timestamps import iso
 from heatcast.gateway.issuing.issuer import Issuer
 from heatcast.gateway.store.database import Database
 from heatcast.operator.db import forecasts
 from heatcast.operator.db.database import FleetDatabase
+from heatcast.operator.db.packed import pack
+from heatcast.operator.db.upgrade_v1 import estimated_response
 from heatcast.operator.db.validate import classify
+from heatcast.operator.grid.what_if import WhatIf
+from heatcast.operator.planning.feeder_figures import work_out
+from heatcast.operator.report.feeder import FeederFacts, judged
 from support.gateway import PUMP
 
 NOW_S = int(time.time())
@@ -114,3 +119,20 @@ def heatcast(*arguments, exit_code=0, notes=True):
 
 def report(db, *options):
     return json.loads(heatcast("report", "--db", db, "--json", *options)) | {"generated_at": iso(0)}
+
+
+def assessed(inputs, now_s, temp_c=None, shape=None, **facts):
+    """One feeder's figures and verdict. Room is counted in pumps like its first."""
+    what_if = WhatIf(temp_c)
+    (figures,) = work_out([inputs], inputs.numbers[:1], shape, now_s, what_if)
+    return judged(FeederFacts(name="T1", **facts), inputs, figures, what_if, now_s)
+
+
+def store_as_from_0_1(db, message):
+    """As if the forecast had been stored before its gateway's version was turned away."""
+    payload = json.dumps(message | {"response": None}).encode()
+    old = msgspec.json.decode(payload, type=Forecast)
+    received = classify(forecast_topic(old.pump_id), json.dumps(message).encode(), NOW_S)
+    packed = pack(old, estimated_response(old)).tobytes()
+    with FleetDatabase(db, create=True) as database:
+        forecasts.save(database, [received._replace(numbers=packed, payload=payload)], NOW_S)

@@ -7,30 +7,38 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from heatcast.core.aggregates import HOUR_S, hour_of
+from heatcast.core.arrays import Floats
 from heatcast.core.message import Forecast
 from heatcast.core.terminal import table
 from heatcast.core.timestamps import iso, parse_time
 from heatcast.core.weather_message import OutlookMessage
+from heatcast.forecast.base.calendar import index_in_year
 from heatcast.forecast.hourly import week
 from heatcast.forecast.hourly.from_messages import hourly_outlook
 from heatcast.forecast.hourly.loads import Loads
 
 
-def own_week(forecast: Forecast, outlook: OutlookMessage | None) -> list[week.Hour]:
-    """From the first whole hour after the forecast's issue."""
+def week_from(
+    forecast: Forecast, first_s: int, outlook: week.HourlyOutlook | None
+) -> tuple[Floats, week.Week]:
+    """Return the temperatures around the week from `first_s`, and the pump's load in it."""
     assert forecast.response is not None
     site = forecast.response.site
-    zone = ZoneInfo(site.timezone)
+    first_month = index_in_year(forecast.months[0].month)
+    normals = week.MonthlyNormals(*np.roll([site.normal_c, site.sd_c], first_month, axis=1))
+    temp_c, sd_c = week.temperatures(first_s, normals, outlook)
+    hours = week.local_hours(first_s, ZoneInfo(site.timezone))
+    return temp_c, week.week(Loads.of_response(forecast.response), *hours, temp_c, sd_c)
+
+
+def own_week(forecast: Forecast, outlook: OutlookMessage | None) -> list[week.Hour]:
+    """Return the week that starts at the first whole hour after the forecast's issue."""
+    assert forecast.response is not None
+    zone = ZoneInfo(forecast.response.site.timezone)
     first_s = hour_of(parse_time(forecast.issued_at)[0]) + HOUR_S
-    time_s = week.surrounding_s(first_s)
-    from_january = np.roll(
-        [site.normal_c, site.sd_c], int(forecast.months[0].month[5:]) - 1, axis=1
+    temp_c, coming = week_from(
+        forecast, first_s, hourly_outlook(outlook, zone) if outlook else None
     )
-    normal_c, normal_sd_c = week.from_months(from_january, time_s)
-    hourly = hourly_outlook(outlook, zone) if outlook else None
-    temp_c, sd_c = week.expected_temps(time_s, normal_c, normal_sd_c, hourly)
-    loads = Loads.of_response(forecast.response)
-    coming = week.week(loads, *week.local_hours(first_s, zone), temp_c, sd_c)
     times = [iso(first_s + HOUR_S * hour) for hour in range(week.WEEK_HOURS)]
     kw = np.round([coming.mean_kw, coming.p10_kw, coming.p90_kw], 3).tolist()
     return list(map(week.Hour, times, (week.within_week(temp_c).round(1) + 0.0).tolist(), *kw))

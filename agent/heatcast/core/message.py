@@ -238,6 +238,11 @@ def forecast_topic(pump_id: str) -> str:
     return f"heatcast/v1/{pump_id}/forecast"
 
 
+def pump_of(topic_of_forecast: str) -> str:
+    """Return the pump's id in a forecast's topic."""
+    return topic_of_forecast.split("/")[2]
+
+
 def health_topic(gateway_id: str) -> str:
     return f"heatcast/v1/gateways/{gateway_id}/health"
 

@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 
 
@@ -26,7 +26,7 @@ def progress_bar(label: str, length: int | None = None) -> Iterator[Callable[[in
         yield bar.update
 
 
-def table(rows: list[list[str]], right: range = range(0)) -> str:
+def table(rows: list[list[str]], right: Container[int] = ()) -> str:
     """Align columns; those in `right` to the right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(

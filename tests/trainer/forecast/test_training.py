@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -65,7 +66,8 @@ def test_weeks_are_forecast_by_models_that_saw_neither_the_pump_nor_the_month(
         return hourly_training.train_hourly(rest, *others)
 
     monkeypatch.setattr(hourly_backtest, "train_hourly", train_hourly)
-    model = TrainedModel(Recipe(), None, None, {}, None)
+    no_change = SimpleNamespace(predict=lambda features: 0 * features[:, 0])
+    model = TrainedModel(Recipe(), None, [no_change] * 3, {}, None)
     weeks = []
     with parallel_config("sequential"):
         for test in hourly_backtest.held_out_tests(model, devices[:2], devices[2:]):

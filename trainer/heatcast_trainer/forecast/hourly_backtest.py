@@ -9,14 +9,15 @@ import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from heatcast.compose.forecast import fit
-from heatcast.core.arrays import Flags, Floats, Ints
+from heatcast.compose.forecast import compose
+from heatcast.compose.own_week import week_from
+from heatcast.core.arrays import Flags, Ints
+from heatcast.core.message import Forecast
 from heatcast.core.parallel import parallel_map
 from heatcast.datasets.reader import Device
 from heatcast.forecast.base.calendar import date_of, day_start_s
-from heatcast.forecast.daily.pump import FittedPump, Model
+from heatcast.forecast.daily.pump import Model
 from heatcast.forecast.hourly import week
-from heatcast.forecast.hourly.response import response
 from heatcast_trainer.forecast.backtest import DEVICES_AT_A_TIME, inputs_on
 from heatcast_trainer.forecast.fleet_prior import fit_prior
 from heatcast_trainer.forecast.hourly_training import train_hourly
@@ -60,16 +61,8 @@ def held_out_tests(
 
 
 def without_days(device: Device, hidden: Flags) -> Device:
-    """The device with a gap in its energy on the days that are `hidden`."""
-    history = device.history
-    gapped = replace(
-        history,
-        measured_kwh=np.where(hidden, 0, history.measured_kwh),
-        covered_h=np.where(hidden, 0, history.covered_h),
-        daily_kwh=np.where(hidden, np.nan, history.daily_kwh),
-        hourly_kw=np.where(hidden[:, None], np.nan, history.hourly_kw),
-    )
-    return replace(device, history=gapped)
+    """Return the device with a gap in its energy on the days that are `hidden`."""
+    return replace(device, history=device.history.without_energy(hidden))
 
 
 def issue_weeks(test: WeekTest, known_weather: bool, every_day: bool) -> pl.DataFrame:
@@ -94,34 +87,37 @@ def issue_days(
     return [day for day in days.tolist() if every_day or date_of(day).day in _ISSUE_DATES]
 
 
-def temperatures(pump: FittedPump, device: Device, first_s: int) -> tuple[Floats, Floats]:
-    """What the pump's forecast assumes of the air around that week, and the doubt about it."""
-    weather = pump.weather
-    days = pump.state.today + np.arange(-5, 9)
-    edges_s = [day_start_s(day, device.place.zone) for day in days.tolist()]
-    index = (
-        days[np.searchsorted(edges_s, week.surrounding_s(first_s), "right") - 1] - weather.first_day
-    )
-    return weather.temp_c[index] - weather.sensor_bias_c, weather.daily_sd_c[index]
-
-
 def _weeks(known_weather: bool, every_day: bool, test: WeekTest) -> list[pl.DataFrame]:
     with threadpool_limits(1):  # the matrices are too small to gain from threads
         return [
-            _week(fit(test.model, inputs_on(device, day, known_weather)), device, day)
+            _week(test.model, device, day, known_weather)
             for device in test.devices
             for day in issue_days(device, every_day, test.month_group)
         ]
 
 
-def _week(pump: FittedPump, device: Device, day: int) -> pl.DataFrame:
+def _week(model: Model, device: Device, day: int, known_weather: bool) -> pl.DataFrame:
     first_s = day_start_s(day, device.place.zone)
     first_s += -first_s % 3600  # readings are in hours of UTC, wherever midnight falls
-    hours = week.local_hours(first_s, device.place.zone)
-    found = week.week(response(pump), *hours, *temperatures(pump, device, first_s))
+    forecast = compose(model, inputs_on(device, day))
+    outlook = _exact_outlook(device, day, forecast) if known_weather else None
+    _, found = week_from(forecast, first_s, outlook)
     time_ms = 1000 * (first_s + 3600 * np.arange(week.WEEK_HOURS))
     labels = {"device_id": device.id, "issued": str(date_of(day)), "time": time_ms}
     return pl.DataFrame(labels | vars(found)).cast(_COLUMNS)
+
+
+def _exact_outlook(device: Device, day: int, forecast: Forecast) -> week.HourlyOutlook | None:
+    """Return the daily means that the device read around that week, as those of the open air."""
+    around = device.history.between(day - 5, day + 9)
+    known = ~np.isnan(around.temp_c)
+    if not known.any():
+        return None
+    # Against a climate record, the site's offset is its sensor's, and no part of the weather.
+    bias_c = forecast.basis.site_offset_c if forecast.basis.climate == "file" else 0
+    starts_s = [day_start_s(each, device.place.zone) for each in around.days[known].tolist()]
+    time_s = np.add.outer(starts_s, [0.5 * 3600, 23.5 * 3600]).ravel()
+    return week.HourlyOutlook(time_s[-1], time_s, around.temp_c[known].repeat(2) - bias_c, (0,))
 
 
 def _in_group(days: Ints, group: int) -> Flags:

@@ -15,6 +15,9 @@ from heatcast.cli.operator.options import db_option, grid_options
 from heatcast.core.atomic import write_atomically
 from heatcast.core.errors import HeatcastError, reported_as
 
+if TYPE_CHECKING:
+    from heatcast.operator.report.fleet import Fleet
+
 
 @click.command()
 @db_option
@@ -56,8 +59,9 @@ def report(
     from heatcast.operator.db.database import FleetDatabase
     from heatcast.operator.grid.tables import GridFiles
     from heatcast.operator.grid.what_if import WhatIf
-    from heatcast.operator.render import csv_text, openadr, terminal, wording
+    from heatcast.operator.render import csv_text, openadr, terminal
     from heatcast.operator.render import xlsx as workbook
+    from heatcast.operator.render.notes import on_report
     from heatcast.operator.report.fleet import Fleet
 
     if [as_json, as_csv, xlsx is not None, event_id is not None].count(True) > 1:
@@ -77,7 +81,7 @@ def report(
     with FleetDatabase(db) as database, database.transaction() as connection:
         fleet = Fleet(connection, grid, time.time())
         if track_record or models:
-            (print_models if models else print_track_record)(fleet, as_json, as_csv)
+            (_print_models if models else _print_track_record)(fleet, as_json, as_csv)
             return
         found = fleet.report(what_if)
         pumps = fleet.pumps() if xlsx else []
@@ -94,42 +98,34 @@ def report(
     else:
         click.echo(terminal.as_week_table(found) if week else terminal.as_table(found, what_if))
     if as_csv or event_id is not None:  # these formats have no place for notes
-        # The CSV says in a column what the week rests on.
-        caveats = wording.week_caveats(found.feeders) if week and not as_csv else []
-        for note in [
-            *caveats,
-            *wording.weather_lines(found.feeders),
-            *terminal.doubts(found.feeders),
-            *wording.notes_beside_doubts(found),
-        ]:
+        notes = on_report(found)
+        week_notes = notes.week if week and not as_csv else []  # the CSV has a column for that
+        doubts = notes.doubt_lines(len(found.feeders))
+        for note in [*week_notes, *notes.weather, *doubts, *notes.fleet]:
             click.echo(f"Note: {terminal.printable(note)}", err=True)
 
 
-if TYPE_CHECKING:
-    from heatcast.operator.report.fleet import Fleet
-
-
-def print_track_record(fleet: "Fleet", as_json: bool, as_csv: bool) -> None:
-    from heatcast.operator.render import terminal_record
+def _print_track_record(fleet: "Fleet", as_json: bool, as_csv: bool) -> None:
+    from heatcast.operator.render import csv_text, terminal_record
 
     record = fleet.track_record()
     if as_json:
         click.echo(msgspec.json.encode(record))
     elif as_csv:
-        click.echo(terminal_record.record_csv(record), nl=False)
+        click.echo(csv_text.track_record(record), nl=False)
         for note in record.notes:  # which the format has no place for
             click.echo(f"Note: {note}", err=True)
     else:
         click.echo(terminal_record.record_table(record))
 
 
-def print_models(fleet: "Fleet", as_json: bool, as_csv: bool) -> None:
-    from heatcast.operator.render import terminal_record
+def _print_models(fleet: "Fleet", as_json: bool, as_csv: bool) -> None:
+    from heatcast.operator.render import csv_text, terminal_record
 
     models = fleet.models()
     if as_json:
         click.echo(msgspec.json.encode(models))
     elif as_csv:
-        click.echo(terminal_record.models_csv(models), nl=False)
+        click.echo(csv_text.models(models), nl=False)
     else:
         click.echo(terminal_record.models_table(models))

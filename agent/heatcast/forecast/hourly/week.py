@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -12,6 +13,7 @@ from heatcast.core.arrays import Floats, Ints
 from heatcast.forecast.base.calendar import DAYS_PER_YEAR, day_of, is_weekend
 from heatcast.forecast.daily.pump import Z_90
 from heatcast.forecast.hourly.loads import Loads, knot_below
+from heatcast.forecast.weather.climate import Climate
 from heatcast.forecast.weather.expected import PERSISTENCE_DAYS
 
 WEEK_HOURS = 168
@@ -38,6 +40,14 @@ class HourlyOutlook:
     issued_s: float
     time_s: Floats
     temp_c: Floats
+    error_c: tuple[float, ...] = OUTLOOK_ERROR_C  # of its daily means, by lead day
+
+
+class MonthlyNormals(NamedTuple):
+    """Holds a site's normal daily mean and its standard deviation, by month from January."""
+
+    normal_c: Floats
+    sd_c: Floats
 
 
 @dataclass(frozen=True)
@@ -78,18 +88,21 @@ def felt_c(hourly_c: Floats) -> Floats:
     return np.asarray((1 - _SLOW_SHARE) * around_c + _SLOW_SHARE * before_c)
 
 
-def from_months(monthly: Floats, time_s: Ints) -> Floats:
-    """[..., hour] between the middles of months, from values [..., month from January]."""
-    month = (time_s / 86400 / DAYS_PER_YEAR * 12 - 0.5) % 12
-    before = month.astype(np.int64)
-    share = month - before
-    return np.asarray((1 - share) * monthly[..., before] + share * monthly[..., (before + 1) % 12])
-
-
-def expected_temps(
-    time_s: Ints, normal_c: Floats, normal_sd_c: Floats, outlook: HourlyOutlook | None
+def temperatures(
+    first_s: int, normals: Climate | MonthlyNormals, outlook: HourlyOutlook | None
 ) -> tuple[Floats, Floats]:
-    """The temperatures [..., hour] of these hours, and the doubt about their daily means."""
+    """Return the temperatures at `surrounding_s`, and the standard deviation of their daily means.
+
+    Gateways, the operator and the backtest all get a week's temperatures here.
+    """
+    time_s = surrounding_s(first_s)
+    if isinstance(normals, Climate):
+        normal_c, normal_sd_c = (
+            normals.normal_c(time_s // 86400),
+            normals.daily_sd_c(time_s // 86400),
+        )
+    else:
+        normal_c, normal_sd_c = (_between_months(values, time_s) for values in normals)
     if outlook is None:
         return normal_c, normal_sd_c
     middle_s = time_s + HOUR_S / 2
@@ -100,9 +113,17 @@ def expected_temps(
     outlook_c = np.interp(inside_s, outlook.time_s, outlook.temp_c)
     lead_days = (middle_s - outlook.issued_s) / 86400
     trust = np.interp(lead_days, FADING_DAYS, [1, 0]) * np.exp(-days_after / PERSISTENCE_DAYS)
-    error_c = np.interp(lead_days - 0.5, range(len(OUTLOOK_ERROR_C)), OUTLOOK_ERROR_C)
+    error_c = np.interp(lead_days - 0.5, range(len(outlook.error_c)), outlook.error_c)
     variance = trust**2 * np.minimum(error_c, normal_sd_c) ** 2 + (1 - trust**2) * normal_sd_c**2
     return normal_c + trust * (outlook_c - normal_c), np.sqrt(variance)
+
+
+def _between_months(monthly: Floats, time_s: Ints) -> Floats:
+    """Return the value at each time, on straight lines between the middles of the months."""
+    month = (time_s / 86400 / DAYS_PER_YEAR * 12 - 0.5) % 12
+    before = month.astype(np.int64)
+    share = month - before
+    return np.asarray((1 - share) * monthly[before] + share * monthly[(before + 1) % 12])
 
 
 @lru_cache(maxsize=64)

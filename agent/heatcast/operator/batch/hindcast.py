@@ -34,7 +34,7 @@ from heatcast.operator.batch import device as meter_forecast
 from heatcast.operator.batch.device import Run
 from heatcast.operator.batch.device_weather import DeviceWeather, weather_finder
 from heatcast.operator.db.database import FleetDatabase
-from heatcast.operator.db.packed import FORECAST, HOURLY_KW, MIN_COVERAGE, NUMBERS, RECORD_MONTHS
+from heatcast.operator.db.packed import FORECAST, HOURLY_KW, MIN_COVERAGE, PACKED, RECORD_MONTHS
 from heatcast.operator.db.schema import hindsight
 from heatcast.operator.views.track_record import TrainedOn
 from heatcast.weather.files.climate import ClimateSource
@@ -103,7 +103,7 @@ def _replayed(
         result = meter_forecast.forecast_device(
             then, (device, rows, replace(weather_then, audit_climate=None))
         )
-        numbers = np.frombuffer(result.received.numbers, NUMBERS)[0]
+        numbers = np.frombuffer(result.received.numbers, PACKED)[0]
         name = month_name(span.first_day)
         forecast = np.array((numbers["months"][index_in_year(name)], numbers["loads"]), FORECAST)
         first_hour_s = -(-span.start_s // HOUR_S) * HOUR_S

@@ -13,10 +13,10 @@ from heatcast.core.errors import HeatcastError, StoreError
 from heatcast.core.message import forecast_topic
 from heatcast.mqtt.link import Link
 from heatcast.mqtt.session import Session
-from heatcast.operator.collect.retained_check import RollCall
+from heatcast.operator.collect.retained_check import RetainedCheck
 from heatcast.operator.db import backfill_state, forecasts
 from heatcast.operator.db.database import FleetDatabase
-from heatcast.operator.db.validate import TOPICS, Item, Received, SetAside, classify
+from heatcast.operator.db.validate import TOPICS, Item, Received, Rejected, classify
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ class Collector:
         with database.transaction() as connection:
             self._stored_shortfall = backfill_state.read(connection)
             known = set(map(forecast_topic, forecasts.claimed_pumps(connection)))
-        self._roll_call = RollCall(known, self._stored_shortfall)
+        self._retained_check = RetainedCheck(known, self._stored_shortfall)
         self._log_shortfall()
         session = Session(
             database.client_id,
@@ -80,7 +80,7 @@ class Collector:
                     raise HeatcastError(f"the broker refused the subscription to {TOPICS[0]}")
                 with self._lock:
                     self._save()
-                    self._call_the_roll()
+                    self._check_retained()
                     if time.monotonic() - summarised_s > _SUMMARY_EVERY_S:
                         summarised_s = time.monotonic()
                         self._summarise()
@@ -92,16 +92,16 @@ class Collector:
 
     def _on_subscribing(self) -> None:
         with self._lock:
-            self._roll_call.begin(self._clock())
+            self._retained_check.begin(self._clock())
 
     def _on_resuming(self) -> None:
         with self._lock:
-            self._roll_call.resume()
+            self._retained_check.resume()
 
-    def _call_the_roll(self) -> None:
+    def _check_retained(self) -> None:
         if self._failing or not self.link.ready.is_set():
             return
-        if renewal := self._roll_call.tick(self.link.in_flight_limit, self._clock()):
+        if renewal := self._retained_check.tick(self.link.in_flight_limit, self._clock()):
             self.link.renew(renewal)
 
     def _on_message(self, client: Client, message: MQTTMessage) -> None:
@@ -110,7 +110,7 @@ class Collector:
                 return  # the database is away; the broker keeps what it can deliver again
             now_s = self._clock()
             self._waiting.append(item := classify(message.topic, bytes(message.payload), now_s))
-            self._roll_call.hear(item, message.retain, now_s)
+            self._retained_check.hear(item, message.retain, now_s)
             if message.qos:
                 self._unacknowledged.append((client, message.mid))
             # The broker pauses once its window is full, so half a window is the time to commit.
@@ -140,7 +140,7 @@ class Collector:
         for item in self._waiting:
             if isinstance(item, Received):
                 self._forecasts += 1
-            elif isinstance(item, SetAside):
+            elif isinstance(item, Rejected):
                 self._set_aside += 1
                 text = f"set aside as {item.reason}: {item.topic}: {item.detail}"
                 self._warn_once((item.reason, item.topic), text)
@@ -149,7 +149,7 @@ class Collector:
         self._unacknowledged.clear()
 
     def _save_shortfall(self) -> None:
-        if (found := self._roll_call.shortfall) != self._stored_shortfall:
+        if (found := self._retained_check.shortfall) != self._stored_shortfall:
             with self._database.transaction(write=True) as connection:
                 backfill_state.write(connection, found)
             self._stored_shortfall = found

@@ -7,8 +7,8 @@ from typing import Literal
 
 from heatcast.core.message import forecast_topic
 from heatcast.mqtt.session import Renewal
-from heatcast.operator.db.backfill_state import ARRIVING, Shortfall
-from heatcast.operator.db.validate import Cleared, Item, Received, SetAside
+from heatcast.operator.db.backfill_state import ARRIVING, BackfillState
+from heatcast.operator.db.validate import Cleared, Item, Received, Rejected
 
 # By then every working gateway has published again: four times, by default.
 _ALL_HEARD_AFTER_S = 86400
@@ -20,10 +20,10 @@ _DEFAULT_LIMITS = (1000, 2000)  # EMQX and FlashMQ stop here
 _MOSQUITTO_QUEUE = 1000  # and Mosquitto this far beyond the messages in flight
 
 
-class RollCall:
+class RetainedCheck:
     """`known` has the topics of the forecasts that the database holds."""
 
-    def __init__(self, known: set[str], shortfall: Shortfall | None) -> None:
+    def __init__(self, known: set[str], shortfall: BackfillState | None) -> None:
         self.shortfall = shortfall
         self._known = known
         self._live: set[str] = set()  # topics that were published while we listened
@@ -57,7 +57,7 @@ class RollCall:
                 self._hear_retained(topic, is_new)
             else:
                 self._hear_live(topic, is_new and item.forecast.sequence > 1, now_s)
-        elif isinstance(item, SetAside) and retained and item.topic.endswith("/forecast"):
+        elif isinstance(item, Rejected) and retained and item.topic.endswith("/forecast"):
             self._hear_retained(item.topic, is_new=False)
         elif isinstance(item, Cleared):
             for topics in (self._live, self._retained, self._expected):
@@ -115,7 +115,7 @@ class RollCall:
         if earlier and count <= earlier.delivered:
             pass  # the broker does no better than before, and the wait goes on
         elif failed_test or (at_a_limit and (self._has_newcomers or self.shortfall)):
-            self.shortfall = Shortfall(count, int(now_s) + _ALL_HEARD_AFTER_S)
+            self.shortfall = BackfillState(count, int(now_s) + _ALL_HEARD_AFTER_S)
         else:
             self.shortfall = None
         self._expected = set()

@@ -8,7 +8,7 @@ from heatcast.core.timestamps import iso
 from heatcast.operator.db import schema
 
 
-class Shortfall(NamedTuple):
+class BackfillState(NamedTuple):
     delivered: int  # how many retained forecasts the broker sent
     until_s: int  # when the collector will have heard the others, if it keeps running
 
@@ -28,16 +28,16 @@ class Shortfall(NamedTuple):
         )
 
 
-ARRIVING = Shortfall(0, 0)
+ARRIVING = BackfillState(0, 0)
 
 
-def read(connection: Connection) -> Shortfall | None:
+def read(connection: Connection) -> BackfillState | None:
     """None if nothing suggests that forecasts are missing."""
     row = connection.execute(schema.shortfall.select()).first()
-    return Shortfall(*row) if row else None
+    return BackfillState(*row) if row else None
 
 
-def write(connection: Connection, shortfall: Shortfall | None) -> None:
+def write(connection: Connection, shortfall: BackfillState | None) -> None:
     """Replace the stored doubt."""
     connection.execute(schema.shortfall.delete())
     if shortfall:

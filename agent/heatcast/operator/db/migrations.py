@@ -1,90 +1,51 @@
-"""Brings a collector's database of an earlier version up to the tables in schema.py.
+"""Upgrades a collector's database of an earlier version to the tables in schema.py.
 
-To change the schema, edit schema.py or numbers.py, and append one function to `STEPS`. In it,
-`table.create(connection)` adds a table and `add_column` a column. After the last step, every pump's
-numbers are rebuilt from its message, so a step for a change to numbers.py alone does nothing,
-unless it changes record_layout.FORECAST too: the table `hindsight` has no messages to rebuild from.
+Each file in steps/ leads to its version from the one before. The files are frozen SQL, which
+SQLite and PostgreSQL share but for the word BLOB: never edit one that has been released. A
+statement ends with a semicolon at the end of a line.
+
+Once the tables are today's, the columns that are derived from stored messages are worked out again.
 """
 
-from collections.abc import Callable
-from typing import Any
+from pathlib import Path
 
 import msgspec
-from sqlalchemy import Column, Connection, exists, inspect, select, tuple_
-from sqlalchemy.schema import CreateColumn
+from sqlalchemy import Connection, select
 
 from heatcast.core.message import Forecast
 from heatcast.operator.db import audit_flags
-from heatcast.operator.db.packed import numbers_of
-from heatcast.operator.db.schema import (
-    about,
-    first_forecast,
-    metadata,
-    pump,
-    renamed,
-    set_aside,
-    shortfall,
-)
+from heatcast.operator.db.packed import pack
+from heatcast.operator.db.schema import about, pump
+from heatcast.operator.db.upgrade_v1 import estimated_response
 
-
-def _to_version_2(connection: Connection) -> None:
-    add_column(connection, pump.c.source)
-    add_column(connection, pump.c.implausible)
-    for name in ("weather_place", "feeder_place", "pump_location", "weather_quota"):
-        metadata.tables[name].create(connection)
-
-
-def _to_version_3(connection: Connection) -> None:
-    renamed.create(connection)
-    metadata.tables["meter"].create(connection)
-    metadata.tables["hindsight"].create(connection)
-    add_column(connection, first_forecast.c.in_hindsight)
-    # Version 2 did not note when a batch ran, so its forecasts cannot claim to have been in time.
-    connection.execute(first_forecast.update().filter_by(gateway_id="").values(in_hindsight=1))
-    shortfall.create(connection)
-    _keep_each_topics_last_aside(connection)
-    for column in (pump.c.flagged_since, pump.c.flagged_month, pump.c.accepted_month):
-        add_column(connection, column)
-    for pump_id in connection.scalars(select(pump.c.id)).all():
-        audit_flags.refresh(connection, [pump_id])
-
-
-def _keep_each_topics_last_aside(connection: Connection) -> None:
-    """Earlier versions kept a message for each reason, and counted every repeat."""
-    connection.exec_driver_sql("DROP TABLE set_aside_count")
-    row, other = set_aside.c, set_aside.alias().c
-    later = tuple_(other.received_s, other.reason) > tuple_(row.received_s, row.reason)
-    connection.execute(set_aside.delete().where(exists().where(other.topic == row.topic, later)))
-
-
-# The first step leads from version 1 to version 2, and so on.
-STEPS: list[Callable[[Connection], None]] = [_to_version_2, _to_version_3]
+STEPS_DIR = Path(__file__).with_name("steps")
 
 
 def newest_version() -> int:
-    return 1 + len(STEPS)
+    """Return the version that a new database gets."""
+    return max(int(path.stem) for path in STEPS_DIR.glob("*.sql"))
 
 
 def upgrade(connection: Connection) -> None:
     """Run the steps that the database lacks, inside the caller's write transaction."""
     # The lock makes a second program wait here, and then find that nothing is left to do.
     version = connection.execute(select(about.c.version).with_for_update()).scalar_one()
-    if version < newest_version():
-        for step in STEPS[version - 1 :]:
-            step(connection)
-        _rebuild_numbers(connection)
-        connection.execute(about.update().values(version=newest_version()))
+    if version >= (newest := newest_version()):
+        return
+    blob = "BYTEA" if connection.dialect.name == "postgresql" else "BLOB"
+    for step in range(version + 1, newest + 1):
+        script = (STEPS_DIR / f"{step}.sql").read_text("utf-8").replace("BLOB", blob)
+        for statement in filter(str.strip, script.split(";\n")):
+            connection.exec_driver_sql(statement)
+    _rebuild_derived_columns(connection)
+    connection.execute(about.update().values(version=newest))
 
 
-def add_column(connection: Connection, column: Column[Any]) -> None:
-    """Add a column of schema.py, unless an earlier step has just made its table with it."""
-    table = column.table.name
-    if column.name not in {each["name"] for each in inspect(connection).get_columns(table)}:
-        definition = CreateColumn(column).compile(connection)
-        connection.exec_driver_sql(f"ALTER TABLE {table} ADD COLUMN {definition}")
-
-
-def _rebuild_numbers(connection: Connection) -> None:
-    for pump_id, message in connection.execute(select(pump.c.id, pump.c.message)).all():
-        numbers = numbers_of(msgspec.json.decode(message, type=Forecast))
-        connection.execute(pump.update().filter_by(id=pump_id).values(numbers=numbers.tobytes()))
+def _rebuild_derived_columns(connection: Connection) -> None:
+    """Pack each pump's stored forecast, and work its audit flag out. One is held at a time."""
+    for pump_id in connection.scalars(select(pump.c.id)).all():
+        message = connection.execute(select(pump.c.message).filter_by(id=pump_id)).scalar_one()
+        forecast = msgspec.json.decode(message, type=Forecast)
+        packed = pack(forecast, forecast.response or estimated_response(forecast))
+        connection.execute(pump.update().filter_by(id=pump_id).values(numbers=packed.tobytes()))
+        audit_flags.refresh(connection, [pump_id])

@@ -10,12 +10,11 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from heatcast.core.message import LADDER_PERCENTILES, RESPONSE_TEMPS_C, Forecast, Month
+from heatcast.core.message import LADDER_PERCENTILES, RESPONSE_TEMPS_C, Forecast, Month, Response
 from heatcast.core.timestamps import parse_time
 from heatcast.forecast.base.calendar import utc_start_s
 from heatcast.forecast.daily.plausibility import HUGE_KW
 from heatcast.forecast.hourly.loads import Loads
-from heatcast.operator.db.upgrade_v1 import stand_in_response
 
 MONTH_H = 730  # on average
 MONTH = np.dtype(
@@ -53,7 +52,7 @@ LOADS = np.dtype(
         ),
     ]
 )
-NUMBERS = np.dtype(
+PACKED = np.dtype(
     [
         ("months", MONTH, 12),  # from January, whichever the forecast starts with
         ("design", DESIGN, 2),  # cold, then hot
@@ -64,14 +63,13 @@ NUMBERS = np.dtype(
         ("timezone", "S47"),  # empty if unknown; the length keeps the records aligned
     ]
 )
-_OWN_SHAPE_OFFSET = dict(NUMBERS.fields or {})["own_shape"][1]
+_OWN_SHAPE_OFFSET = dict(PACKED.fields or {})["own_shape"][1]
 
-Numbers = NDArray[np.void]  # an array of NUMBERS, with a record for each pump
+Packed = NDArray[np.void]  # an array of PACKED, with a record for each pump
 
 
-def numbers_of(forecast: Forecast) -> Numbers:
+def pack(forecast: Forecast, response: Response) -> Packed:
     """An array of one record."""
-    response = forecast.response or stand_in_response(forecast)
     site = response.site
     by_month = zip(forecast.months, site.normal_c, site.sd_c, site.low_c, site.high_c, strict=True)
     from_january = sorted(by_month, key=lambda row: row[0].month[5:])
@@ -87,20 +85,20 @@ def numbers_of(forecast: Forecast) -> Numbers:
         response.own_shape,
         site.timezone.encode("ascii", "replace"),
     )
-    return np.array([record], NUMBERS)
+    return np.array([record], PACKED)
 
 
-def month_numbers(month: Month) -> Numbers:
+def pack_month(month: Month) -> Packed:
     """An array of one MONTH, with its energies alone."""
     return np.array([(*_energies(month), *[np.nan] * 4)], MONTH)
 
 
-def joined(parts: Iterable[Any]) -> Numbers:
+def joined(parts: Iterable[Any]) -> Packed:
     """A new array, from stored records or other arrays. numpy would copy them field by field."""
-    return np.frombuffer(bytearray().join(parts), NUMBERS)
+    return np.frombuffer(bytearray().join(parts), PACKED)
 
 
-def largest_value(numbers: Numbers) -> float:
+def largest_value(numbers: Packed) -> float:
     """Of those that the message's own types leave unbounded."""
     months = numbers["months"]
     values = [numbers["design_cold_peak_kw"], *(months[name] for name in MONTH.names or ())]
@@ -112,7 +110,7 @@ def has_own_shape(record: bytes) -> bool:
     return bool(record[_OWN_SHAPE_OFFSET])
 
 
-def loads_of(numbers: Numbers) -> Loads:
+def loads_of(numbers: Packed) -> Loads:
     return Loads(**{name: numbers["loads"][name].astype(np.float32) for name in LOADS.names or ()})
 
 

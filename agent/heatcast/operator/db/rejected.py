@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 from sqlalchemy import Connection, func, select
 
-from heatcast.core.message import forecast_topic, health_topic
+from heatcast.core.message import forecast_topic, health_topic, pump_of
 from heatcast.core.timestamps import iso
 from heatcast.operator.db.schema import set_aside
-from heatcast.operator.db.validate import Cleared, Item, Received, SetAside
-from heatcast.operator.views import fleet
+from heatcast.operator.db.validate import Cleared, Item, Received, Rejected
+from heatcast.operator.views.fleet import RejectedMessage
 
 # These bound what a faulty sender can store. A payload has up to 16 KiB.
 _KEPT_TOPICS = 50_000
@@ -27,23 +27,23 @@ def update(connection: Connection, items: Iterable[Item], now_s: float) -> None:
         outdated = []
         for row in connection.execute(select(set_aside).where(these)).all():
             item = latest[row.topic]
-            if isinstance(item, SetAside) and _repeats(item, row.detail, row.payload):
+            if isinstance(item, Rejected) and _repeats(item, row.detail, row.payload):
                 del latest[row.topic]
             else:
                 outdated.append(row.topic)
         if outdated:
             connection.execute(set_aside.delete().where(set_aside.c.topic.in_(outdated)))
-    if new := [item._asdict() for item in latest.values() if isinstance(item, SetAside)]:
+    if new := [item._asdict() for item in latest.values() if isinstance(item, Rejected)]:
         connection.execute(set_aside.insert().values(received_s=int(now_s)), new)
         _trim(connection)
 
 
-def listed(connection: Connection, topic: str | None = None) -> list[fleet.Aside]:
+def listed(connection: Connection, topic: str | None = None) -> list[RejectedMessage]:
     """All of them, the newest first, or that of one topic."""
     query = select(*(column for column in set_aside.c if column.name != "payload"))
     rows = connection.execute(query.filter_by(topic=topic) if topic else query)
     return [
-        fleet.Aside(row.reason, row.topic, iso(row.received_s), row.detail)
+        RejectedMessage(row.reason, row.topic, iso(row.received_s), row.detail)
         for row in sorted(rows, key=lambda row: (-row.received_s, row.topic))
     ]
 
@@ -53,15 +53,23 @@ def counts(connection: Connection) -> dict[str, int]:
     return dict(sorted(Counter(connection.scalars(select(set_aside.c.reason))).items()))
 
 
+def outdated_pumps(connection: Connection) -> dict[str, str | None]:
+    """Return the feeder's name for each pump whose latest forecast is from too old a gateway."""
+    rows = connection.execute(
+        select(set_aside.c.topic, set_aside.c.feeder).filter_by(reason="outdated")
+    )
+    return {pump_of(topic): feeder for topic, feeder in rows}
+
+
 def _topic(item: Item) -> str:
-    if isinstance(item, SetAside | Cleared):
+    if isinstance(item, Rejected | Cleared):
         return item.topic
     if isinstance(item, Received):
         return forecast_topic(item.forecast.pump_id)
     return health_topic(item.gateway_id)
 
 
-def _repeats(item: SetAside, detail: str, payload: bytes) -> bool:
+def _repeats(item: Rejected, detail: str, payload: bytes) -> bool:
     return item.detail == detail and payload in (item.payload, b"")
 
 

@@ -42,7 +42,7 @@ pump = Table(
     Column("flagged_kwh", Double),  # the excess in `flagged_month`; see flags.py
     _required("reading_s", BigInteger),  # of the last reading; 0 if there is none
     Column("retired_s", BigInteger),
-    _required("numbers", LargeBinary),  # one numbers.NUMBERS, derived from the message
+    _required("numbers", LargeBinary),  # one numbers.PACKED, derived from the message
     _required("message", LargeBinary),
     _required("source", Text, server_default="gateway"),  # or "meter", from `heatcast batch`
     Column("implausible", Text),  # too_low or too_high, while its latest readings are
@@ -121,6 +121,7 @@ set_aside = Table(
     _required("received_s", BigInteger),
     _required("detail", Text),
     _required("payload", LargeBinary),
+    Column("feeder", Text),  # that an outdated forecast names
 )
 
 # Each place that `heatcast weather` has fetched for. The binary columns hold JSON with a version.

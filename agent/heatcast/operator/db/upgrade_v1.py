@@ -1,31 +1,25 @@
-"""Load by temperature and hour for a forecast that has none, as those of version 0.1 do.
+"""Estimates load by temperature and hour for a stored forecast of version 0.1, which has none.
 
 Its own straight line gives each day's energy, and the shipped model's typical pump the shape.
 """
 
-from functools import cache
-
 import numpy as np
 
-from heatcast.bundles.bundle import default_bundle_dir
+from heatcast.bundles.unknown_pump import unknown_pump
 from heatcast.core.arrays import Floats
 from heatcast.core.message import MAX_KW, DesignTemp, Forecast, Response, SiteTemps
-from heatcast.forecast.base.history import History
-from heatcast.forecast.daily.prior import Site
-from heatcast.forecast.daily.pump import fit_pump
 from heatcast.forecast.hourly.extremes import MONTH_EXTREME_SDS
 from heatcast.forecast.hourly.features import COOLING_WAVE, at_level
 from heatcast.forecast.hourly.loads import TEMPS_C, Loads
-from heatcast.forecast.hourly.response import LOSS_PER_C, response
-from heatcast.forecast.weather.climate import COLD, HOT, built_in_climate
+from heatcast.forecast.hourly.response import LOSS_PER_C
+from heatcast.forecast.weather.climate import COLD, HOT
 from heatcast.forecast.weather.design import EXTREME_Z, SPREAD_DOUBT
 
-_ZURICH = 47.4, 8.6  # where the shipped model's typical pump stands
 _COOLING_FROM_C = 18  # a month's mean; some of its days are then above the signature's limit
 _LEAST_DAY_SD = 0.15  # of a day's energy, which is less sure than a month's
 
 
-def stand_in_response(forecast: Forecast) -> Response:
+def estimated_response(forecast: Forecast) -> Response:
     typical, edge_c = unknown_pump()
     months = forecast.months
     line = forecast.reasons
@@ -79,16 +73,3 @@ def _site(forecast: Forecast, month_c: Floats) -> SiteTemps:
         low_c=(month_c - MONTH_EXTREME_SDS * sd_c).tolist(),
         high_c=(month_c + MONTH_EXTREME_SDS * sd_c).tolist(),
     )
-
-
-@cache
-def unknown_pump() -> tuple[Loads, float]:
-    """A pump of which nothing is known, and the coldest day that the model has seen."""
-    from heatcast.bundles.runtime import BundledModel  # slow to load, and seldom needed
-
-    model = BundledModel(default_bundle_dir())
-    today = 20_000  # any day will do
-    pump = fit_pump(
-        model, Site(_ZURICH[0]), History.empty(today), built_in_climate(*_ZURICH), today
-    )
-    return response(pump), model.hourly.coldest_c

@@ -17,7 +17,7 @@ from heatcast.core.message import (
 )
 from heatcast.core.timestamps import DAY_S, PLAUSIBLE_S, parse_time
 from heatcast.forecast.base.calendar import month_after, utc_start_s
-from heatcast.operator.db.packed import largest_value, numbers_of
+from heatcast.operator.db.packed import largest_value, pack
 
 TOPICS = (forecast_topic("+"), health_topic("+"))
 # A forecast takes about four fifths of this.
@@ -26,11 +26,12 @@ MAX_BYTES = 16 * 1024
 # be only this far ahead of ours.
 CLOCK_SLACK_S = 15 * 60
 
-Reason = Literal["invalid", "oversized", "future", "wrong_topic"]
+Reason = Literal["invalid", "oversized", "future", "wrong_topic", "outdated"]
 
 _MAX_VALUE = 1e9  # far beyond any pump, and small enough that sums of squares stay finite
 _MAX_COUNT = 2**53  # up to here, JSON readers that use floats keep integers exact
 _MAX_TEXT = 200  # characters of a sender's text that we store and show
+_OUTDATED = "it is from heatcast 0.1, which sends no response; upgrade the gateway"
 _RUNGS = len(LADDER_PERCENTILES)
 _PATTERN_ERROR = re.compile(r"`str` matching regex '(.*)'")
 
@@ -45,11 +46,12 @@ class Received(NamedTuple):
     payload: bytes
 
 
-class SetAside(NamedTuple):
+class Rejected(NamedTuple):
     reason: Reason
     topic: str
     detail: str
     payload: bytes
+    feeder: str | None = None  # that an outdated forecast names
 
 
 class Cleared(NamedTuple):
@@ -58,7 +60,7 @@ class Cleared(NamedTuple):
     topic: str
 
 
-Item = Received | Health | SetAside | Cleared
+Item = Received | Health | Rejected | Cleared
 
 
 def _escaped(text: str) -> str:
@@ -67,38 +69,42 @@ def _escaped(text: str) -> str:
 
 
 def classify(topic: str, payload: bytes, now_s: float) -> Item:
-    """Decode and check a message. One that is at fault comes back as `SetAside`."""
+    """Decode and check a message. One that is at fault comes back as `Rejected`."""
 
-    def aside(reason: Reason, detail: str) -> SetAside:
-        return SetAside(reason, _escaped(topic), _escaped(detail), payload[:MAX_BYTES])
+    def rejected(reason: Reason, detail: str) -> Rejected:
+        return Rejected(reason, _escaped(topic), _escaped(detail), payload[:MAX_BYTES])
 
     if not payload:
         return Cleared(_escaped(topic))
     if len(payload) > MAX_BYTES:
-        return aside("oversized", f"{len(payload):,} bytes; the limit is {MAX_BYTES:,}")
+        return rejected("oversized", f"{len(payload):,} bytes; the limit is {MAX_BYTES:,}")
     try:
         if topic.endswith("/health"):
             health = msgspec.json.decode(payload, type=Health)
             if not is_id(health.gateway_id):
-                return aside("invalid", "gateway_id is not 1 to 64 letters, digits and _ . : -")
+                return rejected("invalid", "gateway_id is not 1 to 64 letters, digits and _ . : -")
             if topic != health_topic(health.gateway_id):
-                return aside("wrong_topic", f"it is from gateway {health.gateway_id}")
+                return rejected("wrong_topic", f"it is from gateway {health.gateway_id}")
             for each in health.renamed or ():
                 if not (is_id(each.old) and is_id(each.new)):
-                    return aside("invalid", "an id is not 1 to 64 letters, digits and _ . : -")
+                    return rejected("invalid", "an id is not 1 to 64 letters, digits and _ . : -")
                 if parse_time(each.at)[0] > PLAUSIBLE_S[1]:
-                    return aside("future", f"a pump was renamed at {each.at}")
+                    return rejected("future", f"a pump was renamed at {each.at}")
             return health
         forecast = msgspec.json.decode(payload, type=Forecast)
         if topic != forecast_topic(forecast.pump_id):
-            return aside("wrong_topic", f"it is for pump {forecast.pump_id}")
+            return rejected("wrong_topic", f"it is for pump {forecast.pump_id}")
         if (issued_s := parse_time(forecast.issued_at)[0]) > now_s + CLOCK_SLACK_S:
-            return aside("future", f"it was issued at {forecast.issued_at}")
+            return rejected("future", f"it was issued at {forecast.issued_at}")
         if not (is_id(forecast.pump_id) and is_id(forecast.gateway_id)):
-            return aside("invalid", "an id is not 1 to 64 letters, digits and _ . : -")
+            return rejected("invalid", "an id is not 1 to 64 letters, digits and _ . : -")
+        if len(feeder := forecast.feeder or "") > _MAX_TEXT or "\0" in feeder:
+            return rejected("invalid", f"feeder is not text of up to {_MAX_TEXT} characters")
+        if forecast.response is None:
+            return rejected("outdated", _OUTDATED)._replace(feeder=forecast.feeder)
         return checked(forecast, issued_s, payload)
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
-        return aside("invalid", _PATTERN_ERROR.sub(_expected_form, str(error)))
+        return rejected("invalid", _PATTERN_ERROR.sub(_expected_form, str(error)))
 
 
 def _expected_form(error: re.Match[str]) -> str:
@@ -114,17 +120,15 @@ def checked(forecast: Forecast, issued_s: float, payload: bytes) -> Received:
     basis = forecast.basis
     calendar = tuple((month.month, month.start, month.end) for month in months)
     start_s, end_s = _first_month_s(last.month, calendar)
-    if len(feeder := forecast.feeder or "") > _MAX_TEXT or "\0" in feeder:
-        raise ValueError(f"feeder is not text of up to {_MAX_TEXT} characters")
     if tuple(forecast.ladder_percentiles) != LADDER_PERCENTILES:
         raise ValueError(f"ladder_percentiles is not {list(LADDER_PERCENTILES)}")
     for month in months:
         energy = month.energy_kwh
         if len(month.ladder_kwh) != _RUNGS or not energy.p10 <= energy.p50 <= energy.p90:
             raise ValueError(f"{month.month} needs {_RUNGS} rungs, and p10, p50 and p90 in order")
-    if forecast.response and tuple(forecast.response.temps_c) != RESPONSE_TEMPS_C:
+    if forecast.response is None or tuple(forecast.response.temps_c) != RESPONSE_TEMPS_C:
         raise ValueError(f"response.temps_c is not {list(RESPONSE_TEMPS_C)}")
-    numbers = numbers_of(forecast)
+    numbers = pack(forecast, forecast.response)
     values = [largest_value(numbers), forecast.history_days, basis.outdoor_temp_days]
     values += [last.measured_kwh or 0, last.estimated_kwh]
     if last.audit:

@@ -8,7 +8,7 @@ import numpy as np
 from heatcast.core.arrays import Floats
 from heatcast.forecast.daily.months import RUNGS_TO_OUTCOMES
 from heatcast.forecast.hourly.loads import Groups
-from heatcast.operator.db.packed import Numbers
+from heatcast.operator.db.packed import Packed
 
 # Part of each pump's own error is common to all: sun, wind, prices, and the model's own bias.
 # The value was chosen on `swiss-pumps`; docs/accuracy.md gives its effect under Feeders.
@@ -24,7 +24,7 @@ _OUTCOMES = RUNGS_TO_OUTCOMES.shape[1]
 _OWN_Z = np.array([NormalDist().inv_cdf((n + 0.5) / _OUTCOMES) for n in range(_OUTCOMES)])
 
 
-def month_energies(own: Numbers, groups: Groups) -> dict[str, list[Any]]:
+def month_energies(own: Packed, groups: Groups) -> dict[str, list[Any]]:
     """Each group's energies by name, as [group][month], from its pumps' [pump, month]."""
     additive = ("mean_kwh", "measured_kwh", "estimated_kwh", "ladder_kwh")
     total = {name: groups.total(own[name]) for name in additive}

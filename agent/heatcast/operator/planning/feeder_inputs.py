@@ -2,23 +2,52 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from heatcast.core.timestamps import DAY_S, parse_time
-from heatcast.forecast.base.calendar import CalendarMonth, index_in_year, twelve_months
-from heatcast.operator.db.packed import Numbers
+from heatcast.core.timestamps import DAY_S, iso, parse_time
+from heatcast.forecast.base.calendar import index_in_year, month_after, utc_start_s
+from heatcast.operator.db.packed import Packed
 from heatcast.operator.grid.other_load import OtherLoad
-from heatcast.operator.planning.sites import FeederWeather
-from heatcast.operator.views.feeder import MeterDataAge
+from heatcast.operator.planning.temperatures import FeederWeather
+
+
+class CalendarMonth(NamedTuple):
+    name: str
+    start: str
+    end: str
+    hours: float
+
+
+@lru_cache(maxsize=256)
+def twelve_months(
+    first: str, offsets_s: tuple[float, ...], present_s: float
+) -> list[CalendarMonth]:
+    """From `first`, or from the month of `present_s` if that is later.
+
+    `offsets_s` says for January to December when the local month starts, against UTC's.
+    """
+
+    def start_s(name: str) -> float:
+        return utc_start_s(name) + offsets_s[index_in_year(name)]
+
+    while start_s(month_after(first, 1)) <= present_s:
+        first = month_after(first, 1)
+    names = [month_after(first, number) for number in range(13)]
+    return [
+        CalendarMonth(name, iso(begin_s), iso(end_s), (end_s - begin_s) / 3600)
+        for name, (begin_s, end_s) in zip(names, pairwise(map(start_s, names)), strict=False)
+    ]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Members:
+class FeederInputs:
     """A feeder and its pumps."""
 
-    name: str | None
-    numbers: Numbers  # lined up with the calendar; a typical pump's come last, if `typical_pumps`
+    numbers: Packed  # lined up with the calendar; a typical pump's come last, if `typical_pumps`
     calendar: Sequence[CalendarMonth]
     issued_s: float  # of the newest forecast
     capacity_kw: float | None = None
@@ -26,15 +55,6 @@ class Members:
     household_kw: float = 0.0  # in the other load, and in the meters of whole houses too
     weather: FeederWeather = field(default_factory=FeederWeather)
     typical_pumps: int | None = None  # how many the typical record stands for; None without one
-    unreported_pumps: int = 0
-    added_pumps: int = 0
-    implausible_pumps: int = 0
-    meter_data_pumps: int = 0
-    meter_data_age: MeterDataAge | None = None
-    stale_pumps: int = 0
-    flagged_pumps: int = 0
-    stray_pumps: int = 0  # elsewhere in the fleet, on no feeder that the capacities list
-    doubts: Sequence[str] = ()
 
     @property
     def counts(self) -> list[int]:
@@ -64,7 +84,7 @@ class Members:
         return [month.hours for month in sorted(self.calendar, key=lambda month: month.name[5:])]
 
 
-def line_up(numbers: Numbers, first_months: Sequence[str], present_s: float) -> list[CalendarMonth]:
+def line_up(numbers: Packed, first_months: Sequence[str], present_s: float) -> list[CalendarMonth]:
     """Return the pumps' common months, and change the numbers of older forecasts to fit them."""
     # The median is the time zone of most of the pumps.
     offsets_s = np.sort(numbers["months"]["start_offset_s"], axis=0)[len(numbers) // 2]
@@ -75,7 +95,7 @@ def line_up(numbers: Numbers, first_months: Sequence[str], present_s: float) -> 
     return calendar
 
 
-def _carry_over(months: Numbers, index: int) -> None:
+def _carry_over(months: Packed, index: int) -> None:
     """A partly measured month now stands for a later year's, as unsure as its neighbours."""
     month = months[index]
     neighbours = months[[index - 1, (index + 1) % 12]]

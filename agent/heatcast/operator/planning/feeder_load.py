@@ -14,24 +14,31 @@ from heatcast.core.arrays import Floats, Ints, rows_of
 from heatcast.forecast.base.calendar import month_index
 from heatcast.forecast.hourly import week
 from heatcast.forecast.hourly.loads import Groups, Loads, Sum
-from heatcast.operator.db.packed import Numbers, joined, loads_of
+from heatcast.operator.db.packed import Packed, joined, loads_of
 from heatcast.operator.grid.other_load import OtherLoad
-from heatcast.operator.planning.feeder_inputs import Members
-from heatcast.operator.planning.feeder_peaks import Conditions, Highs, coming_week, highs
+from heatcast.operator.planning.feeder_inputs import FeederInputs
+from heatcast.operator.planning.feeder_peaks import (
+    Conditions,
+    FeederPeaks,
+    coming_week,
+    feeder_peaks,
+)
 from heatcast.operator.planning.hosting_capacity import room_for_pumps
-from heatcast.operator.planning.sites import sites
+from heatcast.operator.planning.temperatures import feeder_temps
 from heatcast.operator.planning.typical import LocalShape
 
 
-class Figures:
+class FeederLoads:
     """Each array has a row for each feeder. Pumps without a shape of their own borrow `shape`."""
 
-    def __init__(self, feeders: Sequence[Members], shape: LocalShape | None, now_s: float) -> None:
+    def __init__(
+        self, feeders: Sequence[FeederInputs], shape: LocalShape | None, now_s: float
+    ) -> None:
         self._shape = shape
         self.first_s = hour_of(now_s) + HOUR_S  # of the week
         self.numbers = numbers = joined(feeder.numbers for feeder in feeders)
         self.groups = groups = Groups.of([feeder.counts for feeder in feeders])
-        self.facing = _conditions(feeders, numbers, self.first_s)
+        self.conditions = _conditions(feeders, numbers, self.first_s)
         # The capacity less other load, unless that is by the hour. NaN if either is unknown.
         self.flat_other_kw = np.array([_flat_other_kw(feeder) for feeder in feeders])
         self.left_kw = np.array([each.capacity_kw for each in feeders], float) - self.flat_other_kw
@@ -44,43 +51,46 @@ class Figures:
         self._month_hours = np.array([feeder.month_hours for feeder in feeders])
         self.month_mean_kw = groups.total(numbers["months"]["mean_kwh"]) / self._month_hours
         self.loads = self._shaped(self._sum.loads, self._shapeless_kw)
-        self.week = coming_week(self.loads, self.facing)
-        self.own, self.joint = self._highs(self.facing)
+        self.planned = self.loads.rebounded()
+        self.week = coming_week(self.loads, self.conditions)
+        self.own, self.joint = self._peaks(self.conditions)
 
-    def once_in(self, years: float) -> tuple[Highs, Highs]:
+    def once_in(self, years: float) -> tuple[FeederPeaks, FeederPeaks]:
         """As `own` and `joint`, for the worst spell of so many years."""
-        return self._highs(replace(self.facing, sites=self.facing.sites.once_in(years)))
+        return self._peaks(replace(self.conditions, temps=self.conditions.temps.once_in(years)))
 
     def headroom_kw(self, joint_kw: Floats, rows: Ints | slice = slice(None)) -> Floats:
         """[feeder, ...] at loads that include any other load by the hour. NaN if it is unknown."""
         return rounded((self.left_kw[rows] - rounded(joint_kw).T).T)
 
-    def room_for(self, typical: Numbers) -> Ints:
+    def room_for(self, typical: Packed) -> Ints:
         """How many more of this one pump each feeder can take."""
         pump = loads_of(typical[0])
 
         def headroom_with(rows: Ints, counts: Ints) -> Floats:
-            facing, more = rows_of(self.facing, rows), counts.astype(np.float32)
+            conditions, more = rows_of(self.conditions, rows), counts.astype(np.float32)
             shapeless_kw = self._shapeless_kw[rows] + np.multiply.outer(more, pump.kw)
             loads = self._shaped(rows_of(self._sum, rows).plus(pump, more), shapeless_kw)
             more_kwh = np.outer(counts, typical["months"]["mean_kwh"])
             mean_kw = self.month_mean_kw[rows] + more_kwh / self._month_hours[rows]
-            found = highs(loads, mean_kw, coming_week(loads, facing).p90_kw, facing, joint=True)
+            found = feeder_peaks(
+                loads, mean_kw, coming_week(loads, conditions).p90_kw, conditions, joint=True
+            )
             return self.headroom_kw(found.planning_kw, rows)
 
         # A pump adds about its own busiest hour, and its share of the margin.
         pump_kw = 1.25 * pump.day_kw(self.joint.spell_c).max(axis=1)
         return room_for_pumps(self.headroom_kw(self.joint.planning_kw), pump_kw, headroom_with)
 
-    def _highs(self, facing: Conditions) -> tuple[Highs, Highs]:
+    def _peaks(self, conditions: Conditions) -> tuple[FeederPeaks, FeederPeaks]:
         """Of the pumps alone, and with any other load by the hour."""
-        given = self.loads, self.month_mean_kw, self.week.p90_kw, facing
-        own = highs(*given, joint=False)
-        return own, highs(*given, joint=True) if facing.other_kw.any() else own
+        given = self.loads, self.month_mean_kw, self.week.p90_kw, conditions
+        own = feeder_peaks(*given, joint=False)
+        return own, feeder_peaks(*given, joint=True) if conditions.other_kw.any() else own
 
     def _shaped(self, loads: Loads, shapeless_kw: Floats) -> Loads:
         return (
-            self._shape.lent_to(loads, shapeless_kw)
+            self._shape.apply_to(loads, shapeless_kw)
             if self._shape and shapeless_kw.any()
             else loads
         )
@@ -91,23 +101,23 @@ def rounded(values: Floats, decimals: int = 3) -> Floats:
     return np.asarray(values.astype(float).round(decimals) + 0.0)
 
 
-def _flat_other_kw(feeder: Members) -> float:
+def _flat_other_kw(feeder: FeederInputs) -> float:
     if isinstance(feeder.other_load, OtherLoad):
         return 0.0
     return np.nan if feeder.other_load is None else max(feeder.other_load - feeder.household_kw, 0)
 
 
-def _conditions(feeders: Sequence[Members], numbers: Numbers, first_s: int) -> Conditions:
+def _conditions(feeders: Sequence[FeederInputs], numbers: Packed, first_s: int) -> Conditions:
     weights = Groups.of([feeder.site_weights for feeder in feeders])
-    site = sites(numbers, weights, [feeder.weather for feeder in feeders], first_s)
-    kind, hour = np.stack([week.local_hours(first_s, zone) for zone in site.zones], 1)
+    temps = feeder_temps(numbers, weights, [feeder.weather for feeder in feeders], first_s)
+    kind, hour = np.stack([week.local_hours(first_s, zone) for zone in temps.zones], 1)
     month = month_index(first_s + HOUR_S * np.arange(week.WEEK_HOURS))
     other_kw = np.zeros((len(feeders), 12, 24), dtype=np.float32)
     for row, feeder in enumerate(feeders):
         if isinstance(feeder.other_load, OtherLoad):
             kw = feeder.other_load.local_kw(
-                site.zones[row], datetime.fromtimestamp(first_s, UTC).year
+                temps.zones[row], datetime.fromtimestamp(first_s, UTC).year
             )
             other_kw[row] = np.maximum(kw - feeder.household_kw, 0)
     days_left = np.array([feeder.days_left for feeder in feeders])
-    return Conditions(site, days_left, kind, hour, np.broadcast_to(month, hour.shape), other_kw)
+    return Conditions(temps, days_left, kind, hour, np.broadcast_to(month, hour.shape), other_kw)

@@ -9,7 +9,7 @@ from heatcast.forecast.daily.pump import Z_90
 from heatcast.forecast.hourly import week
 from heatcast.forecast.hourly.loads import TEMPS_C, Loads, between_knots
 from heatcast.forecast.hourly.peaks import Peaks, month_peaks_kw
-from heatcast.operator.planning.sites import Sites
+from heatcast.operator.planning.temperatures import FeederTemps
 
 _MONTH_REACH_C = 3  # a month can bring days this far beyond its ordinary ones
 
@@ -18,7 +18,7 @@ _MONTH_REACH_C = 3  # a month can bring days this far beyond its ordinary ones
 class Conditions:
     """What feeders face, whatever pumps they have. Each array has a row for each feeder."""
 
-    sites: Sites
+    temps: FeederTemps
     days_left: Floats  # [feeder, month from January]
     kind: Ints  # [feeder, hour of the week]: its kind of day, its local hour and its month
     hour: Ints
@@ -28,7 +28,7 @@ class Conditions:
 
     def months_with(self, temp_c: Floats) -> Flags:
         """[feeder, temperature, month]: in which months a day of each temperature can fall."""
-        low_c, high_c = self.sites.low_c[:, None], self.sites.high_c[:, None]
+        low_c, high_c = self.temps.low_c[:, None], self.temps.high_c[:, None]
         day_c = np.clip(temp_c, low_c.min(axis=2), high_c.max(axis=2))[..., None]
         beyond_c = np.maximum(np.maximum(low_c - day_c, day_c - high_c), 0)
         return np.asarray(beyond_c <= beyond_c.min(axis=2, keepdims=True) + _MONTH_REACH_C)
@@ -45,7 +45,7 @@ class Conditions:
 
 
 @dataclass(frozen=True)
-class Highs:
+class FeederPeaks:
     """Each array has a row for each feeder."""
 
     peaks: Peaks
@@ -55,30 +55,32 @@ class Highs:
     planning_kw: Floats
 
 
-def coming_week(loads: Loads, facing: Conditions) -> week.Week:
-    site = facing.sites
-    return week.week(loads, facing.kind, facing.hour, site.hourly_c, site.hourly_sd_c)
+def coming_week(loads: Loads, conditions: Conditions) -> week.Week:
+    temps = conditions.temps
+    return week.week(loads, conditions.kind, conditions.hour, temps.hourly_c, temps.hourly_sd_c)
 
 
-def highs(
-    loads: Loads, month_mean_kw: Floats, week_p90_kw: Floats, facing: Conditions, joint: bool
-) -> Highs:
+def feeder_peaks(
+    loads: Loads, month_mean_kw: Floats, week_p90_kw: Floats, conditions: Conditions, joint: bool
+) -> FeederPeaks:
     """Those of the pumps alone, or `joint` with the other load of the same hour."""
-    site = facing.sites
+    temps = conditions.temps
     planned = loads.rebounded()
     other_kw = None
-    if joint and facing.other_kw.any():
-        other_kw = facing.other_day_kw(TEMPS_C)
-        month_mean_kw = month_mean_kw + facing.other_kw.mean(axis=2)
-        week_p90_kw = week_p90_kw + facing.other_week_kw()
+    if joint and conditions.other_kw.any():
+        other_kw = conditions.other_day_kw(TEMPS_C)
+        month_mean_kw = month_mean_kw + conditions.other_kw.mean(axis=2)
+        week_p90_kw = week_p90_kw + conditions.other_week_kw()
     peaks = Peaks.of(planned, other_kw)
-    month_kw = month_peaks_kw(planned, peaks, site.low_c, site.high_c, facing.days_left, other_kw)
+    month_kw = month_peaks_kw(
+        planned, peaks, temps.low_c, temps.high_c, conditions.days_left, other_kw
+    )
     month_kw = np.maximum(month_kw, month_mean_kw)
-    plan = planning(peaks, site)
+    plan = planning(peaks, temps)
     # Where timers set the peak, a month gives them more chances than the worst spell does.
     likely_kw = np.maximum(plan.likely_kw, month_kw.max(axis=1))
     planning_kw = np.maximum(likely_kw + (plan.p90_kw - plan.likely_kw), week_p90_kw.max(axis=1))
-    return Highs(peaks, plan.temp_c, month_kw, likely_kw, planning_kw)
+    return FeederPeaks(peaks, plan.temp_c, month_kw, likely_kw, planning_kw)
 
 
 @dataclass(frozen=True)
@@ -90,12 +92,12 @@ class Planning:
     p90_kw: Floats
 
 
-def planning(peaks: Peaks, sites: Sites) -> Planning:
+def planning(peaks: Peaks, temps: FeederTemps) -> Planning:
     """The worst may be cold or hot, or between the two where timers set the peak."""
-    design_c, doubt_c = sites.design_c, sites.design_sd_c
+    design_c, doubt_c = temps.design_c, temps.design_sd_c
     # An outlook may bring what ten years would not.
-    cold_c = np.minimum(design_c[:, [0]], sites.low_c.min(axis=1, keepdims=True))
-    hot_c = np.maximum(design_c[:, [1]], sites.high_c.max(axis=1, keepdims=True))
+    cold_c = np.minimum(design_c[:, [0]], temps.low_c.min(axis=1, keepdims=True))
+    hot_c = np.maximum(design_c[:, [1]], temps.high_c.max(axis=1, keepdims=True))
     # The ends of the ladder are clipped to the two design days. Of equal peaks, the mildest wins.
     knots_c = TEMPS_C[np.argsort(np.abs(TEMPS_C - 16))]
     temp_c = np.clip(knots_c, cold_c, hot_c)

@@ -4,7 +4,7 @@ import numpy as np
 
 from heatcast.core.arrays import Floats
 from heatcast.forecast.hourly.loads import KIND_SHARES, TEMPS_C
-from heatcast.operator.db.packed import MONTH_H, Numbers
+from heatcast.operator.db.packed import MONTH_H, Packed
 
 # A mild day's load is the household's, but for hot water. The pumps in `swiss-pumps` take less
 # than this for it, so the household's share comes out on the low side, which is the safe one.
@@ -12,13 +12,13 @@ _HOT_WATER_KW = 0.25
 _MILD = (TEMPS_C >= 13) & (TEMPS_C <= 20)
 
 
-def household_kw(houses: Numbers) -> Floats:
+def household_kw(houses: Packed) -> Floats:
     """The mean load of each house that is not its pump's."""
     level_kw = (KIND_SHARES @ houses["loads"]["kw"].astype(np.float32)).mean(axis=-1)
     return np.asarray(np.maximum(level_kw[:, _MILD].min(axis=-1) - _HOT_WATER_KW, 0))
 
 
-def pumps_alone(houses: Numbers) -> Numbers:
+def pumps_alone(houses: Packed) -> Packed:
     """The houses' records without their households, since a new pump brings no new house."""
     kw = household_kw(houses)
     pumps = houses.copy()

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from heatcast.bundles.unknown_pump import unknown_pump
 from heatcast.core.arrays import Floats
 from heatcast.core.message import MAX_KW
 from heatcast.forecast.hourly.features import at_level
 from heatcast.forecast.hourly.loads import KIND_SHARES, TEMPS_C, Loads
-from heatcast.operator.db.packed import MONTH_H, Numbers, loads_of
-from heatcast.operator.db.upgrade_v1 import unknown_pump
+from heatcast.operator.db.packed import MONTH_H, Packed, loads_of
 from heatcast.operator.planning.energy import quantiles
 
 # An evenly spread sample of this many pumps tells a fleet's mean to about 2%.
@@ -26,7 +26,7 @@ def sample(indices: list[int]) -> list[int]:
     return indices[:: len(indices) // _SAMPLE_PUMPS + 1]
 
 
-def typical_pump(fleet: Numbers) -> Numbers:
+def typical_pump(fleet: Packed) -> Packed:
     """One record for an unknown pump: the fleet's mean, as doubtful as its pumps are different."""
     typical = fleet[[len(fleet) // 2]]
     months = typical["months"]
@@ -60,7 +60,7 @@ def typical_pump(fleet: Numbers) -> Numbers:
     return typical
 
 
-def unseen_pump(like: Numbers) -> Numbers:
+def unseen_pump(like: Packed) -> Packed:
     """For a fleet without one sound forecast: the model's own pump, in the climate of `like`."""
     loads, _ = unknown_pump()
     numbers = like.copy()
@@ -87,7 +87,7 @@ class LocalShape:
     chance: Floats  # [knot, 1, 1]: the variance of its shape that comes from having few pumps
     pumps: int
 
-    def lent_to(self, total: Loads, shapeless_kw: Floats) -> Loads:
+    def apply_to(self, total: Loads, shapeless_kw: Floats) -> Loads:
         """Reshape the part `shapeless_kw` of each total, as far as this stands out from chance."""
         own_level_kw = _level_kw(self.kw)
         level_kw = _level_kw(shapeless_kw)
@@ -100,7 +100,7 @@ class LocalShape:
         return replace(total, kw=np.maximum(total.kw + belief * (local_kw - shapeless_kw), 0))
 
 
-def local_shape(hourly: Numbers) -> LocalShape | None:
+def local_shape(hourly: Packed) -> LocalShape | None:
     """None unless at least two of these pumps heat."""
     kw = loads_of(hourly).kw
     kw = kw[_level_kw(kw)[:, _SIZE_KNOT, 0, 0] > _LEAST_HEATING_KW]

@@ -1,61 +1,81 @@
-"""A report as CSV. Scripts may count columns, so new ones go at the end."""
+"""Writes a report, the track record and the models in use as CSV."""
 
 import csv
 import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from heatcast.operator.render import columns as report_rows
-from heatcast.operator.render.columns import Row
+from msgspec.structs import astuple
+
+from heatcast.operator.render import columns
+from heatcast.operator.render.columns import Column
 from heatcast.operator.views.feeder import Feeder
-from heatcast.operator.views.fleet import Report
+from heatcast.operator.views.fleet import GatewayModel, Models, Report
+from heatcast.operator.views.track_record import RecordMonth, RecordPeak, TrackRecord
 from heatcast.tables.base.text import as_text
 
-_MONTH_COLUMNS = (
-    *("feeder", "pumps", "stale_pumps", "month", "mean_kwh", "p10_kwh", "p50_kwh", "p90_kwh"),
-    *("mean_kw", "peak_kw", "headroom_kw", "normal_peak_kw", "design_cold_peak_kw"),
-    *("design_cold_headroom_kw", "capacity_kw", "other_load_kw"),
-    *("planning_peak_kw", "likely_peak_kw", "planning_headroom_kw", "verdict"),
-    *("spell", "spell_temp_c", "design_temp_source", "unreported_pumps", "meter_data_pumps"),
-    *("meter_data_issued_at", "meter_data_last_reading_at", "week_over_at", "week_rests_on"),
-    *("scenario_temp_c", "scenario_peak_kw", "scenario_peak_p90_kw", "scenario_headroom_kw"),
-    *("planning_peak_hour", "room_for_pumps", "added_pumps", "over_in_year", "implausible_pumps"),
-    *("household_kw", "scenario_once_in_years", "scenario_verdict", "doubts"),
-)
-_HOUR_COLUMNS = (
-    *("feeder", "local_time", "time", "temp_c", "mean_kw", "p10_kw", "p90_kw"),
-    *("headroom_kw", "capacity_kw", "other_load_kw", "week_rests_on", "added_pumps", "doubts"),
-)
+_PEAK_NAMES = [f"peak_{name}" for name in RecordPeak.__struct_fields__]
+_RECORD_NAMES = ["feeder", "feeder_pumps", *RecordMonth.__struct_fields__[:-1], *_PEAK_NAMES]
 
 
 def by_month(report: Report) -> str:
-    """A row for each feeder and month."""
-    return _written(_MONTH_COLUMNS, _with_feeders(report, report_rows.of_months))
+    """Return a row for each feeder and month."""
+    return _by_feeder(report, columns.MONTH_CSV, columns.MONTH, columns.month_rows)
 
 
 def by_hour(report: Report) -> str:
-    """A row for each feeder and hour of the week."""
-    return _written(_HOUR_COLUMNS, _with_feeders(report, report_rows.of_hours))
+    """Return a row for each feeder and hour of the week."""
+    return _by_feeder(report, columns.HOUR_CSV, columns.HOUR, columns.hour_rows)
 
 
 def unmatched(report: Report) -> str:
-    """A row for each name that matches nothing."""
-    return _written(("name", "list"), map(_as_texts, report_rows.of_unmatched(report.unmatched)))
+    """Return a row for each name that matches nothing."""
+    return _written(columns.UnmatchedRow._fields, columns.unmatched_rows(report.unmatched))
 
 
-def _with_feeders(report: Report, rows_of: Callable[[Feeder], Iterable[Row]]) -> Iterator[Row]:
-    """A column that a row lacks repeats the feeder's own."""
-    for feeder in report.feeders:
-        whole = _as_texts(report_rows.of_feeder(feeder))
-        yield from ({**whole, **row, "feeder": whole["feeder"]} for row in rows_of(feeder))
+def track_record(record: TrackRecord) -> str:
+    """Return a row for each feeder and past month."""
+    no_peak = [None] * len(_PEAK_NAMES)
+    rows = (
+        [
+            feeder.feeder,
+            feeder.pumps,
+            *astuple(month)[:-1],
+            *(astuple(month.peak) if month.peak else no_peak),
+        ]
+        for feeder in record.feeders
+        for month in feeder.months
+    )
+    return _written(_RECORD_NAMES, rows)
 
 
-def _as_texts(row: Row) -> Row:
-    return {name: as_text(cell) if isinstance(cell, str) else cell for name, cell in row.items()}
+def models(found: Models) -> str:
+    """Return a row for each gateway."""
+    return _written(GatewayModel.__struct_fields__, map(astuple, found.gateways))
 
 
-def _written(columns: Sequence[str], rows: Iterable[Row]) -> str:
+def _by_feeder(
+    report: Report,
+    layout: Sequence[Column],
+    own: Sequence[Column],
+    rows_of: Callable[[Feeder], Iterable[object]],
+) -> str:
+    """Return each feeder's rows. Columns that are not the rows' `own` repeat the feeder's."""
+    own_places = [(layout.index(column), column) for column in own]
+
+    def rows() -> Iterator[list[object]]:
+        for feeder in report.feeders:
+            cells = [None if column in own else column.value(feeder) for column in layout]
+            for row in rows_of(feeder):
+                for place, column in own_places:
+                    cells[place] = column.value(row)
+                yield cells
+
+    return _written([column.name for column in layout], rows())
+
+
+def _written(names: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
     text = io.StringIO()
-    writer = csv.DictWriter(text, columns, extrasaction="ignore")
-    writer.writeheader()
-    writer.writerows(rows)
+    writer = csv.writer(text)
+    writer.writerow(names)
+    writer.writerows([as_text(c) if isinstance(c, str) else c for c in row] for row in rows)
     return text.getvalue()

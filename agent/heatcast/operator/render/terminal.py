@@ -6,10 +6,9 @@ from heatcast.core.message import Health
 from heatcast.core.terminal import table
 from heatcast.core.timestamps import parse_time
 from heatcast.operator.grid.what_if import AS_IT_IS, WhatIf
-from heatcast.operator.render import feeder_days, wording
-from heatcast.operator.render import wording as rounding
+from heatcast.operator.render import columns, feeder_days, wording
 from heatcast.operator.render.feeder_days import local_days, over_within_week
-from heatcast.operator.report.unmatched import first_few
+from heatcast.operator.render.notes import on_report
 from heatcast.operator.views.feeder import Feeder
 from heatcast.operator.views.fleet import Report
 
@@ -19,10 +18,10 @@ _NO_PUMPS = "No pump is counted so far."
 
 def as_table(report: Report, what_if: WhatIf = AS_IT_IS) -> str:
     """The feeders, and any scenario, followed by whatever needs a look."""
-    feeders = report.feeders
+    feeders, notes = report.feeders, on_report(report)
     sections = {
         **_added(feeders),
-        "In doubt, so not called ok": doubts(feeders),
+        "In doubt, so not called ok": notes.doubt_lines(len(feeders)),
         **_week_warnings(feeders),
         "Unreported pumps, shown after a + and counted as typical ones": [
             f"{_name(f)}: {f.unreported_pumps:,}" for f in feeders if f.unreported_pumps
@@ -51,12 +50,8 @@ def as_table(report: Report, what_if: WhatIf = AS_IT_IS) -> str:
         "Messages set aside": [
             f"{reason}: {count:,}" for reason, count in report.set_aside.items()
         ],
-        "Weather": wording.weather_lines(feeders),
-        "Notes": [
-            *wording.design_caveats(feeders),
-            *wording.week_caveats(feeders),
-            *wording.notes_beside_doubts(report),
-        ],
+        "Weather": notes.weather,
+        "Notes": [*notes.design, *notes.week, *notes.fleet],
     }
     tables = (
         [_ranking(feeders), _scenario(feeders, what_if), _growth(feeders, what_if)]
@@ -68,32 +63,23 @@ def as_table(report: Report, what_if: WhatIf = AS_IT_IS) -> str:
 
 def as_week_table(report: Report) -> str:
     """The busiest hour of each local day, for each feeder."""
-    feeders = report.feeders
+    feeders, notes = report.feeders, on_report(report)
     rows = [["feeder", "busiest hour", "day's °C", "mean kW", "p90 kW", "headroom", ""]]
     for feeder in feeders:
         for day in local_days(feeder):
             hour = day.busiest
-            figures = day.temp_c, hour.mean_kw, hour.p90_kw, rounding.headroom(day.headroom_kw)
+            figures = day.temp_c, hour.mean_kw, hour.p90_kw, wording.headroom(day.headroom_kw)
             warning = "may go over" if (day.headroom_kw or 0) < 0 else ""
             when = wording.day_and_hour(day.busiest_at)
-            rows.append([_name(feeder), when, *map(_tenths, figures), warning])
+            rows.append([_name(feeder), when, *map(_cell, figures), warning])
     sections = {
         **_added(feeders),
-        "In doubt": doubts(feeders),
+        "In doubt": notes.doubt_lines(len(feeders)),
         **_week_warnings(feeders),
-        "Weather": wording.weather_lines(feeders),
-        "Notes": [*wording.week_caveats(feeders), *wording.notes_beside_doubts(report)],
+        "Weather": notes.weather,
+        "Notes": [*notes.week, *notes.fleet],
     }
     return _joined([table(rows, right=range(1, 6)) if feeders else _NO_PUMPS], sections)
-
-
-def doubts(feeders: list[Feeder]) -> list[str]:
-    """Each reason why some feeders cannot be called ok, with those feeders."""
-    names = {doubt: list(map(_name, some)) for doubt, some in wording.by_doubt(feeders).items()}
-    return [
-        f"{'All feeders' if len(some) == len(feeders) > 1 else first_few(some)}: {doubt}"
-        for doubt, some in names.items()
-    ]
 
 
 def printable(text: str) -> str:
@@ -102,27 +88,10 @@ def printable(text: str) -> str:
 
 
 def _ranking(feeders: list[Feeder]) -> str:
-    titles = ["feeder", "pumps", "stale", "MWh a year", "likely kW", "planning kW", "other kW"]
-    rows = [[*titles, "capacity", "headroom", "more pumps", "worst spell", "over capacity"]]
-    for feeder in feeders:
-        unreported = "".join(f"+{n:,}" for n in (feeder.unreported_pumps, feeder.added_pumps) if n)
-        counts = f"{feeder.pumps:,}{unreported}", f"{feeder.stale_pumps:,}"
-        year_mwh = sum(month.energy_kwh.mean for month in feeder.months) / 1000
-        shown = rounding.balance(feeder)
-        limits = feeder.other_load_kw or None, feeder.capacity_kw, shown.headroom_kw
-        figures = map(_tenths, (year_mwh, feeder.likely_peak_kw, shown.peak_kw, *limits))
-        words = wording.room(feeder), wording.spell(feeder), _when_over(feeder)
-        rows.append([_name(feeder), *counts, *figures, *words])
-    return table(rows, right=range(1, 10))
-
-
-def _when_over(feeder: Feeder) -> str:
-    """When the load may pass the capacity."""
-    months = feeder.months_over
-    whens = ["this week"] if feeder.week_over_at else []
-    whens += ["every month"] if len(months) == len(feeder.months) else months
-    otherwise = {"over": "in the worst spell", "tight": "no, but tight", "ok": ""}
-    return ", ".join(whens) or otherwise.get(feeder.verdict, wording.verdict(feeder))
+    shown = columns.TERMINAL
+    rows = [[column.terminal or "" for column in shown]]
+    rows += [[_cell(column.for_people(feeder)) for column in shown] for feeder in feeders]
+    return table(rows, right=[place for place, column in enumerate(shown) if not column.is_words])
 
 
 def _scenario(feeders: list[Feeder], what_if: WhatIf) -> str:
@@ -131,10 +100,10 @@ def _scenario(feeders: list[Feeder], what_if: WhatIf) -> str:
     for feeder in map(feeder_days.in_spell, feeder_days.ranked(feeders)):
         if (scenario := feeder.scenario) is None:
             return ""
-        shown = rounding.balance(feeder)
+        shown = wording.balance(feeder)
         figures = scenario.temp_c, scenario.peak_kw, shown.peak_kw, shown.headroom_kw
         warning = {"over": "may go over", "ok": ""}.get(feeder.verdict, wording.verdict(feeder))
-        rows.append([_name(feeder), *map(_tenths, figures), warning])
+        rows.append([_name(feeder), *map(_cell, figures), warning])
     spell = wording.asked_spell(what_if, minus="-")
     return f"The highest hour of {spell}\n{table(rows, right=range(1, 5))}"
 
@@ -161,7 +130,7 @@ def _week_warnings(feeders: list[Feeder]) -> dict[str, list[str]]:
 def _problems(health: Health) -> str:
     parts = [f"{health.gateway_id}: {health.level or 'online' if health.online else 'offline'}"]
     for pump_id, problems in wording.problems_by_pump(health).items():
-        parts.append((f"pump {pump_id}: " if pump_id else "") + ", ".join(problems))
+        parts.append((f"pump {pump_id}: " if pump_id else "") + wording.codes_in_words(problems))
     return "; ".join(parts)
 
 
@@ -188,8 +157,11 @@ def _joined(tables: list[str], sections: dict[str, list[str]]) -> str:
 
 
 def _name(feeder: Feeder) -> str:
-    return printable(feeder.feeder or wording.NO_FEEDER)
+    return printable(wording.name(feeder))
 
 
-def _tenths(value: float | None) -> str:
-    return "" if value is None else f"{value:z,.1f}"
+def _cell(value: object) -> str:
+    """Return text as it is, a count whole, any other number in tenths, and None as a blank."""
+    if isinstance(value, str):
+        return printable(value)
+    return "" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:z,.1f}"

@@ -1,25 +1,16 @@
-"""The track record and the models in use, for a terminal and as CSV."""
-
-import csv
-import io
-from collections.abc import Iterable, Sequence
-
-from msgspec.structs import astuple
+"""Shows the track record and the models in use as tables for a terminal."""
 
 from heatcast.core.terminal import table
 from heatcast.operator.render.terminal import printable
 from heatcast.operator.render.wording import NO_FEEDER
-from heatcast.operator.report.gateways import GatewayModel, Models
-from heatcast.operator.views.track_record import RecordMonth, RecordPeak, Score, TrackRecord
-from heatcast.tables.base.text import as_text
+from heatcast.operator.views.fleet import Models
+from heatcast.operator.views.track_record import RecordMonth, Score, TrackRecord
 
 _NO_RECORD = (
     "No month has both a forecast from its start and a measurement so far. "
     "`heatcast batch --track-record` fills the past year from meter data."
 )
 _LISTED_GATEWAYS = 20
-_PEAK_COLUMNS = [f"peak_{name}" for name in RecordPeak.__struct_fields__]
-_RECORD_COLUMNS = ["feeder", "feeder_pumps", *RecordMonth.__struct_fields__[:-1], *_PEAK_COLUMNS]
 
 
 def record_table(record: TrackRecord) -> str:
@@ -37,22 +28,6 @@ def record_table(record: TrackRecord) -> str:
     parts = [table(months, right=range(2, 12)), table(scores, right=range(1, 7))]
     legend = "A positive error is a forecast that was too high. Four in five should lie inside."
     return "\n\n".join([*parts, "\n  ".join(["Notes", legend, *record.notes])])
-
-
-def record_csv(record: TrackRecord) -> str:
-    """A row for each feeder and month."""
-    no_peak = [None] * len(_PEAK_COLUMNS)
-    rows = (
-        [
-            feeder.feeder,
-            feeder.pumps,
-            *astuple(month)[:-1],
-            *(astuple(month.peak) if month.peak else no_peak),
-        ]
-        for feeder in record.feeders
-        for month in feeder.months
-    )
-    return _csv(_RECORD_COLUMNS, rows)
 
 
 def models_table(models: Models) -> str:
@@ -75,11 +50,6 @@ def models_table(models: Models) -> str:
     if (more := len(models.gateways) - _LISTED_GATEWAYS) > 0:
         parts.append(f"and {more:,} more; --json and --csv list all")
     return "\n\n".join(parts)
-
-
-def models_csv(models: Models) -> str:
-    """A row for each gateway."""
-    return _csv(GatewayModel.__struct_fields__, map(astuple, models.gateways))
 
 
 def _month_cells(month: RecordMonth, feeder_pumps: int) -> list[str]:
@@ -110,10 +80,3 @@ def _score_cells(score: Score) -> list[str]:
 
 def _signed(percent: float | None) -> str:
     return "" if percent is None else f"{percent:+z,.1f}"
-
-
-def _csv(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    text = io.StringIO()
-    safe = ([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
-    csv.writer(text).writerows([columns, *safe])
-    return text.getvalue()

@@ -1,6 +1,5 @@
 """Words that the terminal's tables and the page share."""
 
-from collections import defaultdict
 from datetime import datetime
 from typing import NamedTuple
 
@@ -9,12 +8,9 @@ from msgspec.structs import astuple
 from heatcast.core.message import Health
 from heatcast.core.plural import counted
 from heatcast.core.timestamps import parse_time
-from heatcast.core.weather_message import Credit
 from heatcast.operator.grid.what_if import GROWTH_YEARS, WhatIf
 from heatcast.operator.views.feeder import Feeder, Unmatched
-from heatcast.operator.views.fleet import Report
 
-_OLD_OUTLOOK_HOURS = 24  # by then, several rounds have failed
 NO_FEEDER = "(no feeder)"
 STATES = {
     "live": "live",
@@ -40,27 +36,40 @@ def day_and_hour(time: datetime | str) -> str:
 
 
 def age(time: str, now_s: float) -> str:
-    return _ago(int(now_s - parse_time(time)[0]) // 3600)
+    return hours_ago(int(now_s - parse_time(time)[0]) // 3600)
 
 
-def _ago(hours: int) -> str:
+def hours_ago(hours: int) -> str:
     if hours < 2:
         return "an hour ago" if hours == 1 else "under an hour ago"
     return f"{hours} hours ago" if hours < 48 else f"{hours // 24:,} days ago"
 
 
-def notes_beside_doubts(report: Report) -> list[str]:
-    """The report's notes, less those that its feeders show as doubts."""
-    shown = report.feeders[0].doubts if report.feeders else []
-    return [note for note in report.notes if note not in shown]
+def name(feeder: Feeder) -> str:
+    """Return the feeder's name, or the words for pumps that have no feeder."""
+    return feeder.feeder or NO_FEEDER
 
 
 def problems_by_pump(health: Health) -> dict[str | None, list[str]]:
-    """A gateway's problems in words. None has those of the gateway as a whole, and comes first."""
+    """Return a gateway's problem codes by pump. Those of the whole gateway are first, at None."""
     found: dict[str | None, list[str]] = {}
     for problem in sorted(health.problems or [], key=lambda each: each.pump_id or ""):
-        found.setdefault(problem.pump_id, []).append(problem.code.replace("_", " "))
+        found.setdefault(problem.pump_id, []).append(problem.code)
     return found
+
+
+def codes_in_words(codes: list[str]) -> str:
+    """Return problem codes as a list in one line."""
+    return ", ".join(codes).replace("_", " ")
+
+
+def when_over(feeder: Feeder) -> str:
+    """Return when the load may pass the capacity."""
+    months = feeder.months_over
+    whens = ["this week"] if feeder.week_over_at else []
+    whens += ["every month"] if len(months) == len(feeder.months) else months
+    otherwise = {"over": "in the worst spell", "tight": "no, but tight", "ok": ""}
+    return ", ".join(whens) or otherwise.get(feeder.verdict, verdict(feeder))
 
 
 def spell(feeder: Feeder) -> str:
@@ -89,15 +98,6 @@ def room(feeder: Feeder) -> str:
     if (pumps := feeder.room_for_pumps) is None:
         return ""
     return f"\u2264 {pumps:,}" if pumps and feeder.doubts else f"{pumps:,}"
-
-
-def by_doubt(feeders: list[Feeder]) -> dict[str, list[Feeder]]:
-    """Each doubt with the feeders that it holds for, the most widespread first."""
-    found = defaultdict(list)
-    for feeder in feeders:
-        for doubt in feeder.doubts:
-            found[doubt].append(feeder)
-    return dict(sorted(found.items(), key=lambda each: -len(each[1])))
 
 
 def has_unmatched(unmatched: Unmatched) -> bool:
@@ -129,55 +129,6 @@ def assumptions(what_if: WhatIf) -> str:
     if what_if.growth_percent is not None:
         parts.append(f"{what_if.growth_percent:g}% more pumps each year")
     return "; ".join(filter(None, parts))
-
-
-def design_caveats(feeders: list[Feeder]) -> list[str]:
-    guessed = sum(feeder.design.source == "guess" for feeder in feeders)
-    text = (
-        f"The design temperature is a guess{_for(guessed, feeders)}, so the planning peak has a "
-        "wider margin. A long climate record, or `heatcast weather`, replaces the guess."
-    )
-    return [text] if guessed else []
-
-
-def week_caveats(feeders: list[Feeder]) -> list[str]:
-    blind = sum(feeder.week_rests_on == "climate" for feeder in feeders)
-    text = (
-        f"The week rests on the climate alone{_for(blind, feeders)}, so it cannot see a cold snap "
-        "or a heat wave coming. `heatcast weather` fetches an outlook."
-    )
-    return [text] if blind else []
-
-
-def outlook_age(feeders: list[Feeder]) -> list[str]:
-    """When the oldest of these feeders' outlooks was issued, if any has one."""
-    known = [each for feeder in feeders if (each := feeder.weather) and each.issued_at]
-    if not known:
-        return []
-    oldest = max(known, key=lambda each: each.age_hours or 0)
-    hours = oldest.age_hours or 0
-    which = "The" if len({each.issued_at for each in known}) == 1 else "The oldest"
-    text = f"{which} outlook was issued {_ago(int(hours))}, at {oldest.issued_at}."
-    if hours >= _OLD_OUTLOOK_HOURS:
-        text += " Old weather fades to the climate: check `heatcast weather`."
-    return [text]
-
-
-def has_old_outlook(feeders: list[Feeder]) -> bool:
-    return any((f.weather.age_hours or 0) >= _OLD_OUTLOOK_HOURS for f in feeders if f.weather)
-
-
-def weather_credits(feeders: list[Feeder]) -> list[Credit]:
-    """Each credit that these feeders' weather asks for, once."""
-    return list(dict.fromkeys(each for f in feeders if f.weather for each in f.weather.credits))
-
-
-def weather_lines(feeders: list[Feeder]) -> list[str]:
-    return [*outlook_age(feeders), *map(str, weather_credits(feeders))]
-
-
-def _for(count: int, feeders: list[Feeder]) -> str:
-    return "" if count == len(feeders) else f" for {count:,} of {len(feeders):,} feeders"
 
 
 class Balance(NamedTuple):

@@ -2,12 +2,11 @@
 
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
-from msgspec.structs import asdict
 from openpyxl import Workbook
 from openpyxl.cell import Cell, WriteOnlyCell
 from openpyxl.styles import Font
@@ -17,7 +16,8 @@ from heatcast.core.errors import HeatcastError
 from heatcast.core.plural import counted
 from heatcast.operator.grid.what_if import WhatIf
 from heatcast.operator.render import columns, wording
-from heatcast.operator.render.columns import Row
+from heatcast.operator.render.columns import Column
+from heatcast.operator.render.notes import on_report
 from heatcast.operator.views.fleet import PumpRow, Report
 
 MEDIA_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
@@ -35,62 +35,70 @@ def as_workbook(report: Report, pumps: Iterable[PumpRow], what_if: WhatIf) -> by
         raise HeatcastError(
             f"the week of {len(feeders):,} feeders has more rows than a sheet holds; use the CSV"
         )
-    sheets: dict[str, Iterable[Row]] = {
-        "Feeders": map(columns.of_feeder, feeders),
-        "Months": chain.from_iterable(map(columns.of_months, feeders)),
-        "Week": chain.from_iterable(map(columns.of_hours, feeders)),
-        "Pumps": map(asdict, pumps),
-        "Unmatched": columns.of_unmatched(report.unmatched),
-        "Notes": ({"note": note} for note in _notes(report)),
+    sheets: dict[str, tuple[Sequence[Column], Iterable[object]]] = {
+        "Feeders": (columns.in_files(columns.FEEDER), feeders),
+        "Months": (columns.MONTH, chain.from_iterable(map(columns.month_rows, feeders))),
+        "Week": (columns.HOUR, chain.from_iterable(map(columns.hour_rows, feeders))),
+        "Pumps": (columns.PUMP, pumps),
+        "Unmatched": (columns.UNMATCHED, columns.unmatched_rows(report.unmatched)),
+        "Notes": _lines("note", _notes(report)),
     }
     if assumed := wording.assumptions(what_if):
         # As the first sheet, it is what the workbook opens at.
-        sheets = {"What if": [{"These figures are a scenario": assumed}], **sheets}
+        sheets = {"What if": _lines("These figures are a scenario", [assumed]), **sheets}
     book = Workbook(write_only=True)
-    for title, rows in sheets.items():
-        _fill(book.create_sheet(title), iter(rows))
+    for title, (layout, rows) in sheets.items():
+        _fill(book.create_sheet(title), layout, iter(rows))
     book.save(content := io.BytesIO())
     return content.getvalue()
 
 
+class _Line(NamedTuple):
+    text: str
+
+
+def _lines(heading: str, texts: Iterable[str]) -> tuple[list[Column], Iterable[_Line]]:
+    """Return a sheet of one column."""
+    return [Column(heading, "text")], map(_Line, texts)
+
+
 def _notes(report: Report) -> list[str]:
-    feeders = report.feeders
-    doubts = wording.by_doubt(feeders)
+    notes = on_report(report)
     return [
         f"These figures are as of {report.generated_at}.",
         _TIMES,
-        *(f"{counted(len(some), 'feeder')} in doubt: {why}" for why, some in doubts.items()),
-        *wording.design_caveats(feeders),
-        *wording.week_caveats(feeders),
-        *wording.weather_lines(feeders),
-        *wording.notes_beside_doubts(report),
+        *(f"{counted(len(some), 'feeder')} in doubt: {why}" for why, some in notes.doubts.items()),
+        *notes.design,
+        *notes.week,
+        *notes.weather,
+        *notes.fleet,
     ]
 
 
-def _fill(sheet: Any, rows: Iterator[Row]) -> None:
-    """The first row's keys become a header that stays in view, and can sort and filter."""
+def _fill(sheet: Any, layout: Sequence[Column], rows: Iterator[object]) -> None:
+    """Write the rows under a header that stays in view, and can sort and filter."""
     if (first := next(rows, None)) is None:
         return
     sheet.freeze_panes = "B2"
-    header = [WriteOnlyCell(sheet, column) for column in first]
-    for number, (column, cell) in enumerate(zip(first, header, strict=True), 1):
+    header = [WriteOnlyCell(sheet, column.name) for column in layout]
+    for number, (column, cell) in enumerate(zip(layout, header, strict=True), 1):
         cell.font = Font(bold=True)
-        sheet.column_dimensions[get_column_letter(number)].width = max(len(column) + 4, _MIN_WIDTH)
+        width = max(len(column.name) + 4, _MIN_WIDTH)
+        sheet.column_dimensions[get_column_letter(number)].width = width
     sheet.append(header)
     last_row = 1
     for row in chain([first], rows):
-        sheet.append([_cell(sheet, column, value) for column, value in row.items()])
+        sheet.append([_cell(sheet, column, column.value(row)) for column in layout])
         last_row += 1
-    sheet.auto_filter.ref = f"A1:{get_column_letter(len(first))}{last_row}"
+    sheet.auto_filter.ref = f"A1:{get_column_letter(len(layout))}{last_row}"
 
 
-def _cell(sheet: Any, column: str, value: object) -> object:
-    """The column's name tells a time from text, so a feeder may be called 2027-01."""
+def _cell(sheet: Any, column: Column, value: object) -> object:
     if not isinstance(value, str):
         return value
-    if column.endswith(("_at", "time", "stale_since")):
+    if column.kind == "time":
         return datetime.fromisoformat(value).replace(tzinfo=None)  # Excel knows no time zones
-    if column.endswith(("month", "flagged_since")):
+    if column.kind == "month":
         cell = WriteOnlyCell(sheet, datetime.strptime(value, "%Y-%m"))
         cell.number_format = "yyyy-mm"
         return cell

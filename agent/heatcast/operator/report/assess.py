@@ -1,9 +1,8 @@
-"""Gathers what is known of each feeder, and has its figures worked out."""
+"""Takes each feeder through three steps: its inputs, its figures, and then its verdict."""
 
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,20 +10,21 @@ from sqlalchemy import Connection, Row
 
 from heatcast.core.feeder_names import feeder_key
 from heatcast.core.message import STALE_AFTER_S
-from heatcast.core.timestamps import DAY_S, iso
+from heatcast.core.timestamps import iso
 from heatcast.operator.db.forecasts import whole_houses
-from heatcast.operator.db.packed import Numbers, has_own_shape, joined
+from heatcast.operator.db.packed import Packed, has_own_shape, joined
 from heatcast.operator.grid.what_if import WhatIf, WhatIfError
 from heatcast.operator.planning import households, typical
-from heatcast.operator.planning.feeder_inputs import Members, line_up
-from heatcast.operator.planning.sites import FeederWeather
-from heatcast.operator.report.feeder import assess
+from heatcast.operator.planning.feeder_figures import work_out
+from heatcast.operator.planning.feeder_inputs import FeederInputs, line_up
+from heatcast.operator.planning.temperatures import FeederWeather
+from heatcast.operator.report.feeder import FeederFacts, judged
 from heatcast.operator.report.roster import STALE, Roster
+from heatcast.operator.report.verdict import doubts_about_pumps
 from heatcast.operator.views.feeder import Feeder, MeterDataAge
 from heatcast.operator.weather import store
 
 _FEEDERS_AT_A_TIME = 64  # their arrays then stay in the processor's cache
-_OUT_OF_DATE_DAYS = 45  # without a reading; longer than a holiday, or than a gateway holds back
 
 
 class Assessment:
@@ -49,17 +49,25 @@ class Assessment:
         roster = self._roster
         if not roster.pumps:
             return []
-        hourly = [index for index in self._telling if has_own_shape(roster.pumps[index].numbers)]
+        hourly = [
+            index for index in self._representative if has_own_shape(roster.pumps[index].numbers)
+        ]
         shape = typical.local_shape(roster.numbers(typical.sample(hourly)))
-        weather = store.feeders_weather(self._connection, sorted(keys), roster.now_s)
-        members = (self._members_of(key, weather[key]) for key in weather)
+        keys = sorted(keys)
+        weather = store.feeders_weather(self._connection, keys, roster.now_s)
         found = []
-        while some := list(islice(members, _FEEDERS_AT_A_TIME)):
-            found += assess(some, self._typical, shape, roster.now_s, self._what_if)
+        for start in range(0, len(keys), _FEEDERS_AT_A_TIME):
+            some = keys[start : start + _FEEDERS_AT_A_TIME]
+            inputs = [self._inputs(key, weather[key]) for key in some]
+            figures = work_out(inputs, self._typical, shape, roster.now_s, self._what_if)
+            for key, given, worked_out in zip(some, inputs, figures, strict=True):
+                found.append(
+                    judged(self._facts(key), given, worked_out, self._what_if, roster.now_s)
+                )
         return found
 
     @cached_property
-    def _telling(self) -> list[int]:
+    def _representative(self) -> list[int]:
         """The pumps that say most about the fleet. One without readings is the model's guess."""
         roster = self._roster
         sized = [index for index in range(len(roster.pumps)) if index not in roster.odd_sizes]
@@ -81,19 +89,17 @@ class Assessment:
         return {index for index, pump in pumps if pump.id in ids and pump.source == "meter"}
 
     @cached_property
-    def _typical(self) -> Numbers:
-        if not (sample := typical.sample(self._telling)):
+    def _typical(self) -> Packed:
+        if not (sample := typical.sample(self._representative)):
             return typical.unseen_pump(self._roster.numbers([0]))
         numbers = self._roster.numbers(sample)
         houses = np.array([index in self._whole_houses for index in sample])
         numbers[houses] = households.pumps_alone(numbers[houses])
         return typical.typical_pump(numbers)
 
-    def _members_of(self, key: str, weather: FeederWeather) -> Members:
+    def _inputs(self, key: str, weather: FeederWeather) -> FeederInputs:
         roster = self._roster
         indices = roster.members.get(key, [])
-        pumps = [roster.pumps[index] for index in indices]
-        states = Counter(roster.states[index] for index in indices)
         sized = [index for index in indices if index not in roster.odd_sizes]
         numbers = roster.numbers(sized)
         household_kw = 0.0
@@ -101,15 +107,14 @@ class Assessment:
             houses = np.array([index in self._whole_houses for index in sized], dtype=bool)
             household_kw = float(households.household_kw(numbers[houses]).sum())
         first_months = [roster.pumps[index].first_month for index in sized]
-        stand_ins = roster.unreported[key] + self._added[key] + len(indices) - len(sized)
-        if has_typical := bool(stand_ins or not sized):
+        typical_pumps = roster.unreported[key] + self._added[key] + len(indices) - len(sized)
+        if has_typical := bool(typical_pumps or not sized):
             numbers = joined([numbers, self._typical])
             first_months.append(max(first_months, default=roster.newest_month))
         # Where the whole fleet is silent, the database is an archive, and keeps its own months.
         present_s = roster.newest_s if roster.now_s - roster.newest_s <= STALE_AFTER_S else 0
         capacities_kw = roster.grid.capacities_kw
-        return Members(
-            name=roster.names[key] if key else None,
+        return FeederInputs(
             numbers=numbers,
             calendar=line_up(numbers, first_months, present_s),
             issued_s=max((roster.pumps[i].issued_s for i in sized), default=roster.newest_s),
@@ -117,41 +122,26 @@ class Assessment:
             other_load=roster.grid.other_loads.get(key, None if key in capacities_kw else 0.0),
             household_kw=household_kw,
             weather=weather,
-            typical_pumps=stand_ins if has_typical else None,
-            unreported_pumps=roster.unreported[key],
-            added_pumps=self._added[key],
-            implausible_pumps=sum(map(bool, map(roster.implausible, indices))),
-            meter_data_pumps=states["meter_data"],
-            meter_data_age=_meter_data_age(pumps),
-            stale_pumps=sum(states[state] for state in STALE),
-            flagged_pumps=sum(pump.flagged_kwh is not None for pump in pumps),
-            stray_pumps=self._stray_pumps,
-            doubts=[*roster.doubts, *roster.grid.doubts, *self._own_doubts(key, indices, states)],
+            typical_pumps=typical_pumps if has_typical else None,
         )
 
-    def _own_doubts(self, key: str, indices: list[int], states: Counter[Any]) -> list[str]:
-        """Why this feeder's load may be higher than its figures say."""
+    def _facts(self, key: str) -> FeederFacts:
         roster = self._roster
-        doubts = []
-        if not (indices or roster.unreported[key]):
-            doubts.append("No pump is counted on it. If it has any, check how its name is spelt.")
-        if states["silent"] + states["stale"] >= len(indices) / 2 > 0:
-            since_s = roster.now_s - _OUT_OF_DATE_DAYS * DAY_S
-            pumps = [roster.pumps[i] for i in indices if roster.states[i] in ("silent", "stale")]
-            old = sum((pump.reading_s or pump.issued_s) < since_s for pump in pumps)
-            if old >= len(indices) / 2:
-                doubts.append(
-                    f"There has been no reading for over {_OUT_OF_DATE_DAYS} days from "
-                    f"{old:,} of {len(indices):,} pumps."
-                )
-        doubts += [
-            f"The pump {roster.pumps[index].id} is forecast to draw far more than a building's "
-            "does, and counts as a typical one. Correct its unit, or if it is really that large, "
-            "retire it and count it as other load."
-            for index in indices
-            if roster.odd_sizes.get(index) == "too_high"
-        ]
-        return doubts
+        indices = roster.members.get(key, [])
+        pumps = [roster.pumps[index] for index in indices]
+        states = Counter(roster.states[index] for index in indices)
+        return FeederFacts(
+            name=roster.names[key] if key else None,
+            stale_pumps=sum(states[state] for state in STALE),
+            flagged_pumps=sum(pump.flagged_kwh is not None for pump in pumps),
+            implausible_pumps=sum(map(bool, map(roster.implausible, indices))),
+            unreported_pumps=roster.unreported[key],
+            added_pumps=self._added[key],
+            meter_data_pumps=states["meter_data"],
+            meter_data_age=_meter_data_age(pumps),
+            stray_pumps=self._stray_pumps,
+            doubts=doubts_about_pumps(roster, key),
+        )
 
 
 def _meter_data_age(pumps: list[Row[Any]]) -> MeterDataAge | None:

@@ -19,10 +19,19 @@ from heatcast.operator.grid.tables import Grid
 from heatcast.operator.grid.what_if import AS_IT_IS, WhatIf
 from heatcast.operator.report import gateways, unmatched
 from heatcast.operator.report.assess import Assessment
-from heatcast.operator.report.gateways import Models, models
+from heatcast.operator.report.gateways import models
 from heatcast.operator.report.roster import STALE, Roster
 from heatcast.operator.report.track_record import track_record
-from heatcast.operator.views import fleet
+from heatcast.operator.views.fleet import (
+    Conflict,
+    FeederDetail,
+    Models,
+    PastMonth,
+    PumpDetail,
+    PumpRow,
+    RejectedMessage,
+    Report,
+)
 from heatcast.operator.views.track_record import TrackRecord
 
 _PAST_MONTHS = 24  # on a pump's page
@@ -35,7 +44,7 @@ class Fleet:
         self._connection = connection
         self._roster = Roster(connection, grid, now_s)
 
-    def report(self, what_if: WhatIf = AS_IT_IS) -> fleet.Report:
+    def report(self, what_if: WhatIf = AS_IT_IS) -> Report:
         """Feeders come in order of headroom. Those without a capacity follow, by their peaks."""
         pumps = self._roster.pumps
         active = [index for members in self._roster.members.values() for index in members]
@@ -44,7 +53,7 @@ class Fleet:
         in_use = {pumps[index].gateway_id for index in active}
         rivals = forecasts.rival_claims(self._connection, self._roster.now_s)
         names = unmatched.find(self._roster)
-        return fleet.Report(
+        return Report(
             generated_at=iso(self._roster.now_s),
             newest_issued_at=iso(self._roster.newest_s) if pumps else None,
             pumps=len(active),
@@ -57,14 +66,14 @@ class Fleet:
             retired=self._roster.rows(
                 [i for i, state in enumerate(self._roster.states) if state == "retired"]
             ),
-            conflicts=[fleet.Conflict(*each) for each in rivals.items()],
+            conflicts=[Conflict(*each) for each in rivals.items()],
             unwell_gateways=gateways.unwell(self._connection, in_use, {pump.id for pump in pumps}),
             set_aside=rejected.counts(self._connection),
             notes=[*self._roster.doubts, *unmatched.notes(names)],
             unmatched=names,
         )
 
-    def feeder(self, name: str | None, what_if: WhatIf = AS_IT_IS) -> fleet.FeederDetail | None:
+    def feeder(self, name: str | None, what_if: WhatIf = AS_IT_IS) -> FeederDetail | None:
         """A feeder with its pumps, the largest first. None names the pumps without a feeder."""
         if (key := feeder_key(name)) not in self._roster.names or not self._roster.pumps:
             return None
@@ -73,7 +82,7 @@ class Fleet:
             key=lambda row: -row.design_cold_peak_kw,
         )
         (found,) = Assessment(self._connection, self._roster, what_if).of_feeders([key])
-        return fleet.FeederDetail(found, pumps)
+        return FeederDetail(found, pumps)
 
     def track_record(self, names: Sequence[str | None] | None = None) -> TrackRecord:
         """The past months of the feeders with these names, or else of all."""
@@ -84,7 +93,7 @@ class Fleet:
         """Which model and version each gateway runs."""
         return models(self._connection, self._roster)
 
-    def pump(self, pump_id: str) -> fleet.PumpDetail | None:
+    def pump(self, pump_id: str) -> PumpDetail | None:
         """A pump with its latest forecast and its past, even if it is retired."""
         index = next((i for i, pump in enumerate(self._roster.pumps) if pump.id == pump_id), None)
         if index is None:
@@ -92,7 +101,7 @@ class Fleet:
         (stored,) = self._read(schema.pump, id=pump_id)
         health = gateways.health_of(self._connection, stored.gateway_id)
         rivals = forecasts.rival_claims(self._connection, self._roster.now_s)
-        return fleet.PumpDetail(
+        return PumpDetail(
             pump=self._roster.rows([index])[0],
             forecast=msgspec.json.decode(stored.message, type=Forecast),
             past=self._past(pump_id),
@@ -105,11 +114,11 @@ class Fleet:
             accepted_month=stored.accepted_month,
         )
 
-    def pumps(self) -> list[fleet.PumpRow]:
+    def pumps(self) -> list[PumpRow]:
         """Every pump that has a forecast, retired ones too, in the order of their ids."""
         return self._roster.rows(list(range(len(self._roster.pumps))))
 
-    def set_aside(self) -> list[fleet.Aside]:
+    def set_aside(self) -> list[RejectedMessage]:
         """The messages that were set aside, the newest first."""
         return rejected.listed(self._connection)
 
@@ -117,7 +126,7 @@ class Fleet:
         """The rows that have the wanted values, sorted by the columns in `order`."""
         return self._connection.execute(table.select().filter_by(**wanted).order_by(*order)).all()
 
-    def _past(self, pump_id: str) -> list[fleet.PastMonth]:
+    def _past(self, pump_id: str) -> list[PastMonth]:
         """The gateway's memory of a month's first forecast fills in where we missed it."""
         firsts = {}
         for row in self._read(schema.first_forecast, "month", pump=pump_id)[-_PAST_MONTHS - 1 :]:
@@ -130,5 +139,5 @@ class Fleet:
             first = min(known, key=lambda each: each.issued_at, default=None)
             if first or last.measured_kwh is not None or last.estimated_kwh:
                 measured = last.measured_kwh, last.estimated_kwh, last.coverage
-                past.append(fleet.PastMonth(last.month, first, *measured, last.audit))
+                past.append(PastMonth(last.month, first, *measured, last.audit))
         return past

@@ -11,7 +11,7 @@ from heatcast.core.timestamps import iso
 from heatcast.operator.db import schema
 from heatcast.operator.db.schema import claim, gateway
 from heatcast.operator.report.roster import Roster
-from heatcast.operator.views import fleet
+from heatcast.operator.views.fleet import GatewayModel, ModelInUse, Models, PumpProblems
 
 # The collector's own finding, which it adds to what the gateway says.
 NO_FORECAST = "no_forecast_has_arrived"
@@ -47,37 +47,15 @@ def health_of(connection: Connection, gateway_id: str) -> Health | None:
     return msgspec.json.decode(message, type=Health) if message else None
 
 
-def problems_of(
-    health: Health | None, pump_id: str, pump_ids: Collection[str]
-) -> fleet.PumpProblems:
+def problems_of(health: Health | None, pump_id: str, pump_ids: Collection[str]) -> PumpProblems:
     """A gateway's level is that of its worst pump, so it says little about any one of them."""
     problems = (health.problems if health else None) or []
     others = sorted({p.pump_id for p in problems if p.pump_id and p.pump_id != pump_id})
-    return fleet.PumpProblems(
+    return PumpProblems(
         own=list(dict.fromkeys(p.code for p in problems if p.pump_id in (None, pump_id))),
         other_pumps=others,
         with_forecasts=[id for id in others if id in pump_ids],
     )
-
-
-class GatewayModel(msgspec.Struct):
-    gateway_id: str
-    model: str  # that of its newest forecast
-    version: str | None  # None while it is offline, or has sent no health
-    pumps: int
-    issued_at: str
-
-
-class ModelInUse(msgspec.Struct):
-    model: str
-    version: str | None
-    gateways: int  # 0 for the forecasts from meter data
-    pumps: int
-
-
-class Models(msgspec.Struct):
-    in_use: list[ModelInUse]
-    gateways: list[GatewayModel]
 
 
 class _Named(msgspec.Struct):

@@ -18,9 +18,9 @@ from heatcast.operator.db.packed import (
     FORECAST,
     HOURLY_KW,
     MIN_COVERAGE,
-    Numbers,
+    Packed,
     loads_of,
-    month_numbers,
+    pack_month,
 )
 from heatcast.operator.db.schema import first_forecast, hindsight, past_month
 
@@ -33,7 +33,7 @@ _IDS_IN_A_QUERY = 500  # databases limit a statement's parameters
 class PumpMonth:
     """A month that was both forecast from its start, and measured."""
 
-    forecast: Numbers  # one numbers.MONTH
+    forecast: Packed  # one numbers.MONTH
     measured_kwh: float  # scaled up to the whole month
     in_hindsight: bool
     replayed: Row[Any] | None  # its row in `hindsight`, which has the hours
@@ -83,7 +83,7 @@ class PastMonths:
                 accounts.append((sent.coverage, sent.measured_kwh, self._present_ids[row.pump]))
         return {id: kwh / share for share, kwh, id in sorted(accounts) if share >= MIN_COVERAGE}
 
-    def _issued(self, month: str) -> dict[str, tuple[Numbers, bool]]:
+    def _issued(self, month: str) -> dict[str, tuple[Packed, bool]]:
         """Each pump's first forecast, if it is from the month's start, and whether in hindsight."""
         rows = self._of_month(first_forecast, month)
         found = {}
@@ -91,7 +91,7 @@ class PastMonths:
             text = msgspec.json.decode(row.message, type=_Months).months[0]
             first = msgspec.json.decode(text, type=Month)
             if row.issued_s - parse_time(first.start)[0] < _MONTH_START_S:
-                found[self._present_ids[row.pump]] = month_numbers(first), bool(row.in_hindsight)
+                found[self._present_ids[row.pump]] = pack_month(first), bool(row.in_hindsight)
         return found
 
     def _of_month(self, table: Table, month: str) -> Iterator[Row[Any]]:

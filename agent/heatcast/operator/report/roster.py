@@ -10,13 +10,13 @@ from heatcast.core.message import (
     STALE_AFTER_S,
 )
 from heatcast.core.timestamps import iso
-from heatcast.operator.db import audit_flags, backfill_state, renames, schema
-from heatcast.operator.db.packed import Numbers, Oddity, joined, odd_sizes
+from heatcast.operator.db import audit_flags, backfill_state, rejected, renames, schema
+from heatcast.operator.db.packed import Oddity, Packed, joined, odd_sizes
 from heatcast.operator.db.upsert_rules import is_retired
 from heatcast.operator.grid.tables import Grid
-from heatcast.operator.views import fleet
+from heatcast.operator.views.fleet import PumpRow, State
 
-STALE: tuple[fleet.State, ...] = ("silent", "stale", "no_readings")
+STALE: tuple[State, ...] = ("silent", "stale", "no_readings")
 _UNREAD = ("message", "flagged_kwh", "accepted_month")  # columns, as they are stored
 
 
@@ -43,7 +43,11 @@ class Roster:
         self.odd_sizes = odd_sizes([pump.numbers for pump in self.pumps])
         self.newest_s = max((pump.issued_s for pump in self.pumps), default=0)
         self.newest_month = max((pump.first_month for pump in self.pumps), default="")
-        self._overrides, self.unknown_ids = self._match_overrides()
+        ids = {row.id for row in rows}
+        outdated = {
+            id: name for id, name in rejected.outdated_pumps(connection).items() if id not in ids
+        }
+        self._overrides, self.unknown_ids = self._match_overrides({*ids, *outdated})
         self.states = [self._state(pump) for pump in self.pumps]
         self.keys: list[str] = []  # of each pump's feeder
         self.names = dict(grid.names)
@@ -54,11 +58,15 @@ class Roster:
             self.names.setdefault(key, name or "")
             if self.states[index] != "retired":
                 self.members[key].append(index)
-        self.unreported = Counter(feeder_key(grid.feeders[id]) for id in self.unknown_ids)
+        unreported = [grid.feeders[id] for id in self.unknown_ids]
+        unreported += [self._overrides.get(id, name or "") for id, name in outdated.items()]
+        self.unreported = Counter(map(feeder_key, unreported))
+        for name in unreported:
+            self.names.setdefault(feeder_key(name), name)
         for key in self.unreported if self.members else ():
             self.members.setdefault(key, [])
 
-    def numbers(self, indices: list[int]) -> Numbers:
+    def numbers(self, indices: list[int]) -> Packed:
         """A copy of those pumps' records."""
         return joined(self.pumps[index].numbers for index in indices)
 
@@ -66,17 +74,17 @@ class Roster:
         """What is wrong with a pump's size, by its forecast or by its gateway's own account."""
         return self.odd_sizes.get(index, self.pumps[index].implausible)
 
-    def rows(self, indices: list[int]) -> list[fleet.PumpRow]:
+    def rows(self, indices: list[int]) -> list[PumpRow]:
         numbers = self.numbers(indices)
         year_kwh = numbers["months"]["mean_kwh"].sum(axis=1).round(2).tolist()
         return list(map(self._row, indices, year_kwh, numbers["design_cold_peak_kw"].tolist()))
 
-    def _row(self, index: int, year_kwh: float, design_cold_peak_kw: float) -> fleet.PumpRow:
+    def _row(self, index: int, year_kwh: float, design_cold_peak_kw: float) -> PumpRow:
         pump = self.pumps[index]
         key = self.keys[index]
         is_flagged = pump.flagged_kwh is not None
         since_s = {"silent": pump.issued_s, "stale": pump.reading_s}.get(self.states[index])
-        return fleet.PumpRow(
+        return PumpRow(
             pump_id=pump.id,
             feeder=self.names[key] if key else None,
             gateway_id=pump.gateway_id,
@@ -93,10 +101,10 @@ class Roster:
             stale_since=iso(since_s) if since_s else None,
         )
 
-    def _match_overrides(self) -> tuple[dict[str, str], list[str]]:
+    def _match_overrides(self, ids: set[str]) -> tuple[dict[str, str], list[str]]:
         """A typed id may be in another letter case, if only one pump fits it, or a former one."""
-        ids = {pump.id for pump in self.pumps} if self.grid.feeders else set()
-        ids.update(self.successors)
+        if not self.grid.feeders:
+            return {}, []
         alike = Counter(id.casefold() for id in ids)
         by_folded = {id.casefold(): id for id in ids if alike[id.casefold()] == 1}
         found = {}
@@ -113,7 +121,7 @@ class Roster:
                 found.setdefault(present, found[old])
         return found, unknown
 
-    def _state(self, pump: Row[Any]) -> fleet.State:
+    def _state(self, pump: Row[Any]) -> State:
         if pump.retired:
             return "retired"
         if pump.source == "meter":

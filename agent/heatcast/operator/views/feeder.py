@@ -51,6 +51,8 @@ class Scenario(Struct):
     once_in_years: float | None
     verdict: Verdict
     other_kw: list[float] | None
+    other_load_kw: float | None  # what it adds to the pumps' p90
+    planning_day: Day  # `kw`, raised so that its highest hour is the p90
 
 
 class WeatherBasis(Struct):
@@ -109,6 +111,16 @@ class Feeder(Struct):
     def design(self) -> DesignTemp:
         """The design temperature that the planning peak depends on most."""
         return self.design_hot if self.spell == "hot" else self.design_cold
+
+    @property
+    def year_mwh(self) -> float:
+        """Return the mean energy of its twelve months."""
+        return sum(month.energy_kwh.mean for month in self.months) / 1000
+
+    @property
+    def doubts_text(self) -> str | None:
+        """Return its doubts as one text, or None if it has none."""
+        return " ".join(self.doubts) or None
 
     def week_headroom_kw(self) -> list[float | None]:
         """In each hour of the week, at the pumps' p90."""

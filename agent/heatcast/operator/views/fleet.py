@@ -32,7 +32,7 @@ class Conflict(Struct):
     gateways: list[str]
 
 
-class Aside(Struct):
+class RejectedMessage(Struct):
     reason: str
     topic: str
     received_at: str
@@ -84,5 +84,25 @@ class PumpDetail(Struct):
     health: Health | None
     gateways: list[str]
     problems: PumpProblems
-    set_aside: Aside | None  # its latest message, if that was at fault
+    set_aside: RejectedMessage | None  # its latest message, if that was at fault
     accepted_month: str | None
+
+
+class GatewayModel(Struct):
+    gateway_id: str
+    model: str  # that of its newest forecast
+    version: str | None  # None while it is offline, or has sent no health
+    pumps: int
+    issued_at: str
+
+
+class ModelInUse(Struct):
+    model: str
+    version: str | None
+    gateways: int  # 0 for the forecasts from meter data
+    pumps: int
+
+
+class Models(Struct):
+    in_use: list[ModelInUse]
+    gateways: list[GatewayModel]

@@ -14,7 +14,7 @@ from heatcast.forecast.hourly.from_messages import MIN_CLIMATE_DAYS, hourly_outl
 from heatcast.forecast.weather.climate import Climate, covers_the_year, fit_climate
 from heatcast.operator.db.database import upsert
 from heatcast.operator.db.schema import feeder_place, weather_place
-from heatcast.operator.planning.sites import FeederWeather
+from heatcast.operator.planning.temperatures import FeederWeather
 from heatcast.operator.views.feeder import WeatherBasis
 from heatcast.weather.place import Fetched, PlaceWeather, Point
 

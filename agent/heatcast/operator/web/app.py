@@ -17,10 +17,8 @@ from heatcast.core.timestamps import iso
 from heatcast.operator.db.database import FleetDatabase
 from heatcast.operator.grid.tables import Grid
 from heatcast.operator.grid.what_if import WhatIfError
-from heatcast.operator.render import csv_text, feeder_days, wording, xlsx
-from heatcast.operator.render import wording as rounding
-from heatcast.operator.render.terminal_record import record_csv
-from heatcast.operator.report import unmatched
+from heatcast.operator.render import columns, csv_text, feeder_days, notes, wording, xlsx
+from heatcast.operator.report import gateways, unmatched
 from heatcast.operator.report.fleet import Fleet
 from heatcast.operator.web import charts, links, scenarios
 from heatcast.operator.web.access import check_access
@@ -46,10 +44,11 @@ def create_app(settings: PageSettings, clock: Callable[[], float]) -> Flask:
     app.jinja_env.globals.update(
         charts=charts,
         links=links,
-        local_week=feeder_days,
-        rounding=rounding,
+        feeder_days=feeder_days,
         scenarios=scenarios,
-        spells=feeder_days,
+        notes=notes,
+        PAGE_COLUMNS=columns.PAGE,
+        NO_FORECAST=gateways.NO_FORECAST,
         wording=wording,
         UNMATCHED=unmatched.TITLES,
         RESTS_ON=RESTS_ON,
@@ -61,7 +60,8 @@ def create_app(settings: PageSettings, clock: Callable[[], float]) -> Flask:
     )
     app.jinja_env.filters.update(
         number=charts.number,
-        headroom=lambda kw: charts.number(rounding.headroom(kw), 1),
+        headroom=lambda kw: charts.number(wording.headroom(kw), 1),
+        cell=charts.cell,
         counted=counted,
         moment=_moment,
         age=lambda time: wording.age(time, clock()),
@@ -139,7 +139,7 @@ def models(fleet: Fleet) -> str:
 
 
 def track_record_csv(fleet: Fleet) -> Response:
-    return _csv("track-record", record_csv(fleet.track_record()))
+    return _csv("track-record", csv_text.track_record(fleet.track_record()))
 
 
 def report_csv(fleet: Fleet) -> Response:

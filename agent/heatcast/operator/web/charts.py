@@ -100,6 +100,13 @@ def number(value: float | None, decimals: int = 0) -> str:
     return "\u2013" if value is None else f"{value:z,.{decimals}f}".replace("-", "\u2212")
 
 
+def cell(value: float | str | None) -> str:
+    """Return text as it is, a count whole, any other number in tenths, and nothing as a dash."""
+    if isinstance(value, str):
+        return value.replace("-", "\u2212") or number(None)
+    return number(value, 0 if isinstance(value, int) else 1)
+
+
 def tick(value: float) -> str:
     """An axis label, without the noise in a float's last digits."""
     return f"{value:z,.10g}".replace("-", "\u2212")

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import waitress
 
+from heatcast.bundles.unknown_pump import unknown_pump
 from heatcast.config.credentials import is_loopback
 from heatcast.core.errors import HeatcastError
 from heatcast.operator.db.database import FleetDatabase
-from heatcast.operator.db.upgrade_v1 import unknown_pump
 from heatcast.operator.web.app import create_app
 from heatcast.operator.web.settings import PageSettings
 from heatcast.tables.base.text import read_text

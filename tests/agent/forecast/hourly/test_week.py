@@ -26,7 +26,7 @@ def outlook(age_days, days, temp_c=-10.0):
 
 
 def expected(outlook):
-    temps = week.expected_temps(TIME_S, 5 * EVERY_HOUR, 4 * EVERY_HOUR, outlook)
+    temps = week.temperatures(FIRST_S, week.MonthlyNormals(np.full(12, 5), np.full(12, 4)), outlook)
     return [week.within_week(each)[12::24] for each in temps]
 
 
@@ -73,5 +73,7 @@ def test_an_old_or_a_short_outlook_fades_to_the_climate():
 
 
 def test_months_are_joined_by_straight_lines():
-    times_s = np.array([at("2026-01-16"), at("2026-02-01"), at("2026-12-31 12:00")])
-    assert week.from_months(np.arange(12.0), times_s) == pytest.approx([0, 0.5, 5.5], abs=0.2)
+    normals = week.MonthlyNormals(np.arange(12.0), np.ones(12))
+    times_s = map(int, [at("2026-01-16"), at("2026-02-01"), at("2026-12-31 12:00")])
+    first_c = [week.within_week(week.temperatures(s, normals, None)[0])[0] for s in times_s]
+    assert first_c == pytest.approx([0, 0.5, 5.5], abs=0.2)

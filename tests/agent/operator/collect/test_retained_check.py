@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from heatcast.core.message import forecast_topic
-from heatcast.operator.collect.retained_check import RollCall
-from heatcast.operator.db.backfill_state import ARRIVING, Shortfall
+from heatcast.operator.collect.retained_check import RetainedCheck
+from heatcast.operator.db.backfill_state import ARRIVING, BackfillState
 from heatcast.operator.db.validate import Cleared, Received
 
 DAY_S = 86400
@@ -17,7 +17,7 @@ def message(number, sequence=40):
 
 
 def knowing(pumps, shortfall=None):
-    return RollCall({forecast_topic(f"p{number}") for number in range(pumps)}, shortfall)
+    return RetainedCheck({forecast_topic(f"p{number}") for number in range(pumps)}, shortfall)
 
 
 def deliver(roll, pumps):
@@ -50,13 +50,13 @@ def test_a_stop_at_a_brokers_limit_is_doubted_for_a_day(pumps, in_flight):
     settle(roll, 0, in_flight)
     deliver(roll := knowing(pumps, roll.shortfall), pumps)  # a restart changes nothing
     settle(roll, DAY_S - 1, in_flight)
-    assert roll.shortfall == Shortfall(pumps, DAY_S)
+    assert roll.shortfall == BackfillState(pumps, DAY_S)
     settle(roll, DAY_S, in_flight)
     assert roll.shortfall is None
 
 
 def test_a_raised_limit_ends_the_doubt_and_a_known_fleet_raises_none():
-    for roll, pumps in ((knowing(1000, Shortfall(1000, DAY_S)), 2500), (knowing(2500), 1000)):
+    for roll, pumps in ((knowing(1000, BackfillState(1000, DAY_S)), 2500), (knowing(2500), 1000)):
         deliver(roll, pumps)
         assert roll.shortfall != ARRIVING
         settle(roll)
@@ -65,7 +65,7 @@ def test_a_raised_limit_ends_the_doubt_and_a_known_fleet_raises_none():
 
 @pytest.mark.parametrize(
     ("first", "second", "expected"),
-    [(0, 0, Shortfall(0, DAY_S)), (10, 10, Shortfall(10, DAY_S)), (10, 11, None)],
+    [(0, 0, BackfillState(0, DAY_S)), (10, 10, BackfillState(10, DAY_S)), (10, 11, None)],
 )
 def test_a_pump_that_we_should_have_known_puts_the_broker_to_the_test(first, second, expected):
     deliver(roll := knowing(0), first)

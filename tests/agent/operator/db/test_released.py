@@ -1,4 +1,4 @@
-"""A database of schema version 1 opens whole, with today's schema and with later ones."""
+"""The databases that each release wrote open whole, with today's schema and with later ones."""
 
 import json
 import shutil
@@ -7,7 +7,7 @@ from contextlib import closing
 
 import psycopg
 import pytest
-from sqlalchemy import Column, MetaData, Table, Text, inspect
+from sqlalchemy import inspect
 
 from heatcast.core.errors import StoreError
 from heatcast.operator.db import migrations, schema
@@ -17,27 +17,44 @@ from heatcast.operator.web.settings import PageSettings
 from support import ROOT, at
 from support.fleet import deliver, forecast, heatcast, report
 
-RELEASED = ROOT / "tests" / "released" / "collector"
-CAPACITIES = RELEASED / "capacities.csv"
+FIRST, SECOND = (ROOT / "tests" / "released" / name / "collector" for name in ("0.1.0", "0.2.0"))
+CAPACITIES = FIRST / "capacities.csv"
 WRITTEN_S = at("2026-03-10 12:00")
 
 
-@pytest.fixture
-def released(db, tmp_path):
+def copy_of(release, db, tmp_path):
     """A copy of the file, or its rows in PostgreSQL."""
     if "://" not in db:
-        return shutil.copy(RELEASED / "fleet.db", db)
-    copy = shutil.copy(RELEASED / "fleet.db", tmp_path)
+        return shutil.copy(release / "fleet.db", db)
+    copy = shutil.copy(release / "fleet.db", tmp_path)
     with closing(sqlite3.connect(copy)) as source, psycopg.connect(db) as target:
-        target.execute((RELEASED / "schema.sql").read_text())
+        target.execute((release / "schema.sql").read_text())
         for (table,) in source.execute("SELECT name FROM sqlite_master WHERE type = 'table'"):
             for row in source.execute(f"SELECT * FROM {table}"):
                 target.execute(f"INSERT INTO {table} VALUES ({', '.join(['%s'] * len(row))})", row)
     return db
 
 
-def recorded(name):
-    return json.loads((RELEASED / name).read_bytes())
+@pytest.fixture
+def released(db, tmp_path):
+    return copy_of(FIRST, db, tmp_path)
+
+
+@pytest.fixture
+def steps(tmp_path, monkeypatch):
+    """Adds a step after today's."""
+    folder = shutil.copytree(migrations.STEPS_DIR, tmp_path / "steps")
+    monkeypatch.setattr(migrations, "STEPS_DIR", folder)
+
+    def add(script):
+        (path := folder / f"{migrations.newest_version() + 1}.sql").write_text(script)
+        return path
+
+    return add
+
+
+def recorded(name, release=FIRST):
+    return json.loads((release / name).read_bytes())
 
 
 def is_as_recorded(found, name):
@@ -111,39 +128,35 @@ def test_collecting_goes_on(released):
     assert found == {"T1": 2, "T2": 2, "Trafo №4": 1}
 
 
-def test_the_steps_lead_to_the_tables_of_a_new_database(released, tmp_path):
+def test_version_3_gives_the_same_report_and_track_record(db, tmp_path, monkeypatch):
+    monkeypatch.setattr("time.time", lambda: WRITTEN_S)
+    command = "report", "--db", copy_of(SECOND, db, tmp_path), "--json"
+    for name, options in (
+        ("report.json", ["--capacities", SECOND / "capacities.csv"]),
+        ("track-record.json", ["--track-record"]),
+    ):
+        expected = recorded(name, SECOND)
+        assert known_part(json.loads(heatcast(*command, *options)), expected) == expected
+
+
+@pytest.mark.parametrize("release", [FIRST, SECOND], ids=["0.1.0", "0.2.0"])
+def test_the_steps_lead_to_the_tables_of_a_new_database(release, db, tmp_path):
     deliver(new := str(tmp_path / "new.db"))
-    assert layout(released) == layout(new)
+    assert layout(copy_of(release, db, tmp_path)) == layout(new)
 
 
-def test_steps_run_once_and_in_order_and_the_numbers_are_rebuilt(released, monkeypatch):
-    later = MetaData()
-    place = Table("place", later, Column("id", Text, primary_key=True), Column("name", Text))
-    pump = Table("pump", later, Column("source", Text, nullable=False, server_default="gateway"))
-
-    def add_places(connection):
-        place.create(connection)
-        connection.execute(schema.pump.update().values(numbers=b"of another layout"))
-
-    def add_columns(connection):
-        migrations.add_column(connection, place.c.name)
-        migrations.add_column(connection, pump.c.source)
-
-    monkeypatch.setattr(migrations, "STEPS", [*migrations.STEPS, add_places])
+def test_steps_run_once_and_in_order_and_the_numbers_are_rebuilt(released, steps):
+    steps("CREATE TABLE place (id TEXT);\nUPDATE pump SET numbers = message;\n")
     assert is_as_recorded(served(released, "/api/report").json, "report.json")
-    migrations.STEPS.append(add_columns)
+    steps("ALTER TABLE place ADD COLUMN shape BLOB;\n")
+    assert layout(released)["place"][1] == {"id": str, "shape": bytes}
     with FleetDatabase(released) as database, database.transaction() as connection:
-        assert connection.scalars(pump.select()).all() == ["gateway"] * 5
         assert connection.scalar(schema.about.select()) == migrations.newest_version()
 
 
-def test_a_failed_upgrade_changes_nothing(released, monkeypatch):
-    def fail_halfway(connection):
-        connection.exec_driver_sql("DROP TABLE claim")
-        connection.exec_driver_sql("DROP TABLE absent")
-
-    with monkeypatch.context() as patch:
-        patch.setattr(migrations, "STEPS", [*migrations.STEPS, fail_halfway])
-        with pytest.raises(StoreError, match="absent"):
-            FleetDatabase(released)
+def test_a_failed_upgrade_changes_nothing(released, steps):
+    failing = steps("DROP TABLE claim;\nDROP TABLE absent;\n")
+    with pytest.raises(StoreError, match="absent"):
+        FleetDatabase(released)
+    failing.unlink()
     assert is_as_recorded(served(released, "/api/report").json, "report.json")

@@ -16,12 +16,11 @@ from heatcast.config.schema import Place
 from heatcast.forecast.base.calendar import day_start_s
 from heatcast.forecast.weather.climate import built_in_climate
 from heatcast.forecast.weather.expected import Outlook
-from heatcast.operator.db.packed import numbers_of
-from heatcast.operator.grid.what_if import WhatIf
-from heatcast.operator.planning.feeder_inputs import Members, line_up
+from heatcast.operator.db.packed import pack
+from heatcast.operator.db.upgrade_v1 import estimated_response
+from heatcast.operator.planning.feeder_inputs import FeederInputs, line_up
 from heatcast.operator.planning.typical import local_shape, typical_pump
-from heatcast.operator.report.feeder import assess
-from support.fleet import deliver, forecast, real_forecast, report
+from support.fleet import assessed, deliver, forecast, real_forecast, report
 from support.pumps import day, history
 
 MODEL = BundledModel(default_bundle_dir())
@@ -68,23 +67,22 @@ def test_what_always_holds(seed, latitude, longitude, today, unreported):
     rng = np.random.default_rng(seed)
     place = Place(latitude=latitude, longitude=longitude, timezone="UTC")
     sent = [random_forecast(rng, place, today) for _ in range(rng.integers(1, 4))]
-    numbers = np.concatenate([numbers_of(each) for each in sent]).repeat(rng.choice([1, 10]))
+    numbers = np.concatenate(
+        [pack(each, each.response or estimated_response(each)) for each in sent]
+    ).repeat(rng.choice([1, 10]))
     shape = local_shape(numbers[numbers["own_shape"]])
     if unreported:
         numbers = np.concatenate([numbers, typical_pump(numbers)])
     calendar = line_up(numbers, [sent[0].months[0].month] * len(numbers), 0)
-    members = Members(
-        name="T",
+    members = FeederInputs(
         numbers=numbers,
         calendar=calendar,
         issued_s=today * 86400,
-        unreported_pumps=unreported,
         typical_pumps=unreported or None,
     )
 
     def figures(temp_c=None, **limits):
-        rated = [replace(members, **limits)]
-        return assess(rated, numbers[:1], shape, today * 86400, WhatIf(temp_c))[0]
+        return assessed(replace(members, **limits), today * 86400, temp_c, shape)
 
     spells = [figures(temp_c).scenario for temp_c in sorted(rng.uniform(-45, 13, 6), reverse=True)]
     for name in ("peak_kw", "peak_p90_kw"):

@@ -22,7 +22,7 @@ from heatcast.operator.web.app import create_app
 from heatcast.operator.web.settings import PageSettings
 from heatcast.weather.place import PlaceWeather, Point
 from support import at
-from support.fleet import deliver, forecast, heatcast, real_forecast, report
+from support.fleet import deliver, forecast, heatcast, real_forecast, report, store_as_from_0_1
 
 # A Wednesday. Zurich's clocks go forward on the Sunday after it.
 NOW_S = int(at("2026-03-25 11:30"))
@@ -114,8 +114,8 @@ def test_the_weeks_csv_has_the_apis_hours_and_follows_the_clocks(settings):
 
 
 def test_a_forecast_that_names_no_time_zone_keeps_its_offset(settings):
-    old = real_forecast("c", "old", NOW_S, "Asia/Kolkata", response=None)
-    deliver(settings.db, old)
+    old = real_forecast("c", "old", NOW_S, "Asia/Kolkata")
+    store_as_from_0_1(settings.db, old)
     rows = [
         row
         for row in rows_of(printed(settings, "--week", "--csv", notes=False))

@@ -5,43 +5,38 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from heatcast.forecast.base.calendar import month_after, twelve_months
+from heatcast.forecast.base.calendar import month_after
 from heatcast.forecast.hourly.loads import TEMPS_C
 from heatcast.forecast.hourly.week import HourlyOutlook
-from heatcast.operator.db.packed import NUMBERS
-from heatcast.operator.grid.what_if import WhatIf
-from heatcast.operator.planning.feeder_inputs import Members, line_up
-from heatcast.operator.planning.sites import FeederWeather
-from heatcast.operator.report.feeder import assess
+from heatcast.operator.db.packed import PACKED
+from heatcast.operator.planning.feeder_inputs import FeederInputs, line_up, twelve_months
+from heatcast.operator.planning.temperatures import FeederWeather
 from support import at
+from support.fleet import assessed
 
 UTC = (0.0,) * 12
 
 
 def pumps(count=2, **each_month):
-    numbers = np.zeros(count, NUMBERS)
+    numbers = np.zeros(count, PACKED)
     for name, value in each_month.items():
         numbers["months"][name] = value
     return numbers
 
 
 def add_up(numbers, capacity_kw=None, other_kw=None, temp_c=None):
-    members = Members(
-        name="T1",
+    inputs = FeederInputs(
         numbers=numbers,
         calendar=twelve_months("2026-03", UTC, 0),
         issued_s=at("2026-03-01"),
         capacity_kw=capacity_kw,
         other_load=other_kw,
-        stale_pumps=1,
-        flagged_pumps=2,
     )
-    (feeder,) = assess([members], numbers[:1], None, at("2026-03-01"), WhatIf(temp_c))
-    return feeder
+    return assessed(inputs, at("2026-03-01"), temp_c, stale_pumps=1, flagged_pumps=2)
 
 
 def steady(kw, count=2, **each_month):
-    """Pumps that draw `kw`, by [rung, kind, hour], without chance."""
+    """Pumps that draw `kw`, by [knot, kind, hour], without chance."""
     numbers = pumps(count, **each_month)
     numbers["loads"]["kw"] = kw
     numbers["loads"]["top_kw"] = numbers["loads"]["kw"].max(axis=(2, 3))
@@ -127,8 +122,8 @@ def test_a_months_last_evening_has_neither_its_mornings_nor_a_normal_day_to_come
     calendar = twelve_months("2026-03", UTC, 0)
     peaks_kw = []
     for now_s in (at("2026-03-31 06:00"), at("2026-03-31 19:00")):
-        members = Members(name="T1", numbers=numbers, calendar=calendar, issued_s=now_s)
-        (feeder,) = assess([members], numbers[:1], None, now_s)
+        inputs = FeederInputs(numbers=numbers, calendar=calendar, issued_s=now_s)
+        feeder = assessed(inputs, now_s)
         peaks_kw.append([month.peak_kw for month in feeder.months[:2]])
     assert peaks_kw == [[5, 5], [1, 5]]
 
@@ -161,8 +156,7 @@ def test_a_forecast_of_record_cold_raises_the_month_and_the_plan():
     time_s = at("2026-02-24") + 3600.0 * np.arange(400)
     weather = FeederWeather(HourlyOutlook(at("2026-03-01"), time_s, np.full(400, -20)))
     calendar = twelve_months("2026-03", UTC, 0)
-    members = Members(
-        name="T1",
+    inputs = FeederInputs(
         numbers=numbers,
         calendar=calendar,
         issued_s=0,
@@ -170,7 +164,7 @@ def test_a_forecast_of_record_cold_raises_the_month_and_the_plan():
         other_load=0,
         weather=weather,
     )
-    (feeder,) = assess([members], numbers[:1], None, at("2026-03-01 06:30"))
+    feeder = assessed(inputs, at("2026-03-01 06:30"))
     assert [month.peak_kw for month in feeder.months[:2]] == [9, 4]
     assert (feeder.likely_peak_kw, feeder.week_over_at) == (9, "2026-03-01T07:00:00+00:00")
 
@@ -178,8 +172,8 @@ def test_a_forecast_of_record_cold_raises_the_month_and_the_plan():
     later = HourlyOutlook(
         at("2026-03-01"), time_s, np.where(time_s > at("2026-03-08 12:00"), -20, 8)
     )
-    members = replace(members, weather=FeederWeather(later))
-    (feeder,) = assess([members], numbers[:1], None, at("2026-03-01"))
+    inputs = replace(inputs, weather=FeederWeather(later))
+    feeder = assessed(inputs, at("2026-03-01"))
     assert (feeder.week_over_at, feeder.months[0].peak_kw > 6) == (None, True)
 
 

@@ -8,7 +8,6 @@ from types import SimpleNamespace
 import msgspec
 import numpy as np
 import pytest
-from playwright.sync_api import expect
 
 from heatcast.bundles.bundle import Manifest, default_bundle_dir, read_bundle, write_bundle
 from heatcast.core.message import health_topic
@@ -21,6 +20,7 @@ from heatcast.operator.report import past_months
 from heatcast.operator.web.app import create_app
 from heatcast.operator.web.settings import PageSettings
 from support import at, eventually
+from support.browser import expect
 from support.fleet import NOW_S, deliver, forecast, heatcast, report
 
 JANUARY_S, FEBRUARY_S = (int(at(f"2024-{m:02}-01 00:00")) - 3600 for m in (1, 2))

@@ -128,3 +128,21 @@ def test_all_unmatched_names_are_listed(assess):
     found = assess(forecast("a"), capacities=f"feeder,capacity_kw\n{rows}")
     assert found["unmatched"]["feeders_without_pumps"] == names
     assert found["unmatched"]["feeders_without_capacity"] == ["T1"]
+
+
+def test_a_gateway_of_version_0_1_is_rejected_and_its_pump_counts_as_typical(assess):
+    old = forecast("old", "t1") | {"response": None}
+    found = assess(forecast("a"), old, forecast("elsewhere", "T2") | {"response": None})
+    counts = {f["feeder"]: (f["pumps"], f["unreported_pumps"]) for f in found["feeders"]}
+    assert (counts, found["set_aside"]) == ({"T1": (1, 1), "T2": (0, 1)}, {"outdated": 2})
+    assert found["feeders"][0]["months"][2]["energy_kwh"]["mean"] == 2000
+
+    upgraded = assess(forecast("old", "t1"))
+    assert [(f["pumps"], f["unreported_pumps"]) for f in upgraded["feeders"]] == [(2, 0), (0, 1)]
+
+
+def test_an_outdated_pump_counts_once_where_the_operator_lists_it(tmp_path, file_db):
+    deliver(file_db, forecast("a"), forecast("old", "T9") | {"response": None})
+    (tmp_path / "f.csv").write_text("pump_id,feeder\nOLD,T1\n")
+    (feeder,) = report(file_db, "--feeders", tmp_path / "f.csv")["feeders"]
+    assert (feeder["feeder"], feeder["pumps"], feeder["unreported_pumps"]) == ("T1", 1, 1)

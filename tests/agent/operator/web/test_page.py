@@ -6,12 +6,12 @@ import shlex
 from datetime import datetime
 
 import pytest
-from playwright.sync_api import expect
 
 from heatcast.demo.broker import free_port
 from heatcast.operator.web.app import create_app
 from heatcast.operator.web.settings import PageSettings
 from support import eventually
+from support.browser import expect
 from support.fleet import NOW_S, deliver, flagged, forecast, heatcast, report
 from support.page import served
 

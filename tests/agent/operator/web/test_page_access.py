@@ -1,11 +1,11 @@
 import pytest
 import urllib3
-from playwright.sync_api import expect
 
 from heatcast.demo.broker import free_port
 from heatcast.operator.web.app import create_app
 from heatcast.operator.web.settings import PageSettings
 from support import eventually
+from support.browser import expect
 from support.fleet import NOW_S, deliver, forecast, heatcast
 from support.page import tls_proxy
 

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 import pytest
-from playwright.sync_api import expect
 
 from heatcast.operator.web.settings import PageSettings
+from support.browser import expect
 from support.fleet import NOW_S, deliver, flagged, forecast
 from support.page import served
 

@@ -5,11 +5,11 @@ import io
 import re
 
 import pytest
-from playwright.sync_api import expect
 from python_calamine import CalamineWorkbook
 
 from heatcast.operator.web.app import create_app
 from heatcast.operator.web.settings import PageSettings
+from support.browser import expect
 from support.fleet import NOW_S, deliver, forecast, heatcast
 from support.page import served, sheet_rows
 

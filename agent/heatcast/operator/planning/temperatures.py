@@ -18,7 +18,7 @@ from heatcast.forecast.base.calendar import month_index
 from heatcast.forecast.hourly import week
 from heatcast.forecast.hourly.loads import Groups
 from heatcast.forecast.weather.climate import COLD, HOT, Climate
-from heatcast.operator.db.packed import DESIGN_SOURCES, Numbers
+from heatcast.operator.db.packed import DESIGN_SOURCES, Packed
 from heatcast.operator.views.feeder import WeatherBasis
 
 _NEGLIGIBLE_SHARE = 1e-5  # of a feeder's pumps
@@ -37,7 +37,7 @@ class FeederWeather:
 
 
 @dataclass(frozen=True)
-class Sites:
+class FeederTemps:
     """Every array has a row for each feeder. Months run from January."""
 
     design_c: Floats  # [feeder, cold then hot]
@@ -56,7 +56,7 @@ class Sites:
         columns = self.design_c, self.design_sd_c, self.design_source
         return list(map(DesignTemp, *(each[row].tolist() for each in columns)))
 
-    def once_in(self, years: float) -> "Sites":
+    def once_in(self, years: float) -> "FeederTemps":
         """With the coldest and hottest day of so many years, in place of ten.
 
         A year's extreme follows a Gumbel distribution (Coles 2001, chapter 3).
@@ -72,9 +72,9 @@ class Sites:
         )
 
 
-def sites(
-    numbers: Numbers, groups: Groups, weather: Sequence[FeederWeather], first_s: int
-) -> Sites:
+def feeder_temps(
+    numbers: Packed, groups: Groups, weather: Sequence[FeederWeather], first_s: int
+) -> FeederTemps:
     """The pumps' own temperatures, averaged, unless `weather` knows better."""
     months = numbers["months"]
     monthly_c = groups.mean(months["normal_c"]), groups.mean(months["sd_c"])
@@ -108,24 +108,22 @@ def sites(
         for name in ("temp_c", "sd_c", "source")
     )
     temps_c = monthly_c[0], winter_c, low_c, high_c
-    return Sites(design_c, sd_c, source, *temps_c, np.array(zones), hourly_c, hourly_sd_c)
+    return FeederTemps(design_c, sd_c, source, *temps_c, np.array(zones), hourly_c, hourly_sd_c)
 
 
 def _week_temps(
     first_s: int, monthly_c: tuple[Floats, Floats], weather: Sequence[FeederWeather]
 ) -> tuple[Floats, Floats]:
     """[feeder, hour] around that week, with their doubt. `monthly_c` is the pumps' own climate."""
-    time_s = week.surrounding_s(first_s)
-    temp_c, sd_c = (week.from_months(values, time_s) for values in monthly_c)
-    for row, known in enumerate(weather):
-        if known.climate is not None:
-            temp_c[row] = known.climate.normal_c(time_s // 86400)
-            sd_c[row] = known.climate.daily_sd_c(time_s // 86400)
-        temp_c[row], sd_c[row] = week.expected_temps(time_s, temp_c[row], sd_c[row], known.outlook)
+    found = [
+        week.temperatures(first_s, known.climate or week.MonthlyNormals(*own), known.outlook)
+        for known, *own in zip(weather, *monthly_c, strict=True)
+    ]
+    temp_c, sd_c = np.stack(found, axis=1)
     return temp_c, sd_c
 
 
-def _design(own: Numbers, groups: Groups) -> list[tuple[DesignTemp, DesignTemp]]:
+def _design(own: Packed, groups: Groups) -> list[tuple[DesignTemp, DesignTemp]]:
     """The pumps' mean. They all saw the same weather, so many are no surer than one."""
     guess, record, configured = (own["source"] == n for n in range(len(DESIGN_SOURCES)))
     has_record = groups.mean(record * 1.0) > _NEGLIGIBLE_SHARE
@@ -150,7 +148,7 @@ def _mean_where(chosen: Flags, values: Floats, groups: Groups) -> Floats:
     return np.asarray(groups.total(chosen * values) / np.maximum(groups.total(chosen * 1.0), 1e-12))
 
 
-def _zone(names: Numbers, month_start_offset_s: float) -> tzinfo:
+def _zone(names: Packed, month_start_offset_s: float) -> tzinfo:
     """The zone of most of the pumps, or else this month's offset from UTC."""
     for name, _ in Counter(names.tolist()).most_common():
         with suppress(ValueError, KeyError, OSError):

@@ -1,0 +1,223 @@
+"""Works out every figure that a report gives of a feeder, rounded as it is published."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from typing import Any
+
+import numpy as np
+
+from heatcast.core.aggregates import HOUR_S
+from heatcast.core.arrays import Floats
+from heatcast.core.message import DesignTemp, Energy
+from heatcast.core.timestamps import DAY_S, iso
+from heatcast.forecast.base.calendar import index_in_year
+from heatcast.forecast.hourly import week
+from heatcast.forecast.hourly.loads import between_knots
+from heatcast.operator.db.packed import Packed
+from heatcast.operator.grid.other_load import OtherLoad
+from heatcast.operator.grid.what_if import WhatIf
+from heatcast.operator.planning import energy
+from heatcast.operator.planning.feeder_inputs import CalendarMonth, FeederInputs
+from heatcast.operator.planning.feeder_load import FeederLoads, rounded
+from heatcast.operator.planning.typical import LocalShape
+from heatcast.operator.views.feeder import Day, FeederMonth
+
+
+@dataclass(frozen=True)
+class SpellFigures:
+    """Holds a feeder's highest hour in one spell. None means that the figure is unknown."""
+
+    likely_kw: float
+    p90_kw: float
+    other_load_kw: float | None  # what other load adds to the p90
+    headroom_kw: float | None
+    mean_day: Day
+    planning_day: Day  # the mean day, raised evenly until its highest hour is the p90
+
+
+@dataclass(frozen=True)
+class FeederFigures:
+    """Holds the figures of one feeder, from which its verdict follows."""
+
+    worst_spell: SpellFigures  # of ten years
+    scenario: SpellFigures | None
+    room_for_pumps: int | None
+    other_load_covers_spell: bool  # False if it is by the hour, and only from other seasons
+    design_cold: DesignTemp
+    design_hot: DesignTemp
+    normal_day: Day
+    design_cold_day: Day
+    design_hot_day: Day
+    months: list[FeederMonth]
+    zone: tzinfo
+    week: list[week.Hour]
+    week_other_kw: list[float] | None
+    week_over_at: datetime | None
+    has_outlook: bool
+
+
+def work_out(
+    feeders: Sequence[FeederInputs],
+    typical: Packed,
+    shape: LocalShape | None,
+    now_s: float,
+    what_if: WhatIf,
+) -> list[FeederFigures]:
+    """Return each feeder's figures. Room is counted in pumps like the one in `typical`."""
+    table = _FigureTable(FeederLoads(feeders, shape, now_s), typical, what_if)
+    return [table.feeder(row, inputs) for row, inputs in enumerate(feeders)]
+
+
+class _DayTable:
+    """Holds one day of each feeder, as lists."""
+
+    def __init__(self, loads: FeederLoads, temp_c: Floats, peak_kw: Floats | None = None) -> None:
+        """Look the day up at `temp_c`. With `peak_kw`, raise it evenly to that highest hour."""
+        kw = rounded(loads.planned.day_kw(temp_c[:, None]))[:, 0]
+        self._other_kw = rounded(loads.conditions.other_day_kw(temp_c[:, None]))[:, 0]
+        if peak_kw is not None:
+            kw += (rounded(peak_kw) - (kw + self._other_kw).max(axis=1))[:, None]
+        self._temp_c = rounded(temp_c, 1).tolist()
+        self._kw = rounded(kw).tolist()
+        self._headroom_kw = loads.headroom_kw((kw + self._other_kw).max(axis=1)).tolist()
+
+    def day(self, row: int, other_is_hourly: bool) -> Day:
+        kw, other_kw = self._kw[row], self._other_kw[row]
+        return Day(
+            temp_c=self._temp_c[row],
+            kw=kw,
+            peak_kw=max(kw),
+            peak_hour=int((other_kw + kw).argmax()) if other_is_hourly else kw.index(max(kw)),
+            headroom_kw=_known(self._headroom_kw[row]),
+            other_kw=other_kw.tolist() if other_is_hourly else None,
+        )
+
+
+class _SpellTable:
+    """Holds one spell of each feeder, as lists. `joint_kw` includes other load by the hour."""
+
+    def __init__(
+        self,
+        loads: FeederLoads,
+        temp_c: Floats,
+        likely_kw: Floats,
+        p90_kw: Floats,
+        joint_kw: Floats,
+    ) -> None:
+        other_kw = loads.flat_other_kw + rounded(joint_kw) - rounded(p90_kw)
+        self._kw = _listed(likely_kw, p90_kw, other_kw, loads.headroom_kw(joint_kw))
+        self._days = _DayTable(loads, temp_c), _DayTable(loads, temp_c, joint_kw)
+
+    def spell(self, row: int, other_is_hourly: bool) -> SpellFigures:
+        likely_kw, p90_kw, other_kw, headroom_kw = self._kw[row]
+        days = (table.day(row, other_is_hourly) for table in self._days)
+        return SpellFigures(likely_kw, p90_kw, _known(other_kw), _known(headroom_kw), *days)
+
+
+class _FigureTable:
+    """Holds all feeders' figures as lists, since to round them together is far faster."""
+
+    def __init__(self, loads: FeederLoads, typical: Packed, what_if: WhatIf) -> None:
+        self._loads = loads
+        own, joint, conditions = loads.own, loads.joint, loads.conditions
+        temps, coming = conditions.temps, loads.week
+        self._room = loads.room_for(typical).tolist()
+        self._worst_spell = _SpellTable(
+            loads, joint.spell_c, own.likely_kw, own.planning_kw, joint.planning_kw
+        )
+        self._scenario = _scenario(loads, what_if)
+        self._spell_months = conditions.months_with(joint.spell_c[:, None])[:, 0]
+        self._days = [_DayTable(loads, c) for c in (temps.normal_winter_c, *temps.design_c.T)]
+
+        self._energies = energy.month_energies(loads.numbers["months"], loads.groups)
+        self._months_kw = _listed(own.month_kw, loads.headroom_kw(joint.month_kw))
+
+        self._times = [iso(loads.first_s + HOUR_S * hour) for hour in range(week.WEEK_HOURS)]
+        self._week_c = rounded(week.within_week(temps.hourly_c), 1).tolist()
+        week_kw = np.stack([coming.mean_kw, coming.p10_kw, coming.p90_kw], 1)
+        self._week_kw = rounded(week_kw).tolist()
+        self._week_other_kw = rounded(conditions.other_week_kw())
+        self._week_over = loads.headroom_kw(coming.p90_kw + conditions.other_week_kw()) < 0
+
+    def feeder(self, row: int, inputs: FeederInputs) -> FeederFigures:
+        first_s, temps = self._loads.first_s, self._loads.conditions.temps
+        hourly = isinstance(inputs.other_load, OtherLoad)
+        worst_spell = self._worst_spell.spell(row, hourly)
+        covers_spell = True
+        if isinstance(inputs.other_load, OtherLoad):
+            covers_spell = bool((inputs.other_load.known_months & self._spell_months[row]).any())
+        over_at = None
+        if (over := self._week_over[row]).any():
+            over_at = datetime.fromtimestamp(
+                first_s + HOUR_S * int(over.argmax()), temps.zones[row]
+            )
+        design_cold, design_hot = temps.design(row)
+        normal_day, cold_day, hot_day = (table.day(row, hourly) for table in self._days)
+        return FeederFigures(
+            worst_spell=worst_spell,
+            scenario=self._scenario.spell(row, hourly) if self._scenario else None,
+            room_for_pumps=None if worst_spell.headroom_kw is None else self._room[row],
+            other_load_covers_spell=covers_spell,
+            design_cold=design_cold,
+            design_hot=design_hot,
+            normal_day=normal_day,
+            design_cold_day=cold_day,
+            design_hot_day=hot_day,
+            months=[self._month(row, month) for month in inputs.calendar],
+            zone=temps.zones[row],
+            week=list(map(week.Hour, self._times, self._week_c[row], *self._week_kw[row])),
+            week_other_kw=self._week_other_kw[row].tolist() if hourly else None,
+            week_over_at=over_at,
+            has_outlook=_reaches_the_week(inputs.weather.outlook, first_s),
+        )
+
+    def _month(self, row: int, month: CalendarMonth) -> FeederMonth:
+        index = index_in_year(month.name)
+        kwh = {name: values[row][index] for name, values in self._energies.items()}
+        mean_kw = round(kwh["mean_kwh"] / month.hours, 3)
+        peak_kw, headroom_kw = self._months_kw[row][index]
+        return FeederMonth(
+            month=month.name,
+            start=month.start,
+            end=month.end,
+            energy_kwh=Energy(kwh["mean_kwh"], *kwh["quantiles_kwh"]),
+            mean_kw=mean_kw,
+            peak_kw=max(peak_kw, mean_kw),
+            measured_kwh=kwh["measured_kwh"],
+            estimated_kwh=kwh["estimated_kwh"],
+            own_sd_kwh=kwh["own_sd_kwh"],
+            ladder_kwh=kwh["ladder_kwh"],
+            headroom_kw=_known(headroom_kw),
+        )
+
+
+def _scenario(loads: FeederLoads, what_if: WhatIf) -> _SpellTable | None:
+    """Return the spell that the what-if asks for, or None if it asks for none."""
+    if what_if.once_in_years is not None:
+        own, joint = loads.once_in(what_if.once_in_years)
+        return _SpellTable(loads, joint.spell_c, own.likely_kw, own.planning_kw, joint.planning_kw)
+    if what_if.temp_c is None:
+        return None
+    temp_c = np.full(len(loads.left_kw), what_if.temp_c)
+    by_knot_kw = loads.own.peaks.likely_kw, loads.own.peaks.p90_kw, loads.joint.peaks.p90_kw
+    return _SpellTable(
+        loads, temp_c, *(between_knots(kw, temp_c[:, None])[:, 0] for kw in by_knot_kw)
+    )
+
+
+def _reaches_the_week(outlook: week.HourlyOutlook | None, first_s: int) -> bool:
+    """Return whether an outlook reaches into the week before it has faded to the climate."""
+    if outlook is None:
+        return False
+    return bool(first_s < min(outlook.time_s[-1], outlook.issued_s + DAY_S * week.FADING_DAYS[-1]))
+
+
+def _listed(*arrays: Floats) -> list[Any]:
+    """Return the arrays rounded, as lists [feeder, ..., which array]."""
+    return list(rounded(np.stack(arrays, axis=-1)).tolist())
+
+
+def _known(value: float) -> float | None:
+    return None if math.isnan(value) else value

@@ -1,0 +1,91 @@
+"""Words the notes that go with a report, once for every output."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from heatcast.core.weather_message import Credit
+from heatcast.operator.render import wording
+from heatcast.operator.report import unmatched
+from heatcast.operator.views.feeder import Feeder
+from heatcast.operator.views.fleet import Report
+
+_OLD_OUTLOOK_HOURS = 24  # by then, several fetches have failed
+
+
+@dataclass(frozen=True)
+class Notes:
+    """Holds whole sentences by kind, so that each output can place them. `Text` is a command."""
+
+    doubts: dict[str, list[Feeder]]  # each with the feeders that it holds for, the commonest first
+    design: list[str]  # about the planning peak
+    week: list[str]
+    outlook_age: list[str]
+    outlook_is_old: bool
+    credits: list[Credit]  # that the weather's providers ask for
+    fleet: list[str]  # about the fleet and the operator's tables
+
+    @property
+    def weather(self) -> list[str]:
+        """Return the outlook's age and the credits, as lines."""
+        return [*self.outlook_age, *map(str, self.credits)]
+
+    def doubt_lines(self, feeders_in_all: int) -> list[str]:
+        """Return each doubt after the names of its first few feeders."""
+
+        def named(some: list[Feeder]) -> str:
+            if len(some) == feeders_in_all > 1:
+                return "All feeders"
+            return unmatched.first_few(list(map(wording.name, some)))
+
+        return [f"{named(some)}: {doubt}" for doubt, some in self.doubts.items()]
+
+
+def on_report(report: Report) -> Notes:
+    """Return a report's notes. A doubt about the whole fleet stands with its feeders, if any."""
+    return on_feeders(
+        report.feeders, unmatched.notes(report.unmatched) if report.feeders else report.notes
+    )
+
+
+def on_feeders(feeders: list[Feeder], fleet_notes: list[str] | None = None) -> Notes:
+    """Return the notes on some feeders."""
+    doubts: dict[str, list[Feeder]] = {}
+    for feeder in feeders:
+        for doubt in feeder.doubts:
+            doubts.setdefault(doubt, []).append(feeder)
+    weather = [feeder.weather for feeder in feeders if feeder.weather]
+    issues = {(each.age_hours or 0, each.issued_at) for each in weather if each.issued_at}
+    return Notes(
+        doubts=dict(sorted(doubts.items(), key=lambda each: -len(each[1]))),
+        design=_for_some(
+            feeders,
+            lambda feeder: feeder.design.source == "guess",
+            "The design temperature is a guess{}, so the planning peak has a wider margin. "
+            "A long climate record, or `heatcast weather`, replaces the guess.",
+        ),
+        week=_for_some(
+            feeders,
+            lambda feeder: feeder.week_rests_on == "climate",
+            "The week rests on the climate alone{}, so it cannot see a cold snap or a heat wave "
+            "coming. `heatcast weather` fetches an outlook.",
+        ),
+        outlook_age=[_outlook_age(*max(issues), len(issues))] if issues else [],
+        outlook_is_old=any(hours >= _OLD_OUTLOOK_HOURS for hours, _ in issues),
+        credits=list(dict.fromkeys(credit for each in weather for credit in each.credits)),
+        fleet=fleet_notes or [],
+    )
+
+
+def _for_some(feeders: list[Feeder], applies: Callable[[Feeder], bool], sentence: str) -> list[str]:
+    """Return the sentence, saying for how many feeders it holds, or nothing if for none."""
+    count = sum(map(applies, feeders))
+    share = "" if count == len(feeders) else f" for {count:,} of {len(feeders):,} feeders"
+    return [sentence.format(share)] if count else []
+
+
+def _outlook_age(hours: float, issued_at: str, outlooks: int) -> str:
+    which = "The" if outlooks == 1 else "The oldest"
+    text = f"{which} outlook was issued {wording.hours_ago(int(hours))}, at {issued_at}."
+    if hours >= _OLD_OUTLOOK_HOURS:
+        text += " Old weather fades to the climate: check `heatcast weather`."
+    return text
