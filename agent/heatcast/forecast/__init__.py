@@ -1,1 +1,1 @@
-"""The forecast's maths: pure functions that know nothing of MQTT, SQLite or the clock."""
+"""Holds the forecast's maths: pure functions that know nothing of MQTT, SQLite or the clock."""

@@ -1,4 +1,4 @@
-"""A pump's past, as hours and as the local days that the forecast learns from."""
+"""Holds a pump's past, as hours and as the local days that the forecast learns from."""
 
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -10,37 +10,38 @@ import numpy as np
 from heatcast.core.arrays import Flags, Floats, Ints, ratio
 from heatcast.forecast.base.calendar import day_start_s
 
-# Three years with a leap day. More would slow the fit, for days that say little about today.
+# This is three years with a leap day. More would slow the fit, for days that say little about
+# today.
 HISTORY_DAYS = 1096
-# Scaling up less than this would mostly measure the time of day.
+# Scaling up a day with less coverage would mostly measure the time of day.
 MIN_DAY_COVERAGE = 0.6
 # A daily temperature comes as one reading, but a few hours of an hourly one are not a daily mean.
 MIN_TEMP_HOURS = 12
-# A pump cycles, so scaling up less of an hour than this would make false peaks.
+# A pump cycles, so scaling up an hour with less coverage would make false peaks.
 MIN_HOUR_COVERAGE = 0.75
 
 
 @dataclass(frozen=True)
 class Hours:
-    """Hourly aggregates in time order. Hours without any data are left out."""
+    """Holds hourly aggregates in time order. Hours without any data are left out."""
 
     start_s: Ints
     energy_kwh: Floats  # as measured, not scaled up; 0 where coverage is 0
     coverage: Floats
     temp_c: Floats  # NaN where unknown
     spread: Flags  # the energy is a share of a longer span, so it says nothing about peaks
-    spread_over_days: Flags  # ... nor about its day
+    spread_over_days: Flags  # the span is several days, so it says nothing about its day either
 
 
 @dataclass(frozen=True)
 class History:
-    """Consecutive local days, one row each. The last may be incomplete."""
+    """Holds consecutive local days, one row each. The last may be incomplete."""
 
     first_day: int
     length_h: Floats
     measured_kwh: Floats
     covered_h: Floats
-    daily_kwh: Floats  # scaled to 24 hours; NaN on days that are no good to learn from
+    daily_kwh: Floats  # scaled to 24 hours; NaN on days with too little coverage to learn from
     temp_c: Floats  # NaN where unknown
     hourly_kw: Floats  # [day, local hour]; NaN where unknown or spread
 
@@ -59,12 +60,12 @@ class History:
 
     @cached_property
     def peak_kw(self) -> Floats:
-        """Each day's highest hourly mean; NaN unless most of its hours are known."""
+        """Return each day's highest hourly mean in kW, or NaN unless most hours are known."""
         enough = (~np.isnan(self.hourly_kw)).sum(axis=1) >= MIN_DAY_COVERAGE * 24
         return np.where(enough, np.fmax.reduce(self.hourly_kw, axis=1), np.nan)
 
     def between(self, first_day: int, end_day: int) -> "History":
-        """The part from `first_day` up to, but without, `end_day`."""
+        """Return the days from `first_day` up to, but not including, `end_day`."""
         start = max(first_day - self.first_day, 0)
         part = slice(start, max(end_day - self.first_day, 0))
         return History(
@@ -78,7 +79,7 @@ class History:
         )
 
     def without_energy(self, days: Flags) -> "History":
-        """The flagged days become gaps, and keep their temperatures."""
+        """Return a copy in which the flagged days are gaps that keep their temperatures."""
         return replace(
             self,
             measured_kwh=np.where(days, 0.0, self.measured_kwh),
@@ -88,7 +89,7 @@ class History:
         )
 
     def on(self, days: Ints, column: Floats, outside: float) -> Floats:
-        """Look one of the columns up by day. Days beyond the history get `outside`."""
+        """Return a column's values on `days`. Days beyond the history get `outside`."""
         index = days - self.first_day
         inside = (index >= 0) & (index < len(column))
         return np.append(column, outside)[np.where(inside, index, -1)]
@@ -110,7 +111,8 @@ def daily_history(hours: Hours, zone: ZoneInfo, first_day: int, end_day: int) ->
 
     since_midnight_h = (start_s - edges_s[row]) // 3600
     local_hour = since_midnight_h.copy()
-    clocks_change = length_h[row] != 24  # at an hour that each zone chooses for itself
+    # Each zone changes its clocks at another hour, so those days' hours are looked up.
+    clocks_change = length_h[row] != 24
     local_hour[clocks_change] = [
         datetime.fromtimestamp(time_s, zone).hour for time_s in start_s[clocks_change].tolist()
     ]
@@ -133,12 +135,13 @@ def daily_history(hours: Hours, zone: ZoneInfo, first_day: int, end_day: int) ->
 
 
 def _daily_temp_c(row: Ints, hour: Ints, temp_c: Floats, count: int) -> Floats:
-    """The mean of each day whose readings span enough of it."""
+    """Return each day's mean in °C, or NaN unless its readings span enough of the day."""
     known = ~np.isnan(temp_c)
     row, hour = row[known], hour[known]
     readings = np.bincount(row, minlength=count)
     hour, ends = np.append(hour, 0), readings.cumsum()
-    first_h, last_h = hour[ends - readings], hour[ends - 1]  # meaningless on a day without any
+    # Both are meaningless on a day without readings.
+    first_h, last_h = hour[ends - readings], hour[ends - 1]
     day_before = np.append(0, readings[:-1])[:count]
     # A lone reading is a daily mean if it follows another, or starts a series at midnight.
     daily_source = (day_before == 1) | ((first_h == 0) & (day_before == 0))

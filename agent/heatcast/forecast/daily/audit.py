@@ -18,43 +18,47 @@ from heatcast.forecast.daily.pump import Model, fit_pump
 from heatcast.forecast.weather.climate import Climate
 from heatcast.forecast.weather.periods import day_grid, periods_under, single_days
 
-_MIN_EARLIER_DAYS = 14  # the shortest history that the backtest scores
-_MIN_MONTH_DAYS = 20  # about two thirds, so that one odd week does not stand for the month
+_MIN_EARLIER_DAYS = 14  # This is the shortest history that the backtest scores.
+_MIN_MONTH_DAYS = 20  # This is about two thirds, so that one odd week does not stand for the month.
 # All three must be exceeded. They were chosen on `swiss-pumps`, and trade missed faults against
-# false flags; docs/accuracy.md gives both rates.
+# false flags; docs/models/evidence.md gives both rates.
 _EXCESS_SDS, _EXCESS_SHARE, _EXCESS_KWH = 1.8, 0.2, 50.0
-_SHARES = (0.1, 0.3, 0.5, 0.7, 0.9)  # each stands for a fifth of the month's days
+_SHARES = (0.1, 0.3, 0.5, 0.7, 0.9)  # Each quantile stands for a fifth of the month's days.
 
 
-def is_worth_a_look(excess_kwh: float, expected_kwh: float) -> bool:
-    """Whether a month's excess is large, both in itself and beside what was expected."""
+def is_large_excess(excess_kwh: float, expected_kwh: float) -> bool:
+    """Return whether a month's excess is large, both in kWh and as a share of the expected use."""
     return excess_kwh > max(_EXCESS_SHARE * expected_kwh, _EXCESS_KWH)
 
 
 @dataclass(frozen=True)
 class MonthComparison:
-    """Over the month's days that have both energy and temperature."""
+    """Holds a month's used and expected kWh, over its days with both energy and temperature."""
 
     days: int
     used_kwh: float
     expected_kwh: float
-    sd_kwh: float  # above the expected
+    sd_kwh: float  # on the upper side of `expected_kwh`
     temps_c: Floats  # felt temperatures, which stand for equal shares of the days
-    # If it is flagged: what the earlier days explain at each of `RESPONSE_TEMPS_C`.
+    # In a flagged month, this is the kWh that the earlier days explain at each of
+    # `RESPONSE_TEMPS_C`.
     usual_daily_kwh: Floats | None = None
 
     @property
     def flagged(self) -> bool:
-        """Whether the excess is beyond chance, and large enough to be worth a look."""
+        """Return whether the excess is both beyond chance and large."""
         excess_kwh = self.used_kwh - self.expected_kwh
         beyond_chance = excess_kwh > _EXCESS_SDS * self.sd_kwh
-        return beyond_chance and is_worth_a_look(excess_kwh, self.expected_kwh)
+        return beyond_chance and is_large_excess(excess_kwh, self.expected_kwh)
 
 
 def audit_month(
     model: Model, site: Site, history: History, climate: Climate, first_day: int, end_day: int
 ) -> MonthComparison | None:
-    """None without enough to go on. `climate` is as it was known on `first_day`."""
+    """Compare a month with what the earlier days explain, or return None if days are too few.
+
+    `climate` is as it was known on `first_day`.
+    """
     days = day_grid(np.array([first_day]))
     kwh = history.on(days, history.daily_kwh, np.nan)
     counted = (days < end_day) & ~np.isnan(kwh + history.on(days, history.temp_c, np.nan))
@@ -80,7 +84,7 @@ def audit_month(
 
 
 class Flag(NamedTuple):
-    """Named as the columns of the operator's table `pump`."""
+    """Holds a pump's audit flag. The fields are named as in the operator's table `pump`."""
 
     flagged_since: str
     flagged_month: str  # the latest that was audited
@@ -88,10 +92,10 @@ class Flag(NamedTuple):
 
 
 def standing_flag(months: Iterable[LastMonth], accepted_month: str | None) -> Flag | None:
-    """The flag that remains after these months, which come in order of time."""
+    """Return the flag that remains after these months, if any. They must be in time order."""
     flag = None
     usual_kwh = None
-    excess_kwh = 0.0  # a day, in the flag's latest month
+    excess_kwh = 0.0  # per day, in the flag's latest month
     for month in months:
         if (audit := month.audit) is None or not audit.days:
             continue
@@ -101,7 +105,7 @@ def standing_flag(months: Iterable[LastMonth], accepted_month: str | None) -> Fl
                 excess_kwh = lasting_kwh
                 flag = flag if _is_excess(audit, excess_kwh) else None
             elif audit.flagged and not _is_excess(audit, lasting_kwh - excess_kwh):
-                continue  # the audits are still learning the accepted level
+                continue  # The audits are still learning the accepted level.
             else:
                 flag = None
         if flag is None and audit.flagged:
@@ -113,15 +117,16 @@ def standing_flag(months: Iterable[LastMonth], accepted_month: str | None) -> Fl
 
 
 def _lasting_excess_kwh(audit: Audit, usual_kwh: list[float] | None, before_kwh: float) -> float:
-    """A day's use beyond what was usual before the fault."""
+    """Return the kWh a day by which use exceeds what was usual before the fault."""
     own_kwh = audit.excess_kwh / audit.days
     if usual_kwh and audit.temps_c:
         usual = np.interp(audit.temps_c, RESPONSE_TEMPS_C, usual_kwh).mean()
         return audit.expected_kwh / audit.days + own_kwh - float(usual)
-    # Version 0.1 sends neither, so its excess stands until an audit shows that use has fallen.
+    # Version 0.1 sends neither field, so its excess stands until an audit shows that use has
+    # fallen.
     return max(before_kwh + min(own_kwh, 0), own_kwh)
 
 
 def _is_excess(audit: Audit, daily_kwh: float) -> bool:
     excess_kwh = daily_kwh * audit.days
-    return is_worth_a_look(excess_kwh, audit.expected_kwh + audit.excess_kwh - excess_kwh)
+    return is_large_excess(excess_kwh, audit.expected_kwh + audit.excess_kwh - excess_kwh)

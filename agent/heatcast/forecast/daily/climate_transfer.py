@@ -1,4 +1,4 @@
-"""How the fleet's prior changes for a pump in another climate.
+"""Adapts the fleet's prior to a pump in another climate.
 
 The climate is all that shows a pump to be far from its fleet, so it stands for the other houses and
 habits too. In the fleet's own climate nothing changes. No fleet from another climate was there to
@@ -12,12 +12,13 @@ import numpy as np
 from heatcast.forecast.daily.prior import FleetPrior
 from heatcast.forecast.weather.expected import Seasons
 
-# Seasons this far from the fleet's are mostly foreign. One country's lowlands differ by half of it.
+# Seasons this far from the fleet's count mostly as another climate. One country's lowlands differ
+# by half as much.
 _FAR_C = 4.0
-# How countries differ in log size: by homes and pumps that are larger or smaller all round, which
-# the hints show, and by habits and insulation, which they do not.
+# Countries differ in log size in two ways. Homes and pumps may be larger or smaller all round,
+# which the hints show. Habits and insulation differ too, which the hints do not show.
 _SCALE_SD, _HABITS_SD = 0.4, 0.3
-# What that scale multiplies: in the order of `size_hints`, and then the size.
+# These entries grow with that overall scale. The order is that of `size_hints`, and then the size.
 _SCALED = np.array([0, 1, 1, 0, 1, 1])
 # Where winters are mild, fewer rooms are heated, for fewer hours and often by other means. The
 # expected size falls by this share for each degree, down to a least share of the fleet's.
@@ -28,12 +29,12 @@ _SUMMERS_C, _SHARE_THAT_COOLS = (21.0, 25.0), (0.0, 0.9)
 # A pump that cools needs about twice as much for a degree above the cooling limit as it needs for a
 # degree of heating in the fleet, which has a weight of about 0.8: sun and damp air add to the heat.
 _COOLING_WEIGHT = 1.5
-_COOLING_DOUBT = 0.5  # its standard deviation, as a share of it
+_COOLING_RELATIVE_SD = 0.5  # the weight's standard deviation, as a share of the weight
 
 
 @dataclass(frozen=True)
 class ClimateTransfer:
-    """How a site's climate differs from the fleet's. The defaults mean that it does not."""
+    """Says how a site's climate differs from the fleet's. The defaults mean that it does not."""
 
     climate_distance: float = 0.0  # from 0 to 1
     heating_share: float = 1.0  # of the size that the fleet would expect
@@ -41,6 +42,7 @@ class ClimateTransfer:
 
     @classmethod
     def of(cls, site: Seasons, prior: FleetPrior) -> "ClimateTransfer":
+        """Compare a site's seasons with the fleet's. A prior without seasons gives no shift."""
         if prior.seasons_c is None:
             return cls()
         fleet = Seasons(*prior.seasons_c)
@@ -56,19 +58,22 @@ class ClimateTransfer:
         )
 
     def sized(self, prior: FleetPrior) -> FleetPrior:
-        """The prior, with the size that is to be expected here and the added doubt about it."""
+        """Return the prior with the size to expect in this climate, and its added uncertainty."""
         mean = np.array(prior.hint_mean)
         mean[-1] += np.log(self.heating_share)
-        doubt = _SCALE_SD**2 * np.outer(_SCALED, _SCALED)
-        doubt[-1, -1] += _HABITS_SD**2
-        covariance = np.array(prior.hint_covariance) + self.climate_distance * doubt
+        added = _SCALE_SD**2 * np.outer(_SCALED, _SCALED)
+        added[-1, -1] += _HABITS_SD**2
+        covariance = np.array(prior.hint_covariance) + self.climate_distance * added
         return replace(prior, hint_mean=mean.tolist(), hint_covariance=covariance.tolist())
 
     @property
     def cooling_weight(self) -> tuple[float, float]:
-        """Its mean and standard deviation, if the pump cools. Less heating does not lower it."""
+        """Return the mean and standard deviation of the cooling weight, if the pump cools.
+
+        Less heating does not lower the cooling load, so the weight is divided by `heating_share`.
+        """
         mean = _COOLING_WEIGHT / self.heating_share
-        return mean, _COOLING_DOUBT * mean
+        return mean, _COOLING_RELATIVE_SD * mean
 
 
 NO_SHIFT = ClimateTransfer()

@@ -1,4 +1,4 @@
-"""The model's inputs. Trainer and agent both get them here, and nowhere else.
+"""Computes the daily model's features. Trainer and agent both get them here, and nowhere else.
 
 Energies are relative to the pump's own baseline or size, so that a model learns how pumps depart
 from their signatures, not how big the pumps in its training fleet were.
@@ -63,13 +63,14 @@ UNIT_FLOOR = 0.15
 _LIKE_WIDTH_C = 2.0
 # Below this a pump did not run. Hot water alone takes about ten times as much.
 _IDLE_SHARE_OF_SIZE = 0.01
-# Days that clearly show the heating, and days that show the load without it.
+# Days colder than the first clearly show the heating. Those warmer than the second show the load
+# without it.
 _COLD_C, _WARM_C = 8, 17
 
 
 @dataclass(frozen=True)
 class FeatureRows:
-    """One row for each period. A model's output y means `baseline_kwh + y * unit_kwh` a day."""
+    """Holds a row for each period. A model's output y means `baseline_kwh + y * unit_kwh` a day."""
 
     features: Floats  # NaN where unknown
     baseline_kwh: Floats
@@ -78,7 +79,7 @@ class FeatureRows:
 
 @dataclass(frozen=True)
 class PumpState:
-    """All that is known about a pump on the morning of `today`."""
+    """Holds all that is known about a pump on the morning of `today`."""
 
     site: Site
     today: int
@@ -88,18 +89,22 @@ class PumpState:
 
     @cached_property
     def own_features(self) -> dict[str, Floats | float]:
-        """Those that are the same for every period."""
+        """Return the features that are the same for every period."""
         age = self.today - self.days.day
         recent = {f"last_{span}_days": self.departure(age <= span) for span in (7, 30, 90)}
         return {**_own_past(self), **_site(self), **recent}
 
     def departure(self, weight: Floats | Flags, min_days: int = 1) -> Floats:
-        """How far the past days with these weights lay from the pump's lasting signature."""
+        """Return the weighted past days' relative departure from the pump's lasting signature.
+
+        It is NaN where the weights add up to less than `min_days`.
+        """
         excess_kwh, unit_kwh, count = (weight @ self._against_steady).T
         return np.where(count >= min_days, ratio(excess_kwh, unit_kwh), np.nan)
 
     @cached_property
     def _against_steady(self) -> Floats:
+        """Return [past day, (kWh above the lasting signature, unit in kWh, 1)]."""
         steady_kwh = self.signature.steady_kwh(self.days.terms)
         unit_kwh = steady_kwh + UNIT_FLOOR * self.signature.size_kwh
         return np.column_stack([self.days.kwh - steady_kwh, unit_kwh, np.ones_like(unit_kwh)])
@@ -108,7 +113,7 @@ class PumpState:
 def pump_state(
     site: Site, history: History, weather: Weather, prior: FleetPrior, today: int
 ) -> PumpState:
-    """Fit the signature to the days before `today`."""
+    """Fit the signature to the days before `today`, and return the pump's state."""
     days = usable_days(history, weather, site.latitude, today)
     hints = size_hints(site, history.between(history.first_day, today))
     signature = fit_signature(days, prior, hints, ClimateTransfer.of(weather.seasons, prior))
@@ -116,7 +121,7 @@ def pump_state(
 
 
 def build_rows(state: PumpState, periods: Periods) -> FeatureRows:
-    """The model's features for each period, in the order of `FEATURE_NAMES`."""
+    """Return the model's features for each period, in the order of `FEATURE_NAMES`."""
     latitude = state.site.latitude
     signature = state.signature
     terms = periods.mean(signature_terms(periods.felt_c, periods.felt_sd_c, periods.days, latitude))
@@ -167,7 +172,7 @@ def _own_past(state: PumpState) -> dict[str, float]:
 
 
 def _against_signature(state: PumpState, day: Floats, felt_c: Floats) -> dict[str, Floats | float]:
-    """What the days of a year before, and those of like weather, say of each period."""
+    """Return each period's features from the days a year before and those of similar weather."""
     days = state.days
     size_kwh = state.signature.size_kwh
     departure = state.departure

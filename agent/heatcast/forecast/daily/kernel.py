@@ -1,4 +1,4 @@
-"""How a pump's load may depart from its fleet's shape: the covariance of the signature.
+"""Defines the signature's covariance: how a pump's load may depart from its fleet's shape.
 
 Loads here are shares of the pump's size. For two days t and t' with terms x and x', d days apart,
 
@@ -25,22 +25,24 @@ from heatcast.core.arrays import Floats
 from heatcast.forecast.base.calendar import DAYS_PER_YEAR
 
 # Each standard deviation is a share of the day's level. A larger one follows that kind of change
-# sooner, and takes more chance for change. Each span says how long such a change is carried on.
+# sooner, but more often mistakes noise for change. Each span says how long such a change lasts.
 SWING_SD, SWING_DAYS = 0.12, 10.0  # such as a holiday: mostly gone by next month
 DRIFT_SD, DRIFT_DAYS = 0.12, 200.0  # mostly gone by next year
 SEASONAL_SD, SEASONAL_DAYS = 0.07, 30.0  # a month informs the same month of other years
-# One day's scatter, as a share of its level. More of it leans longer on the fleet's shape.
+# This is one day's scatter, as a share of its level. With more, the fit keeps to the fleet's shape
+# for longer.
 DAILY_NOISE = 0.28
-# Added to the level, or summer days near zero load would count as exact and rule the fit.
+# This is added to the level, or summer days near zero load would count as exact and rule the fit.
 NOISE_FLOOR = 0.12
-# The part of the shape that drifts, in variance. More of it forgets an earlier winter sooner.
+# This share of the shape's variance drifts. With more, the fit forgets an earlier winter sooner.
 SHAPE_DRIFT = 0.1
 # Most pumps are steady, and a few get changed. A factor multiplies the drift's variance.
 STEADY_FACTOR, DRIFTING_FACTOR = 0.3, 5.0
 DRIFTING_SHARE = 0.3  # of pumps, before their readings are seen
-# A new setting, tenant or fault. The low rate asks for clear evidence: most swings do not last.
+# A step is a new setting, tenant or fault. The low rate asks for clear evidence, since most swings
+# do not last.
 STEP_SD, STEP_EVERY_DAYS = 0.4, 20_000
-# The load from which a step counts in full. The shipped fleet has it at about 6 °C.
+# A step counts in full from this load on. The shipped fleet reaches it at about 6 °C.
 _FULL_HEATING_LOAD = 0.7
 # The fleet's scatter counts as this many bins beside a pump's own, which soon outweigh it.
 NOISE_PRIOR_BINS = 4
@@ -48,7 +50,7 @@ NOISE_PRIOR_BINS = 4
 
 @dataclass(frozen=True)
 class Bins:
-    """Days averaged into bins: short ones lately, weeks before."""
+    """Holds days averaged into bins: short bins for recent days, and weeks for earlier ones."""
 
     terms: Floats
     day: Floats
@@ -56,13 +58,13 @@ class Bins:
     noise_days: Floats  # how many well-measured days the bin is worth
 
     @cached_property
-    def likeness_in_time(self) -> tuple[Floats, Floats]:
-        """It is the same for each kernel that a fit tries."""
-        return _likeness_in_time(self.day, self.day)
+    def time_covariances(self) -> tuple[Floats, Floats]:
+        """Return the bins' `_time_covariances`, cached since all kernels of a fit share them."""
+        return _time_covariances(self.day, self.day)
 
 
-def _likeness_in_time(day: Floats, other_day: Floats) -> tuple[Floats, Floats]:
-    """[day, other day]: the share of a drift in common, and the swings' and seasons' part."""
+def _time_covariances(day: Floats, other_day: Floats) -> tuple[Floats, Floats]:
+    """Return the drift's correlation and the swing plus seasonal covariance, [day, other day]."""
     apart = np.abs(day[:, None] - other_day)
     apart_in_year = np.abs(apart - DAYS_PER_YEAR * np.rint(apart / DAYS_PER_YEAR))
     swing = SWING_SD**2 * np.exp(-apart / SWING_DAYS)
@@ -72,21 +74,22 @@ def _likeness_in_time(day: Floats, other_day: Floats) -> tuple[Floats, Floats]:
 
 @dataclass(frozen=True)
 class Kernel:
-    """The covariance k of one pump. `terms` are [day, term] throughout."""
+    """Computes the covariance k of one pump. `terms` are [day, term] throughout."""
 
     shape_mean: Floats
     shape_covariance: Floats
     drift_factor: float = STEADY_FACTOR
     step_days: Floats = field(default_factory=lambda: np.zeros(1))
-    stepped_by_then: Floats = field(default_factory=lambda: np.zeros(1))  # a probability
+    # the probability of a step by each of `step_days`
+    stepped_by_then: Floats = field(default_factory=lambda: np.zeros(1))
 
     def level(self, terms: Floats) -> Floats:
-        """The fleet's load plus a floor: what noise and changes are in proportion to."""
+        """Return the level L, to which noise and changes scale: the fleet's load plus a floor."""
         return np.maximum(terms @ self.shape_mean, 0) + NOISE_FLOOR
 
     def between(self, terms: Floats, day: Floats, bins: Bins) -> Floats:
-        """[day, bin]: the covariance k, without noise."""
-        return self._covariance(terms, day, bins, _likeness_in_time(day, bins.day))
+        """Return the covariance k without noise, [day, bin]."""
+        return self._covariance(terms, day, bins, _time_covariances(day, bins.day))
 
     def _covariance(
         self, terms: Floats, day: Floats, bins: Bins, in_time: tuple[Floats, Floats]
@@ -104,7 +107,7 @@ class Kernel:
         return np.asarray(covariance)
 
     def variance(self, terms: Floats, day: Floats) -> Floats:
-        """Each day's covariance with itself, without the cost of the whole matrix."""
+        """Return each day's covariance with itself, without the cost of the whole matrix."""
         own_shape = np.sum((terms @ self.shape_covariance) * terms, axis=1)
         in_time = DRIFT_SD**2 * self.drift_factor + SWING_SD**2 + SEASONAL_SD**2
         own_shape *= 1 + SHAPE_DRIFT * self.drift_factor
@@ -115,13 +118,13 @@ class Kernel:
         )
 
     def precision(self, bins: Bins) -> Floats:
-        """The inverse of the bins' covariance, noise included."""
+        """Return the inverse of the bins' covariance, noise included."""
         noise = (DAILY_NOISE * self.level(bins.terms)) ** 2 / bins.noise_days
-        covariance = self._covariance(bins.terms, bins.day, bins, bins.likeness_in_time)
+        covariance = self._covariance(bins.terms, bins.day, bins, bins.time_covariances)
         return np.linalg.inv(covariance + np.diag(noise)).astype(float)
 
     def with_drift(self, bins: Bins, precision: Floats, residual: Floats) -> tuple["Kernel", float]:
-        """Weigh this steady pump against a drifting one. Also return the probability of that."""
+        """Return this steady kernel blended with a drifting one, and the probability of drift."""
         prior = np.array([1 - DRIFTING_SHARE, DRIFTING_SHARE])
         precisions = np.array(
             [precision, replace(self, drift_factor=DRIFTING_FACTOR).precision(bins)]
@@ -133,24 +136,31 @@ class Kernel:
         return replace(self, drift_factor=float(factor)), float(drifting)
 
     def with_step(self, bins: Bins, residual: Floats) -> "Kernel":
-        """Weigh a step before each bin against none. Each is a rank-one change of covariance."""
+        """Return the kernel with the probability of a step before each bin.
+
+        Each step is weighed against none, as a rank-one change of the covariance.
+        """
         count = len(residual)
         if count < 2:
             return self
         precision = self.precision(bins)
-        # [step, bin]. A step before the first bin would only be another size.
+        # The shape is [step, bin]. A step before the first bin would only be another size.
         steps = STEP_SD * np.triu(np.tile(self._heating(bins.terms), (count, 1)))[1:]
-        growth = 1 + np.sum((steps @ precision) * steps, axis=1)  # of the determinant
+        growth = 1 + np.sum((steps @ precision) * steps, axis=1)  # the factor on the determinant
         misfit = residual @ precision @ residual
         misfits = misfit - (steps @ precision @ residual) ** 2 / growth
         prior = np.diff(bins.day) / STEP_EVERY_DAYS
         evidence = np.log(prior) - 0.5 * np.log(growth) + log_fit(misfits, count)
-        probability = normalised(np.append(log_fit(misfit, count), evidence))  # no step is first
+        # The first entry is for no step.
+        probability = normalised(np.append(log_fit(misfit, count), evidence))
         stepped_by_then = np.cumsum(probability) - probability[0]
         return replace(self, step_days=bins.day, stepped_by_then=stepped_by_then)
 
     def _heating(self, terms: Floats) -> Floats:
-        """Steps count under a high load only: most heating is switched off and on each year."""
+        """Return H, the fleet's load faded out where it is low.
+
+        Steps count under a high load only, since most heating is switched off and on each year.
+        """
         load = np.maximum(terms @ self.shape_mean, 0)
         return np.asarray(load * np.minimum(load / _FULL_HEATING_LOAD, 1) ** 2)
 
@@ -159,11 +169,11 @@ class Kernel:
 
 
 def log_fit(misfit: Floats, count: int) -> Floats:
-    """A Student's t log likelihood, so that a noisy pump does not pass for a changing one."""
+    """Return a Student's t log likelihood, so that a noisy pump is not taken to be changing."""
     return np.asarray(-0.5 * (count + NOISE_PRIOR_BINS) * np.log1p(misfit / NOISE_PRIOR_BINS))
 
 
 def normalised(log_weight: Floats) -> Floats:
-    """Probabilities in proportion to exp(`log_weight`)."""
+    """Return probabilities in proportion to exp(`log_weight`)."""
     weight = np.exp(log_weight - log_weight.max())
     return np.asarray(weight / weight.sum())

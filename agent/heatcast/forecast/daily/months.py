@@ -1,4 +1,4 @@
-"""Twelve months' energy: the response to weather, integrated over the weather that may come."""
+"""Forecasts twelve months' energy by integrating the load over the weather that may come."""
 
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -25,7 +25,7 @@ _RUNGS_Z = _z_scores(np.array(LADDER_PERCENTILES) / 100)
 # Equally likely outcomes stand in for a distribution, so no random numbers are needed. An odd
 # count has one at the median. More would reach further into the tails, at more cost.
 _OUTCOMES_Z = _z_scores((np.arange(25) + 0.5) / 25)
-# [rung, outcome]: the weights that interpolate a ladder onto equally likely weathers.
+# These weights, [rung, outcome], interpolate a ladder onto equally likely weather outcomes.
 RUNGS_TO_OUTCOMES = np.array(
     [np.interp(_OUTCOMES_Z, _RUNGS_Z, row) for row in np.eye(len(_RUNGS_Z))]
 )
@@ -33,7 +33,7 @@ RUNGS_TO_OUTCOMES = np.array(
 
 @dataclass(frozen=True)
 class Months:
-    """Each array has a row for each month. Energies include what is already measured."""
+    """Holds the forecast as arrays with a row for each month. Energies include what is measured."""
 
     edge_days: Ints  # one more than there are months
     edges_s: Ints
@@ -48,7 +48,7 @@ class Months:
 
 @dataclass(frozen=True)
 class Estimated:
-    """How far a history rests on a virtual meter, whose error does not average out."""
+    """Says how far a history rests on a virtual meter, whose error does not average out."""
 
     share: float = 0.0  # of its hours
     this_month_kwh: float = 0.0
@@ -59,7 +59,7 @@ _MEASURED = Estimated()
 
 
 def forecast_months(pump: FittedPump, zone: ZoneInfo, estimated: Estimated = _MEASURED) -> Months:
-    """This month and the next eleven, over every pairing of weather and the pump's own error."""
+    """Forecast this month and the next eleven, over every pairing of weather and own error."""
     history = pump.history
     weather = pump.weather
     edge_days = month_edges(pump.state.today, 0, MONTHS)
@@ -99,24 +99,27 @@ def forecast_months(pump: FittedPump, zone: ZoneInfo, estimated: Estimated = _ME
 
 
 def _widened(kwh: Floats, unmetered_kwh: Floats, relative_error: float) -> Floats:
-    """Cross the outcomes on the last axis with those of an independent error. The mean stays."""
+    """Cross the outcomes on the last axis with those of an independent error, keeping the mean."""
     factors = np.exp(relative_error * _OUTCOMES_Z)
     crossed = kwh[..., None] + unmetered_kwh[..., None] * (factors / factors.mean() - 1)
     return np.asarray(np.maximum(crossed, 0).reshape(*kwh.shape[:-1], -1))
 
 
-_CLEAR_OF_THE_LIMIT_C = 5  # the signature's bend is rounded, so the line is drawn away from it
+# The signature's bend is rounded, so the line is drawn through points this far from it.
+_CLEAR_OF_THE_LIMIT_C = 5
 
 
 @dataclass(frozen=True)
 class Reasons:
+    """Holds a straight line that sums up a pump's daily kWh against temperature."""
+
     base_kwh_per_day: float
     kwh_per_degree_day: float
     heating_limit_c: float
 
 
 def reasons(pump: FittedPump) -> Reasons:
-    """The line through a warm day at the height of summer and a normal one in midwinter."""
+    """Return the line through a warm day at the height of summer and a normal one in midwinter."""
     year = pump.state.today + np.arange(365)
     normal_c = pump.climate.normal_c(year) + pump.weather.offset_c
     ends = [normal_c.argmax(), normal_c.argmin()]

@@ -4,7 +4,7 @@ With kW taken for W, a running pump looks like standby. With W taken for kW, sta
 large pump, and the readings of the running pump are refused as too high. No single day tells these
 from a pump that is off or large, so each unbroken run of odd days is judged as a whole.
 
-The constants are judgements. docs/forecast.md gives the false alarms that they lead to.
+The constants are judgements. docs/models/method.md gives the false alarms that they lead to.
 """
 
 from collections.abc import Iterator
@@ -23,23 +23,24 @@ _UNIT_FACTOR = 1000
 # compressor runs on so little.
 _LEAST_STANDBY_KW, _MOST_STANDBY_KW = 0.005, 0.06
 # The prior's sizes have a standard deviation of a factor of 1.6, so this is three of them.
-_SIZE_DOUBT_FACTOR = 4
-_RUN_DAYS = 3  # a pump may have one or two odd days by chance
-_SIZING_DAYS = 14  # of running, before a pump's own size is believed over the prior's
-_VARYING_FACTOR = 2  # a running pump's load varies by more than this
-_STEADY_FACTOR = 1.3  # and plain standby's by less
-_CONSTANT_FACTOR = 1.1  # even a compressor at its limit varies by more ...
-_CONSTANT_DAYS = 14  # ... within this time
-_COLD_SPELL_DAYS = 7  # few last longer
-_HEAVY_FACTOR = 2  # times the size: more than the coldest days take
-_GAPPY_COVERAGE = 0.95  # heating water alone takes over an hour a day
-_MILD_C = (15, 21)  # a building needs neither much heat nor much cold
-HUGE_KW = 100  # beyond "tens of kW", the largest pumps that a building has
+_SIZE_TOLERANCE_FACTOR = 4
+_RUN_DAYS = 3  # A pump may have one or two odd days by chance.
+_SIZING_DAYS = 14  # After this many days of running, a pump's own size replaces the prior's.
+_VARYING_FACTOR = 2  # A running pump's load varies by more than this.
+_STEADY_FACTOR = 1.3  # Plain standby varies by less than this.
+# Even a compressor at its limit varies by more than this factor within this many days.
+_CONSTANT_FACTOR = 1.1
+_CONSTANT_DAYS = 14
+_COLD_SPELL_DAYS = 7  # Few cold spells last longer.
+_HEAVY_FACTOR = 2  # Even the coldest days take less than this many times the size.
+_GAPPY_COVERAGE = 0.95  # Heating water alone takes over an hour a day.
+_MILD_C = (15, 21)  # In this range a building needs little heating or cooling.
+HUGE_KW = 100  # This is beyond "tens of kW", the largest pumps that a building has.
 
 
 @dataclass(frozen=True)
 class ImplausibleDays:
-    """A flag for each day of a history."""
+    """Flags each day of a history that reads too low or too high."""
 
     too_low: Flags
     too_high: Flags
@@ -48,9 +49,9 @@ class ImplausibleDays:
 def implausible_days(
     history: History, site: Site, prior: FleetPrior, climate: Climate
 ) -> ImplausibleDays:
-    """Judge the days against the pump's other days, its metadata and the fleet."""
+    """Return the implausible days, judged by the pump's other days, its metadata and the fleet."""
     days = _Days.of(history, site, prior, climate)
-    drew = days.mean_kw > 0  # gaps and true zeros read the same in any unit
+    drew = days.mean_kw > 0  # Gaps and true zeros read the same in any unit.
     top_kw = np.fmax(np.fmax.reduce(history.hourly_kw, axis=1), days.mean_kw)
     faint = drew & (top_kw < _MOST_STANDBY_KW)
     log_size, _ = prior.log_size(size_hints(site, History.empty(history.first_day)))
@@ -73,7 +74,7 @@ def implausible_days(
 
 
 def _runs(odd: Flags, drew: Flags) -> Iterator[Ints]:
-    """The rows of each run of odd days. Only an ordinary day that drew something ends a run."""
+    """Yield the rows of each run of odd days. Only an ordinary day that drew energy ends a run."""
     rows = np.flatnonzero(odd)
     ordinary_before = np.cumsum(drew & ~odd)[rows]
     if len(rows):
@@ -97,20 +98,26 @@ class _Days:
         return cls(history, mean_kw, temp_c, share)
 
     def are_too_low(self, run: Ints, size_kw: float) -> bool:
-        """Real standby may show one of these signs, but hardly two."""
+        """Return whether a run shows two of three signs of kW taken for W.
+
+        Real standby may show one of these signs, but hardly two.
+        """
         mean_kw = self.mean_kw[run]
         all_kw = np.append(self.history.hourly_kw[run], mean_kw)
         below_standby = np.quantile(all_kw[all_kw > 0], 0.1) < _LEAST_STANDBY_KW
         expected_kw = size_kw * self.share[run].mean()
-        fits_in_other_unit = _UNIT_FACTOR * mean_kw.mean() < _SIZE_DOUBT_FACTOR * expected_kw
+        fits_in_other_unit = _UNIT_FACTOR * mean_kw.mean() < _SIZE_TOLERANCE_FACTOR * expected_kw
         varies = not self._stays_within(run, _VARYING_FACTOR)
         return sum(map(bool, (below_standby, fits_in_other_unit, varies))) >= 2
 
     def are_too_high(self, run: Ints, size_kw: float, from_start: bool) -> bool:
-        """Dropping a real load could hide an overload, so size alone is seldom enough."""
+        """Return whether a run looks like W taken for kW.
+
+        Dropping a real load could hide an overload, so size alone is seldom enough.
+        """
         mean_kw = self.mean_kw[run]
         in_other_unit_kw = _UNIT_FACTOR * size_kw * self.share[run].mean()
-        if mean_kw.mean() > max(in_other_unit_kw / _SIZE_DOUBT_FACTOR, HUGE_KW):
+        if mean_kw.mean() > max(in_other_unit_kw / _SIZE_TOLERANCE_FACTOR, HUGE_KW):
             return True
         like_standby = _LEAST_STANDBY_KW <= mean_kw.mean() / _UNIT_FACTOR <= _MOST_STANDBY_KW
         # After ordinary days, a short run is more likely a cold spell.
@@ -118,8 +125,8 @@ class _Days:
             return False
         coverage = self.history.covered_h[run] / self.history.length_h[run]
         if np.median(coverage) >= _GAPPY_COVERAGE:
-            # A stuck backup heater is constant too, but it follows ordinary days. So are days
-            # that share one rise of a counter, which have no `daily_kwh`.
+            # A stuck backup heater is constant too, but it follows ordinary days. Days that share
+            # one rise of a counter are also constant, but they have no `daily_kwh`.
             lasts = np.isfinite(self.history.daily_kwh[run]).sum() >= _CONSTANT_DAYS
             return bool(from_start and lasts and self._stays_within(run, _CONSTANT_FACTOR))
         mild = (self.temp_c[run] > _MILD_C[0]) & (self.temp_c[run] < _MILD_C[1])
@@ -129,7 +136,10 @@ class _Days:
         return bool(as_high_when_mild or self._stays_within(run, _STEADY_FACTOR))
 
     def _stays_within(self, run: Ints, factor: float) -> bool:
-        """Judged on whole days and on quarters of a day, which even out a counter's steps."""
+        """Return whether a run's load varies by no more than `factor`.
+
+        It is judged on whole days and on quarters of a day, which even out a counter's steps.
+        """
         quarters_kw = self.history.hourly_kw[run].reshape(-1, 6).mean(axis=1)
         low_kw, high_kw = np.nanquantile(np.append(quarters_kw, self.mean_kw[run]), [0.05, 0.95])
         return bool(high_kw <= factor * low_kw)

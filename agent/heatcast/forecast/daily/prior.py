@@ -1,4 +1,4 @@
-"""What a fleet says about a pump before its own readings do."""
+"""Holds what a fleet says about a pump before its own readings do."""
 
 from dataclasses import dataclass, fields
 
@@ -10,7 +10,7 @@ from heatcast.forecast.base.history import History
 
 @dataclass(frozen=True)
 class Site:
-    """What the maths knows of an installation, apart from its readings and its climate."""
+    """Holds what the maths knows of an installation, apart from its readings and its climate."""
 
     latitude: float
     pump_type: str | None = None
@@ -26,17 +26,20 @@ class Site:
 
 @dataclass(frozen=True)
 class FleetPrior:
-    """A pump's size is its kWh a day at 0 °C. Its shape is its signature's terms over its size."""
+    """Holds the distribution of pumps' sizes and shapes in the training fleet.
+
+    A pump's size is its kWh a day at 0 °C. Its shape is its signature's terms over its size.
+    """
 
     hint_mean: list[float]  # of `size_hints`, followed by log size
     hint_covariance: list[list[float]]
     shape_mean: list[float]
     shape_covariance: list[list[float]]
-    # The fleet's mean `Seasons`. A prior without them is taken as it is in every climate.
+    # These are the fleet's mean `Seasons`. A prior without them is used unchanged in every climate.
     seasons_c: tuple[float, float] | None = None
 
     def log_size(self, hints: Floats) -> tuple[float, float]:
-        """The mean and standard deviation of log size, given the hints that are known."""
+        """Return the mean and standard deviation of log size, given the hints that are known."""
         mean, covariance = np.array(self.hint_mean), np.array(self.hint_covariance)
         known = np.flatnonzero(~np.isnan(hints))
         gain = np.linalg.solve(covariance[np.ix_(known, known)], covariance[known, -1])
@@ -48,7 +51,7 @@ class FleetPrior:
 
 
 def size_hints(site: Site, history: History) -> Floats:
-    """What hints at a pump's size before it has seen a winter; NaN where unknown."""
+    """Return the hints at a pump's size before it has seen a winter, with NaN where unknown."""
     ground = None if site.pump_type is None else site.pump_type == "ground"
     ground_source, rated_kw, area_m2, year = np.array(
         [ground, site.rated_kw, site.floor_area_m2, site.building_year], dtype=float
@@ -61,7 +64,10 @@ def size_hints(site: Site, history: History) -> Floats:
 
 
 def running_kw(history: History) -> float:
-    """A high daily peak. Even in summer, hot water shows how big the compressor is."""
+    """Return a high daily peak in kW, or NaN if the pump has hardly run.
+
+    Even in summer, hot water shows how big the compressor is.
+    """
     # Under 0.3 kW the compressor hardly ran. The quantile passes over a rare backup heater.
     peaks_kw = history.peak_kw[history.peak_kw > 0.3]
     return float(quantiles(peaks_kw, [0.9])[0]) if len(peaks_kw) >= 3 else np.nan

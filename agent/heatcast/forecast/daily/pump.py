@@ -1,4 +1,4 @@
-"""What the maths needs of a trained model, and a pump seen through one."""
+"""Defines what the maths needs of a trained model, and fits a pump with one."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -17,15 +17,19 @@ Z_90 = 1.2815515655446004  # the standard normal distribution's 90th percentile
 
 
 class HourlyModel(Protocol):
+    """Corrects each hour's baseline and its variances."""
+
     @property
     def coldest_c(self) -> float:
-        """The coldest felt temperature that it was trained on."""
+        """Return the coldest felt temperature that the model was trained on, in °C."""
 
     def predict(self, features: Floats) -> Floats:
-        """[row, 3]: see `HourRows`."""
+        """Return the corrections that `HourRows` describes, [row, 3]."""
 
 
 class Model(Protocol):
+    """Corrects a signature's daily energy, and comes with a prior and an hourly model."""
+
     @property
     def hourly(self) -> HourlyModel: ...
 
@@ -36,25 +40,27 @@ class Model(Protocol):
     def prior(self) -> FleetPrior: ...
 
     def predict(self, features: Floats) -> Floats:
-        """[row, 3]: the median change from the baseline, then its distance to p10 and to p90."""
+        """Return the median change from the baseline and its distances to p10 and p90, [row, 3]."""
 
 
 @dataclass(frozen=True)
 class DailyEnergy:
-    """Daily kWh if the weather is as assumed: two half normal curves that meet at the median."""
+    """Holds daily kWh under an assumed weather, as two half-normal curves joined at the median."""
 
     median_kwh: Floats
     lower_sd_kwh: Floats
     upper_sd_kwh: Floats
 
     def at(self, z: Floats) -> Floats:
-        """[period, z]: the load at each number of standard deviations."""
+        """Return the daily kWh at each number of standard deviations, [period, z]."""
         sd_kwh = np.where(z < 0, self.lower_sd_kwh[:, None], self.upper_sd_kwh[:, None])
         return np.asarray(np.maximum(self.median_kwh[:, None] + z * sd_kwh, 0))
 
 
 @dataclass(frozen=True)
 class FittedPump:
+    """Holds a pump's fitted state, with the model, history and weather that it rests on."""
+
     model: Model
     history: History
     climate: Climate
@@ -62,7 +68,7 @@ class FittedPump:
     state: PumpState
 
     def load(self, periods: Periods) -> DailyEnergy:
-        """The signature's daily load in each period, as the model corrects it."""
+        """Return the signature's daily kWh in each period, as the model corrects it."""
         rows = build_rows(self.state, periods)
         change, below, above = self.model.predict(rows.features).T * rows.unit_kwh
         return DailyEnergy(
@@ -81,7 +87,10 @@ def fit_pump(
     outlook: Outlook | None = None,
     known_future: History | None = None,
 ) -> FittedPump:
-    """`history` must end at the issue time. `known_future` lends its temperatures to a backtest."""
+    """Fit a pump to its history, which must end at the issue time.
+
+    `known_future` gives a backtest the temperatures that really followed.
+    """
     if history.end_day > today + 1:
         raise ValueError(f"the history runs to day {history.end_day}, past the issue day {today}")
     measured_days = history.days[history.covered_h > 0]

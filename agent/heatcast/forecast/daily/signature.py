@@ -1,4 +1,4 @@
-"""The energy signature: a pump's daily kWh as a function of weather and season.
+"""Fits the energy signature: a pump's daily kWh as a function of weather and season.
 
 A day's kWh is size (x·m + f + noise), where x holds the day's terms, m is the fleet's shape, and f
 is a Gaussian process with mean zero and the covariance k of kernel.py. Given past bins of days
@@ -28,25 +28,27 @@ from heatcast.forecast.daily.kernel import NOISE_PRIOR_BINS, Bins, Kernel, log_f
 from heatcast.forecast.daily.prior import FleetPrior
 from heatcast.forecast.weather.expected import Weather
 
-# Where the terms bend. All pumps share these, which keeps the fit linear; a pump that bends
-# elsewhere is matched by its mix of terms. The width rounds each bend, as sun and wind do.
+# The terms bend at these temperatures. All pumps share them, which keeps the fit linear; a pump
+# that bends elsewhere is matched by its mix of terms. The width rounds each bend, as sun and wind
+# do.
 HEATING_LIMIT_C = 16.0
-FROST_C = 4.0  # about where an air-source pump starts to defrost, and loses efficiency
+FROST_C = 4.0  # About here an air-source pump starts to defrost, and loses efficiency.
 COOLING_LIMIT_C = 22.0
 LIMIT_WIDTH_C = 2.0
-# The terms of a day at 0 °C, rounded and without a season: they define a pump's size.
+# These terms define a pump's size. They are those of a day at 0 °C, rounded and without a season.
 SIZE_TERMS = np.array([1.0, 1.0, 0.3, 1.0, 0.0, 0.0, 0.0, 0.0])
 
-# The fit costs the cube of the number of bins, and three years make about 170 of these. Short
-# ones date a recent change, and whole weeks cancel the weekly rhythm.
+# The fit costs the cube of the number of bins, and three years make about 170 bins. Short bins date
+# a recent change, and whole weeks cancel the weekly rhythm.
 _RECENT_DAYS, _RECENT_BIN_DAYS, _BIN_DAYS = 28, 2, 7
-# What a day without its own temperature counts for: its scatter is mostly weather.
+# A day without its own temperature counts only this much, since its scatter is mostly weather.
 _WORTH_WITHOUT_TEMP = 0.1
 # Loads are divided by the size, so a pump that is off needs one too. This is 12 W, like standby.
 _SMALLEST_SIZE_KWH = 0.3
-# The sizes that are tried, in standard deviations of the prior: a factor of about 100 either way.
+# These sizes are tried, in standard deviations of the prior: a factor of about 100 either way.
 _SIZE_GRID_Z = np.linspace(-12, 12, 241)
-# The prior is Student's t, since real fleets have outliers. Fewer degrees give way to them sooner.
+# The prior is Student's t, since real fleets have outliers. With fewer degrees of freedom, it gives
+# way to an outlier sooner.
 _SIZE_PRIOR_DEGREES = 7
 _SIZE_LOG_PRIOR = -(_SIZE_PRIOR_DEGREES + 1) / 2 * np.log1p(_SIZE_GRID_Z**2 / _SIZE_PRIOR_DEGREES)
 # A day with more than this shows more than standby, which stays under 40 W.
@@ -54,7 +56,7 @@ _RUNNING_KWH = 1.0
 
 
 class Term(IntEnum):
-    """The functions of weather and season that a signature adds up, in a bundle's order."""
+    """Lists the functions of weather and season that a signature adds up, in a bundle's order."""
 
     BASE = 0  # hot water, standby and any other load
     HEATING = 1  # degrees below the heating limit, scaled to 1 at 0 °C
@@ -67,7 +69,7 @@ class Term(IntEnum):
 
 
 def signature_terms(felt_c: Floats, felt_sd_c: Floats, days: Ints, latitude: float) -> Floats:
-    """[..., term]: the value of each `Term`, averaged over uncertain temperatures."""
+    """Return the value of each `Term`, averaged over uncertain temperatures, [..., term]."""
     # A logistic curve of width w has the spread of a normal one of sd 1.7 w.
     width_c = np.sqrt(LIMIT_WIDTH_C**2 + (felt_sd_c / 1.7) ** 2)
 
@@ -93,7 +95,7 @@ def signature_terms(felt_c: Floats, felt_sd_c: Floats, days: Ints, latitude: flo
 
 @dataclass(frozen=True)
 class Estimate:
-    """Daily kWh for some periods."""
+    """Holds a signature's estimate of the daily kWh in some periods."""
 
     kwh: Floats
     sd_kwh: Floats
@@ -103,7 +105,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Signature:
-    """The Gaussian process, fitted to one pump."""
+    """Holds the Gaussian process that is fitted to one pump."""
 
     size_kwh: float
     size_sd: float  # of log size
@@ -118,7 +120,7 @@ class Signature:
     _weights: Floats  # (K + N)⁻¹ r
 
     def estimate(self, terms: Floats, day: Floats) -> Estimate:
-        """The mean and spread of the load on days with these terms, [day, term]."""
+        """Return the mean and standard deviation of daily kWh, for `terms` [day, term]."""
         kernel = self._kernel
         cross = kernel.between(terms, day, self._bins)
         fleet = terms @ kernel.shape_mean
@@ -132,13 +134,13 @@ class Signature:
         )
 
     def steady_kwh(self, terms: Floats) -> Floats:
-        """The load by the lasting shape alone, without drift, swings or a step."""
+        """Return the daily kWh by the lasting shape alone, without drift, swings or a step."""
         return self.size_kwh * np.maximum(terms @ self.shape, 0)
 
 
 @dataclass(frozen=True)
 class Days:
-    """The days that a signature learns from, with the weather that they had."""
+    """Holds the days that a signature learns from, with the weather that they had."""
 
     day: Ints
     kwh: Floats
@@ -148,7 +150,7 @@ class Days:
 
 
 def usable_days(history: History, weather: Weather, latitude: float, today: int) -> Days:
-    """The days before `today` that have a daily energy."""
+    """Return the days before `today` that have a daily energy."""
     usable = ~np.isnan(history.daily_kwh) & (history.days < today)
     day = history.days[usable]
     felt_c = weather.felt_c[day - weather.first_day]
@@ -160,7 +162,7 @@ def usable_days(history: History, weather: Weather, latitude: float, today: int)
 def fit_signature(
     days: Days, prior: FleetPrior, hints: Floats, transfer: ClimateTransfer = NO_SHIFT
 ) -> Signature:
-    """Fit a pump's days, starting from the fleet. `hints` are from `size_hints`."""
+    """Fit a signature to a pump's days, starting from the fleet. `hints` are from `size_hints`."""
     bins = _bins(days)
     log_mean, log_sd = transfer.sized(prior).log_size(hints)
     log_sizes = log_mean + log_sd * _SIZE_GRID_Z
@@ -210,7 +212,7 @@ def _bins(days: Days) -> Bins:
 def _with_cooling(
     fleet: Kernel, bins: Bins, log_sizes: Floats, transfer: ClimateTransfer
 ) -> Kernel:
-    """Weigh a pump that cools against one like the fleet's, and blend their shapes.
+    """Return a kernel that blends a pump that cools with one like the fleet's, by the evidence.
 
     One wide prior would not do: it would take a hot week without cooling for a very small pump.
     """
@@ -228,7 +230,7 @@ def _with_cooling(
 
 
 def _evidence(kernel: Kernel, bins: Bins, log_sizes: Floats) -> float:
-    """The log likelihood of the readings under a kernel, over all sizes, but for a constant."""
+    """Return the readings' log likelihood under a kernel, over all sizes and up to a constant."""
     count = len(bins.kwh)
     precision = kernel.precision(bins)
     residuals = bins.kwh / np.exp(log_sizes)[:, None] - bins.terms @ kernel.shape_mean
@@ -240,16 +242,19 @@ def _evidence(kernel: Kernel, bins: Bins, log_sizes: Floats) -> float:
 def _size(
     fleet: Floats, precision: Floats, bins: Bins, log_sizes: Floats, transfer: ClimateTransfer
 ) -> tuple[float, float]:
-    """Weigh the prior size against the size that scales the fleet's shape onto the readings."""
+    """Return the pump's size in kWh, and the standard deviation of its logarithm.
+
+    The prior size is weighed against the size that scales the fleet's shape onto the readings.
+    """
     log_weight = _SIZE_LOG_PRIOR
     if len(bins.kwh):
         information = float(fleet @ precision @ fleet)
         fitted_kwh = max(fleet @ precision @ bins.kwh / information, _SMALLEST_SIZE_KWH)
         misfit = information * (fitted_kwh / np.exp(log_sizes) - 1) ** 2
         # The fitted size's error grows with the size, which gives the likelihood a factor 1 / size.
-        # It is faded in, or readings that say next to nothing would still shrink the pump.
-        # Abroad the size is in such doubt that any running counts: without the factor, a summer's
-        # hot water would rule small sizes out and leave all large ones open.
+        # It is faded in, or readings that say next to nothing would still shrink the pump. In
+        # another climate the size is so uncertain that any running counts: without the factor, a
+        # summer's hot water would rule small sizes out and leave all large ones open.
         running = float(np.mean(bins.kwh > _RUNNING_KWH))
         fade = min(information / 10 + transfer.climate_distance * running, 1)
         log_weight = log_weight - 0.5 * misfit - fade * log_sizes

@@ -1,4 +1,4 @@
-"""The temperatures at which a pump's peaks are looked up: its months' and its seasons' extremes."""
+"""Finds the extreme temperatures of months and seasons, at which a pump's peaks are looked up."""
 
 from dataclasses import dataclass, replace
 
@@ -18,19 +18,22 @@ MONTH_EXTREME_SDS = 1.5
 
 @dataclass(frozen=True)
 class Extremes:
-    """Daily means in the open air. The arrays have a value for each month."""
+    """Holds extreme daily means in the open air. The arrays have a value for each month."""
 
     winter: Season
     summer: Season
-    days: Floats  # that are still to come
-    low_c: Floats  # the coldest of those in an ordinary year, or by the outlook
+    days: Floats  # how many are still to come
+    low_c: Floats  # the coldest of those days in an ordinary year, or by the outlook
     high_c: Floats
     normal_c: Floats  # in the middle of the month
     sd_c: Floats
 
 
 def extremes(pump: FittedPump, edge_days: Ints, design_temp_c: float | None) -> Extremes:
-    """`design_temp_c` is the design-cold temperature, if the user has given one."""
+    """Return the extreme temperatures of both seasons, and of the months between `edge_days`.
+
+    `design_temp_c` is the design-cold temperature, if the user has given one.
+    """
     climate, weather, today = pump.climate, pump.weather, pump.state.today
     winter, summer = (season(side, climate, pump.history, weather, today) for side in (COLD, HOT))
     if design_temp_c is not None:

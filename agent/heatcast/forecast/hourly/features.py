@@ -1,9 +1,10 @@
-"""The hourly model's inputs. Trainer and agent both get them here, and nowhere else.
+"""Computes the hourly model's features. Trainer and agent both get them here, and nowhere else.
 
-The signature gives a day's energy, and the pump's past days of like temperature share it out over
-the hours. The model moves load between the hours of that baseline, and says how much they scatter.
-Without past hours the baseline is nearly flat, so what the model adds is its fleet's typical shape.
-It leaves the day's energy alone: trees would learn that from the few cold days that they have seen.
+The signature gives a day's energy, and the pump's past days of similar temperature share it out
+over the hours. The model moves load between the hours of that baseline, and says how much they
+scatter. Without past hours the baseline is nearly flat, so what the model adds is its fleet's
+typical shape. It leaves the day's energy alone: trees would learn that from the few cold days that
+they have seen.
 """
 
 from dataclasses import dataclass
@@ -22,7 +23,7 @@ from heatcast.forecast.weather.periods import single_days
 
 
 class Memory(NamedTuple):
-    """How past days are weighed into a profile."""
+    """Says how past days are weighted into a profile."""
 
     days: float  # a day that is this much older counts 1/e as much
     width_c: float  # of the bell curve over felt temperature
@@ -37,8 +38,8 @@ _MEMORIES = {
 }
 # A weekly rhythm is seen only once a week, so it takes many weeks to tell it from chance.
 _WEEKLY_MEMORY = Memory(120, 5)
-_CHANCE_WEIGHT = 3  # an effect of 1.7 standard errors is believed by half
-_UNLIKE_C = 5  # a memory of days this much warmer or colder counts half
+_CHANCE_WEIGHT = 3  # With this weight, an effect of 1.7 standard errors counts half.
+_UNLIKE_C = 5  # A memory of days this much warmer or colder counts half.
 _OF_A_MEMORY = ("profile", "level", "gap_c", "days", "scatter", "peak")
 _OF_THE_DAY = (
     "baseline",
@@ -60,10 +61,10 @@ HOURLY_FEATURE_NAMES = (
     *_OF_THE_DAY,
 )
 
-_MIN_KNOWN_HOURS = 22  # which keeps the day of spring's clock change, and a restart
-# A starting value for an hour's variance, until a pump has shown its own. The model corrects it.
+_MIN_KNOWN_HOURS = 22  # This keeps the day of spring's clock change, and a day with a restart.
+# An hour's variance starts from this, until a pump has shown its own. The model corrects it.
 _USUAL_SCATTER = 0.3
-_MOST_DAYS = 20  # counting further would only tell the model the date
+_MOST_DAYS = 20  # Counting further would only tell the model the date.
 # Cooling follows the afternoon's heat. This wave is a judgement, for pumps that have not shown it.
 COOLING_WAVE = 0.6 * np.cos(2 * np.pi * (np.arange(24) - 16) / 24)
 _TINY_KW = 1e-9
@@ -71,7 +72,7 @@ _TINY_KW = 1e-9
 
 @dataclass(frozen=True)
 class HourlyDays:
-    """The past days whose hours are known."""
+    """Holds the past days whose hours are known."""
 
     day: Ints
     felt_c: Floats
@@ -88,9 +89,10 @@ class HourlyDays:
 
 @dataclass(frozen=True)
 class HourRows:
-    """What a model corrects. An hour's mean is `baseline_kw + first output * unit_kw`.
+    """Holds the hourly features and the baseline that a model corrects.
 
-    The second and third outputs are factors on the two variances.
+    An hour's mean is `baseline_kw + first output * unit_kw`. The second and third outputs are
+    factors on the two variances.
     """
 
     features: Floats  # [day, hour, feature]; NaN where unknown
@@ -98,11 +100,12 @@ class HourRows:
     unit_kw: Floats  # [day, 1]
     hour_variance: Floats  # [day, hour], in kW², about the day's level
     day_variance: Floats  # [day, 1], in kW², of that level
-    full_kw: Floats  # [day, 1]: the mean load of a hard day, at 0 °C or in that heat
+    full_kw: Floats  # [day, 1]: the mean load of a demanding day, at 0 °C or when cooling
     cooling_share: Floats  # [day, 1], of the baseline
 
 
 def hourly_days(state: PumpState, history: History) -> HourlyDays:
+    """Return the past days with nearly all hours known. A missing hour gets its day's mean."""
     kw = history.hourly_kw[state.days.day - history.first_day]
     whole = (~np.isnan(kw)).sum(axis=1) >= _MIN_KNOWN_HOURS
     kw = np.where(np.isnan(kw), state.days.kwh[:, None] / 24, kw)
@@ -112,7 +115,7 @@ def hourly_days(state: PumpState, history: History) -> HourlyDays:
 def hour_rows(
     state: PumpState, past: HourlyDays, day: Ints, felt_c: Floats, weekend: Flags
 ) -> HourRows:
-    """The features of each hour, for days at these temperatures and of these kinds."""
+    """Return the features of each hour, for weekdays or weekend days at these temperatures."""
     daily = build_rows(state, single_days(day, felt_c))
     # The signature is for the median size, and a feeder adds up means.
     day_kw = daily.baseline_kwh[:, None] / 24 * np.exp(state.signature.size_sd**2 / 2)
@@ -129,7 +132,7 @@ def hour_rows(
     if len(past.day):
         profiles_kw = {}
         variances = []
-        fitness = []  # of each memory for the day, by how alike their temperatures are
+        fitness = []  # of each memory for the day, by how close their temperatures are
         off_level_kw = past.kw - past.level_kw[:, None]
         # Each memory needs its weighted means of all these.
         moments = np.array([past.kw, past.kw**2, off_level_kw, off_level_kw**2])
@@ -183,7 +186,7 @@ def hour_rows(
 def _lowered(
     kw: Floats, level_kw: Floats, wanted_kw: Floats, sd_kw: Floats
 ) -> tuple[Floats, Floats]:
-    """Take surplus load from what varies between days, since a timer runs in any weather.
+    """Take surplus load from the part that varies between days, since timers run in any weather.
 
     Return the profile and its level, which is still too high if too little varies.
     """
@@ -194,7 +197,7 @@ def _lowered(
 
 
 def at_level(kw: Floats, level_kw: Floats, wanted_kw: Floats, usual_shape: Floats) -> Floats:
-    """Move a profile [..., hour] from days that average `level_kw` to ones of `wanted_kw`.
+    """Return a profile [..., hour] moved from a daily mean of `level_kw` to one of `wanted_kw`.
 
     Less load scales it down. More load cannot scale it up, since a timer's hour is full already and
     a summer's profile says little of a winter's. The extra goes evenly to the hours in which the
@@ -211,8 +214,8 @@ def at_level(kw: Floats, level_kw: Floats, wanted_kw: Floats, usual_shape: Float
 
 
 def _weights(past: HourlyDays, lead_days: Ints, felt_c: Floats, memory: Memory) -> Floats:
-    """[day, past day], summing to 1."""
-    # Beyond the coming week it matters less how recent a past day is, and so more how alike.
+    """Return the weights [day, past day], which sum to 1 for each day."""
+    # Beyond the coming week, a past day's age matters less, and its temperature matters more.
     memory_days = memory.days + np.maximum(lead_days - 7, 0)[:, None]
     narrowest_c = _MEMORIES["long"].width_c
     width_c = narrowest_c + (memory.width_c - narrowest_c) * memory.days / memory_days
@@ -224,7 +227,7 @@ def _weights(past: HourlyDays, lead_days: Ints, felt_c: Floats, memory: Memory) 
 
 
 def _weekend_effect_kw(past: HourlyDays, weight: Floats) -> Floats:
-    """[day, hour]: weekends less weekdays, as far as that stands out from chance."""
+    """Return weekends' kW less weekdays', [day, hour], as far as that stands out from chance."""
     weekend = is_weekend(past.day)
     if weekend.all() or not weekend.any():
         return np.zeros((len(weight), 24))
@@ -234,7 +237,7 @@ def _weekend_effect_kw(past: HourlyDays, weight: Floats) -> Floats:
         share = (weight + _TINY_KW) * kind
         share /= share.sum(axis=1, keepdims=True)
         means_kw.append(mean_kw := share @ past.kw)
-        # The variance of a mean. With a single day, it is as doubtful as it is large.
+        # This is the variance of a mean. With a single day, the sd equals the mean itself.
         one_in = (share**2).sum(axis=1, keepdims=True)
         chance += one_in * (share @ past.kw**2 - (1 - one_in**2) * mean_kw**2)
     effect_kw = means_kw[1] - means_kw[0]
@@ -242,6 +245,7 @@ def _weekend_effect_kw(past: HourlyDays, weight: Floats) -> Floats:
 
 
 def _cooling_share(state: PumpState, day: Ints, felt_c: Floats) -> Floats:
+    """Return the share of each day's load that is cooling, by the pump's lasting shape."""
     terms = signature_terms(felt_c, np.zeros_like(felt_c), day, state.site.latitude)
     shape = state.signature.shape
     cooling = np.maximum(terms[:, Term.COOLING] * shape[Term.COOLING], 0)

@@ -19,6 +19,7 @@ MIN_CLIMATE_DAYS = 3 * 365
 
 
 def daily_outlook(message: OutlookMessage, zone: ZoneInfo) -> Outlook:
+    """Return an outlook's daily means and its months' anomalies, by local day."""
     by_day = dict(sorted((day_of(day.date), day.outdoor_temp_c) for day in message.days))
     issued_day = local_day(message.issued_at.timestamp(), zone)
     months = {day_of(month.start.replace(day=1)): month.anomaly_c for month in message.months}
@@ -26,7 +27,7 @@ def daily_outlook(message: OutlookMessage, zone: ZoneInfo) -> Outlook:
 
 
 def hourly_outlook(message: OutlookMessage, zone: tzinfo = UTC) -> HourlyOutlook:
-    """An outlook without hours has each day's mean from that day's start to its end."""
+    """Return an outlook's hourly temperatures. Without hours, each day's mean holds all day."""
     issued_s = message.issued_at.timestamp()
     if message.hours is not None:
         index, temp_c = _known(message.hours.outdoor_temp_c)
@@ -42,13 +43,13 @@ def hourly_outlook(message: OutlookMessage, zone: tzinfo = UTC) -> HourlyOutlook
 
 
 def recorded_days(record: RecordMessage) -> tuple[Ints, Floats]:
-    """The days that a record has, and their means."""
+    """Return the days that a climate record has, and their means in °C."""
     index, temp_c = _known(record.outdoor_temp_c)
     return day_of(record.start) + index, temp_c
 
 
 def with_recorded_temps(history: History, days: Ints, temp_c: Floats, today: int) -> History:
-    """Give the days before `today` that lack a temperature the record's."""
+    """Return the history with its missing temperatures before `today` taken from the record."""
     recorded_c = np.full(len(history.days), np.nan)
     inside = (days >= history.first_day) & (days < min(history.end_day, today))
     recorded_c[days[inside] - history.first_day] = temp_c[inside]

@@ -1,4 +1,4 @@
-"""Load by temperature and hour, for one pump or for several together."""
+"""Holds load by temperature and hour, and adds it up over pumps."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,29 +12,27 @@ from heatcast.core.message import MAX_KW, RESPONSE_TEMPS_C, Response, SiteTemps
 TEMPS_C = np.array(RESPONSE_TEMPS_C, dtype=float)
 KIND_SHARES = np.array([5, 2]) / 7  # weekdays and weekends
 
-# How alike two pumps' errors are, given the temperature. tests/benchmarks/peaks.py measures 0.13
-# for a day's level, which sun and wind move together, and 0.095 for the hours within it. But the
-# shared part of those lasts for many hours, so it gives a peak few fresh chances. The second figure
-# is the one at which peaks on `swiss-pumps`, without February 2021, come out right.
+# Two pumps' errors have these correlations, given the temperature. tests/benchmarks/peaks.py
+# measures 0.13 for a day's level, which sun and wind move together, and 0.095 for the hours within
+# it. But the shared part of those lasts for many hours, so it gives a peak few independent chances.
+# The second figure is the one at which peaks on `swiss-pumps`, without February 2021, come out
+# right.
 DAY_CORRELATION = 0.13
 HOUR_CORRELATION = 0.02
 
 
 @dataclass(frozen=True)
 class Loads:
-    """Each array has a knot for each of `TEMPS_C`. Any axes before it tell several groups apart."""
+    """Holds load in kW at each knot of `TEMPS_C`. Any axes before the knot tell groups apart."""
 
     kw: Floats  # [..., knot, kind of day, local hour]: the mean
     hour_sd_kw: Floats  # [..., knot, local hour]: an hour's scatter about its day's level
-    day_sd_kw: Floats  # [..., knot]: the doubt about a day's level
-    extrapolation_sd_kw: (
-        Floats  # [..., knot]: more doubt, upward, where nothing like it has been seen
-    )
+    day_sd_kw: Floats  # [..., knot]: the uncertainty of a day's level
+    extrapolation_sd_kw: Floats  # [..., knot]: more uncertainty, upward, in unseen weather
     top_kw: Floats  # [..., knot]: the highest hour, if every pump had its own at once
-    rebound_kw: Floats  # [..., knot]: how much less it draws now than it has in like weather
-    single_pump_excess_kw: (
-        Floats  # [..., knot]: the most that one pump's top lies above its busiest hour's mean
-    )
+    rebound_kw: Floats  # [..., knot]: how much less it draws now than it did in similar weather
+    # [..., knot]: the most that one pump's top lies above its busiest hour's mean
+    single_pump_excess_kw: Floats
 
     @classmethod
     def of_pumps(
@@ -46,7 +44,7 @@ class Loads:
         top_kw: Floats,
         rebound_kw: Floats,
     ) -> "Loads":
-        """For single pumps."""
+        """Return the loads of single pumps, working out `single_pump_excess_kw`."""
         single_pump_excess_kw = np.maximum(top_kw - kw.max(axis=(-2, -1)), 0)
         return cls(
             kw,
@@ -60,12 +58,13 @@ class Loads:
 
     @classmethod
     def of_response(cls, sent: Response) -> "Loads":
+        """Return the loads that a message's response describes."""
         kw = np.array([sent.weekday_kw, sent.weekend_kw]).swapaxes(0, 1)
         spreads = sent.hour_sd_kw, sent.day_sd_kw, sent.beyond_sd_kw, sent.top_kw, sent.rebound_kw
         return cls.of_pumps(kw, *map(np.array, spreads))
 
     def as_response(self, own_shape: bool, site: SiteTemps) -> Response:
-        """One pump's, as a message carries it."""
+        """Return one pump's loads as the response that a message carries."""
         weekday_kw, weekend_kw = _short(self.kw.swapaxes(0, 1))
         return Response(
             temps_c=list(RESPONSE_TEMPS_C),
@@ -81,7 +80,7 @@ class Loads:
         )
 
     def rebounded(self) -> "Loads":
-        """With the load back that has lately been missing, as after a holiday or a repair.
+        """Return the loads with the rebound added, as after a holiday or a repair.
 
         The hours grow in proportion, up to double. What is left of a pump that has all but
         stopped has no shape worth keeping, so the rest is spread evenly.
@@ -100,23 +99,25 @@ class Loads:
         )
 
     def day_kw(self, temp_c: Floats) -> Floats:
-        """[..., temperature, local hour] on an average day, for temperatures [..., temperature]."""
+        """Return an average day's kW, [..., temperature, local hour], at [..., temperature]."""
         return np.asarray(knot_weights(temp_c) @ (KIND_SHARES @ self.kw))
 
 
 @dataclass(frozen=True)
 class Groups:
-    """Runs of pumps along an array's first axis, such as those of each feeder."""
+    """Groups consecutive pumps along an array's first axis, such as those of each feeder."""
 
     starts: Ints
     counts: Floats  # how many pumps each row stands for
 
     @classmethod
     def of(cls, counts: Sequence[Sequence[float]]) -> "Groups":
+        """Return a group for each list of counts, which say how many pumps each row stands for."""
         starts = np.cumsum([0, *map(len, counts)])[:-1]
         return cls(starts, np.concatenate(counts, dtype=np.float32))
 
     def total(self, values: Floats) -> Floats:
+        """Return each group's sum of `values` [row, ...], weighted by the rows' counts."""
         ends = [*self.starts[1:].tolist(), len(values)]
         rows = values.reshape(len(values), -1)
         totals = [
@@ -128,19 +129,18 @@ class Groups:
         return np.asarray((self.total(values).T / np.add.reduceat(self.counts, self.starts)).T)
 
     def total_sd(self, sd: Floats, correlation: float) -> Floats:
-        """The standard deviation of a total, if any two pumps' errors have this correlation."""
+        """Return the sd of each group's total, if any two pumps' errors have this correlation."""
         return np.sqrt((1 - correlation) * self.total(sd**2) + correlation * self.total(sd) ** 2)
 
 
 def add_up(pumps: Loads, groups: Groups) -> Loads:
-    """Each group's total."""
+    """Return each group's total loads."""
     return Loads(
         kw=groups.total(pumps.kw),
         hour_sd_kw=groups.total_sd(pumps.hour_sd_kw, HOUR_CORRELATION),
         day_sd_kw=groups.total_sd(pumps.day_sd_kw, DAY_CORRELATION),
-        extrapolation_sd_kw=groups.total(
-            pumps.extrapolation_sd_kw
-        ),  # if it is wrong for one, it is for all
+        # An extrapolation that is wrong for one pump is wrong for all, so these add plainly.
+        extrapolation_sd_kw=groups.total(pumps.extrapolation_sd_kw),
         top_kw=groups.total(pumps.top_kw),
         rebound_kw=groups.total(pumps.rebound_kw),
         single_pump_excess_kw=np.maximum.reduceat(
@@ -151,7 +151,7 @@ def add_up(pumps: Loads, groups: Groups) -> Loads:
 
 @dataclass(frozen=True)
 class Sum:
-    """Groups' totals, with what it takes to add more pumps to them."""
+    """Holds groups' totals, with the sums that are needed to add more pumps to them."""
 
     loads: Loads
     hour_sds_kw: Floats  # the plain sums of the pumps' standard deviations
@@ -162,7 +162,7 @@ class Sum:
         return cls(add_up(pumps, groups), *map(groups.total, (pumps.hour_sd_kw, pumps.day_sd_kw)))
 
     def plus(self, pump: Loads, counts: Floats) -> Loads:
-        """As `add_up` would give with so many more of one pump, at least one, in each group."""
+        """Return what `add_up` would give with `counts` more of one pump, at least 1 per group."""
 
         def times(values: Floats) -> Floats:
             return np.asarray(np.multiply.outer(counts, values))
@@ -184,21 +184,21 @@ class Sum:
 
 
 def _short(kw: Floats) -> Any:
-    """As nested lists of about three digits each, which keeps a large pump's message small."""
+    """Return kW as nested lists of about three digits, to keep a large pump's message small."""
     kw = np.clip(kw, 0, MAX_KW)
-    steps = np.where(kw < 10, 100, np.where(kw < 100, 10, 1))  # in a kW
+    steps = np.where(kw < 10, 100, np.where(kw < 100, 10, 1))  # per kW
     return (np.rint(kw * steps) / steps).tolist()
 
 
 def knot_below(temp_c: Floats) -> tuple[Ints, Floats]:
-    """The knot at or below each temperature, and the share of the way to the next."""
+    """Return the knot at or below each temperature, and the share of the way to the next."""
     place = np.interp(temp_c, TEMPS_C, np.arange(len(TEMPS_C)))
     knot = np.minimum(place.astype(np.int64), len(TEMPS_C) - 2)
     return knot, place - knot
 
 
 def knot_weights(temp_c: Floats) -> Floats:
-    """[..., knot]: what each knot counts in a straight line between the two nearest."""
+    """Return the weights [..., knot] that interpolate linearly between the two nearest knots."""
     knot, share = knot_below(temp_c)
     return np.asarray(
         np.maximum(1 - np.abs((knot + share)[..., None] - np.arange(len(TEMPS_C))), 0)
@@ -206,7 +206,7 @@ def knot_weights(temp_c: Floats) -> Floats:
 
 
 def between_knots(values: Floats, temp_c: Floats) -> Floats:
-    """Look `values` [..., knot] up at temperatures [..., temperature]."""
+    """Interpolate `values` [..., knot] at the temperatures [..., temperature]."""
     knot, share = knot_below(temp_c)
     below = np.take_along_axis(values, knot, axis=-1)
     above = np.take_along_axis(values, knot + 1, axis=-1)

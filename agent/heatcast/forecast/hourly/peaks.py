@@ -1,4 +1,4 @@
-"""The highest hour of a spell, of a month, and of ten years, from load by temperature and hour.
+"""Works out the highest hour of a spell, a month or ten years from load by temperature and hour.
 
 The highest of many hours that each scatter about their mean follows a Gumbel distribution (Coles,
 "An Introduction to Statistical Modeling of Extreme Values", 2001, chapter 3). If hour h has the
@@ -22,11 +22,12 @@ SPELL_DAYS = 3
 
 _LOCATION_SDS = 0.12
 _SCALE_SDS = 0.48
-_GUMBEL_SD = np.pi / np.sqrt(6)  # in scales
+_GUMBEL_SD = np.pi / np.sqrt(6)  # in units of the scale b
 # From these temperatures outward, a peak never falls. Between them, pumps neither heat nor cool.
 _HEATING = TEMPS_C <= 13
 _COOLING = TEMPS_C >= 23
-# A month's days, from its coldest to its hottest: where they lie, and about how many in 30 do.
+# A month's days range from its coldest to its hottest. These are places in that range, and about
+# how many days in 30 lie at each.
 _MONTH_PLACES = np.linspace(0, 1, 5)
 _MONTH_SHARES = np.array([2, 8, 16, 8, 2]) / 30
 _TINY_KW = 1e-6
@@ -34,7 +35,7 @@ _TINY_KW = 1e-6
 
 @dataclass(frozen=True)
 class Peaks:
-    """The highest hour of a spell at each knot. Every array is [..., knot]."""
+    """Holds the highest hour of a spell at each knot, in kW. Every array is [..., knot]."""
 
     likely_kw: Floats
     p90_kw: Floats
@@ -44,7 +45,7 @@ class Peaks:
 
     @classmethod
     def of(cls, loads: Loads, other_kw: Floats | None = None) -> "Peaks":
-        """`other_kw` [..., knot, hour] is a known load, on top of which the pumps' comes."""
+        """Return the peaks of `loads`, on top of any known load `other_kw` [..., knot, hour]."""
         # Harsher weather raises the pumps' peak, but need not raise the other load. So each knot's
         # highest other load is set apart, and is added back at the end.
         kw, apart_kw = loads.kw, np.zeros_like(loads.top_kw)
@@ -62,16 +63,16 @@ class Peaks:
 
         # A few pumps are far from normal: each is on or off. One of them will reach its own top,
         # and together they cannot pass the sum of their tops.
-        least_kw = _outward(kw.max(axis=(-2, -1)) + loads.single_pump_excess_kw)
-        most_kw = np.maximum(_outward(loads.top_kw), least_kw)
-        likely_kw = _outward(np.clip(likely_kw, least_kw, most_kw))
+        least_kw = _monotonic_outward(kw.max(axis=(-2, -1)) + loads.single_pump_excess_kw)
+        most_kw = np.maximum(_monotonic_outward(loads.top_kw), least_kw)
+        likely_kw = _monotonic_outward(np.clip(likely_kw, least_kw, most_kw))
         # A day that is a tenth higher than expected is so in its busiest hour too.
         usual_kw = KIND_SHARES @ loads.kw
         level_sd_kw = loads.day_sd_kw * usual_kw.max(axis=-1) / (usual_kw.mean(axis=-1) + _TINY_KW)
         sd_kw = np.sqrt(
             (_GUMBEL_SD * scale_kw) ** 2 + level_sd_kw**2 + loads.extrapolation_sd_kw**2
         )
-        p90_kw = _outward(likely_kw + Z_90 * sd_kw)
+        p90_kw = _monotonic_outward(likely_kw + Z_90 * sd_kw)
         return cls(
             likely_kw + apart_kw,
             p90_kw + apart_kw,
@@ -81,7 +82,7 @@ class Peaks:
         )
 
     def of_months(self, low_c: Floats, high_c: Floats, days: Floats) -> Floats:
-        """[..., month]: the likely peak of months whose days range between these temperatures."""
+        """Return the likely peak kW, [..., month], of months whose days span these temperatures."""
         days_c = low_c[..., None] + _MONTH_PLACES * (high_c - low_c)[..., None]
         by_knot = np.stack([self.likely_kw, self.scale_kw, self.least_kw, self.most_kw])
         found_kw = between_knots(by_knot, days_c.reshape(1, *low_c.shape[:-1], -1))
@@ -91,9 +92,10 @@ class Peaks:
         return np.asarray(peaks_kw.max(axis=-1))
 
     def p90_with_doubt(self, temp_c: Floats, worse_c: Floats) -> Floats:
-        """The 90th percentile at a temperature that is itself in doubt.
+        """Return the peak's 90th percentile in kW, at a temperature that is itself uncertain.
 
-        `worse_c` is its own 90th percentile, on the harsh side. The two margins add in squares.
+        `worse_c` is the temperature's own 90th percentile, on the harsh side. The two margins add
+        in squares.
         """
         likely_kw = between_knots(self.likely_kw, temp_c)
         weather_kw = np.maximum(between_knots(self.likely_kw, worse_c) - likely_kw, 0)
@@ -109,7 +111,7 @@ def month_peaks_kw(
     days: Floats,
     other_kw: Floats | None = None,
 ) -> Floats:
-    """Like `peaks.of_months`, but a month with under a day to go has only its last hours."""
+    """Return `peaks.of_months`, but count only the last hours of a month with under a day to go."""
     whole_days_kw = peaks.of_months(low_c, high_c, days)
     if days.min() >= 1:
         return whole_days_kw
@@ -123,8 +125,8 @@ def month_peaks_kw(
     return np.where(days < 1, late.of_months(low_c, high_c, days), whole_days_kw)
 
 
-def _outward(kw: Floats) -> Floats:
-    """Raise the knots as needed, so that harsher weather never gives a lower figure."""
+def _monotonic_outward(kw: Floats) -> Floats:
+    """Return `kw` raised where needed, so that harsher weather never gives a lower figure."""
     heating_kw = np.maximum.accumulate(kw[..., _HEATING][..., ::-1], axis=-1)[..., ::-1]
     cooling_kw = np.maximum.accumulate(kw[..., _COOLING], axis=-1)
     return np.concatenate([heating_kw, kw[..., ~_HEATING & ~_COOLING], cooling_kw], axis=-1)

@@ -1,4 +1,4 @@
-"""One pump's load by temperature and hour: the hourly model, run up the ladder of temperatures."""
+"""Works out one pump's load by temperature and hour, by running the hourly model at each knot."""
 
 import numpy as np
 
@@ -13,39 +13,41 @@ from heatcast.forecast.hourly.loads import KIND_SHARES, TEMPS_C, Loads
 _PLAUSIBLE_SDS = 2.8
 _MIDWEEK_DAYS = 3
 
-# The edge of what is known. A pump has seen a temperature once it has had this many days beyond it.
+# A pump has seen a temperature once it has had this many days beyond it. The last temperature seen
+# is the edge, from which the load is extrapolated.
 _SEEN_DAYS = 3
-_SLOPE_SPAN_C = 8  # beyond the edge, the slope is that of this many degrees before it
-# Each degree beyond it costs an air-source pump efficiency, and brings its heater nearer. A Carnot
-# machine would lie 1.5% a degree above the straight line, and Swiss pumps lie on it down to -6 °C.
-# No pump data goes further, so the figure between them and its doubt are judgements.
+_SLOPE_SPAN_C = 8  # Beyond the edge, the slope is that of this many degrees before it.
+# Each degree beyond the edge costs an air-source pump efficiency, and brings its heater nearer. A
+# Carnot machine would lie 1.5% a degree above the straight line, and Swiss pumps lie on it down to
+# -6 °C. No pump data goes further, so the figure between them and its standard deviation are
+# judgements.
 LOSS_PER_C = 0.01
-_DOUBT_PER_C = 0.012
-_HEATER_KW = 9  # the largest backup heater that is usual in a house
+_EXTRAPOLATION_SD_PER_C = 0.012
+_HEATER_KW = 9  # This is the largest backup heater that is usual in a house.
 
 # Past days this near in felt temperature show a knot's top, which few of them exceed.
 _TOP_WIDTH_C = 2.5
 _TOP_QUANTILE = 0.9
-# Without hourly readings: the top from the mean kW at 0 °C and at the knot, by least squares on
-# Swiss pumps. The second also says how a top grows with the day's load.
+# Without hourly readings, the top follows from the mean kW at 0 °C and at the knot. These factors
+# are a least-squares fit to Swiss pumps. The second also says how a top grows with the day's load.
 _TOP_PER_SIZE = 1.3
 _TOP_PER_LOAD = 0.85
-_TOP_PRIOR_DAYS = 0.5  # what that estimate counts beside the pump's own days
+_TOP_PRIOR_DAYS = 0.5  # That estimate counts as this many days beside the pump's own.
 
 # A shortfall against past days this near in temperature is chance up to the first share of their
 # load, and counts in full from the second. These are judgements.
 _REBOUND_WIDTH_C = 2.5
 _REBOUND_SHARES = (0.1, 0.3)
 
-_LEAST_FACTOR = 0.2  # on a variance; trees can add up to less than nothing
+_LEAST_FACTOR = 0.2  # This bounds a variance's factor, since the trees' sum can be negative.
 _MOST_CHANGE_SDS = 0.7
 _TINY_KW = 1e-9
 
-MIN_SHAPE_DAYS = 7  # with fewer days of hours, a shape is mostly the model's typical one
+MIN_SHAPE_DAYS = 7  # With fewer days of hours, a shape is mostly the model's typical one.
 
 
 def response(pump: FittedPump) -> Loads:
-    """The knots are temperatures of the open air, held for some days."""
+    """Return a pump's loads at each knot, which is an open-air temperature held for some days."""
     past = hourly_days(pump.state, pump.history)
     knots_c = TEMPS_C + pump.weather.sensor_bias_c
     seen_c = np.sort(pump.state.days.felt_c[pump.state.days.temp_measured])
@@ -67,7 +69,7 @@ def response(pump: FittedPump) -> Loads:
     extra_kw = colder_c * (slope_kw + loss * heating_kw)
     hotter_c = np.maximum(knots_c - np.max(seen_c[:-_SEEN_DAYS], initial=20), 0)
     cooling_kw = (cooling_share * day_kw)[knot]
-    extrapolation_sd_kw = _DOUBT_PER_C * (colder_c * heating_kw + hotter_c * cooling_kw)
+    extrapolation_sd_kw = _EXTRAPOLATION_SD_PER_C * (colder_c * heating_kw + hotter_c * cooling_kw)
 
     # Heaters add their own power at most, or as much again in a building larger than a house.
     top_kw = known.top_kw[knot]
@@ -87,12 +89,15 @@ def response(pump: FittedPump) -> Loads:
 
 
 def _rebound_kw(pump: FittedPump, knots_c: Floats, mean_kw: Floats) -> Floats:
-    """The signature follows a drop within days. A grid must be ready for the load to return."""
+    """Return the kW at each knot that the pump has lately drawn less than in similar weather.
+
+    The signature follows a drop within days, but a grid must be ready for the load to return.
+    """
     days = pump.state.days
     if not len(days.day):
         return np.zeros_like(knots_c)
     nearest_c = np.clip(knots_c, *quantiles(days.felt_c, [0.1, 0.9]))
-    weight = _likeness(nearest_c, days.day, days.felt_c, _REBOUND_WIDTH_C)
+    weight = _similarity(nearest_c, days.day, days.felt_c, _REBOUND_WIDTH_C)
     weight /= weight.sum(axis=1, keepdims=True)
     drawn_kw = weight @ days.kwh / 24
     missing_kw = drawn_kw - weight @ np.interp(days.felt_c, knots_c, mean_kw)
@@ -106,20 +111,21 @@ def _rebound_kw(pump: FittedPump, knots_c: Floats, mean_kw: Floats) -> Floats:
     return np.asarray(counted * np.maximum(missing_kw, 0) * growth)
 
 
-def _likeness(felt_c: Floats, past_day: Ints, past_c: Floats, width_c: float) -> Floats:
-    """[temperature, past day]: 1 for the newest day at that temperature, and 1/e a year before."""
+def _similarity(felt_c: Floats, past_day: Ints, past_c: Floats, width_c: float) -> Floats:
+    """Return weights [temperature, past day]: 1 for the newest day at it, and 1/e a year before."""
     distance = (felt_c[:, None] - past_c) / width_c
     return np.asarray(np.exp(-(distance**2) / 2 - (past_day.max() - past_day) / 365) + 1e-9)
 
 
 def _run_model(pump: FittedPump, past: HourlyDays, felt_c: Floats) -> tuple[Loads, Floats]:
-    """The loads at these temperatures, and the share of each that is cooling."""
+    """Return the loads at these felt temperatures, and the share of each that is cooling."""
     weekend = np.tile([False, True], len(felt_c))
     rows = hour_rows(pump.state, past, _days_for(pump, felt_c).repeat(2), felt_c.repeat(2), weekend)
     output = pump.model.hourly.predict(rows.features.reshape(-1, rows.features.shape[-1]))
     change, hour_factor, day_factor = output.T.reshape(3, -1, 24)
-    # The model evens out what is chance in its own fleet. It may not move an hour further than that
-    # hour scatters, or it would even out a timer. Nor has it seen when a house is cooled.
+    # The model smooths out what is chance in its own fleet. It may not move an hour further than
+    # that hour scatters, or it would smooth out a timer. It has not seen at what hours a house is
+    # cooled, so it leaves cooling alone.
     limit_kw = _MOST_CHANGE_SDS * np.sqrt(rows.hour_variance)
     change_kw = np.clip(change * rows.unit_kw, -limit_kw, limit_kw) * (1 - rows.cooling_share)
     change_kw -= limit_kw * change_kw.sum(axis=1)[:, None] / limit_kw.sum(axis=1)[:, None]
@@ -145,7 +151,7 @@ def _run_model(pump: FittedPump, past: HourlyDays, felt_c: Floats) -> tuple[Load
 
 
 def _days_for(pump: FittedPump, felt_c: Floats) -> Ints:
-    """The first day on which each temperature is plausible, or else the one that comes nearest."""
+    """Return the first day on which each temperature is plausible, or else most nearly so."""
     days = pump.state.today + _MIDWEEK_DAYS + np.arange(365)
     normal_c = pump.climate.normal_c(days) + pump.weather.offset_c
     distance = np.abs(felt_c[:, None] - normal_c) / pump.climate.daily_sd_c(days)
@@ -153,14 +159,14 @@ def _days_for(pump: FittedPump, felt_c: Floats) -> Ints:
 
 
 def _top_kw(past: HourlyDays, felt_c: Floats, day_kw: Floats, full_kw: Floats) -> Floats:
-    """The highest hour of some weeks at each temperature."""
+    """Return the highest hour of some weeks at each temperature, in kW."""
     usual_kw = _TOP_PER_SIZE * full_kw + _TOP_PER_LOAD * day_kw
     if not len(past.day):
         return usual_kw
     order = np.argsort(past.peak_kw)
     peak_kw = past.peak_kw[order]
     nearest_c = np.clip(felt_c, *quantiles(past.felt_c, [0.02, 0.98]))
-    weight = _likeness(nearest_c, past.day[order], past.felt_c[order], _TOP_WIDTH_C)
+    weight = _similarity(nearest_c, past.day[order], past.felt_c[order], _TOP_WIDTH_C)
     days = weight.sum(axis=1)
     own_kw = peak_kw[(weight.cumsum(axis=1) < _TOP_QUANTILE * days[:, None]).sum(axis=1)]
     seen_kw = weight @ past.level_kw[order] / days

@@ -1,4 +1,4 @@
-"""What the temperature usually is at a site, and how much it varies."""
+"""Models a site's climate: its usual temperature on each day, and how much that varies."""
 
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
@@ -13,11 +13,11 @@ from heatcast.forecast.base.calendar import DAYS_PER_YEAR, winter_angle, year_an
 
 # Europe has warmed by about 0.4 °C a decade since 1980. A long record can overrule this.
 WARMING_C_PER_YEAR = 0.04
-# Judgements of how far a site's trend may lie from that, and one year's mean from the trend. With
-# these two, a record's own trend gets half of the weight when it is 27 years long.
+# These are judgements of how far a site's trend may lie from that, and one year's mean from the
+# trend. With these two, a record's own trend gets half of the weight when it is 27 years long.
 WARMING_SD_C_PER_YEAR = 0.015
 ANNUAL_MEAN_SD_C = 0.6
-# The spread has a yearly wave only: the first three `harmonics`.
+# The standard deviation has a yearly wave only, which is the first three `harmonics`.
 _SD_TERMS = 3
 # A fitted wave can dip to zero, and no day's weather is certain.
 _SMALLEST_SD_C = 0.5
@@ -28,19 +28,20 @@ COLD, HOT = -1, 1  # the two sides of a climate, as signs
 # n years by their moments, that median has an error of the second number over √n of them.
 _TEN_YEAR_SDS = 1.63
 _TEN_YEAR_ERROR_SDS = 2.4
-# With fewer seasons, that error is no smaller than a guess's. One with long gaps may lack its peak.
+# With fewer seasons, that error is no smaller than a guess's. A season with long gaps may lack its
+# extreme, so it does not count.
 _MIN_SEASONS = 8
 _SEASON_DAYS = 120
 _MIN_SEASON_DAYS = 100
 
 GRID_STEP_DEG = 0.75  # that of the source's maps
-GRID_UNIT_C = 0.1  # the grid is stored as whole numbers of this
+GRID_UNIT_C = 0.1  # The grid is stored as whole multiples of this.
 GRID_CENTRE_DAY = 27 * DAYS_PER_YEAR  # the middle of 1979 to 2014
 
 
 @dataclass(frozen=True)
 class Climate:
-    """A site's normal temperature and its spread, for any day."""
+    """Gives a site's normal temperature and its standard deviation, for any day."""
 
     source: Literal["file", "built-in"]
     mean_terms_c: Floats  # on `harmonics`, as of `centre_day`
@@ -50,17 +51,17 @@ class Climate:
     design: dict[int, DesignTemp] = field(default_factory=dict)  # by side, from a long record
 
     def normal_c(self, days: Ints) -> Floats:
-        """Each day's usual mean temperature, with the warming up to that day."""
+        """Return each day's usual mean in °C, with the warming up to that day."""
         years = (days - self.centre_day) / DAYS_PER_YEAR
         return harmonics(days) @ self.mean_terms_c + self.warming_c_per_year * years
 
     def daily_sd_c(self, days: Ints) -> Floats:
-        """The standard deviation of each day's mean temperature about its normal."""
+        """Return the standard deviation of each day's mean about its normal, in °C."""
         return np.maximum(harmonics(days)[..., :_SD_TERMS] @ self.sd_terms_c, _SMALLEST_SD_C)
 
 
 def harmonics(days: Ints | Floats) -> Floats:
-    """A constant, and the yearly and half-yearly waves."""
+    """Return a constant and the yearly and half-yearly waves, [..., term]."""
     angle = year_angle(days)
     cos, sin = np.cos(angle), np.sin(angle)
     waves = np.array([np.ones_like(angle), cos, sin, 2 * cos**2 - 1, 2 * sin * cos])
@@ -68,7 +69,7 @@ def harmonics(days: Ints | Floats) -> Floats:
 
 
 def covers_the_year(days: Ints) -> bool:
-    """Whether a record has enough days in every calendar month to give normals."""
+    """Return whether a record has enough days in every calendar month to give normals."""
     month = days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) % 12
     return bool(np.bincount(month, minlength=12).min() >= 20)
 
@@ -100,6 +101,7 @@ def fit_climate(days: Ints, temp_c: Floats) -> Climate:
 def _ten_year_extreme(
     side: int, days: Ints, temp_c: Floats, mean_terms_c: Floats
 ) -> DesignTemp | None:
+    """Return the coldest or hottest day in ten years, or None if the record has too few seasons."""
     height_day = np.argmax(side * harmonics(np.arange(365)) @ mean_terms_c)
     year = np.rint((days - height_day) / DAYS_PER_YEAR)
     in_season = np.abs(days - height_day - year * DAYS_PER_YEAR) <= _SEASON_DAYS / 2
@@ -109,13 +111,13 @@ def _ten_year_extreme(
         return None
     sd_c = worst.std(ddof=1)
     design_c = side * (worst.mean() + _TEN_YEAR_SDS * sd_c)
-    doubt_c = sd_c * np.hypot(1, _TEN_YEAR_ERROR_SDS / np.sqrt(len(worst)))
-    return DesignTemp(float(design_c), float(doubt_c), "record")
+    design_sd_c = sd_c * np.hypot(1, _TEN_YEAR_ERROR_SDS / np.sqrt(len(worst)))
+    return DesignTemp(float(design_c), float(design_sd_c), "record")
 
 
 @lru_cache(maxsize=64)
 def built_in_climate(latitude: float, longitude: float) -> Climate:
-    """Interpolate the shipped grid of normals; docs/forecast.md gives its source."""
+    """Interpolate the shipped grid of normals; docs/models/method.md gives its source."""
     grid = _grid()  # [row from 90° S, column from 180° W, term]
     y, x = (latitude + 90) / GRID_STEP_DEG, (longitude + 180) / GRID_STEP_DEG
     row, column = min(int(y), grid.shape[0] - 2), min(int(x), grid.shape[1] - 2)
@@ -139,5 +141,5 @@ def built_in_climate(latitude: float, longitude: float) -> Climate:
 def _grid() -> Ints:
     with np.load(Path(__file__).with_name("normals.npz")) as file:
         steps: Ints = file["steps"]
-    # Stored as differences along each parallel, which compress to half.
+    # The file holds differences along each parallel, which compress to half the size.
     return np.moveaxis(np.cumsum(steps, axis=2, dtype=np.int16, out=steps), 0, 2)

@@ -1,4 +1,4 @@
-"""The temperatures that a grid is planned for: a site's coldest and hottest day in ten years."""
+"""Estimates a site's coldest and hottest day in ten years, which a grid is planned for."""
 
 from dataclasses import dataclass
 
@@ -10,20 +10,20 @@ from heatcast.forecast.base.history import History
 from heatcast.forecast.weather.climate import COLD, HOT, Climate
 from heatcast.forecast.weather.expected import PERSISTENCE_DAYS, Weather
 
-# How many standard deviations that day lies from the extreme normal. Dübendorf's record gives 3.35
+# That day lies this many standard deviations from the extreme normal. Dübendorf's record gives 3.35
 # for cold and 2.4 for heat, and Houston's 2.5 and 3.0. Decades differ by about as much as climates.
 EXTREME_Z = {COLD: 3.2, HOT: 2.6}
 _EXTREME_Z_SD = 0.7
-# Doubt about the logarithm of a climate's spread. The built-in rule of thumb is 30 to 45% too low
-# for Stockholm and Edmonton, and far too high for Beijing and Tokyo.
+# This is the uncertainty of the logarithm of a climate's standard deviation. The built-in rule of
+# thumb is 30 to 45% too low for Stockholm and Edmonton, and far too high for Beijing and Tokyo.
 SPREAD_DOUBT = {"built-in": 0.45, "file": 0.15}
-# Doubt about one season's normal, once the site's yearly offset is allowed for.
-_SEASON_DOUBT_C = {"built-in": 1.5, "file": 0.7}
+# This is the uncertainty of one season's normal, once the site's yearly offset is allowed for.
+_SEASON_NORMAL_SD_C = {"built-in": 1.5, "file": 0.7}
 
 
 @dataclass(frozen=True)
 class Season:
-    """What is known of a site's winter or summer. Temperatures are those of the open air."""
+    """Holds what is known of a site's winter or summer. Temperatures are those of the open air."""
 
     day: int  # on which the normal is next at its extreme
     normal_c: float  # on that day
@@ -32,7 +32,10 @@ class Season:
 
 
 def season(side: int, climate: Climate, history: History, weather: Weather, today: int) -> Season:
-    """`side` is COLD or HOT. Without a long record, the site's own days improve on a guess."""
+    """Return the site's winter if `side` is COLD, or its summer if it is HOT.
+
+    Without a long record, the design temperature is a guess that the site's own days improve.
+    """
     year = today + np.arange(365)
     day = year[[np.argmax(side * climate.normal_c(year))]]
     air_offset_c = weather.offset_c - weather.sensor_bias_c
@@ -45,25 +48,26 @@ def season(side: int, climate: Climate, history: History, weather: Weather, toda
     air_c = history.temp_c[known] - weather.sensor_bias_c
     anomaly_c = air_c - climate.normal_c(days) - air_offset_c
     weight = _nearness(days, int(day[0]))
-    factor, factor_doubt = _spread(anomaly_c / climate.daily_sd_c(days), weight, climate.source)
+    factor, log_factor_sd = _spread(anomaly_c / climate.daily_sd_c(days), weight, climate.source)
     sd_c = factor * float(climate.daily_sd_c(day)[0])
-    shift_c, shift_doubt_c = _shift_c(anomaly_c, weight, sd_c, climate.source)
+    shift_c, shift_sd_c = _shift_c(anomaly_c, weight, sd_c, climate.source)
 
     z = EXTREME_Z[side]
     guess_c = normal_c + shift_c + side * z * sd_c
-    design_c = side * np.max(side * air_c, initial=side * guess_c)  # what has been can come again
-    doubts_c = [z * sd_c * factor_doubt, _EXTREME_Z_SD * sd_c, shift_doubt_c, weather.offset_sd_c]
-    design = DesignTemp(float(design_c), float(np.linalg.norm(doubts_c)), "guess")
+    # A temperature that the site has seen can come again, so the guess is never milder.
+    design_c = side * np.max(side * air_c, initial=side * guess_c)
+    sds_c = [z * sd_c * log_factor_sd, _EXTREME_Z_SD * sd_c, shift_sd_c, weather.offset_sd_c]
+    design = DesignTemp(float(design_c), float(np.linalg.norm(sds_c)), "guess")
     return Season(int(day[0]), normal_c, factor, design)
 
 
 def _nearness(days: Ints, extreme_day: int) -> Floats:
-    """1 at the season's height, a half seven weeks from it, and 0 from three months on."""
+    """Return weights: 1 at the season's height, 0.5 seven weeks off, 0 from three months off."""
     return np.asarray(np.maximum(np.cos(2 * np.pi * (days - extreme_day) / 365.25), 0) ** 2)
 
 
 def _spread(anomaly_z: Floats, weight: Floats, source: str) -> tuple[float, float]:
-    """The factor on the climate's spread, and the standard deviation of its logarithm."""
+    """Return the factor on the climate's standard deviation, and the sd of its logarithm."""
     prior_precision = SPREAD_DOUBT[source] ** -2
     # A variance from n independent values has a log-sd precision of 2 n. The first spell only
     # settles the mean.
@@ -78,8 +82,8 @@ def _spread(anomaly_z: Floats, weight: Floats, source: str) -> tuple[float, floa
 
 
 def _shift_c(anomaly_c: Floats, weight: Floats, sd_c: float, source: str) -> tuple[float, float]:
-    """How much warmer than the climate says this season is here, and the doubt about that."""
+    """Return how many °C warmer the season is here than the climate says, and the sd of that."""
     # Persistent weather gives about one independent value in twice its span.
     precision_per_day = 1 / (2 * PERSISTENCE_DAYS * sd_c**2)
-    precision = _SEASON_DOUBT_C[source] ** -2 + precision_per_day * weight.sum()
+    precision = _SEASON_NORMAL_SD_C[source] ** -2 + precision_per_day * weight.sum()
     return float(precision_per_day * weight @ anomaly_c / precision), float(precision**-0.5)

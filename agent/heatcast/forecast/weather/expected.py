@@ -1,4 +1,4 @@
-"""The temperatures that a forecast assumes: measured where known, a distribution elsewhere."""
+"""Gives the temperatures that a forecast assumes: measured if known, or else a distribution."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -20,17 +20,17 @@ OUTLOOK_MAX_AGE_DAYS = 3
 # is believed at first, and half of that after so many days.
 _SEASONAL_WEIGHT = 0.4
 _SEASONAL_HALF_WEIGHT_DAYS = 90
-# An anomaly is from the model's own climate, taken to be that of about 2005. So it holds the
-# warming since then, which our normals have already.
+# An anomaly is relative to the weather model's own climate, taken to be that of about 2005. So it
+# includes the warming since then, which our normals have already.
 _SEASONAL_CLIMATE_DAY = 35 * DAYS_PER_YEAR
 
 # A building's mass makes today's load depend on the last few days. These weights, today's first,
 # are a judgement: each is about half of the one before. A longer memory suits heavier buildings.
 _MEMORY = np.array([0.55, 0.25, 0.12, 0.05, 0.03])
 _LAGS = np.arange(len(_MEMORY))
-# How much of one day's departure from normal is felt, given that the days before were alike.
+# This share of one day's departure from normal is felt, given that the days before were alike.
 FELT_SHARE = float(_MEMORY @ np.exp(-_LAGS / PERSISTENCE_DAYS))
-# The felt temperature's standard deviation, as a share of the daily mean's.
+# This is the felt temperature's standard deviation, as a share of the daily mean's.
 _FELT_SD_SHARE = np.sqrt(
     _MEMORY @ np.exp(-np.abs(_LAGS[:, None] - _LAGS) / PERSISTENCE_DAYS) @ _MEMORY
 )
@@ -38,9 +38,9 @@ _FELT_SD_SHARE = np.sqrt(
 # Whole seasons run warm or cold, by more than day-to-day persistence explains. This is a
 # judgement: a larger value is slower to take a mild season for a sensor's offset.
 _SEASON_SD_C = 0.4
-# Priors for (site's sensor - climate), as (weight, mean °C, sd °C). A nearby station's record is
-# usually right, unless the sensor sits in the sun or on a warm wall. The grid averages over hills
-# and fields, while people live in valleys and towns. The numbers are judgements.
+# These are priors for (site's sensor - climate), as (weight, mean °C, sd °C). A nearby station's
+# record is usually right, unless the sensor sits in the sun or on a warm wall. The grid averages
+# over hills and fields, while people live in valleys and towns. The numbers are judgements.
 _OFFSET_PRIORS = {
     "file": np.array([[0.9, 0.0, 0.15], [0.1, 0.0, 2.0]]),
     "built-in": np.array([[0.9, 0.7, 1.3], [0.1, 0.0, 4.0]]),
@@ -49,7 +49,7 @@ _OFFSET_PRIORS = {
 
 @dataclass(frozen=True)
 class Outlook:
-    """A weather forecast of daily means."""
+    """Holds a weather forecast of daily means."""
 
     issued_day: int
     days: Ints
@@ -58,7 +58,7 @@ class Outlook:
 
 
 class Seasons(NamedTuple):
-    """The lowest and the highest normal of a site's year, as daily means in the open air."""
+    """Holds the lowest and the highest normal of a site's year, as daily means in the open air."""
 
     winter_c: float
     summer_c: float
@@ -66,7 +66,7 @@ class Seasons(NamedTuple):
 
 @dataclass(frozen=True)
 class Weather:
-    """Consecutive days' temperatures. `felt` ones are smoothed as a building smooths them."""
+    """Holds consecutive days' temperatures. `felt` ones are smoothed as a building smooths them."""
 
     first_day: int
     temp_c: Floats
@@ -80,12 +80,12 @@ class Weather:
 
     @property
     def daily_sd_c(self) -> Floats:
-        """The doubt about each day's own mean."""
+        """Return the standard deviation of each day's own mean, in °C."""
         return np.asarray(self.felt_sd_c / _FELT_SD_SHARE)
 
 
 def site_offset_c(history: History, climate: Climate) -> tuple[float, float]:
-    """How much warmer than the climate this site's sensor reads: mean and standard deviation."""
+    """Return the mean and sd of how many °C the site's sensor reads above the climate."""
     weight, mean, sd = _OFFSET_PRIORS[climate.source].T
     variance = sd**2
     known = ~np.isnan(history.temp_c)
@@ -112,7 +112,10 @@ def expected_weather(
     outlook: Outlook | None = None,
     known_future: History | None = None,
 ) -> Weather:
-    """Cover the history, this month and the next eleven. `known_future` is for backtests only."""
+    """Return the temperatures of the history, of this month and of the next eleven.
+
+    `known_future` is for backtests only.
+    """
     days = np.arange(min(history.first_day, today - 31), today + 367)
     offset_c, offset_sd_c = site_offset_c(history, climate)
     normal_c = climate.normal_c(days) + offset_c
@@ -158,7 +161,7 @@ def expected_weather(
 
 
 def _seasonal_c(outlook: Outlook, climate: Climate, days: Ints) -> Floats:
-    """How far the seasonal outlook moves each day from its normal."""
+    """Return how many °C the seasonal outlook moves each day from its normal."""
     month_starts = days.astype("datetime64[D]").astype("datetime64[M]").astype("datetime64[D]")
     anomaly_c = [outlook.anomaly_c.get(day, np.nan) for day in month_starts.astype(int).tolist()]
     warming_c = climate.warming_c_per_year * (days - _SEASONAL_CLIMATE_DAY) / DAYS_PER_YEAR

@@ -1,4 +1,4 @@
-"""Stretches of up to a month, each under one assumption about its weather."""
+"""Defines periods: stretches of up to a month, each under one assumption about its weather."""
 
 from dataclasses import dataclass
 
@@ -15,7 +15,7 @@ _CORRELATION = np.exp(-np.abs(_POSITIONS[:, None] - _POSITIONS) / (PERSISTENCE_D
 
 @dataclass(frozen=True)
 class Periods:
-    """Every array is [period, day of the period]."""
+    """Holds the days of some periods. Every array is [period, day of the period]."""
 
     days: Ints
     weight: Floats  # how much of each day belongs to the period
@@ -29,18 +29,18 @@ class Periods:
 
 
 def day_grid(first_days: Ints) -> Ints:
-    """[period, day]: `MAX_DAYS` days from each first day. Weights cut them to length."""
+    """Return `MAX_DAYS` days from each first day, [period, day]. Weights cut them to length."""
     return first_days[:, None] + _POSITIONS
 
 
 def single_days(days: Ints, felt_c: Floats) -> Periods:
-    """Periods of one day each, at known temperatures."""
+    """Return periods of one day each, at known felt temperatures."""
     shape = len(days), 1
     return Periods(days[:, None], np.ones(shape), felt_c[:, None], np.zeros(shape))
 
 
 def periods_under(weather: Weather, days: Ints, weight: Floats) -> Periods:
-    """Give `days`, [period, day], their felt temperatures from `weather`."""
+    """Return the periods of `days`, [period, day], with the felt temperatures of `weather`."""
     index = np.clip(days - weather.first_day, 0, len(weather.felt_c) - 1)
     return Periods(days, weight, weather.felt_c[index], weather.felt_sd_c[index])
 
@@ -52,7 +52,7 @@ def weather_ladder(periods: Periods, offset_sd_c: float, rungs_z: Floats) -> Per
     """
     share = periods.weight / periods.weight.sum(axis=1, keepdims=True)
     sd_c = periods.felt_sd_c
-    offset_c = np.where(sd_c > 0, offset_sd_c, 0)  # a measured day has no unknown offset
+    offset_c = np.where(sd_c > 0, offset_sd_c, 0)  # A measured day has no unknown offset.
     covariance_with_mean = sd_c * ((share * sd_c) @ _CORRELATION)
     covariance_with_mean += offset_c * periods.mean(offset_c)[:, None]
     mean_sd_c = np.sqrt(periods.mean(covariance_with_mean))

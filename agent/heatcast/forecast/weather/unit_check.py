@@ -1,7 +1,7 @@
 """Tells from a place's normals whether outdoor temperatures were read in the wrong unit.
 
-The normals may be far off in the mountains, and the weather in any week. So values are doubted only
-if they lie further off than both together explain, and another unit brings them much nearer.
+The normals may be far off in the mountains, and the weather in any week. So values are implausible
+only if they lie further off than both together explain, and another unit brings them much nearer.
 The constants are judgements.
 """
 
@@ -12,16 +12,17 @@ import numpy as np
 from heatcast.core.arrays import Floats, Ints
 from heatcast.forecast.weather.climate import Climate
 
-_SITE_DOUBT_C = 10  # 1,500 m of height, or a sensor in the sun
+_SITE_MARGIN_C = 10  # This allows for 1,500 m of height, or a sensor in the sun.
 _WEATHER_SDS = 3
-_SPELL_DAYS = 5  # weather changes about this often
-_NEARER = 2  # times
+_SPELL_DAYS = 5  # The weather changes about this often.
+_NEARER = 2  # Another unit must bring the values this many times nearer.
 
 
 class _Unit(NamedTuple):
     factor: float
     offset_c: float
-    caution: float  # tenths pull any weather towards one value, so they fit more easily by chance
+    # Tenths pull any weather towards one value, so they fit more easily by chance.
+    threshold_factor: float
 
 
 _UNITS = {
@@ -33,7 +34,7 @@ _UNITS = {
 
 
 def likelier_units(days: Ints, temp_c: Floats, written: Floats, climate: Climate) -> list[str]:
-    """The units that suit the `written` numbers, if they cannot mean `temp_c` at this place.
+    """Return the units that suit the `written` numbers, if `temp_c` is implausible at this place.
 
     The commonest comes first, named as in `--column`. A day may have several values.
     """
@@ -45,18 +46,18 @@ def likelier_units(days: Ints, temp_c: Floats, written: Floats, climate: Climate
         return float(np.median(np.abs(values_c - normal_c)))
 
     spells = max(len(np.unique(days)) / _SPELL_DAYS, 1)
-    explained_c = _SITE_DOUBT_C + _WEATHER_SDS * climate.daily_sd_c(days).mean() / np.sqrt(spells)
+    explained_c = _SITE_MARGIN_C + _WEATHER_SDS * climate.daily_sd_c(days).mean() / np.sqrt(spells)
     given_c = distance_c(temp_c)
     near_c = min(given_c / _NEARER, explained_c)
     return [
         name
         for name, unit in _UNITS.items()
-        if given_c > unit.caution * explained_c
+        if given_c > unit.threshold_factor * explained_c
         and distance_c(written * unit.factor + unit.offset_c) < near_c
     ]
 
 
 def against_normal(days: Ints, temp_c: Floats, climate: Climate) -> str:
-    """Words for a refusal, such as "typically 43.6 °C where 22.9 °C is normal"."""
+    """Return words for a refusal, such as "typically 43.6 °C where 22.9 °C is normal"."""
     normal_c = np.median(climate.normal_c(days))
     return f"typically {np.median(temp_c):.1f} °C where {normal_c:.1f} °C is normal"
