@@ -22,12 +22,13 @@ from heatcast.forecast.hourly.peaks import PEAK_WINDOW_MINUTES, Peaks
 from heatcast.forecast.hourly.response import MIN_SHAPE_DAYS, response
 
 _METADATA = ("pump_type", "rated_kw", "floor_area_m2", "building_year")
-# Different days of the year. This leaves room for gaps, but not for a missing season.
+# A pump has seen all seasons with this many different days of the year. That leaves room for gaps,
+# but not for a missing season.
 _ALL_SEASONS_DAYS = 300
 
 
 def fit(model: Model, inputs: Inputs) -> FittedPump:
-    """The pump as the model sees it at the issue time."""
+    """Fit the pump to its inputs, as of the issue time."""
     site = Site.of(inputs.place)
     history = inputs.past.history
     return fit_pump(
@@ -36,7 +37,7 @@ def fit(model: Model, inputs: Inputs) -> FittedPump:
 
 
 def compose(model: Model, inputs: Inputs) -> message.Forecast:
-    """The whole message. The same inputs always give the same one."""
+    """Return the whole forecast message. The same inputs always give the same message."""
     inputs, implausible = screened(inputs, model.prior)
     fitted = fit(model, inputs)
     line = reasons(fitted)
@@ -86,7 +87,8 @@ def _basis(
 ) -> message.Basis:
     last_reading_s = inputs.past.last_reading_s
     known_days = fitted.state.days.day
-    days_of_year = np.count_nonzero(np.bincount(known_days % 365))  # `unique` loads `numpy.ma`
+    # `np.unique` would load `numpy.ma`.
+    days_of_year = np.count_nonzero(np.bincount(known_days % 365))
     seasons = "all_seasons" if days_of_year >= _ALL_SEASONS_DAYS else "part_of_a_year"
     return message.Basis(
         rests_on=seasons if days_of_year else "fleet_prior",  # type: ignore[arg-type]

@@ -1,4 +1,4 @@
-"""All that one forecast rests on, as one value. A gateway and a dataset both provide it."""
+"""Holds all that one forecast rests on, as one value. A gateway and a dataset both provide it."""
 
 from dataclasses import dataclass, replace
 
@@ -19,7 +19,7 @@ from heatcast.weather.files.climate import DailyTemperatures
 
 @dataclass(frozen=True)
 class Past:
-    """A pump's days up to the issue time."""
+    """Holds a pump's days up to the issue time."""
 
     history: History  # measured, and estimated by a virtual meter
     last_reading_s: float | None
@@ -27,7 +27,7 @@ class Past:
     estimated_share: float = 0.0  # of the last year's hours
 
     def with_temps_from(self, record: DailyTemperatures | None, today: int) -> "Past":
-        """The place's record stands in where the pump has no outdoor sensor."""
+        """Return the past with missing outdoor temperatures taken from the place's record."""
         if record is None:
             return self
         filled = with_recorded_temps(self.history, record.days, record.temp_c, today)
@@ -36,7 +36,7 @@ class Past:
 
 @dataclass(frozen=True)
 class HeldBack:
-    """All that a forecast may know of the readings that its past leaves out."""
+    """Holds all that a forecast may know of the readings that its past leaves out."""
 
     from_s: int
     last_reading_s: float | None  # of all readings; it sets `status`, and nothing else
@@ -44,6 +44,8 @@ class HeldBack:
 
 @dataclass(frozen=True, kw_only=True)
 class Inputs:
+    """Holds everything but the model that one pump's forecast is worked out from."""
+
     pump_id: str
     place: Place
     issued_s: float
@@ -51,7 +53,7 @@ class Inputs:
     climate: Climate
     audit_climate: Climate | None = None  # as known a month ago; without it, there is no audit
     outlook: Outlook | None = None
-    known_future: History | None = None  # lends its temperatures to a backtest
+    known_future: History | None = None  # gives a backtest the real temperatures
     design_temp_c: float | None = None
     gateway_id: str = ""
     feeder: str | None = None
@@ -67,13 +69,13 @@ class Inputs:
 
 
 def last_month_days(today: int) -> tuple[int, int]:
-    """The first days of last month and of this one."""
+    """Return the first days of last month and of this one."""
     first_day, end_day = month_edges(today, -1, 1).tolist()
     return first_day, end_day
 
 
 def screened(inputs: Inputs, prior: FleetPrior) -> tuple[Inputs, Implausible | None]:
-    """The inputs with those days as gaps, and what to say of them if there are any."""
+    """Return the inputs with implausible days as gaps, and a summary of those days or None."""
     past = inputs.past
     found = implausible_days(past.history, Site.of(inputs.place), prior, inputs.climate)
     out = found.too_low | found.too_high

@@ -1,4 +1,4 @@
-"""A forecast's account of the month before: what was measured, and its audit."""
+"""Works out a forecast's account of the month before: what was measured, and its audit."""
 
 from heatcast.compose.inputs import Inputs, last_month_days
 from heatcast.core import message
@@ -9,12 +9,14 @@ from heatcast.forecast.daily.audit import audit_month
 from heatcast.forecast.daily.prior import Site
 from heatcast.forecast.daily.pump import Model
 
-# Beside what was measured. With more, a flag could be the virtual meter's error.
+# A month is audited only if its estimated kWh are at most this share of the measured. With more, a
+# flag could be the virtual meter's error.
 _MOST_ESTIMATED = 0.1
-_EARLIER_DAYS = HISTORY_DAYS - 63  # as many as every forecast of a month has
+_EARLIER_DAYS = HISTORY_DAYS - 63  # Every forecast issued in a month has this many.
 
 
 def last_month(model: Model, inputs: Inputs) -> message.LastMonth:
+    """Return last month's measured and estimated kWh, with its first forecast and its audit."""
     first_day, end_day = last_month_days(inputs.today)
     month = inputs.past.history.between(first_day, end_day)
     measured_kwh = float(month.measured_kwh.sum())
@@ -38,7 +40,7 @@ def last_month(model: Model, inputs: Inputs) -> message.LastMonth:
 
 
 def audited_days(history: History, today: int) -> History:
-    """The days that last month's audit rests on. They stay the same all through this month."""
+    """Return the days that last month's audit rests on. They stay the same all this month."""
     first_day, end_day = last_month_days(today)
     return history.between(first_day - _EARLIER_DAYS, end_day)
 
