@@ -8,8 +8,8 @@ from heatcast.forecast.base.calendar import winter_angle
 from heatcast.forecast.base.history import History
 from heatcast.forecast.daily.prior import Site
 
-# How often each variation is applied. These are not measured shares of real installations. A higher
-# chance teaches the learner more of that case, and leaves it fewer rows of ordinary pumps.
+# Each variation is applied with these chances, which are not measured shares of real installations.
+# A higher chance teaches the learner more of that case, and leaves it fewer rows of ordinary pumps.
 _OTHER_LOAD_CHANCE = 0.4
 _HOUSEHOLD_CHANCE = 0.6  # that the other load is a household, rather than standby
 _DAILY_ONLY_CHANCE = 0.15
@@ -18,7 +18,7 @@ _SILENT_CHANCE = 0.06
 _INSTALLED_LATER_CHANCE = 0.45
 _BRAND_NEW_CHANCE = 0.04
 _NO_THERMOMETER_CHANCE = 0.08
-# The other load's typical size, as a share of the pump's energy on a busy day.
+# These are the other load's typical sizes, as shares of the pump's energy on a busy day.
 _HOUSEHOLD_SHARE = 0.22
 _STANDBY_SHARE = 0.03
 
@@ -26,7 +26,7 @@ _STANDBY_SHARE = 0.03
 def vary_installation(
     site: Site, history: History, rng: np.random.Generator
 ) -> tuple[Site, History]:
-    """Change what the meter measures and what the installer typed in."""
+    """Return the site and history, with random changes to the metadata and to what is metered."""
     if rng.random() < _OTHER_LOAD_CHANCE:
         history = _with_other_load(history, site.latitude, rng)
     # Features are relative to size, so this only loosens the tie between size and its hints.
@@ -41,8 +41,9 @@ def vary_installation(
 
 
 def vary_past(history: History, today: int, rng: np.random.Generator) -> History:
-    """What a gateway might know on `today`: installed later, silent, daily, or without a sensor.
+    """Return what a gateway might know on `today`, with random limits.
 
+    It may be installed later, fall silent, have only daily readings or lack an outdoor sensor.
     Random starts also keep a history's length from giving the calendar date away.
     """
     first_day = history.first_day
@@ -69,7 +70,7 @@ def _with_other_load(history: History, latitude: float, rng: np.random.Generator
     days = history.days
     share = rng.lognormal(np.log(_HOUSEHOLD_SHARE if household else _STANDBY_SHARE), 0.6)
     kwh = np.full(len(days), busy_day_kwh * share)
-    if household:  # it uses more in winter, and varies by day and by month
+    if household:  # A household uses more in winter, and varies by day and by month.
         months = days[::30]
         kwh *= 1 + rng.uniform(0, 0.4) * np.cos(winter_angle(days, latitude))
         kwh *= np.exp(

@@ -24,15 +24,15 @@ from heatcast_trainer.learners.base import Budget
 
 log = logging.getLogger(__name__)
 
-FOLDS = 4  # more folds train on more devices each, and take longer
-DEVICES_AT_A_TIME = 8  # the model travels with each piece of work, so a piece is several devices
+FOLDS = 4  # More folds train on more devices each, and take longer.
+DEVICES_AT_A_TIME = 8  # The model is sent with each piece of work, so a piece is several devices.
 
 Fold = tuple[Model, list[Device]]  # a model, and the devices to test it on
 
 
 @dataclass(frozen=True)
 class Issue:
-    """The forecast that one device got on one day."""
+    """Holds the forecast that one device got on one day."""
 
     device: Device
     day: int
@@ -40,14 +40,14 @@ class Issue:
 
 
 def issue_days(device: Device) -> list[int]:
-    """The first of each month that begins within the device's history."""
+    """Return the first day of each month that begins within the device's history."""
     history = device.history
     firsts = month_edges(history.first_day, 1, len(history.length_h) // 28)
     return [day for day in firsts.tolist() if day < history.end_day]
 
 
 def inputs_on(device: Device, day: int, known_weather: bool = False) -> Inputs:
-    """What a gateway would have known at the start of `day`, less what only its message needs."""
+    """Return a gateway's inputs at the start of `day`, less those that only its message needs."""
     return Inputs(
         pump_id=device.id,
         place=device.place,
@@ -67,7 +67,7 @@ def issue_all(model: Model, devices: Sequence[Device], known_weather: bool) -> l
 
 
 def _months_of(model: Model, known_weather: bool, devices: Sequence[Device]) -> list[list[Month]]:
-    with threadpool_limits(1):  # the matrices are too small to gain from threads
+    with threadpool_limits(1):  # The matrices are too small to gain from threads.
         return [
             compose(model, inputs_on(device, day, known_weather)).months
             for device in devices
@@ -102,6 +102,7 @@ def fold_models(
 
 
 def write_forecasts(issues: Sequence[Issue], path: Path) -> None:
+    """Write a CSV file with a row for each device, issue day and forecast month."""
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         writer.writerow(

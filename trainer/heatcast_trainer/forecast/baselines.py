@@ -1,4 +1,4 @@
-"""The simple forecasts that heatcast has to beat. Each gives kWh a day."""
+"""Holds the simple forecasts that heatcast has to beat. Each gives kWh a day."""
 
 from dataclasses import dataclass
 
@@ -11,21 +11,24 @@ from heatcast.forecast.base.history import History
 # The balance point is the outdoor temperature below which a house needs heating.
 _USUAL_BALANCE_C = 15
 _BALANCE_POINTS_C = range(10, 21)
-_MIN_HEATING_DAYS = 10  # a slope through fewer days would be mostly noise
+_MIN_HEATING_DAYS = 10  # A slope through fewer days would be mostly noise.
 
 
 def last_30_days(past: History) -> float:
+    """Return the mean daily kWh of the last 30 days that have readings."""
     return known_mean(past.daily_kwh[~np.isnan(past.daily_kwh)][-30:])
 
 
 def same_month_last_year(past: History, first_day: int) -> float:
-    """Falls back on the last 30 days until that month has been seen."""
+    """Return that month's mean daily kWh a year before, or `last_30_days` if it was not seen."""
     kwh = past.between(*month_edges(first_day, -12, 1).tolist()).daily_kwh
     return known_mean(kwh) if (~np.isnan(kwh)).sum() >= 15 else last_30_days(past)
 
 
 @dataclass(frozen=True)
 class DegreeDays:
+    """Predicts daily kWh as a base load plus a slope below the balance point."""
+
     base_kwh: float
     kwh_per_degree_day: float
     balance_c: float
@@ -36,7 +39,7 @@ class DegreeDays:
 
 
 def fit_degree_days(past: History) -> DegreeDays:
-    """Change-point regression on the last 365 days that have readings, with no negative term."""
+    """Fit a change-point regression with no negative term to the last 365 days with readings."""
     known = np.flatnonzero(~np.isnan(past.daily_kwh + past.temp_c))[-365:]
     kwh, temp_c = past.daily_kwh[known], past.temp_c[known]
     if not len(known):

@@ -16,6 +16,7 @@ from heatcast_trainer.learners.graph import checked_export
 def write_bundle(
     model: TrainedModel, data: Sequence[TrainingData], name: str, folder: Path
 ) -> None:
+    """Write the model's checked ONNX graphs, its manifest and its model card into `folder`."""
     graphs = {
         bundle.GRAPH_FILE: checked_export(
             model.export, model.predict_own_columns, model.sample.features

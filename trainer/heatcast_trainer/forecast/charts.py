@@ -1,4 +1,4 @@
-"""The backtest report's charts, as inline SVG."""
+"""Draws the backtest report's charts, as inline SVG."""
 
 import io
 from collections.abc import Mapping
@@ -20,7 +20,7 @@ _SHOWN_FEATURES = 15
 
 
 def error_by(rows: pl.DataFrame, group: pl.Expr, label: str) -> str:
-    """Bars of the model's and its rivals' errors, for each value of `group`."""
+    """Draw bars of the model's and its rivals' errors, for each value of `group`."""
     axes = _panel(label, "mean error, kWh a month")
     parts = rows.with_columns(group=group).sort("group").partition_by("group")
     columns = ["p50", *rivals(rows)]
@@ -39,6 +39,7 @@ def error_by(rows: pl.DataFrame, group: pl.Expr, label: str) -> str:
 
 
 def coverage_by_lead(rows: pl.DataFrame) -> str:
+    """Draw the share of actuals that lie between p10 and p90, for each lead."""
     axes = _panel("lead, months", "actuals inside p10 to p90, %")
     shares = {
         lead: 100 * coverage(part)
@@ -52,7 +53,7 @@ def coverage_by_lead(rows: pl.DataFrame) -> str:
 
 
 def fan(forecast: pl.DataFrame, remark: str) -> str:
-    """`forecast` holds the cases of one device and issue day."""
+    """Draw a forecast's range beside the actuals, from the cases of one device and issue day."""
     axes = _panel("", "kWh a month")
     lead = forecast["lead"]
     first = forecast.row(0, named=True)
@@ -70,7 +71,7 @@ def fan(forecast: pl.DataFrame, remark: str) -> str:
 
 
 def importance(growth: Mapping[str, float]) -> str:
-    """Bars of the features whose shuffling makes the error grow most."""
+    """Draw bars for the features whose shuffling makes the error grow most."""
     axes = _panel("growth in error when shuffled, %", "")
     names = sorted(growth, key=growth.__getitem__)[-_SHOWN_FEATURES:]
     axes.barh(names, [100 * growth[name] for name in names], color=_BLUE)

@@ -1,4 +1,4 @@
-"""Training rows: a pump's past, a later period with its real weather, and what the pump then drew.
+"""Builds training rows from a pump's past, a later period's real weather, and its use then.
 
 Given the real temperatures, a learner has no reason to memorise what each winter was like.
 """
@@ -25,19 +25,23 @@ from heatcast_trainer.learners.base import Table
 _ISSUE_EVERY_DAYS = 8
 _MAX_ISSUES = 20_000
 _PERIODS_PER_ISSUE = 8
-_MAX_LEAD_DAYS = 335  # where the last 30 days of a year ahead begin
-_MIN_MEASURED_SHARE = 0.8  # of a period; less would give more rows, with noisier targets
-_SHORT_PERIOD_SHARE = 0.15  # for the rest of a month, and for single days
+_MAX_LEAD_DAYS = 335  # The last 30 days of the year ahead begin here.
+# With less of a period measured, there would be more rows but noisier targets.
+_MIN_MEASURED_SHARE = 0.8
+_SHORT_PERIOD_SHARE = 0.15  # Short periods stand for the rest of a month, and for single days.
 
 
 @dataclass(frozen=True)
 class Examples:
+    """Holds the training rows, with the device and the period that each comes from."""
+
     table: Table
     device: Ints
     first_day: Ints  # of the period that the target measures
 
 
 def build_examples(devices: Sequence[Device], prior: FleetPrior, seed: int) -> Examples:
+    """Return the training rows of all devices, from issue days spread over their histories."""
     days = sum(len(device.history.length_h) for device in devices)
     every_days = max(_ISSUE_EVERY_DAYS, days // _MAX_ISSUES)
     parts = parallel_map(partial(_device_rows, prior, every_days, seed), devices, "features")
@@ -49,7 +53,7 @@ def build_examples(devices: Sequence[Device], prior: FleetPrior, seed: int) -> E
 
 
 def _device_rows(prior: FleetPrior, every_days: int, seed: int, device: Device) -> Floats:
-    """[row, (features..., target, weight, first day)]"""
+    """Return one device's training rows, [row, (features..., target, weight, first day)]."""
     rng = np.random.default_rng([seed, zlib.crc32(device.id.encode())])
     first_day = device.history.first_day
     last_issue = device.history.end_day - 10

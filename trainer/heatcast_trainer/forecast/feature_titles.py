@@ -1,4 +1,4 @@
-"""Plain names for the model's features, for people who read a report."""
+"""Gives the model's features plain names, for people who read a report."""
 
 # Departures are from the pump's signature, which is its fitted response to the weather.
 TITLES = {

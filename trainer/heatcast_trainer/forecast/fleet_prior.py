@@ -16,18 +16,19 @@ from heatcast.forecast.weather.expected import Weather, expected_weather
 # These two bound the time that the fit takes.
 _ITERATIONS = 4
 _MAX_DEVICES = 1000
-_HINT_WINDOW_DAYS = 45  # as short as the histories for which hints matter
-# A vague start, worth this many pumps. It keeps a small fleet from being too sure of itself.
+_HINT_WINDOW_DAYS = 45  # This is as short as the histories for which hints matter.
+# The fit starts from a vague prior that is worth this many pumps. It keeps a small fleet's prior
+# from being too narrow.
 _VAGUE_PUMPS = 2
 _VAGUE_SHAPE = np.array([0.1, 0.9, 0, 0, 0, 0, 0, 0])
 _VAGUE_SHAPE_COVARIANCE = 0.25**2 * np.eye(len(_VAGUE_SHAPE))
-# In the order of `size_hints`, and then the logarithm of the pump's size.
+# The order is that of `size_hints`, and then the logarithm of the pump's size.
 _VAGUE_HINTS = np.array([0.5, np.log(4), np.log(180), 0.5, np.log(3), np.log(45)])
 _VAGUE_HINT_COVARIANCE = 0.6**2 * np.eye(len(_VAGUE_HINTS))
 
 
 def fit_prior(devices: Sequence[Device]) -> FleetPrior:
-    """Alternate between fitting each pump under the prior, and the prior to the pumps."""
+    """Fit the prior, by fitting each pump under it and then it to the pumps, in turn."""
     wintered = [(device, days) for device in devices if _saw_a_winter(days := _all_days(device))]
     if not wintered:
         raise InputFileError(
@@ -75,7 +76,7 @@ def _saw_a_winter(days: Days) -> bool:
 
 
 def _hints_over_time(device: Device) -> Floats:
-    """Hints matter while a history is short, so they are taken from short stretches."""
+    """Return the size hints of each short stretch, since hints matter while a history is short."""
     history = device.history
     starts = range(history.first_day, history.end_day, _HINT_WINDOW_DAYS)
     return np.array(
@@ -86,7 +87,7 @@ def _hints_over_time(device: Device) -> Floats:
 def _moments(
     rows: Floats, weight: Floats, vague_mean: Floats, vague_covariance: Floats
 ) -> tuple[Floats, Floats]:
-    """Mean and covariance from whichever pairs of columns are known."""
+    """Return the mean and covariance of `rows`, from whichever pairs of columns are known."""
     known = ~np.isnan(rows)
     mean = (weight @ np.nan_to_num(rows) + _VAGUE_PUMPS * vague_mean) / (
         weight @ known + _VAGUE_PUMPS

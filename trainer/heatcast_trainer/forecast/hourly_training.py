@@ -25,22 +25,24 @@ from heatcast_trainer.learners.graph import GraphBuilder
 
 log = logging.getLogger(__name__)
 
-# With less, a model would learn a few houses' timers as the typical shape.
+# With fewer devices, a model would learn a few houses' timers as the typical shape.
 MIN_HOURLY_DEVICES = 20
 # These bound the time and memory of training, whatever the size of the fleet.
 _MAX_ISSUES = 5_000
 _MAX_ROWS = 250_000
 _ISSUE_EVERY_DAYS = 8
-# Each issue asks about days of its first week, and about later ones, which the peaks rest on.
+# Each issue gives rows for days of its first week, and for later ones, which the peaks rest on.
 _SOON_DAYS = 4
 _LATER_DAYS = 3
 # One wild error must not set the scatter of all the rows that share its leaf.
 _MOST_FACTOR = 100
-_SAMPLE_ROWS = 2000  # on which the ONNX export is checked
+_SAMPLE_ROWS = 2000  # The ONNX export is checked on this many rows.
 
 
 @dataclass(frozen=True)
 class TrainedHourly:
+    """Holds the hourly model's learners, and a sample of features to check its export on."""
+
     learners: tuple[Boosted, ...]  # the mean, and the variances of an hour and of its day
     coldest_c: float
     sample: Floats = field(repr=False)
@@ -60,7 +62,10 @@ class _Days:
 
 
 def train_hourly(devices: Sequence[Device], prior: FleetPrior, seed: int) -> TrainedHourly | None:
-    """None if too few of the devices have hourly readings. It ignores any time budget."""
+    """Fit the hourly model, or return None if too few devices have hourly readings.
+
+    It ignores any time budget.
+    """
     hourly = [device for device in devices if (~np.isnan(device.history.peak_kw)).sum() >= 30]
     if len(hourly) < MIN_HOURLY_DEVICES:
         log.info(
@@ -94,7 +99,7 @@ def train_hourly(devices: Sequence[Device], prior: FleetPrior, seed: int) -> Tra
     miss_kw -= day_miss_kw
     # Errors count in kW, but at full weight a few large pumps would teach everything.
     mean = fitted(miss_kw / rows.unit_kw, rows.unit_kw, trees=200, depth=6)
-    # These few trees miss their own rows about as far as new ones.
+    # So few trees err about as much on their training rows as on new ones.
     miss_kw -= mean.predict(features).reshape(miss_kw.shape) * rows.unit_kw
     learners = (
         mean,
@@ -106,7 +111,7 @@ def train_hourly(devices: Sequence[Device], prior: FleetPrior, seed: int) -> Tra
 
 
 def _device_days(prior: FleetPrior, every_days: int, seed: int, device: Device) -> list[_Days]:
-    """Days that were asked about at many issue times, with the weather that they really had."""
+    """Return a device's training days for many issue times, with the weather that they had."""
     rng = np.random.default_rng([seed, zlib.crc32(device.id.encode()), 1])
     first_day, end_day = device.history.first_day, device.history.end_day
     whole = ~np.isnan(device.history.hourly_kw.sum(axis=1) + device.history.temp_c)
@@ -130,7 +135,7 @@ def _device_days(prior: FleetPrior, every_days: int, seed: int, device: Device) 
 
 
 def felt_by_day_c(device: Device) -> Floats:
-    """The mean of the temperatures at which a week's forecast would look each day's hours up."""
+    """Return each day's mean of the °C at which a week's forecast would look up its hours."""
     history = device.history
     weather = expected_weather(history, device.climate(history.end_day), history.end_day)
     hourly_c = weather.temp_c[history.days - weather.first_day].repeat(24)

@@ -1,4 +1,4 @@
-"""How much a forecast model leans on each feature."""
+"""Measures how much a forecast model depends on each feature."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -19,9 +19,9 @@ _ROWS = 12_000
 
 
 def permutation_importance(folds: Sequence[Fold]) -> dict[str, float]:
-    """The share by which the error on the tested devices grows when a feature is shuffled."""
+    """Return the share by which the tested devices' error grows when each feature is shuffled."""
     rng = np.random.default_rng(0)
-    plain = 1e-12  # so that no rows give a growth of zero
+    plain = 1e-12  # Without any rows, this gives a growth of zero.
     shuffled = np.full(len(FEATURE_NAMES), plain)
     for model, devices in folds:
         table = build_examples(devices[: _DEVICES // len(folds)], model.prior, seed=0).table

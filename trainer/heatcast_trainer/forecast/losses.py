@@ -13,7 +13,7 @@ _LEAD_FROM_MONTHS = {1: "1", 2: "2-3", 4: "4-6", 7: "7-12"}
 
 
 def _named_ranges(value: pl.Expr, names: Mapping[int, str]) -> pl.Expr:
-    """The name of the range that a value lies in, given each range's start. They sort in order."""
+    """Return the name of the range that holds a value, given each start. Names sort in order."""
     index = pl.sum_horizontal(value >= start for start in names) - 1
     return index.cast(pl.UInt32).replace_strict(
         dict(enumerate(names.values())), return_dtype=pl.Enum(names.values())
@@ -22,7 +22,7 @@ def _named_ranges(value: pl.Expr, names: Mapping[int, str]) -> pl.Expr:
 
 SEASON = _named_ranges(pl.col("month").str.tail(2).cast(pl.Int64) % 12, _SEASON_FROM_MONTH)
 HISTORY = _named_ranges(pl.col("history_days"), _HISTORY_FROM_DAYS)
-# Ways to split the cases, each with the name that its groups get.
+# The cases are split in these ways, each with the name that its groups get.
 _SPLITS = {
     "Target months {}": SEASON,
     "Months ahead: {}": _named_ranges(pl.col("lead"), _LEAD_FROM_MONTHS),
@@ -30,8 +30,8 @@ _SPLITS = {
 }
 
 
-class Contest(NamedTuple):
-    """The model and one rival on a group of cases. Errors are means, in kWh a month."""
+class Comparison(NamedTuple):
+    """Holds the model's and one rival's mean error on a group of cases, in kWh a month."""
 
     group: str
     cases: int
@@ -41,28 +41,30 @@ class Contest(NamedTuple):
 
     @property
     def lost_kwh(self) -> float:
-        """How much more error the model has, over all of the cases."""
+        """Return how many kWh more error the model has than the rival, over all the cases."""
         return self.cases * (self.error_kwh - self.rival_error_kwh)
 
     @property
     def is_lost(self) -> bool:
-        """By more than rounding: forecasts have two decimals."""
+        """Return whether the model errs more, beyond the forecasts' rounding to two decimals."""
         return self.error_kwh > self.rival_error_kwh + 0.01
 
 
-def by_group(rows: pl.DataFrame, rival: str) -> list[Contest]:
-    """All cases, and then each season, lead and length of history. `rival` names a column."""
+def by_group(rows: pl.DataFrame, rival: str) -> list[Comparison]:
+    """Compare the model with the column `rival` overall, and by season, lead and history length."""
     splits = {"All cases": pl.lit(""), **_SPLITS}
-    return [each for name, key in splits.items() for each in _contests(rows, rival, key, name)]
+    return [each for name, key in splits.items() for each in _comparisons(rows, rival, key, name)]
 
 
-def by_device(rows: pl.DataFrame, rival: str) -> list[Contest]:
-    """The device on which the model loses the most comes first."""
-    return sorted(_contests(rows, rival, pl.col("device"), "{}"), key=lambda each: -each.lost_kwh)
+def by_device(rows: pl.DataFrame, rival: str) -> list[Comparison]:
+    """Compare the model with the column `rival` on each device, with the largest loss first."""
+    return sorted(
+        _comparisons(rows, rival, pl.col("device"), "{}"), key=lambda each: -each.lost_kwh
+    )
 
 
 def device_table(rows: pl.DataFrame) -> pl.DataFrame:
-    """Each device's cases, its mean actual kWh, and the mean error of the model and each rival."""
+    """Return each device's cases, its mean actual kWh, and the model's and rivals' mean errors."""
     errors = {"model": "p50"} | {name: name for name in scoring.rivals(rows)}
     return (
         rows.group_by("device")
@@ -78,10 +80,12 @@ def device_table(rows: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _contests(rows: pl.DataFrame, rival: str, key: pl.Expr, name: str) -> list[Contest]:
+def _comparisons(rows: pl.DataFrame, rival: str, key: pl.Expr, name: str) -> list[Comparison]:
     groups = (
         rows.with_columns(group=key)
         .group_by("group")
         .agg(pl.len(), pl.col("actual").mean(), scoring.error_kwh("p50"), scoring.error_kwh(rival))
     )
-    return [Contest(name.format(group), *rest) for group, *rest in groups.sort("group").iter_rows()]
+    return [
+        Comparison(name.format(group), *rest) for group, *rest in groups.sort("group").iter_rows()
+    ]

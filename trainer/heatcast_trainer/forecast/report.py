@@ -1,4 +1,4 @@
-"""The backtest report: one HTML page that loads nothing."""
+"""Renders the backtest report, as one HTML page that loads nothing."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -42,7 +42,10 @@ def report_html(
     method: str,
     other_name: str | None = None,
 ) -> str:
-    """`other_name` is that of the bundle in the cases' `against` columns, if they have them."""
+    """Return the report's page.
+
+    `other_name` is that of the bundle in the cases' `against` columns, if they have them.
+    """
     names = rival_names(rows, other_name)
     others = ", ".join(
         f"{name} {_percent(scoring.wape(rows, column))}" for column, name in names.items()
@@ -64,7 +67,7 @@ energy; the ratio divides it by that of degree days. Bias is how much too high t
 sum. Pinball scores p10, p50 and p90 together, and lower is better.
 Lead 1 is the month that starts at the issue.</p>
 {_table(scoring.summary_cells(rows, decimals=2))}
-{_comparison(rows, names[scoring.AGAINST]) if other_name is not None else ""}
+{_other_bundle_section(rows, names[scoring.AGAINST]) if other_name is not None else ""}
 <h2>Where the model loses</h2>
 <p>It loses where its error is larger than another forecast's on the same cases. Errors are means,
 in kWh a month. A loss on a few cases may be chance. by_device.csv has every device.</p>
@@ -88,7 +91,7 @@ in brackets count the cases.</p>
 
 
 def rival_names(rows: pl.DataFrame, other_name: str | None) -> dict[str, str]:
-    """What to call each rival's column."""
+    """Return the name to show for each rival's column."""
     return {
         column: f"the other bundle ({other_name})" if column == scoring.AGAINST else column
         for column in scoring.rivals(rows)
@@ -96,10 +99,10 @@ def rival_names(rows: pl.DataFrame, other_name: str | None) -> dict[str, str]:
 
 
 def standing(rows: pl.DataFrame, rival: str) -> str:
-    """How often the model loses against a rival, as a sentence."""
+    """Return a sentence that says how often the model loses against a rival."""
     groups, devices = losses.by_group(rows, rival), losses.by_device(rows, rival)
     overall, *groups = groups
-    lost = [sum(each.is_lost for each in contests) for contests in (groups, devices)]
+    lost = [sum(each.is_lost for each in comparisons) for comparisons in (groups, devices)]
     return (
         f"The model's error is {overall.error_kwh:,.1f} kWh a month, against "
         f"{overall.rival_error_kwh:,.1f}. It loses in {lost[0]} of {len(groups)} groups of cases, "
@@ -107,7 +110,7 @@ def standing(rows: pl.DataFrame, rival: str) -> str:
     )
 
 
-def _comparison(rows: pl.DataFrame, name: str) -> str:
+def _other_bundle_section(rows: pl.DataFrame, name: str) -> str:
     cells = scoring.summary_cells(scoring.of_other_bundle(rows), decimals=2)
     return f"<h2>The same cases, by {escape(name)}</h2>{_table(cells)}"
 
@@ -118,14 +121,14 @@ def _losses(rows: pl.DataFrame, rival: str, name: str) -> str:
     return (
         f"<h3>Against {escape(name)}</h3>"
         f"<p>{_BASELINE_MEANINGS.get(rival, '')} {standing(rows, rival)}</p>"
-        + _contest_table("Groups in which it loses", groups)
-        + _contest_table("Devices on which it loses most", devices[:_LISTED_DEVICES])
+        + _comparison_table("Groups in which it loses", groups)
+        + _comparison_table("Devices on which it loses most", devices[:_LISTED_DEVICES])
     )
 
 
-def _contest_table(title: str, contests: Sequence[losses.Contest]) -> str:
+def _comparison_table(title: str, comparisons: Sequence[losses.Comparison]) -> str:
     titles = [title, "cases", "actual kWh", "the model's error", "the other's error"]
-    rows = [[name, f"{cases:,}", *(f"{x:,.1f}" for x in kwh)] for name, cases, *kwh in contests]
+    rows = [[name, f"{cases:,}", *(f"{x:,.1f}" for x in kwh)] for name, cases, *kwh in comparisons]
     return _table([titles, *rows]) if rows else ""
 
 
@@ -141,7 +144,7 @@ def _table(cells: list[list[str]]) -> str:
 
 
 def _fans(rows: pl.DataFrame) -> Iterator[str]:
-    """Chosen by rank of error, from the forecasts with the most months to compare."""
+    """Yield example charts, chosen by rank of error from the forecasts with the most months."""
     length = pl.len().over("device", "issued")
     longest = rows.filter(length == length.max()).sort("device", "issued", "lead")
     forecasts = longest.partition_by("device", "issued")

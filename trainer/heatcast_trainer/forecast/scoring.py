@@ -23,19 +23,19 @@ QUANTILES = {"p10": 0.1, "p50": 0.5, "p90": 0.9}
 MIN_HISTORY_DAYS = 14
 MAX_SILENCE_DAYS = 7
 MIN_MONTH_SHARE = 0.9
-_CLIMATE_YEARS = 10  # more years average out more weather, but lag behind the warming
-_SLACK_KWH = 0.5  # so that a pump which is off can lie inside a range
-# Nine equally likely points of a standard normal distribution.
+_CLIMATE_YEARS = 10  # More years average out more weather, but lag behind the warming.
+_SLACK_KWH = 0.5  # This lets a pump that is off lie inside a range.
+# These are nine equally likely points of a standard normal distribution.
 _SPREAD_Z = np.array([NormalDist().inv_cdf((n + 0.5) / 9) for n in range(9)])
 
 
 def cases(issues: Sequence[Issue], known_weather: bool) -> pl.DataFrame:
-    """A row for each forecast month that can be judged. Energies are kWh for the month."""
+    """Return a row for each forecast month that can be judged. Energies are kWh for the month."""
     return pl.DataFrame([row for issue in issues for row in _judged(issue, known_weather)])
 
 
 def beside(rows: pl.DataFrame, others: Sequence[Issue]) -> pl.DataFrame:
-    """The cases, with another bundle's forecast of each as `against_p10`, `_p50` and `_p90`."""
+    """Return the cases with another bundle's forecasts as `against_p10`, `_p50` and `_p90`."""
     theirs = pl.DataFrame(
         {"device": issue.device.id, "issued": str(date_of(issue.day)), "month": month.month}
         | {f"against_{name}": getattr(month.energy_kwh, name) for name in QUANTILES}
@@ -46,33 +46,33 @@ def beside(rows: pl.DataFrame, others: Sequence[Issue]) -> pl.DataFrame:
 
 
 def of_other_bundle(rows: pl.DataFrame) -> pl.DataFrame:
-    """The cases, with the other bundle's forecasts in place of the model's."""
+    """Return the cases with the other bundle's forecasts in place of the model's."""
     return rows.with_columns(**{name: pl.col(f"against_{name}") for name in QUANTILES})
 
 
 def rivals(rows: pl.DataFrame) -> list[str]:
-    """The columns with the forecasts that the model is compared with."""
+    """Return the columns of the forecasts that the model is compared with."""
     return [column for column in (AGAINST, *BASELINES) if column in rows.columns]
 
 
 def error_kwh(column: str) -> pl.Expr:
-    """The mean absolute error of a column's forecasts."""
+    """Return an expression for the mean absolute error of a column's forecasts, in kWh."""
     return (pl.col(column) - pl.col("actual")).abs().mean()
 
 
 def wape(rows: pl.DataFrame, column: str = "p50") -> float:
-    """Summed absolute error over summed actual energy. NaN if the pumps were off."""
+    """Return summed absolute error over summed actual energy, or NaN if the pumps were off."""
     return _share_of_actual(rows, (rows[column] - rows["actual"]).abs())
 
 
 def coverage(rows: pl.DataFrame) -> float:
-    """The share of actuals that lie between p10 and p90."""
+    """Return the share of actuals that lie between p10 and p90."""
     inside = rows["actual"].is_between(rows["p10"] - _SLACK_KWH, rows["p90"] + _SLACK_KWH)
     return float(inside.sum()) / len(rows)
 
 
 def summary(rows: pl.DataFrame) -> dict[str, dict[str, float]]:
-    """The scores by name, for all cases and for some groups of them."""
+    """Return the scores by name, for all cases and for some groups of them."""
     groups = {
         "all": rows,
         "lead 1": rows.filter(lead=1),
@@ -83,7 +83,7 @@ def summary(rows: pl.DataFrame) -> dict[str, dict[str, float]]:
 
 
 def summary_cells(rows: pl.DataFrame, decimals: int) -> list[list[str]]:
-    """The summary as a table of text, with its titles in the first row and column."""
+    """Return the summary as a table of text, with its titles in the first row and column."""
     groups = summary(rows)
     cells = [["", *groups["all"]]]
     for name, scores in groups.items():
@@ -116,6 +116,7 @@ def _share_of_actual(rows: pl.DataFrame, kwh: pl.Series | Floats) -> float:
 
 
 def _judged(issue: Issue, known_weather: bool) -> Iterator[dict[str, Any]]:
+    """Yield a case for each month of an issue that can be judged."""
     history = issue.device.history
     edges = month_edges(issue.day, 0, len(issue.months)).tolist()
     past = history.between(history.first_day, issue.day)
@@ -149,7 +150,7 @@ def _judged(issue: Issue, known_weather: bool) -> Iterator[dict[str, Any]]:
 
 
 def _usual_temps_c(device: Device, today: int, first_day: int) -> Floats:
-    """That month's days in the climate file's last ten years, or else a spread of normals."""
+    """Return that month's daily °C in the record's last ten years, or else a spread of normals."""
     if (record := device.climate_source.record) is not None:
         months = record.days.astype("datetime64[D]").astype("datetime64[M]").astype(int)
         before = record.days < today

@@ -25,15 +25,16 @@ log = logging.getLogger(__name__)
 
 DEFAULT_LEARNER = "catboost+mlp"
 MIN_DEVICES = 4  # one for each of the groups that are held out in turn
-# With less, the earlier part of a two-year dataset holds no forecast from summer into winter.
+# With a smaller share, the earlier part of a two-year dataset holds no forecast from summer into
+# winter.
 _EARLY_SHARE = 0.8
 _CATEGORIES = {"ground_source": 2}  # with the number of values
-_SAMPLE_ROWS = 2000  # on which the ONNX export is checked
+_SAMPLE_ROWS = 2000  # The ONNX export is checked on this many rows.
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """The choices that, with the data, determine a model."""
+    """Holds the choices that, with the data, determine a model."""
 
     learner: str = DEFAULT_LEARNER
     seed: int = 0
@@ -47,6 +48,8 @@ class Recipe:
 
 @dataclass(frozen=True)
 class TrainedModel:
+    """Holds a forecast model's prior and learners, before they are written as a bundle."""
+
     recipe: Recipe
     prior: FleetPrior
     learners: tuple[Learner, Learner, Learner]  # the median, and its distances to p10 and p90
@@ -63,7 +66,7 @@ class TrainedModel:
         return self.predict_own_columns(features[:, self.recipe.columns])
 
     def predict_own_columns(self, features: Floats) -> Floats:
-        """Like `predict`, for features that hold only the recipe's columns."""
+        """Return what `predict` does, for features that hold only the recipe's columns."""
         return np.column_stack([learner.predict(features) for learner in self.learners])
 
     def export(self, graph: GraphBuilder, features: str) -> str:
@@ -71,7 +74,7 @@ class TrainedModel:
 
 
 def train(devices: Sequence[Device], recipe: Recipe, budget: Budget) -> TrainedModel:
-    """The monthly model, and an hourly one if the devices allow."""
+    """Train the monthly model, and an hourly one if enough devices have hourly readings."""
     model = train_monthly(devices, recipe, budget)
     return replace(model, own_hourly=train_hourly(devices, model.prior, recipe.seed))
 
@@ -125,14 +128,17 @@ def fit_learners(
 
 
 def _fit_range(misses: Table, settings: Settings) -> Learner:
-    """This takes seconds, and a range cut short would be wrong, so it ignores the deadline."""
+    """Fit a learner to the 90th percentile of the errors.
+
+    This takes seconds, and a range cut short would be wrong, so it ignores the deadline.
+    """
     learner = Boosted(replace(settings, quantile=0.9), trees=150, depth=4, learning_rate=0.12)
     learner.fit(misses, Budget())
     return learner
 
 
 def _forward_split(examples: Examples, unseen: Flags) -> tuple[Flags, Flags]:
-    """Earlier periods of some devices, and later periods of the others."""
+    """Flag the earlier periods of the seen devices, and the later periods of the unseen ones."""
     cut_day = np.quantile(examples.first_day, _EARLY_SHARE)
     earlier = ~unseen & (examples.first_day + 30 <= cut_day)
     later = unseen & (examples.first_day >= cut_day)
