@@ -1,1 +1,1 @@
-"""What every other package may use: errors, units, times and the messages."""
+"""Holds what every other package may use: errors, units, times and the messages."""

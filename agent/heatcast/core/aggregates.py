@@ -1,4 +1,4 @@
-"""What one stream knows about one hour. These are stored, so a change needs a migration."""
+"""Defines what one stream knows about one hour. These are stored, so a change needs a migration."""
 
 import math
 from enum import IntFlag
@@ -11,6 +11,8 @@ QUARTER_S = 900
 
 
 class Mark(IntFlag):
+    """Says how an hour's energy was obtained, and how far it can be trusted."""
+
     COARSE = 1  # readings too far apart to give a 15-minute peak
     SPREAD = 2  # a share of a span of several hours
     SPREAD_OVER_DAYS = 4
@@ -23,7 +25,7 @@ class Mark(IntFlag):
 
 
 class Span(NamedTuple):
-    """Energy that was drawn evenly between two times."""
+    """Holds energy that was drawn evenly between two times."""
 
     start_s: float
     end_s: float
@@ -32,18 +34,18 @@ class Span(NamedTuple):
     marks: int = 0
 
     def hours(self) -> range:
-        """The starts of the hours that it touches; at least one."""
+        """Return the starts of the hours that the span touches, which are at least one."""
         first_s = hour_of(self.start_s)
         return range(first_s, max(math.ceil(self.end_s), first_s + 1), HOUR_S)
 
 
 def hour_of(time_s: float) -> int:
-    """The start of the UTC hour."""
+    """Return the start of the UTC hour that holds this time."""
     return int(time_s // HOUR_S) * HOUR_S
 
 
 def length_marks(length_s: float) -> int:
-    """Marks for a span of over a quarter hour, an hour or a day, each with some slack."""
+    """Return the marks for a span of over a quarter hour, an hour or a day, with some slack."""
     if length_s <= 16 * 60:
         return 0
     if length_s <= 65 * 60:
@@ -54,23 +56,28 @@ def length_marks(length_s: float) -> int:
 
 
 class EnergyHour(Struct, array_like=True, tag="e"):
-    """A bit for each second says what is booked, so that no second is ever booked twice."""
+    """Holds one stream's energy in one hour, by quarter.
+
+    A bit for each second says what is booked, so that no second is ever booked twice.
+    """
 
     seconds: int = 0
     quarters_kwh: list[float] = field(default_factory=lambda: [0.0] * 4)
     marks: int = 0
-    # What only came to light after the hour's end, and when: a look at the past must leave it out.
+    # These say how much became known only after the hour's end, and when. A forecast as of an
+    # earlier time must leave it out.
     tail_kwh: float = 0.0
     tail_s: int = 0
     known_s: float = 0.0
-    # An imported counter's first or last reading as (time_s, kWh), for another import to join.
+    # These are an imported counter's first or last reading as (time_s, kWh), for another import to
+    # join.
     ends: tuple[tuple[float, float], ...] = ()
 
     def __bool__(self) -> bool:
         return bool(self.seconds or self.marks)
 
     def free_s(self, hour_s: int, span: Span) -> int:
-        """How many of the span's seconds in this hour are not booked yet."""
+        """Return how many of the span's seconds in this hour are not booked yet."""
         return (_bits(*_clipped(hour_s, span)) & ~self.seconds).bit_count()
 
     def book(self, hour_s: int, span: Span) -> None:
@@ -86,7 +93,7 @@ class EnergyHour(Struct, array_like=True, tag="e"):
             from_s, to_s = max(start_s, quarter * QUARTER_S), min(end_s, (quarter + 1) * QUARTER_S)
             bits = _bits(from_s, to_s)
             self.seconds |= bits
-            bits = bits or 1 << int(from_s)  # a span within one second
+            bits = bits or 1 << int(from_s)  # The span may lie within one second.
             free_share = (bits & ~before).bit_count() / bits.bit_count() if bits & before else 1
             part_kwh = kwh_per_s * (to_s - from_s) * free_share
             self.quarters_kwh[quarter] += part_kwh
@@ -100,7 +107,7 @@ class EnergyHour(Struct, array_like=True, tag="e"):
 
 
 class ChannelHour(Struct, array_like=True, tag="c"):
-    """Running statistics of a signal that is not electricity, such as a temperature."""
+    """Holds running statistics of a signal that is not electricity, such as a temperature."""
 
     seconds: int = 0  # a bit for each second that has a timestamped sample
     count: int = 0
@@ -109,7 +116,7 @@ class ChannelHour(Struct, array_like=True, tag="c"):
     low: float = math.inf
     high: float = -math.inf
     frozen: bool = False
-    frozen_s: float = 0.0  # when that came to light: a look at the past must leave it out
+    frozen_s: float = 0.0  # when that became known; a forecast as of an earlier time ignores it
 
     def __bool__(self) -> bool:
         return self.count > 0
@@ -119,7 +126,7 @@ class ChannelHour(Struct, array_like=True, tag="c"):
         return math.sqrt(max(self.squares, 0) / self.count)
 
     def claim(self, time_s: float) -> bool:
-        """Whether this is the first sample that bears this second."""
+        """Mark this second as sampled, and return whether it had no sample before."""
         before = self.seconds
         self.seconds |= 1 << int(time_s % HOUR_S)
         return self.seconds != before

@@ -1,4 +1,4 @@
-"""Array types and small numeric helpers."""
+"""Defines array types and small numeric helpers."""
 
 from collections.abc import Sequence
 from dataclasses import is_dataclass, replace
@@ -19,13 +19,13 @@ def ratio(numerator: Floats, denominator: Floats) -> Floats:
 
 
 def known_mean(values: Floats) -> float:
-    """The mean of the values that are not NaN; NaN if there are none."""
+    """Return the mean of the values that are not NaN, or NaN if there are none."""
     known = values[~np.isnan(values)]
     return float(known.mean()) if known.size else np.nan
 
 
 def rows_of(whole: Rowed, rows: Ints) -> Rowed:
-    """Some rows of an array, or of each array in a dataclass, however deeply it is nested."""
+    """Return some rows of an array, or of each array in a dataclass, however deeply nested."""
     parts: Any = whole
     if is_dataclass(whole):
         return cast(Rowed, replace(parts, **{k: rows_of(v, rows) for k, v in vars(parts).items()}))
@@ -33,7 +33,10 @@ def rows_of(whole: Rowed, rows: Ints) -> Rowed:
 
 
 def quantiles(values: Floats, shares: Sequence[float]) -> Floats:
-    """[share, ...] along the last axis. On few values, `np.quantile` is far slower."""
+    """Return the quantiles along the last axis, as [share, ...].
+
+    On few values, `np.quantile` is far slower.
+    """
     last = values.shape[-1] - 1
     place = np.multiply(shares, last)
     below = place.astype(int)

@@ -1,4 +1,4 @@
-"""Changes to files that neither a crash nor a power cut can leave half done."""
+"""Changes files so that neither a crash nor a power cut can leave the change half done."""
 
 import errno
 import os
@@ -20,7 +20,7 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 def make_folder(folder: Path, mode: int = 0o777) -> None:
-    """Create the folder and its parents where they are missing, so that they last."""
+    """Create the folder and any missing parents, and sync them to survive a power cut."""
     if not folder.is_dir():
         make_folder(folder.parent)
         folder.mkdir(mode, exist_ok=True)

@@ -1,4 +1,4 @@
-"""Blocks of local days. A forecast message rests only on those that have finished."""
+"""Defines blocks of local days. A forecast message rests only on those that have finished."""
 
 from datetime import date, datetime, timedelta
 from typing import Literal, NamedTuple
@@ -15,14 +15,17 @@ LONGEST_BLOCK_S = 10 * 86400 + 3600  # the 22nd to the 31st, when the clocks go 
 
 
 class Block(NamedTuple):
-    """Its edges are whole UTC hours, as stored hours' are: at midnight, or just before it."""
+    """Holds a block's edges: the whole UTC hours at local midnight, or just before it.
+
+    They are whole hours because the edges of stored hours are.
+    """
 
     start_s: int
     end_s: int
 
 
 def unfinished_block(length: BlockLength, now_s: float, zone: ZoneInfo) -> Block | None:
-    """The block that holds this time, or None if nothing is held back."""
+    """Return the block that holds this time, or None if nothing is held back."""
     if length == "none":
         return None
     today = datetime.fromtimestamp(now_s, zone).date()

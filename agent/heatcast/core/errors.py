@@ -1,31 +1,31 @@
-"""Errors whose message is written for the user."""
+"""Defines the errors whose message is written for the user."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 
 class HeatcastError(Exception):
-    """A problem that the user can fix. The command line prints it without a traceback."""
+    """Reports a problem that the user can fix. The command line prints it without a traceback."""
 
 
 class ConfigError(HeatcastError):
-    """The configuration breaks a rule."""
+    """Reports that the configuration breaks a rule."""
 
 
 class RuleError(HeatcastError, ValueError):
-    """A value breaks a rule. As a ValueError, it gets its place in a file from msgspec."""
+    """Reports a value that breaks a rule. As a ValueError, it gets its key's path from msgspec."""
 
 
 class InputFileError(HeatcastError):
-    """A data file cannot be read, or could be read in more than one way."""
+    """Reports a data file that cannot be read, or could be read in more than one way."""
 
 
 class BundleError(HeatcastError):
-    """A model bundle is damaged, or of a kind that this version cannot run."""
+    """Reports a model bundle that is damaged, or of a kind that this version cannot run."""
 
 
 class StoreError(HeatcastError):
-    """The state folder cannot be used."""
+    """Reports that the state folder cannot be used."""
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""A forecast as a table and a chart, for people."""
+"""Formats a forecast as a table and a chart, for people."""
 
 from heatcast.core.message import Energy, Forecast, Implausible
 from heatcast.core.plural import counted
@@ -16,12 +16,13 @@ _READS = {"too_low": "far too little", "too_high": "far too much"}
 
 
 def implausible_text(found: Implausible) -> str:
-    """What was found, and its effect."""
+    """Return a sentence on the implausible days that were found, and on their effect."""
     days = counted(found.days, "day reads", "days read")
     return f"{days} {_READS[found.reads]} for this pump, so the forecast leaves that energy out."
 
 
 def describe(forecast: Forecast) -> str:
+    """Return a forecast as text: a table of its months with a bar for each, and then notes."""
     top_kwh = max(month.energy_kwh.p90 for month in forecast.months) or 1
     rows = [
         ["month", "°C", "p10", "p50", "p90", "mean kW", "peak kW", "█ to p10  ▒ to p50  ░ to p90"]

@@ -1,4 +1,4 @@
-"""The messages that a gateway sends. docs/forecast.schema.json is generated from these types."""
+"""Defines a gateway's messages. docs/forecast.schema.json is generated from these types."""
 
 from calendar import monthrange
 from typing import Annotated, Any, Literal
@@ -13,13 +13,14 @@ MonthName = Annotated[str, Meta(pattern=r"^\d{4}-\d\d$")]
 Status = Literal["live", "stale", "no_readings"]
 
 STALE_AFTER_S = 3 * 86400
-# Percentiles of a month's mean temperature, from cold to mild.
+# The rungs are these percentiles of a month's mean temperature, from cold to mild.
 LADDER_PERCENTILES = (2, 10, 30, 50, 70, 90, 98)
-# Daily means. They lie closest where most days do, and reach past any inhabited climate.
+# The knots are these daily means. They lie closest where most days do, and reach past any inhabited
+# climate.
 RESPONSE_TEMPS_C = (-60, -40, -28, -20, -14, -10, -6, -2, 2, 6, 10, 13, 16, 19, 23, 28, 34, 45)
 
 Temperature = Annotated[float, Meta(ge=-150, le=150)]
-MAX_KW = 60_000  # which the collector can store in 16 bits
+MAX_KW = 60_000  # The collector can store up to this in 16 bits.
 Power = Annotated[float, Meta(ge=0, le=MAX_KW)]
 _EACH_KNOT = Meta(min_length=len(RESPONSE_TEMPS_C), max_length=len(RESPONSE_TEMPS_C))
 ByKnot = Annotated[list[Power], _EACH_KNOT]
@@ -30,7 +31,7 @@ ByMonth = Annotated[list[Temperature], Meta(min_length=12, max_length=12)]
 
 
 class Energy(Struct):
-    """A month's electricity in kWh. Means add up across pumps; percentiles do not."""
+    """Gives a month's electricity in kWh. Means add up across pumps; percentiles do not."""
 
     mean: Amount
     p10: Amount
@@ -39,7 +40,7 @@ class Energy(Struct):
 
 
 class Month(Struct):
-    """A local calendar month."""
+    """Gives the forecast for one local calendar month."""
 
     month: MonthName
     start: UtcTime
@@ -56,7 +57,7 @@ class Month(Struct):
 
 
 class VirtualMeter(Struct):
-    """Some of the pump's past is estimated from its temperatures."""
+    """Says that some of the pump's past is estimated from its temperatures."""
 
     model: str
     trained_on_simulation: bool
@@ -65,7 +66,7 @@ class VirtualMeter(Struct):
 
 
 class Implausible(Struct):
-    """Days that the pump cannot really have had, as with a wrong unit. They count as gaps."""
+    """Counts the days that the pump cannot really have had, as with a wrong unit. They are gaps."""
 
     days: Count
     reads: Literal["too_low", "too_high"]  # on the latest of them
@@ -73,7 +74,7 @@ class Implausible(Struct):
 
 
 class Basis(Struct):
-    """What the forecast rests on."""
+    """Says what the forecast rests on."""
 
     rests_on: Literal["fleet_prior", "part_of_a_year", "all_seasons"]
     last_reading_at: UtcTime | None
@@ -88,7 +89,7 @@ class Basis(Struct):
 
 
 class Reasons(Struct):
-    """The forecast as a straight line."""
+    """Sums the forecast up as a straight line of daily kWh against temperature."""
 
     base_kwh_per_day: Amount
     kwh_per_degree_day: Amount
@@ -96,7 +97,7 @@ class Reasons(Struct):
 
 
 class Profile(Struct):
-    """Mean kW in each local hour of a winter day. Profiles add up across pumps."""
+    """Gives the mean kW in each local hour of a winter day. Profiles add up across pumps."""
 
     temp_c: float
     kw: Annotated[list[Amount], Meta(min_length=24, max_length=24)]
@@ -104,12 +105,14 @@ class Profile(Struct):
 
 
 class Profiles(Struct):
+    """Gives the profiles of a normal winter day and of a design-cold one."""
+
     normal: Profile
     design_cold: Profile
 
 
 class DesignTemp(Struct, frozen=True):
-    """The mean of a site's coldest or hottest day in ten years, and the doubt about it."""
+    """Gives the mean of a site's coldest or hottest day in ten years, with its uncertainty."""
 
     temp_c: Temperature
     sd_c: Annotated[float, Meta(ge=0, le=100)]
@@ -120,7 +123,7 @@ class DesignTemp(Struct, frozen=True):
 
 
 class SiteTemps(Struct):
-    """Daily means in the open air. The lists follow the forecast's months."""
+    """Gives a site's daily mean °C in the open air. The lists follow the forecast's months."""
 
     timezone: Annotated[str, Meta(max_length=64)]
     design_cold: DesignTemp
@@ -132,7 +135,7 @@ class SiteTemps(Struct):
 
 
 class Response(Struct):
-    """The load at each of `temps_c`, by local hour. Every peak follows from it."""
+    """Gives the load in kW at each of `temps_c`, by local hour. Every peak follows from it."""
 
     temps_c: list[int]
     weekday_kw: ByKnotAndHour
@@ -147,24 +150,26 @@ class Response(Struct):
 
 
 class IssuedEnergy(Struct):
+    """Gives a month's energy as an earlier forecast had it."""
+
     issued_at: UtcTime
     energy_kwh: Energy
 
 
 class Audit(Struct, omit_defaults=True):
-    """A month against what the pump's earlier days explain, for the weather that it really had."""
+    """Compares a month with what the pump's earlier days explain, for its real weather."""
 
     days: Count
     expected_kwh: Amount
     excess_kwh: float
     flagged: bool
-    # These let the operator hold later months against the use before a fault.
+    # These let the operator compare later months with the use before a fault.
     temps_c: Annotated[list[Temperature], Meta(max_length=31)] | None = None
     usual_daily_kwh: Annotated[list[Amount], _EACH_KNOT] | None = None
 
 
 class LastMonth(Struct):
-    """What was measured, beside the first forecast issued in that month."""
+    """Gives what was measured last month, beside the first forecast issued in that month."""
 
     month: MonthName
     measured_kwh: Amount | None
@@ -175,19 +180,19 @@ class LastMonth(Struct):
 
     @property
     def days(self) -> int:
-        """How many the month has."""
+        """Return how many days the month has."""
         return monthrange(int(self.month[:4]), int(self.month[5:]))[1]
 
     @property
     def excess_kwh(self) -> float | None:
-        """The audit's excess, scaled from the days that it covers to the whole month."""
+        """Return the audit's excess kWh, scaled from the days it covers to the whole month."""
         if self.audit is None or not self.audit.days:
             return None
         return round(self.audit.excess_kwh * self.days / self.audit.days, 2)
 
 
 class Forecast(Struct):
-    """One heat pump's electricity use in this month and the next eleven."""
+    """Gives one heat pump's electricity use in this month and the next eleven."""
 
     schema: Literal[1]
     gateway_id: str
@@ -214,7 +219,7 @@ class HealthProblem(Struct):
 
 
 class Renamed(Struct):
-    """The gateway's forecasts for `old`, up to the time `at`, were for the pump that is `new`."""
+    """Says that the gateway's forecasts for `old`, up to the time `at`, were for the pump `new`."""
 
     old: str
     new: str
@@ -222,7 +227,7 @@ class Renamed(Struct):
 
 
 class Health(Struct, omit_defaults=True):
-    """A gateway's own account of itself. One that is offline gives no more than that."""
+    """Gives a gateway's own account of itself. An offline gateway says only that it is offline."""
 
     schema: Literal[1]
     gateway_id: str
@@ -248,12 +253,13 @@ def health_topic(gateway_id: str) -> str:
 
 
 def gateway_of(topic: str) -> str | None:
-    """The id in a health topic. Any other topic gives None."""
+    """Return the gateway's id in a health topic, or None for any other topic."""
     gateway_id = topic.removesuffix("/health").rpartition("/")[2]
     return gateway_id if topic == health_topic(gateway_id) else None
 
 
 def json_schema() -> dict[str, Any]:
+    """Return the JSON Schema of the forecast message."""
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         **msgspec.json.schema(Forecast),

@@ -15,13 +15,13 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _CONNECT_S = 20
-_THREADS = 4  # each holds its piece of work in memory
+_THREADS = 4  # Each thread holds its piece of work in memory.
 on_cluster = ContextVar("on_cluster", default=False)
 
 
 @contextmanager
 def cluster(address: str | None) -> Iterator[None]:
-    """Inside, work goes to the Dask scheduler at `address`, if there is one."""
+    """Send the context's parallel work to the Dask scheduler at `address`, if there is one."""
     if address is None:
         yield
         return
@@ -47,17 +47,19 @@ def each_result(
     threaded: bool = False,
     count: int | None = None,
 ) -> Iterator[Result]:
-    """In order. `threaded` is for work that uses all cores itself; more threads fill its gaps.
+    """Yield the result of `work` for each item, in order, working in parallel.
 
-    Items are drawn only as workers need them. Give the `count` of those that have no length.
+    `threaded` is for work that uses all cores itself; more threads fill its gaps. Items are drawn
+    only as workers need them. Give the `count` of those that have no length.
     """
     count = count or length_hint(items)
-    threads = (threaded or count == 1) and not on_cluster.get()  # processes are slow to start
+    # Processes are slow to start, so a single item gets a thread.
+    threads = (threaded or count == 1) and not on_cluster.get()
     parallel = Parallel(
         n_jobs=_THREADS if threads else -1,
         prefer="threads" if threads else None,
         return_as="generator",
-        max_nbytes=None,  # or large arrays would pile up in shared memory
+        max_nbytes=None,  # Otherwise large arrays would pile up in shared memory.
     )
     results = parallel(delayed(work)(item) for item in items)
     with progress_bar(label, count) as advance:
@@ -69,4 +71,5 @@ def each_result(
 def parallel_map(
     work: Callable[[Item], Result], items: Sequence[Item], label: str, threaded: bool = False
 ) -> list[Result]:
+    """Return the results of `each_result` as a list."""
     return list(each_result(work, items, label, threaded))

@@ -5,7 +5,7 @@ import threading
 
 
 def shutdown_event() -> threading.Event:
-    """An event that SIGTERM and SIGINT set."""
+    """Return an event that SIGTERM and SIGINT set."""
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         # A handler runs on the main thread, which may be holding the event's lock.

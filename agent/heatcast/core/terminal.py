@@ -1,4 +1,4 @@
-"""What commands print for people: progress and tables."""
+"""Formats what commands print for people: progress and tables."""
 
 import logging
 import sys
@@ -20,14 +20,14 @@ def progress_bar(label: str, length: int | None = None) -> Iterator[Callable[[in
     if not sys.stderr.isatty():
         yield lambda _steps: None
         return
-    from tqdm.contrib.logging import tqdm_logging_redirect  # which keeps log lines off the bar
+    from tqdm.contrib.logging import tqdm_logging_redirect  # It keeps log lines off the bar.
 
     with tqdm_logging_redirect(desc=label, total=length, unit="", leave=False) as bar:
         yield bar.update
 
 
 def table(rows: list[list[str]], right: Container[int] = ()) -> str:
-    """Align columns; those in `right` to the right."""
+    """Return the rows as aligned text. The columns in `right` are aligned to the right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(
         "  ".join(

@@ -1,4 +1,4 @@
-"""Times as devices and people write them. Inside heatcast a time is seconds since 1970, UTC."""
+"""Reads times as devices and people write them. Inside heatcast they are UTC seconds since 1970."""
 
 import math
 import re
@@ -30,7 +30,7 @@ _DAY_AND_MONTH = re.compile(rf"{_WEEKDAY}(\d\d?)([-/. ]) ?(\d\d?)[-/. ]", re.IGN
 
 
 def iso(time_s: float) -> str:
-    """In UTC, to the second: 2027-01-14T06:00:00Z."""
+    """Return a time as UTC text, to the second, such as 2027-01-14T06:00:00Z."""
     return f"{datetime.fromtimestamp(time_s, UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
@@ -71,7 +71,10 @@ def parse_clock(text: str, order: DateOrder | None = None) -> tuple[float, float
 
 @lru_cache(maxsize=2048)  # the minutes of a day
 def time_of_day_s(text: str) -> float:
-    """Seconds since midnight, of a text such as 14:05 or 2:05 pm, up to 24:00. Or ValueError."""
+    """Return the seconds since midnight of a text such as 14:05 or 2:05 pm, up to 24:00.
+
+    Raises ValueError for any other text.
+    """
     text = text.lower()
     if re.fullmatch(_TIME_OF_DAY, text):
         parts = re.split("[:.]", text.rstrip("apm").strip().replace(",", "."), maxsplit=2)
@@ -84,12 +87,12 @@ def time_of_day_s(text: str) -> float:
 
 
 def epoch_s(number: float) -> float:
-    """Read seconds or milliseconds since 1970."""
-    return number / 1000 if number > 1e11 else number  # 1973 as ms, but the year 5138 as s
+    """Return seconds since 1970, from a number of either seconds or milliseconds."""
+    return number / 1000 if number > 1e11 else number  # 1e11 is 1973 as ms, but 5138 as s.
 
 
 def date_orders(text: str) -> list[DateOrder]:
-    """The orders in which a date could be read; none if the order makes no difference."""
+    """Return the orders in which a date could be read, or none if the order makes no difference."""
     if not (match := _DAY_AND_MONTH.match(text)):
         return []
     first, second = int(match[1]), int(match[3])
@@ -101,19 +104,22 @@ def date_orders(text: str) -> list[DateOrder]:
 
 
 def start_of_day_s(day: date, zone: tzinfo) -> float:
-    """When a local day begins."""
+    """Return when a local day begins, in seconds since 1970."""
     return datetime(day.year, day.month, day.day, tzinfo=zone).timestamp()
 
 
 def offsets_s(clock_s: float, zone: tzinfo) -> tuple[float, float]:
-    """A local clock's offsets before and after a change; the same unless it changes just then."""
+    """Return a local clock's UTC offsets in seconds, before and after a clock change.
+
+    They are the same unless the clock changes just then.
+    """
     shown = (_EPOCH + timedelta(seconds=clock_s)).replace(tzinfo=zone)
     before, after = (shown.replace(fold=fold).utcoffset() or timedelta() for fold in (0, 1))
     return before.total_seconds(), after.total_seconds()
 
 
 def local_readings_s(clock_s: float, zone: tzinfo) -> tuple[float, ...]:
-    """The moments at which a local clock shows this: none in spring's gap, two in autumn."""
+    """Return the times at which a local clock shows this: none in spring's gap, two in autumn."""
     first, second = (clock_s - offset_s for offset_s in offsets_s(clock_s, zone))
     return tuple(sorted({first, second})) if first <= second else ()
 
@@ -126,10 +132,13 @@ def _from_number(number: float) -> tuple[float, float]:
     raise ValueError(f"{number:g} is not a time")
 
 
-@lru_cache(maxsize=4096)  # dateutil is slow, and many rows share a date
+@lru_cache(maxsize=4096)  # dateutil is slow, and many rows share a date.
 def _midnight_s(date: str, order: DateOrder | None) -> float:
-    """dateutil reads the date. It would guess, swap and fill in, so it is held to what is said."""
-    from dateutil import parser  # not at the top, since most devices write ISO 8601
+    """Return a date's midnight in seconds since 1970, or raise ValueError.
+
+    dateutil would guess, swap day and month, and fill in missing parts, so its result is checked.
+    """
+    from dateutil import parser  # It is loaded only when needed, since most devices write ISO 8601.
 
     if re.fullmatch(r"\d\d?-\d\d?-\d\d?", date):
         raise ValueError(f"{date!r} may have its year first or last")

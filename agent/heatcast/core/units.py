@@ -1,4 +1,4 @@
-"""Signals, their units, and durations."""
+"""Defines signals and their units, and reads durations."""
 
 import re
 from typing import NamedTuple
@@ -6,13 +6,14 @@ from typing import NamedTuple
 POWER, COUNTER, ENERGY = "power", "counter", "energy"
 OUTDOOR_TEMP = "outdoor_temp"
 COMPRESSOR_SPEED = "compressor_speed"
-# The signals that measure electricity, most exact first. All others are channels.
+# These signals measure electricity, the most exact first. All others are channels.
 ELECTRIC_SIGNALS = (COUNTER, ENERGY, POWER)
 
-# Wide enough for any working sensor, and narrow enough to refuse error values such as -3276.8.
+# These ranges are wide enough for any working sensor, and narrow enough to refuse error values such
+# as -3276.8.
 OUTDOOR_RANGE_C = (-70.0, 60.0)
 WATER_RANGE_C = (-40.0, 150.0)
-# What devices and spreadsheets write where they have no value, in lower case.
+# Devices and spreadsheets write these, given here in lower case, where they have no value.
 NO_VALUE_WORDS = {
     "",
     "-",
@@ -31,7 +32,7 @@ NO_VALUE_WORDS = {
 
 
 class Conversion(NamedTuple):
-    """To kW, kWh or °C: value * factor + offset."""
+    """Converts a value to kW, kWh or °C, as value * factor + offset."""
 
     factor: float
     offset: float = 0.0
@@ -52,7 +53,7 @@ def is_temperature(signal: str) -> bool:
 
 
 def conversion(signal: str, unit: str | None) -> Conversion:
-    """Raise ValueError, with the rule, if the unit does not suit the signal."""
+    """Return a unit's conversion. Raises ValueError with the rule unless it suits `signal`."""
     units = _TEMPERATURE_UNITS if is_temperature(signal) else _UNITS.get(signal)
     if units is None or (unit is None and is_temperature(signal)):
         return Conversion(1)
@@ -64,19 +65,22 @@ def conversion(signal: str, unit: str | None) -> Conversion:
 
 
 def kind_of(signal: str) -> str:
-    """Signals of one kind can stand in for each other. All that measure electricity are energy."""
+    """Return a signal's kind, which is energy for all that measure electricity.
+
+    Signals of one kind can replace each other.
+    """
     return ENERGY if signal in ELECTRIC_SIGNALS else signal
 
 
 def split_factor(unit: str | None) -> tuple[float | None, str | None]:
-    """0.1 and "C" for "0.1C". Either may be missing."""
+    """Return a unit's factor and name, such as 0.1 and "C" for "0.1C". Either may be None."""
     match = re.fullmatch(r"\s*(\d{0,9}[.,]?\d{1,9})?\s*(.*)", unit or "", re.DOTALL)
     assert match is not None
     return float(match[1].replace(",", ".")) if match[1] else None, match[2] or None
 
 
 def scaled_conversion(signal: str, unit: str | None) -> Conversion:
-    """As `conversion`, for a file's unit, which may carry a factor."""
+    """Return the `conversion` of a file's unit, which may carry a factor."""
     factor, name = split_factor(unit)
     if factor == 0:
         raise ValueError("a unit's factor must be above zero")
@@ -85,14 +89,14 @@ def scaled_conversion(signal: str, unit: str | None) -> Conversion:
 
 
 def channel_range(signal: str) -> tuple[float, float]:
-    """The values that a channel can really have."""
+    """Return the lowest and the highest value that a channel can really have."""
     if signal == OUTDOOR_TEMP:
         return OUTDOOR_RANGE_C
     return WATER_RANGE_C if is_temperature(signal) else (-1e15, 1e15)
 
 
 def parse_duration_s(text: str) -> float:
-    """Read a duration such as "15m", or raise ValueError with the rule."""
+    """Return the seconds of a duration such as "15m", or raise ValueError with the rule."""
     match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?(s|min|m|h|d)", text.strip().lower())
     if match is None or float(match[1]) * _SECONDS[match[2]] < 1:
         raise ValueError(

@@ -1,4 +1,4 @@
-"""The weather as it is stored and published: outlooks, and records of past days."""
+"""Defines the weather as it is stored and published: outlooks, and climate records."""
 
 import datetime as dt
 from typing import Annotated, Literal, TypeVar
@@ -12,7 +12,7 @@ MAX_OUTLOOK_DAYS = 400  # more than the twelve months of a forecast
 MAX_OUTLOOK_HOURS = 24 * 32
 MAX_RECORD_DAYS = 366 * 30
 
-REFRESH_EVERY_S = 3 * 3600  # weather models run every three to six hours
+REFRESH_EVERY_S = 3 * 3600  # Weather models run every three to six hours.
 RETRY_AFTER_S = 1800
 
 Provider = Literal["open-meteo", "met-norway"]
@@ -27,21 +27,21 @@ class OutlookDay(Struct):
 
 
 class OutlookHours(Struct):
-    """Temperatures an hour apart. None stands between the values of a coarser outlook."""
+    """Gives temperatures an hour apart. None stands between the values of a coarser outlook."""
 
     start: Moment
     outdoor_temp_c: Annotated[list[OutdoorTemp | None], Meta(max_length=MAX_OUTLOOK_HOURS)]
 
 
 class OutlookMonth(Struct):
-    """How much warmer than its own climate a seasonal model expects a month to be."""
+    """Says how much warmer than its own climate a seasonal model expects a month to be."""
 
     start: dt.date
     anomaly_c: Annotated[float, Meta(ge=-15, le=15)]
 
 
 class OutlookMessage(Struct, omit_defaults=True):
-    """A weather forecast. A reader that knows only `days` passes over the fields after it."""
+    """Gives a weather forecast. A reader that knows only `days` ignores the fields after it."""
 
     schema: Literal[1]
     issued_at: Moment
@@ -52,7 +52,7 @@ class OutlookMessage(Struct, omit_defaults=True):
 
 
 class RecordMessage(Struct):
-    """The means of consecutive local days, from which a climate is fitted. None is a gap."""
+    """Gives the mean °C of consecutive local days, to which a climate is fitted. None is a gap."""
 
     schema: Literal[1]
     start: dt.date
@@ -61,7 +61,7 @@ class RecordMessage(Struct):
 
 
 class Credit(Struct, frozen=True):
-    """What a provider asks to have shown beside its data."""
+    """Holds what a provider asks to have shown beside its data."""
 
     text: str
     url: str
@@ -80,12 +80,15 @@ _CREDITS = {
 
 
 def credits_of(*providers: str | None) -> list[Credit]:
-    """Each of these providers' credits, once."""
+    """Return the credit of each of these providers, once."""
     return [credit for name, credit in _CREDITS.items() if name in providers]
 
 
 def decoded(stored: bytes | None, kind: type[_T]) -> _T | None:
-    """None also for what cannot be read, since weather can be fetched or received again."""
+    """Return a stored message, or None if it is missing or unreadable.
+
+    That is no error, since weather can be fetched or received again.
+    """
     try:
         return msgspec.json.decode(stored or b"", type=kind)
     except (msgspec.DecodeError, UnicodeDecodeError):
