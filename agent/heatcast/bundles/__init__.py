@@ -1,1 +1,1 @@
-"""Model bundles: checking them, and running them."""
+"""Checks and runs model bundles."""

@@ -1,4 +1,4 @@
-"""The bundle format: a folder with a manifest, ONNX graphs and a model card."""
+"""Reads and writes bundles: folders with a manifest, ONNX graphs and a model card."""
 
 import hashlib
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ MANIFEST_FILE = "manifest.json"
 GRAPH_FILE = "model.onnx"
 HOURLY_GRAPH_FILE = "hourly.onnx"
 CARD_FILE = "MODEL_CARD.md"
-# Bounds on what a gateway reads into memory. An update has room for twice the 2 MB that the
+# These bound what a gateway reads into memory. An update has room for twice the 2 MB that the
 # shipped bundle may take.
 MAX_FILE_BYTES = 32 * 2**20
 MAX_UPDATE_BYTES = 4 * 2**20
@@ -32,6 +32,8 @@ class TrainingData(msgspec.Struct, frozen=True):
 
 
 class BaseManifest(msgspec.Struct, frozen=True, kw_only=True):
+    """Holds the fields that the manifest of every kind of bundle has."""
+
     format_version: int = 1
     kind: str
     name: str
@@ -44,17 +46,21 @@ class BaseManifest(msgspec.Struct, frozen=True, kw_only=True):
     checksum: str = ""  # of the rest of the manifest, which holds part of the model
 
     def sealed(self) -> Self:
-        """A copy whose checksum matches its other fields."""
+        """Return a copy whose checksum matches its other fields."""
         rest = msgspec.json.encode(msgspec.structs.replace(self, checksum=""), order="sorted")
         return msgspec.structs.replace(self, checksum=sha256(rest))
 
 
 class Hourly(msgspec.Struct, frozen=True):
+    """Describes a bundle's hourly model."""
+
     features: list[str]
     coldest_c: float
 
 
 class Manifest(BaseManifest, frozen=True, kw_only=True):
+    """Describes a forecast bundle, and holds its fleet prior."""
+
     format_version: int = 2
     kind: str = KIND
     prior: dict[str, Any]
@@ -80,7 +86,7 @@ def sha256(content: bytes) -> str:
 
 
 def default_bundle_dir() -> Path:
-    """The shipped bundle, in an installed wheel or in a checkout."""
+    """Return the shipped bundle's folder, in an installed wheel or in a checkout."""
     package = Path(__file__).parents[1]
     in_wheel = package / "default_model"
     return in_wheel if in_wheel.is_dir() else package.parents[1] / "exported_models" / "default"
@@ -118,8 +124,11 @@ def read_manifest(folder: Path, kind: type[Kind]) -> Kind:
     return manifest
 
 
-def make_room(folder: Path) -> None:
-    """Call this before the work of making a bundle. Only an earlier bundle may be replaced."""
+def prepare_bundle_folder(folder: Path) -> None:
+    """Create a bundle's parent folder, or raise BundleError if another manifest is in the way.
+
+    Only an earlier bundle may be replaced. Call this before the work of making a bundle.
+    """
     path = folder / MANIFEST_FILE
     if path.exists() and b'"format_version"' not in _read(folder, MANIFEST_FILE):
         raise BundleError(f"{path} is in the way: it is not a bundle's")
@@ -127,6 +136,7 @@ def make_room(folder: Path) -> None:
 
 
 def size_mb(folder: Path) -> float:
+    """Return the size of a bundle's files in MB."""
     paths = (folder / name for name in (MANIFEST_FILE, GRAPH_FILE, HOURLY_GRAPH_FILE, CARD_FILE))
     return sum(path.stat().st_size for path in paths if path.exists()) / 1e6
 

@@ -28,18 +28,18 @@ from heatcast.forecast.daily.prior import FleetPrior
 from heatcast.forecast.daily.pump import HourlyModel
 from heatcast.forecast.hourly.features import HOURLY_FEATURE_NAMES
 
-# Names that a bundle may hold, and the features that they stand for.
+# A bundle may hold these names for the features that they map to.
 _FEATURE_ALIASES = {"change_odds": "drift_probability", "step_odds": "step_probability"}
-_ROWS_AT_A_TIME = 96  # trees take 16 kB for each row, and a few rows stay in the cache
+_ROWS_AT_A_TIME = 96  # Trees take 16 kB for each row, and a few rows stay in the cache.
 
 
 class Graph:
-    """A graph from one matrix, `features`, to one output."""
+    """Runs an ONNX graph from one matrix, `features`, to one output."""
 
     def __init__(self, serialized: bytes) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.enable_cpu_mem_arena = False  # it would keep the largest batch's memory
+        options.enable_cpu_mem_arena = False  # The arena would keep the largest batch's memory.
         options.log_severity_level = 3  # errors only
         self._session = onnxruntime.InferenceSession(serialized, options, ["CPUExecutionProvider"])
 
@@ -49,7 +49,7 @@ class Graph:
 
 
 class _Learner:
-    """A bundle's graph, tried out, that takes the columns of `known_features`."""
+    """Runs a bundle's graph on the columns of `known_features`, after a trial run."""
 
     def __init__(
         self, folder: Path, graph: bytes, features: list[str], known_features: tuple[str, ...]
@@ -61,7 +61,7 @@ class _Learner:
         try:
             self._graph = Graph(graph)
             trial = self.predict(np.zeros((2, len(known_features))))
-        except Exception as error:  # onnxruntime's errors share no narrower base
+        except Exception as error:  # onnxruntime's errors share no narrower base.
             raise BundleError(f"model bundle {folder} does not run: {error}") from error
         if trial.shape != (2, 3) or not np.isfinite(trial).all():
             raise BundleError(f"model bundle {folder} does not give three numbers for each row")
@@ -79,7 +79,7 @@ class _HourlyLearner(_Learner):
 
 
 class BundledModel(_Learner):
-    """A forecast bundle's prior and models, checked and ready to run. See `Model`."""
+    """Holds a forecast bundle's prior and models, checked and ready to run. See `Model`."""
 
     def __init__(self, folder: Path) -> None:
         bundle = read_bundle(folder, Manifest)
@@ -95,13 +95,16 @@ class BundledModel(_Learner):
         self.hourly = _own_hourly_model(folder, bundle) or shipped_hourly_model()
 
     def __reduce__(self) -> tuple[type["BundledModel"], tuple[Path]]:
-        """A session cannot be sent to another process, so that one opens its own."""
+        """Pickle only the folder, since a session cannot be sent to another process."""
         return BundledModel, (self._folder.resolve(),)
 
 
 @cache
 def shipped_hourly_model() -> HourlyModel:
-    """It serves bundles that have none. Its inputs are relative, so it suits any signature."""
+    """Return the shipped hourly model, which serves bundles that have none.
+
+    Its inputs are relative, so it suits any signature.
+    """
     folder = default_bundle_dir()
     if (model := _own_hourly_model(folder, read_bundle(folder, Manifest))) is None:
         raise BundleError(f"model bundle {folder} has no hourly model")

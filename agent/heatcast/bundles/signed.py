@@ -1,4 +1,4 @@
-"""A signed update: 64 bytes of Ed25519 signature, then MessagePack."""
+"""Signs and verifies updates, which are 64 bytes of Ed25519 signature and then MessagePack."""
 
 import base64
 from typing import Annotated, Literal
@@ -12,7 +12,8 @@ from heatcast.bundles.bundle import MAX_UPDATE_BYTES
 from heatcast.core.errors import BundleError
 
 _SIGNATURE_BYTES = 64
-_CONTEXT = b"heatcast model update\0"  # so that nothing else signed with the key passes for one
+# This prefix keeps anything else that is signed with the key from passing for an update.
+_CONTEXT = b"heatcast model update\0"
 
 
 class Update(Struct, omit_defaults=True):
@@ -24,18 +25,18 @@ class Update(Struct, omit_defaults=True):
 
 
 def public_key_text(key: SigningKey) -> str:
-    """The key's public half, as `updates.public_key` takes it."""
+    """Return the key's public half, as `updates.public_key` takes it."""
     return base64.b64encode(bytes(key.verify_key)).decode()
 
 
 def sign(update: Update, key: SigningKey) -> bytes:
-    """The payload to publish."""
+    """Return the signed payload to publish."""
     body = msgspec.msgpack.encode(update)
     return _within_limit(key.sign(_CONTEXT + body).signature + body)
 
 
 def verify(payload: bytes, public_key: str) -> Update:
-    """Nothing is parsed until the signature has been checked."""
+    """Return the update in a payload, or raise BundleError. The signature is checked first."""
     signature, body = _within_limit(payload)[:_SIGNATURE_BYTES], payload[_SIGNATURE_BYTES:]
     try:
         VerifyKey(base64.b64decode(public_key)).verify(_CONTEXT + body, signature)

@@ -11,7 +11,7 @@ from heatcast.core.arrays import Floats
 from heatcast.core.errors import BundleError
 from heatcast.virtual_meter.features import MeterHours, meter_features
 
-_ROWS_AT_A_TIME = 64  # a transformer takes 0.25 MiB for each
+_ROWS_AT_A_TIME = 64  # A transformer takes 0.25 MiB for each row.
 
 
 class VirtualMeterModel:
@@ -21,11 +21,11 @@ class VirtualMeterModel:
         self.manifest = bundle.manifest
         try:
             self._graph = Graph(bundle.graphs[GRAPH_FILE])
-        except Exception as error:  # onnxruntime's errors share no narrower base
+        except Exception as error:  # onnxruntime's errors share no narrower base.
             raise BundleError(f"model bundle {folder} does not run: {error}") from error
 
     def estimate(self, device_id: str, hours: MeterHours) -> Floats:
-        """Each hour's mean load, in the bundle's unit."""
+        """Return each hour's mean load, in the bundle's unit."""
         manifest = self.manifest
         features = meter_features(hours, manifest.channels, manifest.categories)
         if unknown := [name for name in manifest.features if name not in features]:

@@ -1,4 +1,4 @@
-"""The manifest of a virtual meter's bundle."""
+"""Defines the manifest of a virtual meter's bundle."""
 
 from typing import Annotated, Literal
 
@@ -21,20 +21,21 @@ class VirtualMeterManifest(BaseManifest, frozen=True, kw_only=True):
     # The graph gives an hour's median load. A gain makes that a device's mean.
     fleet_gain: _Factor
     device_gains: dict[str, _Factor]  # by `device_key`
-    # The standard deviation of a month's relative error, with a gain of its own and without.
+    # These are standard deviations of a month's relative error, for a device with a gain of its own
+    # and for one without.
     known_device_error: _Factor
     new_device_error: _Factor
 
     def gain(self, device_id: str) -> float:
-        """The factor from the graph's median load to this device's mean load."""
+        """Return the factor from the graph's median load to this device's mean load."""
         return self.device_gains.get(device_key(device_id), self.fleet_gain)
 
     def error(self, device_id: str) -> float:
-        """The standard deviation of a month's relative error for this device."""
+        """Return the standard deviation of a month's relative error for this device."""
         known = device_key(device_id) in self.device_gains
         return self.known_device_error if known else self.new_device_error
 
 
 def device_key(device_id: str) -> str:
-    """A bundle goes to many gateways, so it does not spell out the fleet's ids."""
+    """Return a hash of the id, since a bundle goes to many gateways and must not list the ids."""
     return sha256(device_id.encode())[:16]

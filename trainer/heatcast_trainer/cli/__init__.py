@@ -1,4 +1,4 @@
-"""The trainer's commands."""
+"""Defines the trainer's commands."""
 
 from importlib import import_module
 from typing import cast
@@ -21,7 +21,7 @@ _MODULES = {
 
 
 class _OnDemand(Commands):
-    """Some commands' libraries take seconds to load, which the others need not wait for."""
+    """Imports a command only when it is used, since some libraries take seconds to load."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)

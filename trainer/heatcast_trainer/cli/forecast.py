@@ -1,4 +1,4 @@
-"""Commands that train and test the forecast model."""
+"""Defines the commands that train and test the forecast model."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -9,7 +9,7 @@ import click
 import msgspec
 import polars as pl
 
-from heatcast.bundles.bundle import make_room, size_mb
+from heatcast.bundles.bundle import prepare_bundle_folder, size_mb
 from heatcast.bundles.runtime import BundledModel
 from heatcast.cli.common import FOLDER
 from heatcast.core.errors import HeatcastError
@@ -30,7 +30,7 @@ _FOLD_METHOD = (
     "No model saw the devices that it forecast, but they share their winters with those it saw."
 )
 _AGAINST_METHOD = "The other bundle ran as it is, which flatters it if it was trained on them."
-# All that a backtest may write. Other files in its folder are the user's.
+# A backtest writes only these. Other files in its folder are the user's.
 _RESULTS = ("forecasts.csv", "cases.csv", "by_device.csv", "report.html", "hours.parquet")
 
 
@@ -78,7 +78,7 @@ def train(
     budget = replace(
         Budget.of_minutes(minutes), checkpoints=checkpoints or Path(f"{out.resolve()}.checkpoints")
     )
-    make_room(out)
+    prepare_bundle_folder(out)
     read = [read_dataset(folder) for folder in datasets]
     devices = [device for dataset in read for device in dataset.devices]
     model = training.train(devices, training.Recipe(**recipe), budget)
@@ -135,7 +135,7 @@ def backtest(
         )
         folds = [(model, unseen) for model, _, unseen in trained]
         week_tests = (test for fold in trained for test in hourly_backtest.held_out_tests(*fold))
-    for name in _RESULTS:  # or an earlier run's would pass as this one's
+    for name in _RESULTS:  # An earlier run's files must not pass as this one's.
         (out / name).unlink(missing_ok=True)
     if hours:
         weeks = (hourly_backtest.issue_weeks(test, known_weather, every_day) for test in week_tests)

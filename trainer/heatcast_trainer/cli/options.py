@@ -1,4 +1,4 @@
-"""Options that several commands have."""
+"""Defines the options that several commands have."""
 
 from functools import partial
 

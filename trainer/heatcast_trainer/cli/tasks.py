@@ -1,4 +1,4 @@
-"""Commands for the two public tasks."""
+"""Defines the commands for the two public tasks."""
 
 from pathlib import Path
 

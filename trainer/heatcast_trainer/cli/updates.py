@@ -1,4 +1,4 @@
-"""Commands that sign a bundle and send it to gateways."""
+"""Defines the commands that sign a bundle and send it to gateways."""
 
 import base64
 import os
@@ -18,7 +18,8 @@ from heatcast.config.schema import DEFAULT_UPDATE_TOPIC
 from heatcast.core.errors import HeatcastError
 from heatcast.mqtt.visit import visit
 
-_KEY_LABEL = b"heatcast-signing-key-1"  # its format's version; a public key cannot pass for it
+# The label gives the format's version, and keeps a public key from passing for a signing key.
+_KEY_LABEL = b"heatcast-signing-key-1"
 
 
 @click.command()

@@ -1,11 +1,14 @@
-"""The virtual meter's commands. Each loads its own libraries, so `prepare` starts at once."""
+"""Defines the virtual meter's commands.
+
+Each loads its own libraries, so that `prepare` starts at once.
+"""
 
 from datetime import datetime
 from pathlib import Path
 
 import click
 
-from heatcast.bundles.bundle import make_room, read_manifest, size_mb
+from heatcast.bundles.bundle import prepare_bundle_folder, read_manifest, size_mb
 from heatcast.bundles.virtual_meter_manifest import VirtualMeterManifest
 from heatcast.cli.common import FILE, FOLDER, OUT_FILE, OUT_FOLDER
 from heatcast.core.errors import HeatcastError
@@ -75,7 +78,7 @@ def train(
 
     budget = Budget.of_minutes(minutes)
     hour_files = open_hour_files(folder)
-    make_room(out)
+    prepare_bundle_folder(out)
     trained = training.train(hour_files, training.Recipe(learner, seed, trials), budget)
     bundling.write_bundle(trained, hour_files.summary, out)
     click.echo(bundling.validation_text(trained.validation, hour_files.summary))
