@@ -1,1 +1,1 @@
-"""The virtual meter: estimates a pump's load from its temperatures."""
+"""Holds the features of the virtual meter, which estimates a pump's load from its temperatures."""

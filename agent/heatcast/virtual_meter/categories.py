@@ -1,11 +1,12 @@
-"""What kind of device it is, and where."""
+"""Turns a device's kind and location into the virtual meter's categories."""
 
 import re
 from typing import NamedTuple
 
 CATEGORY_NAMES = ("deviceType", "x3", "voivodeship", "distributor", "type_by_distributor")
 
-# Read from a map, and so approximate: the networks' borders cross those of the voivodeships.
+# These are read from a map, and so are approximate: the networks' borders cross those of the
+# voivodeships.
 _VOIVODESHIPS = {
     "tauron": "dolnoslaskie opolskie slaskie malopolskie",
     "pge": "podlaskie lubelskie podkarpackie swietokrzyskie lodzkie mazowieckie",
@@ -17,14 +18,14 @@ _PLAIN_LETTERS = str.maketrans("ąćęłńóśźż", "acelnoszz")
 
 
 class Labels(NamedTuple):
-    """As a file or a configuration gives them."""
+    """Holds a device's labels, as a file or a configuration gives them."""
 
     device_type: str | int | None = None
     x3: str | int | None = None
     voivodeship: str | None = None
 
     def categories(self) -> dict[str, str | None]:
-        """A plain value, or None, for each of `CATEGORY_NAMES`."""
+        """Return a normalised value, or None, for each of `CATEGORY_NAMES`."""
         device_type, x3, voivodeship = map(_plain, self)
         distributor = _DISTRIBUTORS.get(voivodeship or "")
         both = device_type and distributor and f"{device_type} {distributor}"
@@ -33,6 +34,6 @@ class Labels(NamedTuple):
 
 
 def _plain(label: str | int | None) -> str | None:
-    """So that "Łódzkie" is "lodzkie", and a spreadsheet's 19.0 is 19."""
+    """Return a label normalised, so that "Łódzkie" is "lodzkie" and a spreadsheet's 19.0 is 19."""
     text = "" if label is None else str(label).strip().casefold().translate(_PLAIN_LETTERS)
     return re.sub(r"^(\d+)[.,]0+$", r"\1", text) or None

@@ -1,12 +1,12 @@
-"""What the channels measure, in the Euros Energy layout and in heatcast's own names."""
+"""Says what the channels measure, in the Euros Energy layout and in heatcast's own names."""
 
 from collections.abc import Sequence
 from typing import Literal
 
 Statistic = Literal["mean", "min", "max", "sd"]
 
-# A role's two names, and what counts of it besides its mean. The spread within an hour shows for
-# how much of it the compressor ran.
+# Each role has its two names, and the statistics that are used besides its mean. The spread within
+# an hour shows for how much of it the compressor ran.
 _ROLES: dict[str, tuple[str, str, tuple[Statistic, ...]]] = {
     "outdoor": ("t1", "outdoor_temp", ()),
     "source_in": ("t3", "source_in_temp", ()),
@@ -20,13 +20,13 @@ _ROLES: dict[str, tuple[str, str, tuple[Statistic, ...]]] = {
 
 
 def roles_of(channels: Sequence[str]) -> dict[str, str]:
-    """The channel that fills each role, for the roles that one does."""
+    """Return the channel that fills each role, leaving out the roles that none fills."""
     pairs = ((role, name) for role, (scaled, own, _) in _ROLES.items() for name in (scaled, own))
     return {role: name for role, name in pairs if name in channels}
 
 
 def statistics_of(channels: Sequence[str]) -> dict[str, tuple[str, Statistic]]:
-    """The hourly values that the features need, by their column names."""
+    """Return the channel and hourly statistic of each column that the features need."""
     pairs: list[tuple[str, Statistic]] = [(channel, "mean") for channel in channels]
     for role, channel in roles_of(channels).items():
         pairs += [(channel, statistic) for statistic in _ROLES[role][2]]

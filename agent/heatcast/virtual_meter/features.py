@@ -1,4 +1,7 @@
-"""The virtual meter's inputs. Trainer and agent both get them here; docs/meter.md defines them."""
+"""Computes the virtual meter's features, for both trainer and agent.
+
+docs/models/virtual-meter.md defines them.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,7 +15,7 @@ from heatcast.virtual_meter.categories import CATEGORY_NAMES, Labels
 from heatcast.virtual_meter.channels import roles_of, statistics_of
 
 LOOKBACK_HOURS = 2  # `cwu_spike` is the change of a change
-# For each category, its values in the order of their codes.
+# A vocabulary lists each category's values in the order of their codes.
 Vocabulary = Mapping[str, Sequence[str]]
 
 # Sums in another order differ in their last bits, which could put a tree on its other branch.
@@ -36,7 +39,7 @@ _BETWEEN_SENSORS = {
 
 @dataclass(frozen=True)
 class MeterHours:
-    """One device's hours that have every channel, in time order."""
+    """Holds one device's hours that have every channel, in time order."""
 
     start_s: Ints
     statistics: Mapping[str, Floats]  # by the names of `statistics_of`
@@ -47,7 +50,7 @@ class MeterHours:
 def meter_features(
     hours: MeterHours, channels: Sequence[str], vocabulary: Vocabulary
 ) -> dict[str, Floats]:
-    """NaN where unknown. An hour's features use nothing from after that hour."""
+    """Return each feature by hour, with NaN where unknown. No hour uses anything from after it."""
     wanted = statistics_of(channels)
     roles = roles_of(channels)
     features = {name: np.round(hours.statistics[name], _DECIMALS) for name in wanted}
@@ -77,7 +80,7 @@ def meter_features(
 
 
 def _codes(hours: MeterHours, vocabulary: Vocabulary) -> dict[str, Floats]:
-    """A value that training never saw counts as unknown."""
+    """Return each category's code by hour. A value that training never saw counts as unknown."""
     categories = [labels.categories() for labels in hours.labels]
     columns = {}
     for name in CATEGORY_NAMES:
