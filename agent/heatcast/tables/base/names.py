@@ -1,4 +1,4 @@
-"""Column names: when two are the same, and what one says of its unit, its zone and its times."""
+"""Matches column names, and reads what a name says of its unit, its zone and its times."""
 
 import math
 import re
@@ -42,18 +42,18 @@ _STAMP_WORDS: dict[Stamps, set[str]] = {
 
 @lru_cache(maxsize=4096)
 def column_key(name: str) -> str:
-    """Names match whatever their case, spaces, hyphens, brackets and invisible characters."""
+    """Return a name's key, which ignores case, spaces, hyphens, brackets and invisible marks."""
     return _DECORATION.sub("", _plain(name))
 
 
 def stated_unit(title: str, signal: str) -> str | None:
-    """The unit that a column's name gives for this signal, such as "kWh" or "0.1C"."""
+    """Return the unit that a column's name gives for this signal, such as "kWh" or "0.1C"."""
     quantity = units.OUTDOOR_TEMP if units.is_temperature(signal) else signal
     return _find_unit(title, units.ENERGY if signal == units.COUNTER else quantity)[0]
 
 
 def stated_offset_s(title: str) -> float:
-    """The offset from UTC that a name such as "Time (UTC)" gives, or NaN."""
+    """Return the offset from UTC, in seconds, that a name such as "Time (UTC)" gives, or NaN."""
     if not (match := _ZONE.search(_plain(title))) or _CHANGING_ZONE.search(match.string):
         return math.nan
     sign, hours, minutes = match.groups("0")
@@ -61,15 +61,18 @@ def stated_offset_s(title: str) -> float:
 
 
 def stated_stamps(title: str) -> Stamps | None:
-    """What a name such as "Interval end" says of its times."""
+    """Return which end of an interval a name such as "Interval end" says its times are, if any."""
     words = set(re.findall(r"[^\W_]+", _plain(title)))
-    found = [stamps for stamps, telling in _STAMP_WORDS.items() if words & telling]
+    found = [stamps for stamps, markers in _STAMP_WORDS.items() if words & markers]
     return found[0] if len(found) == 1 else None
 
 
 @lru_cache(maxsize=4096)
 def same_quantity(name: str, title: str) -> bool:
-    """Whether `title` is `name` in another unit or with a zone, as "Energy (Wh)" is energy_kwh."""
+    """Return whether `title` is `name` in another unit or with a zone.
+
+    For example, "Energy (Wh)" is energy_kwh.
+    """
     for quantity in _UNITS:
         (own_unit, own_rest), (unit, rest) = _find_unit(name, quantity), _find_unit(title, quantity)
         if unit and (own_unit or quantity == units.OUTDOOR_TEMP) and own_rest == rest:
@@ -79,7 +82,7 @@ def same_quantity(name: str, title: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def _find_unit(title: str, quantity: str) -> tuple[str | None, str]:
-    """Also return the key of the rest of the name."""
+    """Return the unit of this quantity in a name, if any, and the key of the rest of the name."""
     for unit, spellings in _UNITS.get(quantity, {}).items():
         pattern = rf"(?<![^\W_]){_FACTOR}(?:{spellings})(?![^\W_])"
         if match := re.search(pattern, _plain(title)):

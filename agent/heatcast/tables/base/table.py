@@ -1,4 +1,4 @@
-"""A file's table, whatever its format: a header, and cells as text."""
+"""Defines a file's table, whatever its format: a header, and cells as text."""
 
 import math
 import re
@@ -17,7 +17,7 @@ from heatcast.core.errors import InputFileError
 from heatcast.core.units import NO_VALUE_WORDS
 from heatcast.tables.base.names import column_key, same_quantity
 
-CHUNK_CELLS = 2**11  # larger chunks are slower, since they outgrow the processor's cache
+CHUNK_CELLS = 2**11  # Larger chunks are slower, since they outgrow the processor's cache.
 _SAMPLE_ROWS = 500
 _NUMBERED = re.compile(r"#([1-9]\d{0,5})")
 
@@ -26,7 +26,7 @@ NumberedRows = Iterator[tuple[int, list[str]]]  # likewise
 
 
 class Chunk(NamedTuple):
-    """Consecutive rows, at least one."""
+    """Holds consecutive rows, at least one."""
 
     lines: Sequence[int]
     cells: dict[int, list[str]]  # by the column's index
@@ -37,7 +37,7 @@ Chunks = Callable[[Collection[int]], Iterator[Chunk]]  # with at least the colum
 
 @dataclass(frozen=True)
 class Table:
-    """Cells are read afresh each time, so a long file costs little memory."""
+    """Gives a file's header and cells. Cells are read anew each time, to keep memory use low."""
 
     path: Path
     header: list[str]
@@ -50,7 +50,7 @@ class Table:
         return bool(columns_named(self.header, name))
 
     def index(self, name: str) -> int:
-        """Which column has this name, or a number such as #6. Raises InputFileError."""
+        """Return the index of the column with this name or number (#6), or raise InputFileError."""
         found = columns_named(self.header, name)
         if len(found) > 1:
             raise InputFileError(
@@ -73,7 +73,7 @@ class Table:
 
     @cached_property
     def samples(self) -> list[list[str]]:
-        """The filled cells of each column's first rows, from which to tell what it holds."""
+        """Return the filled cells of each column's first rows, to tell what it holds."""
         found: list[list[str]] = [[] for _ in self.header]
         rows = 0
         for lines, cells in self.chunks(range(len(self.header))):
@@ -84,7 +84,7 @@ class Table:
         return found
 
     def in_memory(self) -> "Table":
-        """For a wide table, which would take long to read once for each column."""
+        """Return a copy held in memory, since a wide table is slow to read once for each column."""
         kept = [
             Chunk(lines, {index: list(map(sys.intern, texts)) for index, texts in cells.items()})
             for lines, cells in self.chunks(range(len(self.header)))
@@ -92,7 +92,7 @@ class Table:
         return replace(self, chunks=lambda _: iter(kept))
 
     def where(self, index: int, keep: Callable[[str], bool]) -> "Table":
-        """The rows whose cell in this column is to be kept."""
+        """Return a table of the rows whose cell in this column passes `keep`."""
 
         def chunks(wanted: Collection[int]) -> Iterator[Chunk]:
             for lines, cells in self.chunks({*wanted, index}):
@@ -103,7 +103,7 @@ class Table:
         return replace(self, chunks=chunks)
 
     def with_column(self, title: str, make: Callable[..., str], *sources: int) -> "Table":
-        """With a new last column, each of whose cells is made from that row's `sources`."""
+        """Return the table with a new last column, made from each row's cells in `sources`."""
         new = len(self.header)
 
         def chunks(wanted: Collection[int]) -> Iterator[Chunk]:
@@ -115,12 +115,12 @@ class Table:
 
 
 def column_number(name: str) -> int | None:
-    """6 for "#6"."""
+    """Return the number in a name such as "#6", or None for any other name."""
     return int(match[1]) if (match := _NUMBERED.fullmatch(name)) else None
 
 
 def columns_named(header: Sequence[str], name: str) -> list[int]:
-    """The columns that fit a name best."""
+    """Return the indices of the columns that fit a name best."""
     if number := column_number(name):
         return [number - 1] if number <= len(header) else []
     found = [i for i, title in enumerate(header) if column_key(title) == column_key(name)]
@@ -128,7 +128,7 @@ def columns_named(header: Sequence[str], name: str) -> list[int]:
 
 
 def in_chunks(rows: Callable[[], NumberedRows], width: int) -> Chunks:
-    """Chunks from rows that each have at least `width` cells."""
+    """Return a function that yields the rows in chunks. Each row has at least `width` cells."""
 
     def chunks(wanted: Collection[int]) -> Iterator[Chunk]:
         remaining = rows()
@@ -163,7 +163,7 @@ class CellReader:
         kind: str,
         gap: object = math.nan,
     ) -> Floats:
-        """Each cell's value, or `gap` where it is empty or is not of this kind."""
+        """Return each cell's value, or `gap` where it is empty or is not of this kind."""
         values = []
         for line, text in zip(lines, texts, strict=True):
             try:

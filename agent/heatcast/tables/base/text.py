@@ -17,7 +17,7 @@ DEFAULT_ENCODING = "windows-1252"  # of a file that is not Unicode, as Excel sav
 
 
 def read_bytes(path: Path, max_bytes: int) -> bytes:
-    """The content, unpacked if the name ends in .gz. Raises InputFileError."""
+    """Return a file's content, unpacked if the name ends in .gz. Raises InputFileError."""
     content = bytearray()
     with _reading(path), _open(path, "rb") as file:
         while step := file.read(_STEP):
@@ -35,7 +35,8 @@ def read_text(path: Path, max_bytes: int, encoding: str = DEFAULT_ENCODING) -> s
 def text_chunks(path: Path, size: int, encoding: str = DEFAULT_ENCODING) -> Iterator[str]:
     """Yield a file of any length as whole lines, about `size` characters at a time."""
     with _reading(path):
-        with _open(path, "rt", encoding="latin-1", newline="") as raw:  # a character for each byte
+        # Latin-1 gives one character for each byte.
+        with _open(path, "rt", encoding="latin-1", newline="") as raw:
             chunks = iter(partial(_whole_lines, path, raw, size), "")
             sample = next((each for each in chunks if not each.isascii()), "").encode("latin-1")
         # In UTF-16, the end of the line may have been cut in half.
@@ -78,7 +79,10 @@ def as_text(cell: str) -> str:
 
 
 def _codec(path: Path, content: bytes, encoding: str) -> str:
-    """Return the first codec that fits. One `--encoding` serves several files, so Unicode leads."""
+    """Return the first codec that fits.
+
+    Unicode is tried first, since one `--encoding` serves several files.
+    """
     is_utf_16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     for codec in ["utf-16"] if is_utf_16 else ["utf-8-sig", encoding]:
         with suppress(UnicodeError):

@@ -31,14 +31,14 @@ class NumberReader(CellReader):
         self._mark = mark
 
     def read(self, chunk: Chunk) -> Floats:
-        """The chunk's values as written; NaN where a cell is empty or unreadable."""
+        """Return the chunk's values as written, with NaN where a cell is empty or unreadable."""
         texts = chunk.cells[self.index]
         joined = ";".join(texts)
         if self._mark is None and ("," in joined or "." in joined):
             self._mark = decimal_mark(self.table, self.index)
         mark = self._mark or "point"
         if _PLAIN[mark].fullmatch(joined):
-            with suppress(ValueError):  # plain numbers, the usual case, are read all at once
+            with suppress(ValueError):  # Plain numbers, the usual case, are read all at once.
                 values = np.array(joined.replace(",", ".").split(";"), dtype=float)
                 if len(values) == len(texts) and np.isfinite(values).all():
                     return values
@@ -50,7 +50,7 @@ class NumberReader(CellReader):
 
 
 def read_numbers(table: Table, name: str, mark: DecimalMark | None = None) -> Floats:
-    """A whole column, NaN where it is empty. Raises InputFileError for an unreadable cell."""
+    """Return a column's numbers, NaN where empty. Raises InputFileError for an unreadable cell."""
     reader = NumberReader(table, table.index(name), mark)
     values = reader.read_all()
     reader.refuse_unreadable()
@@ -58,19 +58,20 @@ def read_numbers(table: Table, name: str, mark: DecimalMark | None = None) -> Fl
 
 
 def read_quantity(table: Table, name: str, signal: str) -> Floats:
-    """The same in kW, kWh or °C, whatever unit or divisor the file gives the column."""
+    """Return a column's numbers in kW, kWh or °C, whatever unit or divisor the file gives it."""
     return in_own_unit(read_numbers(table, name), table, table.index(name), signal)
 
 
 def in_own_unit(values: Floats, table: Table, index: int, signal: str) -> Floats:
-    """A column's values in kW, kWh or °C, which they are in already unless the file says not."""
+    """Convert a column's values to kW, kWh or °C, if the file states another unit or a divisor."""
     unit = stated_unit(table.header[index], signal)
     factor, offset = units.scaled_conversion(signal, unit) if unit else (1, 0)
     scaled = values * (factor / table.divisors.get(index, 1))
-    return scaled + offset if offset else scaled  # adding zero would change a -0.0, and a checksum
+    # Adding zero would change a -0.0, and so a checksum.
+    return scaled + offset if offset else scaled
 
 
-@lru_cache(maxsize=4096)  # values repeat a lot
+@lru_cache(maxsize=4096)  # Values repeat a lot.
 def parse_number(text: str, mark: DecimalMark) -> float:
     """Read a finite number that may have thousands marks, or raise ValueError."""
     text = text.translate(_SPACERS)
@@ -83,8 +84,11 @@ def parse_number(text: str, mark: DecimalMark) -> float:
 
 
 def decimal_mark(table: Table, index: int) -> DecimalMark:
-    """Go by the first cell that can be read only one way. Raises InputFileError in doubt."""
-    doubt = ""
+    """Return a column's decimal mark, from the first cell that can be read only one way.
+
+    Raises InputFileError if the column is ambiguous.
+    """
+    ambiguous = ""
     for line, cell in table.cells_at(index):
         if "," not in cell and "." not in cell:
             continue
@@ -94,10 +98,10 @@ def decimal_mark(table: Table, index: int) -> DecimalMark:
             return "point" if as_point else "comma"
         # Where commas separate the cells, a point is a decimal point.
         if as_point and not ("." in text and table.separator in (",", None)):
-            doubt = doubt or f"line {line}: {cell!r}"
-    if doubt:
+            ambiguous = ambiguous or f"line {line}: {cell!r}"
+    if ambiguous:
         raise InputFileError(
-            f"{table.path}, {doubt} in column {table.header[index]!r} may have decimals or "
+            f"{table.path}, {ambiguous} in column {table.header[index]!r} may have decimals or "
             "thousands. Save it without a thousands mark (`heatcast import` also takes --decimal "
             "point or comma)"
         )

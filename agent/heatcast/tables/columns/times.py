@@ -31,14 +31,14 @@ _DAY_RANGE = re.compile(rf"{_UNTIL}|\s*[-\u2013]\s*")
 
 
 class Clocks(NamedTuple):
-    """Times as they are written."""
+    """Holds times as they are written."""
 
     clock_s: Floats  # seconds since 1970 on the written clock; NaN where there is no time
     offset_s: Floats  # of that clock from UTC; NaN if the file does not say
 
     @property
     def time_s(self) -> Floats:
-        """In UTC, if a time without a zone is taken as UTC too."""
+        """Return UTC seconds since 1970, taking a time without a zone as UTC."""
         return self.clock_s - np.nan_to_num(self.offset_s)
 
     def only(self, rows: Flags) -> "Clocks":
@@ -46,7 +46,7 @@ class Clocks(NamedTuple):
 
 
 class TimeReader(CellReader):
-    """Of a range of times, it reads the start."""
+    """Reads a column of times. Of a range of times, it reads the start."""
 
     def __init__(self, table: Table, index: int, order: DateOrder | None = None) -> None:
         super().__init__(table, index)
@@ -57,7 +57,7 @@ class TimeReader(CellReader):
         self.has_ranges = _are_ranges(sample)
         self.stated_offset_s = stated_offset_s(self.title)
         if np.isnan(self.stated_offset_s) and sample and not is_time(sample[0]):
-            self.stated_offset_s = stated_offset_s(sample[0])  # a row of units
+            self.stated_offset_s = stated_offset_s(sample[0])  # The first row may hold units.
         if _are_compact_hours(sample):
             self._order = "ymd"
             sample = [f"{text[8:]}:00" for text in sample]
@@ -69,13 +69,13 @@ class TimeReader(CellReader):
             texts = [match[1] if (match := _RANGE.fullmatch(text)) else text for text in texts]
         try:
             both = self._by_the_hour(texts)
-        except ValueError:  # a cell is empty or unreadable
+        except ValueError:  # A cell is empty or unreadable.
             parse = partial(parse_clock, order=self._order)
             both = self._each(chunk.lines, texts, parse, "a date or time", gap=(np.nan, np.nan))
         return Clocks(both[:, 0], np.where(np.isnan(both[:, 1]), self.stated_offset_s, both[:, 1]))
 
     def _by_the_hour(self, texts: list[str]) -> Floats:
-        """Each cell's clock and offset. Parsing is slow, so each whole hour is parsed only once."""
+        """Return each cell's clock and offset. Parsing is slow, so each hour is parsed once."""
         parts = _AROUND_MINUTES.findall("\n".join(texts))
         hours = [f"{head}:00{tail}" if minutes else head + tail for head, minutes, tail in parts]
         numbers = {hour: number for number, hour in enumerate(set(hours))}
@@ -94,7 +94,7 @@ class TimeReader(CellReader):
 
 
 def read_times(table: Table, name: str) -> Clocks:
-    """A whole column, NaN where it is empty. Raises InputFileError for an unreadable cell."""
+    """Return a column's times, NaN where empty. Raises InputFileError for an unreadable cell."""
     reader = TimeReader(table, table.index(name))
     clocks = reader.read_all()
     reader.refuse_unreadable()
@@ -102,17 +102,20 @@ def read_times(table: Table, name: str) -> Clocks:
 
 
 def date_order(table: Table, index: int) -> DateOrder | None:
-    """None if no date in the column depends on it."""
-    doubt = ""
+    """Return a column's order of day and month, or None if no date depends on it.
+
+    Raises InputFileError if the column is ambiguous.
+    """
+    ambiguous = ""
     for line, text in table.cells_at(index):
         orders = date_orders(text)
         if len(orders) == 1:
             return orders[0]
         if orders:
-            doubt = doubt or f"line {line}: {text!r}"
-    if doubt:
+            ambiguous = ambiguous or f"line {line}: {text!r}"
+    if ambiguous:
         raise InputFileError(
-            f"{table.path}, {doubt} in column {table.header[index]!r} may have the day or the "
+            f"{table.path}, {ambiguous} in column {table.header[index]!r} may have the day or the "
             "month first. Write dates as 2024-02-01 (`heatcast import` also takes --date-order "
             "dmy or mdy)"
         )
@@ -120,7 +123,7 @@ def date_order(table: Table, index: int) -> DateOrder | None:
 
 
 def is_time(text: str) -> bool:
-    """Whether this is a date, perhaps with a time of day, or a range that starts with one."""
+    """Return whether this is a date, perhaps with a time of day, or a range starting with one."""
     start = match[1] if (match := _RANGE.fullmatch(text)) else text
     for order in ("dmy", "mdy"):
         with suppress(ValueError):
@@ -129,7 +132,7 @@ def is_time(text: str) -> bool:
 
 
 def span_of_day_s(text: str) -> list[float]:
-    """One time since midnight for 14:00, two for 14:00-14:15, and none for other text."""
+    """Return seconds since midnight: one for 14:00, two for 14:00-14:15, none for other text."""
     with suppress(ValueError):
         if (":" in text or text.endswith(("m", "M"))) and len(text) < 40:
             return list(map(time_of_day_s, _DAY_RANGE.split(text, maxsplit=1)))
@@ -142,12 +145,15 @@ def is_time_of_day(text: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def _past_the_hour_s(minutes: str) -> float:
-    """From a text such as ":05" or ":05:30", or an empty one."""
+    """Return the seconds past the hour of a text such as ":05" or ":05:30", or 0 if it is empty."""
     return 60 * int(minutes[1:3] or 0) + float(minutes[4:] or 0)
 
 
 def _are_ranges(sample: list[str]) -> bool:
-    """The -02:00 of 01:00-02:00 could be an offset too, but a zone has no more than two."""
+    """Return whether most cells are ranges of times.
+
+    The -02:00 of 01:00-02:00 could be an offset too, but a zone has no more than two offsets.
+    """
     found = [match for text in sample if (match := _RANGE.fullmatch(text))]
     found = [match for match in found if (":" in match[1]) == (":" in match[3])]
     if len(found) <= len(sample) / 2:
@@ -156,6 +162,9 @@ def _are_ranges(sample: list[str]) -> bool:
 
 
 def _are_compact_hours(sample: list[str]) -> bool:
-    """2024021314 is also a number of seconds, but a column of those would not all be hours."""
+    """Return whether all the cells of digits are hours written like 2024021314.
+
+    That is also a number of seconds, but a column of those would not all be valid hours.
+    """
     digits = list(filter(str.isdecimal, sample))
     return bool(digits) and all(map(COMPACT_HOUR.fullmatch, digits))

@@ -1,4 +1,4 @@
-"""The table in a CSV file."""
+"""Reads the table in a CSV file."""
 
 import csv
 import io
@@ -18,12 +18,15 @@ _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
 
 def table_in(path: Path, text: str, *choices: Sequence[str], left_out: int = 0) -> Table:
-    """`left_out` counts the file's lines between the header and the rows that `text` has."""
+    """Return the table in a file's `text`.
+
+    `left_out` counts the file's lines between the header and the rows that `text` has.
+    """
     return _table(path, lambda: (match[0] for match in _LINE.finditer(text)), choices, left_out)
 
 
 def streamed_table(path: Path, encoding: str, *choices: Sequence[str]) -> Table:
-    """A table that is read from the disk each time."""
+    """Return a table that is read from the disk each time."""
 
     def chunks() -> Iterator[io.StringIO]:
         size = 0
@@ -64,7 +67,7 @@ def _table(
                         )
                     row += [""] * (width - len(row))
                 yield line, row
-        except csv.Error as error:  # an open quote is noticed only at the end of the file
+        except csv.Error as error:  # An open quote is noticed only at the end of the file.
             raise InputFileError(f"{path}, line {line + 1}: broken quoting ({error})") from error
 
     return Table(path, titles, separator, in_chunks(rows, width), header_line, divisors)

@@ -28,7 +28,7 @@ class Header(NamedTuple):
 
 
 def find_header(path: Path, tops: Tops, choices: Sequence[Sequence[str]]) -> Header:
-    """The header that has all names of one of `choices`, the earlier the better."""
+    """Return the header that has all names of one of `choices`, preferring earlier choices."""
     found = [
         (rank, header)
         for rank, names in enumerate(choices)
@@ -53,7 +53,7 @@ def find_header(path: Path, tops: Tops, choices: Sequence[Sequence[str]]) -> Hea
 
 
 def is_filler(row: list[str], titles: Sequence[str] = ()) -> bool:
-    """Whether a row is empty, a comment, or the header again, as in files that were joined."""
+    """Return whether a row is empty, a comment, or the header again, as in joined files."""
     filled = [cell for cell in row if cell.strip()]
     if not filled or (row[0].startswith("#") and (len(filled) == 1 or _COMMENT.match(row[0]))):
         return True
@@ -63,7 +63,10 @@ def is_filler(row: list[str], titles: Sequence[str] = ()) -> bool:
 
 
 def _headers_with(tops: Tops, names: Sequence[str]) -> Iterator[Header]:
-    """Without any real name to go by, a header is a row of words above a row that has a time."""
+    """Yield each row that could be a header with these names.
+
+    Without any real name to go by, a header is a row of words above a row that has a time.
+    """
     named = any(not column_number(name) and name != ALL_TIMES_OF_DAY for name in names)
     for separator, top in tops.items():
         rows = [(line, _titles(row)) for line, row in enumerate(top, 1) if any(map(str.strip, row))]
@@ -79,7 +82,7 @@ def _headers_with(tops: Tops, names: Sequence[str]) -> Iterator[Header]:
 
 
 def _likelihood(header: Header, choice: int = 0) -> tuple[int, ...]:
-    """A title, a comment or a row of data may hold a column's name too."""
+    """Return a key that ranks headers, since a title, comment or data row may hold a name too."""
     titles = header.titles
     return _is_words(titles), -choice, not titles[0].startswith("#"), len(titles), -header.line
 
@@ -106,6 +109,6 @@ def _is_words(row: list[str]) -> bool:
 
 
 def _divisors(above: Sequence[list[str]]) -> dict[int, float]:
-    """Logs of whole numbers, such as NIBE's, say above each column what to divide it by."""
+    """Return each column's divisor, which logs of whole numbers, such as NIBE's, state above it."""
     row = next((row for row in above if row and column_key(row[0]) in ("divisor", "divisors")), [])
     return {i: float(cell) for i, cell in enumerate(row) if re.fullmatch(r" *[1-9]\d* *", cell)}

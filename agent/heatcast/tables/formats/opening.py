@@ -23,14 +23,13 @@ def open_table(
     if path.suffix.lower() in PARQUET_ENDINGS:
         return _parquet_table(path)
     if path.suffix.lower() in WORKBOOK_ENDINGS:
-        from heatcast.tables.formats.xlsx_file import (
-            workbook_table,  # openpyxl takes a while to load
-        )
+        # openpyxl takes a while to load.
+        from heatcast.tables.formats.xlsx_file import workbook_table
 
         table = workbook_table(path, *choices)
         return table if streamed else table.in_memory()
     refuse_packed(path)
-    if streamed and path.is_file():  # a pipe can be read only once
+    if streamed and path.is_file():  # A pipe can be read only once.
         return streamed_table(path, encoding, *choices)
     return table_in(path, read_text(path, MAX_BYTES, encoding), *choices)
 

@@ -1,4 +1,4 @@
-"""The table in an Excel workbook."""
+"""Reads the table in an Excel workbook."""
 
 import io
 import warnings
@@ -20,12 +20,12 @@ _MAX_PACKED_BYTES = 64 * 2**20
 _MAX_UNPACKED_BYTES = 2**30  # a full sheet with twenty columns
 _MAX_ROWS = 2**20  # Excel's own limit
 
-# It warns of styles and extensions, which mean nothing here.
+# openpyxl warns of styles and extensions, which mean nothing here.
 warnings.filterwarnings("ignore", module="openpyxl")
 
 
 def workbook_table(path: Path, *choices: Sequence[str]) -> Table:
-    """The table on the one visible sheet that has its columns. Lines are the sheet's rows."""
+    """Return the table on the one visible sheet with its columns. Lines are the sheet's rows."""
     content = io.BytesIO(read_bytes(path, _MAX_PACKED_BYTES))
     # For a damaged workbook, openpyxl lets through whatever its XML and zip readers raise.
     with reported_as(InputFileError, f"cannot read {path} as a workbook: ", Exception):
@@ -49,7 +49,7 @@ def workbook_table(path: Path, *choices: Sequence[str]) -> Table:
 
 
 def _table(path: Path, sheet: Any, choices: Sequence[Sequence[str]]) -> Table:
-    sheet.reset_dimensions()  # many programs state a wrong size, which would cut the table short
+    sheet.reset_dimensions()  # Many programs state a wrong size, which would cut the table short.
 
     def all_rows() -> Iterator[list[str]]:
         with reported_as(InputFileError, f"cannot read {path}: ", Exception):
@@ -68,7 +68,10 @@ def _table(path: Path, sheet: Any, choices: Sequence[Sequence[str]]) -> Table:
 
 
 def _as_text(value: object) -> str:
-    """Excel keeps times as fractions of a day, so they are rounded to the second."""
+    """Return a cell as text, with times rounded to the second.
+
+    Excel keeps times as fractions of a day, which are not exact.
+    """
     if isinstance(value, time):
         value = datetime.combine(datetime.min, value) - datetime.min
     elif isinstance(value, datetime) and value.year <= 1900:  # a time of day of 24:00

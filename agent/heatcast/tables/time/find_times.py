@@ -32,7 +32,7 @@ _HOUR_NUMBERS = {form.format(n): n for n in range(26) for form in ("{}", "{:02}"
 
 
 class Timed(NamedTuple):
-    """A table with a row for each time, and that time in one column."""
+    """Holds a table with a row for each time, and that time in one column."""
 
     table: Table
     times: TimeReader
@@ -48,7 +48,7 @@ def find_times(
     order: DateOrder | None = None,
     wide: bool = False,
 ) -> Timed:
-    """Use the column `name`, or else the first that holds times and is not `taken`.
+    """Find the times in the column `name`, or else in the first with times that is not `taken`.
 
     A `wide` table has a column for each time of day. Their cells become the column named "*".
     """
@@ -67,7 +67,7 @@ def find_times(
     spans = False
     index = date
     if clock is None or not _holds_bare_dates(table, date):
-        clock = _clock_beside(table, date)
+        clock = _time_of_day_column(table, date)
     if clock is not None:
         title = f"{table.header[date]} {table.header[clock]}"
         if _midnight_closes_its_date(table, date, clock):
@@ -84,7 +84,7 @@ def find_times(
 
 
 def _offset_in_a_zone_column_s(table: Table) -> float:
-    """NaN unless a column of zones says UTC. Another offset may change further down."""
+    """Return 0 if a column of zones says UTC, or NaN: another offset may change further down."""
     for index, title in enumerate(table.header):
         if column_key(title) in ("timezone", "tz", "zeitzone") and set(table.samples[index]) == {
             "UTC"
@@ -106,7 +106,7 @@ def _first_with_times(table: Table, free: list[int]) -> int:
     return min(
         found,
         key=lambda i: (
-            len(set(table.samples[i])) == 1 and _clock_beside(table, i) is None,
+            len(set(table.samples[i])) == 1 and _time_of_day_column(table, i) is None,
             re.sub("[.,]", "", samples[i][0], count=1).isdigit(),
         ),
     )
@@ -117,7 +117,7 @@ def _holds_times_of_day(table: Table, index: int) -> bool:
 
 
 def _holds_bare_dates(table: Table, index: int) -> bool:
-    """Databases and spreadsheets write a date with a midnight."""
+    """Return whether a column holds dates alone. Databases and spreadsheets may add a midnight."""
     return all(":" not in _without_midnight(text) for text in table.samples[index])
 
 
@@ -126,8 +126,11 @@ def _without_midnight(date: str) -> str:
     return _MIDNIGHT.sub("", date)
 
 
-def _clock_beside(table: Table, date: int) -> int | None:
-    """The column with each date's times of day. Where dates repeat, it may be further away."""
+def _time_of_day_column(table: Table, date: int) -> int | None:
+    """Return the column with each date's time of day, if there is one.
+
+    It lies next to the dates, or may be further away where dates repeat.
+    """
     columns, dates = range(len(table.header)), table.samples[date]
     further = columns if len(set(dates)) <= len(dates) / 2 else ()
     beside = [i for i in (date + 1, date - 1, *further) if i in columns]
@@ -137,7 +140,7 @@ def _clock_beside(table: Table, date: int) -> int | None:
 
 
 def _midnight_closes_its_date(table: Table, date: int, clock: int) -> bool:
-    """Whether 00:00 always bears the date of the late evening's row next to it."""
+    """Return whether 00:00 always bears the date of the late evening's row next to it."""
     dates, clocks = table.samples[date], table.samples[clock]
     if len(dates) != len(clocks):
         return False
@@ -155,14 +158,17 @@ def _midnight_as_24(clock: str) -> str:
 
 
 def _joined(date: str, clock: str) -> str:
-    """A bare hyphen in a span would pass for the start of an offset."""
+    """Join a date and a time of day, with "to" for a hyphen that would pass for an offset."""
     if "-" in clock and is_time_of_day(clock):
         clock = clock.replace("-", " to ")
     return f"{_without_midnight(date)} {' '.join(clock.split())}".strip()
 
 
 def _with_hour_starts(table: Table, date: int, free: list[int]) -> Table | None:
-    """If a column numbers each date's hours, add one of their starts in seconds since midnight."""
+    """Add a column of each hour's start in seconds since midnight, if one numbers the hours.
+
+    Return None if no column numbers each date's hours.
+    """
     dates = table.samples[date]
     if not _holds_bare_dates(table, date) or len(set(dates)) > len(dates) / 2:
         return None
@@ -186,12 +192,13 @@ def _with_hour_starts(table: Table, date: int, free: list[int]) -> Table | None:
 
 
 def _melted(table: Table) -> tuple[Table, float, bool]:
-    """A row for each filled cell under a time of day, with two more columns: it, and its start.
+    """Turn a wide table into one with a row for each filled cell under a time of day.
 
-    Also return the length of an interval, and whether the header tells the intervals' starts.
+    It has two more columns: the cell's value, and its start. Also return the length of an interval
+    in seconds, and whether the header tells the intervals' starts.
     """
     spans_s = {i: span for i, title in enumerate(table.header) if (span := span_of_day_s(title))}
-    for index, title in enumerate(table.header):  # autumn's day has 25 hours
+    for index, title in enumerate(table.header):  # Autumn's day has 25 hours.
         if match := re.fullmatch(r"(2[45]):([0-5]\d)(:00)?", title):
             spans_s[index] = [HOUR_S * int(match[1]) + 60 * int(match[2])]
     times_s = [span[0] for span in spans_s.values()]
@@ -241,7 +248,7 @@ def _with_times_of_day(
 
     @lru_cache(maxsize=1024)
     def midnight(day: str) -> tuple[float, bool]:
-        """Also return whether that is UTC, and the day's seconds are the time that has passed."""
+        """Return a day's midnight, and whether it is UTC and the day's seconds are elapsed time."""
         clock_s, _ = parse_clock(day, order)
         from_s, to_s = (day_start_s(int(clock_s // DAY_S) + each, zone) for each in (0, 1))
         passed = DAY_S != to_s - from_s == last_start_s[day] + step_s
@@ -253,7 +260,7 @@ def _with_times_of_day(
             if passed or 0 <= int(start_s) < DAY_S:
                 return iso(midnight_s + int(start_s)).removesuffix("" if passed else "Z")
         except (ValueError, OverflowError):
-            return f"{day} {start_s}".strip()  # which is then reported as no time
+            return f"{day} {start_s}".strip()  # This is then reported as not being a time.
         return f"{day} hour {int(start_s) // HOUR_S + 1}"
 
     return table.with_column(title, time, date, start)

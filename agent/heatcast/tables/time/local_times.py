@@ -16,7 +16,7 @@ from heatcast.tables.columns.times import Clocks
 
 
 class _Change(NamedTuple):
-    """The clock's readings from `from_s` up to `to_s` are skipped in spring, repeated in autumn."""
+    """Describes a clock change: `from_s` up to `to_s` is skipped in spring, repeated in autumn."""
 
     from_s: float
     to_s: float
@@ -25,7 +25,10 @@ class _Change(NamedTuple):
 
 
 def to_utc(clocks: Clocks, zone: tzinfo) -> Floats:
-    """The rows that are `near_a_change` must come together, and in the file's order."""
+    """Return the times as UTC seconds since 1970.
+
+    The rows that are `near_a_change` must come together, and in the file's order.
+    """
     local = np.isnan(clocks.offset_s)
     clock_s = clocks.clock_s[local]
     days, day_of_row = np.unique(clock_s // DAY_S, return_inverse=True)
@@ -49,7 +52,7 @@ def refuse_absurd_times(clocks: Clocks) -> None:
 
 
 def near_a_change(clocks: Clocks, zone: tzinfo) -> Flags:
-    """The rows whose time in UTC may depend on their neighbours."""
+    """Flag the rows whose time in UTC may depend on their neighbours."""
     clock_s = clocks.clock_s
     near = np.zeros(len(clock_s), dtype=bool)
     local = np.isnan(clocks.offset_s)
@@ -59,7 +62,7 @@ def near_a_change(clocks: Clocks, zone: tzinfo) -> Flags:
 
 
 def signs_of_a_fixed_clock(clock_s: Floats, values: Floats, zone: tzinfo) -> int:
-    """How many clock changes these local times ignore, less how many they follow."""
+    """Return how many clock changes these local times ignore, less how many they follow."""
     clock_s, values = clock_s[~np.isnan(values)], values[~np.isnan(values)]
     signs = 0
     for from_s, to_s, before_s, after_s in _changes(clock_s, zone):
@@ -77,7 +80,7 @@ def signs_of_a_fixed_clock(clock_s: Floats, values: Floats, zone: tzinfo) -> int
 
 
 def winter_time(zone: tzinfo, clock_s: float) -> timezone:
-    """A clock that stays all year on the smallest offset that the zone had around that time."""
+    """Return a fixed zone on the smallest offset that `zone` had around that time."""
     offset_s = min(offsets_s(clock_s + DAY_S * day, zone)[0] for day in (0, 120, 240))
     return timezone(timedelta(seconds=offset_s))
 
@@ -94,7 +97,8 @@ def _change_on(day: float, zone: tzinfo) -> _Change | None:
     first_s, last_s = day * DAY_S - 1, (day + 1) * DAY_S - 1
     if offsets_s(first_s, zone)[1] == offsets_s(last_s, zone)[1]:
         return None
-    for from_s in np.arange(first_s + 1, last_s, QUARTER_S).tolist():  # they change on a quarter
+    # Clocks change on a quarter hour.
+    for from_s in np.arange(first_s + 1, last_s, QUARTER_S).tolist():
         before_s, after_s = offsets_s(from_s, zone)
         if before_s != after_s:
             return _Change(from_s, from_s + abs(after_s - before_s), before_s, after_s)
@@ -106,7 +110,7 @@ def _is_near(clock_s: Floats, change: _Change) -> Flags:
 
 
 def _is_after(clock_s: Floats, change: _Change) -> Flags:
-    """Which of these readings, oldest first, were made once the clocks had changed."""
+    """Flag the readings, given oldest first, that were made after the clocks had changed."""
     after = clock_s >= change.to_s
     if change.after_s < change.before_s:
         # Some files end the hour's first pass with 03:00, where the clock already shows 02:00.
@@ -118,7 +122,10 @@ def _is_after(clock_s: Floats, change: _Change) -> Flags:
 
 
 def _in_second_pass(clocks_s: list[float]) -> list[bool]:
-    """Autumn's hour is on its second pass once a time repeats, or the clock has stepped back."""
+    """Flag the readings that belong to the second pass of autumn's repeated hour.
+
+    The second pass has begun once a time repeats, or the clock has stepped back.
+    """
     seen: Counter[float] = Counter()
     latest_s = 0.0
     stepped_back = False
