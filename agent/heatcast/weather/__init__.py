@@ -1,1 +1,1 @@
-"""Clients of weather services, and the upkeep of what they give for a place."""
+"""Fetches weather from services, and keeps each place's weather up to date."""

@@ -1,4 +1,4 @@
-"""MET Norway's Locationforecast: nine days ahead, and nothing of the past."""
+"""Fetches MET Norway's Locationforecast, which has nine days ahead and nothing of the past."""
 
 from email.utils import parsedate_to_datetime
 
@@ -9,7 +9,7 @@ from heatcast.weather.place import Fetched, Point
 from heatcast.weather.series import Series
 from heatcast.weather.server import LONGEST_PAUSE_S, Server
 
-LIMITS = {1: 2}  # all installations of heatcast share twenty calls a second
+LIMITS = {1: 2}  # All installations of heatcast share twenty calls a second.
 
 
 class _Details(Struct):
@@ -50,7 +50,7 @@ class MetNorway:
         self.url = f"{root or 'https://api.met.no'}/weatherapi/locationforecast/2.0/compact"
 
     def forecast(self, point: Point, fetched: Fetched) -> tuple[Series, float] | None:
-        """Temperatures and their time of issue, or None if the last ones still hold.
+        """Return temperatures and their time of issue, or None if the last ones still hold.
 
         It keeps `fetched` up to date, since the terms forbid asking again before a reply expires.
         """

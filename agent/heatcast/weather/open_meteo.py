@@ -1,4 +1,4 @@
-"""Open-Meteo: the forecast, the seasonal outlook and the archive of past days."""
+"""Fetches Open-Meteo's forecast, its seasonal outlook and its archive of past days."""
 
 from collections.abc import Sequence
 from datetime import date, datetime
@@ -12,7 +12,8 @@ from heatcast.weather.place import Fetched, Point
 from heatcast.weather.series import PAST_DAYS, Series, refuse_spikes
 from heatcast.weather.server import Server, WeatherError
 
-# Nine tenths of the free hosts' calls a minute, an hour and a day. That also keeps to the month's.
+# These are nine tenths of the free hosts' calls a minute, an hour and a day. That also keeps within
+# the month's limit.
 FREE_LIMITS = {60: 540, 3600: 4500, 86400: 9000}
 _SUBDOMAINS = {"forecast": "api", "seasonal": "seasonal-api", "archive": "archive-api"}
 _FORECAST_DAYS = 16
@@ -47,7 +48,10 @@ class _Seasonal(Struct):
 
 
 class OpenMeteo:
-    """`root` is that of a self-hosted server. A customer has hosts of their own."""
+    """Fetches weather from Open-Meteo.
+
+    `root` is the URL of a self-hosted server. Customers have hosts of their own.
+    """
 
     provider = "open-meteo"
 
@@ -61,7 +65,7 @@ class OpenMeteo:
         return f"{root}/v1/{api}"
 
     def forecast(self, point: Point, _fetched: Fetched) -> tuple[Series, float] | None:
-        """Hourly temperatures, and the time of issue. The reply has none, so that is now."""
+        """Return hourly °C, and the present as their time of issue, since the reply has none."""
         days = {"past_days": PAST_DAYS, "forecast_days": _FORECAST_DAYS}
         query = point._asdict() | days | {"hourly": "temperature_2m", "timezone": "GMT"}
         reply = self.server.get(self.url("forecast"), query).decoded(_Forecast)
@@ -73,7 +77,7 @@ class OpenMeteo:
         return _known(times_s, reply.hourly.temperature_2m), self.server.clock()
 
     def archive(self, point: Point, first_day: int, last_day: int) -> Series:
-        """The means of these local days."""
+        """Return the mean °C of these local days."""
         dates = {"start_date": date_of(first_day), "end_date": date_of(last_day)}
         query = point._asdict() | dates | {"daily": "temperature_2m_mean", "timezone": "auto"}
         calls = max(1, (last_day + 1 - first_day) / 140)  # for one variable, by their formula
@@ -83,7 +87,7 @@ class OpenMeteo:
         return {day: temp_c for day, temp_c in series.items() if first_day <= day <= last_day}
 
     def seasonal(self, point: Point) -> list[OutlookMonth]:
-        """Only anomalies, since the model's temperatures are not corrected for its bias."""
+        """Return the months' anomalies only, since the model's temperatures keep its bias."""
         query = point._asdict() | {"monthly": "temperature_2m_anomaly", "timezone": "GMT"}
         monthly = self.server.get(self.url("seasonal"), query).decoded(_Seasonal).monthly
         series = _known(list(map(day_of, monthly.time)), monthly.temperature_2m_anomaly)

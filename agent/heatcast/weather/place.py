@@ -1,4 +1,4 @@
-"""A place for which weather is fetched, and all that is kept for it."""
+"""Defines a place for which weather is fetched, and all that is kept for it."""
 
 import math
 from typing import Literal, NamedTuple
@@ -22,22 +22,23 @@ class Point(NamedTuple):
         return Point(round(self.latitude, decimals) + 0.0, round(self.longitude, decimals) + 0.0)
 
     def km_to(self, other: "Point") -> float:
-        """As on a flat map, which is close enough for neighbours."""
+        """Return the distance in km as on a flat map, which is close enough for neighbours."""
         east = (other.longitude - self.longitude + 180) % 360 - 180
         north = other.latitude - self.latitude
         return _KM_PER_DEGREE * math.hypot(north, east * math.cos(math.radians(self.latitude)))
 
     def day_at(self, time_s: float) -> int:
-        """The local day, as days since 1970. It goes by the sun, so it needs no time zone."""
+        """Return the local day, as days since 1970. It goes by the sun, and needs no time zone."""
         return int((time_s + self.offset_s) // 86400)
 
     @property
     def offset_s(self) -> int:
+        """Return the offset of solar time from UTC in seconds, rounded to whole hours."""
         return 3600 * round(self.longitude / 15)
 
 
 def checked_point(latitude: float | None, longitude: float | None) -> Point | None:
-    """None if both are absent. Raises ValueError unless they are a place on Earth."""
+    """Return the point, or None if both are absent. Raises ValueError unless it is on Earth."""
     if latitude is None and longitude is None:
         return None
     if latitude is None or longitude is None:
@@ -48,7 +49,7 @@ def checked_point(latitude: float | None, longitude: float | None) -> Point | No
 
 
 class Fetched(Struct):
-    """What was last asked for a place, so that nothing is asked for again too soon."""
+    """Remembers what was last fetched for a place, so that nothing is asked for again too soon."""
 
     schema: Literal[1] = 1
     server: str = ""  # that gave the next two

@@ -18,16 +18,17 @@ from heatcast.forecast.hourly.from_messages import recorded_days
 from heatcast.weather.place import Point
 from heatcast.weather.server import WeatherError
 
-PAST_DAYS = 7  # that an outlook keeps. They span a building's memory, and an archive's delay.
-_LONGEST_STEP_S = 6 * HOUR_S  # anything longer is a gap
-_LEAST_AHEAD_S = 3 * 86400  # a shorter outlook is worth less than yesterday's whole one
-_SPIKE_C = 25  # no weather leaves both of its neighbouring hours, or days, this far behind
+# An outlook keeps this many past days. They span a building's memory, and an archive's delay.
+PAST_DAYS = 7
+_LONGEST_STEP_S = 6 * HOUR_S  # Anything longer is a gap.
+_LEAST_AHEAD_S = 3 * 86400  # A shorter outlook is worth less than yesterday's whole one.
+_SPIKE_C = 25  # No weather lies this far from both of its neighbouring hours, or days.
 
 Series = dict[int, float]  # °C by seconds since 1970, or by day
 
 
 def refuse_spikes(series: Series) -> None:
-    """Raise WeatherError for a value that could be a temperature, but not among these."""
+    """Raise WeatherError for a temperature that lies far from both of its neighbours."""
     steps_c = np.diff([series[key] for key in sorted(series)])
     up, down = steps_c > _SPIKE_C, steps_c < -_SPIKE_C
     if (up[:-1] & down[1:]).any() or (down[:-1] & up[1:]).any():
@@ -37,7 +38,10 @@ def refuse_spikes(series: Series) -> None:
 def outlook_from(
     fresh: Series, issued_s: float, now_s: float, point: Point, earlier: OutlookMessage | None
 ) -> OutlookMessage:
-    """The unbroken run of hours around the present. `earlier` lends the hours that have passed."""
+    """Return an outlook of the unbroken run of hours around the present.
+
+    The hours that have passed are taken from `earlier`.
+    """
     refuse_spikes(fresh)
     series = {time_s: c for time_s, c in fresh.items() if time_s % HOUR_S == 0}
     if series and earlier and earlier.hours and now_s - earlier.issued_at.timestamp() < 86400:
@@ -69,11 +73,13 @@ def outlook_from(
 
 
 def past_days(outlook: OutlookMessage, today: int) -> Series:
+    """Return an outlook's daily mean °C for the days before `today`."""
     by_day = {day_of(each.date): each.outdoor_temp_c for each in outlook.days}
     return {day: temp_c for day, temp_c in by_day.items() if day < today}
 
 
 def days_in(record: RecordMessage | None) -> Series:
+    """Return a record's daily mean °C by day, which is empty if there is no record."""
     if record is None:
         return {}
     days, temp_c = recorded_days(record)
@@ -81,7 +87,7 @@ def days_in(record: RecordMessage | None) -> Series:
 
 
 def extended(record: RecordMessage | None, days: Series, provider: str) -> RecordMessage | None:
-    """The record with these days added, or put in place of its own."""
+    """Return the record with these days added, or put in place of its own."""
     if not days:
         return record
     known = days_in(record) | days

@@ -1,4 +1,4 @@
-"""Asks a weather server politely, and for a bounded time."""
+"""Sends requests to a weather server, within its quota and for a bounded time."""
 
 import logging
 from collections.abc import Callable, Mapping
@@ -17,8 +17,9 @@ log = logging.getLogger(__name__)
 KEY_HEADER = "X-Api-Key"
 LONGEST_PAUSE_S = 86400  # whatever a server, or a clock that was wrong, has asked for
 _MAX_REPLY_BYTES = 2 * 2**20  # unpacked; twenty years of days take 0.15 MB
-_REPLY_WITHIN_S = 60  # a body that trickles in never meets the timeout of a single read
-_LONGEST_WAIT_S = 60  # for a quota to start afresh; a later round does better than waiting longer
+_REPLY_WITHIN_S = 60  # A body that trickles in never meets the timeout of a single read.
+# This bounds the wait for a quota to start afresh. A later round does better than waiting longer.
+_LONGEST_WAIT_S = 60
 _TIMEOUT = urllib3.Timeout(connect=5, read=30)
 # A 429 is not tried again. It ends the round.
 _RETRY = urllib3.Retry(
@@ -38,15 +39,15 @@ _T = TypeVar("_T")
 
 
 class WeatherError(HeatcastError):
-    """A request gave nothing that can be used."""
+    """Reports that a request gave nothing that can be used."""
 
 
 class PauseError(WeatherError):
-    """Nothing more may be asked for now."""
+    """Reports that nothing more may be asked for now."""
 
 
 class Quota(msgspec.Struct):
-    """What has been asked of a server. It is stored, so that it holds from one run to the next."""
+    """Counts what has been asked of a server. It is stored, so it holds from run to run."""
 
     schema: Literal[1] = 1
     paused_until_s: float = 0.0
@@ -70,7 +71,10 @@ class _Refusal(msgspec.Struct):
 
 
 class Server:
-    """`limits` gives the most calls in each window of so many seconds, counted from 1970."""
+    """Sends requests to one server, within its limits.
+
+    `limits` gives the most calls in each window of so many seconds, counted from 1970.
+    """
 
     def __init__(
         self, name: str, headers: dict[str, str], limits: dict[int, int], clock: Clock, wait: Wait
@@ -89,19 +93,19 @@ class Server:
         calls: float = 1,
         headers: dict[str, str] | None = None,
     ) -> Reply:
-        """A reply with a status of 200, 203 or 304, or WeatherError. It counts as `calls`."""
+        """Return a reply of status 200, 203 or 304, or raise WeatherError. It counts as `calls`."""
         self._take_turn(calls)
         try:
             reply = self._request(url, query, self._headers | (headers or {}))
         except (HTTPError, OSError, ValueError) as error:
-            raise WeatherError(self._shown(getattr(error, "reason", None) or error)) from None
+            raise WeatherError(self._sanitised(getattr(error, "reason", None) or error)) from None
         if reply.status == 203:
             log.warning("%s says that this version of its API will be withdrawn", self.name)
         if reply.status in (200, 203, 304):
             return reply
         problem = f"status {reply.status}"
         with suppress(WeatherError):
-            problem += f" ({self._shown(reply.decoded(_Refusal).reason)})"
+            problem += f" ({self._sanitised(reply.decoded(_Refusal).reason)})"
         with suppress(InvalidHeader, KeyError):
             pause_s = _RETRY.parse_retry_after(reply.headers["Retry-After"])
             self.quota.paused_until_s = self.clock() + min(pause_s, LONGEST_PAUSE_S)
@@ -141,13 +145,13 @@ class Server:
             self.quota.used[window_s] = start_s, used + calls
 
     def _window(self, window_s: int) -> tuple[int, float]:
-        """The start of the present window of this length, and the calls in it so far."""
+        """Return the start of the present window of this length, and the calls in it so far."""
         start_s = int(self.clock() // window_s * window_s)
         counted_s, used = self.quota.used.get(window_s, (0, 0.0))
         return start_s, used if counted_s == start_s else 0.0
 
-    def _shown(self, text: object) -> str:
-        """A server's words may quote the key, and must not steer a terminal."""
+    def _sanitised(self, text: object) -> str:
+        """Return a server's words without the key, or characters that could steer a terminal."""
         key = self._headers.get(KEY_HEADER)
         safe = str(text).replace(key, "<key>") if key else str(text)
         return "".join(letter if letter.isprintable() else " " for letter in safe[:200])

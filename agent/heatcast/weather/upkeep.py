@@ -15,9 +15,9 @@ from heatcast.weather.place import PlaceWeather, Point
 from heatcast.weather.server import KEY_HEADER, PauseError, Server, Wait, WeatherError
 
 RECORD_DAYS = 7305  # twenty years
-_REVISED_DAYS = 10  # the archive's last days are provisional, so they are fetched again
-_SEASONAL_LASTS_DAYS = 35  # its model runs once a month
-_FAILURES_IN_A_ROW = 3  # after these, the fault is taken to be the server's, not a place's
+_REVISED_DAYS = 10  # The archive's last days are provisional, so they are fetched again.
+_SEASONAL_LASTS_DAYS = 35  # The seasonal model runs once a month.
+_FAILURES_IN_A_ROW = 3  # After so many, the fault is taken to be the server's, not a place's.
 
 Service = OpenMeteo | MetNorway
 
@@ -32,7 +32,7 @@ class Failure(NamedTuple):
 
 
 def service_for(settings: WeatherService, clock: Clock, wait: Wait) -> Service:
-    """A client of the provider. It makes no request yet."""
+    """Return a client of the provider, without making a request."""
     root = settings.url and settings.url.rstrip("/")
     name = root or settings.provider
     headers = {"User-Agent": f"heatcast/{__version__} {settings.contact or ''}".strip()}
@@ -51,7 +51,10 @@ def refresh(
     load: Callable[[Point], PlaceWeather],
     save: Callable[[PlaceWeather], None],
 ) -> list[Failure]:
-    """All forecasts come first, so that costly archives cannot use up their quota."""
+    """Fetch and save each place's weather, and return what failed.
+
+    All forecasts come first, so that costly archives cannot use up their quota.
+    """
     steps: dict[str, Callable[[PlaceWeather], None]] = {"forecast": lambda w: _forecast(service, w)}
     if isinstance(service, OpenMeteo):
         steps["archive"] = lambda weather: _archive(service, weather)
@@ -87,7 +90,7 @@ def _forecast(service: Service, weather: PlaceWeather) -> None:
     try:
         outlook = series.outlook_from(*found, now_s, weather.point, earlier)
     except WeatherError:
-        fetched.last_modified = None  # or the next reply would be "not modified"
+        fetched.last_modified = None  # Otherwise the next reply would be "not modified".
         raise
     outlook.provider = service.provider
     today = weather.point.day_at(now_s)
@@ -102,7 +105,7 @@ def _forecast(service: Service, weather: PlaceWeather) -> None:
 
 
 def _archive(service: OpenMeteo, weather: PlaceWeather) -> None:
-    """The whole record once, and then its newest days once a day."""
+    """Fetch the whole record once, and then its newest days once a day."""
     today = weather.point.day_at(service.server.clock())
     if weather.fetched.record_day == today:
         return

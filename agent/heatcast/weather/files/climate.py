@@ -47,7 +47,7 @@ def read_daily_temperatures(
 def daily_temperatures(
     path: Path, dates: Clocks, temp_c: Floats, zone: ZoneInfo
 ) -> DailyTemperatures:
-    """The same from any two columns."""
+    """Return the daily means in a column of dates and one of °C, or raise InputFileError."""
     written = dates.clock_s // DAY_S
     # A local midnight or noon that is written in UTC may bear another date.
     for row in np.flatnonzero((dates.offset_s == 0) & (dates.clock_s % DAY_S > 0)):
@@ -76,7 +76,7 @@ def refuse_absurd(path: Path, temp_c: Floats, when: Callable[[int], object]) -> 
 
 
 class ClimateSource:
-    """A site's climate as it could be known on a given day."""
+    """Gives a site's climate as it could be known on a given day."""
 
     def __init__(
         self,
@@ -99,7 +99,7 @@ class ClimateSource:
                 )
 
     def on(self, today: int, latitude: float, longitude: float) -> Climate:
-        """Fit the record's days before `today`; the built-in normals serve if they are too few."""
+        """Fit the record's days before `today`. If too few, return the built-in climate."""
         if self.record is None:
             return built_in_climate(latitude, longitude)
         if path := self._unchecked:
@@ -130,7 +130,7 @@ def refuse_other_unit(
 
 
 def check_outlook(path: Path, outlook: OutlookMessage, latitude: float, longitude: float) -> None:
-    """The same for the outlook that was read from this file."""
+    """Raise InputFileError if the outlook that was read from `path` seems to be in another unit."""
     days = np.array([day_of(day.date) for day in outlook.days])
     temp_c = np.array([day.outdoor_temp_c for day in outlook.days])
     refuse_other_unit(path, days, temp_c, latitude, longitude)

@@ -27,13 +27,13 @@ from heatcast.tables.time.find_times import Timed, find_times
 from heatcast.tables.time.local_times import refuse_absurd_times, to_utc
 from heatcast.weather.files.climate import daily_temperatures, refuse_absurd
 
-# The usual names, the likeliest first. Among them are those of Open-Meteo's CSV files.
+# These are the usual names, the likeliest first. Among them are those of Open-Meteo's CSV files.
 _TIME_NAMES = ("time", "datetime", "timestamp", "date", "day")
 _TEMP_NAMES = (
     *("outdoor_temp", "temp", "temperature", "air_temperature"),
     *("temperature_2m", "temperature_2m_mean"),
 )
-_LONGEST_STEP_S = 6 * HOUR_S  # anything longer is a gap
+_LONGEST_STEP_S = 6 * HOUR_S  # Anything longer is a gap.
 
 
 def read_outlook(
@@ -44,7 +44,10 @@ def read_outlook(
     now_s: float,
     encoding: str = DEFAULT_ENCODING,
 ) -> OutlookMessage:
-    """Columns that are not named are looked for. Times without a zone are in `zone`."""
+    """Return the outlook in a table, looking for the columns that are not named.
+
+    Times without a zone are in `zone`.
+    """
     timed, temp_name = _open(path, time_name, temp_name, zone, encoding)
     clocks = timed.times.read_all()
     timed.times.refuse_unreadable()
@@ -87,7 +90,7 @@ def _open(
 def _by_hour(
     path: Path, time_s: Floats, temp_c: Floats, zone: ZoneInfo, now_s: float
 ) -> tuple[OutlookHours | None, dict[int, float]]:
-    """The temperature at each whole hour that is in no gap, and the means of the days."""
+    """Return the °C at each whole hour that is in no gap, and the means of the days."""
     time_s, temp_c = np.unique(np.column_stack([time_s, temp_c]), axis=0).T
     if len(twice := time_s[1:][np.diff(time_s) == 0]):
         raise InputFileError(f"{path} has two temperatures for {iso(twice[0])}")
