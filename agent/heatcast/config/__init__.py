@@ -1,1 +1,1 @@
-"""The configuration file: its keys, its rules, and what it means for each topic."""
+"""Defines the configuration file: its keys, its rules, and what it means for each topic."""

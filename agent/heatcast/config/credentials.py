@@ -1,4 +1,4 @@
-"""Credentials and TLS. Passwords and keys go from here to the socket, and nowhere else."""
+"""Loads credentials and sets up TLS. Passwords and keys go from here to the socket only."""
 
 import ipaddress
 import os
@@ -15,12 +15,15 @@ _NOT_PEM = "cannot be loaded as unencrypted PEM"
 
 
 def password(broker: Broker) -> str | None:
-    """Read it from the environment or its file; None if the broker has neither."""
+    """Return the broker's password from the environment or its file, or None if it has neither."""
     return _secret("password", broker.password_file, broker.password_env)
 
 
 def api_key(service: WeatherService) -> str | None:
-    """Likewise. Raises ConfigError rather than let it leave this machine unencrypted."""
+    """Return the service's API key from the environment or its file, or None if it has neither.
+
+    Raises ConfigError rather than let the key leave this machine unencrypted.
+    """
     if (key := _secret("api_key", service.api_key_file, service.api_key_env)) is None:
         return None
     if not re.fullmatch(r"[!-~]{1,200}", key.strip()):
@@ -32,7 +35,7 @@ def api_key(service: WeatherService) -> str | None:
 
 
 def home_assistant_token(settings: HomeAssistant) -> str:
-    """From its file or its variable, or else from the usual variable. Raises ConfigError."""
+    """Return the token from its file or variable, or else the usual one. Raises ConfigError."""
     token = _secret("token", settings.token_file, settings.token_env)
     if not (token := (token or os.environ.get(TOKEN_VARIABLE, "")).strip()):
         raise ConfigError(
@@ -56,7 +59,7 @@ def _secret(name: str, file: str | None, variable: str | None) -> str | None:
 
 
 def tls_context(broker: Broker) -> ssl.SSLContext | None:
-    """Always verifies the certificate and the host name."""
+    """Return a context that always verifies the certificate and host name, or None without TLS."""
     if not broker.tls:
         return None
     with reported_as(ConfigError, f"ca_file: {_NOT_PEM}: ", OSError):

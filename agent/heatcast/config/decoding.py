@@ -32,7 +32,7 @@ def read_toml(path: Path, root: type[Root]) -> Root:
 
 
 def explain(error: msgspec.ValidationError, root: type) -> str:
-    """Put the key first, as in "pump[0].latitude: must be `float` <= 90.0"."""
+    """Return the error with its key first, as in "pump[0].latitude: must be `float` <= 90.0"."""
     rule, _, place = str(error).partition(" - at `$")
     path = place.strip(".`")
     key = ""  # for the errors whose path ends at the section
@@ -56,14 +56,14 @@ def explain(error: msgspec.ValidationError, root: type) -> str:
 
 
 def _which_pump(message: str, raw: dict[str, Any]) -> str:
-    """Among hundreds of pumps, an id is easier to find than a position."""
+    """Return words that name the pump of an error, as an id is easier to find than a position."""
     section, _, number = message.partition("]")[0].partition("[")
     pump = raw["pump"][int(number)] if section == "pump" else None
     return f" (in pump {pump['id']!r})" if isinstance(pump, dict) and "id" in pump else ""
 
 
 def _type_at(root: type, path: str) -> Any:
-    """msgspec's description of the type at a path, looking through lists and optional values."""
+    """Return msgspec's description of the type at a path, inside any lists and optional values."""
     found: Any = msgspec.inspect.type_info(root)
     for step in filter(None, path.split(".")):
         key = step.partition("[")[0]

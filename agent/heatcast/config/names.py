@@ -1,4 +1,4 @@
-"""What may name a signal, a time zone, a pump or a topic."""
+"""Checks the names of signals, time zones, pumps and topics."""
 
 import difflib
 import re
@@ -14,12 +14,15 @@ _OUTDOOR_NAMES = ("outside_temp", "outdoor", "outdoor_temp_c", "outdoor_temperat
 
 
 def signal_name(text: str) -> str:
-    """Any name makes a channel, so a slip in one of the names that matter must not pass as one."""
+    """Return a signal's normalised name, or raise ValueError.
+
+    Any name makes a channel, so a misspelling of a known signal must not pass as a channel.
+    """
     name = re.sub(r"[ -]", "_", text.strip().lower())
     if not _SIGNAL.fullmatch(name):
         raise ValueError(f"signal: must be up to 40 letters, digits and _, not {text!r}")
     for known in _KNOWN_SIGNALS:
-        # A likeness of 0.8 is one wrong letter in five, as in "pwoer".
+        # A similarity of 0.8 is one wrong letter in five, as in "pwoer".
         alike = difflib.SequenceMatcher(None, known, name).ratio() >= 0.8
         misspelt = alike and abs(len(name) - len(known)) <= 1
         if name != known and (misspelt or (known == "outdoor_temp" and name in _OUTDOOR_NAMES)):
@@ -30,7 +33,7 @@ def signal_name(text: str) -> str:
 
 
 def zone_name(text: str) -> str:
-    """The IANA name in its proper letter case, or ValueError."""
+    """Return the IANA name in its proper letter case, or raise ValueError."""
     if (name := _zone_names().get(text.strip().casefold())) is None:
         raise ValueError(f'timezone: must be a name like "Europe/Warsaw", not {text!r}')
     return name
@@ -42,11 +45,12 @@ def _zone_names() -> dict[str, str]:
 
 
 def is_id(text: str) -> bool:
-    """Ids become topic levels, and heatcast/v1/gateways/ is taken."""
+    """Return whether this is an id. Ids are topic levels, and heatcast/v1/gateways/ is taken."""
     return bool(_ID.fullmatch(text)) and text != "gateways"
 
 
 def check_id(key: str, text: str) -> None:
+    """Raise ValueError, naming `key`, unless the text can be an id."""
     if not is_id(text):
         raise ValueError(f"{key}: must be 1 to 64 letters, digits and _ . : -, not {text!r}")
 

@@ -1,4 +1,4 @@
-"""Presets: data files that say what a kind of device publishes."""
+"""Reads presets, which are data files that say what a kind of device publishes."""
 
 from functools import cache
 from pathlib import Path
@@ -73,14 +73,14 @@ class Preset(Section, kw_only=True):
         return bool(self.channel_list) or any(part.has_channel for part in self.signal)
 
     def known_channels(self, topic: str) -> list[int] | None:
-        """The clamps to sum where a source names none. None if only its messages can tell."""
+        """Return the clamps to sum where a source names none, or None if only messages can tell."""
         implied = (found for text, found in self.channels_if_topic_has.items() if text in topic)
         return next(implied, None if self.channels_if_heard else self.channels)
 
 
 @cache
 def load_presets(user_dir: str | None = None) -> dict[str, Preset]:
-    """By name. A user's file replaces a built-in one of the same name."""
+    """Return the presets by name. A user's file replaces a built-in one of the same name."""
     folders = [_BUILT_IN_DIR]
     if user_dir is not None:
         if not Path(user_dir).is_dir():

@@ -1,4 +1,4 @@
-"""Every key of the configuration file. docs/configuration.md describes them for users."""
+"""Defines every key of the configuration file. docs/reference/configuration.md describes them."""
 
 import re
 from typing import Annotated, Literal
@@ -26,7 +26,10 @@ _SERVER_ROOT = re.compile(r"https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?(/[^\
 
 
 class Section(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
-    """`__post_init__` raises ValueError("key: rule"), to which msgspec adds the section."""
+    """Holds one section of a TOML file, and refuses unknown keys.
+
+    `__post_init__` raises ValueError("key: rule"), to which msgspec adds the section.
+    """
 
     def check_durations(self, *keys: str) -> None:
         """Raise ValueError unless each key is unset or a duration such as "15m"."""
@@ -140,9 +143,9 @@ class Source(Section, kw_only=True):
             raise ValueError("signal: is required, unless there is a preset")
         self.signal = signal_name(self.signal)
         if self.entity is not None and self.signal == ENERGY:
-            self.signal = COUNTER  # an energy sensor counts up
+            self.signal = COUNTER  # An energy sensor counts up.
         try:
-            if self.entity is None or self.unit is not None:  # an entity has its own
+            if self.entity is None or self.unit is not None:  # An entity has its own unit.
                 conversion(self.signal, self.unit)
         except ValueError as error:
             raise ValueError(f"unit: {error}") from None
@@ -167,7 +170,7 @@ class Source(Section, kw_only=True):
 
 
 class Place(Section, kw_only=True):
-    """What a pump's configuration and a dataset's device have in common."""
+    """Holds what a pump's configuration and a dataset's device have in common."""
 
     latitude: Annotated[float, Meta(ge=-90, le=90)]
     longitude: Annotated[float, Meta(ge=-180, le=180)]
@@ -302,11 +305,11 @@ class Config(Section, kw_only=True):
 
     @property
     def operator_broker(self) -> Broker:
-        """Where forecasts and health go."""
+        """Return the broker that forecasts and health go to."""
         return self.uplink or self.broker
 
     def find_pump(self, pump_id: str | None) -> Pump:
-        """The id may be left out where there is only one pump."""
+        """Return the pump with this id, which may be None where there is only one pump."""
         for pump in self.pump:
             if pump.id == pump_id or (pump_id is None and len(self.pump) == 1):
                 return pump

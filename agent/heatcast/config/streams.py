@@ -25,14 +25,14 @@ from heatcast.core.units import ELECTRIC_SIGNALS, Conversion, parse_duration_s
 
 Keys = tuple[Key, ...]
 
-_ESTIMATE_RANK = len(ELECTRIC_SIGNALS)  # a controller's estimate comes after every measurement
+_ESTIMATE_RANK = len(ELECTRIC_SIGNALS)  # A controller's estimate ranks after every measurement.
 _LAST_RESORT_RANK = 2 * _ESTIMATE_RANK
-_RANKS_PER_KIND = 1000  # within one kind of source, the order in the file decides
+_RANKS_PER_KIND = 1000  # Within one kind of source, the order in the file decides.
 
 
 @dataclass(frozen=True, slots=True)
 class Guess:
-    """What a group assumes of meters whose topic does not tell how many channels they have.
+    """Says what a group assumes of meters whose topic does not tell how many channels they have.
 
     There is a group for each possibility, and the meters' messages settle which one counts.
     Each meter is named by its base topic.
@@ -42,12 +42,14 @@ class Guess:
     small: frozenset[str] = frozenset()
 
     def holds(self, known_large: set[str]) -> bool:
-        """A meter counts as small until it is heard to be large."""
+        """Return whether the guess fits. A meter counts as small until it is heard to be large."""
         return self.large <= known_large and self.small.isdisjoint(known_large)
 
 
 @dataclass(frozen=True, slots=True)
 class Stream:
+    """Describes one signal of one pump, from one place in one topic, and how to read it."""
+
     signal: str
     topic: str
     conversion: Conversion
@@ -78,12 +80,12 @@ class Stream:
 
     @property
     def label(self) -> str:
-        """The topic and field, for people to read."""
+        """Return the entity, or else the topic and field, for people to read."""
         return self.entity or " ".join([self.topic, ".".join(map(str, self.fields[0]))]).strip()
 
 
 def configured_streams(config: Config) -> dict[str, list[Stream]]:
-    """Each pump's streams, by pump id."""
+    """Return each pump's streams, by pump id."""
     found = {}
     shared = {s.topic.rstrip("/") for pump in config.pump for s in pump.source if s.channels}
     for pump_number, pump in enumerate(config.pump):
@@ -99,7 +101,10 @@ def configured_streams(config: Config) -> dict[str, list[Stream]]:
 
 
 def _claims(streams: list[Stream]) -> set[object]:
-    """A plain source may read what a preset reads too, as long as it is in another group."""
+    """Return the places that the streams read, each paired with its preset and with its group.
+
+    A plain source may read what a preset reads too, as long as it is in another group.
+    """
     return {
         (_place(stream), owner)
         for stream in streams
@@ -108,7 +113,11 @@ def _claims(streams: list[Stream]) -> set[object]:
 
 
 def _expand(source: Source, presets_dir: str | None, shared: set[str]) -> Iterator[Stream]:
-    """`shared` holds the meters of which a source has chosen channels; no other takes them all."""
+    """Yield the streams of one source.
+
+    `shared` holds the meters of which some source has chosen channels. No other source then takes
+    all of such a meter's channels.
+    """
     if source.preset is not None:
         presets = load_presets(presets_dir)
         if (name := source.preset.strip().lower()) not in presets:
@@ -119,7 +128,7 @@ def _expand(source: Source, presets_dir: str | None, shared: set[str]) -> Iterat
         return
     assert source.signal is not None
     if source.entity is not None:
-        topic = f"#{source.signal}/{source.entity}"  # no real topic holds a wildcard
+        topic = f"#{source.signal}/{source.entity}"  # No real topic holds a wildcard.
         yield Stream(
             signal=source.signal,
             topic=topic,
@@ -146,7 +155,7 @@ def _expand(source: Source, presets_dir: str | None, shared: set[str]) -> Iterat
 
 
 def preset_streams(name: str, preset: Preset, source: Source) -> Iterator[Stream]:
-    """One stream for each signal, topic and channel of the device that `source` points to."""
+    """Yield a stream for each signal, topic and channel of the device that `source` points to."""
     if source.unit is not None and source.unit.strip("° ").upper() not in ("C", "F"):
         raise ConfigError(
             'unit: with a preset, only the temperatures\' unit can be set: "C" or "F"'
@@ -164,7 +173,7 @@ def preset_streams(name: str, preset: Preset, source: Source) -> Iterator[Stream
         is_listed = electric and bool(preset.channel_list)
         rank = _ESTIMATE_RANK if preset.estimate else 0
         for suffix, channel in product(part.suffixes, channels if part.has_channel else [0]):
-            in_doubt = known is None and part.has_channel and channel not in preset.channels
+            ambiguous = known is None and part.has_channel and channel not in preset.channels
             yield Stream(
                 signal=part.signal,
                 topic=base + suffix.replace("{channel}", str(channel)),
@@ -177,8 +186,8 @@ def preset_streams(name: str, preset: Preset, source: Source) -> Iterator[Stream
                 channels=tuple(sorted(channels)) if is_listed else (),
                 channel_list=tuple(preset.channel_list),
                 unless=_better_fields(preset, part) if part.last_resort else (),
-                if_large=base if in_doubt else "",
-                proves_large=in_doubt and channel == preset.channels_if_heard[-1],
+                if_large=base if ambiguous else "",
+                proves_large=ambiguous and channel == preset.channels_if_heard[-1],
                 no_value=(*part.no_value, *source.no_value),
                 hold_s=parse_duration_s(source.hold or preset.hold),
                 availability_topics=tuple(_availability_topics(preset, source, base)),
@@ -191,7 +200,7 @@ def preset_streams(name: str, preset: Preset, source: Source) -> Iterator[Stream
 
 
 def _better_fields(preset: Preset, last_resort: PresetSignal) -> tuple[Keys, ...]:
-    """The preset's other fields for electricity, in the same message."""
+    """Return the preset's other fields for electricity in the same message."""
     return tuple(
         tuple(keys)
         for part in preset.signal
@@ -243,7 +252,7 @@ def _grouped(streams: list[Stream]) -> list[Stream]:
 
 
 def _for_each_guess(members: list[Stream]) -> Iterator[list[Stream]]:
-    """A group's members under each `Guess`; without a meter in doubt, that is the group itself."""
+    """Yield a group's members under each `Guess`, or just once if no meter is ambiguous."""
     meters = sorted({member.if_large for member in members if member.if_large})
     for count in range(len(meters) + 1):
         for large in combinations(meters, count):
@@ -254,7 +263,7 @@ def _for_each_guess(members: list[Stream]) -> Iterator[list[Stream]]:
 
 
 def is_in_other_unit(name: str, stream: Stream, factor: float) -> bool:
-    """Whether the stored `name` is this stream's source, read `factor` times as high."""
+    """Return whether the stored `name` is this stream's source, read `factor` times as high."""
     # A unit times a scale may round either way, and the name holds the exact product.
     product = stream.conversion.factor * factor
     nearby = (math.nextafter(product, -math.inf), product, math.nextafter(product, math.inf))

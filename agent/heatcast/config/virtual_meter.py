@@ -14,14 +14,17 @@ from heatcast.virtual_meter.categories import Labels
 
 
 def virtual_meter_manifest(pump: Pump) -> VirtualMeterManifest | None:
-    """None for a bad bundle too. Forecasts then fail with the cause, but readings are kept."""
+    """Return the manifest of a pump's virtual meter, or None if it has none or a bad bundle.
+
+    With a bad bundle, forecasts fail with the cause, but readings are kept.
+    """
     with suppress(BundleError, OSError):
         if settings := pump.virtual_meter:
             return _manifest(settings.model, Path(settings.model, MANIFEST_FILE).stat().st_mtime_ns)
     return None
 
 
-@lru_cache(maxsize=16)  # hundreds of pumps may share a bundle
+@lru_cache(maxsize=16)  # Hundreds of pumps may share a bundle.
 def _manifest(folder: str, _changed_ns: int) -> VirtualMeterManifest:
     return read_manifest(Path(folder), VirtualMeterManifest)
 
@@ -46,7 +49,10 @@ def check_virtual_meter(key: str, pump: Pump, streams: Sequence[Stream]) -> None
 
 
 def virtual_meter_notes(pump: Pump) -> list[str]:
-    """What the bundle does not know of this pump. Each costs some accuracy, and may be a slip."""
+    """Return notes on what the bundle does not know of this pump.
+
+    Each costs some accuracy, and may be a mistake in the configuration.
+    """
     if not (settings := pump.virtual_meter) or not (manifest := virtual_meter_manifest(pump)):
         return []
     notes = ["it was trained on SIMULATED data"] if manifest.simulated else []
