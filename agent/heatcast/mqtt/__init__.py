@@ -1,1 +1,1 @@
-"""Connections to MQTT brokers."""
+"""Connects to MQTT brokers."""

@@ -1,4 +1,4 @@
-"""One connection's paho client, which publishes no faster than the broker allows."""
+"""Extends paho's client for one connection, to publish no faster than the broker allows."""
 
 import threading
 from collections import deque
@@ -16,7 +16,7 @@ Receipt = Future[str | None]  # gives None, or why the broker does not take the 
 
 
 class Client(paho.Client):
-    """It has a queue of its own, because paho's window cannot change after the CONNACK."""
+    """Publishes from a queue of its own, because paho's window cannot change after the CONNACK."""
 
     def __init__(self, monotonic: Clock, **options: Any) -> None:
         super().__init__(CallbackAPIVersion.VERSION2, reconnect_on_failure=False, **options)
@@ -71,7 +71,10 @@ class Client(paho.Client):
         self._answer(mid).add_done_callback(pass_on)
 
     def _answer(self, mid: int) -> Receipt:
-        """The publisher and the network thread each ask for it once, in either order."""
+        """Return the future that holds the broker's answer to a message.
+
+        The publisher and the network thread each ask for it once, in either order.
+        """
         with self._answers_lock:
             return self._answers.pop(mid, None) or self._answers.setdefault(mid, Future())
 
@@ -81,7 +84,7 @@ class Client(paho.Client):
 
 
 def local_message(topic: str, payload: bytes) -> paho.MQTTMessage:
-    """A message that came from no broker."""
+    """Return an MQTT message that came from no broker."""
     message = paho.MQTTMessage(topic=topic.encode())
     message.payload = payload
     return message

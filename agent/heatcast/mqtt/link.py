@@ -1,4 +1,4 @@
-"""A connection that keeps itself up."""
+"""Keeps a connection to a broker up, by connecting again whenever it ends."""
 
 import logging
 import random
@@ -30,15 +30,19 @@ log = logging.getLogger(__name__)
 
 _KEEPALIVE_S = 60  # paho's default
 _SESSION_EXPIRY_S = 7 * 86400  # how long the broker queues for a daemon that is away
-_HANDSHAKE_S = 10  # a port that stays silent for this long does not speak MQTT
-_FIRST_RETRY_S, _LONGEST_RETRY_S = 0.5, 60.0  # the delay doubles from one to the other
-_STABLE_AFTER_S = 30  # a connection that ends sooner, as one with a twin does, counts as a failure
-_PUBLISH_TIMEOUT_S = 5  # someone is waiting at the command line
+_HANDSHAKE_S = 10  # A port that stays silent for this long does not speak MQTT.
+_FIRST_RETRY_S, _LONGEST_RETRY_S = 0.5, 60.0  # The delay doubles from one to the other.
+# A connection that ends sooner, as when another client has the same id, counts as a failure.
+_STABLE_AFTER_S = 30
+_PUBLISH_TIMEOUT_S = 5  # Someone is waiting at the command line.
 
 
 @dataclass(eq=False)
 class Link:
-    """Each attempt gets a new paho client, so nothing lingers in paho's memory-only queue."""
+    """Keeps one connection up, on a thread of its own.
+
+    Each attempt gets a new paho client, so nothing lingers in paho's memory-only queue.
+    """
 
     name: str
     broker: Broker
@@ -64,8 +68,9 @@ class Link:
         self._client: Client | None = None
         self._accepted = False
         self._refusal = ""
-        self._farewell = ""
-        self._will_limits = Limits()  # a will goes out before the CONNACK, so refusals teach these
+        self._disconnect_reason = ""
+        # A will goes out before the CONNACK, so its limits are learned from refusals.
+        self._will_limits = Limits()
         self._hang_ups = HangUps()
         self._drawbacks: list[str] = []
         self._subscribing: dict[int, Sequence[str]] = {}
@@ -77,7 +82,7 @@ class Link:
 
     @property
     def in_flight_limit(self) -> int:
-        """How many messages the broker sends before it waits for an acknowledgement."""
+        """Return how many messages the broker sends before it waits for an acknowledgement."""
         version_5 = self._protocol == MQTTProtocolVersion.MQTTv5
         return self.session.in_flight if version_5 else IN_FLIGHT_MQTT3
 
@@ -101,7 +106,10 @@ class Link:
             self._thread.join(3)
 
     def publish(self, topic: str, payload: bytes) -> Receipt | None:
-        """Send, if connected: retained and at QoS 1, where the broker allows that."""
+        """Send a message and return its receipt, or None if there is no connection.
+
+        It is retained and at QoS 1, where the broker allows that.
+        """
         if (client := self._client) is None or not self.ready.is_set():
             return None
         if problem := self.size_problem(topic, payload):
@@ -112,7 +120,7 @@ class Link:
         return receipt if client is self._client else None
 
     def size_problem(self, topic: str, payload: bytes) -> str | None:
-        """Why this message is too large for the broker, if it is known to be."""
+        """Return why this message is too large for the broker, if it is known to be."""
         size = publish_bytes(topic, payload)
         limits = self._client.limits if self._client else Limits()
         return limits.size_problem(size) or self._hang_ups.size_problem(size, self.monotonic())
@@ -120,7 +128,7 @@ class Link:
     def publish_and_wait(
         self, topic: str, payload: bytes, timeout_s: float = _PUBLISH_TIMEOUT_S
     ) -> str | None:
-        """Return what went wrong, if anything."""
+        """Publish, wait for the broker's answer, and return what went wrong, if anything."""
         with suppress(TimeoutError):
             if receipt := self.publish(topic, payload):
                 return receipt.result(timeout_s)
@@ -133,7 +141,8 @@ class Link:
             began_s = self.monotonic()
             try:
                 self._attempt()
-            except Exception as error:  # such as no thread or socket to be had; nobody restarts us
+            # There may be no thread or socket to be had, and nothing would restart this thread.
+            except Exception as error:
                 self.ready.clear()
                 self.problem = f"failed ({error!r})"
             if self._stopping.is_set():
@@ -147,13 +156,13 @@ class Link:
             stable = self.monotonic() - began_s > _STABLE_AFTER_S
             delay_s = _FIRST_RETRY_S if stable else min(2 * delay_s, _LONGEST_RETRY_S)
             self.alive_s = self.monotonic()
-            # The chance keeps a fleet from retrying all at once.
+            # The random factor keeps a fleet from retrying all at once.
             self._stopping.wait(delay_s * random.uniform(0.5, 1))
 
     def _attempt(self) -> None:
         """Connect, and return when the connection has ended."""
         self._accepted = False
-        self._refusal = self._farewell = ""
+        self._refusal = self._disconnect_reason = ""
         self._ended.clear()
         client = self._new_client()
         try:
@@ -172,10 +181,12 @@ class Link:
                 break
         self.ready.clear()
         client.disconnect()
-        with suppress(AttributeError):  # paho forgets its thread if that ends at just this moment
+        with suppress(AttributeError):  # paho forgets its thread if that ends at just this moment.
             client.loop_stop()
         if self._accepted:
-            self.problem = "connection lost" + (self._farewell and f" ({self._farewell})")
+            self.problem = "connection lost" + (
+                self._disconnect_reason and f" ({self._disconnect_reason})"
+            )
             self._hang_ups.note(
                 client.largest_answered_bytes, client.largest_unanswered_bytes, self.monotonic()
             )
@@ -186,7 +197,7 @@ class Link:
         elif self._refusal and "protocol version" not in self._refusal:
             self.problem = f"refused us ({self._refusal})"
         elif self._protocol == MQTTProtocolVersion.MQTTv5 and not self._stopping.is_set():
-            self._protocol = MQTTProtocolVersion.MQTTv311  # older brokers may just hang up
+            self._protocol = MQTTProtocolVersion.MQTTv311  # Older brokers may just hang up.
             self._attempt()
             self._protocol = MQTTProtocolVersion.MQTTv5
         else:
@@ -195,7 +206,7 @@ class Link:
             )
 
     def _plainer_will(self) -> Limits:
-        """The will's limits, without what the broker has just refused."""
+        """Return the will's limits, without what the broker has just refused."""
         if self._refusal == "retain not supported":
             return replace(self._will_limits, retains=False)
         if self._refusal == "qos not supported":
@@ -233,7 +244,7 @@ class Link:
             options = {"clean_start": not self.session.durable, "properties": properties}
         client.connect(self.broker.host, self.broker.port, _KEEPALIVE_S, **options)
         if isinstance(stream := client.socket(), socket.socket):
-            stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # acknowledge promptly
+            stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Acknowledge promptly.
 
     def _on_connect(
         self, client: Any, _data: Any, flags: Any, code: ReasonCode, properties: Any
@@ -297,7 +308,7 @@ class Link:
 
     def _on_message(self, client: paho.Client, _data: Any, message: paho.MQTTMessage) -> None:
         if self._drops_old_topics and message.topic not in self._topics:
-            client.unsubscribe(message.topic)  # left in the session by an earlier configuration
+            client.unsubscribe(message.topic)  # An earlier configuration left it in the session.
         self.session.on_message(client, message)
 
     def _on_disconnect(
@@ -305,9 +316,9 @@ class Link:
     ) -> None:
         if flags.is_disconnect_packet_from_server:
             remark = getattr(properties, "ReasonString", "")
-            self._farewell = f"the broker said: {str(code).lower()}" + (
+            self._disconnect_reason = f"the broker said: {str(code).lower()}" + (
                 remark and f", {remark!r:.200}"
             )
         elif code == "Keep alive timeout":
-            self._farewell = "the broker stopped answering"
+            self._disconnect_reason = "the broker stopped answering"
         self._ended.set()

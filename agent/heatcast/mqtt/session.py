@@ -1,4 +1,4 @@
-"""What the user of a link asks of it."""
+"""Defines what the user of a link asks of it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from typing import Literal
 
 from paho.mqtt import client as paho
 
-# How many unacknowledged messages a broker sends before it pauses.
+# A broker sends this many unacknowledged messages before it pauses.
 IN_FLIGHT_MQTT5 = 1000  # we ask for this by default, so that a backlog needs few commits
 IN_FLIGHT_MQTT3 = 20  # Mosquitto's default, which a client cannot change
 
@@ -20,7 +20,7 @@ def _nothing(*_: object) -> None:
 
 @dataclass(frozen=True)
 class Session:
-    """What a link does. Callbacks run on the network thread."""
+    """Holds a link's subscriptions, will and callbacks. Callbacks run on the network thread."""
 
     client_id: str
     topics: Sequence[str] = ()

@@ -1,4 +1,4 @@
-"""A short connection, for commands that listen or publish once."""
+"""Opens a short connection, for commands that listen or publish once."""
 
 import secrets
 from collections.abc import Callable, Iterator, Sequence
@@ -19,7 +19,7 @@ def visit(
     topics: Sequence[str] = (),
     on_message: Callable[[MQTTMessage], None] = lambda _: None,
 ) -> Iterator[Link]:
-    """Yield a ready link, or fail at the first attempt that does."""
+    """Yield a ready link, or raise HeatcastError as soon as an attempt to connect fails."""
     session = Session(
         f"heatcast-{secrets.token_hex(6)}", topics, on_message=lambda _, m: on_message(m)
     )
