@@ -25,6 +25,8 @@ _MAX_TEXT = 200  # characters of an id or a feeder's name
 
 
 class Description(Place, kw_only=True):
+    """Holds what devices.csv says of a device's place and installation."""
+
     design_temp_c: Annotated[float, Meta(ge=-60, le=20)] | None = None
 
     def location_only(self) -> "Description":
@@ -33,7 +35,7 @@ class Description(Place, kw_only=True):
 
 @dataclass(frozen=True)
 class Listed:
-    """A row of devices.csv. With a `fault`, `place` is only its location, or a neighbour's."""
+    """Holds a row of devices.csv. With a `fault`, `place` is just its location or a neighbour's."""
 
     id: str
     feeder: str | None
@@ -52,7 +54,7 @@ class _Row(NamedTuple):
 
 
 def read_devices(path: Path, encoding: str = DEFAULT_ENCODING) -> list[Listed]:
-    """Each device once, in the order of the ids. A faulty row still gives a device."""
+    """Return each device once, in the order of the ids. A faulty row still gives a device."""
     rows = list(_rows(open_table(path, ["device_id", *_LOCATION], encoding=encoding)))
     by_feeder = {row.feeder: row.place for row in rows if row.place}
     if not by_feeder:
@@ -96,7 +98,7 @@ def _rows(table: Table) -> Iterator[_Row]:
 
 
 def _values(table: Table, name: str) -> list[str | float | None]:
-    """None for an empty cell. A number that cannot be read stays text."""
+    """Return a column's values, with None for an empty cell. An unreadable number stays text."""
     texts = [text.lower() if name == "pump_type" else text for _, text in table.cells(name)]
     values: list[str | float | None] = [
         None if text.casefold() in NO_VALUE_WORDS else text for text in texts

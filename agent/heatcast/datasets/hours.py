@@ -16,21 +16,23 @@ from heatcast.forecast.base.calendar import day_start_s, local_day
 from heatcast.forecast.base.history import Hours
 from heatcast.tables.time.cadence import LONGEST_STEP_S, overall_step_s, usual_steps_s
 
-_MAX_KW = 500  # far above any house, yet a pump of over 0.5 kW exceeds it if its energy is in Wh
+# This is far above any house, yet a pump of over 0.5 kW exceeds it if its energy is in Wh.
+_MAX_KW = 500
 # A few faulty rows are glitches. More suggest a wrong unit, and then the others are wrong too.
 _TOLERATED_SHARE = 0.01
-_RISES_OF_A_COUNTER = 30  # no pump uses more in each of so many intervals, and never less
-_LONGEST_HOUR_S = 65 * 60  # as on a gateway; a longer row says nothing about peaks
+_RISES_OF_A_COUNTER = 30  # No pump uses more in each of so many intervals, and never less.
+_LONGEST_HOUR_S = 65 * 60  # This is as on a gateway. A longer row says nothing about peaks.
 
 
 def as_hours(
     rows: ReadingRows, zone: ZoneInfo, end_s: float = math.inf
 ) -> tuple[Hours, str | None]:
-    """The hours of the rows that end by `end_s`, and an account of faulty rows, which are gaps.
+    """Return the hours of the rows that end by `end_s`, and a note on faulty rows, which are gaps.
 
     The rows are in time order. Raises InputFileError if too many are faulty to trust the others.
     """
-    rows = rows.compress(rows["time_s"] < end_s)  # for records, far quicker than to index
+    # For a structured array, `compress` is far quicker than indexing.
+    rows = rows.compress(rows["time_s"] < end_s)
     dated = (rows["time_s"] >= PLAUSIBLE_S[0]) & (rows["time_s"] <= PLAUSIBLE_S[1])
     time_s, kwh, temp_c, differing = _without_repeats(rows.compress(dated))
     length_s = _lengths_s(time_s, zone)
@@ -49,14 +51,15 @@ def as_hours(
         faults[problem] = time_s[faulty]
         kwh[faulty] = np.nan
     if sum(map(len, faults.values())) > tolerated:
-        raise InputFileError(_account(faults))
+        raise InputFileError(_faults_text(faults))
 
     impossible = (temp_c < OUTDOOR_RANGE_C[0]) | (temp_c > OUTDOOR_RANGE_C[1])
     faults["a temperature that cannot be °C"] = time_s[impossible]
-    temp_c[impossible | (impossible.sum() > tolerated)] = np.nan  # the energy serves without any
-    if len(ended) == 1:  # a lone row does not show how long it is
+    # The energy is of use even without any temperatures.
+    temp_c[impossible | (impossible.sum() > tolerated)] = np.nan
+    if len(ended) == 1:  # A lone row does not show how long it is.
         kwh[:] = np.nan
-    return _cut(time_s, length_s, kwh, temp_c), _account(faults) or None
+    return _cut(time_s, length_s, kwh, temp_c), _faults_text(faults) or None
 
 
 def _counts_up(kwh: Floats) -> bool:
@@ -64,18 +67,20 @@ def _counts_up(kwh: Floats) -> bool:
     return bool((rises_kwh >= 0).all() and (rises_kwh > 0).sum() >= _RISES_OF_A_COUNTER)
 
 
-def _account(faults: dict[str, Floats]) -> str:
-    """Each problem that has any times, with the first of them."""
-    return "; ".join(_told(problem, time_s) for problem, time_s in faults.items() if len(time_s))
+def _faults_text(faults: dict[str, Floats]) -> str:
+    """Return text that names each problem that has any times, with the first of them."""
+    return "; ".join(
+        _fault_text(problem, time_s) for problem, time_s in faults.items() if len(time_s)
+    )
 
 
-def _told(problem: str, time_s: Floats) -> str:
+def _fault_text(problem: str, time_s: Floats) -> str:
     others = f" and in {counted(len(time_s) - 1, 'more row')}" if len(time_s) > 1 else ""
     return f"{problem} at {iso(np.clip(time_s[0], 0, 2**34))}{others}"
 
 
 def _without_repeats(rows: ReadingRows) -> tuple[Floats, Floats, Floats, Flags]:
-    """Each time once, with its energy and temperature, and whether its energies differ."""
+    """Return each time once, with its energy and temperature, and whether its energies differ."""
     firsts = np.flatnonzero(np.diff(rows["time_s"], prepend=-np.inf))
     time_s = rows["time_s"][firsts]
     kwh = np.fmax.reduceat(rows["kwh"], firsts)
@@ -84,13 +89,13 @@ def _without_repeats(rows: ReadingRows) -> tuple[Floats, Floats, Floats, Flags]:
 
 
 def _lengths_s(time_s: Floats, zone: ZoneInfo) -> Floats:
-    """The usual distance between rows says how long they are."""
+    """Return each row's length in seconds, from the usual distance between rows."""
     if len(time_s) < 2:
         return np.full(len(time_s), float(HOUR_S))
     if overall_step_s(time_s) > LONGEST_STEP_S:
         raise InputFileError("readings must be at most a day apart")
     step_s = usual_steps_s(time_s)
-    for index in np.flatnonzero(step_s >= 23 * HOUR_S):  # a local day may have 23 or 25 hours
+    for index in np.flatnonzero(step_s >= 23 * HOUR_S):  # A local day may have 23 or 25 hours.
         day = local_day(time_s[index], zone)
         from_midnight = day_start_s(day, zone) == time_s[index]
         step_s[index] = day_start_s(day + 1, zone) - time_s[index] if from_midnight else 86400

@@ -36,7 +36,7 @@ _CHUNK_CHARACTERS = 2**23  # of CSV
 
 @dataclass(frozen=True)
 class Chunk:
-    """Rows in the file's order. A cell that is empty or unreadable is NaN."""
+    """Holds rows in the file's order. A cell that is empty or unreadable is NaN."""
 
     ids: pa.Array
     time_s: Floats
@@ -46,7 +46,7 @@ class Chunk:
 
 
 def read_chunks(path: Path, encoding: str) -> Iterator[Chunk]:
-    """Raises InputFileError."""
+    """Yield a file's rows in chunks, or raise InputFileError."""
     ending = path.suffix.lower()
     try:
         if ending in PARQUET_ENDINGS:
@@ -94,12 +94,12 @@ def _csv(path: Path, encoding: str) -> Iterator[Chunk]:
 
 
 def _indices(table: Table) -> dict[str, int]:
-    """Where the file has each of our columns."""
+    """Return the index in the file of each of our columns that it has."""
     return {name: table.index(name) for name in _COLUMNS if name in _NEEDED or table.has(name)}
 
 
 def _cells(table: Table, body: str, first_line: int) -> tuple[Ints, dict[int, pa.Array]]:
-    """The rows' line numbers, and each column as text. Arrow is fast, but needs tidy rows."""
+    """Return the rows' line numbers, and each column as text. Arrow is fast but needs tidy rows."""
     names = list(map(str, range(len(table.header))))
     try:
         tidy = pyarrow.csv.read_csv(
@@ -148,7 +148,7 @@ def _as_text(column: pa.Array) -> pa.Array:
 
 
 def _typed(name: str, column: pa.Array) -> Floats | None:
-    """The values of a column that needs no parsing."""
+    """Return the values of a column that needs no parsing, or None for any other."""
     kind = column.type
     if name == "time" and (pa.types.is_timestamp(kind) or pa.types.is_date(kind)):
         column = column.cast(pa.timestamp("s", "UTC"), safe=False).cast(pa.int64())
@@ -160,7 +160,7 @@ def _typed(name: str, column: pa.Array) -> Floats | None:
 def _parsed(
     table: Table, index: int, name: str, texts: pa.Array, lines: Ints
 ) -> tuple[Floats, Ints]:
-    """The values, and the rows that cannot be read. Cells repeat, so each is parsed only once."""
+    """Return the values, and the unreadable rows. Cells repeat, so each is parsed only once."""
     encoded = texts.dictionary_encode()
     distinct, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
     first_lines = lines[np.unique(codes, return_index=True)[1]].tolist()

@@ -33,7 +33,7 @@ class Device:
         return Site.of(self.place)
 
     def climate(self, today: int) -> Climate:
-        """The device's climate, as it was known on `today`."""
+        """Return the device's climate, as it was known on `today`."""
         return self.climate_source.on(today, self.place.latitude, self.place.longitude)
 
 
@@ -44,7 +44,7 @@ class Dataset:
 
 
 def read_climate(folder: Path, zone: ZoneInfo, encoding: str = DEFAULT_ENCODING) -> ClimateSource:
-    """The dataset's climate.csv, or the built-in normals without one."""
+    """Return the dataset's climate.csv, or the built-in normals if it has none."""
     path = folder / "climate.csv"
     return ClimateSource(path if path.exists() else None, zone, encoding)
 

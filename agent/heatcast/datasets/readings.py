@@ -19,14 +19,14 @@ log = logging.getLogger(__name__)
 ROW = np.dtype([("device", "i4"), ("time_s", "f8"), ("kwh", "f8"), ("temp_c", "f8")])
 ReadingRows = NDArray[np.void]  # an array of ROW
 
-# Such files are no parts unless they have rows: .DS_Store, Spark's _metadata, Excel's lock on an
-# open workbook, and what Windows keeps about a folder or a download.
+# Such files do not count as readings unless they have rows: .DS_Store, Spark's _metadata, Excel's
+# lock on an open workbook, and what Windows keeps about a folder or a download.
 _LEFT_BY_PROGRAMS = re.compile(r"(?i)([._]|~\$).*|desktop\.ini|thumbs\.db|.*:zone\.identifier")
-_DEVICES_IN_A_FILE = 8  # more would take more memory, and fewer would take more writes
+_DEVICES_IN_A_FILE = 8  # More would take more memory, and fewer would take more writes.
 
 
 class Readings:
-    """The readings in `folder`, copied to the empty folder `scratch`."""
+    """Copies the readings in `folder` to the empty folder `scratch`, sorted by device."""
 
     def __init__(
         self,
@@ -48,7 +48,7 @@ class Readings:
             raise InputFileError(self.unreadable_files[0])
 
     def by_device(self) -> Iterator[ReadingRows]:
-        """Each device's rows in time order, for all of `device_ids` in turn."""
+        """Yield each device's rows in time order, for all of `device_ids` in turn."""
         for number in self._numbers.values():
             if number % _DEVICES_IN_A_FILE == 0:
                 path = self._file(number)
@@ -57,12 +57,12 @@ class Readings:
             yield rows.take(own[np.argsort(rows["time_s"][own], kind="stable")])
 
     def unlisted(self) -> Iterator[str]:
-        """A message for each id that has readings but is not listed."""
-        alike = {_loosely(device_id): device_id for device_id in self._numbers}
+        """Yield a message for each id that has readings but is not listed."""
+        alike = {_loose_id(device_id): device_id for device_id in self._numbers}
         for device_id in sorted(self._unlisted):
             text = f"device {device_id!r} has readings but is not in devices.csv"
-            if _loosely(device_id) in alike:
-                text += f", which has {alike[_loosely(device_id)]!r}"
+            if _loose_id(device_id) in alike:
+                text += f", which has {alike[_loose_id(device_id)]!r}"
             yield text
 
     def _read(self, part: Path, encoding: str, advance: Callable[[int], object]) -> None:
@@ -107,13 +107,16 @@ class Readings:
         return self._scratch / str(device_number // _DEVICES_IN_A_FILE)
 
 
-def _loosely(device_id: str) -> str:
-    """Spreadsheets and Parquet's integers lose leading zeros, and people change case and spaces."""
+def _loose_id(device_id: str) -> str:
+    """Return an id without its case, spaces and leading zeros.
+
+    Spreadsheets and Parquet's integers lose leading zeros, and people change case and spaces.
+    """
     return "".join(device_id.casefold().split()).lstrip("0")
 
 
 def _parts(folder: Path) -> list[Path]:
-    """The file named readings, whatever its ending, or all files in the folder of that name."""
+    """Return the file named readings, with any ending, or all files in the folder of that name."""
     found = [path for path in folder.iterdir() if path.name.lower().split(".")[0] == "readings"]
     if len(found) > 1:
         names = " and ".join(sorted(path.name for path in found))
