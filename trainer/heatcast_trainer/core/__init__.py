@@ -1,1 +1,1 @@
-"""What every part of the trainer uses: CSV files as data frames, and parallel work."""
+"""Holds what every part of the trainer uses: CSV files as data frames."""

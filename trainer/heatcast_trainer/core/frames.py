@@ -1,4 +1,4 @@
-"""Between users' CSV files and polars."""
+"""Converts between users' CSV files and polars."""
 
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from heatcast.tables.columns.numbers import read_numbers
 
 
 def number_column(table: Table, name: str) -> pl.Series:
-    """Null where a cell is empty."""
+    """Return a table's column as numbers, with null where a cell is empty."""
     return pl.Series(read_numbers(table, name), nan_to_null=True)
 
 
@@ -20,7 +20,7 @@ def text_column(table: Table, name: str) -> pl.Series:
 
 
 def write_frame(rows: pl.DataFrame, path: Path, decimals: int) -> None:
-    """As CSV, whole or not at all, in which text stays text."""
+    """Write a frame as CSV, whole or not at all, with no text that would run as a formula."""
     rows = rows.with_columns(
         texts.replace({text: as_text(text) for text in texts.drop_nulls().unique()})
         for texts in rows.select(pl.col(pl.String))

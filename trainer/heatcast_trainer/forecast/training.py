@@ -80,6 +80,7 @@ def train(devices: Sequence[Device], recipe: Recipe, budget: Budget) -> TrainedM
 
 
 def train_monthly(devices: Sequence[Device], recipe: Recipe, budget: Budget) -> TrainedModel:
+    """Fit the fleet prior, and then the monthly model's learners."""
     log.info("fitting the fleet prior to %d devices", len(devices))
     prior = fit_prior(devices)
     return fit_learners(prior, build_examples(devices, prior, recipe.seed), recipe, budget)

@@ -1,4 +1,4 @@
-"""Regression learners behind one interface. They know nothing of heat pumps."""
+"""Provides regression learners behind one interface. They know nothing of heat pumps."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""The mean of several learners."""
+"""Averages the predictions of several learners."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -29,6 +29,6 @@ class Average:
         return graph.op("Mean", *(member.export(graph, features) for member in self.members))
 
     def _shares(self, budget: Budget) -> Iterator[tuple[Learner, Budget]]:
-        """Time that one member leaves unused goes to those after it."""
+        """Yield each member with its budget. Time that one leaves unused goes to those after it."""
         for done, member in enumerate(self.members):
             yield member, budget.share(1 / (len(self.members) - done))

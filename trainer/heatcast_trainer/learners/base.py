@@ -1,4 +1,4 @@
-"""The interface that every learner has."""
+"""Defines the interface that every learner has."""
 
 import hashlib
 import math
@@ -16,7 +16,7 @@ from heatcast_trainer.learners.graph import GraphBuilder
 
 @dataclass(frozen=True)
 class Table:
-    """The rows to learn from."""
+    """Holds the rows to learn from."""
 
     features: Floats  # NaN where unknown
     target: Floats
@@ -33,12 +33,12 @@ class Table:
 class Settings:
     quantile: float | None = 0.5  # None learns the mean, by squared error
     seed: int = 0
-    # Columns that hold category codes from 0, and how many categories each has.
+    # This maps each column of category codes, which count from 0, to its number of categories.
     categories: Mapping[int, int] = field(default_factory=dict)
     trials: int = 0  # of Optuna, for CatBoost
 
     def loss(self, table: Table, predicted: Floats) -> float:
-        """The weighted mean of the loss that these settings minimise."""
+        """Return the weighted mean of the loss that these settings minimise."""
         miss = table.target - predicted
         each = miss**2 if self.quantile is None else pinball_loss(miss, self.quantile)
         return float(np.average(each, weights=table.weight))
@@ -46,7 +46,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class Budget:
-    """When a fit has to stop, and where it keeps its checkpoints."""
+    """Says when a fit has to stop, and where it keeps its checkpoints."""
 
     deadline_s: float = math.inf  # on the monotonic clock
     checkpoints: Path | None = None
@@ -60,11 +60,14 @@ class Budget:
         return max(self.deadline_s - time.monotonic(), 0)
 
     def share(self, fraction: float) -> "Budget":
-        """A budget for this fraction of the time that is left."""
+        """Return a budget for this fraction of the time that is left."""
         return replace(self, deadline_s=time.monotonic() + fraction * self.left_s)
 
     def checkpoint(self, table: Table, *recipe: object) -> Path | None:
-        """A file named after the data and recipe, so that only the same fit resumes from it."""
+        """Return the path of a fit's checkpoint, or None if none are kept.
+
+        It is named after the data and recipe, so that only the same fit resumes from it.
+        """
         if self.checkpoints is None:
             return None
         digest = hashlib.sha256(repr(recipe).encode())
@@ -75,12 +78,12 @@ class Budget:
 
 
 def pinball_loss(miss: Floats, quantile: float) -> Floats:
-    """The loss that this quantile minimises. `miss` is the actual minus the prediction."""
+    """Return the loss that this quantile minimises. `miss` is the actual minus the prediction."""
     return miss * np.where(miss < 0, quantile - 1, quantile)
 
 
 def chosen_length(losses: Sequence[float]) -> int:
-    """How many steps to refit for: the most whose validation loss is about as low as any.
+    """Return how many steps to refit for: the most whose validation loss is near the lowest.
 
     Validation curves are flat and noisy near their minimum, and the refit has more rows to learn.
     """

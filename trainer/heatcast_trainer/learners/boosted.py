@@ -1,4 +1,4 @@
-"""CatBoost, tuned with Optuna and exported as plain tensor operators."""
+"""Fits CatBoost, tunes it with Optuna, and exports it as plain tensor operators."""
 
 import json
 import math
@@ -15,14 +15,16 @@ from heatcast.core.arrays import Floats
 from heatcast_trainer.learners.base import Budget, Settings, Table, chosen_length
 from heatcast_trainer.learners.graph import GraphBuilder
 
-# Where tuning starts. Deeper trees and a faster rate fit the training pumps more closely, and so
+# Tuning starts here. Deeper trees and a faster rate fit the training pumps more closely, and so
 # overfit sooner. `rsm` is the share of the features that each split may choose from.
 _START = {"depth": 6, "learning_rate": 0.08, "l2_leaf_reg": 3.0, "rsm": 0.5}
-_MAX_TREES = 800  # bounds the time to fit, and the size of the model on a gateway
-_PATIENCE_TREES = 120  # tuning stops after so many trees without a gain
+_MAX_TREES = 800  # This bounds the time to fit, and the size of the model on a gateway.
+_PATIENCE_TREES = 120  # Tuning stops after so many trees without a gain.
 
 
 class Boosted:
+    """Learns gradient-boosted trees with CatBoost."""
+
     def __init__(
         self, settings: Settings, trees: int = 300, borders: int = 32, **parameters: float
     ) -> None:
@@ -57,7 +59,7 @@ class Boosted:
         self._trees = study.best_trial.user_attrs["trees"]
 
     def fit(self, table: Table, budget: Budget, valid: Table | None = None) -> None:
-        """With `valid`, it grows trees for as long as they gain on that."""
+        """Fit the trees. With `valid`, add trees for as long as they lower its loss."""
         trees = self._trees if valid is None else _MAX_TREES
         quantile = self._settings.quantile
         snapshot = budget.checkpoint(
@@ -72,7 +74,8 @@ class Boosted:
                 border_count=self._borders,
                 random_seed=self._settings.seed,
                 allow_const_label=True,
-                bootstrap_type=None if np.ptp(table.target) else "No",  # its sampling needs errors
+                # CatBoost's sampling needs errors, and a constant target gives none.
+                bootstrap_type=None if np.ptp(table.target) else "No",
                 logging_level="Silent",
                 train_dir=scratch,
             )
@@ -90,9 +93,10 @@ class Boosted:
         return np.asarray(self._model.predict(features.astype(np.float32), thread_count=1))
 
     def export(self, graph: GraphBuilder, features: str) -> str:
-        """Every level of a CatBoost tree asks one question, so a leaf's index is a binary number.
+        """Add the trees to the graph as tensor operators, and return the prediction's name.
 
-        This is a tenth of the size of CatBoost's own ONNX export, on disk and in memory.
+        Every level of a CatBoost tree asks one question, so a leaf's index is a binary number. This
+        is a tenth of the size of CatBoost's own ONNX export, on disk and in memory.
         """
         with TemporaryDirectory() as scratch:
             self._model.save_model(f"{scratch}/model.json", format="json")

@@ -7,7 +7,7 @@ import numpy as np
 from heatcast.core.arrays import Floats
 from heatcast_trainer.learners.graph import GraphBuilder
 
-_TAIL = 0.002  # the share that is clipped at each end; more would resist outliers and lose extremes
+_TAIL = 0.002  # This share is clipped at each end. More would resist outliers, but lose extremes.
 
 
 class Encoder:

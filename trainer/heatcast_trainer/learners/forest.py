@@ -1,4 +1,4 @@
-"""Bagged trees. They always learn the mean, whatever quantile is asked for."""
+"""Fits bagged trees. They always learn the mean, whatever quantile is asked for."""
 
 from collections import defaultdict
 from typing import Any
@@ -10,8 +10,8 @@ from heatcast.core.arrays import Floats
 from heatcast_trainer.learners.base import Budget, Settings, Table
 from heatcast_trainer.learners.graph import GraphBuilder
 
-_TREES_AT_A_TIME = 10  # between looks at the deadline
-_MAX_ROWS_PER_TREE = 30_000  # bounds a tree's size, and the time to grow it
+_TREES_AT_A_TIME = 10  # The deadline is checked after so many.
+_MAX_ROWS_PER_TREE = 30_000  # This bounds a tree's size, and the time to grow it.
 
 
 class Forest:
@@ -20,7 +20,10 @@ class Forest:
     def __init__(
         self, settings: Settings, trees: int = 60, leaf_rows: tuple[int, ...] = (20, 60)
     ) -> None:
-        """`tune` chooses among `leaf_rows`. A forest of one is a plain tree, on all of the data."""
+        """Set up a forest, whose `tune` chooses among `leaf_rows`.
+
+        A forest of one is a plain tree, on all of the data.
+        """
         self._settings = settings
         self._trees = trees
         self._choices = leaf_rows
@@ -51,7 +54,7 @@ class Forest:
             self._forest.fit(table.features, table.target, table.weight)
             if not budget.left_s:
                 break
-        self._forest.set_params(n_jobs=1)  # threads would add the trees up in varying order
+        self._forest.set_params(n_jobs=1)  # Threads would add the trees up in varying order.
 
     def predict(self, features: Floats) -> Floats:
         return np.asarray(self._forest.predict(features))

@@ -13,7 +13,8 @@ from heatcast.bundles.runtime import Graph
 from heatcast.core.arrays import Floats
 from heatcast.core.errors import BundleError
 
-# Pinned, so that a newer onnx library does not write what a gateway's older runtime cannot load.
+# These are pinned, so that a newer onnx library does not write what a gateway's older runtime
+# cannot load.
 OPSET = 18
 ML_OPSET = 3
 IR_VERSION = 8
@@ -21,7 +22,7 @@ TOLERANCE = 1e-4  # of the predictions' own scale
 
 
 class GraphBuilder:
-    """Methods that add a node or a constant return the name of its value."""
+    """Builds a graph. Methods that add a node or a constant return the name of its value."""
 
     def __init__(self) -> None:
         self._nodes: list[onnx.NodeProto] = []
@@ -58,7 +59,7 @@ class GraphBuilder:
         return str(inner.output[0].name)
 
     def serialized(self, columns: int, output: str) -> bytes:
-        """The ONNX file, with one input of so many columns."""
+        """Return the bytes of the ONNX file, with one input of so many columns."""
 
         def matrix(name: str, width: int | None) -> onnx.ValueInfoProto:
             return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["rows", width])

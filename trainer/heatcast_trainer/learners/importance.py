@@ -1,4 +1,4 @@
-"""How much a model leans on each feature."""
+"""Measures how much a model depends on each feature."""
 
 from collections.abc import Callable
 
@@ -11,7 +11,7 @@ from heatcast_trainer.learners.base import Settings, Table
 def shuffled_losses(
     predict: Callable[[Floats], Floats], table: Table, settings: Settings
 ) -> tuple[float, Floats]:
-    """The loss as it is, and with each column shuffled in turn."""
+    """Return the loss as it is, and the losses with each column shuffled in turn."""
     rng = np.random.default_rng(settings.seed)
     losses = []
     for column in range(table.features.shape[1]):

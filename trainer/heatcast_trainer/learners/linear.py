@@ -1,4 +1,4 @@
-"""Ridge regression; for a quantile, by iteratively reweighted least squares."""
+"""Fits ridge regression, by iteratively reweighted least squares if a quantile is asked for."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from heatcast_trainer.learners.encoder import Encoder
 from heatcast_trainer.learners.graph import GraphBuilder
 
 _PENALTIES = (1e-4, 1e-2, 1.0)  # from almost none to strong, on standardised features
-_REWEIGHTINGS = 20  # more come closer to the exact quantile, at one solve each
+_REWEIGHTINGS = 20  # More come closer to the exact quantile, at one solve each.
 
 
 class Linear:

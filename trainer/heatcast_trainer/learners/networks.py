@@ -1,11 +1,11 @@
-"""The networks. Each maps an `Encoder`'s output to one standardised number a row."""
+"""Defines the networks. Each maps an `Encoder`'s output to one standardised number a row."""
 
 import torch
 from torch import Tensor, nn
 
 from heatcast_trainer.learners.encoder import Encoder
 
-# The transformer's size. Its time on a CPU grows with each of these.
+# These set the transformer's size. Its time on a CPU grows with each of them.
 _WIDTH = 64  # a multiple of the heads
 _HEADS = 8
 _LAYERS = 3
@@ -16,7 +16,7 @@ class Network(nn.Module):
     batch_rows = 512
     learning_rate = 3e-3
     steps_per_round = 100  # between validations and checkpoints
-    cpu_threads = 1  # small matrices gain nothing from more, and on a busy machine lose a lot
+    cpu_threads = 1  # Small matrices gain nothing from more, and on a busy machine lose a lot.
 
     def __init__(self, encoder: Encoder) -> None:
         super().__init__()
@@ -51,7 +51,7 @@ class WideMlp(Mlp):
 
 
 class FtTransformer(Network):
-    """Feature tokenizer and transformer (Gorishniy et al., 2021), with an MLP for each number."""
+    """Implements the FT-Transformer (Gorishniy et al., 2021), with an MLP for each number."""
 
     batch_rows = 128
     learning_rate = 1e-3
@@ -83,7 +83,10 @@ class FtTransformer(Network):
 
 
 class _NumberTokenizer(nn.Module):
-    """One MLP (1 -> width / 2 -> width) for each feature, and a token for when it is missing."""
+    """Turns each number into a token, by an MLP of its own (1 -> width / 2 -> width).
+
+    Each feature also has a token for when it is missing.
+    """
 
     def __init__(self, features: int, width: int) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""Trains a network: AdamW, a running average of the weights, early stopping and checkpoints."""
+"""Trains a network with AdamW, a running average of weights, early stopping and checkpoints."""
 
 import copy
 import logging
@@ -22,11 +22,13 @@ _MAX_ROUNDS = 30
 _PATIENCE_ROUNDS = 6
 _MAX_VALID_ROWS = 8192
 _PREDICT_ROWS = 512  # at a time, which bounds the memory for attention
-_WEIGHT_DECAY = 0.3  # more resists overfitting the training devices, and blurs finer effects
-_AVERAGE_DECAY = 0.98  # averages the weights over about the last 50 steps
+_WEIGHT_DECAY = 0.3  # More resists overfitting the training devices, but blurs finer effects.
+_AVERAGE_DECAY = 0.98  # This averages the weights over about the last 50 steps.
 
 
 class Neural:
+    """Learns with one kind of `Network`."""
+
     def __init__(self, network: type[Network], settings: Settings, rounds: int = 10) -> None:
         self._network = network
         self._settings = settings
@@ -64,7 +66,7 @@ class Neural:
         return graph.inline(program.model_proto, self._encoder.export(graph, features))
 
     def _train(self, train: Table, valid: Table | None, rounds: int, budget: Budget) -> list[float]:
-        """Return the validation loss after each round."""
+        """Train the network, and return the validation loss after each round."""
         settings = self._settings
         device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         torch.manual_seed(settings.seed)
@@ -86,7 +88,8 @@ class Neural:
         parts: _Parts = {"network": network, "averaged": averaged, "optimizer": optimizer}
         losses = _resume(checkpoint, parts)
         while len(losses) < rounds and not (losses and _should_stop(losses, budget)):
-            torch.manual_seed(settings.seed * 1000 + len(losses))  # so a resumed run repeats
+            # A seed for each round makes a resumed run the same as an unbroken one.
+            torch.manual_seed(settings.seed * 1000 + len(losses))
             for rows in torch.randint(len(train), (network.steps_per_round, network.batch_rows)):
                 miss = target[rows] - network(inputs[rows])[:, 0]
                 optimizer.zero_grad()

@@ -1,4 +1,4 @@
-"""Learners that change what another one learns, or which rows it gets."""
+"""Wraps learners, to change what they learn or which rows they get."""
 
 from dataclasses import dataclass, replace
 
@@ -20,7 +20,7 @@ class _Wrapper:
         self.learner.fit(self._inner(table), budget)
 
     def _inner(self, table: Table) -> Table:
-        """What the wrapped learner gets to learn from."""
+        """Return the table that the wrapped learner learns from."""
         return table
 
 
@@ -112,7 +112,7 @@ class OnRows(_Wrapper):
 
 @dataclass
 class Either:
-    """One learner answers where a column is known, and another where it is not."""
+    """Uses one learner where a column is known, and another where it is not."""
 
     column: int
     known: Learner

@@ -7,21 +7,24 @@ from heatcast.demo.simulator import House, outdoor_temp_c, sunshine, wandering
 from heatcast.forecast.base.calendar import winter_angle
 from heatcast.forecast.weather.expected import PERSISTENCE_DAYS
 
-# deviceType, share of the fleet, kW of heat, ground source, lowest modulation
+# Each row has deviceType, share of the fleet, kW of heat, ground source and lowest modulation.
 _MACHINE_TYPES = (
     (19, 0.45, 14, 0, 1.0),
     (11, 0.30, 19, 0, 1.0),
     (7, 0.15, 11, 0, 0.4),
     (23, 0.10, 13, 1, 1.0),
 )
-# The share of a day's hot water that is drawn in each hour.
+# This share of a day's hot water is drawn in each hour.
 _HOURLY_WATER_SHARE = 0.01 * np.array(
     [1, 0, 0, 0, 2, 8, 9, 5, 4, 3, 3, 4, 4, 3, 3, 4, 5, 7, 10, 11, 8, 4, 1, 1]
 )
 
 
 class Machines:
-    """One value for each device. The data shows only `device_type` and `curve_type`."""
+    """Holds the machines' parameters, with a value for each device.
+
+    The data shows only `device_type` and `curve_type`.
+    """
 
     def __init__(self, count: int, rng: np.random.Generator) -> None:
         types = np.array(_MACHINE_TYPES)
@@ -37,7 +40,7 @@ class Machines:
         self.ground_source = kind[:, 3] > 0
         self.lowest_modulation = kind[:, 4]
         self.carnot_share = about(0.40, 0.07)
-        # The circulation through the load heat exchanger.
+        # This is the circulation through the load heat exchanger.
         self.water_kw_per_k = about(self.heat_kw / 6, 0.15)
         self.standby_kw = about(0.022, 0.4)
         self.heater_below_c = rng.uniform(-15, -3, count)
@@ -51,7 +54,7 @@ class Machines:
 
 
 class Drivers:
-    """Every array is [hour, device]."""
+    """Holds the weather and the habits that drive the machines. Every array is [hour, device]."""
 
     def __init__(
         self, houses: list[House], machines: Machines, start_s: Ints, rng: np.random.Generator
@@ -90,7 +93,7 @@ class Drivers:
 
 class Fleet:
     def __init__(self, count: int, start_s: Ints, rng: np.random.Generator) -> None:
-        """`start_s` holds the hours of whole days."""
+        """Draw `count` devices, for the hours in `start_s`, which must make whole days."""
         self.machines = Machines(count, rng)
         self.houses = [
             House(

@@ -20,7 +20,7 @@ _PLANT_ROOM_C = 19.0
 
 @dataclass(frozen=True)
 class Readings:
-    """True values, before any sensor. Every array is [step, device]."""
+    """Holds the true values, before any sensor. Every array is [step, device]."""
 
     power_kw: Floats
     outdoor_c: Floats
@@ -36,6 +36,8 @@ class Readings:
 
 
 class Plant:
+    """Holds the state of every device's heat pump, buffer, tank and house."""
+
     def __init__(self, fleet: Fleet, rng: np.random.Generator) -> None:
         self._machines = fleet.machines
         self._drivers = fleet.drivers
@@ -48,6 +50,7 @@ class Plant:
         self._last_kw: Floats = np.zeros(len(fleet.houses))
 
     def run(self, hours: range) -> Readings:
+        """Step through these hours, and return the true values of each step."""
         steps = [self._step(hour) for hour in hours for _ in range(STEPS_PER_HOUR)]
         return Readings(*np.array(steps, dtype=np.float32).transpose(1, 0, 2))
 

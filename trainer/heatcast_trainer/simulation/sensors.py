@@ -1,12 +1,12 @@
-"""What the data shows of the plant: biased, drifting, noisy, scaled, rounded and with gaps."""
+"""Simulates the sensors: their data is biased, drifting, noisy, scaled, rounded and has gaps."""
 
 import numpy as np
 
 from heatcast.core.arrays import Flags, Floats, Ints
 from heatcast_trainer.simulation.plant import Readings
 
-# For t1 to t13: the °C that is printed as 0, and the span that is printed as 1. The real bounds
-# are unknown; these give about the published means and standard deviations.
+# For t1 to t13, these are the °C that is printed as 0, and the span that is printed as 1. The real
+# bounds are unknown; these give about the published means and standard deviations.
 _BOUNDS_C = np.array(
     [
         *([-50, 195], [-1, 500], [60, 40], [-49, 150], [-42, 175], [-41, 175], [22, 120]),
@@ -35,7 +35,7 @@ class Sensors:
         self._lost_months = rng.random((24, count)) < _LOST_MONTH_CHANCE
 
     def hundredths(self, true: Readings, age_years: float) -> Ints:
-        """[channel, step, device]: t1 to t13, times 100."""
+        """Return the scaled readings of t1 to t13, times 100, as [channel, step, device]."""
         temps_c = np.stack(
             [
                 true.outdoor_c + self._in_the_sun_k * true.sunshine,
@@ -52,7 +52,7 @@ class Sensors:
         return np.asarray(np.rint(100 * np.clip((temps_c - low_c) / span_k, 0, 1)), dtype=np.int64)
 
     def x2(self, true: Readings) -> Floats:
-        """With rare spikes, as from a meter that catches up."""
+        """Return the load x2, [step, device], with rare spikes as from a meter that catches up."""
         shape = true.power_kw.shape
         x2 = true.power_kw / _KW_PER_X2 * self._meter_gain * self._rng.lognormal(0, 0.04, shape)
         spikes = self._rng.random(shape) < _SPIKE_CHANCE
@@ -60,9 +60,12 @@ class Sensors:
         return np.asarray(x2.round(3))
 
     def delivered(self, month: Ints) -> Flags:
-        """[step, device], for whole days. `month` numbers each step's month."""
+        """Flag the rows that are not lost, [step, device], over whole days.
+
+        `month` numbers each step's month.
+        """
         kept = ~self._lost_months[month % len(self._lost_months)]
         for steps, chance in _LOST_CHANCE_BY_STEPS.items():
-            blocks = self._rng.random((len(kept) // steps, kept.shape[1])) >= chance
-            kept &= np.repeat(blocks, steps, axis=0)
+            spans_kept = self._rng.random((len(kept) // steps, kept.shape[1])) >= chance
+            kept &= np.repeat(spans_kept, steps, axis=0)
         return np.asarray(kept)

@@ -14,10 +14,10 @@ from heatcast_trainer.simulation.plant import STEPS_PER_HOUR, Plant
 from heatcast_trainer.simulation.sensors import Sensors
 from heatcast_trainer.virtual_meter.layout import CHANNELS, SIMULATED_NOTE
 
-# The layout's periods.
+# The layout's periods begin in these months.
 _VALID_FROM = np.datetime64("2025-05")
 _TEST_FROM = np.datetime64("2025-07")
-_HOURS_AT_A_TIME = 7 * 24  # bounds the memory
+_HOURS_AT_A_TIME = 7 * 24  # This bounds the memory.
 # Some devices have coordinates in the Baltic, which tests the search for their voivodeship.
 _AT_SEA_SHARE = 1 / 30
 _SEA_PLACE = (55.3, 17.2)

@@ -1,1 +1,1 @@
-"""Two public tasks, solved with the trainer's own learners."""
+"""Solves two public tasks with the trainer's own learners."""

@@ -1,4 +1,4 @@
-"""`task building-eui`: a building's site energy use intensity in a future year."""
+"""Runs `task building-eui`, which predicts a building's site energy use intensity in a new year."""
 
 import logging
 from dataclasses import replace
@@ -34,7 +34,7 @@ _AUDIT_ERRORS = 2
 
 
 class Problem:
-    """The buildings as read, and their features."""
+    """Holds the buildings as read, and their features."""
 
     def __init__(self, rows: pl.DataFrame) -> None:
         own = buildings.own_features(rows)
@@ -43,11 +43,11 @@ class Problem:
         self.columns = own.hstack(buildings.history_features(rows)).cast(pl.Float32)
 
     def where(self, condition: pl.Expr) -> Flags:
-        """Which rows meet the condition."""
+        """Flag the rows that meet the condition."""
         return self.rows.select(condition.fill_null(False)).to_series().to_numpy()
 
     def table(self, condition: pl.Expr, names: list[str] | None = None) -> Table:
-        """Weighted towards recent years and the test year's states."""
+        """Return the matching rows, weighted towards recent years and the test year's states."""
         chosen = self.where(condition & pl.col(TARGET).is_not_null())
         year, target = (self.rows[name].to_numpy()[chosen] for name in (YEAR, TARGET))
         weight = np.where(self.where(_TEST_LIKE)[chosen], 1, _ABSENT_STATE_WEIGHT)
@@ -58,7 +58,10 @@ class Problem:
 def run(
     train: Path, test: Path | None, out: Path, transformer: bool, trials: int, seed: int
 ) -> dict[str, float]:
-    """Return the test-like errors on the last year. No model is tuned on that year."""
+    """Write the task's files, and return each model's RMSE on the last year's test-like rows.
+
+    No model is tuned on that year.
+    """
     known = buildings.read_buildings(train, with_target=True)
     unknown = None if test is None else buildings.read_buildings(test, with_target=False)
     problem = Problem(known)
@@ -146,7 +149,11 @@ def _comparison(rows: pl.DataFrame, predicted: dict[str, Floats]) -> pl.DataFram
 
 
 def audit_candidates(rows: pl.DataFrame) -> pl.DataFrame:
-    """Far above the prediction, both as a ratio and against the error among their like."""
+    """Return the buildings that use far more than predicted, the largest excess first.
+
+    The excess must be large both as a ratio and against the usual error of buildings that, like
+    this one, have a history or have none.
+    """
     excess = pl.col(TARGET) - pl.col("prediction")
     usual = (excess**2).mean().sqrt().over("has_history")
     far = (pl.col(TARGET) > _AUDIT_FACTOR * pl.col("prediction"), excess > _AUDIT_ERRORS * usual)

@@ -1,4 +1,4 @@
-"""The models that `task building-eui` compares, and the final one."""
+"""Defines the models that `task building-eui` compares, and the final one."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -16,7 +16,7 @@ _BORDERS = 64  # split points for each feature; more are finer, and slower to se
 
 
 def plain_models(settings: Settings, transformer: bool) -> dict[str, Learner]:
-    """Each is tuned. Their columns start with the building's own."""
+    """Return the plain models by name. Each is tuned, on columns that start with the building's."""
     boosted = partial(Boosted, settings, borders=_BORDERS, learning_rate=0.1, l2_leaf_reg=50)
     return {
         "linear": make_learner("linear", settings),
@@ -30,7 +30,7 @@ def plain_models(settings: Settings, transformer: bool) -> dict[str, Learner]:
 
 
 def further_models(names: Sequence[str], own: Sequence[str], seed: int) -> dict[str, Learner]:
-    """The ideas that go further. All take the columns in `names`."""
+    """Return the more elaborate models by name. All take the columns in `names`."""
     settings = Settings(quantile=None, seed=seed)
     brief = [name for name in own if name not in buildings.DETAILED_WEATHER]
     # A state's code and climate mislead where the state is new, and its group mean says as much.
@@ -50,7 +50,8 @@ def further_models(names: Sequence[str], own: Sequence[str], seed: int) -> dict[
         return Forest(settings, trees=40, leaf_rows=(leaf_rows,))
 
     change = Average([trees(300, 0.03), trees(400, 0.05, quantile=0.5), forest(15)])
-    # Every row can teach what a building of its kind uses; only new ones, what a near match means.
+    # Every row can teach what a building of its kind uses, but only new buildings can teach what a
+    # near match means.
     new = Average([on(fresh, OnLog(trees())), OnRows(on(loose, forest(5)), last, known=False)])
     return {
         "with_group_means": on([*brief, *LAGS, *GROUP_MEANS], trees()),

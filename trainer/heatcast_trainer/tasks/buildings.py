@@ -40,8 +40,9 @@ DETAILED_WEATHER = [
 ]
 _WEATHER = [*DETAILED_WEATHER, "ELEVATION", "cooling_degree_days", "heating_degree_days"]
 PLACE = (STATE, *_WEATHER, "winter_temp", "summer_temp", "annual_range")
-_OLDEST_YEAR_BUILT = 1600  # earlier years, such as 0, stand for unknown
-_GROUP_PRIOR_ROWS = 5  # with so many rows, a group's mean is halfway from the wider mean to its own
+_OLDEST_YEAR_BUILT = 1600  # Earlier years, such as 0, stand for unknown.
+# With so many rows, a group's mean is halfway from the wider mean to its own.
+_GROUP_PRIOR_ROWS = 5
 
 
 def read_buildings(path: Path, with_target: bool) -> pl.DataFrame:
@@ -72,7 +73,7 @@ def read_buildings(path: Path, with_target: bool) -> pl.DataFrame:
 
 
 def as_written(category: str) -> str:
-    """The column that keeps the file's own spelling."""
+    """Return the name of the column that keeps the file's own spelling of a category."""
     return f"{category} as written"
 
 
@@ -81,7 +82,7 @@ def _label(text: str) -> str | None:
 
 
 def own_features(rows: pl.DataFrame) -> pl.DataFrame:
-    """What a row says of itself."""
+    """Return the features that each row gives by itself."""
 
     def mean_temp(*months: str) -> pl.Expr:
         return pl.mean_horizontal(f"{month}_avg_temp" for month in months)
@@ -99,7 +100,10 @@ def own_features(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _codes(rows: pl.DataFrame, name: str) -> pl.Expr:
-    """In order of first year, so that later years change none. A value is unknown in its first."""
+    """Return a category's codes, in order of first year so that later years change none.
+
+    A value counts as unknown in its first year.
+    """
     values = rows.drop_nulls(name).group_by(name).agg(pl.col(YEAR).min()).sort(YEAR, name)[name]
     code = pl.col(name).replace_strict(
         values, range(len(values)), default=None, return_dtype=pl.Int64
@@ -108,7 +112,7 @@ def _codes(rows: pl.DataFrame, name: str) -> pl.Expr:
 
 
 def history_features(rows: pl.DataFrame) -> pl.DataFrame:
-    """Each year's rows see only strictly earlier years, and so never each other."""
+    """Return each row's features from strictly earlier years, so none sees its own year."""
     rows = rows.with_row_index("row")
     years = [
         _from_earlier(own, rows.filter(pl.col(YEAR) < year).drop_nulls(TARGET))
@@ -168,13 +172,16 @@ def _from_earlier(own: pl.DataFrame, earlier: pl.DataFrame) -> pl.DataFrame:
 
 
 def _stars_z(stars: pl.Expr) -> pl.Expr:
-    """A rating is a percentile, so a step near either end means far more energy."""
+    """Return a rating's logit. It is a percentile, so a step near an end means far more energy."""
     share = (stars.clip(0, 100) + 1) / 102
     return (share / (1 - share)).log()
 
 
 def _with_nearest_in_size(rows: pl.DataFrame, earlier: pl.DataFrame) -> pl.DataFrame:
-    """Owners correct their floor areas, which makes a known building look new."""
+    """Add the features of the earlier building that is nearest in size among its kind.
+
+    Owners correct their floor areas, which makes a known building look new.
+    """
     key = [STATE, TYPE, BUILT]
     latest = earlier.filter(pl.col(YEAR) == pl.col(YEAR).max().over(KEY)).drop_nulls(AREA)
     candidates = latest.group_by(*key, AREA).agg(

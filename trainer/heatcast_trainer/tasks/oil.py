@@ -21,15 +21,15 @@ from heatcast_trainer.learners.linear import Linear
 
 TIME = "date"
 TARGET = "OT"
-_AVERAGE_HOURS = 5  # longer averages are smoother, and follow a change later
-_MAX_FILL_HOURS = 24  # after a longer gap, the last value gives way to a usual one
+_AVERAGE_HOURS = 5  # Longer averages are smoother, but follow a change later.
+_MAX_FILL_HOURS = 24  # After a longer gap, the last value gives way to a usual one.
 # A value is out of range if it lies outside the bulk of the training values by the bulk's width.
 _BULK = (0.005, 0.995)
 
 
 @dataclass(frozen=True)
 class Series:
-    """In time order. NaN where blank."""
+    """Holds a transformer's hourly values in time order, with NaN where blank."""
 
     dates: list[str]  # as the file spells them
     hour: Ints  # since 1970
@@ -41,8 +41,9 @@ class Series:
 
 
 def read_series(path: Path) -> Series:
+    """Read a transformer's hourly rows, or raise InputFileError for a faulty time."""
     table = open_table(path, [TIME, TARGET]).in_memory()
-    own = {column_key(TIME), column_key(TARGET), ""}  # a nameless column numbers the rows
+    own = {column_key(TIME), column_key(TARGET), ""}  # A nameless column numbers the rows.
     names = [TARGET, *(title for title in table.header if column_key(title) not in own)]
     values = np.column_stack([read_numbers(table, name) for name in names])
     time_s = read_times(table, TIME).time_s
@@ -69,7 +70,7 @@ def read_series(path: Path) -> Series:
 
 
 class Features:
-    """Its ranges, means and offsets come from the training rows alone."""
+    """Computes features, with ranges, means and offsets from the training rows alone."""
 
     def __init__(self, training: Series) -> None:
         is_empty = [np.isnan(column).all() for column in training.values.T]
@@ -86,11 +87,11 @@ class Features:
         self._without_lags.fit(rows, Budget())
 
     def in_range(self, values: Floats) -> Floats:
-        """The values, with NaN for those that are out of range."""
+        """Return the values, with NaN for those that are out of range."""
         return np.where((values >= self._low) & (values <= self._high), values, np.nan)
 
     def groups(self, series: Series) -> dict[str, pl.DataFrame]:
-        """The features of each row, by group. The first of the first is the last temperature."""
+        """Return each row's features by group. The very first is the last temperature."""
         hour, known, filled = self._hour_before(series)
         lag = pl.col(TARGET)
         inputs = series.names[1:]
@@ -105,7 +106,7 @@ class Features:
             return values.rolling_mean(hours, min_samples=1)
 
         def same_hour(days: int) -> pl.Expr:
-            """The mean change into this hour, on the days before."""
+            """Return the mean change into this hour on the days before."""
             changes = (pl.col("real_change").shift(24 * d - 1) for d in range(1, days + 1))
             return pl.mean_horizontal(changes).fill_null(0)
 
@@ -136,13 +137,13 @@ class Features:
         return {name: frame.select(**columns)[rows] for name, columns in groups.items() if columns}
 
     def _hour_before(self, series: Series) -> tuple[Ints, pl.DataFrame, pl.DataFrame]:
-        """Every hour of the series' span, with the values of the hour before: known, and filled."""
+        """Return every hour of the span, with the hour before's values as known and as filled."""
         hour = np.arange(series.hour[0], series.hour[-1] + 1)
         values = np.full((len(hour) + 1, len(series.names)), np.nan)
         values[series.hour - hour[0] + 1] = self.in_range(series.values)
         known = pl.DataFrame(values[:-1], series.names, orient="row", nan_to_null=True)
         filled = known.fill_null(strategy="forward", limit=_MAX_FILL_HOURS)
-        # Where the rows do not follow on, the season is all that is known of the temperature.
+        # After a long gap, the season is all that is known of the temperature.
         fallbacks = [pl.Series(self._without_lags.predict(_season(hour))), *self._mean[1:]]
         pairs = zip(series.names, fallbacks, strict=True)
         return hour, known, filled.select(pl.col(name).fill_null(value) for name, value in pairs)

@@ -1,4 +1,4 @@
-"""`task oil-temperature`: a transformer's oil temperature, an hour ahead."""
+"""Runs `task oil-temperature`, which predicts a transformer's oil temperature an hour ahead."""
 
 import logging
 from dataclasses import replace
@@ -24,14 +24,16 @@ from heatcast_trainer.tasks.oil import Features, Series, read_series
 log = logging.getLogger(__name__)
 
 _TRAIN_SHARE = 0.8
-_MIN_ROWS = 200  # a little over a week, so that every weekday occurs
+_MIN_ROWS = 200  # This is a little over a week, so that every weekday occurs.
 _BLANKED_SHARE = 0.05  # of the values, in the test of a faulty logger
-_HALF_LIFE_HOURS = 24 * 365 / 2  # a transformer's duty changes, so recent hours count more
+_HALF_LIFE_HOURS = 24 * 365 / 2  # A transformer's duty changes, so recent hours count more.
 _LAG_1 = 0  # the column of the last temperature
 _SHOWN_HOURS = 7 * 24
 
 
 class Problem:
+    """Holds the series as read, its split into training and test rows, and its features."""
+
     def __init__(self, path: Path) -> None:
         self.series = read_series(path)
         self.train_rows = int(_TRAIN_SHARE * len(self.series.hour))
@@ -43,19 +45,19 @@ class Problem:
         self.features = Features(self.series.head(self.train_rows))
 
     def columns(self, groups: list[str], series: Series | None = None) -> pl.DataFrame:
-        """The features in these groups, of `series` or else of the problem's own."""
+        """Return the features in these groups, of `series` or else of the problem's own."""
         found = self.features.groups(series or self.series)
         return pl.concat([found[name] for name in groups], how="horizontal").cast(pl.Float32)
 
     def table(self, features: Floats, start: int, end: int | None) -> Table:
-        """Those of these rows that have a temperature."""
+        """Return the rows from `start` up to `end` that have a temperature."""
         target = self.features.in_range(self.series.values)[start:end, 0]
         hour = self.series.hour[start:end]
         recent = 0.5 ** ((hour[-1] - hour) / _HALF_LIFE_HOURS) if start == 0 else np.ones(len(hour))
         return Table(features[start:end], target, recent).where(~np.isnan(target))
 
     def inner_split(self, features: Floats) -> tuple[Table, Table]:
-        """Within the training part."""
+        """Split the training part into earlier rows to fit on and later rows to validate on."""
         known = np.flatnonzero(~np.isnan(self.series.values[: self.train_rows, 0]))
         cut = known[int(_TRAIN_SHARE * len(known))]
         return self.table(features, 0, cut), self.table(features, cut, self.train_rows)
@@ -102,7 +104,7 @@ def run(path: Path, out: Path, seed: int) -> dict[str, float]:
 
 
 def chosen_groups(problem: Problem, settings: Settings) -> list[str]:
-    """Drop each group of features that does not help on the end of the training part."""
+    """Return the groups of features, less those that do not help on the training part's end."""
 
     def loss(groups: list[str]) -> float:
         train, valid = problem.inner_split(problem.columns(groups).to_numpy())
@@ -122,7 +124,10 @@ def chosen_groups(problem: Problem, settings: Settings) -> list[str]:
 
 
 def _blanked(series: Series, seed: int) -> Series:
-    """As from a faulty logger. Past temperatures are inputs too."""
+    """Return the series with random gaps, as from a faulty logger.
+
+    Temperatures are blanked too, since past ones are inputs.
+    """
     lost = np.random.default_rng(seed).random(series.values.shape) < _BLANKED_SHARE
     return replace(series, values=np.where(lost, np.nan, series.values))
 

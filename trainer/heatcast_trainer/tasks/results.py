@@ -1,4 +1,4 @@
-"""The files that every task writes."""
+"""Writes the files that every task has."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -20,11 +20,11 @@ BLUE = "#1766b5"
 ORANGE = "#e08214"
 GREY = "#a8a8a8"
 _SHOWN_FEATURES = 15
-_IMPORTANCE_ROWS = 3000  # each feature costs a pass over the rows, so they are sampled
+_IMPORTANCE_ROWS = 3000  # Each feature costs a pass over the rows, so they are sampled.
 
 
 def write_csv(rows: pl.DataFrame, path: Path) -> None:
-    """Fail rather than write a number that is missing."""
+    """Write a CSV file, or raise ArithmeticError if a number is missing."""
     if not np.isfinite(rows.select(pl.selectors.float()).to_numpy()).all():
         raise ArithmeticError(f"{path} would hold a value that is not a number")
     write_frame(rows, path, decimals=6)
@@ -43,7 +43,10 @@ def write_model(learner: Learner, names: Sequence[str], sample: Floats, out: Pat
 def write_importance(
     learner: Learner, names: Sequence[str], held_out: Table, out: Path
 ) -> dict[str, float]:
-    """The share by which the squared error grows when a feature is shuffled, greatest first."""
+    """Write importance.csv, and return its shares by feature, greatest first.
+
+    Each is the share by which the squared error grows when that feature is shuffled.
+    """
     some = held_out.where(np.random.default_rng(0).permutation(len(held_out)) < _IMPORTANCE_ROWS)
     loss, losses = shuffled_losses(learner.predict, some, Settings(quantile=None))
     rows = pl.DataFrame({"feature": names, "error_growth": (losses + 1e-12) / (loss + 1e-12) - 1})

@@ -1,1 +1,1 @@
-"""The virtual meter: learns load from temperatures."""
+"""Trains the virtual meter, which learns load from temperatures."""

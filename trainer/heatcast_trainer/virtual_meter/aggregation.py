@@ -1,4 +1,4 @@
-"""From 5-minute rows in any order to hours, with DuckDB under a memory limit.
+"""Aggregates 5-minute rows in any order into hours, with DuckDB under a memory limit.
 
 DuckDB reads a flawless file in order by itself. It cannot say in which line a value is wrong, and
 for rows in random order it would have to hold all hours at once. In those cases `rows.py` checks
@@ -30,8 +30,8 @@ from heatcast_trainer.virtual_meter.hour_files import part_path, write_part
 from heatcast_trainer.virtual_meter.layout import CHANNELS, LABELS, LOAD, RANGES, TIME
 from heatcast_trainer.virtual_meter.rows import Faults, check_chunk
 
-MEMORY_LIMIT = "1300MiB"  # DuckDB's share of the 2 GiB that the manual promises
-HOURS_PER_PART = 50_000  # a part is the unit of parallel work, and is held in memory whole
+MEMORY_LIMIT = "1300MiB"  # This is DuckDB's share of the 2 GiB that the manual promises.
+HOURS_PER_PART = 50_000  # A part is the unit of parallel work, and is held in memory whole.
 # A bucket's hours should fit in that memory, but each bucket costs a scratch file for each chunk.
 BUCKET_BYTES = 2**29
 _MAX_BUCKETS = 32
@@ -59,7 +59,7 @@ _HOURS = f"""
         trim(first(x3)) AS x3, {_STATISTICS},
         CASE WHEN coalesce(lower(trim(first(period))), 'train') = 'train' THEN avg(x2) END AS load
     FROM good_rows GROUP BY deviceId, hour_s ORDER BY deviceId, hour_s"""
-# Of the `bucket`'s rows for one device and minute, all but the first in the file.
+# Of the `bucket`'s rows for one device and minute, this selects all but the first in the file.
 _REPEATS = """
     SELECT place FROM bucket SEMI JOIN (
         SELECT deviceId, time_s // 3600 AS hour FROM bucket GROUP BY ALL
@@ -93,7 +93,8 @@ def _hours(
     db: DuckDBPyConnection, dialect: Dialect, scratch: Path, skipped: Skipped
 ) -> Iterator[pl.DataFrame]:
     """Yield the parts, and add the faults of the rows that were left out to `skipped`."""
-    if dialect.in_order and not on_cluster.get():  # a cluster's workers share the checking
+    # A cluster's workers share the checking, so there the file is always cut into chunks.
+    if dialect.in_order and not on_cluster.get():
         with suppress(duckdb.InvalidInputException, duckdb.ConversionException):
             yield from _whole_devices(db, _read_flawless(db, dialect))
             return
@@ -119,7 +120,8 @@ def _hours(
 def _bucket_hours(db: DuckDBPyConnection, bucket: Path, faults: Faults) -> Iterator[pl.DataFrame]:
     """Yield the bucket's parts, and add its repeated rows to `faults`."""
     db.register("bucket", pyarrow.dataset.dataset(bucket, format="arrow"))
-    with suppress(duckdb.InvalidInputException):  # finding repeats is slow, so first hope for none
+    # Finding repeats is slow, so the first try assumes that there are none.
+    with suppress(duckdb.InvalidInputException):
         yield from _whole_devices(db, db.table("bucket"))
         return
     db.execute(f"CREATE OR REPLACE TABLE repeats AS {_REPEATS}")
@@ -128,13 +130,13 @@ def _bucket_hours(db: DuckDBPyConnection, bucket: Path, faults: Faults) -> Itera
 
 
 def _totals(faults: Faults) -> Faults:
-    """Each fault once, in the order in which they first occur."""
+    """Return each fault once with its total, in the order in which they first occur."""
     table = pl.DataFrame(faults, ["fault", "count", "place"], orient="row")
     return table.group_by("fault").agg(pl.sum("count"), pl.min("place")).sort("place").rows()
 
 
 def _read_flawless(db: DuckDBPyConnection, dialect: Dialect) -> DuckDBPyRelation:
-    """The file's rows. Reading them raises at the first flaw."""
+    """Return the file's rows as a relation, which raises at the first flaw when it is read."""
     types = {TIME: "TIMESTAMP"} | dict.fromkeys(RANGES, "DOUBLE")
     rows = db.read_csv(
         glob.escape(str(dialect.path)),
@@ -159,7 +161,10 @@ def _read_flawless(db: DuckDBPyConnection, dialect: Dialect) -> DuckDBPyRelation
 
 
 def _refuse_if_mostly_bad(path: Path, skipped: Skipped, good: int) -> None:
-    """Then the file is being misread, and the rows that passed did so by chance."""
+    """Raise InputFileError if over a quarter of the rows are bad.
+
+    Then the file is being misread, and the rows that passed did so by chance.
+    """
     faults = [each for each in skipped if each[0] != _REPEATED]
     bad = sum(rows for _, rows, _ in faults)
     total = bad + good
@@ -171,7 +176,7 @@ def _refuse_if_mostly_bad(path: Path, skipped: Skipped, good: int) -> None:
 
 
 def _whole_devices(db: DuckDBPyConnection, good_rows: DuckDBPyRelation) -> Iterator[pl.DataFrame]:
-    """The rows' hours in batches, cut so that no device lies in two."""
+    """Yield the rows' hours in parts, cut so that no device lies in two."""
     good_rows.create_view("good_rows")
     held = pl.DataFrame()
     for batch in db.sql(_HOURS).to_arrow_reader(HOURS_PER_PART):

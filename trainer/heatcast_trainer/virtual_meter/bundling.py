@@ -12,7 +12,7 @@ from heatcast_trainer.virtual_meter.hour_files import Summary
 from heatcast_trainer.virtual_meter.training import TrainedVirtualMeter
 from heatcast_trainer.virtual_meter.validation import Validation
 
-_CHECKED_ROWS = 500  # on which the ONNX export must agree with the learner
+_CHECKED_ROWS = 500  # The ONNX export must agree with the learner on this many rows.
 
 
 def write_bundle(trained: TrainedVirtualMeter, summary: Summary, folder: Path) -> None:
@@ -53,6 +53,7 @@ def write_bundle(trained: TrainedVirtualMeter, summary: Summary, folder: Path) -
 
 
 def validation_text(validation: Validation, summary: Summary) -> str:
+    """Return the validation's errors in words, for the terminal and the model card."""
     title = "Validation (SIMULATED)" if summary.simulated else "Validation"
     return (
         f"{title} on {validation.device_months:,} "

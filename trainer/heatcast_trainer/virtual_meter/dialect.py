@@ -15,7 +15,8 @@ from heatcast.tables.formats.csv_file import table_in
 from heatcast.tables.formats.opening import refuse_packed
 from heatcast_trainer.virtual_meter.layout import CATEGORIES, CHANNELS, DEVICE, LOAD, PERIOD, TIME
 
-CHUNK_BYTES = 30 * 2**20  # from 32 MiB, buffers come fresh from the system each time, which is slow
+# From 32 MiB, buffers come fresh from the system each time, which is slow.
+CHUNK_BYTES = 30 * 2**20
 _HEAD_BYTES = 2**20
 _MAX_LINE_BYTES = 2**20
 _SAMPLE_ROWS = 1000
@@ -28,6 +29,8 @@ _KNOWN = {column_key(name): name for name in (*_NEEDED, LOAD, PERIOD, *CATEGORIE
 
 @dataclass(frozen=True)
 class Dialect:
+    """Says how a CSV file of 5-minute rows is written."""
+
     path: Path
     header_line: int
     columns: tuple[str, ...]  # by the layout's names, where they have one
@@ -39,7 +42,7 @@ class Dialect:
 
     @property
     def bare_decimal_comma(self) -> bool:
-        """Whether numbers have a decimal comma that needs no quotes."""
+        """Return whether numbers have a decimal comma that needs no quotes."""
         return self.decimal == "comma" and self.separator != ","
 
 
@@ -63,7 +66,7 @@ def read_dialect(path: Path) -> Dialect:
     try:
         order = date_order(sample, sample.index(TIME))
     except InputFileError:
-        order = None  # each ambiguous date is then a bad row, with that as its cause
+        order = None  # Each ambiguous date is then a bad row, with that as its cause.
     _, first_time = next(sample.cells(TIME), (0, ""))
     time_format = _TIME_FORMATS.get(first_time[-1:], _BARE_TIME_FORMAT)
     decimal = decimal_mark(sample, sample.index("t1"))
@@ -79,7 +82,7 @@ def _mostly_repeats(texts: list[str]) -> bool:
 
 
 def chunks_of(dialect: Dialect) -> list[range]:
-    """The bytes below the header, in ranges of whole lines."""
+    """Return the bytes below the header as ranges of whole lines."""
     size = dialect.path.stat().st_size
     with dialect.path.open("rb") as file:
         edges = [sum(map(len, islice(file, dialect.header_line)))]

@@ -1,4 +1,4 @@
-"""Training rows: every prepared hour that has a measured load, with the agent's own features."""
+"""Builds a training row for each prepared hour with a load, from the agent's own features."""
 
 import hashlib
 import logging
@@ -20,12 +20,15 @@ from heatcast_trainer.virtual_meter.layout import CATEGORIES, DEVICE
 
 log = logging.getLogger(__name__)
 
-_MAX_CATEGORY_VALUES = 64  # rarer values count as unknown; each one widens a network's input
+# Rarer values count as unknown, since each value widens a network's input.
+_MAX_CATEGORY_VALUES = 64
 _OUTLIER_FACTOR = 10  # times the 99th percentile: above real peaks, and below error codes
 _BESIDE_FEATURES = (DEVICE, "hour_s", "readings", "load")
 
 
 class Examples:
+    """Holds the training hours as arrays, in order of device and time."""
+
     def __init__(self, files: HourFiles) -> None:
         self.vocabulary = _vocabulary(files.parts)
         work = partial(_part_rows, files.summary.channels, self.vocabulary)
@@ -45,14 +48,14 @@ class Examples:
         self.device: Ints = rows[DEVICE].rle_id().to_numpy().astype(np.int64)
 
     def sha256(self) -> str:
-        """Identifies the training data in a bundle's manifest."""
+        """Return the checksum that identifies the training data in a bundle's manifest."""
         return hashlib.sha256(self.start_s.tobytes() + self.load.tobytes()).hexdigest()
 
 
 def meter_hours(
     hours: pl.DataFrame, voivodeship: str | None, channels: Sequence[str]
 ) -> MeterHours:
-    """One device's hours, in the form that the agent's features take."""
+    """Return one device's hours, in the form that the agent's features take."""
     runs = hours.select(pl.struct(CATEGORIES).rle().struct.unnest()).unnest("value")
     return MeterHours(
         start_s=hours["hour_s"].to_numpy(),
@@ -63,7 +66,10 @@ def meter_hours(
 
 
 def _without_outliers(rows: pl.DataFrame) -> pl.DataFrame:
-    """A gain is a ratio of sums, so one error code such as 9999 would spoil the whole fleet's."""
+    """Return the rows without absurd loads.
+
+    A gain is a ratio of sums, so one error code such as 9999 would spoil the whole fleet's.
+    """
     most = _OUTLIER_FACTOR * np.quantile(rows["load"].to_numpy(), 0.99) or np.inf
     if len(ids := rows[DEVICE].filter(rows["load"] > most)):
         message = "left out %d hours with a load over %.3g, the first of device %r"
@@ -81,7 +87,7 @@ def _part_rows(channels: Sequence[str], vocabulary: Vocabulary, part: Part) -> p
 
 
 def _vocabulary(parts: Sequence[Part]) -> dict[str, list[str]]:
-    """The commonest values, in order of their mean load, so that one split can part them well."""
+    """Return each category's commonest values, by mean load so that one split parts them well."""
     schema = dict.fromkeys(CATEGORY_NAMES, pl.String) | {"hours": pl.Int64, "load": pl.Float64}
     sums = pl.DataFrame(chain(*parallel_map(_label_sums, parts, "categories")), schema)
 
@@ -95,7 +101,7 @@ def _vocabulary(parts: Sequence[Part]) -> dict[str, list[str]]:
 
 
 def _label_sums(part: Part) -> list[dict[str, object]]:
-    """The measured hours and their summed load, for each device and set of labels."""
+    """Return the measured hours and their summed load, for each device and set of labels."""
     measured = part.hours().drop_nulls("load")
     sums = measured.group_by(DEVICE, *CATEGORIES, maintain_order=True).agg(pl.len(), pl.sum("load"))
     return [

@@ -30,14 +30,14 @@ _HEAD_BYTES = 2**14
 
 
 def is_export(path: Path) -> bool:
-    """Whether the file's first lines name an export's column of energy."""
+    """Return whether the file's first lines name an export's column of energy."""
     with path.open("rb") as file:
         head = UnicodeDammit(file.read(_HEAD_BYTES), user_encodings=["latin-1"]).unicode_markup
     return column_key("energy_kwh") in column_key(str(head))
 
 
 def chosen_channels(files: Sequence[Path], asked: Sequence[str]) -> list[str]:
-    """Those asked for, by name or by column title; otherwise those that every file usually has."""
+    """Return the channels asked for by name or title, or else those that every file usually has."""
     if asked:
         return sorted({re.sub("(?<=_temp)_c$", "", name.lower()) for name in asked})
     each = parallel_map(_usual_channels, files, "channels")
@@ -50,7 +50,7 @@ def chosen_channels(files: Sequence[Path], asked: Sequence[str]) -> list[str]:
 
 
 def _usual_channels(path: Path) -> set[str]:
-    """Those that have a value in most of the hours that have any."""
+    """Return the channels that have a value in most of the hours that have any."""
     table = open_table(path, COLUMNS).in_memory()
     keys = [title.strip().lower() for title in table.header]
     names = {key.removesuffix("_c").removesuffix("_sd") for key in keys}
@@ -92,7 +92,7 @@ def convert(channels: Sequence[str], labels: Mapping[str, Labels], work: tuple[P
             load=pl.when(measured).then(pl.col("energy_kwh") / pl.col("coverage")),
         )
         .drop_nulls(["hour_s", *statistics])
-        .unique("hour_s", keep="last")  # a later export knows more of an hour
+        .unique("hour_s", keep="last")  # A later export knows more of an hour.
         .sort("hour_s")
     )
     if not len(hours):

@@ -1,4 +1,4 @@
-"""What `meter prepare` writes: a summary, and Parquet parts that are each in device order."""
+"""Reads and writes the result of `meter prepare`: a summary, and Parquet parts in device order."""
 
 import shutil
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from heatcast_trainer.virtual_meter.layout import DEVICE
 
 FORMAT_VERSION = 1
 FOLDER = "hours"
-_SUMMARY_FILE = "_summary.json"  # Parquet readers pass over names that start like this
+_SUMMARY_FILE = "_summary.json"  # Parquet readers pass over names that start like this.
 
 
 class Summary(msgspec.Struct, frozen=True, kw_only=True):
@@ -34,6 +34,8 @@ class _Header(msgspec.Struct):
 
 @dataclass(frozen=True)
 class Part:
+    """Stands for one Parquet file, which holds all the hours of some devices."""
+
     path: Path
     voivodeships: dict[str, str | None]
 
@@ -45,7 +47,7 @@ class Part:
         return hours.with_columns(hour_s=pl.col("time").dt.epoch("s"))
 
     def devices(self) -> Iterator[tuple[str, pl.DataFrame]]:
-        """Each device's id and hours."""
+        """Yield each device's id and hours."""
         for (device_id,), own in self.hours().group_by(DEVICE, maintain_order=True):
             yield str(device_id), own
 
@@ -79,7 +81,7 @@ def replacing_hours(out: Path) -> Iterator[tuple[Path, Path]]:
     out.mkdir(parents=True, exist_ok=True)
     scratch = result.with_name(".unfinished-hours")
     with locked(result.with_name(".lock"), "another `meter prepare` is already running"):
-        shutil.rmtree(scratch, ignore_errors=True)  # what a killed run left
+        shutil.rmtree(scratch, ignore_errors=True)  # A killed run may have left it.
         (scratch / FOLDER).mkdir(parents=True)
         try:
             yield scratch, scratch / FOLDER
@@ -91,7 +93,7 @@ def replacing_hours(out: Path) -> Iterator[tuple[Path, Path]]:
 
 
 def open_hour_files(folder: Path) -> HourFiles:
-    """`folder` is the one that `meter prepare` was given, or the `hours` inside it."""
+    """Open the hours in the folder that `meter prepare` was given, or in its `hours` itself."""
     hours = folder.resolve() / ("" if (folder / _SUMMARY_FILE).exists() else FOLDER)
     try:
         text = (hours / _SUMMARY_FILE).read_bytes()

@@ -1,4 +1,4 @@
-"""The Euros Energy layout: 5-minute rows of scaled temperatures, with a load that has no unit."""
+"""Defines the Euros Energy layout: 5-minute rows of scaled temperatures, and a unitless load."""
 
 CHANNELS = tuple(f"t{number}" for number in range(1, 14))
 DEVICE = "deviceId"
@@ -12,5 +12,6 @@ LABELS = (PERIOD, *CATEGORIES)
 RANGES = dict.fromkeys(CHANNELS, (-0.5, 1.5)) | {LOAD: (0.0, 1e6)}
 TRAIN = "train"
 PERIOD_WEIGHTS = {"valid": 2 / 6, "test": 4 / 6}  # each period's share of the six months to predict
-# Lies beside a simulated data.csv, so that all that is made from it says so.
+# This file lies beside a simulated data.csv, so that all that is made from it is marked as
+# simulated.
 SIMULATED_NOTE = "SIMULATED.txt"

@@ -27,7 +27,7 @@ _TO_PREDICT = (pl.col(PERIOD) != TRAIN).any() | (
 
 
 def estimate_hours(files: HourFiles, bundle: Path) -> pl.DataFrame:
-    """The hours of each month that lies outside training; of every month, if none does."""
+    """Estimate the hours of each month outside training, or of every month if there is none."""
     manifest = read_manifest(bundle, VirtualMeterManifest)
     if missing := [name for name in manifest.channels if name not in files.summary.channels]:
         raise BundleError(f"model bundle {bundle} needs {', '.join(missing)}, which the hours lack")
@@ -37,7 +37,7 @@ def estimate_hours(files: HourFiles, bundle: Path) -> pl.DataFrame:
 
 
 def monthly_means(hours: pl.DataFrame) -> pl.DataFrame:
-    """A month's mean is over its readings, so an hour counts by how many it has."""
+    """Return each device's monthly means. An hour is weighted by its number of readings."""
     weighted = (pl.col("prediction", "regression") * pl.col("readings")).sum()
     means = weighted / pl.col("readings").sum()
     return hours.group_by(KEY).agg(means, pl.col(PERIOD).last()).sort(KEY)
@@ -70,7 +70,7 @@ def _estimate_part(bundle: Path, every_month: bool, part: Part) -> pl.DataFrame:
 
 
 def _regression(hours: pl.DataFrame, outdoor: str | None) -> Floats:
-    """The baseline: the device's own straight line on outdoor temperature, clipped at zero."""
+    """Return the baseline: the device's straight line on outdoor temperature, clipped at zero."""
     known = hours.drop_nulls("load")
     if outdoor is None or not len(known):
         return np.full(len(hours), np.nan)

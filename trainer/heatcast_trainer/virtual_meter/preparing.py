@@ -1,4 +1,4 @@
-"""`meter prepare`, for either kind of input."""
+"""Runs `meter prepare`, on 5-minute rows or on gateways' exports."""
 
 from collections.abc import Sequence
 from functools import partial

@@ -15,7 +15,7 @@ from heatcast.virtual_meter.categories import Labels
 from heatcast_trainer.virtual_meter.layout import CATEGORIES, DEVICE
 
 VOIVODESHIPS = read_toml(Path(__file__).with_name("voivodeships.toml"), dict[str, str])
-_FURTHEST_TOWN_KM = 25  # hardly a place on Polish land is further from one
+_FURTHEST_TOWN_KM = 25  # Hardly any place on Polish land is further from a town.
 _KM_PER_DEGREE = 111.2
 
 
@@ -25,6 +25,7 @@ class Devices(NamedTuple):
 
 
 def read_devices(path: Path) -> Devices:
+    """Read each device's labels, with the voivodeship of its coordinates."""
     table = open_table(path, [DEVICE, "latitude", "longitude"], [DEVICE, CATEGORIES[0]])
     ids = list(table.cells(DEVICE))
     places = np.full((len(ids), 2), np.nan)
@@ -46,7 +47,11 @@ def read_devices(path: Path) -> Devices:
 
 
 def voivodeships(places: Floats) -> tuple[list[str | None], int]:
-    """For [device, (latitude, longitude)]. One at sea or abroad takes its nearest neighbour's."""
+    """Return each place's voivodeship, and how many took a neighbour's.
+
+    `places` is [device, (latitude, longitude)]. A place at sea or outside Poland takes its nearest
+    neighbour's.
+    """
     found: list[str | None] = [None] * len(places)
     located = np.flatnonzero(np.isfinite(places).all(axis=1))
     towns = reverse_geocode.search(places[located]) if len(located) else []
@@ -62,6 +67,6 @@ def voivodeships(places: Floats) -> tuple[list[str | None], int]:
 
 
 def _distance_km(place: Floats, others: Floats) -> Floats:
-    """On a flat map, which is close enough across one country."""
+    """Return the distances in km on a flat map, which is close enough across one country."""
     north, east = np.transpose(others - place)
     return np.asarray(_KM_PER_DEGREE * np.hypot(north, east * np.cos(np.radians(place[0]))))

@@ -24,8 +24,8 @@ _ROW = pl.Schema(
 )
 _SURPLUS = "#surplus"
 
-# Each fault, with its number of rows and the place of the first. A chunk does not know how many
-# lines lie before it, so a line's place is its chunk's first byte plus its index in the chunk.
+# Each entry is a fault, its number of rows and the place of the first. A chunk does not know how
+# many lines lie before it, so a line's place is its chunk's first byte plus its index in the chunk.
 Faults = list[tuple[str, int, int]]
 
 
@@ -61,7 +61,7 @@ def check_chunk(dialect: Dialect, folder: Path, buckets: int, chunk: range) -> t
 
 
 def _read_quickly(dialect: Dialect, content: bytes) -> pl.DataFrame:
-    """One row for each line. Without quoting, a stray quote cannot swallow the lines after it."""
+    """Return a row for each line. Quotes are ignored, as a stray one would swallow lines."""
     names = (*dialect.columns, _SURPLUS)
     cells = pl.scan_csv(
         content.replace(b'"', b""),
@@ -115,7 +115,7 @@ def _time_s(text: str, order: DateOrder | None) -> int | None:
 
 
 def _read_closely(dialect: Dialect, line: str) -> dict[str, object] | None:
-    """Return None for a line that is not meant as a row. Raise ValueError with a row's fault."""
+    """Return a line's row, or None if it is not meant as one. Raises ValueError with its fault."""
     try:
         (cells,) = csv.reader([line], delimiter=dialect.separator, skipinitialspace=True)
     except csv.Error:
@@ -126,7 +126,7 @@ def _read_closely(dialect: Dialect, line: str) -> dict[str, object] | None:
         raise ValueError(f"it does not have {len(dialect.columns)} cells")
     row = {name: cell.strip() for name, cell in zip(dialect.columns, cells, strict=False)}
     if column_key(row[TIME]) == column_key(TIME):
-        return None  # files that were joined repeat their header
+        return None  # Files that were joined repeat their header.
     if not row[DEVICE]:
         raise ValueError(f"{DEVICE} is empty")
     time_s = _time_s(row[TIME], dialect.date_order)

@@ -33,7 +33,7 @@ def write_hourly(hours: pl.DataFrame, path: Path) -> None:
 
 
 def read_truth(path: Path) -> pl.DataFrame:
-    """Each device-month's real load, in the column `actual`."""
+    """Return each device-month's real load, in the column `actual`."""
     table = open_table(path, KEY)
     if (name := next(filter(table.has, _TRUTH_NAMES), None)) is None:
         raise InputFileError(f"{path} needs a column of loads: {' or '.join(_TRUTH_NAMES)}")
@@ -47,7 +47,7 @@ def read_truth(path: Path) -> pl.DataFrame:
 
 
 def scores(months: pl.DataFrame, truth: pl.DataFrame) -> list[list[str]]:
-    """A table of errors, beside those of each device's regression on outdoor temperature."""
+    """Return a table of errors, beside those of each device's regression on outdoor temperature."""
     both = months.cast({"year": pl.Float64, "month": pl.Float64}).join(truth, KEY)
     if both.is_empty():
         raise InputFileError("the truth has none of the predicted devices and months")

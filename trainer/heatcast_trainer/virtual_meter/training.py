@@ -26,20 +26,21 @@ _MIN_DAYS = 14  # about a week on each side of the split
 _TUNE_ROWS = 300_000
 _VALID_ROWS = 50_000
 _FIT_ROWS = 1_000_000
-_BLOCK_ROWS = 4096  # predicted between looks at the deadline
+_CHUNK_ROWS = 4096  # The deadline is checked after predicting so many.
 # Summer lies outside the training range, and mild hours are most like it. An hour counts e to the
 # power of this times its outdoor temperature, in standard deviations. It was chosen on the
 # simulated fleet of 600 devices.
 _MILD_TILT = 0.6
-_HIDDEN_CATEGORY_SHARE = 0.1  # teaches the learner what to do with an unseen value
+_HIDDEN_CATEGORY_SHARE = 0.1  # Hiding values teaches the learner what to do with an unseen one.
 _UNKNOWN_TOGETHER = (
     ("deviceType", "type_by_distributor"),
     ("x3",),
     ("voivodeship", "distributor", "type_by_distributor"),
     CATEGORY_NAMES,
 )
-_GAIN_PRIOR_HOURS = 24  # with so many hours, a device's gain is halfway from the fleet's to its own
-_NEW_DEVICE_SHARE = 0.2  # more would measure the error on new devices better, and tune on fewer
+# With so many hours, a device's gain is halfway from the fleet's to its own.
+_GAIN_PRIOR_HOURS = 24
+_NEW_DEVICE_SHARE = 0.2  # More would measure the error on new devices better, but tune on fewer.
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ def train(files: HourFiles, recipe: Recipe, budget: Budget) -> TrainedVirtualMet
     seen = early & ~new[examples.device]
 
     def draw(among: Flags, most: int) -> Ints:
-        """In random order; heavier hours are likelier."""
+        """Draw up to `most` rows in random order. Hours of more weight are likelier."""
         rows = np.flatnonzero(among)
         return rows[np.argsort(rng.exponential(size=len(rows)) / weight[rows])[:most]]
 
@@ -83,7 +84,7 @@ def train(files: HourFiles, recipe: Recipe, budget: Budget) -> TrainedVirtualMet
             hidden = rng.random(len(rows)) < _HIDDEN_CATEGORY_SHARE
             for name in names:
                 features[hidden, examples.names.index(name)] = np.nan
-        # What the draw has not done of the weighting is left to the learner.
+        # The learner gets the part of the weighting that the draw has not done.
         chance = -np.expm1(-weight[rows] * _draw_rate(weight[among], len(rows)))
         return Table(features, examples.load[rows], weight[rows] / chance)
 
@@ -103,7 +104,7 @@ def train(files: HourFiles, recipe: Recipe, budget: Budget) -> TrainedVirtualMet
 
 
 def forward_split_day(start_s: Ints) -> int:
-    """The first of a month where the data is long enough for that."""
+    """Return the day on which validation begins: the first of a month, if the data allows."""
     first, end = int(start_s.min()) // 86400, int(start_s.max()) // 86400 + 1
     if end - first < _MIN_DAYS:
         raise InputFileError(f"training needs {_MIN_DAYS} days with a load, not {end - first}")
@@ -131,7 +132,7 @@ def _weight(examples: Examples, outdoor: str | None) -> Floats:
 
 
 def _draw_rate(weight: Floats, drawn: int) -> float:
-    """The rate at which, with chances of 1 - exp(-rate * weight), that many rows are drawn."""
+    """Return the rate at which chances of 1 - exp(-rate * weight) draw that many rows."""
     rate = drawn / weight.sum()
     for _ in range(20):
         rate *= drawn / -np.expm1(-rate * weight).sum()
@@ -139,13 +140,13 @@ def _draw_rate(weight: Floats, drawn: int) -> float:
 
 
 def _gains(learner: Learner, examples: Examples, rows: Ints, budget: Budget) -> Gains:
-    """Measured over predicted load. A device with few hours stays near the fleet's gain."""
-    blocks: list[Floats] = []
-    for block in np.split(rows, range(_BLOCK_ROWS, len(rows), _BLOCK_ROWS)):
-        if blocks and not budget.left_s:
+    """Return measured over predicted load. A device with few hours stays near the fleet's gain."""
+    chunks: list[Floats] = []
+    for chunk in np.split(rows, range(_CHUNK_ROWS, len(rows), _CHUNK_ROWS)):
+        if chunks and not budget.left_s:
             break
-        blocks.append(np.maximum(learner.predict(examples.features[block]), 0))
-    predicted = np.concatenate(blocks)
+        chunks.append(np.maximum(learner.predict(examples.features[chunk]), 0))
+    predicted = np.concatenate(chunks)
     load, device = (each[rows[: len(predicted)]] for each in (examples.load, examples.device))
     if not predicted.sum() > 0.01 * load.sum():
         raise InputFileError("there is no load to learn: it is zero, or these channels miss it")

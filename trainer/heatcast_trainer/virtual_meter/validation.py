@@ -1,4 +1,4 @@
-"""A virtual meter's monthly error, on months after those that it learned from."""
+"""Measures a virtual meter's monthly error, on months after those that it learned from."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from heatcast.core.arrays import Flags, Floats
 from heatcast_trainer.learners.base import Budget, Learner
 from heatcast_trainer.virtual_meter.examples import Examples
 
-_MAX_HOURS = 500_000  # bounds the time, whatever the fleet's size
+_MAX_HOURS = 500_000  # This bounds the time, whatever the fleet's size.
 _SD_PER_MAE = 1.25  # for a normal distribution
 # A few devices prove little, so the error starts from this guess, with the weight of one device.
 _ASSUMED_ERROR = 0.3
@@ -17,7 +17,7 @@ _ASSUMED_ERROR = 0.3
 
 @dataclass(frozen=True)
 class Gains:
-    """Measured over predicted load, which turns an hour's median into a mean."""
+    """Holds measured over predicted load, which turns an hour's median into a mean."""
 
     fleet: float
     by_device: Floats
@@ -36,7 +36,7 @@ class Validation:
 def validate(
     learner: Learner, examples: Examples, split_day: int, gains: Gains, new: Flags, budget: Budget
 ) -> Validation:
-    """`new` marks the devices that the learner did not see."""
+    """Return the monthly errors from `split_day` on. `new` flags the devices that were not seen."""
     later = np.flatnonzero(examples.start_s >= 86400 * split_day)
     hours = 0
     found: list[tuple[float, ...]] = []
