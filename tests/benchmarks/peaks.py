@@ -67,7 +67,7 @@ def feeder_rows(cases, size):
     """For random feeders: the month's likely and real peak, and each spell's with its p90."""
     rng = np.random.default_rng(0)
     chosen = [cases[i] for _ in range(FEEDERS) for i in rng.choice(len(cases), size, replace=False)]
-    peaks = Peaks.of(add_up(stacked(chosen), Groups.of([[1] * size] * FEEDERS)).rebounded())
+    peaks = Peaks.of(add_up(stacked(chosen), Groups.of([[1] * size] * FEEDERS)).with_rebound())
     day_kw = np.reshape([case.actual_kw for case in chosen], (FEEDERS, size, -1, 24)).sum(1).max(2)
     days = day_kw.shape[1]
     extremes_c = (np.full((FEEDERS, 1), c) for c in (cases[0].low_c, cases[0].high_c))

@@ -44,7 +44,7 @@ def compose(model: Model, inputs: Inputs) -> message.Forecast:
     months = forecast_months(fitted, inputs.place.zone, _estimated(inputs))
     loads = response(fitted)
     _check_finite(sum(kw.sum() for kw in vars(loads).values()))
-    planned = loads.rebounded()
+    planned = loads.with_rebound()
     own_shape = len(hourly_days(fitted.state, fitted.history).day) >= MIN_SHAPE_DAYS
     temps = extremes(fitted, months.edge_days, inputs.design_temp_c)
     return message.Forecast(

@@ -34,7 +34,7 @@ class Description(Place, kw_only=True):
 
 
 @dataclass(frozen=True)
-class Listed:
+class ListedDevice:
     """Holds a row of devices.csv. With a `fault`, `place` is just its location or a neighbour's."""
 
     id: str
@@ -53,17 +53,17 @@ class _Row(NamedTuple):
     whole_house: bool
 
 
-def read_devices(path: Path, encoding: str = DEFAULT_ENCODING) -> list[Listed]:
+def read_devices(path: Path, encoding: str = DEFAULT_ENCODING) -> list[ListedDevice]:
     """Return each device once, in the order of the ids. A faulty row still gives a device."""
     rows = list(_rows(open_table(path, ["device_id", *_LOCATION], encoding=encoding)))
     by_feeder = {row.feeder: row.place for row in rows if row.place}
     if not by_feeder:
         raise InputFileError(rows[0].fault if rows else f"{path} lists no devices")
     anywhere = next(iter(by_feeder.values()))
-    devices: dict[str, Listed] = {}
+    devices: dict[str, ListedDevice] = {}
     for row in rows:
         place = row.place or by_feeder.get(row.feeder, anywhere).location_only()
-        device = Listed(row.id, row.feeder, place, row.fault, row.whole_house)
+        device = ListedDevice(row.id, row.feeder, place, row.fault, row.whole_house)
         if (first := devices.setdefault(row.id, device)) != device:
             devices[row.id] = replace(first, fault=f"{row.where}: it is described twice")
     return sorted(devices.values(), key=lambda device: device.id)

@@ -17,7 +17,7 @@ from heatcast.core.units import ENERGY, NO_VALUE_WORDS, OUTDOOR_TEMP
 from heatcast.tables.base.table import Chunk as Cells
 from heatcast.tables.base.table import Table
 from heatcast.tables.base.text import text_chunks
-from heatcast.tables.columns.numbers import NumberReader, in_own_unit
+from heatcast.tables.columns.numbers import NumberReader, in_standard_unit
 from heatcast.tables.columns.times import TimeReader
 from heatcast.tables.formats.csv_file import table_in
 from heatcast.tables.formats.opening import (
@@ -137,7 +137,7 @@ def _chunk(table: Table, lines: Ints, columns: dict[int, pa.Array]) -> Chunk:
                     cell = f"{str(column[row])[:40]!r} in column {title!r}"
                     unreadable[device_id] = f"{table.path}, line {lines[row]}: cannot read {cell}"
         values[name] = (
-            numbers if name == "time" else in_own_unit(numbers, table, index, _SIGNALS[name])
+            numbers if name == "time" else in_standard_unit(numbers, table, index, _SIGNALS[name])
         )
     temp_c = values.get("outdoor_temp_c", np.full(len(ids), np.nan))
     return Chunk(ids, values["time"], values["energy_kwh"], temp_c, unreadable)

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from heatcast.bundles.bundle import TrainingData
 from heatcast.config.schema import Place
 from heatcast.core.errors import InputFileError
-from heatcast.datasets.devices import Listed, read_devices
+from heatcast.datasets.devices import ListedDevice, read_devices
 from heatcast.datasets.hours import as_hours
 from heatcast.datasets.readings import ReadingRows, Readings
 from heatcast.forecast.base.calendar import date_of, local_day
@@ -77,7 +77,9 @@ def read_dataset(folder: Path) -> Dataset:
     return Dataset(devices, summary)
 
 
-def _rows_by_device(folder: Path, listed: list[Listed]) -> Iterator[tuple[Listed, ReadingRows]]:
+def _rows_by_device(
+    folder: Path, listed: list[ListedDevice]
+) -> Iterator[tuple[ListedDevice, ReadingRows]]:
     if faults := [f"{each.fault} (device {each.id!r})" for each in listed if each.fault]:
         raise InputFileError(faults[0])
     with TemporaryDirectory(prefix="heatcast-") as scratch:

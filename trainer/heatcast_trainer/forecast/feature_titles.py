@@ -3,11 +3,11 @@
 # Departures are from the pump's signature, which is its fitted response to the weather.
 TITLES = {
     "baseline": "Load that the signature expects",
-    "baseline_sd": "Doubt about that load",
+    "baseline_sd": "Uncertainty of that load",
     "baseline_vs_steady": "Recent shift in the signature",
     "baseline_vs_fleet": "Difference from a typical pump",
     "base_load": "Load without heating",
-    "size_sd": "Doubt about the pump's size",
+    "size_sd": "Uncertainty of the pump's size",
     "noisiness": "Scatter from day to day",
     "drift_probability": "Chance that its use is drifting",
     "step_probability": "Chance that its use has jumped",

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from bs4.dammit import UnicodeDammit
 
 from heatcast.core.errors import InputFileError
 from heatcast.core.parallel import parallel_map
@@ -32,8 +31,8 @@ _HEAD_BYTES = 2**14
 def is_export(path: Path) -> bool:
     """Return whether the file's first lines name an export's column of energy."""
     with path.open("rb") as file:
-        head = UnicodeDammit(file.read(_HEAD_BYTES), user_encodings=["latin-1"]).unicode_markup
-    return column_key("energy_kwh") in column_key(str(head))
+        head = file.read(_HEAD_BYTES).replace(b"\0", b"").decode("latin-1")  # UTF-16 adds zeros
+    return column_key("energy_kwh") in column_key(head)
 
 
 def chosen_channels(files: Sequence[Path], asked: Sequence[str]) -> list[str]:

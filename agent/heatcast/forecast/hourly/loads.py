@@ -79,7 +79,7 @@ class Loads:
             site=site,
         )
 
-    def rebounded(self) -> "Loads":
+    def with_rebound(self) -> "Loads":
         """Return the loads with the rebound added, as after a holiday or a repair.
 
         The hours grow in proportion, up to double. What is left of a pump that has all but

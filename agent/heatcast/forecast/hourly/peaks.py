@@ -91,7 +91,7 @@ class Peaks:
         peaks_kw = np.clip(likely_kw + scale_kw * np.log(spells), least_kw, most_kw)
         return np.asarray(peaks_kw.max(axis=-1))
 
-    def p90_with_doubt(self, temp_c: Floats, worse_c: Floats) -> Floats:
+    def p90_at_uncertain_temp(self, temp_c: Floats, worse_c: Floats) -> Floats:
         """Return the peak's 90th percentile in kW, at a temperature that is itself uncertain.
 
         `worse_c` is the temperature's own 90th percentile, on the harsh side. The two margins add

@@ -16,7 +16,7 @@ EXTREME_Z = {COLD: 3.2, HOT: 2.6}
 _EXTREME_Z_SD = 0.7
 # This is the uncertainty of the logarithm of a climate's standard deviation. The built-in rule of
 # thumb is 30 to 45% too low for Stockholm and Edmonton, and far too high for Beijing and Tokyo.
-SPREAD_DOUBT = {"built-in": 0.45, "file": 0.15}
+LOG_SPREAD_SD = {"built-in": 0.45, "file": 0.15}
 # This is the uncertainty of one season's normal, once the site's yearly offset is allowed for.
 _SEASON_NORMAL_SD_C = {"built-in": 1.5, "file": 0.7}
 
@@ -68,7 +68,7 @@ def _nearness(days: Ints, extreme_day: int) -> Floats:
 
 def _spread(anomaly_z: Floats, weight: Floats, source: str) -> tuple[float, float]:
     """Return the factor on the climate's standard deviation, and the sd of its logarithm."""
-    prior_precision = SPREAD_DOUBT[source] ** -2
+    prior_precision = LOG_SPREAD_SD[source] ** -2
     # A variance from n independent values has a log-sd precision of 2 n. The first spell only
     # settles the mean.
     own_precision = 2 * max(weight.sum() / PERSISTENCE_DAYS - 2, 0)

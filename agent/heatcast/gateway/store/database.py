@@ -40,7 +40,10 @@ class Database:
         if self.path is not None:
             make_folder(self.path.parent, mode=0o700)
         self._connection = sqlite3.connect(
-            self.path or ":memory:", _BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False
+            self.path or ":memory:",
+            timeout=_BUSY_TIMEOUT_S,
+            isolation_level=None,
+            check_same_thread=False,
         )
         try:
             self._prepare()

@@ -14,7 +14,7 @@ from heatcast.compose.inputs import Inputs, Past, screened
 from heatcast.core.aggregates import HOUR_S
 from heatcast.core.errors import BundleError, HeatcastError, InputFileError
 from heatcast.core.message import Forecast
-from heatcast.datasets.devices import Listed
+from heatcast.datasets.devices import ListedDevice
 from heatcast.datasets.hours import as_hours
 from heatcast.datasets.readings import ReadingRows
 from heatcast.forecast.base.calendar import local_day
@@ -41,7 +41,7 @@ class Result:
     refusal: str | None = None  # why the forecast does not use the device's readings
 
 
-def forecast_device(run: Run, work: tuple[Listed, ReadingRows, DeviceWeather]) -> Result:
+def forecast_device(run: Run, work: tuple[ListedDevice, ReadingRows, DeviceWeather]) -> Result:
     """Falls back on the metadata, and then on the location, so that a feeder loses no pump."""
     device, rows, weather = work
     bare = replace(device, place=device.place.location_only())
@@ -57,13 +57,13 @@ def forecast_device(run: Run, work: tuple[Listed, ReadingRows, DeviceWeather]) -
     raise HeatcastError(f"device {device.id!r} cannot be forecast: {refusal}")
 
 
-def plausible_days(run: Run, device: Listed, hours: Hours, weather: DeviceWeather) -> History:
+def plausible_days(run: Run, device: ListedDevice, hours: Hours, weather: DeviceWeather) -> History:
     """The days that the device's forecast rests on. Implausible ones are gaps."""
     prior = _model(run.model_dir, run.model_checksum).prior
     return screened(_inputs(run, device, hours, weather), prior)[0].past.history
 
 
-def _inputs(run: Run, device: Listed, hours: Hours, weather: DeviceWeather) -> Inputs:
+def _inputs(run: Run, device: ListedDevice, hours: Hours, weather: DeviceWeather) -> Inputs:
     """All weather enters here: the past days' temperatures, the climate and the outlook."""
     place = device.place
     today = local_day(run.at_s, place.zone)

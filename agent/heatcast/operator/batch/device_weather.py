@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from heatcast.compose.inputs import last_month_days
 from heatcast.core.feeder_names import feeder_key
 from heatcast.core.weather_message import OutlookMessage
-from heatcast.datasets.devices import Listed
+from heatcast.datasets.devices import ListedDevice
 from heatcast.forecast.base.calendar import local_day
 from heatcast.forecast.weather.climate import Climate
 from heatcast.operator.db.database import upsert
@@ -27,7 +27,7 @@ class DeviceWeather:
     record: DailyTemperatures | None  # of the place, for the days that the device lacks
 
 
-def remember_locations(connection: Connection, devices: list[Listed]) -> None:
+def remember_locations(connection: Connection, devices: list[ListedDevice]) -> None:
     """Keep roughly where the devices are, so that `heatcast weather` can fetch for them."""
     rows = [
         {"pump": device.id, "feeder": device.feeder}
@@ -39,7 +39,7 @@ def remember_locations(connection: Connection, devices: list[Listed]) -> None:
 
 def weather_finder(
     connection: Connection, own_climate: ClimateSource
-) -> Callable[[Listed, int], DeviceWeather]:
+) -> Callable[[ListedDevice, int], DeviceWeather]:
     """Gives a device's weather at an issue time, while the connection's transaction lasts.
 
     A device has its feeder's place, or else one nearby, or else that of every feeder.
@@ -56,7 +56,7 @@ def weather_finder(
         stored = store.load(connection, point)
         return ClimateSource(stored.record), stored.outlook
 
-    def weather_of(device: Listed, at_s: int) -> DeviceWeather:
+    def weather_of(device: ListedDevice, at_s: int) -> DeviceWeather:
         location = Point(device.place.latitude, device.place.longitude)
         fetched, outlook = at_place(
             assigned.get(feeder_key(device.feeder))

@@ -18,7 +18,7 @@ from heatcast.core.arrays import Floats
 from heatcast.core.errors import InputFileError
 from heatcast.core.parallel import each_result
 from heatcast.core.timestamps import PLAUSIBLE_S
-from heatcast.datasets.devices import Listed
+from heatcast.datasets.devices import ListedDevice
 from heatcast.datasets.hours import as_hours
 from heatcast.datasets.readings import ReadingRows, Readings
 from heatcast.forecast.base.calendar import (
@@ -50,7 +50,7 @@ class Span(NamedTuple):
 
 
 # A device, its readings, today's weather, and each month's as it was known at that month's start.
-Work = tuple[Listed, ReadingRows, DeviceWeather, dict[Span, DeviceWeather]]
+Work = tuple[ListedDevice, ReadingRows, DeviceWeather, dict[Span, DeviceWeather]]
 
 
 class Replayed(NamedTuple):
@@ -87,7 +87,7 @@ def replay_device(run: Run, work: Work) -> list[Replayed]:
 
 def _replayed(
     run: Run,
-    device: Listed,
+    device: ListedDevice,
     rows: ReadingRows,
     weather: DeviceWeather,
     months: dict[Span, DeviceWeather],
@@ -141,7 +141,7 @@ class PastYear:
     """The twelve months up to a dataset's newest reading. Results wait in the file `waiting`."""
 
     def __init__(
-        self, run: Run, devices: list[Listed], newest_reading_s: int, waiting: IO[bytes]
+        self, run: Run, devices: list[ListedDevice], newest_reading_s: int, waiting: IO[bytes]
     ) -> None:
         end_s = min(run.at_s, newest_reading_s + _NEARLY_OVER_S)
         self._run = run

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory, TemporaryFile
 from heatcast.bundles.runtime import BundledModel
 from heatcast.core.parallel import each_result
 from heatcast.core.timestamps import Clock
-from heatcast.datasets.devices import Listed
+from heatcast.datasets.devices import ListedDevice
 from heatcast.datasets.reader import read_climate
 from heatcast.datasets.readings import Readings
 from heatcast.operator.batch.device import Result, Run, forecast_device
@@ -39,7 +39,7 @@ class Tally:
 
 def run_batch(
     folder: Path,
-    devices: list[Listed],
+    devices: list[ListedDevice],
     db: str,
     at_s: int,
     model_dir: Path,
@@ -85,7 +85,7 @@ def run_batch(
     return tally
 
 
-def _count(tally: Tally, device: Listed, result: Result, unreadable_cell: str | None) -> None:
+def _count(tally: Tally, device: ListedDevice, result: Result, unreadable_cell: str | None) -> None:
     """Add a device to the tally, and say what was wrong with it."""
     reading_s = result.received.reading_s
     tally.devices += 1

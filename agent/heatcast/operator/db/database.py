@@ -96,7 +96,7 @@ class FleetDatabase:
 
     def _connect_sqlite(self) -> sqlite3.Connection:
         connection = sqlite3.connect(
-            self._location, _TIMEOUT_S, isolation_level=None, check_same_thread=False
+            self._location, timeout=_TIMEOUT_S, isolation_level=None, check_same_thread=False
         )
         connection.execute("PRAGMA synchronous = FULL")  # messages are acknowledged on commit
         return connection

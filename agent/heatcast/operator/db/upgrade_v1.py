@@ -13,7 +13,7 @@ from heatcast.forecast.hourly.features import COOLING_WAVE, at_level
 from heatcast.forecast.hourly.loads import TEMPS_C, Loads
 from heatcast.forecast.hourly.response import LOSS_PER_C
 from heatcast.forecast.weather.climate import COLD, HOT
-from heatcast.forecast.weather.design import EXTREME_Z, SPREAD_DOUBT
+from heatcast.forecast.weather.design import EXTREME_Z, LOG_SPREAD_SD
 
 _COOLING_FROM_C = 18  # a month's mean; some of its days are then above the signature's limit
 _LEAST_DAY_SD = 0.15  # of a day's energy, which is less sure than a month's
@@ -62,7 +62,7 @@ def _site(forecast: Forecast, month_c: Floats) -> SiteTemps:
     winter_sd_c = max((normal_c - cold_c) / EXTREME_Z[COLD], 1)
     summer_sd_c = min(0.75 * winter_sd_c, 3.5)  # as in the built-in climate
     sd_c = np.interp(month_c, [month_c.min(), month_c.max()], [winter_sd_c, summer_sd_c])
-    doubt = SPREAD_DOUBT[forecast.basis.climate]
+    doubt = LOG_SPREAD_SD[forecast.basis.climate]
     hot_reach_c = EXTREME_Z[HOT] * summer_sd_c
     return SiteTemps(
         timezone="",

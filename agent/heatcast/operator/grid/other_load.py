@@ -17,7 +17,7 @@ from heatcast.core.units import POWER
 from heatcast.forecast.base.calendar import month_index
 from heatcast.tables.base.names import stated_offset_s
 from heatcast.tables.base.table import Chunk, Table
-from heatcast.tables.columns.numbers import NumberReader, in_own_unit
+from heatcast.tables.columns.numbers import NumberReader, in_standard_unit
 from heatcast.tables.columns.times import is_time, span_of_day_s
 from heatcast.tables.time.find_times import find_times
 
@@ -64,7 +64,7 @@ def read_other_load(table: Table) -> dict[str, OtherLoad]:
     )
     found: dict[str, OtherLoad] = {}
     for chunk, places in (_dated if dated else _daily)(table, [feeder, load]):
-        kw = in_own_unit(numbers.read(chunk), table, load, POWER)
+        kw = in_standard_unit(numbers.read(chunk), table, load, POWER)
         numbers.refuse_unreadable()
         names = np.array(chunk.cells[feeder])
         if (

@@ -51,7 +51,7 @@ class FeederLoads:
         self._month_hours = np.array([feeder.month_hours for feeder in feeders])
         self.month_mean_kw = groups.total(numbers["months"]["mean_kwh"]) / self._month_hours
         self.loads = self._shaped(self._sum.loads, self._shapeless_kw)
-        self.planned = self.loads.rebounded()
+        self.planned = self.loads.with_rebound()
         self.week = coming_week(self.loads, self.conditions)
         self.own, self.joint = self._peaks(self.conditions)
 

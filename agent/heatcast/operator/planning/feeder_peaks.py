@@ -65,7 +65,7 @@ def feeder_peaks(
 ) -> FeederPeaks:
     """Those of the pumps alone, or `joint` with the other load of the same hour."""
     temps = conditions.temps
-    planned = loads.rebounded()
+    planned = loads.with_rebound()
     other_kw = None
     if joint and conditions.other_kw.any():
         other_kw = conditions.other_day_kw(TEMPS_C)
@@ -106,6 +106,6 @@ def planning(peaks: Peaks, temps: FeederTemps) -> Planning:
         [cold_c - Z_90 * doubt_c[:, [0]], hot_c + Z_90 * doubt_c[:, [1]]],
         temp_c,
     )
-    p90_kw = peaks.p90_with_doubt(temp_c, worse_c)
+    p90_kw = peaks.p90_at_uncertain_temp(temp_c, worse_c)
     worst_c = np.take_along_axis(temp_c, p90_kw.argmax(axis=1)[:, None], axis=1)[:, 0]
     return Planning(worst_c, between_knots(peaks.likely_kw, temp_c).max(axis=1), p90_kw.max(axis=1))

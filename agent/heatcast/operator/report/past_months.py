@@ -114,7 +114,7 @@ def forecast_peak_kw(rows: Sequence[Row[Any]]) -> float:
     """The month's likely peak, worked out as a feeder's is. The rows are from `hindsight`."""
     forecasts = np.frombuffer(b"".join(row.forecast for row in rows), FORECAST)
     group = Groups.of([[1] * len(rows)])
-    peaks = Peaks.of(add_up(loads_of(forecasts), group).rebounded())
+    peaks = Peaks.of(add_up(loads_of(forecasts), group).with_rebound())
     low_c, high_c = (group.mean(forecasts["month"][name])[:, None] for name in ("low_c", "high_c"))
     return float(peaks.of_months(low_c, high_c, np.array([[_MONTH_DAYS]])).item())
 

@@ -59,10 +59,10 @@ def read_numbers(table: Table, name: str, mark: DecimalMark | None = None) -> Fl
 
 def read_quantity(table: Table, name: str, signal: str) -> Floats:
     """Return a column's numbers in kW, kWh or °C, whatever unit or divisor the file gives it."""
-    return in_own_unit(read_numbers(table, name), table, table.index(name), signal)
+    return in_standard_unit(read_numbers(table, name), table, table.index(name), signal)
 
 
-def in_own_unit(values: Floats, table: Table, index: int, signal: str) -> Floats:
+def in_standard_unit(values: Floats, table: Table, index: int, signal: str) -> Floats:
     """Convert a column's values to kW, kWh or °C, if the file states another unit or a divisor."""
     unit = stated_unit(table.header[index], signal)
     factor, offset = units.scaled_conversion(signal, unit) if unit else (1, 0)
