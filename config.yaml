@@ -1,4 +1,4 @@
-# The Home Assistant add-on. docs/home-assistant.md describes its options.
+# The Home Assistant add-on. docs/gateway/home-assistant.md describes its options.
 name: heatcast
 version: "0.2.0" # the package's; the Supervisor offers an update when it changes
 slug: heatcast
