@@ -64,7 +64,7 @@ def forecast(
 
 
 def response(peak_hour, timezone):
-    """Without chance or doubt. Every ordinary day is at 2 °C, and the design day at -10 °C."""
+    """It has no uncertainty. Every ordinary day is at 2 °C, and the design day at -10 °C."""
     kw = [
         [round(max(1 + (2 - temp_c) / 12, 0) + 2 * (hour == peak_hour), 2) for hour in range(24)]
         for temp_c in RESPONSE_TEMPS_C
@@ -124,7 +124,7 @@ def report(db, *options):
 def assessed(inputs, now_s, temp_c=None, shape=None, **facts):
     """One feeder's figures and verdict. Room is counted in pumps like its first."""
     what_if = WhatIf(temp_c)
-    (figures,) = work_out([inputs], inputs.numbers[:1], shape, now_s, what_if)
+    (figures,) = work_out([inputs], inputs.packed[:1], shape, now_s, what_if)
     return judged(FeederFacts(name="T1", **facts), inputs, figures, what_if, now_s)
 
 

@@ -1,4 +1,7 @@
-"""Adds pumps up. Their weather is shared, so it does not average out; their own errors do."""
+"""Adds up pumps' monthly energies.
+
+The pumps share their weather, so its uncertainty does not average out. Their own errors do.
+"""
 
 from statistics import NormalDist
 from typing import Any
@@ -10,34 +13,34 @@ from heatcast.forecast.daily.months import RUNGS_TO_OUTCOMES
 from heatcast.forecast.hourly.loads import Groups
 from heatcast.operator.db.packed import Packed
 
-# Part of each pump's own error is common to all: sun, wind, prices, and the model's own bias.
-# The value was chosen on `swiss-pumps`; docs/accuracy.md gives its effect under Feeders.
+# Part of each pump's own error is common to all: sun, wind, prices, and the model's own bias. The
+# value was chosen on `swiss-pumps`; docs/models/evidence.md gives its effect on feeders.
 OWN_CORRELATION = 0.05
 
-# Stands in for zero as a divisor.
+# This replaces zero as a divisor.
 _TINY = 1e-9
-# Keeps the lognormal error finite where next to nothing of a month's energy is still open.
+# This keeps the lognormal error finite where next to nothing of a month's energy is still unknown.
 _MAX_RELATIVE_SD = 3
 
-# Equally likely values of a standard normal, as many as the weather has outcomes.
+# These are equally likely values of a standard normal, as many as the weather has outcomes.
 _OUTCOMES = RUNGS_TO_OUTCOMES.shape[1]
 _OWN_Z = np.array([NormalDist().inv_cdf((n + 0.5) / _OUTCOMES) for n in range(_OUTCOMES)])
 
 
 def month_energies(own: Packed, groups: Groups) -> dict[str, list[Any]]:
-    """Each group's energies by name, as [group][month], from its pumps' [pump, month]."""
+    """Return each group's kWh by field name, as [group][month], from its pumps' [pump, month]."""
     additive = ("mean_kwh", "measured_kwh", "estimated_kwh", "ladder_kwh")
     total = {name: groups.total(own[name]) for name in additive}
     total["own_sd_kwh"] = groups.total_sd(own["own_sd_kwh"], OWN_CORRELATION)
     summed_kwh = quantiles(total["ladder_kwh"], total["own_sd_kwh"], total["measured_kwh"])
-    # A pump on its own knows its range best.
+    # A group of one pump keeps that pump's quantiles, which are more exact than a rebuilt range.
     alone = groups.total(np.ones(len(own)))[:, None, None] == 1
     total["quantiles_kwh"] = np.where(alone, own["quantiles_kwh"][groups.starts], summed_kwh)
     return {name: values.round(2).tolist() for name, values in total.items()}
 
 
 def quantiles(ladder_kwh: Floats, own_sd_kwh: Floats, known_kwh: Floats) -> Floats:
-    """[..., (p10, p50, p90)] of a total, from its summed ladder [..., rung].
+    """Return a total's kWh as [..., (p10, p50, p90)], from its summed ladder [..., rung].
 
     What is not yet known of the total is the product of an outcome of the weather and a factor for
     the pumps' own error. All such pairs are equally likely.

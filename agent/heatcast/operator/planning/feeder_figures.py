@@ -131,7 +131,7 @@ class _FigureTable:
         self._spell_months = conditions.months_with(joint.spell_c[:, None])[:, 0]
         self._days = [_DayTable(loads, c) for c in (temps.normal_winter_c, *temps.design_c.T)]
 
-        self._energies = energy.month_energies(loads.numbers["months"], loads.groups)
+        self._energies = energy.month_energies(loads.packed["months"], loads.groups)
         self._months_kw = _listed(own.month_kw, loads.headroom_kw(joint.month_kw))
 
         self._times = [iso(loads.first_s + HOUR_S * hour) for hour in range(week.WEEK_HOURS)]

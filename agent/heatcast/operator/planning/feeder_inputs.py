@@ -1,4 +1,4 @@
-"""All that is known of one feeder, before its figures are worked out."""
+"""Holds all that is known of one feeder before its figures are worked out."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,6 +16,8 @@ from heatcast.operator.planning.temperatures import FeederWeather
 
 
 class CalendarMonth(NamedTuple):
+    """Holds a local month's name, its start and end in ISO 8601, and its length in hours."""
+
     name: str
     start: str
     end: str
@@ -26,9 +28,10 @@ class CalendarMonth(NamedTuple):
 def twelve_months(
     first: str, offsets_s: tuple[float, ...], present_s: float
 ) -> list[CalendarMonth]:
-    """From `first`, or from the month of `present_s` if that is later.
+    """Return twelve local months from `first`, or from the month of `present_s` if that is later.
 
-    `offsets_s` says for January to December when the local month starts, against UTC's.
+    `offsets_s` gives, for January to December, the seconds from the month's start in UTC to its
+    local start.
     """
 
     def start_s(name: str) -> float:
@@ -45,32 +48,39 @@ def twelve_months(
 
 @dataclass(frozen=True, kw_only=True)
 class FeederInputs:
-    """A feeder and its pumps."""
+    """Holds a feeder's limits and weather, and its pumps' packed forecasts."""
 
-    numbers: Packed  # lined up with the calendar; a typical pump's come last, if `typical_pumps`
+    # These are aligned with the calendar. The typical pump is last, unless `typical_pumps` is None.
+    packed: Packed
     calendar: Sequence[CalendarMonth]
     issued_s: float  # of the newest forecast
     capacity_kw: float | None = None
     other_load: float | OtherLoad | None = None  # in kW, by the hour, or unknown
     household_kw: float = 0.0  # in the other load, and in the meters of whole houses too
     weather: FeederWeather = field(default_factory=FeederWeather)
-    typical_pumps: int | None = None  # how many the typical record stands for; None without one
+    typical_pumps: int | None = None  # how many pumps the typical one stands for; None without it
 
     @property
     def counts(self) -> list[int]:
-        """How many pumps each record stands for."""
+        """Return how many pumps each packed forecast stands for."""
         last = 1 if self.typical_pumps is None else self.typical_pumps
-        return [1] * (len(self.numbers) - 1) + [last]
+        return [1] * (len(self.packed) - 1) + [last]
 
     @property
     def site_weights(self) -> list[int]:
-        """A typical pump has the whole fleet's climate, which counts only if no other is known."""
-        others = len(self.numbers) - 1
+        """Return each packed forecast's weight in the feeder's mean temperatures.
+
+        The typical pump has the whole fleet's climate, so it counts only if there is no other pump.
+        """
+        others = len(self.packed) - 1
         return [1] * others + [self.typical_pumps is None or not others]
 
     @property
     def days_left(self) -> list[float]:
-        """Of each month from January. The first month's peak is for what is left of it."""
+        """Return the days that each month's peak covers, from January.
+
+        The first month's peak is only for what is left of that month.
+        """
         days = [30.0] * 12
         first = self.calendar[0]
         days[index_in_year(first.name)] = min(
@@ -80,23 +90,28 @@ class FeederInputs:
 
     @property
     def month_hours(self) -> list[float]:
-        """From January."""
+        """Return the hours in each month, from January."""
         return [month.hours for month in sorted(self.calendar, key=lambda month: month.name[5:])]
 
 
-def line_up(numbers: Packed, first_months: Sequence[str], present_s: float) -> list[CalendarMonth]:
-    """Return the pumps' common months, and change the numbers of older forecasts to fit them."""
+def align_months(
+    packed: Packed, first_months: Sequence[str], present_s: float
+) -> list[CalendarMonth]:
+    """Return the pumps' common months, and change older forecasts in `packed` to fit them."""
     # The median is the time zone of most of the pumps.
-    offsets_s = np.sort(numbers["months"]["start_offset_s"], axis=0)[len(numbers) // 2]
+    offsets_s = np.sort(packed["months"]["start_offset_s"], axis=0)[len(packed) // 2]
     calendar = twelve_months(max(first_months), tuple(offsets_s.tolist()), present_s)
-    for months, first_month in zip(numbers["months"], first_months, strict=True):
+    for months, first_month in zip(packed["months"], first_months, strict=True):
         if first_month < calendar[0].name:
             _carry_over(months, index_in_year(first_month))
     return calendar
 
 
 def _carry_over(months: Packed, index: int) -> None:
-    """A partly measured month now stands for a later year's, as unsure as its neighbours."""
+    """Make a partly measured month stand for the same month of a later year, in place.
+
+    It gets the uncertainty of its two neighbours.
+    """
     month = months[index]
     neighbours = months[[index - 1, (index + 1) % 12]]
     if (neighbours_kwh := neighbours["mean_kwh"].sum()) > 0:

@@ -29,42 +29,49 @@ from heatcast.operator.planning.typical import LocalShape
 
 
 class FeederLoads:
-    """Each array has a row for each feeder. Pumps without a shape of their own borrow `shape`."""
+    """Holds feeders' summed loads and their peaks. Each array has a row for each feeder.
+
+    Pumps without an hourly shape of their own get the fleet's `shape`.
+    """
 
     def __init__(
         self, feeders: Sequence[FeederInputs], shape: LocalShape | None, now_s: float
     ) -> None:
         self._shape = shape
         self.first_s = hour_of(now_s) + HOUR_S  # of the week
-        self.numbers = numbers = joined(feeder.numbers for feeder in feeders)
+        self.packed = packed = joined(feeder.packed for feeder in feeders)
         self.groups = groups = Groups.of([feeder.counts for feeder in feeders])
-        self.conditions = _conditions(feeders, numbers, self.first_s)
-        # The capacity less other load, unless that is by the hour. NaN if either is unknown.
+        self.conditions = _conditions(feeders, packed, self.first_s)
+        # `left_kw` is the capacity less other load, unless that is by the hour. It is NaN if either
+        # is unknown.
         self.flat_other_kw = np.array([_flat_other_kw(feeder) for feeder in feeders])
         self.left_kw = np.array([each.capacity_kw for each in feeders], float) - self.flat_other_kw
 
-        pumps = loads_of(numbers)
+        pumps = loads_of(packed)
         self._sum = Sum.of(pumps, groups)
-        self._shapeless_kw = Groups(groups.starts, groups.counts * ~numbers["own_shape"]).total(
+        self._shapeless_kw = Groups(groups.starts, groups.counts * ~packed["own_shape"]).total(
             pumps.kw
         )
         self._month_hours = np.array([feeder.month_hours for feeder in feeders])
-        self.month_mean_kw = groups.total(numbers["months"]["mean_kwh"]) / self._month_hours
+        self.month_mean_kw = groups.total(packed["months"]["mean_kwh"]) / self._month_hours
         self.loads = self._shaped(self._sum.loads, self._shapeless_kw)
         self.planned = self.loads.with_rebound()
         self.week = coming_week(self.loads, self.conditions)
         self.own, self.joint = self._peaks(self.conditions)
 
     def once_in(self, years: float) -> tuple[FeederPeaks, FeederPeaks]:
-        """As `own` and `joint`, for the worst spell of so many years."""
+        """Return peaks like `own` and `joint`, but for the worst spell of so many years."""
         return self._peaks(replace(self.conditions, temps=self.conditions.temps.once_in(years)))
 
     def headroom_kw(self, joint_kw: Floats, rows: Ints | slice = slice(None)) -> Floats:
-        """[feeder, ...] at loads that include any other load by the hour. NaN if it is unknown."""
+        """Return the headroom in kW, [feeder, ...], or NaN where it is unknown.
+
+        `joint_kw` is the pumps' load with any other load that is given by the hour.
+        """
         return rounded((self.left_kw[rows] - rounded(joint_kw).T).T)
 
     def room_for(self, typical: Packed) -> Ints:
-        """How many more of this one pump each feeder can take."""
+        """Return how many more pumps like the one in `typical` each feeder can take."""
         pump = loads_of(typical[0])
 
         def headroom_with(rows: Ints, counts: Ints) -> Floats:
@@ -83,7 +90,7 @@ class FeederLoads:
         return room_for_pumps(self.headroom_kw(self.joint.planning_kw), pump_kw, headroom_with)
 
     def _peaks(self, conditions: Conditions) -> tuple[FeederPeaks, FeederPeaks]:
-        """Of the pumps alone, and with any other load by the hour."""
+        """Return the peaks of the pumps alone, and those with any other load by the hour."""
         given = self.loads, self.month_mean_kw, self.week.p90_kw, conditions
         own = feeder_peaks(*given, joint=False)
         return own, feeder_peaks(*given, joint=True) if conditions.other_kw.any() else own
@@ -97,19 +104,20 @@ class FeederLoads:
 
 
 def rounded(values: Floats, decimals: int = 3) -> Floats:
-    """Adding zero turns a rounded -0.0 into 0.0."""
+    """Return the values rounded. Zero is added so that -0.0 becomes 0.0."""
     return np.asarray(values.astype(float).round(decimals) + 0.0)
 
 
 def _flat_other_kw(feeder: FeederInputs) -> float:
+    """Return the constant other load in kW: 0 if it is by the hour, and NaN if it is unknown."""
     if isinstance(feeder.other_load, OtherLoad):
         return 0.0
     return np.nan if feeder.other_load is None else max(feeder.other_load - feeder.household_kw, 0)
 
 
-def _conditions(feeders: Sequence[FeederInputs], numbers: Packed, first_s: int) -> Conditions:
+def _conditions(feeders: Sequence[FeederInputs], packed: Packed, first_s: int) -> Conditions:
     weights = Groups.of([feeder.site_weights for feeder in feeders])
-    temps = feeder_temps(numbers, weights, [feeder.weather for feeder in feeders], first_s)
+    temps = feeder_temps(packed, weights, [feeder.weather for feeder in feeders], first_s)
     kind, hour = np.stack([week.local_hours(first_s, zone) for zone in temps.zones], 1)
     month = month_index(first_s + HOUR_S * np.arange(week.WEEK_HOURS))
     other_kw = np.zeros((len(feeders), 12, 24), dtype=np.float32)

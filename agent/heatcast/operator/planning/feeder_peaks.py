@@ -1,4 +1,7 @@
-"""Feeders' highest hours, in the week, in each month and in the worst spell."""
+"""Works out feeders' highest hours in the coming week, in each month and in the worst spell.
+
+It also holds the conditions that these peaks depend on: temperatures, local time and other load.
+"""
 
 from dataclasses import dataclass
 
@@ -16,7 +19,7 @@ _MONTH_REACH_C = 3  # a month can bring days this far beyond its ordinary ones
 
 @dataclass(frozen=True)
 class Conditions:
-    """What feeders face, whatever pumps they have. Each array has a row for each feeder."""
+    """Holds what feeders' peaks depend on besides their pumps. Arrays have a row per feeder."""
 
     temps: FeederTemps
     days_left: Floats  # [feeder, month from January]
@@ -27,26 +30,29 @@ class Conditions:
     other_kw: Floats
 
     def months_with(self, temp_c: Floats) -> Flags:
-        """[feeder, temperature, month]: in which months a day of each temperature can fall."""
+        """Return the months in which each temperature can occur: [feeder, temperature, month]."""
         low_c, high_c = self.temps.low_c[:, None], self.temps.high_c[:, None]
         day_c = np.clip(temp_c, low_c.min(axis=2), high_c.max(axis=2))[..., None]
         beyond_c = np.maximum(np.maximum(low_c - day_c, day_c - high_c), 0)
         return np.asarray(beyond_c <= beyond_c.min(axis=2, keepdims=True) + _MONTH_REACH_C)
 
     def other_day_kw(self, temp_c: Floats) -> Floats:
-        """[feeder, temperature, local hour]: the highest of those months."""
+        """Return the other load in kW on a day of each temperature: [feeder, temperature, hour].
+
+        Each local hour has the highest load of the months in which such a day can fall.
+        """
         return np.asarray(
             (self.months_with(temp_c)[..., None] * self.other_kw[:, None]).max(axis=2)
         )
 
     def other_week_kw(self) -> Floats:
-        """[feeder, hour of the week]."""
+        """Return the other load in kW, [feeder, hour of the week]."""
         return self.other_kw[np.arange(len(self.hour))[:, None], self.month, self.hour]
 
 
 @dataclass(frozen=True)
 class FeederPeaks:
-    """Each array has a row for each feeder."""
+    """Holds feeders' likely and planning peaks in kW. Each array has a row for each feeder."""
 
     peaks: Peaks
     spell_c: Floats  # the temperature of the worst spell
@@ -56,6 +62,7 @@ class FeederPeaks:
 
 
 def coming_week(loads: Loads, conditions: Conditions) -> week.Week:
+    """Return each feeder's load in the next 168 hours."""
     temps = conditions.temps
     return week.week(loads, conditions.kind, conditions.hour, temps.hourly_c, temps.hourly_sd_c)
 
@@ -63,7 +70,7 @@ def coming_week(loads: Loads, conditions: Conditions) -> week.Week:
 def feeder_peaks(
     loads: Loads, month_mean_kw: Floats, week_p90_kw: Floats, conditions: Conditions, joint: bool
 ) -> FeederPeaks:
-    """Those of the pumps alone, or `joint` with the other load of the same hour."""
+    """Return the peaks of the pumps alone or, if `joint`, with the other load of the same hour."""
     temps = conditions.temps
     planned = loads.with_rebound()
     other_kw = None
@@ -76,36 +83,41 @@ def feeder_peaks(
         planned, peaks, temps.low_c, temps.high_c, conditions.days_left, other_kw
     )
     month_kw = np.maximum(month_kw, month_mean_kw)
-    plan = planning(peaks, temps)
+    worst = worst_spell(peaks, temps)
     # Where timers set the peak, a month gives them more chances than the worst spell does.
-    likely_kw = np.maximum(plan.likely_kw, month_kw.max(axis=1))
-    planning_kw = np.maximum(likely_kw + (plan.p90_kw - plan.likely_kw), week_p90_kw.max(axis=1))
-    return FeederPeaks(peaks, plan.temp_c, month_kw, likely_kw, planning_kw)
+    likely_kw = np.maximum(worst.likely_kw, month_kw.max(axis=1))
+    planning_kw = np.maximum(likely_kw + (worst.p90_kw - worst.likely_kw), week_p90_kw.max(axis=1))
+    return FeederPeaks(peaks, worst.temp_c, month_kw, likely_kw, planning_kw)
 
 
 @dataclass(frozen=True)
-class Planning:
-    """The worst spell of ten years, for each feeder."""
+class WorstSpell:
+    """Holds the temperature and the peak of each feeder's worst spell of ten years."""
 
     temp_c: Floats
     likely_kw: Floats
     p90_kw: Floats
 
 
-def planning(peaks: Peaks, temps: FeederTemps) -> Planning:
-    """The worst may be cold or hot, or between the two where timers set the peak."""
-    design_c, doubt_c = temps.design_c, temps.design_sd_c
-    # An outlook may bring what ten years would not.
+def worst_spell(peaks: Peaks, temps: FeederTemps) -> WorstSpell:
+    """Return each feeder's worst spell, which is the one with the highest p90.
+
+    It may be cold or hot, or between the two where timers set the peak.
+    """
+    design_c, design_sd_c = temps.design_c, temps.design_sd_c
+    # An outlook may foresee a harsher day than the design day of ten years.
     cold_c = np.minimum(design_c[:, [0]], temps.low_c.min(axis=1, keepdims=True))
     hot_c = np.maximum(design_c[:, [1]], temps.high_c.max(axis=1, keepdims=True))
-    # The ends of the ladder are clipped to the two design days. Of equal peaks, the mildest wins.
+    # The outer knots are clipped to the two design days. Of equal peaks, the mildest wins.
     knots_c = TEMPS_C[np.argsort(np.abs(TEMPS_C - 16))]
     temp_c = np.clip(knots_c, cold_c, hot_c)
     worse_c = np.select(
         [knots_c <= cold_c, knots_c >= hot_c],
-        [cold_c - Z_90 * doubt_c[:, [0]], hot_c + Z_90 * doubt_c[:, [1]]],
+        [cold_c - Z_90 * design_sd_c[:, [0]], hot_c + Z_90 * design_sd_c[:, [1]]],
         temp_c,
     )
     p90_kw = peaks.p90_at_uncertain_temp(temp_c, worse_c)
     worst_c = np.take_along_axis(temp_c, p90_kw.argmax(axis=1)[:, None], axis=1)[:, 0]
-    return Planning(worst_c, between_knots(peaks.likely_kw, temp_c).max(axis=1), p90_kw.max(axis=1))
+    return WorstSpell(
+        worst_c, between_knots(peaks.likely_kw, temp_c).max(axis=1), p90_kw.max(axis=1)
+    )

@@ -7,16 +7,17 @@ import numpy as np
 from heatcast.core.arrays import Floats, Ints
 from heatcast.operator.grid.what_if import MOST_PUMPS
 
-_ESTIMATES = 5  # after so many, the search halves what is left
+_ESTIMATES = 5  # after so many linear estimates, the search bisects
 
 
 def room_for_pumps(
     headroom_kw: Floats, pump_kw: Floats, headroom_with: Callable[[Ints, Ints], Floats]
 ) -> Ints:
-    """For each feeder, the most pumps that leave a headroom of zero or more; none if it is over.
+    """Return the most pumps that leave each feeder a headroom of zero or more; 0 if it is over.
 
-    `headroom_with(rows, pumps)` works that out for some of the feeders. It is costly, but nearly a
-    straight line, so a few estimates find the number. `pump_kw` is a first guess of the slope.
+    `headroom_with(rows, pumps)` gives the headroom in kW for some of the feeders. It is costly, but
+    nearly a straight line, so a few estimates find the number. `pump_kw` is a first guess of the
+    slope.
     """
     fitting = np.zeros(len(headroom_kw), dtype=np.int64)
     too_many = np.where(headroom_kw >= 0, MOST_PUMPS + 1, 1)

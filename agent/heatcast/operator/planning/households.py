@@ -1,4 +1,7 @@
-"""Meters of whole houses. Their households are in the feeder's other load too, but count once."""
+"""Separates the household from the pump, where a meter measures the whole house.
+
+The household is in the feeder's other load too, and must count only once.
+"""
 
 import numpy as np
 
@@ -13,13 +16,16 @@ _MILD = (TEMPS_C >= 13) & (TEMPS_C <= 20)
 
 
 def household_kw(houses: Packed) -> Floats:
-    """The mean load of each house that is not its pump's."""
+    """Return each house's mean load in kW that is not its pump's."""
     level_kw = (KIND_SHARES @ houses["loads"]["kw"].astype(np.float32)).mean(axis=-1)
     return np.asarray(np.maximum(level_kw[:, _MILD].min(axis=-1) - _HOT_WATER_KW, 0))
 
 
 def pumps_alone(houses: Packed) -> Packed:
-    """The houses' records without their households, since a new pump brings no new house."""
+    """Return the houses' packed forecasts without their households.
+
+    They describe added pumps, and a new pump brings no new house.
+    """
     kw = household_kw(houses)
     pumps = houses.copy()
     for part, name, amount in (

@@ -1,4 +1,4 @@
-"""The temperatures that feeders face: their design days, their months and the coming week."""
+"""Works out feeders' temperatures: on the design days, in each month and in the coming week."""
 
 import math
 from collections import Counter
@@ -22,14 +22,15 @@ from heatcast.operator.db.packed import DESIGN_SOURCES, Packed
 from heatcast.operator.views.feeder import WeatherBasis
 
 _NEGLIGIBLE_SHARE = 1e-5  # of a feeder's pumps
-# The Gumbel scale of a year's coldest and hottest day, as a share of the way from the extreme
-# month's normal to the day of ten years. Dübendorf's 20 years give 2.1 of 10.2 °C, and 1.0 of 7.7.
+# These are the Gumbel scales of a year's coldest and hottest day, as shares of the way from the
+# extreme month's normal to the day of ten years. Dübendorf's 20 years give 2.1 of 10.2 °C, and 1.0
+# of 7.7.
 _SCALE_SHARES = np.array([0.2, 0.13])
 
 
 @dataclass(frozen=True)
 class FeederWeather:
-    """What the operator knows of a feeder's weather, apart from what its pumps say."""
+    """Holds what the operator knows of a feeder's weather, apart from what its pumps say."""
 
     outlook: week.HourlyOutlook | None = None
     climate: Climate | None = None
@@ -38,7 +39,7 @@ class FeederWeather:
 
 @dataclass(frozen=True)
 class FeederTemps:
-    """Every array has a row for each feeder. Months run from January."""
+    """Holds feeders' temperatures. Each array has a row per feeder; months start in January."""
 
     design_c: Floats  # [feeder, cold then hot]
     design_sd_c: Floats
@@ -52,12 +53,12 @@ class FeederTemps:
     hourly_sd_c: Floats
 
     def design(self, row: int) -> list[DesignTemp]:
-        """A feeder's design-cold and design-hot temperatures."""
+        """Return a feeder's design-cold and design-hot temperatures."""
         columns = self.design_c, self.design_sd_c, self.design_source
         return list(map(DesignTemp, *(each[row].tolist() for each in columns)))
 
     def once_in(self, years: float) -> "FeederTemps":
-        """With the coldest and hottest day of so many years, in place of ten.
+        """Return a copy whose design days are the extremes of so many years, in place of ten.
 
         A year's extreme follows a Gumbel distribution (Coles 2001, chapter 3).
         """
@@ -73,13 +74,13 @@ class FeederTemps:
 
 
 def feeder_temps(
-    numbers: Packed, groups: Groups, weather: Sequence[FeederWeather], first_s: int
+    packed: Packed, groups: Groups, weather: Sequence[FeederWeather], first_s: int
 ) -> FeederTemps:
-    """The pumps' own temperatures, averaged, unless `weather` knows better."""
-    months = numbers["months"]
+    """Return each feeder's temperatures: from `weather` if it has them, or else its pumps' mean."""
+    months = packed["months"]
     monthly_c = groups.mean(months["normal_c"]), groups.mean(months["sd_c"])
     hourly_c, hourly_sd_c = _week_temps(first_s, monthly_c, weather)
-    design = _design(numbers["design"], groups)
+    design = _design(packed["design"], groups)
     for row, known in enumerate(weather):
         if known.climate is not None:
             cold, hot = (
@@ -99,10 +100,10 @@ def feeder_temps(
         low_c[:, index] = np.fmin(low_c[:, index], felt_c[:, month == index].min(axis=1))
         high_c[:, index] = np.fmax(high_c[:, index], felt_c[:, month == index].max(axis=1))
 
-    names = np.split(numbers["timezone"], groups.starts[1:])
+    names = np.split(packed["timezone"], groups.starts[1:])
     offsets_s = months["start_offset_s"][groups.starts, month[0]].tolist()
     zones = list(map(_zone, names, offsets_s))
-    winter_c = groups.mean(numbers["normal_winter_c"])
+    winter_c = groups.mean(packed["normal_winter_c"])
     design_c, sd_c, source = (
         np.array([[getattr(each, name) for each in pair] for pair in design])
         for name in ("temp_c", "sd_c", "source")
@@ -114,7 +115,10 @@ def feeder_temps(
 def _week_temps(
     first_s: int, monthly_c: tuple[Floats, Floats], weather: Sequence[FeederWeather]
 ) -> tuple[Floats, Floats]:
-    """[feeder, hour] around that week, with their doubt. `monthly_c` is the pumps' own climate."""
+    """Return the °C around the week from `first_s` and their sd, each as [feeder, hour].
+
+    `monthly_c` is the pumps' own climate, for the feeders whose weather has none.
+    """
     found = [
         week.temperatures(first_s, known.climate or week.MonthlyNormals(*own), known.outlook)
         for known, *own in zip(weather, *monthly_c, strict=True)
@@ -124,10 +128,13 @@ def _week_temps(
 
 
 def _design(own: Packed, groups: Groups) -> list[tuple[DesignTemp, DesignTemp]]:
-    """The pumps' mean. They all saw the same weather, so many are no surer than one."""
+    """Return each group's design-cold and design-hot temperatures, as the mean of its pumps'.
+
+    The pumps all saw the same weather, so their sds are averaged too: many are no surer than one.
+    """
     guess, record, configured = (own["source"] == n for n in range(len(DESIGN_SOURCES)))
     has_record = groups.mean(record * 1.0) > _NEGLIGIBLE_SHARE
-    # A neighbour's record stands in for a guess. What is configured is for that pump alone.
+    # A neighbour's climate record replaces a guess. A configured value is for that pump alone.
     lengths = np.diff(groups.starts, append=len(own))
     replaced = guess & has_record.repeat(lengths, axis=0)
     temps_c, sds_c = (
@@ -149,7 +156,7 @@ def _mean_where(chosen: Flags, values: Floats, groups: Groups) -> Floats:
 
 
 def _zone(names: Packed, month_start_offset_s: float) -> tzinfo:
-    """The zone of most of the pumps, or else this month's offset from UTC."""
+    """Return the time zone of most of the pumps, or else this month's fixed offset from UTC."""
     for name, _ in Counter(names.tolist()).most_common():
         with suppress(ValueError, KeyError, OSError):
             return ZoneInfo(name.decode())

@@ -1,4 +1,7 @@
-"""What the rest of the fleet says about pumps that have told little, or nothing, of themselves."""
+"""Derives a typical pump and a local hourly shape from the fleet.
+
+They fill in for pumps that have no forecast, or no hourly readings of their own.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -16,24 +19,30 @@ from heatcast.operator.planning.energy import quantiles
 _SAMPLE_PUMPS = 600
 # Pumps differ in size by at least this share, however alike the first few are. In `swiss-pumps`,
 # the standard deviation of a winter day's energy is about half of its mean.
-_LEAST_SPREAD = 0.5
+_LEAST_RELATIVE_SD = 0.5
 _SIZE_KNOT = int(np.abs(TEMPS_C).argmin())  # near 0 °C
 _LEAST_HEATING_KW = 0.25  # a pump that draws less there is off, or heats only water
 _TINY_KW = 1e-6
 
 
 def sample(indices: list[int]) -> list[int]:
+    """Return an evenly spaced sample of at most `_SAMPLE_PUMPS` of the indices."""
     return indices[:: len(indices) // _SAMPLE_PUMPS + 1]
 
 
 def typical_pump(fleet: Packed) -> Packed:
-    """One record for an unknown pump: the fleet's mean, as doubtful as its pumps are different."""
+    """Return one packed forecast for an unknown pump: the mean of the fleet.
+
+    Its uncertainty includes how much the fleet's pumps differ from each other.
+    """
     typical = fleet[[len(fleet) // 2]]
     months = typical["months"]
     for name in ("mean_kwh", "ladder_kwh", "normal_c", "sd_c", "low_c", "high_c"):
         months[name] = fleet["months"][name].mean(axis=0)
     months["measured_kwh"] = months["estimated_kwh"] = 0
-    months["own_sd_kwh"] = _doubt(fleet["months"]["mean_kwh"], fleet["months"]["own_sd_kwh"])
+    months["own_sd_kwh"] = _sd_of_another(
+        fleet["months"]["mean_kwh"], fleet["months"]["own_sd_kwh"]
+    )
     months["quantiles_kwh"] = quantiles(
         months["ladder_kwh"], months["own_sd_kwh"], months["measured_kwh"]
     )
@@ -43,13 +52,13 @@ def typical_pump(fleet: Packed) -> Packed:
 
     loads = loads_of(fleet)
     level_kw = (KIND_SHARES @ loads.kw).mean(axis=-1)
-    day_sd_kw = _doubt(level_kw, loads.day_sd_kw)
+    day_sd_kw = _sd_of_another(level_kw, loads.day_sd_kw)
     shape_variance = (KIND_SHARES @ loads.kw - level_kw[..., None]).var(axis=0)
-    # If the known pumps' mean is off, it is off for every unknown one.
-    # And a few small ones are no proof that the rest are smaller than the model expects.
+    # If the known pumps' mean is off, it is off for every unknown one, so that error is shared. A
+    # few small pumps are also no proof that the rest are smaller than the model expects.
     expected_kw = unknown_pump()[0].day_kw(TEMPS_C).mean(axis=1)
-    shortfall_kw = np.maximum(expected_kw - level_kw.mean(axis=0), 0) * 2 / (len(fleet) + 1)
-    sampling_sd_kw = np.hypot(day_sd_kw / np.sqrt(len(fleet)), shortfall_kw)
+    below_model_kw = np.maximum(expected_kw - level_kw.mean(axis=0), 0) * 2 / (len(fleet) + 1)
+    sampling_sd_kw = np.hypot(day_sd_kw / np.sqrt(len(fleet)), below_model_kw)
     fields = {name: values.mean(axis=0) for name, values in vars(loads).items()}
     fields["hour_sd_kw"] = np.sqrt((loads.hour_sd_kw**2).mean(axis=0) + shape_variance)
     fields["day_sd_kw"] = day_sd_kw
@@ -60,48 +69,59 @@ def typical_pump(fleet: Packed) -> Packed:
     return typical
 
 
-def unseen_pump(like: Packed) -> Packed:
-    """For a fleet without one sound forecast: the model's own pump, in the climate of `like`."""
+def default_pump(like: Packed) -> Packed:
+    """Return the packed forecast of the model's own typical pump, in the climate of `like`.
+
+    It serves a fleet that has no sound forecast at all.
+    """
     loads, _ = unknown_pump()
-    numbers = like.copy()
+    packed = like.copy()
     for name, values in vars(loads).items():
-        numbers["loads"][name] = values
-    months = numbers["months"]
+        packed["loads"][name] = values
+    months = packed["months"]
     months["mean_kwh"] = loads.day_kw(months["normal_c"]).mean(axis=-1) * MONTH_H
     months["ladder_kwh"] = months["mean_kwh"][..., None]
     months["own_sd_kwh"] = 0
-    return typical_pump(numbers)
+    return typical_pump(packed)
 
 
-def _doubt(values: Floats, own_sd: Floats) -> Floats:
-    """About one more value of the same kind, from those along the first axis."""
-    between = np.maximum(values.std(axis=0), _LEAST_SPREAD * values.mean(axis=0))
+def _sd_of_another(values: Floats, own_sd: Floats) -> Floats:
+    """Return the standard deviation of one more value like those along the first axis."""
+    between = np.maximum(values.std(axis=0), _LEAST_RELATIVE_SD * values.mean(axis=0))
     return np.asarray(np.sqrt(between**2 + (own_sd**2).mean(axis=0)))
 
 
 @dataclass(frozen=True)
 class LocalShape:
-    """The mean of the fleet's hourly pumps. Pumps on one grid share timers and blocked hours."""
+    """Holds the mean load of the fleet's pumps that have an hourly shape of their own.
+
+    Pumps on one grid share timers and blocked hours, so the shape suits their neighbours too.
+    """
 
     kw: Floats  # [knot, kind of day, hour]
-    chance: Floats  # [knot, 1, 1]: the variance of its shape that comes from having few pumps
+    sampling_variance: (
+        Floats  # [knot, 1, 1]: the variance of its shape that comes from having few pumps
+    )
     pumps: int
 
     def apply_to(self, total: Loads, shapeless_kw: Floats) -> Loads:
-        """Reshape the part `shapeless_kw` of each total, as far as this stands out from chance."""
+        """Return the totals with their part `shapeless_kw` moved towards this shape.
+
+        It moves only as far as the two shapes differ by more than the sampling variance.
+        """
         own_level_kw = _level_kw(self.kw)
         level_kw = _level_kw(shapeless_kw)
         usual_shape = shapeless_kw / level_kw
         difference = ((self.kw / own_level_kw - usual_shape) ** 2).mean(axis=(2, 3), keepdims=True)
-        belief = 1 - self.chance / np.maximum(difference, self.chance)
-        belief *= 1 - 1 / self.pumps  # a few may also agree because they are one owner's
+        weight = 1 - self.sampling_variance / np.maximum(difference, self.sampling_variance)
+        weight *= 1 - 1 / self.pumps  # a few may also agree because they are one owner's
         size = (level_kw / own_level_kw)[:, [_SIZE_KNOT]]
         local_kw = at_level(size * self.kw, size * own_level_kw, level_kw, usual_shape)
-        return replace(total, kw=np.maximum(total.kw + belief * (local_kw - shapeless_kw), 0))
+        return replace(total, kw=np.maximum(total.kw + weight * (local_kw - shapeless_kw), 0))
 
 
 def local_shape(hourly: Packed) -> LocalShape | None:
-    """None unless at least two of these pumps heat."""
+    """Return the mean shape of these pumps, or None unless at least two of them heat."""
     kw = loads_of(hourly).kw
     kw = kw[_level_kw(kw)[:, _SIZE_KNOT, 0, 0] > _LEAST_HEATING_KW]
     if len(kw) < 2:
@@ -113,5 +133,5 @@ def local_shape(hourly: Packed) -> LocalShape | None:
 
 
 def _level_kw(kw: Floats) -> Floats:
-    """[..., knot, 1, 1]: the mean over a week."""
+    """Return the mean kW over a week, as [..., knot, 1, 1]."""
     return np.asarray((kw.mean(axis=-1) @ KIND_SHARES)[..., None, None] + _TINY_KW)

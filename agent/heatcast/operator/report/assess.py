@@ -16,7 +16,7 @@ from heatcast.operator.db.packed import Packed, has_own_shape, joined
 from heatcast.operator.grid.what_if import WhatIf, WhatIfError
 from heatcast.operator.planning import households, typical
 from heatcast.operator.planning.feeder_figures import work_out
-from heatcast.operator.planning.feeder_inputs import FeederInputs, line_up
+from heatcast.operator.planning.feeder_inputs import FeederInputs, align_months
 from heatcast.operator.planning.temperatures import FeederWeather
 from heatcast.operator.report.feeder import FeederFacts, judged
 from heatcast.operator.report.roster import STALE, Roster
@@ -91,7 +91,7 @@ class Assessment:
     @cached_property
     def _typical(self) -> Packed:
         if not (sample := typical.sample(self._representative)):
-            return typical.unseen_pump(self._roster.numbers([0]))
+            return typical.default_pump(self._roster.numbers([0]))
         numbers = self._roster.numbers(sample)
         houses = np.array([index in self._whole_houses for index in sample])
         numbers[houses] = households.pumps_alone(numbers[houses])
@@ -115,8 +115,8 @@ class Assessment:
         present_s = roster.newest_s if roster.now_s - roster.newest_s <= STALE_AFTER_S else 0
         capacities_kw = roster.grid.capacities_kw
         return FeederInputs(
-            numbers=numbers,
-            calendar=line_up(numbers, first_months, present_s),
+            packed=numbers,
+            calendar=align_months(numbers, first_months, present_s),
             issued_s=max((roster.pumps[i].issued_s for i in sized), default=roster.newest_s),
             capacity_kw=capacities_kw.get(key),
             other_load=roster.grid.other_loads.get(key, None if key in capacities_kw else 0.0),

@@ -18,7 +18,7 @@ from heatcast.forecast.weather.climate import built_in_climate
 from heatcast.forecast.weather.expected import Outlook
 from heatcast.operator.db.packed import pack
 from heatcast.operator.db.upgrade_v1 import estimated_response
-from heatcast.operator.planning.feeder_inputs import FeederInputs, line_up
+from heatcast.operator.planning.feeder_inputs import FeederInputs, align_months
 from heatcast.operator.planning.typical import local_shape, typical_pump
 from support.fleet import assessed, deliver, forecast, real_forecast, report
 from support.pumps import day, history
@@ -67,22 +67,22 @@ def test_what_always_holds(seed, latitude, longitude, today, unreported):
     rng = np.random.default_rng(seed)
     place = Place(latitude=latitude, longitude=longitude, timezone="UTC")
     sent = [random_forecast(rng, place, today) for _ in range(rng.integers(1, 4))]
-    numbers = np.concatenate(
+    packed = np.concatenate(
         [pack(each, each.response or estimated_response(each)) for each in sent]
     ).repeat(rng.choice([1, 10]))
-    shape = local_shape(numbers[numbers["own_shape"]])
+    shape = local_shape(packed[packed["own_shape"]])
     if unreported:
-        numbers = np.concatenate([numbers, typical_pump(numbers)])
-    calendar = line_up(numbers, [sent[0].months[0].month] * len(numbers), 0)
-    members = FeederInputs(
-        numbers=numbers,
+        packed = np.concatenate([packed, typical_pump(packed)])
+    calendar = align_months(packed, [sent[0].months[0].month] * len(packed), 0)
+    inputs = FeederInputs(
+        packed=packed,
         calendar=calendar,
         issued_s=today * 86400,
         typical_pumps=unreported or None,
     )
 
     def figures(temp_c=None, **limits):
-        return assessed(replace(members, **limits), today * 86400, temp_c, shape)
+        return assessed(replace(inputs, **limits), today * 86400, temp_c, shape)
 
     spells = [figures(temp_c).scenario for temp_c in sorted(rng.uniform(-45, 13, 6), reverse=True)]
     for name in ("peak_kw", "peak_p90_kw"):
@@ -190,7 +190,7 @@ def test_pumps_that_disagree_lend_little(db):
     ],
     ids=lambda change: next(iter(change)),
 )
-def test_a_table_that_makes_no_sense_is_set_aside(db, change):
+def test_a_table_that_makes_no_sense_is_rejected(db, change):
     message = forecast("a")
     message["response"] |= change
     deliver(db, message)

@@ -9,7 +9,7 @@ from heatcast.forecast.base.calendar import month_after
 from heatcast.forecast.hourly.loads import TEMPS_C
 from heatcast.forecast.hourly.week import HourlyOutlook
 from heatcast.operator.db.packed import PACKED
-from heatcast.operator.planning.feeder_inputs import FeederInputs, line_up, twelve_months
+from heatcast.operator.planning.feeder_inputs import FeederInputs, align_months, twelve_months
 from heatcast.operator.planning.temperatures import FeederWeather
 from support import at
 from support.fleet import assessed
@@ -18,15 +18,15 @@ UTC = (0.0,) * 12
 
 
 def pumps(count=2, **each_month):
-    numbers = np.zeros(count, PACKED)
+    packed = np.zeros(count, PACKED)
     for name, value in each_month.items():
-        numbers["months"][name] = value
-    return numbers
+        packed["months"][name] = value
+    return packed
 
 
-def add_up(numbers, capacity_kw=None, other_kw=None, temp_c=None):
+def add_up(packed, capacity_kw=None, other_kw=None, temp_c=None):
     inputs = FeederInputs(
-        numbers=numbers,
+        packed=packed,
         calendar=twelve_months("2026-03", UTC, 0),
         issued_s=at("2026-03-01"),
         capacity_kw=capacity_kw,
@@ -36,12 +36,12 @@ def add_up(numbers, capacity_kw=None, other_kw=None, temp_c=None):
 
 
 def steady(kw, count=2, **each_month):
-    """Pumps that draw `kw`, by [knot, kind, hour], without chance."""
-    numbers = pumps(count, **each_month)
-    numbers["loads"]["kw"] = kw
-    numbers["loads"]["top_kw"] = numbers["loads"]["kw"].max(axis=(2, 3))
-    numbers["design"]["temp_c"] = -10, 28
-    return numbers
+    """Pumps that draw `kw`, by [knot, kind, hour], without any scatter."""
+    packed = pumps(count, **each_month)
+    packed["loads"]["kw"] = kw
+    packed["loads"]["top_kw"] = packed["loads"]["kw"].max(axis=(2, 3))
+    packed["design"]["temp_c"] = -10, 28
+    return packed
 
 
 HEATING_KW = np.maximum(16 - TEMPS_C, 0)[:, None, None] / 8  # 2 kW at 0 °C
@@ -66,38 +66,38 @@ def test_the_months_follow_the_clock_change_and_move_on_at_local_midnight():
 
 
 def test_most_pumps_set_the_time_zone():
-    numbers = pumps(5, start_offset_s=[[-7200], [0], [-7200], [0], [0]])
-    assert line_up(numbers, ["2026-03"] * 5, 0)[0].start == "2026-03-01T00:00:00Z"
+    packed = pumps(5, start_offset_s=[[-7200], [0], [-7200], [0], [0]])
+    assert align_months(packed, ["2026-03"] * 5, 0)[0].start == "2026-03-01T00:00:00Z"
 
 
 @pytest.mark.parametrize(("first", "around"), [("2025-12", [10, 0]), ("2026-01", [11, 1])])
 def test_a_month_that_has_run_out_takes_its_neighbours_spread(first, around):
-    numbers = pumps(mean_kwh=0.6, measured_kwh=0.5, estimated_kwh=0.1)
-    old = numbers["months"][0]
+    packed = pumps(mean_kwh=0.6, measured_kwh=0.5, estimated_kwh=0.1)
+    old = packed["months"][0]
     old["mean_kwh"][around] = 0.1, 0.2
     old["own_sd_kwh"][around] = 1, 2
     old["quantiles_kwh"][around] = [1, 2, 3], [2, 3, 4]
     old["ladder_kwh"][around] = [[2], [5]]
-    line_up(numbers, [first, "2026-03"], 0)
+    align_months(packed, [first, "2026-03"], 0)
     # It is twice its neighbours together, and so is its spread.
     month = old[(around[0] + 1) % 12]
     assert month["own_sd_kwh"] == pytest.approx(6)
     assert month["quantiles_kwh"] == pytest.approx([6, 10, 14])
     assert month["ladder_kwh"] == pytest.approx([14] * 7)
     assert (month["mean_kwh"], month["measured_kwh"], month["estimated_kwh"]) == (0.6, 0, 0)
-    assert (numbers["months"][1]["measured_kwh"] == 0.5).all()
+    assert (packed["months"][1]["measured_kwh"] == 0.5).all()
 
 
 def test_between_months_without_energy_it_keeps_its_own_spread():
-    numbers = pumps(1, own_sd_kwh=7)
-    line_up(numbers, ["2026-01"], at("2026-03-10"))
-    assert numbers["months"]["own_sd_kwh"][0, 0] == 7
+    packed = pumps(1, own_sd_kwh=7)
+    align_months(packed, ["2026-01"], at("2026-03-10"))
+    assert packed["months"]["own_sd_kwh"][0, 0] == 7
 
 
 def test_a_months_energies_are_added():
     ladder_kwh = [500, 450, 400, 372, 350, 300, 250]
-    numbers = pumps(mean_kwh=372, measured_kwh=10.111, estimated_kwh=5, ladder_kwh=ladder_kwh)
-    feeder = add_up(numbers)
+    packed = pumps(mean_kwh=372, measured_kwh=10.111, estimated_kwh=5, ladder_kwh=ladder_kwh)
+    feeder = add_up(packed)
     march = feeder.months[0]
     assert (march.energy_kwh.p10, march.energy_kwh.p50, march.energy_kwh.p90) == (600, 744, 900)
     assert (march.energy_kwh.mean, march.measured_kwh, march.estimated_kwh) == (744, 20.22, 10)
@@ -107,9 +107,9 @@ def test_a_months_energies_are_added():
 
 
 def test_a_months_peak_is_that_of_its_coldest_day_and_the_plan_that_of_the_design_day():
-    numbers = steady(HEATING_KW, normal_c=8, low_c=8, high_c=8)
-    numbers["months"]["low_c"][:, 0] = -4
-    feeder = add_up(numbers, 5.5, 1)
+    packed = steady(HEATING_KW, normal_c=8, low_c=8, high_c=8)
+    packed["months"]["low_c"][:, 0] = -4
+    feeder = add_up(packed, 5.5, 1)
     march, january = feeder.months[0], feeder.months[10]
     assert (march.peak_kw, january.peak_kw, feeder.peak_kw) == (2, 5, 6.5)
     assert (march.headroom_kw, january.headroom_kw, feeder.headroom_kw) == (2.5, -0.5, -2)
@@ -118,21 +118,21 @@ def test_a_months_peak_is_that_of_its_coldest_day_and_the_plan_that_of_the_desig
 
 def test_a_months_last_evening_has_neither_its_mornings_nor_a_normal_day_to_come():
     kw = HEATING_KW + 4 * (np.arange(24) == 7)
-    numbers = steady(kw, count=1, normal_c=0, low_c=8, high_c=8)
+    packed = steady(kw, count=1, normal_c=0, low_c=8, high_c=8)
     calendar = twelve_months("2026-03", UTC, 0)
     peaks_kw = []
     for now_s in (at("2026-03-31 06:00"), at("2026-03-31 19:00")):
-        inputs = FeederInputs(numbers=numbers, calendar=calendar, issued_s=now_s)
+        inputs = FeederInputs(packed=packed, calendar=calendar, issued_s=now_s)
         feeder = assessed(inputs, now_s)
         peaks_kw.append([month.peak_kw for month in feeder.months[:2]])
     assert peaks_kw == [[5, 5], [1, 5]]
 
 
 def test_doubt_about_the_load_and_about_the_design_day_add_in_squares():
-    numbers = steady(HEATING_KW, count=1)
-    numbers["loads"]["day_sd_kw"] = 0.375
-    numbers["design"]["sd_c"] = 4  # which is 0.5 kW
-    feeder = add_up(numbers, temp_c=-10)
+    packed = steady(HEATING_KW, count=1)
+    packed["loads"]["day_sd_kw"] = 0.375
+    packed["design"]["sd_c"] = 4  # which is 0.5 kW
+    feeder = add_up(packed, temp_c=-10)
     assert (feeder.likely_peak_kw, feeder.scenario.peak_kw) == (3.25, 3.25)
     assert feeder.scenario.peak_p90_kw == pytest.approx(3.25 + 1.2816 * 0.375, abs=0.001)
     assert feeder.peak_kw == pytest.approx(3.25 + 1.2816 * 0.625, abs=0.001)
@@ -152,12 +152,12 @@ def test_summer_timers_count_though_no_design_day_shows_them():
 
 
 def test_a_forecast_of_record_cold_raises_the_month_and_the_plan():
-    numbers = steady(HEATING_KW, normal_c=8, low_c=0, high_c=8)
+    packed = steady(HEATING_KW, normal_c=8, low_c=0, high_c=8)
     time_s = at("2026-02-24") + 3600.0 * np.arange(400)
     weather = FeederWeather(HourlyOutlook(at("2026-03-01"), time_s, np.full(400, -20)))
     calendar = twelve_months("2026-03", UTC, 0)
     inputs = FeederInputs(
-        numbers=numbers,
+        packed=packed,
         calendar=calendar,
         issued_s=0,
         capacity_kw=8,
