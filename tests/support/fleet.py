@@ -135,4 +135,4 @@ def store_as_from_0_1(db, message):
     received = classify(forecast_topic(old.pump_id), json.dumps(message).encode(), NOW_S)
     packed = pack(old, estimated_response(old)).tobytes()
     with FleetDatabase(db, create=True) as database:
-        forecasts.save(database, [received._replace(numbers=packed, payload=payload)], NOW_S)
+        forecasts.save(database, [received._replace(packed=packed, payload=payload)], NOW_S)

@@ -34,8 +34,14 @@ from heatcast.operator.batch import device as meter_forecast
 from heatcast.operator.batch.device import Run
 from heatcast.operator.batch.device_weather import DeviceWeather, weather_finder
 from heatcast.operator.db.database import FleetDatabase
-from heatcast.operator.db.packed import FORECAST, HOURLY_KW, MIN_COVERAGE, PACKED, RECORD_MONTHS
-from heatcast.operator.db.schema import hindsight
+from heatcast.operator.db.packed import (
+    HINDCAST,
+    HOURLY_KW,
+    MIN_COVERAGE,
+    PACKED,
+    TRACK_RECORD_MONTHS,
+)
+from heatcast.operator.db.schema import hindcast
 from heatcast.operator.views.track_record import TrainedOn
 from heatcast.weather.files.climate import ClimateSource
 
@@ -67,7 +73,7 @@ class Replayed(NamedTuple):
 
 def months_before(end_s: float, zone: ZoneInfo) -> list[Span]:
     """The last twelve months that have ended by then."""
-    edges = month_edges(local_day(end_s, zone), -RECORD_MONTHS, RECORD_MONTHS).tolist()
+    edges = month_edges(local_day(end_s, zone), -TRACK_RECORD_MONTHS, TRACK_RECORD_MONTHS).tolist()
     return [
         Span(first, end, day_start_s(first, zone), day_start_s(end, zone))
         for first, end in pairwise(edges)
@@ -103,9 +109,9 @@ def _replayed(
         result = meter_forecast.forecast_device(
             then, (device, rows, replace(weather_then, audit_climate=None))
         )
-        numbers = np.frombuffer(result.received.numbers, PACKED)[0]
+        numbers = np.frombuffer(result.received.packed, PACKED)[0]
         name = month_name(span.first_day)
-        forecast = np.array((numbers["months"][index_in_year(name)], numbers["loads"]), FORECAST)
+        forecast = np.array((numbers["months"][index_in_year(name)], numbers["loads"]), HINDCAST)
         first_hour_s = -(-span.start_s // HOUR_S) * HOUR_S
         kw = _hourly_kw(hours, month, device.place.zone, first_hour_s, span.end_s)
         by_the_hour = np.isfinite(kw).mean() >= MIN_COVERAGE
@@ -181,9 +187,9 @@ class PastYear:
         self._waiting.seek(0)
         filled: set[str] = set()
         extent = len(self._dates), min(map(min, self._dates)), max(map(max, self._dates))
-        earlier = hindsight.delete().where(
-            hindsight.c.pump == bindparam("id"),
-            hindsight.c.month.between(bindparam("first"), bindparam("last")),
+        earlier = hindcast.delete().where(
+            hindcast.c.pump == bindparam("id"),
+            hindcast.c.month.between(bindparam("first"), bindparam("last")),
         )
         with database.transaction(write=True) as connection:
             for device in self._devices:
@@ -194,7 +200,7 @@ class PastYear:
                     m._asdict() | {"trained_on": self._trained_on(m.month, extent)} for m in months
                 ]
                 if rows:
-                    connection.execute(hindsight.insert(), rows)
+                    connection.execute(hindcast.insert(), rows)
                 filled.update(each.month for each in months)
         return filled
 

@@ -27,14 +27,17 @@ _FLAGGED_AMONG = select(pump.c.id).where(
 
 
 def flagged_among(connection: Connection, pump_ids: Sequence[str]) -> set[str]:
-    """Those of the pumps that have a flag at present, or had one under a former id."""
+    """Return the ids of those pumps that have a flag, or had one under a former id."""
     if not pump_ids:
         return set()
     return set(connection.scalars(_FLAGGED_AMONG, {"ids": pump_ids}))
 
 
 def refresh(connection: Connection, pump_ids: Sequence[str]) -> None:
-    """Work the flags of some hundred pumps out again from their stored months."""
+    """Work out the pumps' flags again from their stored months, and store them.
+
+    Pass at most some hundred ids, since they go into one query.
+    """
     if not pump_ids:
         return
     months = _stored_months(connection, pump_ids)
@@ -49,7 +52,7 @@ def refresh(connection: Connection, pump_ids: Sequence[str]) -> None:
 
 
 def _stored_months(connection: Connection, pump_ids: Sequence[str]) -> dict[str, list[LastMonth]]:
-    """Each pump's, in order of time. Those under its former id fill in."""
+    """Return each pump's stored months in order of time. Those of a former id fill the gaps."""
     row = past_month.c
     same_pump = (row.pump == renamed.c.old) & (row.gateway_id == renamed.c.gateway_id)
     former = select(renamed.c.new, row.month, row.account).join(past_month, same_pump)
@@ -66,7 +69,7 @@ def _stored_months(connection: Connection, pump_ids: Sequence[str]) -> dict[str,
 
 
 def accept(connection: Connection, pump_id: str, undo: bool = False) -> None:
-    """Take a flagged pump's present use as its normal one, or take that back."""
+    """Store that a flagged pump's present use is its normal one or, with `undo`, withdraw that."""
     row = connection.execute(select(pump.c.flagged_month).filter_by(id=pump_id)).first()
     if row is None:
         raise HeatcastError(f"there is no pump {pump_id!r}; nothing was changed")
@@ -78,7 +81,7 @@ def accept(connection: Connection, pump_id: str, undo: bool = False) -> None:
 
 
 def current_excess_kwh(now_s: float) -> ColumnElement[Any]:
-    """The column `flagged_kwh`, but null for a pump that has long had no readings."""
+    """Return the column `flagged_kwh`, but as null for a pump that has long had no readings."""
     row = pump.c
     heard_s = case((row.status == "stale", row.reading_s), else_=row.issued_s)
     as_of_s = case((row.source == "meter", row.issued_s), else_=int(now_s))

@@ -1,4 +1,7 @@
-"""The collector's doubt that it has the whole fleet, which it leaves for those who read."""
+"""Stores whether the collector may still lack some of the broker's retained forecasts.
+
+The collector writes this backfill state. Reports read it, and give it as a doubt on every feeder.
+"""
 
 from typing import NamedTuple
 
@@ -9,11 +12,13 @@ from heatcast.operator.db import schema
 
 
 class BackfillState(NamedTuple):
+    """Says that forecasts may be missing, and until when."""
+
     delivered: int  # how many retained forecasts the broker sent
     until_s: int  # when the collector will have heard the others, if it keeps running
 
     def sentence(self) -> str:
-        """What is wrong, and the cure."""
+        """Return a sentence that says why forecasts may be missing, and what to do about it."""
         if self == ARRIVING:
             return (
                 "Some forecasts may be missing, as the collector has not finished fetching the "
@@ -28,17 +33,17 @@ class BackfillState(NamedTuple):
         )
 
 
-ARRIVING = BackfillState(0, 0)
+ARRIVING = BackfillState(0, 0)  # the broker is still delivering its retained forecasts
 
 
 def read(connection: Connection) -> BackfillState | None:
-    """None if nothing suggests that forecasts are missing."""
-    row = connection.execute(schema.shortfall.select()).first()
+    """Return the stored backfill state, or None if nothing suggests that forecasts are missing."""
+    row = connection.execute(schema.backfill_state.select()).first()
     return BackfillState(*row) if row else None
 
 
-def write(connection: Connection, shortfall: BackfillState | None) -> None:
-    """Replace the stored doubt."""
-    connection.execute(schema.shortfall.delete())
-    if shortfall:
-        connection.execute(schema.shortfall.insert(), shortfall._asdict())
+def write(connection: Connection, state: BackfillState | None) -> None:
+    """Replace the stored backfill state. None clears it."""
+    connection.execute(schema.backfill_state.delete())
+    if state:
+        connection.execute(schema.backfill_state.insert(), state._asdict())

@@ -21,17 +21,17 @@ from heatcast.operator.db.schema import about, metadata
 log = logging.getLogger(__name__)
 
 _RETRY_S = 2
-# How long to wait for a connection, a lock or a statement, so that nothing hangs for good.
+# This limits the wait for a connection, a lock or a statement, so that nothing hangs for good.
 _TIMEOUT_S = 20
 
 
 def _ask_for_binary(_connection: Connection, cursor: Any, *_: object) -> None:
-    """As text, PostgreSQL would spell out each byte of every pump's numbers in hexadecimal."""
+    """Ask for results in binary. As text, PostgreSQL would send packed forecasts in hexadecimal."""
     cursor.format = 1  # psycopg.pq.Format.BINARY
 
 
 class FleetDatabase:
-    """A file or a PostgreSQL URL. Opening it upgrades an earlier version's schema."""
+    """Opens an SQLite file or a PostgreSQL URL, and upgrades an earlier version's schema."""
 
     def __init__(self, location: str, create: bool = False) -> None:
         _check_location(location)
@@ -62,7 +62,10 @@ class FleetDatabase:
         self._engine.dispose()
 
     def transaction(self, write: bool = False) -> AbstractContextManager[Connection]:
-        """A reader sees the database as it was at one moment. A lost connection is made again."""
+        """Return a transaction, in which a reader sees the database as it was at one moment.
+
+        A connection that was lost is made again.
+        """
         # SQLite would go on writing to a file that has been deleted or emptied.
         path = Path(self._location)
         if not (self._postgres or (path.exists() and path.stat().st_size)):
@@ -71,7 +74,10 @@ class FleetDatabase:
         return self._begin(write)
 
     def syncs_commits(self) -> bool:
-        """False for a PostgreSQL server with `fsync = off`, which no client can override."""
+        """Return whether commits are synced to the disk.
+
+        They are not on a PostgreSQL server with `fsync = off`, which no client can override.
+        """
         if not self._postgres:
             return True
         with self.transaction() as connection:
@@ -79,7 +85,10 @@ class FleetDatabase:
 
     @contextmanager
     def _begin(self, write: bool) -> Iterator[Connection]:
-        """Both drivers are in autocommit mode, so that we choose the kind of transaction."""
+        """Yield a connection in a transaction, and turn the driver's errors into StoreError.
+
+        Both drivers are in autocommit mode, so that the kind of transaction can be chosen here.
+        """
         if self._postgres:
             begin = "BEGIN" if write else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
         else:
@@ -172,7 +181,10 @@ def open_when_there(location: str, stop: threading.Event) -> FleetDatabase | Non
 
 
 def _server_is_away(location: str) -> bool:
-    """As `pg_isready` tells it. One that refuses our login, or lacks the database, is there."""
+    """Return whether the PostgreSQL server is unreachable, as `pg_isready` would judge it.
+
+    A server that refuses the login, or lacks the database, is not away.
+    """
     if "://" not in location:
         return False
     from psycopg import ProgrammingError, conninfo, pq
@@ -185,7 +197,10 @@ def _server_is_away(location: str) -> bool:
 
 
 def _check_location(location: str) -> None:
-    """A slip must neither make a file of a URL, nor bring part of a password into an error."""
+    """Raise StoreError unless the location is a file's path or a well-formed PostgreSQL URL.
+
+    A typing error must neither turn a URL into a file, nor put part of a password into an error.
+    """
     if re.match(r"postgres(ql)?://", location):
         if "@" in re.sub(r"^\w+://([^@/?#]*@)?", "", location):
             raise StoreError("--db: write @ / ? and # in a login as %40 %2F %3F and %23")

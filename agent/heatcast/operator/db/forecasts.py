@@ -1,4 +1,4 @@
-"""Writes forecasts and health. Neither the order of gateways' messages nor repeats matter."""
+"""Stores forecasts and health. The order of gateways' messages and repeats do not matter."""
 
 import math
 from collections import defaultdict
@@ -40,10 +40,11 @@ def save(database: FleetDatabase, items: Sequence[Item], now_s: float) -> None:
         _write(connection, items, now_s)
         rejected.update(connection, items, now_s)
         _forget_cleared_gateways(connection, items)
-        _follow_flags(connection, items)
+        _refresh_flags(connection, items)
 
 
 def _forget_cleared_gateways(connection: Connection, items: Sequence[Item]) -> None:
+    """Delete the health of each gateway whose health topic these items leave cleared."""
     gone: set[str | None] = set()
     for item in items:
         if isinstance(item, Cleared):
@@ -54,8 +55,8 @@ def _forget_cleared_gateways(connection: Connection, items: Sequence[Item]) -> N
         connection.execute(gateway.delete().filter_by(id=gateway_id))
 
 
-def _follow_flags(connection: Connection, items: Sequence[Item]) -> None:
-    """Only an audit can raise a flag, or change one that stands."""
+def _refresh_flags(connection: Connection, items: Sequence[Item]) -> None:
+    """Refresh the flags that these items bear on. Only an audit can raise or change a flag."""
     forecasts = [item.forecast for item in items if isinstance(item, Received)]
     audits = [(each.pump_id, audit) for each in forecasts if (audit := each.last_month.audit)]
     standing = audit_flags.flagged_among(connection, [pump_id for pump_id, _ in audits])
@@ -76,7 +77,7 @@ def save_batch(database: FleetDatabase, forecasts: Iterator[Received], now_s: fl
 
 
 def _forget_batches_since(connection: Connection, forecasts: Sequence[Received]) -> None:
-    """What other batches stored about these forecasts' time, or a later one, gives way to them."""
+    """Delete what other batches stored for these forecasts' time or later, so that these count."""
     since = [
         {"id": each.forecast.pump_id, "at_s": each.issued_s, "last": each.forecast.last_month.month}
         for each in forecasts
@@ -100,7 +101,7 @@ def _write(connection: Connection, items: Iterable[Item], now_s: float) -> None:
 
 
 def _rows(item: Item, now_s: float) -> Iterator[tuple[Table, dict[str, Any]]]:
-    """The rows that one message gives, each with its table."""
+    """Yield the rows that one message gives, each with its table."""
     if isinstance(item, Received):
         yield from _forecast_rows(item, now_s)
     elif isinstance(item, Health):
@@ -131,14 +132,14 @@ def _forecast_rows(received: Received, now_s: float) -> Iterator[tuple[Table, di
         "first_month": month,
         "implausible": implausible.reads if implausible and implausible.ongoing else None,
         "reading_s": received.reading_s,
-        "numbers": received.numbers,
+        "numbers": received.packed,
         "message": received.payload,
     }
     yield pump, issue | latest
 
     issue |= {"pump": forecast.pump_id}
-    in_hindsight = int(not from_gateway and now_s - received.issued_s > 86400)
-    first = {"month": month, "message": received.payload, "in_hindsight": in_hindsight}
+    is_hindcast = int(not from_gateway and now_s - received.issued_s > 86400)
+    first = {"month": month, "message": received.payload, "in_hindsight": is_hindcast}
     yield first_forecast, issue | first
 
     # A replacement gateway knows nothing of last month, and must not wipe what is known.
@@ -149,7 +150,7 @@ def _forecast_rows(received: Received, now_s: float) -> Iterator[tuple[Table, di
 
 @lru_cache(maxsize=16)
 def _upsert(dialect: str, table: Table, columns: tuple[str, ...], now_s: int) -> Insert:
-    """Inserts a row, or sets these columns of the row that has its key."""
+    """Return a statement that inserts a row, or sets these columns of the row that has its key."""
     insert = sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
     new = insert.excluded
     changes: dict[str, Any] = {name: new[name] for name in columns if not table.c[name].primary_key}
@@ -159,12 +160,12 @@ def _upsert(dialect: str, table: Table, columns: tuple[str, ...], now_s: int) ->
 
 
 def claimed_pumps(connection: Connection) -> Sequence[str]:
-    """The ids of the pumps for which a gateway has ever sent a forecast."""
+    """Return the ids of the pumps for which a gateway has ever sent a forecast."""
     return connection.scalars(select(claim.c.pump)).all()
 
 
 def rival_claims(connection: Connection, now_s: float) -> dict[str, list[str]]:
-    """The gateways of each pump that has had more than one lately."""
+    """Return the gateways' ids for each pump that has had more than one gateway lately."""
     # Narrowing down to these first spares reading the wide row of every pump.
     shared = select(claim.c.pump).group_by(claim.c.pump).having(func.count() > 1)
     # Between the edit of an id and its rename, the same gateway had another id.
@@ -189,7 +190,7 @@ def rival_claims(connection: Connection, now_s: float) -> dict[str, list[str]]:
 
 
 def retire(database: FleetDatabase, pump_ids: Sequence[str], now_s: float | None) -> None:
-    """Leave pumps out of the totals until they have later readings. None brings them back."""
+    """Leave pumps out of the totals until they have readings after `now_s`. None undoes that."""
     with database.transaction(write=True) as connection:
         for pump_id in pump_ids:
             issued_s = connection.scalar(select(pump.c.issued_s).filter_by(id=pump_id))

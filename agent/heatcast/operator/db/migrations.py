@@ -42,7 +42,10 @@ def upgrade(connection: Connection) -> None:
 
 
 def _rebuild_derived_columns(connection: Connection) -> None:
-    """Pack each pump's stored forecast, and work its audit flag out. One is held at a time."""
+    """Pack each pump's stored forecast again, and refresh its audit flag.
+
+    Only one message is in memory at a time.
+    """
     for pump_id in connection.scalars(select(pump.c.id)).all():
         message = connection.execute(select(pump.c.message).filter_by(id=pump_id)).scalar_one()
         forecast = msgspec.json.decode(message, type=Forecast)

@@ -1,6 +1,9 @@
-"""The numbers that totals need from a forecast, as a record. Thousands of them load as one array.
+"""Packs the figures that totals need from a forecast into a NumPy row, a "packed forecast".
 
-The database stores each record's bytes, so a change to the layout needs a step in migrations.py.
+Thousands of them load as one array. This module also lays out the rows of stored hindcasts, and
+finds the packed forecasts whose size is implausible.
+
+The database stores each row's bytes, so a change to a layout needs a step in steps/.
 """
 
 from collections.abc import Iterable, Sequence
@@ -35,7 +38,7 @@ MONTH = np.dtype(
 DESIGN_SOURCES = ("guess", "record", "configured")
 DESIGN = np.dtype([("temp_c", "<f8"), ("sd_c", "<f8"), ("source", "<i8")])
 _KNOTS = len(RESPONSE_TEMPS_C)
-# The fields of `Loads`. Sixteen bits hold the three digits that a message gives.
+# These are the fields of `Loads`. Sixteen bits hold the three digits that a message gives.
 LOADS = np.dtype(
     [
         ("kw", "<f2", (_KNOTS, 2, 24)),
@@ -60,20 +63,30 @@ PACKED = np.dtype(
         ("design_cold_peak_kw", "<f8"),
         ("loads", LOADS),
         ("own_shape", "?"),
-        ("timezone", "S47"),  # empty if unknown; the length keeps the records aligned
+        ("timezone", "S47"),  # empty if unknown; the length keeps the rows aligned
     ]
 )
 _OWN_SHAPE_OFFSET = dict(PACKED.fields or {})["own_shape"][1]
 
-Packed = NDArray[np.void]  # an array of PACKED, with a record for each pump
+TRACK_RECORD_MONTHS = 12
+# A month is compared only if this share of it was measured. The backtest asks for as much.
+MIN_COVERAGE = 0.9
+# A stored hindcast has one HINDCAST for its forecast, and one HOURLY_KW for each measured hour.
+HINDCAST = np.dtype([("month", MONTH), ("loads", LOADS)])
+HOURLY_KW = np.dtype("<f2")
+
+_TINY_KW = 0.02  # hot water for one person takes more; a thousandth of a large pump takes less
+
+Packed = NDArray[np.void]  # an array of PACKED, with a row for each pump
+ImplausibleSize = Literal["too_low", "too_high"]
 
 
 def pack(forecast: Forecast, response: Response) -> Packed:
-    """An array of one record."""
+    """Return an array of one packed forecast."""
     site = response.site
     by_month = zip(forecast.months, site.normal_c, site.sd_c, site.low_c, site.high_c, strict=True)
     from_january = sorted(by_month, key=lambda row: row[0].month[5:])
-    record = (
+    fields = (
         [(*_energies(month), *temps_c) for month, *temps_c in from_january],
         [
             (each.temp_c, each.sd_c, DESIGN_SOURCES.index(each.source))
@@ -85,33 +98,37 @@ def pack(forecast: Forecast, response: Response) -> Packed:
         response.own_shape,
         site.timezone.encode("ascii", "replace"),
     )
-    return np.array([record], PACKED)
+    return np.array([fields], PACKED)
 
 
 def pack_month(month: Month) -> Packed:
-    """An array of one MONTH, with its energies alone."""
+    """Return an array of one MONTH, with its energies filled in and its temperatures NaN."""
     return np.array([(*_energies(month), *[np.nan] * 4)], MONTH)
 
 
 def joined(parts: Iterable[Any]) -> Packed:
-    """A new array, from stored records or other arrays. numpy would copy them field by field."""
+    """Return a new array of packed forecasts, from their stored bytes or from other arrays.
+
+    It joins the bytes, because NumPy would copy the rows field by field.
+    """
     return np.frombuffer(bytearray().join(parts), PACKED)
 
 
-def largest_value(numbers: Packed) -> float:
-    """Of those that the message's own types leave unbounded."""
-    months = numbers["months"]
-    values = [numbers["design_cold_peak_kw"], *(months[name] for name in MONTH.names or ())]
+def largest_value(packed: Packed) -> float:
+    """Return the largest of the values that the message's own types leave unbounded."""
+    months = packed["months"]
+    values = [packed["design_cold_peak_kw"], *(months[name] for name in MONTH.names or ())]
     return float(np.concatenate(values, axis=None).max())
 
 
-def has_own_shape(record: bytes) -> bool:
-    """Read that one field of a stored record, without copying the rest."""
-    return bool(record[_OWN_SHAPE_OFFSET])
+def has_own_shape(stored: bytes) -> bool:
+    """Return the field `own_shape` of a stored packed forecast, without copying the rest."""
+    return bool(stored[_OWN_SHAPE_OFFSET])
 
 
-def loads_of(numbers: Packed) -> Loads:
-    return Loads(**{name: numbers["loads"][name].astype(np.float32) for name in LOADS.names or ()})
+def loads_of(packed: Packed) -> Loads:
+    """Return the loads by temperature and hour of packed forecasts or hindcasts."""
+    return Loads(**{name: packed["loads"][name].astype(np.float32) for name in LOADS.names or ()})
 
 
 def _energies(month: Month) -> tuple[object, ...]:
@@ -132,22 +149,12 @@ def _start_offset_s(name: str, start: str) -> float:
     return parse_time(start)[0] - utc_start_s(name)
 
 
-RECORD_MONTHS = 12
-# A month is compared only if this share of it was measured. The backtest asks for as much.
-MIN_COVERAGE = 0.9
-# The table `hindsight` has this of each forecast, and this of each hour.
-FORECAST = np.dtype([("month", MONTH), ("loads", LOADS)])
-HOURLY_KW = np.dtype("<f2")
+def implausible_sizes(stored: Sequence[bytes]) -> dict[int, ImplausibleSize]:
+    """Return, by index, which stored packed forecasts are implausibly low or high.
 
-
-Oddity = Literal["too_low", "too_high"]
-
-_TINY_KW = 0.02  # hot water for one person takes more; a thousandth of a large pump takes less
-
-
-def odd_sizes(records: Sequence[bytes]) -> dict[int, Oddity]:
-    """By index, from the mean load of each stored record's busiest month."""
-    months = np.frombuffer(b"".join([each[: 12 * MONTH.itemsize] for each in records]), MONTH)
+    They are judged by the mean load of their busiest month.
+    """
+    months = np.frombuffer(b"".join([each[: 12 * MONTH.itemsize] for each in stored]), MONTH)
     busiest_kw = months["mean_kwh"].reshape(-1, 12).max(axis=1) / MONTH_H
-    odd = np.flatnonzero((busiest_kw > HUGE_KW) | (busiest_kw < _TINY_KW)).tolist()
-    return {index: "too_high" if busiest_kw[index] > HUGE_KW else "too_low" for index in odd}
+    indices = np.flatnonzero((busiest_kw > HUGE_KW) | (busiest_kw < _TINY_KW)).tolist()
+    return {index: "too_high" if busiest_kw[index] > HUGE_KW else "too_low" for index in indices}

@@ -1,4 +1,4 @@
-"""Keeps the topics whose latest message is at fault, each with that message."""
+"""Stores the topics whose latest message was rejected, each with that message."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -7,7 +7,7 @@ from sqlalchemy import Connection, func, select
 
 from heatcast.core.message import forecast_topic, health_topic, pump_of
 from heatcast.core.timestamps import iso
-from heatcast.operator.db.schema import set_aside
+from heatcast.operator.db.schema import rejected_message
 from heatcast.operator.db.validate import Cleared, Item, Received, Rejected
 from heatcast.operator.views.fleet import RejectedMessage
 
@@ -18,29 +18,36 @@ _TOPICS_IN_A_QUERY = 500
 
 
 def update(connection: Connection, items: Iterable[Item], now_s: float) -> None:
-    """Each message takes the place of its topic's last one, unless it only repeats that."""
+    """Store each topic's latest message if it is rejected, and otherwise drop the topic.
+
+    A message that only repeats the stored one changes nothing.
+    """
     latest = {_topic(item): item for item in items}
-    is_empty = connection.scalar(select(set_aside.c.topic).limit(1)) is None  # as it mostly is
+    is_empty = (
+        connection.scalar(select(rejected_message.c.topic).limit(1)) is None
+    )  # as it mostly is
     topics = [] if is_empty else list(latest)
     for start in range(0, len(topics), _TOPICS_IN_A_QUERY):
-        these = set_aside.c.topic.in_(topics[start : start + _TOPICS_IN_A_QUERY])
+        these = rejected_message.c.topic.in_(topics[start : start + _TOPICS_IN_A_QUERY])
         outdated = []
-        for row in connection.execute(select(set_aside).where(these)).all():
+        for row in connection.execute(select(rejected_message).where(these)).all():
             item = latest[row.topic]
             if isinstance(item, Rejected) and _repeats(item, row.detail, row.payload):
                 del latest[row.topic]
             else:
                 outdated.append(row.topic)
         if outdated:
-            connection.execute(set_aside.delete().where(set_aside.c.topic.in_(outdated)))
+            connection.execute(
+                rejected_message.delete().where(rejected_message.c.topic.in_(outdated))
+            )
     if new := [item._asdict() for item in latest.values() if isinstance(item, Rejected)]:
-        connection.execute(set_aside.insert().values(received_s=int(now_s)), new)
+        connection.execute(rejected_message.insert().values(received_s=int(now_s)), new)
         _trim(connection)
 
 
 def listed(connection: Connection, topic: str | None = None) -> list[RejectedMessage]:
-    """All of them, the newest first, or that of one topic."""
-    query = select(*(column for column in set_aside.c if column.name != "payload"))
+    """Return all rejected messages, the newest first, or only that of `topic`."""
+    query = select(*(column for column in rejected_message.c if column.name != "payload"))
     rows = connection.execute(query.filter_by(topic=topic) if topic else query)
     return [
         RejectedMessage(row.reason, row.topic, iso(row.received_s), row.detail)
@@ -49,14 +56,14 @@ def listed(connection: Connection, topic: str | None = None) -> list[RejectedMes
 
 
 def counts(connection: Connection) -> dict[str, int]:
-    """How many topics there are for each reason."""
-    return dict(sorted(Counter(connection.scalars(select(set_aside.c.reason))).items()))
+    """Return the number of topics with a rejected message, by reason."""
+    return dict(sorted(Counter(connection.scalars(select(rejected_message.c.reason))).items()))
 
 
 def outdated_pumps(connection: Connection) -> dict[str, str | None]:
     """Return the feeder's name for each pump whose latest forecast is from too old a gateway."""
     rows = connection.execute(
-        select(set_aside.c.topic, set_aside.c.feeder).filter_by(reason="outdated")
+        select(rejected_message.c.topic, rejected_message.c.feeder).filter_by(reason="outdated")
     )
     return {pump_of(topic): feeder for topic, feeder in rows}
 
@@ -70,12 +77,14 @@ def _topic(item: Item) -> str:
 
 
 def _repeats(item: Rejected, detail: str, payload: bytes) -> bool:
+    """Return whether the item repeats a stored message, whose payload may have been dropped."""
     return item.detail == detail and payload in (item.payload, b"")
 
 
 def _trim(connection: Connection) -> None:
-    topic = set_aside.c.topic
-    newest = select(topic).order_by(set_aside.c.received_s.desc(), topic)
-    connection.execute(set_aside.delete().where(topic.in_(newest.offset(_KEPT_TOPICS))))
-    whole = newest.where(func.length(set_aside.c.payload) > 0).offset(_KEPT_PAYLOADS)
-    connection.execute(set_aside.update().where(topic.in_(whole)).values(payload=b""))
+    """Drop the oldest topics and payloads beyond their limits."""
+    topic = rejected_message.c.topic
+    newest = select(topic).order_by(rejected_message.c.received_s.desc(), topic)
+    connection.execute(rejected_message.delete().where(topic.in_(newest.offset(_KEPT_TOPICS))))
+    whole = newest.where(func.length(rejected_message.c.payload) > 0).offset(_KEPT_PAYLOADS)
+    connection.execute(rejected_message.update().where(topic.in_(whole)).values(payload=b""))

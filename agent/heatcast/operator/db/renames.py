@@ -1,4 +1,4 @@
-"""Which of the collector's pumps live on under another id, and so must not count twice."""
+"""Finds the pumps that have been renamed, so that they do not count under both ids."""
 
 from collections.abc import Collection
 
@@ -8,10 +8,10 @@ from heatcast.operator.db.schema import claim, pump, renamed
 
 
 def successors(connection: Connection, pump_ids: Collection[str]) -> dict[str, str]:
-    """The present id for each former one. `pump_ids` are those that have a forecast.
+    """Return the present id for each former one. `pump_ids` are those that have a forecast.
 
-    A gateway can rename only a pump whose latest forecast is its own, and from before the rename.
-    A former id stays until that gateway has forecast the present one, so the house always counts.
+    A gateway can rename only a pump whose latest forecast is its own, and from before the rename. A
+    former id stays until that gateway has forecast the present one, so the house always counts.
     """
     own = (pump.c.gateway_id == renamed.c.gateway_id) & (pump.c.issued_s <= renamed.c.at_s)
     rows = connection.execute(

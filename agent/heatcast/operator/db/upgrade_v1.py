@@ -16,10 +16,11 @@ from heatcast.forecast.weather.climate import COLD, HOT
 from heatcast.forecast.weather.design import EXTREME_Z, LOG_SPREAD_SD
 
 _COOLING_FROM_C = 18  # a month's mean; some of its days are then above the signature's limit
-_LEAST_DAY_SD = 0.15  # of a day's energy, which is less sure than a month's
+_LEAST_DAY_SD = 0.15  # as a share of a day's energy, which is less sure than a month's
 
 
 def estimated_response(forecast: Forecast) -> Response:
+    """Return an estimate of the response that a forecast of version 0.1 lacks."""
     typical, edge_c = unknown_pump()
     months = forecast.months
     line = forecast.reasons
@@ -41,11 +42,11 @@ def estimated_response(forecast: Forecast) -> Response:
         size * typical.kw, size * typical_kw[:, None, None], day_kw[:, None, None], usual_shape
     )
     busiest = max(months[1:], key=lambda month: month.energy_kwh.mean)
-    doubt = min(busiest.own_sd_kwh / (busiest.energy_kwh.mean + 1), 1)
+    relative_sd = min(busiest.own_sd_kwh / (busiest.energy_kwh.mean + 1), 1)
     loads = Loads.of_pumps(
         kw=kw,
         hour_sd_kw=size * typical.hour_sd_kw,
-        day_sd_kw=np.hypot(doubt, _LEAST_DAY_SD) * day_kw,
+        day_sd_kw=np.hypot(relative_sd, _LEAST_DAY_SD) * day_kw,
         extrapolation_sd_kw=typical.extrapolation_sd_kw * heating_kw / np.maximum(typical_kw, 0.1),
         top_kw=kw.max(axis=(1, 2)) + size * typical.single_pump_excess_kw,
         rebound_kw=np.zeros_like(day_kw),
@@ -54,7 +55,10 @@ def estimated_response(forecast: Forecast) -> Response:
 
 
 def _site(forecast: Forecast, month_c: Floats) -> SiteTemps:
-    """The distance between the two profiles tells how much the winters vary."""
+    """Return an estimate of the site's temperatures, from the forecast's months and profiles.
+
+    The distance between the two profiles' temperatures tells how much the winters vary.
+    """
     profiles = forecast.profiles
     normal_c, cold_c = np.clip(
         [profiles.normal.temp_c, profiles.design_cold.temp_c], -60, 45
@@ -62,12 +66,14 @@ def _site(forecast: Forecast, month_c: Floats) -> SiteTemps:
     winter_sd_c = max((normal_c - cold_c) / EXTREME_Z[COLD], 1)
     summer_sd_c = min(0.75 * winter_sd_c, 3.5)  # as in the built-in climate
     sd_c = np.interp(month_c, [month_c.min(), month_c.max()], [winter_sd_c, summer_sd_c])
-    doubt = LOG_SPREAD_SD[forecast.basis.climate]
+    log_spread_sd = LOG_SPREAD_SD[forecast.basis.climate]
     hot_reach_c = EXTREME_Z[HOT] * summer_sd_c
     return SiteTemps(
         timezone="",
-        design_cold=DesignTemp(cold_c, doubt * EXTREME_Z[COLD] * winter_sd_c, "guess"),
-        design_hot=DesignTemp(float(month_c.max()) + hot_reach_c, doubt * hot_reach_c, "guess"),
+        design_cold=DesignTemp(cold_c, log_spread_sd * EXTREME_Z[COLD] * winter_sd_c, "guess"),
+        design_hot=DesignTemp(
+            float(month_c.max()) + hot_reach_c, log_spread_sd * hot_reach_c, "guess"
+        ),
         normal_c=month_c.tolist(),
         sd_c=sd_c.tolist(),
         low_c=(month_c - MONTH_EXTREME_SDS * sd_c).tolist(),

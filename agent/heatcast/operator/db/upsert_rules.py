@@ -1,4 +1,4 @@
-"""Which of two rows with the same key the collector's database keeps, and which still count."""
+"""Decides which of two rows with the same key the database keeps, and which pumps are retired."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ Condition = ColumnElement[bool]
 
 
 def replaces(table: Table, new: Row, now_s: int) -> Condition | None:
-    """When a new row replaces the stored one. None means always."""
+    """Return the condition under which a new row replaces the stored one. None means always."""
     old = table.c
     if table is pump:
         return case(
@@ -32,18 +32,20 @@ def replaces(table: Table, new: Row, now_s: int) -> Condition | None:
 
 
 def is_retired(row: Row) -> Condition:
-    """Retired, and without a reading since.
+    """Return the condition that a pump was retired, and has had no reading since.
 
-    A message holds its latest readings back, but `live` vouches for one in the days before it.
+    A message holds its latest readings back, but the status `live` shows that there was one in the
+    days before its issue.
     """
-    vouched = and_(row.status == "live", row.issued_s - STALE_AFTER_S > row.retired_s)
-    return and_(row.retired_s.is_not(None), row.reading_s <= row.retired_s, ~vouched)
+    has_later_reading = and_(row.status == "live", row.issued_s - STALE_AFTER_S > row.retired_s)
+    return and_(row.retired_s.is_not(None), row.reading_s <= row.retired_s, ~has_later_reading)
 
 
 def _outranks(gateway: Row, meter: Row, now_s: int) -> Condition:
-    """A silent gateway never does. Another does if it is current, or rests on the later data.
+    """Return the condition that a gateway's forecast goes before one from meter data.
 
-    A live gateway is not current until its first block has finished, nor with implausible readings.
+    A silent gateway's never does. Another's does if it is current, or rests on the later data. A
+    live gateway is not current until its first block has finished, nor with implausible readings.
     """
     current_s = gateway.issued_s - LONGEST_BLOCK_S - STALE_AFTER_S
     return and_(
@@ -56,10 +58,12 @@ def _outranks(gateway: Row, meter: Row, now_s: int) -> Condition:
 
 
 def _sound_reading_s(row: Row) -> ColumnElement[int]:
+    """Return the time of the last reading, or 0 while the readings are implausible."""
     return case((row.implausible.is_(None), row.reading_s), else_=0)
 
 
 def _fullness(row: Row) -> Tuple:
+    """Return a sort key for accounts of a past month: by coverage, then source, then issue."""
     return _issue(row, row.covered_tenths, _from_gateway(row))
 
 
@@ -69,5 +73,5 @@ def _from_gateway(row: Row) -> Condition:
 
 
 def _issue(row: Row, *first: ColumnElement[Any]) -> Tuple:
-    """Orders rows by `first`, and then by which forecast they came from."""
+    """Return a sort key that orders rows by `first`, and then by which forecast they came from."""
     return tuple_(*first, row.issued_s, row.sequence, row.gateway_id)

@@ -1,4 +1,4 @@
-"""Decides what a message from the fleet is: a forecast, a gateway's health, or to be set aside."""
+"""Classifies a message from the fleet as a forecast, a gateway's health, cleared or rejected."""
 
 import re
 from functools import lru_cache
@@ -37,16 +37,18 @@ _PATTERN_ERROR = re.compile(r"`str` matching regex '(.*)'")
 
 
 class Received(NamedTuple):
-    """A forecast that passed the checks."""
+    """Holds a forecast that passed the checks."""
 
     forecast: Forecast
     issued_s: int
     reading_s: int  # of the last reading; 0 if there is none
-    numbers: bytes
+    packed: bytes
     payload: bytes
 
 
 class Rejected(NamedTuple):
+    """Holds a message that failed the checks, with the reason."""
+
     reason: Reason
     topic: str
     detail: str
@@ -55,7 +57,7 @@ class Rejected(NamedTuple):
 
 
 class Cleared(NamedTuple):
-    """An empty message, which removes a topic's retained one."""
+    """Stands for an empty message, which removes a topic's retained one."""
 
     topic: str
 
@@ -64,7 +66,7 @@ Item = Received | Health | Rejected | Cleared
 
 
 def _escaped(text: str) -> str:
-    """Cut short, and without control codes."""
+    """Return the text cut short, with its control codes escaped."""
     return repr(text[:_MAX_TEXT])[1:-1]
 
 
@@ -108,13 +110,16 @@ def classify(topic: str, payload: bytes, now_s: float) -> Item:
 
 
 def _expected_form(error: re.Match[str]) -> str:
-    """An example in place of the schema's regular expression."""
+    """Return an example of the expected text, to replace the schema's regular expression."""
     is_time = "T" in error[1]
     return "a time in UTC such as 2026-01-31T06:00:00Z" if is_time else "a month such as 2026-01"
 
 
 def checked(forecast: Forecast, issued_s: float, payload: bytes) -> Received:
-    """What the schema cannot say. Raises ValueError."""
+    """Return the forecast with its packed form, after the checks that the schema cannot express.
+
+    Raises ValueError if one of them fails.
+    """
     months = forecast.months
     last = forecast.last_month
     basis = forecast.basis
@@ -128,8 +133,8 @@ def checked(forecast: Forecast, issued_s: float, payload: bytes) -> Received:
             raise ValueError(f"{month.month} needs {_RUNGS} rungs, and p10, p50 and p90 in order")
     if forecast.response is None or tuple(forecast.response.temps_c) != RESPONSE_TEMPS_C:
         raise ValueError(f"response.temps_c is not {list(RESPONSE_TEMPS_C)}")
-    numbers = pack(forecast, forecast.response)
-    values = [largest_value(numbers), forecast.history_days, basis.outdoor_temp_days]
+    packed = pack(forecast, forecast.response)
+    values = [largest_value(packed), forecast.history_days, basis.outdoor_temp_days]
     values += [last.measured_kwh or 0, last.estimated_kwh]
     if last.audit:
         values += [last.audit.days, last.audit.expected_kwh, abs(last.audit.excess_kwh)]
@@ -142,12 +147,15 @@ def checked(forecast: Forecast, issued_s: float, payload: bytes) -> Received:
         raise ValueError("issued_at is not in the first month")
     reading_s = parse_time(basis.last_reading_at)[0] if basis.last_reading_at else 0
     reading_s = min(reading_s, issued_s)
-    return Received(forecast, int(issued_s), int(reading_s), numbers.tobytes(), payload)
+    return Received(forecast, int(issued_s), int(reading_s), packed.tobytes(), payload)
 
 
 @lru_cache(maxsize=256)  # a fleet has few calendars
 def _first_month_s(last_month: str, calendar: tuple[tuple[str, ...], ...]) -> tuple[float, float]:
-    """Its start and end, if the months follow one another and fit their edges."""
+    """Return the first month's start and end, in seconds since 1970.
+
+    Raises ValueError unless the months follow one another and fit their edges.
+    """
     edges_s = [parse_time(text)[0] for text in (calendar[0][1], *(end for _, _, end in calendar))]
     for number, (name, start, _) in enumerate(calendar):
         joined = number == 0 or start == calendar[number - 1][2]

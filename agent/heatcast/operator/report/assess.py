@@ -70,7 +70,9 @@ class Assessment:
     def _representative(self) -> list[int]:
         """The pumps that say most about the fleet. One without readings is the model's guess."""
         roster = self._roster
-        sized = [index for index in range(len(roster.pumps)) if index not in roster.odd_sizes]
+        sized = [
+            index for index in range(len(roster.pumps)) if index not in roster.implausible_sizes
+        ]
         active = [index for index in sized if roster.states[index] != "retired"]
         read = [i for i in active if roster.pumps[i].reading_s and not roster.pumps[i].implausible]
         return read or active or sized
@@ -100,7 +102,7 @@ class Assessment:
     def _inputs(self, key: str, weather: FeederWeather) -> FeederInputs:
         roster = self._roster
         indices = roster.members.get(key, [])
-        sized = [index for index in indices if index not in roster.odd_sizes]
+        sized = [index for index in indices if index not in roster.implausible_sizes]
         numbers = roster.numbers(sized)
         household_kw = 0.0
         if self._whole_houses:

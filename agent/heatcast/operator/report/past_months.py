@@ -15,14 +15,14 @@ from heatcast.core.timestamps import parse_time
 from heatcast.forecast.hourly.loads import Groups, add_up
 from heatcast.forecast.hourly.peaks import Peaks
 from heatcast.operator.db.packed import (
-    FORECAST,
+    HINDCAST,
     HOURLY_KW,
     MIN_COVERAGE,
     Packed,
     loads_of,
     pack_month,
 )
-from heatcast.operator.db.schema import first_forecast, hindsight, past_month
+from heatcast.operator.db.schema import first_forecast, hindcast, past_month
 
 # A forecast from later in its month has already seen part of it, and would flatter the record.
 _MONTH_START_S = 2 * 86400
@@ -56,19 +56,19 @@ class PastMonths:
         """The months that may have been measured well enough, the newest first."""
         sent = select(past_month.c.month).where(past_month.c.covered_tenths >= 10 * MIN_COVERAGE)
         rows = [*self._rows(past_month, sent.distinct())]
-        rows += self._rows(hindsight, select(hindsight.c.month).distinct())
+        rows += self._rows(hindcast, select(hindcast.c.month).distinct())
         return sorted({row.month for row in rows}, reverse=True)
 
     def pumps(self, month: str) -> list[PumpMonth]:
         """A forecast that was really made at the time goes before one from hindsight."""
-        replayed = {self._present_ids[row.pump]: row for row in self._of_month(hindsight, month)}
+        replayed = {self._present_ids[row.pump]: row for row in self._of_month(hindcast, month)}
         issued = self._issued(month)
         found = []
         for pump_id, kwh in sorted(self._measured_kwh(month, replayed).items()):
             row = replayed.get(pump_id)
             forecast, in_hindsight = issued.get(pump_id, (None, True))
             if row is not None and in_hindsight:
-                forecast = np.frombuffer(row.forecast, FORECAST)["month"]
+                forecast = np.frombuffer(row.forecast, HINDCAST)["month"]
                 found.append(PumpMonth(forecast, kwh, True, row))
             elif forecast is not None:
                 found.append(PumpMonth(forecast, kwh, in_hindsight, row))
@@ -112,7 +112,7 @@ _MONTH_DAYS = 30.0  # as the feeder's own months have
 
 def forecast_peak_kw(rows: Sequence[Row[Any]]) -> float:
     """The month's likely peak, worked out as a feeder's is. The rows are from `hindsight`."""
-    forecasts = np.frombuffer(b"".join(row.forecast for row in rows), FORECAST)
+    forecasts = np.frombuffer(b"".join(row.forecast for row in rows), HINDCAST)
     group = Groups.of([[1] * len(rows)])
     peaks = Peaks.of(add_up(loads_of(forecasts), group).with_rebound())
     low_c, high_c = (group.mean(forecasts["month"][name])[:, None] for name in ("low_c", "high_c"))

@@ -11,7 +11,7 @@ from heatcast.core.message import (
 )
 from heatcast.core.timestamps import iso
 from heatcast.operator.db import audit_flags, backfill_state, rejected, renames, schema
-from heatcast.operator.db.packed import Oddity, Packed, joined, odd_sizes
+from heatcast.operator.db.packed import ImplausibleSize, Packed, implausible_sizes, joined
 from heatcast.operator.db.upsert_rules import is_retired
 from heatcast.operator.grid.tables import Grid
 from heatcast.operator.views.fleet import PumpRow, State
@@ -40,7 +40,7 @@ class Roster:
         self.pumps = sorted(
             (row for row in rows if row.id not in self.successors), key=lambda pump: pump.id
         )
-        self.odd_sizes = odd_sizes([pump.numbers for pump in self.pumps])
+        self.implausible_sizes = implausible_sizes([pump.numbers for pump in self.pumps])
         self.newest_s = max((pump.issued_s for pump in self.pumps), default=0)
         self.newest_month = max((pump.first_month for pump in self.pumps), default="")
         ids = {row.id for row in rows}
@@ -70,9 +70,9 @@ class Roster:
         """A copy of those pumps' records."""
         return joined(self.pumps[index].numbers for index in indices)
 
-    def implausible(self, index: int) -> Oddity | None:
+    def implausible(self, index: int) -> ImplausibleSize | None:
         """What is wrong with a pump's size, by its forecast or by its gateway's own account."""
-        return self.odd_sizes.get(index, self.pumps[index].implausible)
+        return self.implausible_sizes.get(index, self.pumps[index].implausible)
 
     def rows(self, indices: list[int]) -> list[PumpRow]:
         numbers = self.numbers(indices)

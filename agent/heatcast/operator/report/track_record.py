@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from heatcast.core.timestamps import iso
 from heatcast.forecast.hourly.loads import Groups
-from heatcast.operator.db.packed import RECORD_MONTHS
+from heatcast.operator.db.packed import TRACK_RECORD_MONTHS
 from heatcast.operator.planning import energy
 from heatcast.operator.report import past_months
 from heatcast.operator.report.past_months import PastMonths, PumpMonth
@@ -46,10 +46,10 @@ def track_record(connection: Connection, roster: Roster, keys: Iterable[str]) ->
     for key in sorted(set(keys)):
         members = roster.members.get(key, [])
         # A pump that is a thousand times too large would be all that the record shows.
-        ids = [roster.pumps[index].id for index in members if index not in roster.odd_sizes]
+        ids = [roster.pumps[index].id for index in members if index not in roster.implausible_sizes]
         past = PastMonths(connection, {own: id for id in ids for own in (id, *former_ids[id])})
         compared = (_month(name, pumps) for name in past.names() if (pumps := past.pumps(name)))
-        months = list(islice(compared, RECORD_MONTHS))[::-1]
+        months = list(islice(compared, TRACK_RECORD_MONTHS))[::-1]
         name = roster.names[key] if key else None
         feeders.append(
             FeederRecord(name, len(members) + roster.unreported[key], _score(months), months)

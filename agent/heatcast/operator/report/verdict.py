@@ -45,7 +45,7 @@ def doubts_about_pumps(roster: Roster, key: str) -> list[str]:
         "does, and counts as a typical one. Correct its unit, or if it is really that large, "
         "retire it and count it as other load."
         for index in indices
-        if roster.odd_sizes.get(index) == "too_high"
+        if roster.implausible_sizes.get(index) == "too_high"
     ]
     return doubts
 

@@ -128,7 +128,7 @@ def changed(change):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_bad_message_is_counted_and_set_aside(db, reason, topic, payload):
+def test_a_bad_message_is_counted_and_rejected(db, reason, topic, payload):
     deliver(db, forecast("a"))
     before, bad = contents(db), (topic, changed(payload) if callable(payload) else payload)
     deliver(db, bad)
@@ -136,7 +136,7 @@ def test_a_bad_message_is_counted_and_set_aside(db, reason, topic, payload):
     assert (contents(db), report(db)["set_aside"]) == (before, {reason: 1})
 
 
-def test_only_so_much_is_kept_aside(db, monkeypatch):
+def test_only_so_many_rejected_messages_are_kept(db, monkeypatch):
     monkeypatch.setattr(rejected, "_KEPT_TOPICS", 6)
     monkeypatch.setattr(rejected, "_KEPT_PAYLOADS", 2)
     deliver(db, *((forecast_topic(f"p{n}"), b"?") for n in range(10)))

@@ -145,7 +145,7 @@ def test_the_steps_lead_to_the_tables_of_a_new_database(release, db, tmp_path):
     assert layout(copy_of(release, db, tmp_path)) == layout(new)
 
 
-def test_steps_run_once_and_in_order_and_the_numbers_are_rebuilt(released, steps):
+def test_steps_run_once_and_in_order_and_packed_forecasts_are_rebuilt(released, steps):
     steps("CREATE TABLE place (id TEXT);\nUPDATE pump SET numbers = message;\n")
     assert is_as_recorded(served(released, "/api/report").json, "report.json")
     steps("ALTER TABLE place ADD COLUMN shape BLOB;\n")

@@ -245,7 +245,7 @@ def test_an_unread_pump_is_no_zero_in_the_peak():
 
 
 def test_the_stored_layout_changes_only_with_a_migration():
-    assert packed.FORECAST.itemsize == 2908
+    assert packed.HINDCAST.itemsize == 2908
 
 
 def test_the_api_and_the_download_give_the_reports_figures(db):
