@@ -1,4 +1,4 @@
-"""The command that fetches the feeders' weather."""
+"""Defines `heatcast weather`, which fetches the feeders' weather."""
 
 import os
 import threading
@@ -61,7 +61,7 @@ def weather(
     """
     from heatcast.operator.db.database import FleetDatabase
     from heatcast.operator.weather.places import PlaceOptions
-    from heatcast.operator.weather.service import Rounds
+    from heatcast.operator.weather.service import WeatherUpdater
     from heatcast.weather.place import checked_point
     from heatcast.weather.upkeep import service_for
 
@@ -78,12 +78,12 @@ def weather(
     service = service_for(settings, time.time, stop.wait)
 
     with FleetDatabase(db, create=True) as database:
-        rounds = Rounds(database, service, options, broker)
+        updater = WeatherUpdater(database, service, options, broker)
         if not once:
             show_progress("heatcast")
-            rounds.run(stop)
+            updater.run(stop)
             return
-        outcome = rounds.once()
-    click.echo("\n".join(outcome.summary))
-    if failed := [failure for failure in outcome.failures if failure.part == "forecast"]:
+        result = updater.update()
+    click.echo("\n".join(result.summary))
+    if failed := [failure for failure in result.failures if failure.part == "forecast"]:
         raise HeatcastError(f"{failed[0]}. The last good weather, if any, stays in use")

@@ -19,12 +19,12 @@ from heatcast.weather.place import Point
 NEARBY_KM = 10  # about one cell of a weather model, or of the archive
 DECIMALS = 2  # of a degree: about a kilometre
 
-Located = Iterable[tuple[str | None, Point]]  # pumps' feeders and locations
+PumpLocations = Iterable[tuple[str | None, Point]]  # pumps' feeders and locations
 
 
 @dataclass(frozen=True)
 class PlaceOptions:
-    """Where the operator says that the feeders are. The first that knows a feeder counts."""
+    """Holds the operator's sources of the feeders' locations. The first with a feeder counts."""
 
     capacities: Path | None = None
     dataset: Path | None = None
@@ -35,11 +35,11 @@ class PlaceOptions:
 def wanted_points(
     connection: Connection, options: PlaceOptions
 ) -> tuple[dict[str, Point], list[Point]]:
-    """Each feeder's location by its key, and those of the pumps that have no feeder."""
+    """Return each feeder's location by its key, and the locations of pumps without a feeder."""
     by_feeder = defaultdict(list)
     for feeder, point in _pumps(connection, options):
         by_feeder[feeder_key(feeder)].append(point)
-    feeders = {key: _middle(points) for key, points in by_feeder.items()}
+    feeders = {key: _median_point(points) for key, points in by_feeder.items()}
     if options.capacities is not None:
         feeders |= read_locations(options.capacities, options.encoding)
     if options.point is not None:
@@ -52,8 +52,11 @@ def wanted_points(
     return feeders, sorted(set(by_feeder[""]))
 
 
-def settle_places(connection: Connection, feeders: dict[str, Point], pumps: list[Point]) -> None:
-    """Give each a place nearby. Stored places come first, so that no record is fetched twice."""
+def assign_places(connection: Connection, feeders: dict[str, Point], pumps: list[Point]) -> None:
+    """Give each feeder, and each pump without one, a weather place nearby, and store that.
+
+    Stored places come first, so that no record is fetched twice.
+    """
     places = store.points(connection)
 
     def place_for(point: Point) -> Point:
@@ -66,13 +69,16 @@ def settle_places(connection: Connection, feeders: dict[str, Point], pumps: list
 
 
 def nearby(point: Point, places: Sequence[Point]) -> Point | None:
-    """The nearest of the places, unless it is too far away to share its weather."""
+    """Return the nearest of the places, or None if it is too far away to share its weather."""
     nearest = min(places, key=point.km_to, default=None)
     return nearest if nearest and point.km_to(nearest) <= NEARBY_KM else None
 
 
-def _pumps(connection: Connection, options: PlaceOptions) -> Located:
-    """The dataset's pumps. Those of earlier batches serve unless one place is given for all."""
+def _pumps(connection: Connection, options: PlaceOptions) -> PumpLocations:
+    """Return the feeder and location of each pump in the dataset or in an earlier batch.
+
+    Earlier batches do not count if one place is given for all feeders.
+    """
     pumps = {}
     if options.point is None:
         for pump_id, feeder, *location in connection.execute(pump_location.select()):
@@ -86,6 +92,9 @@ def _pumps(connection: Connection, options: PlaceOptions) -> Located:
     return pumps.values()
 
 
-def _middle(points: list[Point]) -> Point:
-    """Unlike a mean, it is not moved by one pump with a slip in its coordinates."""
+def _median_point(points: list[Point]) -> Point:
+    """Return the point at the median latitude and longitude.
+
+    Unlike a mean, it is not moved by one pump with an error in its coordinates.
+    """
     return Point(*map(median_low, zip(*points, strict=True)))

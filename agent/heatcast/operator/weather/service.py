@@ -1,4 +1,4 @@
-"""`heatcast weather`: fetches the feeders' weather into the database, and publishes it."""
+"""Runs `heatcast weather`, which fetches the feeders' weather, stores it and publishes it."""
 
 import logging
 import random
@@ -24,12 +24,16 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Outcome:
+class UpdateResult:
+    """Holds the summary lines of one update, and the fetches that failed in it."""
+
     summary: list[str]
     failures: list[Failure]
 
 
-class Rounds:
+class WeatherUpdater:
+    """Keeps the stored weather up to date, and publishes it if there is a broker."""
+
     def __init__(
         self,
         database: FleetDatabase,
@@ -44,40 +48,47 @@ class Rounds:
         self._published: dict[str, int] = {}  # each topic's last payload, as a hash
 
     def run(self, stop: threading.Event) -> None:
-        """Go on until stopped. Only a fault in the places at the start is an error."""
-        self._settle()
+        """Update the weather at intervals until `stop` is set.
+
+        Only a fault in the places at the start raises an error. Later faults are logged.
+        """
+        self._assign_places()
         while not stop.is_set():
             wait_s = RETRY_AFTER_S
             try:
-                outcome = self.once()
-                log.info("%s", ". ".join(outcome.summary))
-                if all(failure.part != "forecast" for failure in outcome.failures):
+                result = self.update()
+                log.info("%s", ". ".join(result.summary))
+                if all(failure.part != "forecast" for failure in result.failures):
                     wait_s = REFRESH_EVERY_S
             except (HeatcastError, OSError) as error:
                 log.error("%s", error)
             stop.wait(wait_s * random.uniform(0.9, 1))  # the services ask not to come on the hour
 
-    def once(self) -> Outcome:
-        """Fetch what is due, and publish what there is, even if it is old. Failures are logged."""
-        points = self._settle()
-        # Where the quota does not stretch to all, or some always fail, each gets its turn.
+    def update(self) -> UpdateResult:
+        """Fetch what is due, and publish what is stored, even if it is old. Log any failures."""
+        points = self._assign_places()
+        # A random order gives each place its turn if the quota runs out, or some always fail.
         failures = self._fetch(random.sample(points, len(points)))
         for failure in failures:
             log.warning("%s", failure)
         summary = self._summary(points)
         if self._broker is not None:
             summary.append(f"Messages published: {self._publish(self._broker):,}")
-        return Outcome(summary, failures)
+        return UpdateResult(summary, failures)
 
-    def _settle(self) -> list[Point]:
-        """Read the places afresh, since files are edited and batches bring new feeders."""
+    def _assign_places(self) -> list[Point]:
+        """Assign the places afresh, and return those in use.
+
+        This is repeated because files are edited, and batches bring new feeders.
+        """
         with self._database.transaction() as connection:
             wanted = places.wanted_points(connection, self._options)
         with self._database.transaction(write=True) as connection:
-            places.settle_places(connection, *wanted)
+            places.assign_places(connection, *wanted)
             return store.points(connection, only_in_use=True)
 
     def _fetch(self, points: list[Point]) -> list[Failure]:
+        """Fetch what is due for these places, store the quota used, and return the failures."""
         server = self._service.server
         with self._database.transaction() as connection:
             row = connection.execute(weather_quota.select().filter_by(server=server.name)).first()
@@ -117,7 +128,7 @@ class Rounds:
         ]
 
     def _publish(self, broker: Broker) -> int:
-        """Send the messages that have changed since this process last did, and count them."""
+        """Publish the messages that have changed since this process sent them. Return how many."""
         with self._database.transaction() as connection:
             feeders = store.assigned(connection)
         feeders.pop("", None)  # pumps without a feeder have no topic

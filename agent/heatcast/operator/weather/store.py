@@ -1,4 +1,4 @@
-"""Keeps each place's weather in the operator's database, and which feeder has which place."""
+"""Stores each place's weather in the operator's database, and which feeder has which place."""
 
 from collections.abc import Iterable, Mapping
 from typing import Literal
@@ -18,11 +18,12 @@ from heatcast.operator.planning.temperatures import FeederWeather
 from heatcast.operator.views.feeder import WeatherBasis
 from heatcast.weather.place import Fetched, PlaceWeather, Point
 
-EVERY_FEEDER = "EVERY"  # that has no place of its own; no `feeder_key` has capitals
+# This key is for all feeders without a place of their own. No `feeder_key` has capitals.
+EVERY_FEEDER = "EVERY"
 
 
 class FittedClimate(msgspec.Struct):
-    """A `Climate` as it is stored, so that a report need not fit one."""
+    """Holds a `Climate` in the form that is stored, so that a report need not fit one."""
 
     schema: Literal[1]
     mean_terms_c: list[float]
@@ -39,7 +40,10 @@ class FittedClimate(msgspec.Struct):
 
 
 def assign(connection: Connection, places: Mapping[str, Point], more: Iterable[Point] = ()) -> None:
-    """Say which place each `feeder_key`, or `EVERY_FEEDER`, has. `more` places serve no feeder."""
+    """Store which place each `feeder_key`, or `EVERY_FEEDER`, has.
+
+    The places in `more` are marked as in use too, but serve no feeder.
+    """
     connection.execute(feeder_place.delete())
     connection.execute(weather_place.update().values(in_use=0))
     upsert(
@@ -62,7 +66,7 @@ def save(connection: Connection, weather: PlaceWeather) -> None:
 
 
 def load(connection: Connection, point: Point) -> PlaceWeather:
-    """A place's weather; an empty one if there is none."""
+    """Return a place's stored weather, or an empty one if there is none."""
     row = connection.execute(weather_place.select().filter_by(id=str(point))).first()
     if row is None:
         return PlaceWeather(point)
@@ -75,20 +79,20 @@ def load(connection: Connection, point: Point) -> PlaceWeather:
 
 
 def points(connection: Connection, only_in_use: bool = False) -> list[Point]:
-    """The places that are stored."""
+    """Return the stored places, sorted."""
     wanted = select(weather_place.c.id).where(weather_place.c.in_use >= int(only_in_use))
     return sorted(map(_point, connection.scalars(wanted)))
 
 
 def assigned(connection: Connection) -> dict[str, Point]:
-    """What `assign` was last given."""
+    """Return the place of each `feeder_key`, as `assign` last stored it."""
     return {key: _point(place) for key, place in connection.execute(feeder_place.select())}
 
 
 def feeders_weather(
     connection: Connection, keys: Iterable[str], now_s: float
 ) -> dict[str, FeederWeather]:
-    """The weather of each of these feeders, by `feeder_key`."""
+    """Return the weather of each of these feeders, by `feeder_key`."""
     places = assigned(connection)
     columns = select(weather_place.c.id, weather_place.c.outlook, weather_place.c.climate)
     rows = {_point(row.id): row for row in connection.execute(columns.filter_by(in_use=1))}
@@ -106,7 +110,7 @@ def _point(place_id: str) -> Point:
 
 
 def fitted_climate(record: RecordMessage) -> FittedClimate | None:
-    """None if the record is too short for one."""
+    """Return the climate fitted to a record, or None if the record is too short for one."""
     days, temp_c = recorded_days(record)
     if len(days) < MIN_CLIMATE_DAYS or not covers_the_year(days):
         return None

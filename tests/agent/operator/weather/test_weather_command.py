@@ -10,7 +10,7 @@ from heatcast.operator.db.database import FleetDatabase
 from heatcast.operator.grid.tables import Grid
 from heatcast.operator.report.fleet import Fleet
 from heatcast.operator.weather.places import PlaceOptions
-from heatcast.operator.weather.service import Rounds
+from heatcast.operator.weather.service import WeatherUpdater
 from heatcast.operator.web.app import create_app
 from heatcast.operator.web.settings import PageSettings
 from heatcast.weather.place import Point
@@ -156,7 +156,7 @@ def test_the_schedule_outlives_faults_and_repeats_no_record(sky, file_db, broker
     service = service_for(WeatherService(url=sky.url), lambda: sky.now_s, lambda _: False)
     options = PlaceOptions(point=Point(47.4, 8.6))
     with FleetDatabase(file_db, create=True) as database, caplog.at_level("INFO"):
-        Rounds(database, service, options, Broker(url=broker.url)).run(Stop())
+        WeatherUpdater(database, service, options, Broker(url=broker.url)).run(Stop())
     assert [round(wait_s / 3600 * 2 / 0.95) for wait_s in waits_s] == [1, 6, 6]
     assert [text[-1] for text in caplog.messages if "published" in text] == ["0", "2", "0"]
 
