@@ -1,4 +1,4 @@
-"""The command for pumps that have a smart meter, but no gateway."""
+"""Defines `heatcast batch`, the command for pumps that have a smart meter but no gateway."""
 
 import time
 from pathlib import Path
@@ -11,7 +11,7 @@ from heatcast.cli.operator.options import db_option
 from heatcast.core.errors import HeatcastError
 from heatcast.core.timestamps import iso
 
-_EXIT_WITH_ERRORS = 3  # 1 means that nothing was stored, and 2 a slip on the command line
+_EXIT_WITH_ERRORS = 3  # 1 means that nothing was stored, and 2 is a usage error
 
 
 @click.command()
@@ -45,31 +45,32 @@ def batch(
     at_s = _issue_time_s(at, {device.place.zone for device in devices}, time.time())
     with cluster(scheduler):
         model = model or default_bundle_dir()
-        tally = run_batch(dataset, devices, db, at_s, model, time.time, track_record, encoding)
-    click.echo(f"Devices forecast as of {iso(at_s)}: {tally.devices:,}")
-    if tally.newest_reading_s:
-        click.echo(f"Newest reading: {iso(tally.newest_reading_s)}")
-    if tally.without_readings:
-        click.echo(f"Without readings, and so taken as typical pumps: {tally.without_readings:,}")
-    if tally.without_temperatures:
+        summary = run_batch(dataset, devices, db, at_s, model, time.time, track_record, encoding)
+    click.echo(f"Devices forecast as of {iso(at_s)}: {summary.devices:,}")
+    if summary.newest_reading_s:
+        click.echo(f"Newest reading: {iso(summary.newest_reading_s)}")
+    if summary.without_readings:
+        click.echo(f"Without readings, and so taken as typical pumps: {summary.without_readings:,}")
+    if summary.without_temperatures:
         click.echo(
-            f"Without outdoor temperatures, and so less sure: {tally.without_temperatures:,}"
+            f"Without outdoor temperatures, and so less sure: {summary.without_temperatures:,}"
         )
-    if months := tally.record_months:
+    if months := summary.hindcast_months:
         click.echo(
             f"Track record made in hindsight for {min(months)} to {max(months)}. "
             "`heatcast report --track-record` shows it."
         )
     elif track_record:
         click.echo("No track record: no device has a measured month with readings before it.")
-    if tally.errors:
+    if summary.errors:
         click.echo(
-            f"Errors, named above: {tally.errors:,}. Feeders' loads may be too low.", err=True
+            f"Errors, named above: {summary.errors:,}. Feeders' loads may be too low.", err=True
         )
         raise SystemExit(_EXIT_WITH_ERRORS)
 
 
 def _issue_time_s(text: str | None, zones: set[ZoneInfo], now_s: float) -> int:
+    """Return the time that `--at` names, or else now, in seconds since 1970."""
     if text is None:
         return int(now_s)
     at_s, *others = {moment_s(text, zone) for zone in zones}

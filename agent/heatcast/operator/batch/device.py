@@ -26,8 +26,8 @@ from heatcast.operator.db.validate import Received, checked
 
 
 @dataclass(frozen=True)
-class Run:
-    """What all devices of a batch share."""
+class BatchRun:
+    """Holds what all devices of a batch share: the issue time and the model."""
 
     at_s: int
     model_dir: Path
@@ -35,21 +35,28 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Result:
+class DeviceResult:
+    """Holds a device's checked forecast, and what was wrong with its readings."""
+
     received: Received
-    faulty_rows: str | None = None  # they were few, and count as gaps
+    faulty_rows: str | None = None  # describes faulty rows that were few enough to count as gaps
     refusal: str | None = None  # why the forecast does not use the device's readings
 
 
-def forecast_device(run: Run, work: tuple[ListedDevice, ReadingRows, DeviceWeather]) -> Result:
-    """Falls back on the metadata, and then on the location, so that a feeder loses no pump."""
+def forecast_device(
+    run: BatchRun, work: tuple[ListedDevice, ReadingRows, DeviceWeather]
+) -> DeviceResult:
+    """Return a device's forecast, from its readings if they can be used.
+
+    It falls back on the metadata alone, and then on the location, so that a feeder loses no pump.
+    """
     device, rows, weather = work
     bare = replace(device, place=device.place.location_only())
     refusal = None
     for described, used in ((device, rows), (device, rows[:0]), (bare, rows[:0])):
         try:
             hours, faulty_rows = as_hours(used, device.place.zone, run.at_s)
-            return Result(
+            return DeviceResult(
                 _forecast(run, _inputs(run, described, hours, weather)), faulty_rows, refusal
             )
         except (InputFileError, ArithmeticError, ValueError) as error:
@@ -57,14 +64,19 @@ def forecast_device(run: Run, work: tuple[ListedDevice, ReadingRows, DeviceWeath
     raise HeatcastError(f"device {device.id!r} cannot be forecast: {refusal}")
 
 
-def plausible_days(run: Run, device: ListedDevice, hours: Hours, weather: DeviceWeather) -> History:
-    """The days that the device's forecast rests on. Implausible ones are gaps."""
+def plausible_days(
+    run: BatchRun, device: ListedDevice, hours: Hours, weather: DeviceWeather
+) -> History:
+    """Return the days that the device's forecast rests on. Implausible ones are gaps."""
     prior = _model(run.model_dir, run.model_checksum).prior
     return screened(_inputs(run, device, hours, weather), prior)[0].past.history
 
 
-def _inputs(run: Run, device: ListedDevice, hours: Hours, weather: DeviceWeather) -> Inputs:
-    """All weather enters here: the past days' temperatures, the climate and the outlook."""
+def _inputs(run: BatchRun, device: ListedDevice, hours: Hours, weather: DeviceWeather) -> Inputs:
+    """Return the inputs of a device's forecast.
+
+    All weather enters here: the past days' temperatures, the climate and the outlook.
+    """
     place = device.place
     today = local_day(run.at_s, place.zone)
     return Inputs(
@@ -82,7 +94,10 @@ def _inputs(run: Run, device: ListedDevice, hours: Hours, weather: DeviceWeather
 
 
 def _past(hours: Hours, zone: ZoneInfo, at_s: int) -> Past:
-    """As far back as a gateway reads: `HISTORY_DAYS` before the last reading."""
+    """Return the device's days as far back as a gateway reads them.
+
+    That is `HISTORY_DAYS` before the last reading.
+    """
     today = local_day(at_s, zone)
     measured_s = hours.start_s[hours.coverage > 0].tolist()
     last_reading_s = min(measured_s[-1] + HOUR_S, at_s) if measured_s else None
@@ -91,8 +106,8 @@ def _past(hours: Hours, zone: ZoneInfo, at_s: int) -> Past:
     return Past(daily_history(hours, zone, max(first_day, oldest_day), today + 1), last_reading_s)
 
 
-def _forecast(run: Run, inputs: Inputs) -> Received:
-    """The message, held to the same checks as one that a gateway sends."""
+def _forecast(run: BatchRun, inputs: Inputs) -> Received:
+    """Return the forecast message, held to the same checks as one that a gateway sends."""
     with _thread_pools().limit(limits=1):  # the matrices are too small to gain from threads
         payload = msgspec.json.encode(compose(_model(run.model_dir, run.model_checksum), inputs))
     return checked(msgspec.json.decode(payload, type=Forecast), run.at_s, payload)
@@ -100,7 +115,10 @@ def _forecast(run: Run, inputs: Inputs) -> Received:
 
 @lru_cache(maxsize=1)
 def _model(folder: Path, checksum: str) -> BundledModel:
-    """A cluster's worker outlives a batch, and the folder may hold another bundle by the next."""
+    """Return the model in the folder, and raise BundleError unless it has this checksum.
+
+    A cluster's worker outlives a batch, and the folder may hold another bundle by the next.
+    """
     model = BundledModel(folder)
     if model.checksum != checksum:
         raise BundleError(f"a worker finds another model bundle in {folder}")

@@ -21,6 +21,8 @@ from heatcast.weather.place import Point
 
 @dataclass(frozen=True)
 class DeviceWeather:
+    """Holds the weather that one device's forecast may use."""
+
     climate: Climate
     audit_climate: Climate | None  # without it, there is no audit
     outlook: OutlookMessage | None
@@ -28,7 +30,7 @@ class DeviceWeather:
 
 
 def remember_locations(connection: Connection, devices: list[ListedDevice]) -> None:
-    """Keep roughly where the devices are, so that `heatcast weather` can fetch for them."""
+    """Store roughly where the devices are, so that `heatcast weather` can fetch for them."""
     rows = [
         {"pump": device.id, "feeder": device.feeder}
         | Point(device.place.latitude, device.place.longitude).rounded(places.DECIMALS)._asdict()
@@ -40,10 +42,11 @@ def remember_locations(connection: Connection, devices: list[ListedDevice]) -> N
 def weather_finder(
     connection: Connection, own_climate: ClimateSource
 ) -> Callable[[ListedDevice, int], DeviceWeather]:
-    """Gives a device's weather at an issue time, while the connection's transaction lasts.
+    """Return a function that gives a device's weather at an issue time.
 
-    A device has its feeder's place, or else one nearby, or else that of every feeder.
-    A dataset's `own_climate` wins over the place's, if it has a record.
+    It works while the connection's transaction lasts. A device has its feeder's place, or else one
+    nearby, or else that of every feeder. A dataset's `own_climate` wins over the place's, if it has
+    a record.
     """
     assigned = store.assigned(connection)
     in_use = store.points(connection, only_in_use=True)

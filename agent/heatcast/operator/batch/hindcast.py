@@ -1,4 +1,8 @@
-"""Forecasts a device's past months as of each one's start, and measures them. Workers run this."""
+"""Hindcasts a dataset's past twelve months for the track record, and stores the results.
+
+Each month is forecast from what was known at its start, and is stored with what was measured.
+Workers run `hindcast_device`; `YearHindcast` hands the devices out and stores what comes back.
+"""
 
 import pickle
 from collections.abc import Iterator
@@ -31,7 +35,7 @@ from heatcast.forecast.base.calendar import (
 )
 from heatcast.forecast.base.history import MIN_HOUR_COVERAGE, History, Hours
 from heatcast.operator.batch import device as meter_forecast
-from heatcast.operator.batch.device import Run
+from heatcast.operator.batch.device import BatchRun
 from heatcast.operator.batch.device_weather import DeviceWeather, weather_finder
 from heatcast.operator.db.database import FleetDatabase
 from heatcast.operator.db.packed import (
@@ -45,9 +49,12 @@ from heatcast.operator.db.schema import hindcast
 from heatcast.operator.views.track_record import TrainedOn
 from heatcast.weather.files.climate import ClimateSource
 
+# If readings stop this soon before a month's end, it is still the track record's last month.
+_NEARLY_OVER_S = 3 * 86400
 
-class Span(NamedTuple):
-    """A local calendar month."""
+
+class MonthSpan(NamedTuple):
+    """Holds the bounds of a local calendar month, as days and as seconds since 1970."""
 
     first_day: int
     end_day: int
@@ -55,12 +62,12 @@ class Span(NamedTuple):
     end_s: int
 
 
-# A device, its readings, today's weather, and each month's as it was known at that month's start.
-Work = tuple[ListedDevice, ReadingRows, DeviceWeather, dict[Span, DeviceWeather]]
+# A task is a device, its readings, today's weather, and each month's as known at its start.
+DeviceTask = tuple[ListedDevice, ReadingRows, DeviceWeather, dict[MonthSpan, DeviceWeather]]
 
 
-class Replayed(NamedTuple):
-    """A row of the table `hindsight`, less what the whole run shares."""
+class MonthHindcast(NamedTuple):
+    """Holds a row of `schema.hindcast`, without the columns that the whole run shares."""
 
     pump: str
     month: str
@@ -71,33 +78,33 @@ class Replayed(NamedTuple):
     hourly_kw: bytes | None
 
 
-def months_before(end_s: float, zone: ZoneInfo) -> list[Span]:
-    """The last twelve months that have ended by then."""
+def months_before(end_s: float, zone: ZoneInfo) -> list[MonthSpan]:
+    """Return the last twelve local months that have ended by `end_s`."""
     edges = month_edges(local_day(end_s, zone), -TRACK_RECORD_MONTHS, TRACK_RECORD_MONTHS).tolist()
     return [
-        Span(first, end, day_start_s(first, zone), day_start_s(end, zone))
+        MonthSpan(first, end, day_start_s(first, zone), day_start_s(end, zone))
         for first, end in pairwise(edges)
     ]
 
 
-def replay_device(run: Run, work: Work) -> list[Replayed]:
-    """The months that were measured, and that have readings before them.
+def hindcast_device(run: BatchRun, work: DeviceTask) -> list[MonthHindcast]:
+    """Return a hindcast of each month that was measured, and that has readings before it.
 
     Faulty readings leave months out. The device's own forecast has already named the fault.
     """
-    found: list[Replayed] = []
+    found: list[MonthHindcast] = []
     with suppress(InputFileError, ArithmeticError, ValueError):
-        found += _replayed(run, *work)
+        found += _hindcasts(run, *work)
     return found
 
 
-def _replayed(
-    run: Run,
+def _hindcasts(
+    run: BatchRun,
     device: ListedDevice,
     rows: ReadingRows,
     weather: DeviceWeather,
-    months: dict[Span, DeviceWeather],
-) -> Iterator[Replayed]:
+    months: dict[MonthSpan, DeviceWeather],
+) -> Iterator[MonthHindcast]:
     hours, _ = as_hours(rows, device.place.zone, run.at_s)
     days = meter_forecast.plausible_days(run, device, hours, weather)
     for span, weather_then in months.items():
@@ -109,13 +116,13 @@ def _replayed(
         result = meter_forecast.forecast_device(
             then, (device, rows, replace(weather_then, audit_climate=None))
         )
-        numbers = np.frombuffer(result.received.packed, PACKED)[0]
+        packed = np.frombuffer(result.received.packed, PACKED)[0]
         name = month_name(span.first_day)
-        forecast = np.array((numbers["months"][index_in_year(name)], numbers["loads"]), HINDCAST)
+        forecast = np.array((packed["months"][index_in_year(name)], packed["loads"]), HINDCAST)
         first_hour_s = -(-span.start_s // HOUR_S) * HOUR_S
         kw = _hourly_kw(hours, month, device.place.zone, first_hour_s, span.end_s)
         by_the_hour = np.isfinite(kw).mean() >= MIN_COVERAGE
-        yield Replayed(
+        yield MonthHindcast(
             pump=device.id,
             month=name,
             forecast=forecast.tobytes(),
@@ -127,7 +134,11 @@ def _replayed(
 
 
 def _hourly_kw(hours: Hours, month: History, zone: ZoneInfo, first_s: int, end_s: int) -> Floats:
-    """NaN in a gap, in a reading of several hours, and on a day that `month` has no energy for."""
+    """Return the measured kW in each hour from `first_s` to `end_s`.
+
+    An hour is NaN in a gap, in a reading of several hours, and on a day for which `month` has no
+    energy.
+    """
     inside = (hours.start_s >= first_s) & (hours.start_s < end_s)
     known = inside & (hours.coverage >= MIN_HOUR_COVERAGE) & ~hours.spread
     for day in month.days[month.covered_h == 0].tolist():
@@ -139,27 +150,26 @@ def _hourly_kw(hours: Hours, month: History, zone: ZoneInfo, first_s: int, end_s
     return kw
 
 
-# Readings that stop this soon before a month's end still make it the record's last.
-_NEARLY_OVER_S = 3 * 86400
+class YearHindcast:
+    """Hindcasts the twelve months up to a dataset's newest reading.
 
-
-class PastYear:
-    """The twelve months up to a dataset's newest reading. Results wait in the file `waiting`."""
+    The results wait in the file `spool` until they are saved.
+    """
 
     def __init__(
-        self, run: Run, devices: list[ListedDevice], newest_reading_s: int, waiting: IO[bytes]
+        self, run: BatchRun, devices: list[ListedDevice], newest_reading_s: int, spool: IO[bytes]
     ) -> None:
         end_s = min(run.at_s, newest_reading_s + _NEARLY_OVER_S)
         self._run = run
         self._devices = devices
-        self._waiting = waiting
+        self._spool = spool
         zones = {device.place.zone for device in devices}
         self._months = {zone: months_before(end_s, zone) for zone in zones}
         self._training = read_manifest(run.model_dir, Manifest).training_data
         self._dates: list[list[str]] = []  # of each device's first and last reading
 
-    def replay(self, database: FleetDatabase, readings: Readings, climate: ClimateSource) -> None:
-        """Forecast each device's months, each from what was known at its start."""
+    def compute(self, database: FleetDatabase, readings: Readings, climate: ClimateSource) -> None:
+        """Forecast each device's months, each from what was known at its start, into the spool."""
         with database.transaction() as connection:
             weather_of = weather_finder(connection, climate)
             now = [weather_of(device, self._run.at_s) for device in self._devices]
@@ -168,7 +178,7 @@ class PastYear:
                 for device in self._devices
             ]
 
-        def work() -> Iterator[Work]:
+        def work() -> Iterator[DeviceTask]:
             for each in zip(self._devices, readings.by_device(), now, then, strict=True):
                 device, rows, *_ = each
                 if len(rows):
@@ -178,13 +188,13 @@ class PastYear:
                     )
                 yield each
 
-        replay = partial(replay_device, self._run)
-        for months in each_result(replay, work(), "track record", count=len(self._devices)):
-            pickle.dump(months, self._waiting)
+        hindcast_one = partial(hindcast_device, self._run)
+        for months in each_result(hindcast_one, work(), "track record", count=len(self._devices)):
+            pickle.dump(months, self._spool)
 
     def save(self, database: FleetDatabase) -> set[str]:
-        """Replace what earlier runs stored of these devices' months. Returns the months filled."""
-        self._waiting.seek(0)
+        """Replace what earlier runs stored of these devices' months. Return the months filled."""
+        self._spool.seek(0)
         filled: set[str] = set()
         extent = len(self._dates), min(map(min, self._dates)), max(map(max, self._dates))
         earlier = hindcast.delete().where(
@@ -195,7 +205,7 @@ class PastYear:
             for device in self._devices:
                 first, *_, last = (month_name(m.first_day) for m in self._months[device.place.zone])
                 connection.execute(earlier, {"id": device.id, "first": first, "last": last})
-                months: list[Replayed] = pickle.load(self._waiting)
+                months: list[MonthHindcast] = pickle.load(self._spool)
                 rows = [
                     m._asdict() | {"trained_on": self._trained_on(m.month, extent)} for m in months
                 ]
@@ -205,7 +215,11 @@ class PastYear:
         return filled
 
     def _trained_on(self, month: str, extent: tuple[int, str, str]) -> TrainedOn | None:
-        """A bundle lists no ids, so its datasets are known by their devices' count and dates."""
+        """Return what the model was trained on from this month or later, or None if nothing.
+
+        A bundle lists no ids, so a dataset is recognised by its `extent`: the number of its
+        devices, and its first and last date.
+        """
         later = [data for data in self._training if data.last_day >= f"{month}-01"]
         if any((data.devices, data.first_day, data.last_day) == extent for data in later):
             return "these_readings"

@@ -13,9 +13,9 @@ from heatcast.core.timestamps import Clock
 from heatcast.datasets.devices import ListedDevice
 from heatcast.datasets.reader import read_climate
 from heatcast.datasets.readings import Readings
-from heatcast.operator.batch.device import Result, Run, forecast_device
+from heatcast.operator.batch.device import BatchRun, DeviceResult, forecast_device
 from heatcast.operator.batch.device_weather import remember_locations, weather_finder
-from heatcast.operator.batch.hindcast import PastYear
+from heatcast.operator.batch.hindcast import YearHindcast
 from heatcast.operator.db import forecasts
 from heatcast.operator.db.database import FleetDatabase
 from heatcast.tables.base.text import DEFAULT_ENCODING
@@ -24,15 +24,18 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class Tally:
+class BatchSummary:
+    """Holds the counts that `heatcast batch` prints at its end."""
+
     devices: int = 0
     without_readings: int = 0
     without_temperatures: int = 0  # of those that have readings
     newest_reading_s: int = 0
     errors: int = 0  # devices and files for which a feeder's load may be wrong
-    record_months: set[str] = field(default_factory=set)  # filled in the track record
+    hindcast_months: set[str] = field(default_factory=set)  # filled in the track record
 
     def error(self, text: str) -> None:
+        """Log an error, and count it."""
         self.errors += 1
         log.error("%s", text)
 
@@ -46,22 +49,23 @@ def run_batch(
     clock: Clock,
     track_record: bool = False,
     encoding: str = DEFAULT_ENCODING,
-) -> Tally:
+) -> BatchSummary:
     """Forecast every listed device, and store all of the forecasts at once. Faults are logged."""
-    run = Run(at_s, model_dir.resolve(), BundledModel(model_dir).checksum)
+    run = BatchRun(at_s, model_dir.resolve(), BundledModel(model_dir).checksum)
     own_climate = read_climate(folder, devices[0].place.zone, encoding)
-    tally = Tally()
+    summary = BatchSummary()
     with (
         FleetDatabase(db, create=True) as database,
         TemporaryDirectory(prefix="heatcast-") as scratch,
-        TemporaryFile() as waiting,  # the forecasts, so that the database is locked only briefly
-        TemporaryFile() as waiting_months,
+        # Forecasts wait in files, so that the database is locked only briefly.
+        TemporaryFile() as forecast_spool,
+        TemporaryFile() as hindcast_spool,
     ):
         readings = Readings(folder, [device.id for device in devices], Path(scratch), encoding)
         for cause in readings.unreadable_files:
-            tally.error(f"{cause}. Its readings are missing")
+            summary.error(f"{cause}. Its readings are missing")
         for cause in readings.unlisted():
-            tally.error(f"{cause}. It is on no feeder")
+            summary.error(f"{cause}. It is on no feeder")
 
         with database.transaction() as connection:
             weather_of = weather_finder(connection, own_climate)
@@ -69,37 +73,39 @@ def run_batch(
         work = zip(devices, readings.by_device(), weather, strict=True)
         results = each_result(partial(forecast_device, run), work, "forecasts", count=len(devices))
         for device, result in zip(devices, results, strict=True):
-            _count(tally, device, result, readings.unreadable_cells.get(device.id))
-            pickle.dump(result.received, waiting)
-        past_year = None
-        if track_record and tally.newest_reading_s:
-            past_year = PastYear(run, devices, tally.newest_reading_s, waiting_months)
-            past_year.replay(database, readings, own_climate)
-        waiting.seek(0)
-        forecasts.save_batch(database, (pickle.load(waiting) for _ in devices), clock())
+            _count(summary, device, result, readings.unreadable_cells.get(device.id))
+            pickle.dump(result.received, forecast_spool)
+        hindcast = None
+        if track_record and summary.newest_reading_s:
+            hindcast = YearHindcast(run, devices, summary.newest_reading_s, hindcast_spool)
+            hindcast.compute(database, readings, own_climate)
+        forecast_spool.seek(0)
+        forecasts.save_batch(database, (pickle.load(forecast_spool) for _ in devices), clock())
         with database.transaction(write=True) as connection:
             remember_locations(connection, devices)
             forecasts.save_meter_kinds(connection, {each.id: each.whole_house for each in devices})
-        if past_year:
-            tally.record_months = past_year.save(database)
-    return tally
+        if hindcast:
+            summary.hindcast_months = hindcast.save(database)
+    return summary
 
 
-def _count(tally: Tally, device: ListedDevice, result: Result, unreadable_cell: str | None) -> None:
-    """Add a device to the tally, and say what was wrong with it."""
+def _count(
+    summary: BatchSummary, device: ListedDevice, result: DeviceResult, unreadable_cell: str | None
+) -> None:
+    """Add a device to the summary, and log what was wrong with it."""
     reading_s = result.received.reading_s
-    tally.devices += 1
-    tally.without_readings += not reading_s
+    summary.devices += 1
+    summary.without_readings += not reading_s
     if reading_s and not result.received.forecast.basis.outdoor_temp_days:
-        tally.without_temperatures += 1
-    tally.newest_reading_s = max(tally.newest_reading_s, reading_s)
+        summary.without_temperatures += 1
+    summary.newest_reading_s = max(summary.newest_reading_s, reading_s)
 
     name = f"device {device.id!r}"
     if device.fault:
-        tally.error(f"{name}: {device.fault}. It is counted, but its description is a guess")
+        summary.error(f"{name}: {device.fault}. It is counted, but its description is a guess")
     if result.refusal:
-        tally.error(f"{name}: {result.refusal}. It is forecast without its readings")
+        summary.error(f"{name}: {result.refusal}. It is forecast without its readings")
     if unreadable_cell:
-        tally.error(f"{name}: {unreadable_cell}. Such cells count as gaps")
+        summary.error(f"{name}: {unreadable_cell}. Such cells count as gaps")
     if result.faulty_rows:
         log.warning("%s: %s. Those values count as gaps", name, result.faulty_rows)
