@@ -1,4 +1,7 @@
-"""Subscribes to the fleet. A message is acknowledged only once it is on the disk."""
+"""Subscribes to the fleet's messages and stores them.
+
+A message is acknowledged only once it is on the disk.
+"""
 
 import logging
 import math
@@ -20,14 +23,14 @@ from heatcast.operator.db.validate import TOPICS, Item, Received, Rejected, clas
 
 log = logging.getLogger(__name__)
 
-# Far above the limit for a message, since the broker drops larger ones without a word to us.
+# This is far above the limit for a message, since the broker silently drops larger packets.
 _MAX_PACKET_BYTES = 8 * 2**20
-# The most that MQTT allows. Mosquitto drops retained messages beyond this and its queue.
+# This is the most that MQTT allows. Mosquitto drops retained messages beyond this and its queue.
 _IN_FLIGHT = 65_535
 _BATCH = 500  # messages in one commit
-# The longest that a message waits to be stored and acknowledged, when few arrive.
+# When few messages arrive, none waits longer than this to be stored and acknowledged.
 _SAVE_EVERY_S = 0.2
-# The pause after a failed save, so that not every message tries the database again.
+# A failed save is followed by this pause, so that not every message tries the database again.
 _RETRY_S = 2
 # The log gets one line for all that arrived in this time, not one for each message.
 _SUMMARY_EVERY_S = 10
@@ -47,13 +50,13 @@ class Collector:
         self._unacknowledged: list[tuple[Client, int]] = []
         self._failed_s = -math.inf
         self._failing = False
-        self._forecasts = self._set_aside = 0  # since the last summary
+        self._forecasts = self._rejected = 0  # since the last summary
         self._warned: set[object] = set()
         with database.transaction() as connection:
-            self._stored_shortfall = backfill_state.read(connection)
+            self._stored_backfill_state = backfill_state.read(connection)
             known = set(map(forecast_topic, forecasts.claimed_pumps(connection)))
-        self._retained_check = RetainedCheck(known, self._stored_shortfall)
-        self._log_shortfall()
+        self._retained_check = RetainedCheck(known, self._stored_backfill_state)
+        self._log_backfill_state()
         session = Session(
             database.client_id,
             TOPICS,
@@ -99,6 +102,7 @@ class Collector:
             self._retained_check.resume()
 
     def _check_retained(self) -> None:
+        """Advance the retained check, and connect again if it asks for that."""
         if self._failing or not self.link.ready.is_set():
             return
         if renewal := self._retained_check.tick(self.link.in_flight_limit, self._clock()):
@@ -110,7 +114,7 @@ class Collector:
                 return  # the database is away; the broker keeps what it can deliver again
             now_s = self._clock()
             self._waiting.append(item := classify(message.topic, bytes(message.payload), now_s))
-            self._retained_check.hear(item, message.retain, now_s)
+            self._retained_check.note_message(item, message.retain, now_s)
             if message.qos:
                 self._unacknowledged.append((client, message.mid))
             # The broker pauses once its window is full, so half a window is the time to commit.
@@ -118,10 +122,12 @@ class Collector:
                 self._save()
 
     def _save(self) -> None:
+        """Store the waiting messages, and then acknowledge them. After a failure, keep them."""
         if time.monotonic() - self._failed_s < _RETRY_S:
             return
         try:
-            self._save_shortfall()  # first, so that no reader takes a part for the whole
+            # The state is saved first, so that no reader takes part of the fleet for the whole.
+            self._save_backfill_state()
             if self._waiting:
                 forecasts.save(self._database, self._waiting, self._clock())
         except StoreError as error:
@@ -133,7 +139,7 @@ class Collector:
         if self._failing:
             log.info("saving works again")
         if len(self._waiting) >= _MAX_WAITING:
-            self.link.reconnect()  # for what was turned away
+            self.link.reconnect()  # so that the broker resends what was dropped meanwhile
         for client, mid in self._unacknowledged:
             if client.is_connected():
                 client.ack(mid, 1)
@@ -141,33 +147,33 @@ class Collector:
             if isinstance(item, Received):
                 self._forecasts += 1
             elif isinstance(item, Rejected):
-                self._set_aside += 1
+                self._rejected += 1
                 text = f"set aside as {item.reason}: {item.topic}: {item.detail}"
                 self._warn_once((item.reason, item.topic), text)
         self._failing = False
         self._waiting.clear()
         self._unacknowledged.clear()
 
-    def _save_shortfall(self) -> None:
-        if (found := self._retained_check.shortfall) != self._stored_shortfall:
+    def _save_backfill_state(self) -> None:
+        if (found := self._retained_check.backfill_state) != self._stored_backfill_state:
             with self._database.transaction(write=True) as connection:
                 backfill_state.write(connection, found)
-            self._stored_shortfall = found
-            self._log_shortfall()
+            self._stored_backfill_state = found
+            self._log_backfill_state()
             if found is None:
                 log.info("nothing suggests any longer that forecasts are missing")
 
-    def _log_shortfall(self) -> None:
-        if self._stored_shortfall == backfill_state.ARRIVING:
+    def _log_backfill_state(self) -> None:
+        if self._stored_backfill_state == backfill_state.ARRIVING:
             log.info("fetching the broker's retained forecasts")
-        elif self._stored_shortfall:
-            log.warning("%s", self._stored_shortfall.sentence())
+        elif self._stored_backfill_state:
+            log.warning("%s", self._stored_backfill_state.sentence())
 
     def _summarise(self) -> None:
-        if self._failing or not (self._forecasts or self._set_aside):
+        if self._failing or not (self._forecasts or self._rejected):
             return
-        log.info("stored %d forecasts, and set %d messages aside", self._forecasts, self._set_aside)
-        self._forecasts = self._set_aside = 0
+        log.info("stored %d forecasts, and set %d messages aside", self._forecasts, self._rejected)
+        self._forecasts = self._rejected = 0
         try:
             with self._database.transaction() as connection:
                 rivals = forecasts.rival_claims(connection, self._clock())
