@@ -1,4 +1,4 @@
-"""What feeders carry besides heat pumps, by the hour: read from a file, and laid over the year."""
+"""Reads what feeders carry besides heat pumps, by the hour, and fills it in for the whole year."""
 
 import math
 from collections.abc import Iterator
@@ -28,7 +28,7 @@ _DAYLIGHT_H = 18  # panels cannot feed back in more hours of the day than this
 
 @dataclass(frozen=True)
 class OtherLoad:
-    """One feeder's highest other load in each hour of the day, for each month."""
+    """Holds one feeder's highest other load in each hour of the day, for each month."""
 
     name: str
     # [clock, month from January, hour]; NaN where unknown. The clocks are the local one and UTC.
@@ -36,10 +36,14 @@ class OtherLoad:
 
     @property
     def known_months(self) -> Flags:
+        """Return whether the file gave any load for each month, from January."""
         return np.asarray(~np.isnan(self.seen_kw).all(axis=(0, 2)))
 
     def local_kw(self, zone: tzinfo, year: int) -> Floats:
-        """[month, local hour]. What a month lacks is the highest of the other months."""
+        """Return the load in kW, [month, local hour].
+
+        An hour that a month lacks gets the highest value of the other months.
+        """
         kw = self.seen_kw[0].copy()
         for month in np.flatnonzero(~np.isnan(self.seen_kw[1]).all(axis=1)).tolist():
             # Where the offset changes within the month, or is no whole hour, both hours count.
@@ -53,7 +57,10 @@ class OtherLoad:
 
 
 def read_other_load(table: Table) -> dict[str, OtherLoad]:
-    """By `feeder_key`, from rows that each have a date and time, or only an hour of the day."""
+    """Return each feeder's other load, by `feeder_key`.
+
+    The table's rows each have a date and time, or only an hour of the day.
+    """
     path = table.path
     feeder, load = map(table.index, LOAD_COLUMNS)
     numbers = NumberReader(table, load)
@@ -63,12 +70,12 @@ def read_other_load(table: Table) -> dict[str, OtherLoad]:
         if sample and i not in (feeder, load)
     )
     found: dict[str, OtherLoad] = {}
-    for chunk, places in (_dated if dated else _daily)(table, [feeder, load]):
+    for chunk, indices in (_dated if dated else _daily)(table, [feeder, load]):
         kw = in_standard_unit(numbers.read(chunk), table, load, POWER)
         numbers.refuse_unreadable()
         names = np.array(chunk.cells[feeder])
         if (
-            faulty := (np.abs(kw) > MOST_KW) | ((names == "") | (places < 0)) & ~np.isnan(kw)
+            faulty := (np.abs(kw) > MOST_KW) | ((names == "") | (indices < 0)) & ~np.isnan(kw)
         ).any():
             raise InputFileError(
                 f"{path}, line {chunk.lines[faulty.argmax()]}: a row needs a feeder, a time or an "
@@ -77,8 +84,8 @@ def read_other_load(table: Table) -> dict[str, OtherLoad]:
         for name in filter(None, dict.fromkeys(chunk.cells[feeder])):
             new = OtherLoad(name, np.full((2, 12, 24), np.nan))
             seen_kw = found.setdefault(feeder_key(name), new).seen_kw
-            own = (names == name) & (places >= 0)
-            np.fmax.at(seen_kw.reshape(-1), places[own], kw[own])
+            own = (names == name) & (indices >= 0)
+            np.fmax.at(seen_kw.reshape(-1), indices[own], kw[own])
     for each in found.values():
         if not dated:
             each.seen_kw[:] = each.seen_kw[:, [0]]
@@ -98,7 +105,7 @@ def read_other_load(table: Table) -> dict[str, OtherLoad]:
 
 
 def _dated(table: Table, taken: list[int]) -> Iterator[tuple[Chunk, Ints]]:
-    """Each chunk with its rows' places in a flattened `seen_kw`; negative without a time."""
+    """Yield each chunk with its rows' indices in a flattened `seen_kw`; -1 without a time."""
     timed = find_times(table, taken, None, ZoneInfo("UTC"))
     for chunk in timed.table.chunks([*taken, timed.times.index]):
         clock_s, offset_s = timed.times.read(chunk)
@@ -106,23 +113,26 @@ def _dated(table: Table, taken: list[int]) -> Iterator[tuple[Chunk, Ints]]:
         whole_s = np.nan_to_num(clock_s).astype(np.int64) - (
             timed.stamps == "end" and not timed.spans
         )
-        places = ((offset_s == 0) * 12 + month_index(whole_s)) * 24 + whole_s % DAY_S // HOUR_S
-        yield chunk, np.where(np.isnan(clock_s), -1, places)
+        indices = ((offset_s == 0) * 12 + month_index(whole_s)) * 24 + whole_s % DAY_S // HOUR_S
+        yield chunk, np.where(np.isnan(clock_s), -1, indices)
 
 
 def _daily(table: Table, taken: list[int]) -> Iterator[tuple[Chunk, Ints]]:
-    """The same for one day, whose hours are 0 to 23, 1 to 24, or times of day."""
+    """Yield each chunk with its rows' indices in a flattened `seen_kw`, for a table of one day.
+
+    Its hours are 0 to 23, 1 to 24, or times of day. A row without an hour gets -1.
+    """
     index = table.index("time" if table.has("time") and not table.has("hour") else "hour")
     hours = {text: _hour(text) for _, text in table.cells_at(index)}
     ends = 24 in hours.values() and 0 not in hours.values()
-    first_place = 12 * 24 * (stated_offset_s(table.header[index]) == 0)
+    first_index = 12 * 24 * (stated_offset_s(table.header[index]) == 0)
     for chunk in table.chunks([*taken, index]):
         given = np.array([hours[text] for text in chunk.cells[index]])
         hour = np.ceil(given) - 1 if ends else given % 24
-        yield chunk, np.where(given < 0, -1, first_place + hour).astype(int)
+        yield chunk, np.where(given < 0, -1, first_index + hour).astype(int)
 
 
 def _hour(text: str) -> float:
-    """Negative for what is no hour of the day."""
+    """Return the hour of the day that the text names, or -1 if it names none."""
     span_s = span_of_day_s(text) or span_of_day_s(f"{text.removesuffix('.0')}:00")
     return span_s[0] / HOUR_S if span_s else -1

@@ -1,4 +1,4 @@
-"""The operator's own tables: what each feeder can carry, and which pump is on which."""
+"""Reads the operator's own tables: what each feeder can carry, and which pump is on which."""
 
 import math
 import re
@@ -25,7 +25,10 @@ _QUANTITY = re.compile(r"[-+\u2212]?[.,]?\d[\d.,' ]*\s*([km]?(w|va)|a|%)?", re.I
 
 @dataclass(frozen=True)
 class Grid:
-    """All but `feeders` is by `feeder_key`. What a dictionary lacks is unknown."""
+    """Holds the operator's tables. All but `feeders` are by `feeder_key`.
+
+    What a dictionary lacks is unknown.
+    """
 
     capacities_kw: dict[str, float] = field(default_factory=dict)
     other_loads: dict[str, float | OtherLoad] = field(default_factory=dict)  # kW, or by the hour
@@ -37,7 +40,7 @@ class Grid:
 
 @dataclass(frozen=True)
 class GridFiles:
-    """The files of `--capacities`, `--feeders` and `--other-load`."""
+    """Names the files of `--capacities`, `--feeders` and `--other-load`."""
 
     capacities: Path | None = None
     feeders: Path | None = None
@@ -49,7 +52,7 @@ class GridFiles:
         return [path for path in (self.capacities, self.feeders, self.other_load) if path]
 
     def read(self) -> Grid:
-        """Raises InputFileError."""
+        """Return the grid that the files describe. Raises InputFileError if one is faulty."""
         grid = Grid()
         if self.capacities is not None:
             table = open_table(self.capacities, ["feeder", "capacity_kw"], encoding=self.encoding)
@@ -71,7 +74,10 @@ class GridFiles:
 
 
 def _read_capacities(table: Table, grid: Grid, zero_if_absent: bool) -> None:
-    """Without any other load, the capacities are what is left for pumps."""
+    """Add the table's capacities and other loads to `grid`.
+
+    With `zero_if_absent`, a table without other load gives the capacities that are left for pumps.
+    """
     path = table.path
     capacity_kw = read_quantity(table, "capacity_kw", POWER).tolist()
     other_kw = [0.0 if zero_if_absent else math.nan] * len(capacity_kw)
@@ -103,7 +109,10 @@ def _read_capacities(table: Table, grid: Grid, zero_if_absent: bool) -> None:
 
 
 def _unused(table: Table, names: Sequence[str]) -> list[int]:
-    """The columns besides these and the notes. To pass over one could give too much headroom."""
+    """Return the indices of the columns that are neither among `names` nor notes.
+
+    To pass over one silently could give too much headroom.
+    """
     used = {table.index(name) for name in names if table.has(name)}
     return [
         index
@@ -123,6 +132,7 @@ def _holds_numbers(table: Table, index: int) -> bool:
 
 
 def _unused_doubt(table: Table, index: int, cure: str) -> str:
+    """Return the doubt that an unused column of numbers raises, with what to do about it."""
     title = table.header[index] or f"#{index + 1}"
     return (
         f"The column {title!r} of {table.path.name} holds numbers that are not used. If they are "
@@ -131,13 +141,16 @@ def _unused_doubt(table: Table, index: int, cure: str) -> str:
 
 
 def read_locations(path: Path, encoding: str = DEFAULT_ENCODING) -> dict[str, Point]:
-    """By `feeder_key`: the optional columns latitude and longitude of a capacities file."""
+    """Return the locations in a capacities file, by `feeder_key`.
+
+    They come from its optional columns latitude and longitude.
+    """
     table = open_table(path, ["feeder"], encoding=encoding)
     if not (table.has("latitude") or table.has("longitude")):
         return {}
     columns = []
     for name in ("latitude", "longitude"):
-        # A coordinate has no thousands, so 47,375 is not in doubt.
+        # A coordinate has no thousands, so the comma in 47,375 can only be a decimal one.
         has_comma = any("," in text for _, text in table.cells(name))
         columns.append(read_numbers(table, name, "comma" if has_comma else "point").tolist())
     locations: dict[str, Point] = {}

@@ -1,4 +1,4 @@
-"""A planner's questions: a harsher spell, more pumps, and growth."""
+"""Holds a planner's questions: a harsher spell, more pumps, and growth."""
 
 import math
 from collections import Counter
@@ -17,11 +17,13 @@ GROWTH_YEARS = 50  # nobody plans further
 
 
 class WhatIfError(HeatcastError):
-    """The question makes no sense."""
+    """Says that a what-if makes no sense, or names an unknown feeder."""
 
 
 @dataclass(frozen=True)
 class WhatIf:
+    """Holds what a report is to assume beyond the grid as it is."""
+
     temp_c: float | None = None  # a spell at this daily mean
     once_in_years: float | None = None  # or the worst spell of so many years
     added: dict[str, int] = field(default_factory=dict)  # typical pumps, by the feeder's name
@@ -31,7 +33,7 @@ class WhatIf:
     def parse(
         cls, temp: str | None, once_in: str | None, add: Sequence[str], growth: str | None
     ) -> "WhatIf":
-        """From what a user typed, where blank is absent. Raises WhatIfError."""
+        """Return the what-if that a user typed, where blank means absent. Raises WhatIfError."""
         lowest_c, *_, highest_c = RESPONSE_TEMPS_C
         temp_c = _number(temp, "the temperature", lowest_c, highest_c, "°C")
         years = _number(once_in, "the return period", 2, 100, "years")
@@ -48,7 +50,10 @@ class WhatIf:
         return cls(temp_c, years, dict(added), _number(growth, "the yearly growth", 0, 100, "%"))
 
     def over_in_year(self, pumps: int, room: int | None, is_over: bool, now_s: float) -> int | None:
-        """The year in which so many pumps will have grown by one more than there is room for."""
+        """Return the year in which `pumps` will have grown by one more than there is room for.
+
+        It is None without a growth rate or a known room, and beyond `GROWTH_YEARS`.
+        """
         if self.growth_percent is None or room is None:
             return None
         years = 0.0 if is_over else math.inf

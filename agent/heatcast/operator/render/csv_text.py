@@ -10,11 +10,11 @@ from heatcast.operator.render import columns
 from heatcast.operator.render.columns import Column
 from heatcast.operator.views.feeder import Feeder
 from heatcast.operator.views.fleet import GatewayModel, Models, Report
-from heatcast.operator.views.track_record import RecordMonth, RecordPeak, TrackRecord
+from heatcast.operator.views.track_record import TrackRecord, TrackRecordMonth, TrackRecordPeak
 from heatcast.tables.base.text import as_text
 
-_PEAK_NAMES = [f"peak_{name}" for name in RecordPeak.__struct_fields__]
-_RECORD_NAMES = ["feeder", "feeder_pumps", *RecordMonth.__struct_fields__[:-1], *_PEAK_NAMES]
+_PEAK_NAMES = [f"peak_{name}" for name in TrackRecordPeak.__struct_fields__]
+_RECORD_NAMES = ["feeder", "feeder_pumps", *TrackRecordMonth.__struct_fields__[:-1], *_PEAK_NAMES]
 
 
 def by_month(report: Report) -> str:

@@ -4,7 +4,7 @@ from heatcast.core.terminal import table
 from heatcast.operator.render.terminal import printable
 from heatcast.operator.render.wording import NO_FEEDER
 from heatcast.operator.views.fleet import Models
-from heatcast.operator.views.track_record import RecordMonth, Score, TrackRecord
+from heatcast.operator.views.track_record import Score, TrackRecord, TrackRecordMonth
 
 _NO_RECORD = (
     "No month has both a forecast from its start and a measurement so far. "
@@ -52,7 +52,7 @@ def models_table(models: Models) -> str:
     return "\n\n".join(parts)
 
 
-def _month_cells(month: RecordMonth, feeder_pumps: int) -> list[str]:
+def _month_cells(month: TrackRecordMonth, feeder_pumps: int) -> list[str]:
     kwh = month.p50_kwh, month.p10_kwh, month.p90_kwh, month.measured_kwh
     peak_cells = ["", "", ""]
     if peak := month.peak:

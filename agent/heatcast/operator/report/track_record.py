@@ -15,11 +15,11 @@ from heatcast.operator.report import past_months
 from heatcast.operator.report.past_months import PastMonths, PumpMonth
 from heatcast.operator.report.roster import Roster
 from heatcast.operator.views.track_record import (
-    FeederRecord,
-    RecordMonth,
-    RecordPeak,
+    FeederTrackRecord,
     Score,
     TrackRecord,
+    TrackRecordMonth,
+    TrackRecordPeak,
     TrainedOn,
 )
 
@@ -52,19 +52,19 @@ def track_record(connection: Connection, roster: Roster, keys: Iterable[str]) ->
         months = list(islice(compared, TRACK_RECORD_MONTHS))[::-1]
         name = roster.names[key] if key else None
         feeders.append(
-            FeederRecord(name, len(members) + roster.unreported[key], _score(months), months)
+            FeederTrackRecord(name, len(members) + roster.unreported[key], _score(months), months)
         )
     months = [month for feeder in feeders for month in feeder.months]
     return TrackRecord(_score(months), feeders, _notes(months))
 
 
-def _month(name: str, pumps: Sequence[PumpMonth]) -> RecordMonth:
+def _month(name: str, pumps: Sequence[PumpMonth]) -> TrackRecordMonth:
     forecasts = np.concatenate([pump.forecast for pump in pumps])
     total = energy.month_energies(forecasts[:, None], Groups.of([[1] * len(pumps)]))
     p10_kwh, p50_kwh, p90_kwh = total["quantiles_kwh"][0][0]
     measured_kwh = round(sum(pump.measured_kwh for pump in pumps), 2)
     own_ranges_kwh = forecasts["quantiles_kwh"].tolist()
-    return RecordMonth(
+    return TrackRecordMonth(
         month=name,
         pumps=len(pumps),
         hindsight_pumps=sum(pump.in_hindsight for pump in pumps),
@@ -83,17 +83,19 @@ def _month(name: str, pumps: Sequence[PumpMonth]) -> RecordMonth:
     )
 
 
-def _peak(pumps: Sequence[PumpMonth]) -> RecordPeak | None:
+def _peak(pumps: Sequence[PumpMonth]) -> TrackRecordPeak | None:
     rows = [pump.replayed for pump in pumps if pump.replayed and pump.replayed.hourly_kw]
     if not rows or (measured := past_months.measured_peak(rows)) is None:
         return None
     measured_kw, at_s = measured
     forecast_kw = past_months.forecast_peak_kw(rows)
     error = _percent(forecast_kw - measured_kw, measured_kw)
-    return RecordPeak(len(rows), round(forecast_kw, 2), round(measured_kw, 2), iso(at_s), error)
+    return TrackRecordPeak(
+        len(rows), round(forecast_kw, 2), round(measured_kw, 2), iso(at_s), error
+    )
 
 
-def _score(months: Sequence[RecordMonth]) -> Score:
+def _score(months: Sequence[TrackRecordMonth]) -> Score:
     peaks = [month.peak for month in months if month.peak]
     inside = sum(month.inside for month in months)
     return Score(
@@ -112,7 +114,7 @@ def _error_and_bias(pairs: Sequence[tuple[float, float]]) -> tuple[float | None,
     return _percent(sum(map(abs, misses)), total), _percent(sum(misses), total)
 
 
-def _notes(months: Sequence[RecordMonth]) -> list[str]:
+def _notes(months: Sequence[TrackRecordMonth]) -> list[str]:
     notes = [_IN_HINDSIGHT] if any(month.hindsight_pumps or month.peak for month in months) else []
     if trained_on := _gravest(month.trained_on for month in months):
         notes.append(_TRAINED_ON[trained_on])

@@ -1,4 +1,7 @@
-"""What `report` and the API give of a feeder. docs/operator.md describes the fields."""
+"""Defines what `report` and the API give of a feeder.
+
+docs/reference/outputs.md describes the fields.
+"""
 
 from typing import Literal
 
@@ -56,7 +59,7 @@ class Scenario(Struct):
 
 
 class WeatherBasis(Struct):
-    """Where a feeder's weather is from, and how old its outlook is."""
+    """Says where a feeder's weather is from, and how old its outlook is."""
 
     latitude: float
     longitude: float
@@ -67,7 +70,7 @@ class WeatherBasis(Struct):
 
 
 class MeterDataAge(Struct):
-    """The oldest of each time, among a feeder's pumps from meter data."""
+    """Holds the oldest issue and the oldest last reading of a feeder's pumps from meter data."""
 
     issued_at: str
     last_reading_at: str
@@ -109,7 +112,7 @@ class Feeder(Struct):
 
     @property
     def design(self) -> DesignTemp:
-        """The design temperature that the planning peak depends on most."""
+        """Return the design temperature that the planning peak depends on most."""
         return self.design_hot if self.spell == "hot" else self.design_cold
 
     @property
@@ -123,7 +126,7 @@ class Feeder(Struct):
         return " ".join(self.doubts) or None
 
     def week_headroom_kw(self) -> list[float | None]:
-        """In each hour of the week, at the pumps' p90."""
+        """Return the headroom in kW in each hour of the week, at the pumps' p90."""
         if self.capacity_kw is None or self.other_load_kw is None:
             return [None] * len(self.week)
         others_kw = self.week_other_kw or [self.other_load_kw] * len(self.week)
@@ -132,7 +135,7 @@ class Feeder(Struct):
 
 
 class Unmatched(Struct):
-    """Names in the operator's tables that fit nothing, and feeders that those tables lack."""
+    """Lists names in the operator's tables that match nothing, and feeders that they lack."""
 
     feeders_without_pumps: list[str]
     feeders_without_capacity: list[str]

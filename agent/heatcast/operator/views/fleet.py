@@ -1,4 +1,7 @@
-"""What `report` and the API give of pumps and the fleet. docs/operator.md describes the fields."""
+"""Defines what `report` and the API give of pumps and the fleet.
+
+docs/reference/outputs.md describes the fields.
+"""
 
 from typing import Literal
 
@@ -70,7 +73,7 @@ class PastMonth(Struct):
 
 
 class PumpProblems(Struct):
-    """What a gateway's health says, as it bears on one of its pumps."""
+    """Holds what a gateway's health says, as it bears on one of its pumps."""
 
     own: list[str]  # the codes of this pump's problems, and of the whole gateway's
     other_pumps: list[str]  # which have problems
@@ -84,7 +87,7 @@ class PumpDetail(Struct):
     health: Health | None
     gateways: list[str]
     problems: PumpProblems
-    set_aside: RejectedMessage | None  # its latest message, if that was at fault
+    set_aside: RejectedMessage | None  # its latest message, if that was rejected
     accepted_month: str | None
 
 

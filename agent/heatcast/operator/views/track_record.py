@@ -1,15 +1,18 @@
-"""What `report` and the API give of the track record. docs/track-record.md describes the fields."""
+"""Defines what `report` and the API give of the track record.
+
+docs/reference/outputs.md describes the fields.
+"""
 
 from typing import Literal
 
 from msgspec import Struct
 
-# What a forecast's model had learned from, that it could not have known at the time.
+# This names what a forecast's model was trained on that it could not have known at the time.
 TrainedOn = Literal["these_readings", "later_data"]
 
 
-class RecordPeak(Struct):
-    """The highest hour of the pumps that have hourly readings. It is always from hindsight."""
+class TrackRecordPeak(Struct):
+    """Holds a month's highest hour, hindcast and measured, of the pumps with hourly readings."""
 
     pumps: int
     forecast_kw: float
@@ -18,8 +21,8 @@ class RecordPeak(Struct):
     error_percent: float | None
 
 
-class RecordMonth(Struct):
-    """The same pumps, as forecast at the month's start and as measured."""
+class TrackRecordMonth(Struct):
+    """Holds one month of the same pumps, as forecast at its start and as measured."""
 
     month: str
     pumps: int
@@ -32,18 +35,18 @@ class RecordMonth(Struct):
     error_percent: float | None
     inside: bool
     pumps_inside: int
-    peak: RecordPeak | None
+    peak: TrackRecordPeak | None
 
     @property
     def made(self) -> str:
-        """When its energy was forecast, in words."""
+        """Return in words when the month's energy was forecast."""
         if not self.hindsight_pumps:
             return "at the time"
         return "in hindsight" if self.hindsight_pumps == self.pumps else "partly in hindsight"
 
 
 class Score(Struct):
-    """Errors are summed over the months, as a share of all that was measured."""
+    """Holds the errors summed over the months, as percentages of all that was measured."""
 
     months: int
     error_percent: float | None
@@ -55,14 +58,14 @@ class Score(Struct):
     peak_bias_percent: float | None
 
 
-class FeederRecord(Struct):
+class FeederTrackRecord(Struct):
     feeder: str | None
     pumps: int  # on the feeder now, whether or not they could be compared
     score: Score
-    months: list[RecordMonth]
+    months: list[TrackRecordMonth]
 
 
 class TrackRecord(Struct):
     score: Score
-    feeders: list[FeederRecord]
+    feeders: list[FeederTrackRecord]
     notes: list[str]
