@@ -28,7 +28,7 @@ _FEEDERS_AT_A_TIME = 64  # their arrays then stay in the processor's cache
 
 
 class Assessment:
-    """One view of a roster's feeders, under one set of assumptions."""
+    """Works out a roster's feeders under one what-if."""
 
     def __init__(self, connection: Connection, roster: Roster, what_if: WhatIf) -> None:
         self._connection = connection
@@ -41,18 +41,23 @@ class Assessment:
             self._added[feeder_key(name)] += pumps
 
     def ranked(self) -> list[Feeder]:
-        """Those with pumps, added ones included, the least headroom first. Then the largest."""
-        return sorted(self.of_feeders(self._roster.members.keys() | self._added), key=_urgency)
+        """Return the feeders that have pumps, added ones included, the least headroom first.
+
+        Those whose headroom is unknown follow, the largest peak first.
+        """
+        return sorted(
+            self.of_feeders(self._roster.pumps_by_feeder.keys() | self._added), key=_urgency
+        )
 
     def of_feeders(self, keys: Iterable[str]) -> list[Feeder]:
-        """Nothing until the database has a forecast."""
+        """Return the feeders with these keys, or none if the database has no forecast."""
         roster = self._roster
         if not roster.pumps:
             return []
         hourly = [
             index for index in self._representative if has_own_shape(roster.pumps[index].numbers)
         ]
-        shape = typical.local_shape(roster.numbers(typical.sample(hourly)))
+        shape = typical.local_shape(roster.packed(typical.sample(hourly)))
         keys = sorted(keys)
         weather = store.feeders_weather(self._connection, keys, roster.now_s)
         found = []
@@ -68,7 +73,10 @@ class Assessment:
 
     @cached_property
     def _representative(self) -> list[int]:
-        """The pumps that say most about the fleet. One without readings is the model's guess."""
+        """Return the indices of the pumps that best represent the fleet.
+
+        Pumps with sound readings are preferred, since one without is only the model's guess.
+        """
         roster = self._roster
         sized = [
             index for index in range(len(roster.pumps)) if index not in roster.implausible_sizes
@@ -79,46 +87,51 @@ class Assessment:
 
     @cached_property
     def _stray_pumps(self) -> int:
-        """A feeder's name may be blank or misspelt, so these could be on any feeder."""
+        """Return how many pumps are on no feeder that the capacities list.
+
+        A feeder's name may be blank or misspelt, so these could be on any feeder.
+        """
         roster = self._roster
-        strays = roster.members.keys() - (roster.grid.listed - {""})
-        return sum(len(roster.members[key]) + roster.unreported[key] for key in strays)
+        strays = roster.pumps_by_feeder.keys() - (roster.grid.listed - {""})
+        return sum(len(roster.pumps_by_feeder[key]) + roster.unreported[key] for key in strays)
 
     @cached_property
     def _whole_houses(self) -> set[int]:
+        """Return the indices of the pumps whose meter data is that of the whole house."""
         ids = whole_houses(self._connection)
         pumps = enumerate(self._roster.pumps if ids else [])
         return {index for index, pump in pumps if pump.id in ids and pump.source == "meter"}
 
     @cached_property
     def _typical(self) -> Packed:
+        """Return the packed forecast that stands for an unreported, added or implausible pump."""
         if not (sample := typical.sample(self._representative)):
-            return typical.default_pump(self._roster.numbers([0]))
-        numbers = self._roster.numbers(sample)
+            return typical.default_pump(self._roster.packed([0]))
+        packed = self._roster.packed(sample)
         houses = np.array([index in self._whole_houses for index in sample])
-        numbers[houses] = households.pumps_alone(numbers[houses])
-        return typical.typical_pump(numbers)
+        packed[houses] = households.pumps_alone(packed[houses])
+        return typical.typical_pump(packed)
 
     def _inputs(self, key: str, weather: FeederWeather) -> FeederInputs:
         roster = self._roster
-        indices = roster.members.get(key, [])
+        indices = roster.pumps_by_feeder.get(key, [])
         sized = [index for index in indices if index not in roster.implausible_sizes]
-        numbers = roster.numbers(sized)
+        packed = roster.packed(sized)
         household_kw = 0.0
         if self._whole_houses:
             houses = np.array([index in self._whole_houses for index in sized], dtype=bool)
-            household_kw = float(households.household_kw(numbers[houses]).sum())
+            household_kw = float(households.household_kw(packed[houses]).sum())
         first_months = [roster.pumps[index].first_month for index in sized]
         typical_pumps = roster.unreported[key] + self._added[key] + len(indices) - len(sized)
         if has_typical := bool(typical_pumps or not sized):
-            numbers = joined([numbers, self._typical])
+            packed = joined([packed, self._typical])
             first_months.append(max(first_months, default=roster.newest_month))
         # Where the whole fleet is silent, the database is an archive, and keeps its own months.
         present_s = roster.newest_s if roster.now_s - roster.newest_s <= STALE_AFTER_S else 0
         capacities_kw = roster.grid.capacities_kw
         return FeederInputs(
-            packed=numbers,
-            calendar=align_months(numbers, first_months, present_s),
+            packed=packed,
+            calendar=align_months(packed, first_months, present_s),
             issued_s=max((roster.pumps[i].issued_s for i in sized), default=roster.newest_s),
             capacity_kw=capacities_kw.get(key),
             other_load=roster.grid.other_loads.get(key, None if key in capacities_kw else 0.0),
@@ -129,7 +142,7 @@ class Assessment:
 
     def _facts(self, key: str) -> FeederFacts:
         roster = self._roster
-        indices = roster.members.get(key, [])
+        indices = roster.pumps_by_feeder.get(key, [])
         pumps = [roster.pumps[index] for index in indices]
         states = Counter(roster.states[index] for index in indices)
         return FeederFacts(

@@ -38,16 +38,19 @@ _PAST_MONTHS = 24  # on a pump's page
 
 
 class Fleet:
-    """Use it inside the transaction that `connection` came from."""
+    """Answers questions about the fleet. Use it only within `connection`'s transaction."""
 
     def __init__(self, connection: Connection, grid: Grid, now_s: float) -> None:
         self._connection = connection
         self._roster = Roster(connection, grid, now_s)
 
     def report(self, what_if: WhatIf = AS_IT_IS) -> Report:
-        """Feeders come in order of headroom. Those without a capacity follow, by their peaks."""
+        """Return the report, with its feeders in order of headroom.
+
+        Those without a capacity follow, by their peaks.
+        """
         pumps = self._roster.pumps
-        active = [index for members in self._roster.members.values() for index in members]
+        active = [index for indices in self._roster.pumps_by_feeder.values() for index in indices]
         stale = [index for index in active if self._roster.states[index] in STALE]
         flagged = [index for index in active if pumps[index].flagged_kwh is not None]
         in_use = {pumps[index].gateway_id for index in active}
@@ -74,27 +77,30 @@ class Fleet:
         )
 
     def feeder(self, name: str | None, what_if: WhatIf = AS_IT_IS) -> FeederDetail | None:
-        """A feeder with its pumps, the largest first. None names the pumps without a feeder."""
+        """Return a feeder with its pumps, the largest first, or None if it is unknown.
+
+        The name None stands for the pumps without a feeder.
+        """
         if (key := feeder_key(name)) not in self._roster.names or not self._roster.pumps:
             return None
         pumps = sorted(
-            self._roster.rows(self._roster.members.get(key, [])),
+            self._roster.rows(self._roster.pumps_by_feeder.get(key, [])),
             key=lambda row: -row.design_cold_peak_kw,
         )
         (found,) = Assessment(self._connection, self._roster, what_if).of_feeders([key])
         return FeederDetail(found, pumps)
 
     def track_record(self, names: Sequence[str | None] | None = None) -> TrackRecord:
-        """The past months of the feeders with these names, or else of all."""
-        keys = self._roster.members if names is None else map(feeder_key, names)
+        """Return the track record of the feeders with these names, or else of all."""
+        keys = self._roster.pumps_by_feeder if names is None else map(feeder_key, names)
         return track_record(self._connection, self._roster, keys)
 
     def models(self) -> Models:
-        """Which model and version each gateway runs."""
+        """Return which model and version each gateway runs."""
         return models(self._connection, self._roster)
 
     def pump(self, pump_id: str) -> PumpDetail | None:
-        """A pump with its latest forecast and its past, even if it is retired."""
+        """Return a pump with its latest forecast and its past, even if it is retired."""
         index = next((i for i, pump in enumerate(self._roster.pumps) if pump.id == pump_id), None)
         if index is None:
             return None
@@ -115,19 +121,23 @@ class Fleet:
         )
 
     def pumps(self) -> list[PumpRow]:
-        """Every pump that has a forecast, retired ones too, in the order of their ids."""
+        """Return every pump that has a forecast, retired ones too, in the order of their ids."""
         return self._roster.rows(list(range(len(self._roster.pumps))))
 
-    def set_aside(self) -> list[RejectedMessage]:
-        """The messages that were set aside, the newest first."""
+    def rejected_messages(self) -> list[RejectedMessage]:
+        """Return the rejected messages, the newest first."""
         return rejected.listed(self._connection)
 
     def _read(self, table: Table, *order: str, **wanted: object) -> Sequence[Row[Any]]:
-        """The rows that have the wanted values, sorted by the columns in `order`."""
+        """Return the rows that have the wanted values, sorted by the columns in `order`."""
         return self._connection.execute(table.select().filter_by(**wanted).order_by(*order)).all()
 
     def _past(self, pump_id: str) -> list[PastMonth]:
-        """The gateway's memory of a month's first forecast fills in where we missed it."""
+        """Return a pump's past months, each with its first forecast and what was measured.
+
+        Where the collector missed a month's first forecast, the gateway's own account of it fills
+        in.
+        """
         firsts = {}
         for row in self._read(schema.first_forecast, "month", pump=pump_id)[-_PAST_MONTHS - 1 :]:
             forecast = msgspec.json.decode(row.message, type=Forecast)

@@ -1,4 +1,4 @@
-"""Which gateways need a look, and what their problems mean for one pump."""
+"""Reports on the gateways: their problems, and the models and versions that they run."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -13,16 +13,17 @@ from heatcast.operator.db.schema import claim, gateway
 from heatcast.operator.report.roster import Roster
 from heatcast.operator.views.fleet import GatewayModel, ModelInUse, Models, PumpProblems
 
-# The collector's own finding, which it adds to what the gateway says.
+# The collector finds this problem itself, and adds it to those that the gateway reports.
 NO_FORECAST = "no_forecast_has_arrived"
 
 
 def unwell(
     connection: Connection, in_use: Collection[str], pump_ids: Collection[str]
 ) -> list[Health]:
-    """Those `in_use` that report a problem, and any from which no forecast has ever come.
+    """Return the health of each gateway that needs a look.
 
-    `pump_ids` are those that have a forecast.
+    Those are the gateways `in_use` that report a problem, and any from which no forecast has ever
+    come. `pump_ids` are the pumps that have a forecast.
     """
     unheard = gateway.c.id.not_in(select(claim.c.gateway_id))
     rows = connection.execute(select(gateway, unheard).where(unheard | (gateway.c.healthy == 0)))
@@ -42,13 +43,16 @@ def unwell(
 
 
 def health_of(connection: Connection, gateway_id: str) -> Health | None:
-    """None if the gateway has sent none."""
+    """Return a gateway's latest health, or None if it has sent none."""
     message = connection.scalar(select(gateway.c.health).filter_by(id=gateway_id))
     return msgspec.json.decode(message, type=Health) if message else None
 
 
 def problems_of(health: Health | None, pump_id: str, pump_ids: Collection[str]) -> PumpProblems:
-    """A gateway's level is that of its worst pump, so it says little about any one of them."""
+    """Return the gateway's problems that concern this pump, and which other pumps have any.
+
+    A gateway's level is that of its worst pump, so it says little about any one of them.
+    """
     problems = (health.problems if health else None) or []
     others = sorted({p.pump_id for p in problems if p.pump_id and p.pump_id != pump_id})
     return PumpProblems(
@@ -58,23 +62,32 @@ def problems_of(health: Health | None, pump_id: str, pump_ids: Collection[str]) 
     )
 
 
-class _Named(msgspec.Struct):
+class _ModelOnly(msgspec.Struct):
+    """Decodes only the model's name from a forecast."""
+
     model: str
 
 
-class _Versioned(msgspec.Struct):
+class _VersionOnly(msgspec.Struct):
+    """Decodes only heatcast's version from a health message."""
+
     version: str | None = None
 
 
 def models(connection: Connection, roster: Roster) -> Models:
-    """For the pumps that count. The commonest is first in `in_use`, the rarest in `gateways`."""
-    pumps = [roster.pumps[index] for members in roster.members.values() for index in members]
+    """Return the models and versions behind the pumps that count.
+
+    The commonest is first in `in_use`, and the rarest is first in `gateways`.
+    """
+    pumps = [
+        roster.pumps[index] for indices in roster.pumps_by_feeder.values() for index in indices
+    ]
     names = {
-        id: msgspec.json.decode(message, type=_Named).model
+        id: msgspec.json.decode(message, type=_ModelOnly).model
         for id, message in connection.execute(select(schema.pump.c.id, schema.pump.c.message))
     }
     versions = {
-        id: msgspec.json.decode(health, type=_Versioned).version
+        id: msgspec.json.decode(health, type=_VersionOnly).version
         for id, health in connection.execute(select(schema.gateway.c.id, schema.gateway.c.health))
     }
     sent = sorted((p for p in pumps if p.source == "gateway"), key=lambda pump: pump.issued_s)

@@ -1,4 +1,7 @@
-"""Reads what was forecast and what was measured of some pumps' past months."""
+"""Reads what was forecast and what was measured of some pumps' past months.
+
+It also works out those pumps' joint peak in a month, both as hindcast and as measured.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -24,59 +27,72 @@ from heatcast.operator.db.packed import (
 )
 from heatcast.operator.db.schema import first_forecast, hindcast, past_month
 
-# A forecast from later in its month has already seen part of it, and would flatter the record.
+# A forecast from later in its month has seen part of it, and would flatter the track record.
 _MONTH_START_S = 2 * 86400
 _IDS_IN_A_QUERY = 500  # databases limit a statement's parameters
+# An hour counts if pumps with this share of the load were read, and a month if this share of its
+# hours count. With less, scaling up would make false peaks, or the real one may well be missed.
+_MIN_SHARE = 0.8
+_MONTH_DAYS = 30.0  # as the feeder's own months have
 
 
 @dataclass(frozen=True)
 class PumpMonth:
-    """A month that was both forecast from its start, and measured."""
+    """Holds a pump's month that was both forecast from its start, and measured."""
 
-    forecast: Packed  # one numbers.MONTH
+    forecast: Packed  # one packed.MONTH
     measured_kwh: float  # scaled up to the whole month
-    in_hindsight: bool
-    replayed: Row[Any] | None  # its row in `hindsight`, which has the hours
+    is_hindcast: bool
+    hindcast_row: Row[Any] | None  # its row in `schema.hindcast`, which has the hours
 
 
 class _Months(msgspec.Struct):
-    """Skips the rest of a message, which is most of it."""
+    """Decodes only a forecast's months, and skips the rest, which is most of the message."""
 
     months: list[msgspec.Raw]
 
 
 class PastMonths:
-    """`present_ids` gives the present id for each id that the pumps have had, that one included."""
+    """Reads the past months of some pumps, under their present and former ids.
+
+    `present_ids` gives the present id for each id that the pumps have had, that one included.
+    """
 
     def __init__(self, connection: Connection, present_ids: Mapping[str, str]) -> None:
         self._connection = connection
         self._present_ids = present_ids
 
     def names(self) -> list[str]:
-        """The months that may have been measured well enough, the newest first."""
+        """Return the names of the months that may be measured well enough, the newest first."""
         sent = select(past_month.c.month).where(past_month.c.covered_tenths >= 10 * MIN_COVERAGE)
         rows = [*self._rows(past_month, sent.distinct())]
         rows += self._rows(hindcast, select(hindcast.c.month).distinct())
         return sorted({row.month for row in rows}, reverse=True)
 
     def pumps(self, month: str) -> list[PumpMonth]:
-        """A forecast that was really made at the time goes before one from hindsight."""
-        replayed = {self._present_ids[row.pump]: row for row in self._of_month(hindcast, month)}
+        """Return the month of each pump that has both a forecast and a measurement for it.
+
+        A forecast that was really made at the time goes before a hindcast.
+        """
+        hindcasts = {self._present_ids[row.pump]: row for row in self._of_month(hindcast, month)}
         issued = self._issued(month)
         found = []
-        for pump_id, kwh in sorted(self._measured_kwh(month, replayed).items()):
-            row = replayed.get(pump_id)
-            forecast, in_hindsight = issued.get(pump_id, (None, True))
-            if row is not None and in_hindsight:
+        for pump_id, kwh in sorted(self._measured_kwh(month, hindcasts).items()):
+            row = hindcasts.get(pump_id)
+            forecast, is_hindcast = issued.get(pump_id, (None, True))
+            if row is not None and is_hindcast:
                 forecast = np.frombuffer(row.forecast, HINDCAST)["month"]
                 found.append(PumpMonth(forecast, kwh, True, row))
             elif forecast is not None:
-                found.append(PumpMonth(forecast, kwh, in_hindsight, row))
+                found.append(PumpMonth(forecast, kwh, is_hindcast, row))
         return found
 
-    def _measured_kwh(self, month: str, replayed: Mapping[str, Row[Any]]) -> dict[str, float]:
-        """From each pump's fullest account. Its gaps count at the mean of its other hours."""
-        accounts = [(row.coverage, row.measured_kwh, id) for id, row in replayed.items()]
+    def _measured_kwh(self, month: str, hindcasts: Mapping[str, Row[Any]]) -> dict[str, float]:
+        """Return each pump's kWh in the month, from its fullest account.
+
+        Gaps count at the mean of the other hours.
+        """
+        accounts = [(row.coverage, row.measured_kwh, id) for id, row in hindcasts.items()]
         for row in self._of_month(past_month, month):
             sent = msgspec.json.decode(row.account, type=LastMonth)
             if sent.measured_kwh is not None:
@@ -84,7 +100,7 @@ class PastMonths:
         return {id: kwh / share for share, kwh, id in sorted(accounts) if share >= MIN_COVERAGE}
 
     def _issued(self, month: str) -> dict[str, tuple[Packed, bool]]:
-        """Each pump's first forecast, if it is from the month's start, and whether in hindsight."""
+        """Return each pump's first forecast from the month's start, and if it is a hindcast."""
         rows = self._of_month(first_forecast, month)
         found = {}
         for row in sorted(rows, key=lambda row: (row.in_hindsight, row.issued_s), reverse=True):
@@ -104,14 +120,8 @@ class PastMonths:
             yield from self._connection.execute(query.where(table.c.pump.in_(some)))
 
 
-# An hour counts if pumps with this share of the load were read, and a month if this share of its
-# hours count. With less, scaling up would make false peaks, or the real one may well be missed.
-_MIN_SHARE = 0.8
-_MONTH_DAYS = 30.0  # as the feeder's own months have
-
-
 def forecast_peak_kw(rows: Sequence[Row[Any]]) -> float:
-    """The month's likely peak, worked out as a feeder's is. The rows are from `hindsight`."""
+    """Return the month's likely peak in kW, worked out as a feeder's is, from hindcast rows."""
     forecasts = np.frombuffer(b"".join(row.forecast for row in rows), HINDCAST)
     group = Groups.of([[1] * len(rows)])
     peaks = Peaks.of(add_up(loads_of(forecasts), group).with_rebound())
@@ -120,7 +130,7 @@ def forecast_peak_kw(rows: Sequence[Row[Any]]) -> float:
 
 
 def measured_peak(rows: Sequence[Row[Any]]) -> tuple[float, int] | None:
-    """The highest hour's kW and its start, or None if the pumps have too few hours in common.
+    """Return the highest hour's kW and its start, or None if the pumps share too few hours.
 
     A pump that was not read in an hour counts with its usual share of the others' load.
     """
@@ -136,7 +146,10 @@ def measured_peak(rows: Sequence[Row[Any]]) -> tuple[float, int] | None:
 
 
 def _side_by_side(rows: Sequence[Row[Any]], first_s: int) -> Floats:
-    """[pump, hour from `first_s`]. Pumps in other time zones start their month at other hours."""
+    """Return the measured kW as [pump, hour from `first_s`].
+
+    Pumps in other time zones start their month at other hours.
+    """
     hours = [np.frombuffer(row.hourly_kw, HOURLY_KW) for row in rows]
     starts = [(row.first_hour_s - first_s) // HOUR_S for row in rows]
     length = max(start + len(own) for start, own in zip(starts, hours, strict=True))

@@ -1,4 +1,4 @@
-"""Which pumps there are at one moment, in what state, and on which feeder."""
+"""Lists which pumps there are at one moment, in what state, and on which feeder."""
 
 from collections import Counter, defaultdict, namedtuple
 from typing import Any
@@ -17,18 +17,21 @@ from heatcast.operator.grid.tables import Grid
 from heatcast.operator.views.fleet import PumpRow, State
 
 STALE: tuple[State, ...] = ("silent", "stale", "no_readings")
-_UNREAD = ("message", "flagged_kwh", "accepted_month")  # columns, as they are stored
+# stored columns that the roster does not load
+_SKIPPED_COLUMNS = ("message", "flagged_kwh", "accepted_month")
 
 
 class Roster:
-    """Pumps are known by their index in `pumps`, and feeders by their `feeder_key`."""
+    """Holds the fleet's pumps by their index in `pumps`, and its feeders by `feeder_key`."""
 
     def __init__(self, connection: Connection, grid: Grid, now_s: float) -> None:
         self.grid = grid
         self.now_s = now_s
         missing = backfill_state.read(connection)
         self.doubts = [missing.sentence()] if missing else []  # they hold for every feeder
-        columns: list[Any] = [column for column in schema.pump.c if column.name not in _UNREAD]
+        columns: list[Any] = [
+            column for column in schema.pump.c if column.name not in _SKIPPED_COLUMNS
+        ]
         columns.append(audit_flags.current_excess_kwh(now_s))
         retired = is_retired(schema.pump.c).label("retired")
         result = connection.execute(select(*[*columns, retired]))
@@ -36,7 +39,7 @@ class Roster:
         make = namedtuple("Pump", list(result.keys()))._make  # type: ignore[attr-defined]
         rows: list[Any] = list(map(make, result.all()))
         self.successors = renames.successors(connection, {row.id for row in rows})
-        # Sorted here, since PostgreSQL's order would depend on its locale.
+        # The pumps are sorted here, since PostgreSQL's order would depend on its locale.
         self.pumps = sorted(
             (row for row in rows if row.id not in self.successors), key=lambda pump: pump.id
         )
@@ -51,33 +54,34 @@ class Roster:
         self.states = [self._state(pump) for pump in self.pumps]
         self.keys: list[str] = []  # of each pump's feeder
         self.names = dict(grid.names)
-        self.members: dict[str, list[int]] = defaultdict(list)
+        self.pumps_by_feeder: dict[str, list[int]] = defaultdict(list)
         for index, pump in enumerate(self.pumps):
             name = self._overrides.get(pump.id, pump.feeder)
             self.keys.append(key := feeder_key(name))
             self.names.setdefault(key, name or "")
             if self.states[index] != "retired":
-                self.members[key].append(index)
+                self.pumps_by_feeder[key].append(index)
         unreported = [grid.feeders[id] for id in self.unknown_ids]
         unreported += [self._overrides.get(id, name or "") for id, name in outdated.items()]
         self.unreported = Counter(map(feeder_key, unreported))
         for name in unreported:
             self.names.setdefault(feeder_key(name), name)
-        for key in self.unreported if self.members else ():
-            self.members.setdefault(key, [])
+        for key in self.unreported if self.pumps_by_feeder else ():
+            self.pumps_by_feeder.setdefault(key, [])
 
-    def numbers(self, indices: list[int]) -> Packed:
-        """A copy of those pumps' records."""
+    def packed(self, indices: list[int]) -> Packed:
+        """Return a copy of those pumps' packed forecasts."""
         return joined(self.pumps[index].numbers for index in indices)
 
     def implausible(self, index: int) -> ImplausibleSize | None:
-        """What is wrong with a pump's size, by its forecast or by its gateway's own account."""
+        """Return what is wrong with a pump's size, by its forecast or by its gateway's account."""
         return self.implausible_sizes.get(index, self.pumps[index].implausible)
 
     def rows(self, indices: list[int]) -> list[PumpRow]:
-        numbers = self.numbers(indices)
-        year_kwh = numbers["months"]["mean_kwh"].sum(axis=1).round(2).tolist()
-        return list(map(self._row, indices, year_kwh, numbers["design_cold_peak_kw"].tolist()))
+        """Return those pumps as the report lists them."""
+        packed = self.packed(indices)
+        year_kwh = packed["months"]["mean_kwh"].sum(axis=1).round(2).tolist()
+        return list(map(self._row, indices, year_kwh, packed["design_cold_peak_kw"].tolist()))
 
     def _row(self, index: int, year_kwh: float, design_cold_peak_kw: float) -> PumpRow:
         pump = self.pumps[index]
@@ -102,7 +106,10 @@ class Roster:
         )
 
     def _match_overrides(self, ids: set[str]) -> tuple[dict[str, str], list[str]]:
-        """A typed id may be in another letter case, if only one pump fits it, or a former one."""
+        """Return the operator's feeder for each pump id, and the listed ids that match no pump.
+
+        A listed id may be a former one, or be in another letter case if only one pump fits it.
+        """
         if not self.grid.feeders:
             return {}, []
         alike = Counter(id.casefold() for id in ids)

@@ -1,4 +1,4 @@
-"""What was forecast for each feeder's past months, beside what happened."""
+"""Sets what was forecast for each feeder's past months beside what was measured."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -24,11 +24,11 @@ from heatcast.operator.views.track_record import (
 )
 
 _SLACK_KWH = 0.5  # so that a pump which is off can lie inside its range
-_LEAST_MEASURED = 0.01  # kWh or kW; an error is no share of nothing
-_IN_HINDSIGHT = (
+_LEAST_MEASURED = 0.01  # kWh or kW; below this, an error in percent means nothing
+_HINDCAST_NOTE = (
     "Peaks, and the months so marked, were forecast in hindsight, from the data before each month."
 )
-_TRAINED_ON: dict[TrainedOn, str] = {  # the graver one first
+_TRAINED_ON: dict[TrainedOn, str] = {  # the more serious one first
     "these_readings": "The model was trained on these very pumps and months, "
     "which flatters the figures from hindsight.",
     "later_data": "The model was trained on data from these months or later ones. "
@@ -37,22 +37,22 @@ _TRAINED_ON: dict[TrainedOn, str] = {  # the graver one first
 
 
 def track_record(connection: Connection, roster: Roster, keys: Iterable[str]) -> TrackRecord:
-    """The record of the feeders with these keys, for the pumps that are on them now."""
+    """Return the track record of the feeders with these keys, for the pumps now on them."""
     former_ids = defaultdict(list)
     for old, present in roster.successors.items():
         former_ids[present].append(old)
 
     feeders = []
     for key in sorted(set(keys)):
-        members = roster.members.get(key, [])
-        # A pump that is a thousand times too large would be all that the record shows.
-        ids = [roster.pumps[index].id for index in members if index not in roster.implausible_sizes]
+        indices = roster.pumps_by_feeder.get(key, [])
+        # A pump that is a thousand times too large would hide the others in the track record.
+        ids = [roster.pumps[index].id for index in indices if index not in roster.implausible_sizes]
         past = PastMonths(connection, {own: id for id in ids for own in (id, *former_ids[id])})
         compared = (_month(name, pumps) for name in past.names() if (pumps := past.pumps(name)))
         months = list(islice(compared, TRACK_RECORD_MONTHS))[::-1]
         name = roster.names[key] if key else None
         feeders.append(
-            FeederTrackRecord(name, len(members) + roster.unreported[key], _score(months), months)
+            FeederTrackRecord(name, len(indices) + roster.unreported[key], _score(months), months)
         )
     months = [month for feeder in feeders for month in feeder.months]
     return TrackRecord(_score(months), feeders, _notes(months))
@@ -67,8 +67,10 @@ def _month(name: str, pumps: Sequence[PumpMonth]) -> TrackRecordMonth:
     return TrackRecordMonth(
         month=name,
         pumps=len(pumps),
-        hindsight_pumps=sum(pump.in_hindsight for pump in pumps),
-        trained_on=_gravest(pump.replayed.trained_on for pump in pumps if pump.replayed),
+        hindsight_pumps=sum(pump.is_hindcast for pump in pumps),
+        trained_on=_most_serious(
+            pump.hindcast_row.trained_on for pump in pumps if pump.hindcast_row
+        ),
         p10_kwh=p10_kwh,
         p50_kwh=p50_kwh,
         p90_kwh=p90_kwh,
@@ -84,7 +86,9 @@ def _month(name: str, pumps: Sequence[PumpMonth]) -> TrackRecordMonth:
 
 
 def _peak(pumps: Sequence[PumpMonth]) -> TrackRecordPeak | None:
-    rows = [pump.replayed for pump in pumps if pump.replayed and pump.replayed.hourly_kw]
+    rows = [
+        pump.hindcast_row for pump in pumps if pump.hindcast_row and pump.hindcast_row.hourly_kw
+    ]
     if not rows or (measured := past_months.measured_peak(rows)) is None:
         return None
     measured_kw, at_s = measured
@@ -109,19 +113,20 @@ def _score(months: Sequence[TrackRecordMonth]) -> Score:
 
 
 def _error_and_bias(pairs: Sequence[tuple[float, float]]) -> tuple[float | None, float | None]:
+    """Return the absolute and the signed error of (forecast, measured) pairs, in percent."""
     misses = [forecast - measured for forecast, measured in pairs]
     total = sum(measured for _, measured in pairs)
     return _percent(sum(map(abs, misses)), total), _percent(sum(misses), total)
 
 
 def _notes(months: Sequence[TrackRecordMonth]) -> list[str]:
-    notes = [_IN_HINDSIGHT] if any(month.hindsight_pumps or month.peak for month in months) else []
-    if trained_on := _gravest(month.trained_on for month in months):
+    notes = [_HINDCAST_NOTE] if any(month.hindsight_pumps or month.peak for month in months) else []
+    if trained_on := _most_serious(month.trained_on for month in months):
         notes.append(_TRAINED_ON[trained_on])
     return notes
 
 
-def _gravest(kinds: Iterable[TrainedOn | None]) -> TrainedOn | None:
+def _most_serious(kinds: Iterable[TrainedOn | None]) -> TrainedOn | None:
     found = set(kinds)
     return next((kind for kind in _TRAINED_ON if kind in found), None)
 

@@ -1,4 +1,4 @@
-"""Rows of the operator's tables that match nothing. They are often typing errors."""
+"""Finds the rows of the operator's tables that match nothing. They are often typing errors."""
 
 from heatcast.operator.report.roster import Roster
 from heatcast.operator.views.feeder import Unmatched
@@ -14,11 +14,14 @@ TITLES = {  # by the fields of `Unmatched`
 
 
 def find(roster: Roster) -> Unmatched:
+    """Return the names that match nothing, and the feeders that the tables lack."""
     names, grid = roster.names, roster.grid
     capacities = grid.capacities_kw
-    unlisted = [names[key] for key in roster.members if key and key not in capacities]
+    unlisted = [names[key] for key in roster.pumps_by_feeder if key and key not in capacities]
     return Unmatched(
-        feeders_without_pumps=[names[key] for key in capacities if key not in roster.members],
+        feeders_without_pumps=[
+            names[key] for key in capacities if key not in roster.pumps_by_feeder
+        ],
         feeders_without_capacity=unlisted if capacities else [],
         feeders_without_other_load=[
             names[key] for key in capacities if key not in grid.other_loads
@@ -31,12 +34,13 @@ def find(roster: Roster) -> Unmatched:
 
 
 def notes(found: Unmatched) -> list[str]:
-    """A short line for each list that has any names."""
+    """Return a short line for each list that has any names."""
     lists = {title: getattr(found, name) for name, title in TITLES.items()}
     return [f"{title}: {first_few(names)}" for title, names in lists.items() if names]
 
 
 def first_few(names: list[str]) -> str:
+    """Return the first few names in one line, with the count of the rest."""
     text = ", ".join(names[:_NAMED_IN_A_NOTE])
     others = len(names) - _NAMED_IN_A_NOTE
     return f"{text} and {others:,} more" if others > 0 else text

@@ -28,7 +28,7 @@ def is_over(headroom_kw: float | None) -> bool:
 
 def doubts_about_pumps(roster: Roster, key: str) -> list[str]:
     """Return the reasons why this feeder's pumps may draw more than their forecasts say."""
-    indices = roster.members.get(key, [])
+    indices = roster.pumps_by_feeder.get(key, [])
     doubts = [*roster.doubts, *roster.grid.doubts]
     if not (indices or roster.unreported[key]):
         doubts.append("No pump is counted on it. If it has any, check how its name is spelt.")

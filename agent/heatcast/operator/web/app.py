@@ -122,7 +122,7 @@ def pump(fleet: Fleet, pump_id: str) -> str:
 
 def attention(fleet: Fleet) -> str:
     return render_template(
-        "attention.html", report=fleet.report(scenarios.current()), aside=fleet.set_aside()
+        "attention.html", report=fleet.report(scenarios.current()), aside=fleet.rejected_messages()
     )
 
 
@@ -180,7 +180,7 @@ def api_models(fleet: Fleet) -> Response:
 
 
 def api_set_aside(fleet: Fleet) -> Response:
-    return _json(fleet.set_aside())
+    return _json(fleet.rejected_messages())
 
 
 _VIEWS: dict[str, View] = {

@@ -1,4 +1,4 @@
-"""Messages that are set aside, and gateways with problems, in the report and on the pages."""
+"""Rejected messages, and gateways with problems, in the report and on the pages."""
 
 import re
 

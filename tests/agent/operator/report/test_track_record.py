@@ -30,12 +30,12 @@ DAY_S = 86400
 pytestmark = pytest.mark.usefixtures("one_process")
 
 
-def record(db, *options):
+def track_record(db, *options):
     return json.loads(heatcast("report", "--db", db, "--track-record", "--json", *options))
 
 
 def months(db, *options):
-    feeders = record(db, *options)["feeders"]
+    feeders = track_record(db, *options)["feeders"]
     return {(each["feeder"], m["month"]): m for each in feeders for m in each["months"]}
 
 
@@ -57,12 +57,12 @@ def test_only_pumps_with_both_an_early_forecast_and_a_measurement_are_compared(d
     deliver(db, *january("patchy", 500, coverage=0.85), *january("unread", None, coverage=0))
     deliver(db, *january("late", 1000, issued_s=JANUARY_S + 20 * DAY_S), account("new", 1000))
     deliver(db, *january("in-wh", 900_000, kwh=1_000_000))
-    found = record(db)
+    found = track_record(db)
     (feeder,) = found["feeders"]
     (month,) = feeder["months"]
     assert (feeder["pumps"], month["pumps"], month["hindsight_pumps"]) == (7, 2, 0)
     assert month["measured_kwh"] == 900 + 1200
-    # The weather's doubt adds up, and the pumps' own adds in squares.
+    # The weather's sds add up, and the pumps' own add in squares.
     spread_kwh = 1.2816 * (200**2 + 2.1 * 50**2) ** 0.5
     expected = [2000 - spread_kwh, 2000, 2000 + spread_kwh]
     assert [month[f"p{n}_kwh"] for n in (10, 50, 90)] == pytest.approx(expected, rel=0.005)
@@ -95,7 +95,7 @@ def test_it_follows_the_feeders_file_renames_and_retirements(db, tmp_path):
         ["'=T2", "2", "1", "1100.0", "-9.1", "True", ""],
         ["T1", "1", "1", "800.0", "25.0", "False", ""],
     ]
-    score = record(db, *options)["score"]
+    score = track_record(db, *options)["score"]
     assert (score["error_percent"], score["bias_percent"], score["inside_percent"]) == (
         15.8,
         5.3,
@@ -148,7 +148,7 @@ def fill(folder, db, *options):
     return heatcast("batch", folder, "--db", db, "--track-record", *options)
 
 
-def test_hindsight_is_what_a_batch_at_the_time_would_have_reported(db, tmp_path):
+def test_a_hindcast_is_what_a_batch_at_the_time_would_have_reported(db, tmp_path):
     folder = dataset(tmp_path / "meters", a=A, b=B)
     assert "in hindsight for 2023-12 to 2024-02" in fill(folder, db)
     fill(folder, db)  # which replaces the first run's
@@ -158,7 +158,7 @@ def test_hindsight_is_what_a_batch_at_the_time_would_have_reported(db, tmp_path)
     assert month["measured_kwh"] == pytest.approx(together_kw.sum(), abs=0.01)
     assert month["peak"]["measured_kw"] == pytest.approx(together_kw.max(), abs=0.01)
     assert month["peak"]["measured_at"] == iso(JANUARY_S + 3600 * together_kw.argmax())
-    assert "in hindsight" in record(db)["notes"][0]
+    assert "in hindsight" in track_record(db)["notes"][0]
 
     then = str(tmp_path / "then.db")
     heatcast("batch", folder, "--db", then, "--at", iso(JANUARY_S))
@@ -167,12 +167,12 @@ def test_hindsight_is_what_a_batch_at_the_time_would_have_reported(db, tmp_path)
         assert month[f"{name}_kwh"] == expected["energy_kwh"][name]
     assert month["peak"]["forecast_kw"] == pytest.approx(expected["peak_kw"], abs=0.01)
 
-    # A batch with an earlier --at is hindsight too.
+    # A batch with an earlier --at is a hindcast too.
     heatcast("batch", folder, "--db", then, "--at", iso(FEBRUARY_S))
     assert months(then) == {("T1", "2024-01"): month | {"peak": None}}
 
 
-def test_hindsight_knows_no_later_reading_temperature_or_climate(tmp_path):
+def test_a_hindcast_knows_no_later_reading_temperature_or_climate(tmp_path):
     days = np.arange("2020-01-01", "2024-03-01", dtype="datetime64[D]")
     normal_c = 10 - 9 * np.cos((days.astype(int) - 15) * 2 * np.pi / 365.25)
     found = []
@@ -207,7 +207,7 @@ def test_gaps_wrong_units_and_daily_readings_stay_out(file_db, tmp_path):
     assert month["peak"]["measured_kw"] == pytest.approx(A[during(A), 1].max(), abs=0.01)
 
 
-def test_a_forecast_from_the_time_goes_before_one_from_hindsight(file_db, tmp_path):
+def test_a_forecast_from_the_time_goes_before_a_hindcast(file_db, tmp_path):
     deliver(file_db, forecast("a", at_s=JANUARY_S, kwh=777))
     fill(dataset(tmp_path / "meters", a=A), file_db)
     month = months(file_db)["T1", "2024-01"]
@@ -228,7 +228,7 @@ def test_it_says_what_the_model_was_trained_on(file_db, tmp_path, trained_on, ki
     write_bundle(tmp_path / "model", manifest, bundle.graphs, "")
     fill(dataset(tmp_path / "meters", a=A), file_db, "--model", tmp_path / "model")
     assert [month["trained_on"] for month in months(file_db).values()] == kinds
-    assert words in record(file_db)["notes"][-1]
+    assert words in track_record(file_db)["notes"][-1]
 
 
 def hours(*kw):
@@ -251,8 +251,10 @@ def test_the_stored_layout_changes_only_with_a_migration():
 def test_the_api_and_the_download_give_the_reports_figures(db):
     deliver(db, *january("a", 900), *january("b", 1000, feeder="T2"))
     client = create_app(PageSettings(db), lambda: NOW_S).test_client()
-    assert client.get("/api/track-record").json == record(db)
-    assert client.get("/api/track-record?name=t2").json["feeders"] == record(db)["feeders"][1:]
+    assert client.get("/api/track-record").json == track_record(db)
+    assert (
+        client.get("/api/track-record?name=t2").json["feeders"] == track_record(db)["feeders"][1:]
+    )
     assert client.get("/api/track-record?name=T3").status_code == 404
     text = heatcast("report", "--db", db, "--track-record", "--csv")
     assert client.get("/track-record.csv").data.decode("utf-8-sig").split() == text.split()
