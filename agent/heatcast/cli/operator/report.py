@@ -106,21 +106,21 @@ def report(
 
 
 def _print_track_record(fleet: "Fleet", as_json: bool, as_csv: bool) -> None:
-    from heatcast.operator.render import csv_text, terminal_record
+    from heatcast.operator.render import csv_text, terminal_track_record
 
-    record = fleet.track_record()
+    track_record = fleet.track_record()
     if as_json:
-        click.echo(msgspec.json.encode(record))
+        click.echo(msgspec.json.encode(track_record))
     elif as_csv:
-        click.echo(csv_text.track_record(record), nl=False)
-        for note in record.notes:  # which the format has no place for
+        click.echo(csv_text.track_record(track_record), nl=False)
+        for note in track_record.notes:  # which the format has no place for
             click.echo(f"Note: {note}", err=True)
     else:
-        click.echo(terminal_record.record_table(record))
+        click.echo(terminal_track_record.track_record_table(track_record))
 
 
 def _print_models(fleet: "Fleet", as_json: bool, as_csv: bool) -> None:
-    from heatcast.operator.render import csv_text, terminal_record
+    from heatcast.operator.render import csv_text, terminal_track_record
 
     models = fleet.models()
     if as_json:
@@ -128,4 +128,4 @@ def _print_models(fleet: "Fleet", as_json: bool, as_csv: bool) -> None:
     elif as_csv:
         click.echo(csv_text.models(models), nl=False)
     else:
-        click.echo(terminal_record.models_table(models))
+        click.echo(terminal_track_record.models_table(models))

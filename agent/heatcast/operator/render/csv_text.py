@@ -14,7 +14,12 @@ from heatcast.operator.views.track_record import TrackRecord, TrackRecordMonth, 
 from heatcast.tables.base.text import as_text
 
 _PEAK_NAMES = [f"peak_{name}" for name in TrackRecordPeak.__struct_fields__]
-_RECORD_NAMES = ["feeder", "feeder_pumps", *TrackRecordMonth.__struct_fields__[:-1], *_PEAK_NAMES]
+_TRACK_RECORD_NAMES = [
+    "feeder",
+    "feeder_pumps",
+    *TrackRecordMonth.__struct_fields__[:-1],
+    *_PEAK_NAMES,
+]
 
 
 def by_month(report: Report) -> str:
@@ -32,7 +37,7 @@ def unmatched(report: Report) -> str:
     return _written(columns.UnmatchedRow._fields, columns.unmatched_rows(report.unmatched))
 
 
-def track_record(record: TrackRecord) -> str:
+def track_record(found: TrackRecord) -> str:
     """Return a row for each feeder and past month."""
     no_peak = [None] * len(_PEAK_NAMES)
     rows = (
@@ -42,10 +47,10 @@ def track_record(record: TrackRecord) -> str:
             *astuple(month)[:-1],
             *(astuple(month.peak) if month.peak else no_peak),
         ]
-        for feeder in record.feeders
+        for feeder in found.feeders
         for month in feeder.months
     )
-    return _written(_RECORD_NAMES, rows)
+    return _written(_TRACK_RECORD_NAMES, rows)
 
 
 def models(found: Models) -> str:

@@ -1,4 +1,8 @@
-"""Rearranges a finished feeder for showing: its week by local day, and its what-if's spell."""
+"""Rearranges finished feeders for showing: by local day, and by the what-if's spell.
+
+The first part splits a feeder's week into local days. The second puts the scenario's figures in
+place of those of the worst spell, and ranks feeders by them.
+"""
 
 import math
 from dataclasses import dataclass
@@ -15,7 +19,7 @@ from heatcast.operator.views.feeder import Feeder
 
 @dataclass(frozen=True)
 class LocalDay:
-    """The first and last days of a week are seldom whole."""
+    """Sums up one local day of a feeder's week. The first and the last are seldom whole."""
 
     first_hour: int  # its index in the week
     hours: int
@@ -26,12 +30,13 @@ class LocalDay:
 
 
 def local_times(feeder: Feeder) -> list[datetime]:
-    """When each hour of the week starts."""
+    """Return the local time at which each hour of the week starts."""
     zone = _zone(feeder.timezone)
     return [datetime.fromisoformat(hour.time).astimezone(zone) for hour in feeder.week]
 
 
 def local_days(feeder: Feeder) -> list[LocalDay]:
+    """Return each local day of the feeder's week, with its busiest hour."""
     times = local_times(feeder)
     week = feeder.week
     others_kw, headroom_kw = feeder.week_other_kw or [0] * len(week), feeder.week_headroom_kw()
@@ -46,20 +51,20 @@ def local_days(feeder: Feeder) -> list[LocalDay]:
 
 
 def over_within_week(feeders: list[Feeder]) -> list[tuple[Feeder, datetime]]:
-    """The feeders that may go over, each with its first such hour. The soonest comes first."""
+    """Return the feeders that may go over, each with its first such hour, the soonest first."""
     found = [(f, datetime.fromisoformat(f.week_over_at)) for f in feeders if f.week_over_at]
     return sorted(found, key=lambda each: each[1])
 
 
 def _zone(name: str) -> tzinfo:
-    """From a name such as Europe/Zurich, or a fixed offset such as UTC+01:00."""
+    """Return the zone for a name such as Europe/Zurich, or a fixed offset such as UTC+01:00."""
     if name.startswith(("UTC+", "UTC-")):
         return datetime.strptime(name, "UTC%z").tzinfo or ZoneInfo("UTC")
     return ZoneInfo(name)
 
 
 def in_spell(feeder: Feeder) -> Feeder:
-    """With the scenario's verdict, peaks and planning day. Without a scenario, it is unchanged."""
+    """Return the feeder with its scenario's verdict, peaks and planning day, if it has one."""
     if (spell := feeder.scenario) is None:
         return feeder
     return replace(
@@ -74,7 +79,10 @@ def in_spell(feeder: Feeder) -> Feeder:
 
 
 def ranked(feeders: list[Feeder]) -> list[Feeder]:
-    """The least headroom in the scenario's spell first. Without one, the order stays."""
+    """Return the feeders, the least headroom in the scenario's spell first.
+
+    Without a scenario, a report's order stays as it is.
+    """
 
     def headroom_kw(feeder: Feeder) -> float:
         kw = (feeder.scenario or feeder).headroom_kw

@@ -1,4 +1,4 @@
-"""A report as the body of an OpenADR 3.1 report. heatcast claims no conformance."""
+"""Writes a report as the body of an OpenADR 3.1 report. heatcast claims no conformance."""
 
 import zlib
 from typing import Any
@@ -16,7 +16,7 @@ _MAX_NAME = 128  # characters; OpenADR's limit for names and ids
 
 
 def report_body(report: Report, event_id: str, client_name: str, week: bool) -> dict[str, Any]:
-    """A resource for each feeder, with the energy of each month, or of each hour in the week."""
+    """Return a body with a resource for each feeder: its kWh by month, or by hour for `week`."""
     from openadr3.entities.raw import RawReport  # only this format needs it
 
     names = [_shortened(feeder.feeder or NO_FEEDER) for feeder in report.feeders]
@@ -44,7 +44,10 @@ def report_body(report: Report, event_id: str, client_name: str, week: bool) -> 
 
 
 def _shortened(name: str) -> str:
-    """One gateway's long name must not hold up the report. The hash keeps two such apart."""
+    """Return the name, cut to OpenADR's limit if need be.
+
+    One gateway's long feeder name must not hold up the report. A hash keeps two such names apart.
+    """
     digest = f"~{zlib.crc32(name.encode()):08x}"
     return name if len(name) <= _MAX_NAME else name[: _MAX_NAME - len(digest)] + digest
 
@@ -57,7 +60,7 @@ def _months(feeder: Feeder) -> list[dict[str, Any]]:
 
 
 def _hours(feeder: Feeder) -> list[dict[str, Any]]:
-    """An hour's mean kW is also its kWh."""
+    """Return an interval for each hour of the week. An hour's mean kW is also its kWh."""
     return [
         _interval(
             number, hour.time, "PT1H", {_MEAN: hour.mean_kw, _P10: hour.p10_kw, _P90: hour.p90_kw}

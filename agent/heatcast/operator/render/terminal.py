@@ -1,4 +1,4 @@
-"""A report as tables for a terminal."""
+"""Shows a report as tables for a terminal."""
 
 import math
 
@@ -17,7 +17,7 @@ _NO_PUMPS = "No pump is counted so far."
 
 
 def as_table(report: Report, what_if: WhatIf = AS_IT_IS) -> str:
-    """The feeders, and any scenario, followed by whatever needs a look."""
+    """Return the table of feeders and any scenario, followed by whatever needs a look."""
     feeders, notes = report.feeders, on_report(report)
     sections = {
         **_added(feeders),
@@ -62,7 +62,7 @@ def as_table(report: Report, what_if: WhatIf = AS_IT_IS) -> str:
 
 
 def as_week_table(report: Report) -> str:
-    """The busiest hour of each local day, for each feeder."""
+    """Return a table of the busiest hour of each local day, for each feeder."""
     feeders, notes = report.feeders, on_report(report)
     rows = [["feeder", "busiest hour", "day's °C", "mean kW", "p90 kW", "headroom", ""]]
     for feeder in feeders:
@@ -83,7 +83,7 @@ def as_week_table(report: Report) -> str:
 
 
 def printable(text: str) -> str:
-    """A gateway's text must not steer the terminal."""
+    """Return the text with control codes escaped, so that a gateway cannot steer the terminal."""
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 
 
@@ -95,7 +95,7 @@ def _ranking(feeders: list[Feeder]) -> str:
 
 
 def _scenario(feeders: list[Feeder], what_if: WhatIf) -> str:
-    """Empty unless one was asked for."""
+    """Return the table of the scenario's spell, or an empty text if none was asked for."""
     rows = [["feeder", "°C", "likely kW", "p90 kW", "headroom", ""]]
     for feeder in map(feeder_days.in_spell, feeder_days.ranked(feeders)):
         if (scenario := feeder.scenario) is None:

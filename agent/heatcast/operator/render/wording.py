@@ -1,4 +1,7 @@
-"""Words that the terminal's tables and the page share."""
+"""Words a report's values, and rounds its kW, alike for the terminal and the page.
+
+The rounding keeps the shown capacity, other load, peak and headroom adding up.
+"""
 
 from datetime import datetime
 from typing import NamedTuple
@@ -24,18 +27,19 @@ IMPLAUSIBLE = {"too_low": "reads far too little", "too_high": "reads far too muc
 
 
 def day(time: datetime) -> str:
-    """Such as Sat 2 Jan."""
+    """Return the day in a form such as Sat 2 Jan."""
     return f"{time:%a} {time.day} {time:%b}"
 
 
 def day_and_hour(time: datetime | str) -> str:
-    """Such as Sat 2 Jan, 07:00. A time in ISO 8601 keeps its own offset."""
+    """Return the time in a form such as Sat 2 Jan, 07:00. One in ISO 8601 keeps its offset."""
     if isinstance(time, str):
         time = datetime.fromisoformat(time)
     return f"{day(time)}, {time:%H:%M}"
 
 
 def age(time: str, now_s: float) -> str:
+    """Return in words how long ago a time in ISO 8601 was."""
     return hours_ago(int(now_s - parse_time(time)[0]) // 3600)
 
 
@@ -73,13 +77,13 @@ def when_over(feeder: Feeder) -> str:
 
 
 def spell(feeder: Feeder) -> str:
-    """The weather that sets the planning peak."""
+    """Return in words the weather that sets the planning peak."""
     guess = " (guess)" if feeder.design.source == "guess" else ""
     return f"{feeder.spell}, {round(feeder.profiles.planning.temp_c)} °C{guess}"
 
 
 def verdict(feeder: Feeder) -> str:
-    """The verdict or, if it is unknown, why."""
+    """Return the verdict in words or, if it is unknown, the reason."""
     if feeder.verdict != "unknown":
         return "over capacity" if feeder.verdict == "over" else feeder.verdict
     if feeder.capacity_kw is None:
@@ -88,13 +92,13 @@ def verdict(feeder: Feeder) -> str:
 
 
 def typical_pumps(feeder: Feeder) -> str:
-    """Those that count besides its own, such as "+ 2 unreported + 5 added"."""
+    """Return the pumps that count besides its own, such as "+ 2 unreported + 5 added"."""
     counts = {"unreported": feeder.unreported_pumps, "added": feeder.added_pumps}
     return " ".join(f"+ {count:,} {kind}" for kind, count in counts.items() if count)
 
 
 def room(feeder: Feeder) -> str:
-    """For more pumps. In doubt, it is an upper limit."""
+    """Return how many more pumps fit, marked as an upper limit if the feeder is in doubt."""
     if (pumps := feeder.room_for_pumps) is None:
         return ""
     return f"\u2264 {pumps:,}" if pumps and feeder.doubts else f"{pumps:,}"
@@ -105,7 +109,7 @@ def has_unmatched(unmatched: Unmatched) -> bool:
 
 
 def goes_over(feeder: Feeder) -> str:
-    """When growth takes it over its capacity."""
+    """Return in words when growth takes the feeder over its capacity."""
     if feeder.verdict == "over":
         return "already"
     if feeder.room_for_pumps is None or (feeder.doubts and not feeder.over_in_year):
@@ -116,14 +120,14 @@ def goes_over(feeder: Feeder) -> str:
 
 
 def asked_spell(what_if: WhatIf, minus: str = "\u2212") -> str:
-    """Empty if it asks for none."""
+    """Return in words the spell that the what-if asks for, or an empty text if there is none."""
     if what_if.temp_c is not None:
         return f"three days at {what_if.temp_c:g} °C".replace("-", minus)
     return f"the worst spell of {what_if.once_in_years:g} years" if what_if.once_in_years else ""
 
 
 def assumptions(what_if: WhatIf) -> str:
-    """All that it asks for, as a list in one line."""
+    """Return all that the what-if asks for, as a list in one line."""
     parts = [asked_spell(what_if)]
     parts += [f"{counted(pumps, 'more pump')} on {name}" for name, pumps in what_if.added.items()]
     if what_if.growth_percent is not None:
@@ -132,7 +136,10 @@ def assumptions(what_if: WhatIf) -> str:
 
 
 class Balance(NamedTuple):
-    """In tenths of a kW. What the capacity leaves for pumps, less their peak, is the headroom."""
+    """Holds a feeder's kW so that they add up in tenths.
+
+    What the capacity leaves for pumps, less their peak, is the headroom.
+    """
 
     capacity_kw: float | None
     other_load_kw: float | None
@@ -142,14 +149,17 @@ class Balance(NamedTuple):
 
 
 def headroom(kw: float | None) -> float | None:
-    """To a tenth. The least overload shows as -0.1, since a zero would pass for a fit."""
+    """Return the headroom in kW, rounded to a tenth.
+
+    The least overload shows as -0.1, since a zero would pass for a fit.
+    """
     if kw is None:
         return None
     return min(round(kw, 1), -0.1) if kw < 0 else round(kw, 1)
 
 
 def balance(feeder: Feeder) -> Balance:
-    """The peak takes up what rounding the other figures leaves over."""
+    """Return the feeder's kW for showing. The peak absorbs the other figures' rounding."""
     capacity_kw, other_kw = feeder.capacity_kw, feeder.other_load_kw
     headroom_kw = headroom(feeder.headroom_kw)
     if capacity_kw is None or other_kw is None or headroom_kw is None:

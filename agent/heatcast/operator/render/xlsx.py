@@ -1,4 +1,4 @@
-"""A report as an Excel workbook. docs/spreadsheets.md describes its sheets."""
+"""Writes a report as an Excel workbook. docs/reference/outputs.md describes its sheets."""
 
 import io
 import re
@@ -29,7 +29,7 @@ _TIMES = "local_time and week_over_at are in the feeder's time zone. All other t
 
 
 def as_workbook(report: Report, pumps: Iterable[PumpRow], what_if: WhatIf) -> bytes:
-    """The content of an .xlsx file."""
+    """Return the content of an .xlsx file that holds the report."""
     feeders = report.feeders
     if sum(len(feeder.week) for feeder in feeders) > _MAX_ROWS:
         raise HeatcastError(

@@ -6,32 +6,32 @@ from heatcast.operator.render.wording import NO_FEEDER
 from heatcast.operator.views.fleet import Models
 from heatcast.operator.views.track_record import Score, TrackRecord, TrackRecordMonth
 
-_NO_RECORD = (
+_NO_TRACK_RECORD = (
     "No month has both a forecast from its start and a measurement so far. "
     "`heatcast batch --track-record` fills the past year from meter data."
 )
 _LISTED_GATEWAYS = 20
 
 
-def record_table(record: TrackRecord) -> str:
-    """Each feeder's months, and then the scores, where a terminal leaves them in sight."""
-    if not record.score.months:
-        return _NO_RECORD
+def track_record_table(track_record: TrackRecord) -> str:
+    """Return each feeder's months and then the scores, which a terminal thus leaves in sight."""
+    if not track_record.score.months:
+        return _NO_TRACK_RECORD
     energy = ["forecast kWh", "p10", "p90", "measured", "error %", "inside"]
     months = [["feeder", "month", "pumps", *energy, "peak kW", "measured", "error %", "made"]]
     scores = [["feeder", "months", "error %", "bias %", "inside", "peak error %", "peak bias %"]]
-    for feeder in record.feeders:
+    for feeder in track_record.feeders:
         name = printable(feeder.feeder or NO_FEEDER)
         months += [[name, *_month_cells(month, feeder.pumps)] for month in feeder.months]
         scores.append([name, *_score_cells(feeder.score)])
-    scores.append(["all feeders", *_score_cells(record.score)])
+    scores.append(["all feeders", *_score_cells(track_record.score)])
     parts = [table(months, right=range(2, 12)), table(scores, right=range(1, 7))]
     legend = "A positive error is a forecast that was too high. Four in five should lie inside."
-    return "\n\n".join([*parts, "\n  ".join(["Notes", legend, *record.notes])])
+    return "\n\n".join([*parts, "\n  ".join(["Notes", legend, *track_record.notes])])
 
 
 def models_table(models: Models) -> str:
-    """What is in use, and then the gateways, those that differ from most others first."""
+    """Return the models in use, and then the gateways, those unlike most others first."""
     if not models.in_use:
         return "No pump is counted so far."
     in_use = [["model", "heatcast", "gateways", "pumps"]]
