@@ -1,1 +1,1 @@
-"""The operator's page and JSON API."""
+"""Serves the operator's page and JSON API."""

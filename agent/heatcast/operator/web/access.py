@@ -1,4 +1,4 @@
-"""Who may see the page and the API."""
+"""Decides who may see the page and the API."""
 
 import hmac
 from urllib.parse import urlsplit

@@ -1,4 +1,4 @@
-"""The pages and the API. Nothing here writes."""
+"""Defines the pages and the API. Nothing here writes."""
 
 import hashlib
 from collections.abc import Callable
@@ -39,7 +39,7 @@ _HEADERS = {
 
 
 def create_app(settings: PageSettings, clock: Callable[[], float]) -> Flask:
-    """`clock` gives seconds since 1970."""
+    """Return the Flask application. `clock` gives seconds since 1970."""
     app = Flask(__name__)
     app.jinja_env.globals.update(
         charts=charts,
@@ -67,7 +67,7 @@ def create_app(settings: PageSettings, clock: Callable[[], float]) -> Flask:
         age=lambda time: wording.age(time, clock()),
     )
     app.before_request(partial(check_access, settings.token))
-    scenarios.follow(app)
+    scenarios.install(app)
     app.after_request(_with_headers)
     app.register_error_handler(HTTPException, _error_response)
     app.register_error_handler(HeatcastError, _error_response)
@@ -86,13 +86,17 @@ def _answer(
 
 
 def _digest(path: Path) -> bytes:
-    """A file's time stamp would not do, since a copy may keep it."""
+    """Return the SHA-256 of a file's content.
+
+    Its time stamp would not do, since a copy may keep it.
+    """
     with reported_as(HeatcastError, f"cannot read {path}: ", OSError), path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").digest()
 
 
 @lru_cache(maxsize=1)
 def _grid(settings: PageSettings, _contents: object) -> Grid:
+    """Return the operator's tables. They are read again only when `_contents` changes."""
     return settings.files.read()
 
 
@@ -111,7 +115,7 @@ def feeder(fleet: Fleet) -> str:
         feeder=found.feeder,
         pumps=found.pumps,
         retired=[row for row in fleet.pumps() if row.state == "retired" and row.feeder == name],
-        record=fleet.track_record([name]),
+        track_record=fleet.track_record([name]),
     )
 
 
@@ -122,7 +126,9 @@ def pump(fleet: Fleet, pump_id: str) -> str:
 
 def attention(fleet: Fleet) -> str:
     return render_template(
-        "attention.html", report=fleet.report(scenarios.current()), aside=fleet.rejected_messages()
+        "attention.html",
+        report=fleet.report(scenarios.current()),
+        rejected=fleet.rejected_messages(),
     )
 
 
@@ -143,17 +149,21 @@ def track_record_csv(fleet: Fleet) -> Response:
 
 
 def report_csv(fleet: Fleet) -> Response:
-    return _csv(scenarios.marked("report"), csv_text.by_month(fleet.report(scenarios.current())))
+    return _csv(
+        scenarios.download_name("report"), csv_text.by_month(fleet.report(scenarios.current()))
+    )
 
 
 def week_csv(fleet: Fleet) -> Response:
-    return _csv(scenarios.marked("week"), csv_text.by_hour(fleet.report(scenarios.current())))
+    return _csv(
+        scenarios.download_name("week"), csv_text.by_hour(fleet.report(scenarios.current()))
+    )
 
 
 def report_xlsx(fleet: Fleet) -> Response:
     what_if = scenarios.current()
     content = xlsx.as_workbook(fleet.report(what_if), fleet.pumps(), what_if)
-    return _download(scenarios.marked("report.xlsx"), content, xlsx.MEDIA_TYPE)
+    return _download(scenarios.download_name("report.xlsx"), content, xlsx.MEDIA_TYPE)
 
 
 def api_report(fleet: Fleet) -> Response:
@@ -179,7 +189,7 @@ def api_models(fleet: Fleet) -> Response:
     return _json(fleet.models())
 
 
-def api_set_aside(fleet: Fleet) -> Response:
+def api_rejected(fleet: Fleet) -> Response:
     return _json(fleet.rejected_messages())
 
 
@@ -200,7 +210,7 @@ _VIEWS: dict[str, View] = {
     "/api/pumps/<path:pump_id>": api_pump,
     "/api/track-record": api_track_record,
     "/api/models": api_models,
-    "/api/set-aside": api_set_aside,
+    "/api/set-aside": api_rejected,
 }
 
 
@@ -238,7 +248,10 @@ def _csv(name: str, text: str) -> Response:
 
 
 def _download(name: str, content: bytes, media_type: str) -> Response:
-    """The answer asks for the download, not the link, so that an error shows as a page."""
+    """Return a response that the browser saves as a file.
+
+    The response asks for the download, not the link, so that an error shows as a page.
+    """
     headers = {"Content-Disposition": f"attachment; filename={name}"}
     return Response(content, mimetype=media_type, headers=headers)
 

@@ -1,4 +1,4 @@
-"""Geometry for the pages' charts. The templates draw it, and so do all of the escaping."""
+"""Works out the geometry of the pages' charts. The templates draw it, and do all the escaping."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -12,11 +12,11 @@ _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct",
 
 @dataclass(frozen=True)
 class Frame:
-    """Equal slots from left to right, and values from the lowest tick to the highest."""
+    """Maps equal slots from left to right, and values from the lowest tick up, to SVG units."""
 
     slots: int
     ticks: list[float]
-    # In SVG units: the whole picture, and the plot's edges, which leave room for the labels.
+    # The picture's size and the plot's edges, which leave room for labels, are in SVG units.
     width: int
     height: int
     left, top = 58, 24
@@ -34,11 +34,11 @@ class Frame:
         return (self.right - self.left) / self.slots
 
     def slots_for(self, label_width: float) -> int:
-        """How many slots lie between labels that wide. It divides a year and a day evenly."""
+        """Return how many slots lie between labels that wide, as a divisor of 12 and 24."""
         return next((n for n in (1, 2, 3, 6) if n * self.slot_width >= label_width), 12)
 
     def x(self, slot: float) -> float:
-        """The middle of a slot."""
+        """Return the x of a slot's middle."""
         return round(self.left + (slot + 0.5) * self.slot_width, 1)
 
     def y(self, value: float) -> float:
@@ -46,11 +46,11 @@ class Frame:
         return round(self.bottom - (self.bottom - self.top) * share, 1)
 
     def line(self, values: Iterable[float]) -> str:
-        """The points of an SVG polyline, with a value in the middle of each slot."""
+        """Return the points of an SVG polyline, with a value in the middle of each slot."""
         return " ".join(f"{self.x(slot)},{self.y(value)}" for slot, value in enumerate(values))
 
     def steps(self, values: Iterable[float]) -> str:
-        """Each value across its whole slot."""
+        """Return the points of an SVG polyline that holds each value across its whole slot."""
         return " ".join(
             f"{self.x(slot + side)},{self.y(value)}"
             for slot, value in enumerate(values)
@@ -61,18 +61,18 @@ class Frame:
 def stacked(
     pumps_kw: Iterable[float], hourly_kw: list[float] | None, flat_kw: float | None
 ) -> list[float]:
-    """On top of the other load: by the hour, or else one number, or else unknown."""
+    """Return the pumps' kW on top of the other load: the hourly one, the flat one, or none."""
     others_kw = hourly_kw or repeat(flat_kw or 0)
     return [round(kw + other, 3) for kw, other in zip(pumps_kw, others_kw, strict=False)]
 
 
 def band(low: str, high: str) -> str:
-    """The points of an SVG polygon between those of two polylines."""
+    """Return the points of an SVG polygon between those of two polylines."""
     return " ".join([high, *reversed(low.split())])
 
 
 def frame(slots: int, values: Iterable[float | None], width: int = 620) -> Frame:
-    """With round ticks from zero, high enough for all of the values."""
+    """Return a frame with round ticks from zero, high enough for all of the values."""
     highest = 1.03 * max(0.1, *(value or 0 for value in values))  # with a margin on top
     power = 10 ** math.floor(math.log10(highest / 5))
     step = next(power * factor for factor in (1, 2, 2.5, 5, 10) if 5 * power * factor >= highest)
@@ -81,7 +81,7 @@ def frame(slots: int, values: Iterable[float | None], width: int = 620) -> Frame
 
 
 def temperature_frame(temps_c: Sequence[float], width: int) -> Frame:
-    """A low strip, with a slot for each temperature."""
+    """Return a low frame with a slot for each temperature."""
     step = 5 * (1 + int(max(temps_c) - min(temps_c)) // 15)
     numbers = range(math.floor(min(temps_c) / step), math.floor(max(temps_c) / step) + 2)
     return Frame(len(temps_c), [step * number for number in numbers], width, height=135)
@@ -96,7 +96,10 @@ def month_list(names: Sequence[str]) -> str:
 
 
 def number(value: float | None, decimals: int = 0) -> str:
-    """With thousands separators and a true minus sign, which a zero never has. None is a dash."""
+    """Return the value with thousands separators, or a dash for None.
+
+    A negative value gets a true minus sign, which a zero never has.
+    """
     return "\u2013" if value is None else f"{value:z,.{decimals}f}".replace("-", "\u2212")
 
 
@@ -108,5 +111,5 @@ def cell(value: float | str | None) -> str:
 
 
 def tick(value: float) -> str:
-    """An axis label, without the noise in a float's last digits."""
+    """Return an axis label, without the noise in a float's last digits."""
     return f"{value:z,.10g}".replace("-", "\u2212")

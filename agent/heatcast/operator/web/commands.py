@@ -1,4 +1,4 @@
-"""Commands that the page offers for pasting into a shell."""
+"""Builds the commands that the page offers for pasting into a shell."""
 
 import shlex
 from pathlib import Path
@@ -9,13 +9,18 @@ _PUBLIC_TLS = ("sslmode", "sslrootcert", "sslcert", "sslkey")
 
 
 def command(db: str, words: str, *names: str) -> str:
-    """`words` are a command of heatcast and its options. `names` may be any text."""
+    """Return a command line for this database, quoted for a shell.
+
+    `words` are a command of heatcast and its options. `names` may be any text.
+    """
     end_of_options = ["--"] if any(name.startswith("-") for name in names) else []
-    return shlex.join(["heatcast", *words.split(), "--db", _shown(db), *end_of_options, *names])
+    return shlex.join(
+        ["heatcast", *words.split(), "--db", _public_location(db), *end_of_options, *names]
+    )
 
 
-def _shown(db: str) -> str:
-    """A path that works from any folder, or a URL without its password."""
+def _public_location(db: str) -> str:
+    """Return a path that works from any folder, or a URL without its password."""
     if "://" not in db:
         return str(Path(db).absolute())
     scheme, _, rest = db.partition("://")

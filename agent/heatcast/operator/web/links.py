@@ -1,4 +1,4 @@
-"""Addresses that keep what the present one asks for, and lists that come in pages."""
+"""Builds addresses that keep the present one's arguments, and splits long lists into pages."""
 
 import math
 from collections.abc import Sequence
@@ -13,14 +13,14 @@ _PAGE_ROWS = 50  # longer lists are split, so that a large fleet's page stays qu
 
 
 def here(**changes: object) -> str:
-    """The present address, with no fragment. A change to None takes that argument out."""
+    """Return the present address, changed and without a fragment. None removes an argument."""
     arguments = request.args.to_dict(flat=False) | changes
     query = urlencode({key: value for key, value in arguments.items() if value is not None}, True)
     return quote(request.root_path + request.path) + (f"?{query}" if query else "")
 
 
 def paged(rows: Sequence[Item], name: str) -> tuple[Sequence[Item], int, int]:
-    """The rows of the page that the argument `name` asks for, its number, and the last one's."""
+    """Return the rows of the page that the argument `name` asks for, its number, and the last's."""
     last = max(math.ceil(len(rows) / _PAGE_ROWS), 1)
     page = min(max(request.args.get(name, 1, int), 1), last)
     return rows[(page - 1) * _PAGE_ROWS : page * _PAGE_ROWS], page, last

@@ -13,7 +13,7 @@ from heatcast.operator.views.fleet import PumpRow, Report
 
 Item = TypeVar("Item")
 
-# Letters that Unicode does not split into a plain one and an accent.
+# Unicode does not split these letters into a plain one and an accent.
 _PLAIN_LETTERS = str.maketrans(
     {"ł": "l", "ø": "o", "đ": "d", "ħ": "h", "\u0131": "i", "æ": "ae", "œ": "oe"}
 )
@@ -35,7 +35,10 @@ class Matches:
 
 
 def search(text: str, report: Report, pumps: list[PumpRow]) -> Matches:
-    """Letter case and accents do not count. Exact matches come first in each list."""
+    """Return the feeders, gateways and pumps whose names hold the text.
+
+    Letter case and accents do not count. Exact matches come first in each list.
+    """
     unwell = {health.gateway_id: health for health in report.unwell_gateways}
     served: dict[str, list[str]] = defaultdict(list)
     for pump in pumps:
@@ -55,7 +58,10 @@ def search(text: str, report: Report, pumps: list[PumpRow]) -> Matches:
 
 
 def _ranked(text: str, items: Iterable[Item], name_of: Callable[[Item], str]) -> list[Item]:
-    """Whole names, then names that start with the text, then the rest. Ties keep their order."""
+    """Return the matching items: whole names, then names that start with the text, then the rest.
+
+    Ties keep their order.
+    """
     wanted = _plain(text)
 
     def rank(item: Item) -> tuple[bool, bool]:

@@ -1,4 +1,4 @@
-"""Starts the web server, where it is safe to."""
+"""Starts the web server. On any address but loopback, it requires a token."""
 
 import gc
 import logging
@@ -25,7 +25,7 @@ _MIN_TOKEN_LENGTH = 16  # even in hexadecimal, that is 64 bits to guess
 
 
 def read_token(path: Path | None) -> str | None:
-    """From the file, or else from HEATCAST_TOKEN. None if there is neither."""
+    """Return the token from the file, or else from HEATCAST_TOKEN, or None if there is neither."""
     token = read_text(path, 2**20) if path else os.environ.get("HEATCAST_TOKEN")
     if token is not None and len(token.strip()) < _MIN_TOKEN_LENGTH:
         raise HeatcastError(
@@ -46,7 +46,8 @@ def serve_page(settings: PageSettings, host: str, port: int, clock: Callable[[],
     settings.files.read()  # to fail now, not at the first visit
     with FleetDatabase(settings.db):
         app = create_app(settings, clock)
-    # No visitor should wait for these to load, or for the collector of garbage to walk them.
+    # The model and the templates are loaded now, so that no visitor waits for them. Freezing then
+    # spares the garbage collector from scanning them during a request.
     unknown_pump()
     for name in app.jinja_env.list_templates():
         app.jinja_env.get_template(name)

@@ -1,4 +1,4 @@
-"""What the page shows, and to whom."""
+"""Holds the settings of the page: what it shows, and to whom."""
 
 from dataclasses import dataclass
 from pathlib import Path
