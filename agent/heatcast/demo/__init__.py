@@ -1,1 +1,1 @@
-"""`heatcast demo`. Everything here is simulated, and no shipped model is trained on it."""
+"""Runs `heatcast demo`. Everything here is simulated, and no shipped model is trained on it."""

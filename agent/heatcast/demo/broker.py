@@ -1,4 +1,4 @@
-"""An embedded broker on loopback."""
+"""Runs an embedded MQTT broker on loopback."""
 
 import asyncio
 import logging
@@ -15,10 +15,10 @@ def free_port() -> int:
 
 @contextmanager
 def embedded_broker() -> Iterator[str]:
-    """Yield its URL."""
+    """Run a broker for the duration of the block, and yield its URL."""
     from amqtt.broker import Broker
 
-    # It logs each MQTT 5 greeting, which it does not speak, as an error.
+    # amqtt does not speak MQTT 5, and logs each attempt to connect with it as an error.
     for name in ("amqtt", "transitions", "asyncio"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
     address = f"127.0.0.1:{free_port()}"

@@ -11,13 +11,13 @@ from heatcast.operator.db.database import FleetDatabase
 from heatcast.operator.weather import store
 from heatcast.weather.place import PlaceWeather, Point
 
-# How far each day from today lies from the season's normal.
+# Each day from today lies this far from the season's normal.
 _ANOMALIES_C = (2, 2, 1, -4, -10, -12, -8, -3, -1, 0)
 MILD_HOURS = 48  # before the snap begins
 
 
 def store_cold_snap(db: str, house: House, now_s: int) -> None:
-    """It is a snap for the season, so that it shows on any date."""
+    """Store an outlook with a cold snap. It is relative to the season, so it shows on any date."""
     days = np.arange(24 * len(_ANOMALIES_C)) / 24
     start_s = now_s + HOUR_S * np.arange(len(days))
     temp_c = outdoor_temp_c(house, start_s, np.zeros(len(days)))

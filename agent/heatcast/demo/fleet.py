@@ -24,7 +24,7 @@ from heatcast.core.timestamps import iso
 from heatcast.demo.broker import embedded_broker, free_port
 from heatcast.demo.cold_snap import store_cold_snap
 from heatcast.demo.grid import PUMPS, write_tables
-from heatcast.demo.parts import PATIENCE_S, hourly_sources, publish_all, running
+from heatcast.demo.parts import TIMEOUT_S, hourly_sources, publish_all, running
 from heatcast.demo.simulator import House, simulate
 from heatcast.forecast.base.calendar import day_start_s, local_day, month_edges
 from heatcast.gateway.issuing.issuer import Issuer
@@ -38,7 +38,7 @@ from heatcast.operator.web.server import serve_page
 from heatcast.operator.web.settings import PageSettings
 
 _PAST_MONTHS = 3
-# Made-up faults, by the number of the house: heaters stuck all last month, and silent meters.
+# These faults are made up, by the house's number: heaters stuck all last month, and silent meters.
 _STUCK_HEATERS_KW = {3: 1.5, 20: 0.9}
 _SILENT_PUMPS = (12, 25)
 _SILENT_S = 9 * 86400
@@ -102,7 +102,7 @@ def play_fleet(port: int | None) -> None:
 
 
 def _readings(ids: list[str], month_starts_s: list[int], now_s: int) -> Iterator[dict[str, float]]:
-    """One message an hour for the district, with a field for each house."""
+    """Yield one message an hour for the district, with a field for each house."""
     rng = np.random.default_rng(0)
     hours = (now_s - month_starts_s[0]) // 3600
     houses = [
@@ -128,7 +128,7 @@ def _readings(ids: list[str], month_starts_s: list[int], now_s: int) -> Iterator
 
 
 def _publish_past_forecasts(link: Link, path: Path, times_s: list[int]) -> None:
-    """What the gateway would have sent at those times, had it been running."""
+    """Publish what the gateway would have sent at those times, had it been running."""
     config = load_config(path)
     with Database(config.state_dir) as database:
         issuer = Issuer(config, database)
@@ -142,7 +142,7 @@ def _has_read(fleet: Fleet, pump_id: str, until_s: int) -> bool:
 
 
 def _wait(db: str, is_ready: Callable[[Fleet], bool]) -> None:
-    deadline_s = time.monotonic() + PATIENCE_S
+    deadline_s = time.monotonic() + TIMEOUT_S
     while time.monotonic() < deadline_s:
         with (
             suppress(StoreError),
@@ -152,4 +152,4 @@ def _wait(db: str, is_ready: Callable[[Fleet], bool]) -> None:
             if is_ready(Fleet(connection, Grid(), time.time())):
                 return
         time.sleep(0.3)
-    raise HeatcastError(f"the forecasts did not come within {PATIENCE_S} s")
+    raise HeatcastError(f"the forecasts did not come within {TIMEOUT_S} s")

@@ -1,4 +1,4 @@
-"""The demo's feeders. Their capacities are made up to fit the load, so that each verdict shows."""
+"""Makes up the demo's feeders, with capacities that fit the load so that each verdict shows."""
 
 from pathlib import Path
 
@@ -10,14 +10,14 @@ from heatcast.operator.views.feeder import Feeder
 
 PUMPS = {"T12-1": 9, "T12-2": 7, "T14-1": 8, "T14-2": 5, "T20-1": 4, "T20-2": 3}
 _WEAKEST = "T12-1"  # it holds today, but not in the cold snap
-# The share of each other feeder's capacity that its planning peak takes.
+# Each other feeder's planning peak takes this share of its capacity.
 _SHARES = {"T12-2": 0.95, "T14-1": 1.04, "T14-2": 0.8, "T20-1": 0.66, "T20-2": 0.5}
 _UNREPORTED = "pump_id,feeder\nhouse-37,T14-2\nhouse-38,T14-2\n"
 _OTHER_KW_PER_PUMP = 2
 
 
 def write_tables(db: str, folder: Path, now_s: float) -> tuple[Path, Path]:
-    """The files for `--capacities` and `--feeders`."""
+    """Write the files for `--capacities` and `--feeders`, and return their paths."""
     capacities, feeders = folder / "capacities.csv", folder / "feeders.csv"
     feeders.write_text(_UNREPORTED)
     with FleetDatabase(db) as database, database.transaction() as connection:

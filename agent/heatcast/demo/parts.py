@@ -1,4 +1,4 @@
-"""What both demos do: run heatcast's own commands, and publish readings."""
+"""Holds what both demos do: run heatcast's own commands, and publish readings."""
 
 import json
 import subprocess
@@ -11,12 +11,12 @@ from threading import Semaphore
 from heatcast.core.errors import HeatcastError
 from heatcast.mqtt.link import Link
 
-PATIENCE_S = 120
+TIMEOUT_S = 120
 _IN_FLIGHT = 50
 
 
 def hourly_sources(topic: str, energy_field: str) -> str:
-    """The configuration for a pump's energy and outdoor temperature in these demos' messages."""
+    """Return the TOML sources for a pump's energy and outdoor temperature in a demo's messages."""
     return f"""
 [[pump.source]]
 signal = "energy"
@@ -36,7 +36,7 @@ time_field = "ts"
 
 @contextmanager
 def running(folder: Path, command: str, *options: object) -> Iterator[None]:
-    """Run a heatcast command in the background. An error in the block gains its log."""
+    """Run a heatcast command in the background. An error in the block gets the command's log."""
     log = folder / f"{command}.log"
     words = [sys.executable, "-P", "-m", "heatcast", command, *map(str, options)]
     with log.open("wb") as errors, subprocess.Popen(words, stderr=errors) as process:
@@ -52,7 +52,7 @@ def publish_all(link: Link, topic: str, readings: Iterable[object]) -> None:
     """Publish each reading as JSON, no faster than the broker acknowledges them."""
     window = Semaphore(_IN_FLIGHT)
     for reading in readings:
-        has_room = window.acquire(timeout=PATIENCE_S)
+        has_room = window.acquire(timeout=TIMEOUT_S)
         if not has_room or not (receipt := link.publish(topic, json.dumps(reading).encode())):
             raise HeatcastError("the demo's broker stopped taking messages")
         receipt.add_done_callback(lambda _: window.release())

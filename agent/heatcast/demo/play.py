@@ -17,7 +17,7 @@ from heatcast.core.forecast_text import describe
 from heatcast.core.message import Forecast, forecast_topic
 from heatcast.core.timestamps import iso
 from heatcast.demo.broker import embedded_broker
-from heatcast.demo.parts import PATIENCE_S, hourly_sources, publish_all, running
+from heatcast.demo.parts import TIMEOUT_S, hourly_sources, publish_all, running
 from heatcast.demo.simulator import House, Simulation, simulate
 from heatcast.mqtt.visit import visit
 
@@ -85,7 +85,7 @@ def _readings(simulation: Simulation) -> Iterator[dict[str, float]]:
 
 
 def _receive(inbox: SimpleQueue[bytes], last_reading_at: str | None) -> Forecast:
-    deadline_s = time.monotonic() + PATIENCE_S
+    deadline_s = time.monotonic() + TIMEOUT_S
     try:
         while True:
             payload = inbox.get(timeout=max(deadline_s - time.monotonic(), 0))
@@ -93,4 +93,4 @@ def _receive(inbox: SimpleQueue[bytes], last_reading_at: str | None) -> Forecast
             if forecast.basis.last_reading_at == last_reading_at:
                 return forecast
     except Empty:
-        raise HeatcastError(f"no forecast came within {PATIENCE_S} s") from None
+        raise HeatcastError(f"no forecast came within {TIMEOUT_S} s") from None

@@ -42,13 +42,17 @@ class Simulation:
 
 
 def cop(carnot_share: Floats | float, flow_c: Floats | float, source_c: Floats) -> Floats:
-    """Heat over electricity: a share of the Carnot limit, with 4 K lost in each heat exchanger."""
+    """Return the coefficient of performance, which is heat over electricity.
+
+    It is a share of the Carnot limit, with 4 K lost in each heat exchanger.
+    """
     lift_k = np.maximum(flow_c - source_c + 8, 20)
     defrosting = np.where((source_c > -7) & (source_c < 5), 0.9, 1)
     return np.asarray(defrosting * carnot_share * (flow_c + 4 + _KELVIN) / lift_k)
 
 
 def simulate(house: House, first_hour_s: int, hours: int, seed: int) -> Simulation:
+    """Return the house's electricity in kWh and its temperatures, for each of so many hours."""
     rng = np.random.default_rng(seed)
     start_s = first_hour_s + 3600 * np.arange(hours)
     outdoor_c = outdoor_temp_c(house, start_s, wandering(rng, (hours,), 24 * PERSISTENCE_DAYS))
@@ -62,7 +66,7 @@ def simulate(house: House, first_hour_s: int, hours: int, seed: int) -> Simulati
     indoor_c = house.setpoint_c
     for hour in range(hours):
         net_loss_kwh = house.loss_kw_per_k * (indoor_c - outdoor_c[hour]) - gain_kw[hour]
-        # The controller makes up a quarter of the room's shortfall each hour.
+        # Each hour, the controller closes a quarter of the gap to the setpoint.
         wanted_kwh = net_loss_kwh + 0.25 * house.mass_kwh_per_k * (house.setpoint_c - indoor_c)
         heat_kwh[hour] = max(min(wanted_kwh, house.max_heat_kw - water_kwh[hour]), 0)
         # Above 25 °C, people open the windows.
@@ -73,7 +77,7 @@ def simulate(house: House, first_hour_s: int, hours: int, seed: int) -> Simulati
 
 
 def wandering(rng: np.random.Generator, shape: tuple[int, ...], memory_steps: float) -> Floats:
-    """Standard normal values that persist along the first axis."""
+    """Return standard normal values that persist along the first axis."""
     kept = np.exp(-1 / memory_steps)
     values = rng.normal(size=shape)
     for step in range(1, len(values)):
@@ -82,7 +86,7 @@ def wandering(rng: np.random.Generator, shape: tuple[int, ...], memory_steps: fl
 
 
 def outdoor_temp_c(house: House, start_s: Ints, anomaly: Floats) -> Floats:
-    """The normal, plus `anomaly` standard deviations, plus a daily wave that peaks at 15:00."""
+    """Return the outdoor °C: the normal, plus `anomaly` sds, plus a wave that peaks at 15:00."""
     climate = built_in_climate(house.latitude, house.longitude)
     days = start_s // 86400
     afternoon_c = 3 * np.cos(2 * np.pi * (_solar_hour(house, start_s) - 15) / 24)
@@ -90,7 +94,7 @@ def outdoor_temp_c(house: House, start_s: Ints, anomaly: Floats) -> Floats:
 
 
 def sunshine(house: House, start_s: Ints, rng: np.random.Generator) -> Floats:
-    """Each hour's share of a clear summer noon."""
+    """Return each hour's sunshine, as a share of that at a clear summer noon."""
     summer = (1 - np.cos(winter_angle(start_s / 86400, house.latitude))) / 2
     clear_sky = np.repeat(rng.uniform(0.2, 1, len(start_s) // 24 + 1), 24)[: len(start_s)]
     daylight = np.maximum(np.cos(2 * np.pi * (_solar_hour(house, start_s) - 12) / 24), 0)
