@@ -1,1 +1,4 @@
-"""The `heatcast` command. Commands import what they need when run, to keep the daemon small."""
+"""Defines the `heatcast` command.
+
+Commands import what they need when they run, to keep the daemon small.
+"""

@@ -1,4 +1,4 @@
-"""What the commands of the agent and the trainer share."""
+"""Holds the options and the error handling that the agent's and the trainer's commands share."""
 
 import io
 import logging
@@ -23,7 +23,7 @@ from heatcast.tables.base.text import DEFAULT_ENCODING
 
 _UNUSABLE_DATABASE = "the database in state_dir cannot be used: "
 
-# The optional modules, by the extras that install them.
+# These are the optional modules, by the extras that install them.
 _EXTRAS = {
     "`operator`": "flask openadr3 psycopg sqlalchemy waitress",
     "`operator` or `trainer`": "joblib threadpoolctl",
@@ -69,7 +69,7 @@ encoding_option = click.option(
 
 
 def broker_options(command: Callable[..., None], required: bool = True) -> Callable[..., None]:
-    """The keys of a configuration's [uplink], for `broker_from`."""
+    """Add the keys of a configuration's [uplink] to a command, as options for `broker_from`."""
     for option in (
         click.option("--allow-clear-credentials", is_flag=True, help="Log in over plain mqtt://."),
         click.option("--key-file", help="The client certificate's key."),
@@ -92,7 +92,10 @@ optional_broker_options = partial(broker_options, required=False)
 def section_from(
     options: dict[str, Any], kind: type[_Section], url_option: str = "url"
 ) -> _Section:
-    """A section of the configuration, from options named like its keys. An error names one."""
+    """Return a section of the configuration, from options that are named like its keys.
+
+    An error names the option at fault.
+    """
     try:
         return msgspec.convert(options, kind)
     except msgspec.ValidationError as error:
@@ -102,14 +105,14 @@ def section_from(
 
 
 def broker_from(options: dict[str, Any]) -> Broker:
-    """The broker that `broker_options` describe."""
+    """Return the broker that `broker_options` describe."""
     broker = section_from(options, Broker, url_option="broker")
     refuse_clear_credentials("broker", broker)
     return broker
 
 
 def moment_s(text: str, zone: ZoneInfo) -> float:
-    """The value of `--at`, which is in `zone` unless it has its own."""
+    """Return the value of `--at` in seconds since 1970. It is in `zone` unless it has its own."""
     try:
         time_s, zoned = parse_time(text)
         if not PLAUSIBLE_S[0] < time_s < PLAUSIBLE_S[1]:

@@ -1,4 +1,4 @@
-"""The list of commands."""
+"""Lists the commands, and loads each one when it is used."""
 
 import time
 from pkgutil import resolve_name
@@ -10,7 +10,7 @@ from heatcast.cli.common import Commands, config_option
 from heatcast.config.schema import Config
 from heatcast.core.terminal import show_progress
 
-# Where in this package each command is. The daemon would otherwise keep them all in memory.
+# Each command is named by its place in this package, so that the daemon need not load them all.
 _COMMANDS = {
     "init": "gateway.init:init",
     "check": "gateway.inspecting:check",

@@ -1,4 +1,4 @@
-"""A pump's next 168 hours, worked out as the operator works out a feeder's."""
+"""Works out a pump's next 168 hours, in the same way as the operator does a feeder's."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -45,7 +45,7 @@ def own_week(forecast: Forecast, outlook: OutlookMessage | None) -> list[week.Ho
 
 
 def week_table(hours: list[week.Hour], zone: ZoneInfo) -> str:
-    """For people, in local time."""
+    """Return the week as a table for people, in local time."""
 
     def rows() -> Iterator[list[str]]:
         yield [f"hour in {zone}", "°C", "p10 kW", "mean kW", "p90 kW"]

@@ -41,7 +41,7 @@ _COLUMNS = pl.Schema(
 
 @dataclass(frozen=True)
 class WeekTest:
-    """A model, and the devices and months to test it on."""
+    """Holds a model, and the devices and months to test it on."""
 
     model: Model
     devices: Sequence[Device]
@@ -51,7 +51,7 @@ class WeekTest:
 def held_out_tests(
     model: TrainedModel, training: Sequence[Device], tested: Sequence[Device]
 ) -> Iterator[WeekTest]:
-    """Fit all that a week rests on again, without each group of months in turn."""
+    """Yield a test for each group of months, with all that a week rests on refitted without it."""
     for group in range(MONTH_GROUPS):
         log.info("holding out the months of group %d of %d", group + 1, MONTH_GROUPS)
         rest = [without_days(each, _in_weeks_of(each.history.days, group)) for each in training]
@@ -66,7 +66,7 @@ def without_days(device: Device, hidden: Flags) -> Device:
 
 
 def issue_weeks(test: WeekTest, known_weather: bool, every_day: bool) -> pl.DataFrame:
-    """A row for each device, issue day and hour."""
+    """Return the forecast kW in a row for each device, issue day and hour."""
     pieces = [
         replace(test, devices=test.devices[start : start + DEVICES_AT_A_TIME])
         for start in range(0, len(test.devices), DEVICES_AT_A_TIME)
@@ -80,7 +80,7 @@ def issue_weeks(test: WeekTest, known_weather: bool, every_day: bool) -> pl.Data
 def issue_days(
     device: Device, every_day: bool = False, month_group: int | None = None
 ) -> list[int]:
-    """The 1st and the 16th of each month, or each day, once the device has a past."""
+    """Return the 1st and the 16th of each month, or each day, once the device has a past."""
     days = device.history.days[1:]
     if month_group is not None:
         days = days[_in_group(days, month_group)]
@@ -126,5 +126,5 @@ def _in_group(days: Ints, group: int) -> Flags:
 
 
 def _in_weeks_of(days: Ints, group: int) -> Flags:
-    """The group's months, and the days that a week from their last day reaches."""
+    """Return which days are in the group's months, or are reached by a week from their last day."""
     return _in_group(days, group) | _in_group(days - 6, group)

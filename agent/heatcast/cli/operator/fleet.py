@@ -28,7 +28,7 @@ def collect(db: str, **connection: Any) -> None:
     from heatcast.operator.db.database import open_when_there
 
     broker = broker_from(connection)
-    with reported_as(ConfigError, "broker.", ConfigError):  # now, and not after a wait
+    with reported_as(ConfigError, "broker.", ConfigError):  # fail now, not after waiting for --db
         credentials.password(broker)
         credentials.tls_context(broker)
     stop = shutdown_event()
@@ -36,7 +36,7 @@ def collect(db: str, **connection: Any) -> None:
     if (database := open_when_there(db, stop)) is None:
         return
     with database:
-        gc.freeze()  # or each collection of garbage walks through all that SQLAlchemy has loaded
+        gc.freeze()  # Otherwise each garbage collection would scan all that SQLAlchemy has loaded.
         Collector(broker, database, time.time).run(stop)
 
 

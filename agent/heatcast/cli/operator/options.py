@@ -20,6 +20,7 @@ db_option = click.option(
 
 
 def grid_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options that name the operator's tables, and their encoding, to a command."""
     capacities = "A table of feeder, capacity_kw and optionally other_load_kw."
     feeders = "A table of pump_id and feeder; it overrides what gateways say."
     other_load = "A table of feeder, time or hour, and other_load_kw."

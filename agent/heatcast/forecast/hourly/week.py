@@ -1,4 +1,4 @@
-"""The next 168 hours: load by temperature and hour, looked up under the expected weather."""
+"""Forecasts the next 168 hours, by looking a response up under the expected weather."""
 
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
@@ -23,19 +23,19 @@ HOURS_BEFORE = 96
 HOURS_AFTER = 12
 _SLOW_SHARE = 0.1
 
-# The error of an outlook's daily mean by lead day: six cities, January to March 2020 (Meteostat,
-# collected in github.com/patrykpalej/weather-forecast-accuracy-assessment).
+# These are the errors of an outlook's daily mean by lead day, in six cities from January to March
+# 2020 (Meteostat, collected in github.com/patrykpalej/weather-forecast-accuracy-assessment).
 OUTLOOK_ERROR_C = (0.5, 0.7, 0.9, 1.1, 1.5, 2.0, 2.5, 3.1, 3.4, 3.8)
 # Between these leads an outlook fades to the climate. By the second it is no better.
 FADING_DAYS = (7, 12)
-# Three temperatures, in standard deviations, and their weights (Gauss-Hermite quadrature).
+# Load is averaged over three temperatures, in sds, with these weights (Gauss-Hermite quadrature).
 _TRIED_SDS = np.array([-np.sqrt(3), 0, np.sqrt(3)])
 _TRIED_WEIGHTS = np.array([1, 4, 1]) / 6
 
 
 @dataclass(frozen=True)
 class HourlyOutlook:
-    """Temperatures at ascending times. Between them it is a straight line."""
+    """Holds an outlook's temperatures at ascending times, with straight lines between them."""
 
     issued_s: float
     time_s: Floats
@@ -52,7 +52,7 @@ class MonthlyNormals(NamedTuple):
 
 @dataclass(frozen=True)
 class Week:
-    """Every array is [..., hour]."""
+    """Holds a week's load in kW. Every array is [..., hour]."""
 
     mean_kw: Floats
     p10_kw: Floats
@@ -60,7 +60,7 @@ class Week:
 
 
 class Hour(Struct, gc=False):
-    """One hour of a week, as a gateway and the operator show it."""
+    """Holds one hour of a week, as a gateway and the operator show it."""
 
     time: str
     temp_c: float
@@ -70,17 +70,20 @@ class Hour(Struct, gc=False):
 
 
 def surrounding_s(first_s: int) -> Ints:
-    """The starts of the hours whose temperatures bear on the week from `first_s`."""
+    """Return the starts of the hours whose temperatures bear on the week from `first_s`."""
     return first_s + HOUR_S * np.arange(-HOURS_BEFORE, WEEK_HOURS + HOURS_AFTER)
 
 
 def within_week(surrounding: Floats) -> Floats:
-    """The week's own part of values [..., hour] at `surrounding_s`."""
+    """Return the week's own part of values [..., hour] at `surrounding_s`."""
     return surrounding[..., HOURS_BEFORE:-HOURS_AFTER]
 
 
 def felt_c(hourly_c: Floats) -> Floats:
-    """What each hour's load follows. It is `HOURS_BEFORE` and `HOURS_AFTER` shorter."""
+    """Return the felt temperature in °C, which each hour's load follows, as [..., hour].
+
+    It is shorter than `hourly_c` by `HOURS_BEFORE` and `HOURS_AFTER`.
+    """
     total_c = np.cumsum(hourly_c, axis=-1)
     hour = np.arange(HOURS_BEFORE, hourly_c.shape[-1] - HOURS_AFTER)
     around_c = (total_c[..., hour + HOURS_AFTER] - total_c[..., hour + HOURS_AFTER - 24]) / 24
@@ -128,14 +131,17 @@ def _between_months(monthly: Floats, time_s: Ints) -> Floats:
 
 @lru_cache(maxsize=64)
 def local_hours(first_s: int, zone: tzinfo) -> tuple[Ints, Ints]:
-    """The kind of day and the local hour of each hour in the week from `first_s`."""
+    """Return the kind of day and the local hour of each hour in the week from `first_s`."""
     times = [datetime.fromtimestamp(first_s + HOUR_S * n, zone) for n in range(WEEK_HOURS)]
     weekend = is_weekend(np.array([day_of(time) for time in times]))
     return weekend.astype(np.int64), np.array([time.hour for time in times])
 
 
 def week(loads: Loads, kind: Ints, hour: Ints, temp_c: Floats, sd_c: Floats) -> Week:
-    """`temp_c` and `sd_c` are at `surrounding_s`, and `kind` and `hour` from `local_hours`."""
+    """Return the mean, p10 and p90 of the load in each hour of the week.
+
+    `temp_c` and `sd_c` are at `surrounding_s`, and `kind` and `hour` are from `local_hours`.
+    """
     knot, share = knot_below(felt_c(temp_c) + np.multiply.outer(_TRIED_SDS, within_week(sd_c)))
     group = np.indices(knot.shape[1:], sparse=True)[:-1]
 
