@@ -1,1 +1,1 @@
-"""The operator's product: it gathers a fleet's forecasts and says which feeder will overload."""
+"""Holds the operator's product, which gathers forecasts and says which feeder will overload."""

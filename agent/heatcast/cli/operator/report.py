@@ -113,7 +113,7 @@ def _print_track_record(fleet: "Fleet", as_json: bool, as_csv: bool) -> None:
         click.echo(msgspec.json.encode(track_record))
     elif as_csv:
         click.echo(csv_text.track_record(track_record), nl=False)
-        for note in track_record.notes:  # which the format has no place for
+        for note in track_record.notes:  # CSV has no place for notes
             click.echo(f"Note: {note}", err=True)
     else:
         click.echo(terminal_track_record.track_record_table(track_record))

@@ -125,4 +125,4 @@ def _model(folder: Path, checksum: str) -> BundledModel:
     return model
 
 
-_thread_pools = cache(ThreadpoolController)  # finding them takes milliseconds
+_thread_pools = cache(ThreadpoolController)  # cached, since finding the pools takes milliseconds

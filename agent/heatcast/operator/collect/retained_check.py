@@ -10,15 +10,14 @@ from heatcast.mqtt.session import Renewal
 from heatcast.operator.db.backfill_state import ARRIVING, BackfillState
 from heatcast.operator.db.validate import Cleared, Item, Received, Rejected
 
-# By then every working gateway has published again: four times, by default.
+# Within this time every working gateway has published again: four times, by default.
 _ALL_HEARD_AFTER_S = 86400
 # A delivery is over after so many ticks in a row without a retained message or a burst.
 _QUIET_TICKS = 5
 # After so many messages at once, Mosquitto may hold more until the client connects again.
 _BURST = 100
-_LARGE_DELIVERY = (
-    1000  # fewer forecasts are stored within about a second, and need no warning meanwhile
-)
+# Fewer forecasts than this are stored within about a second, and need no warning meanwhile.
+_LARGE_DELIVERY = 1000
 _DEFAULT_LIMITS = (1000, 2000)  # EMQX and FlashMQ stop here
 _MOSQUITTO_QUEUE = 1000  # Mosquitto stops this far beyond the messages in flight
 

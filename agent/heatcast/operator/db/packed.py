@@ -75,7 +75,8 @@ MIN_COVERAGE = 0.9
 HINDCAST = np.dtype([("month", MONTH), ("loads", LOADS)])
 HOURLY_KW = np.dtype("<f2")
 
-_TINY_KW = 0.02  # hot water for one person takes more; a thousandth of a large pump takes less
+# Hot water for one person takes more than this, and a thousandth of a large pump takes less.
+_TINY_KW = 0.02
 
 Packed = NDArray[np.void]  # an array of PACKED, with a row for each pump
 ImplausibleSize = Literal["too_low", "too_high"]

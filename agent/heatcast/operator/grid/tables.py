@@ -34,8 +34,9 @@ class Grid:
     other_loads: dict[str, float | OtherLoad] = field(default_factory=dict)  # kW, or by the hour
     feeders: dict[str, str] = field(default_factory=dict)  # by pump id
     names: dict[str, str] = field(default_factory=dict)  # the operator's spelling
-    doubts: list[str] = field(default_factory=list)  # that hold for every feeder
-    listed: set[str] = field(default_factory=set)  # in the capacities, even with a blank one
+    doubts: list[str] = field(default_factory=list)  # these hold for every feeder
+    # all in the capacities file, even with a blank capacity
+    listed: set[str] = field(default_factory=set)
 
 
 @dataclass(frozen=True)

@@ -128,7 +128,7 @@ def test_a_months_last_evening_has_neither_its_mornings_nor_a_normal_day_to_come
     assert peaks_kw == [[5, 5], [1, 5]]
 
 
-def test_doubt_about_the_load_and_about_the_design_day_add_in_squares():
+def test_the_sds_of_the_load_and_of_the_design_day_add_in_squares():
     packed = steady(HEATING_KW, count=1)
     packed["loads"]["day_sd_kw"] = 0.375
     packed["design"]["sd_c"] = 4  # which is 0.5 kW
