@@ -1,4 +1,4 @@
-"""The bundle that commit 924572a shipped, against the figures that its code gave."""
+"""The bundles that commits 924572a and f434a4a shipped, against the figures of their own code."""
 
 import numpy as np
 import pytest
@@ -11,7 +11,7 @@ from support import ROOT
 from support.pumps import CLIMATE, ZURICH, history
 
 # The mean, p10, p50 and p90 of each month.
-RELEASED_KWH = [
+KWH_OF_0_1_0 = [
     [2222.921, 1992.829, 2214.17, 2466.811],
     [1667.15, 1323.458, 1661.912, 2017.394],
     [1409.675, 1064.823, 1416.17, 1745.714],
@@ -25,13 +25,30 @@ RELEASED_KWH = [
     [1280.749, 921.461, 1286.406, 1624.934],
     [1818.1, 1368.242, 1824.475, 2250.927],
 ]
+KWH_OF_0_2_0 = [
+    [2198.543, 1973.016, 2197.907, 2421.305],
+    [1633.712, 1291.996, 1643.853, 1953.163],
+    [1386.216, 1049.345, 1391.232, 1711.837],
+    [754.48, 502.445, 743.589, 1025.39],
+    [348.665, 201.932, 340.54, 506.983],
+    [181.21, 91.93, 179.289, 272.602],
+    [148.707, 70.981, 150.187, 221.997],
+    [173.718, 79.679, 172.48, 268.627],
+    [319.452, 167.971, 309.695, 482.847],
+    [724.829, 463.93, 714.538, 997.484],
+    [1253.492, 899.63, 1264.953, 1584.329],
+    [1773.462, 1362.435, 1790.986, 2150.077],
+]
 
 
-def test_the_released_bundle_gives_the_released_months():
-    model = BundledModel(ROOT / "tests" / "released" / "bundle")
-    # The late rise gives weight to the two features that this bundle knows by other names.
+@pytest.mark.parametrize(
+    ("folder", "released_kwh"), [("bundle", KWH_OF_0_1_0), ("0.2.0/bundle", KWH_OF_0_2_0)]
+)
+def test_a_released_bundle_gives_the_released_months(folder, released_kwh):
+    model = BundledModel(ROOT / "tests" / "released" / folder)
+    # The late rise gives weight to the two features that 0.1.0's bundle knows by other names.
     past = history("2023-10-01", "2025-01-15", np.where(np.arange(472) >= 450, 1.3, 1))
     pump = fit_pump(model, Site(47.4, "air", 3.0, 150.0, 1995), past, CLIMATE, past.end_day)
     months = forecast_months(pump, ZURICH)
     found_kwh = np.column_stack([months.mean_kwh, months.quantiles_kwh])
-    assert found_kwh == pytest.approx(np.array(RELEASED_KWH), abs=0.01)
+    assert found_kwh == pytest.approx(np.array(released_kwh), abs=0.01)
