@@ -23,6 +23,7 @@ from heatcast.gateway.daemon.updates import Updates
 from heatcast.gateway.store import forecasts, hours, installed, loss, salvage
 from heatcast.gateway.store.database import Database
 from heatcast.gateway.store.locks import sole_recorder
+from heatcast.gateway.store.settings import Setting
 from support import T0
 from support.gateway import COUNTER, ENERGY, OUTDOOR, PUMP, STAMPED, Gateway, toml_section
 
@@ -259,6 +260,8 @@ class ModelSwap(Scenario):
 class Salvage(Scenario):
     """A database is salvaged while its latest hours are only in the write-ahead log."""
 
+    LATER = Setting("later {}", bool)
+
     def prepare(self, folder):
         gateway = Gateway(folder.parent, ENERGY)
         readings = [(3600 * n + 3600, "e", {"ts": T0 + 3600 * n, "v": 1}) for n in range(20)]
@@ -271,11 +274,12 @@ class Salvage(Scenario):
         with salvage.open_or_salvage(folder / "state", ["p1"], T0, known_damaged=True) as database:
             for number in range(8):
                 with database.transaction(sync=True):
-                    database.set_value(f"later {number}", b"1")
-                note("saved", f"later {number}")
+                    self.LATER.of(number).write(database, True)
+                note("saved", number)
 
     def restart(self, folder, notes, _rng):
         with salvage.open_or_salvage(folder / "state", ["p1"], T0) as database:
             assert database.query("PRAGMA integrity_check") == [("ok",)]
             assert database.query("SELECT sum(energy_kwh) FROM hour") == [(20,)], "hours are lost"
-            assert all(map(database.value, noted(notes, "saved"))), "a later save is lost"
+            saved = (self.LATER.of(number).read(database) for number in noted(notes, "saved"))
+            assert all(saved), "a later save is lost"

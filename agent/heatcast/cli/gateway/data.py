@@ -39,8 +39,7 @@ def replay(capture: Path, config: Config) -> None:
 @click.option("--daily", is_flag=True, help="Print local days in place of hours.")
 def export(config: Config, pump_id: str | None, dataset: Path | None, daily: bool) -> None:
     """Print a pump's hours or days as CSV, or write a dataset."""
-    from heatcast.gateway.store.days import write_days_csv
-    from heatcast.gateway.store.exporting import write_dataset, write_hours_csv
+    from heatcast.gateway.store.exporting import write_dataset, write_days_csv, write_hours_csv
 
     if daily and dataset:
         raise HeatcastError("--daily does not go with --dataset, which holds hours")

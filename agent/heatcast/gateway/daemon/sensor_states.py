@@ -13,8 +13,8 @@ from heatcast.core.timestamps import iso, start_of_day_s
 from heatcast.gateway.daemon.home_assistant import Messages, attributes_topic, state_topic
 from heatcast.gateway.store import local_view
 from heatcast.gateway.store.database import Database
+from heatcast.gateway.store.hours import Use, use_between
 from heatcast.gateway.store.local_view import OwnView, Week
-from heatcast.gateway.store.use import Use, use_between
 
 _WHOLE_DAY = 0.95  # the coverage that leaves room for a restart, or one lost hour
 _AUDIT_HOLDS = timedelta(days=45)  # from the first of a month back into the last but one

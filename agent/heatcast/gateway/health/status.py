@@ -20,11 +20,11 @@ from heatcast.gateway.health.diagnosis import SignalReport
 from heatcast.gateway.store import forecasts, hours, local_view, streams
 from heatcast.gateway.store.combine import NO_POWER_KW
 from heatcast.gateway.store.database import Database
+from heatcast.gateway.store.settings import Setting
 
 Level = Literal["ok", "warning", "critical"]
 LEVELS: tuple[Level, ...] = ("ok", "warning", "critical")  # by exit code
 
-_DAEMON_PROBLEMS_KEY = "daemon problems"
 _FORECAST_SLACK_S = 900  # time for a failed forecast to be retried
 _WEEK_S = 7 * 86400
 _ABOUT_USE = _READS_ZERO, _IMPLAUSIBLE = "power_reads_zero", "implausible_readings"
@@ -37,6 +37,7 @@ class Problem(Struct, frozen=True):
     pump_id: str | None = None
 
 
+_DAEMON_PROBLEMS = Setting("daemon problems", list[Problem])
 STARTING = Problem("starting", "ok", "The daemon has only just started.")
 _NOT_RUNNING = Problem("not_running", "critical", "The daemon is not running.")
 
@@ -62,11 +63,11 @@ def worst_level(problems: Iterable[Problem]) -> Level:
 
 def note_daemon_problems(database: Database, problems: list[Problem]) -> None:
     """Leave what only the daemon knows where `heatcast status` can read it."""
-    database.set_value(_DAEMON_PROBLEMS_KEY, msgspec.json.encode(problems))
+    _DAEMON_PROBLEMS.write(database, problems)
 
 
 def noted_daemon_problems(database: Database) -> list[Problem]:
-    return msgspec.json.decode(database.value(_DAEMON_PROBLEMS_KEY) or b"[]", type=list[Problem])
+    return _DAEMON_PROBLEMS.read(database) or []
 
 
 def gateway_status(

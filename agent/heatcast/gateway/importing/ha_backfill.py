@@ -30,7 +30,9 @@ from heatcast.gateway.ingest.counter import MAX_BRIDGE_S
 from heatcast.gateway.store import hours, streams
 from heatcast.gateway.store.database import Database
 from heatcast.gateway.store.locks import sole_importer
+from heatcast.gateway.store.settings import Setting
 
+_READ_UNTIL_S = Setting("statistics until {}", int)  # by stream id
 _WHOLE_S = 0.98 * HOUR_S
 _FILLED = (*units.ELECTRIC_SIGNALS, units.OUTDOOR_TEMP)
 
@@ -59,13 +61,9 @@ def _former_sources(database: Database, pump: Pump, groups: Container[str]) -> d
     """By kind, the streams whose statistics were read, and that are no longer configured."""
     found = defaultdict(list)
     for stream_id, role in streams.roles(database, pump.id).items():
-        if role.group not in groups and database.value(_progress_key(stream_id)):
+        if role.group not in groups and _READ_UNTIL_S.of(stream_id).read(database):
             found[units.kind_of(role.signal)].append(stream_id)
     return found
-
-
-def _progress_key(stream_id: int) -> str:
-    return f"statistics until {stream_id}"
 
 
 def _fill(
@@ -89,9 +87,9 @@ def _fill(
     except HomeAssistantError as error:
         yield f"{pump.id}: no history, and outages stay gaps: {error}"
         return
-    key = _progress_key(streams.register(database, pump.id, group[0]))
+    read_until_s = _READ_UNTIL_S.of(streams.register(database, pump.id, group[0]))
     oldest_s = hour_of(now_s - keep_s)
-    done_s = oldest_s if replaced else max(int(database.value(key) or 0), oldest_s)
+    done_s = oldest_s if replaced else max(read_until_s.read(database) or 0, oldest_s)
     # A counter's last row before that time may lie far back.
     from_s = max(done_s - MAX_BRIDGE_S * (signal == units.COUNTER), oldest_s)
     rows = statistics.hourly_rows(connection, ids, from_s, hour_of(now_s))
@@ -114,9 +112,9 @@ def _fill(
             yield f"{pump.id}: the statistics cannot be used: {error}"
             return
         yield f"{pump.id}: {counted(outcome.hours_stored, 'hour')} from {' + '.join(ids)}"
-    database.set_value(key, b"%d" % min(spans[1, -1] for spans in all_spans))
+    read_until_s.write(database, int(min(spans[1, -1] for spans in all_spans)))
     for stream_id in replaced:
-        database.delete_value(_progress_key(stream_id))
+        _READ_UNTIL_S.of(stream_id).delete(database)
 
 
 def _known_hours_s(

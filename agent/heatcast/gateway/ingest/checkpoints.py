@@ -9,8 +9,10 @@ from heatcast.gateway.ingest.clock import Checkpoint, ClockState, Leap
 from heatcast.gateway.ingest.recorder import Progress, Recorder
 from heatcast.gateway.store import streams
 from heatcast.gateway.store.database import Database
+from heatcast.gateway.store.settings import Setting
 
-_STATE_KEY, _LEAPS_KEY = "clock", "clock leaps"
+_STATE = Setting("clock", ClockState, "msgpack")
+_LEAPS = Setting("clock leaps", list[Leap], "msgpack")
 _STORE_EVERY_S = 900  # in between, the streams' states tell the time, which spares the card a page
 
 
@@ -81,13 +83,9 @@ def _notes(checkpoint: Checkpoint) -> dict[int, _Note]:
 
 def read_clock(database: Database) -> tuple[ClockState, list[Leap]]:
     """As last stored, or empty."""
-    try:
-        return (
-            msgspec.msgpack.decode(database.value(_STATE_KEY) or b"", type=ClockState),
-            msgspec.msgpack.decode(database.value(_LEAPS_KEY) or b"\x90", type=list[Leap]),
-        )
-    except msgspec.DecodeError:  # there is none yet, or it is damaged
+    if (state := _STATE.read(database)) is None:
         return ClockState(), []
+    return state, _LEAPS.read(database) or []
 
 
 def latest_known_s(stored: ClockState, progresses: Collection[Progress]) -> float:
@@ -104,6 +102,6 @@ def needs_storing(state: ClockState, stored: ClockState) -> bool:
 
 def write_clock(database: Database, state: ClockState, leaps: list[Leap] | None) -> None:
     """`leaps` is None if they have not changed."""
-    database.set_value(_STATE_KEY, msgspec.msgpack.encode(state))
+    _STATE.write(database, state)
     if leaps is not None:
-        database.set_value(_LEAPS_KEY, msgspec.msgpack.encode(leaps))
+        _LEAPS.write(database, leaps)

@@ -238,7 +238,7 @@ class Pipeline:
         elif topic in self._outlook_of and (
             record := outlooks.accept(topic, payload, arrival_s, RecordMessage)
         ):
-            self._records[self._outlook_of[topic]] = msgspec.json.encode(record)
+            self._records[self._outlook_of[topic]] = outlooks.RECORD.encode(record)
 
     def _take(
         self, feed: _Feed, document: Any, arrival_s: float, retained: bool, clock_known: bool

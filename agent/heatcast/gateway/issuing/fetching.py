@@ -4,16 +4,18 @@ import math
 import threading
 from functools import partial
 
-import msgspec
-
 from heatcast.config.schema import Config
 from heatcast.core.timestamps import Clock
-from heatcast.core.weather_message import RETRY_AFTER_S, decoded
+from heatcast.core.weather_message import RETRY_AFTER_S
 from heatcast.gateway.store import outlooks
 from heatcast.gateway.store.database import Database
+from heatcast.gateway.store.settings import Setting
 from heatcast.weather.place import Fetched, PlaceWeather, Point
 from heatcast.weather.server import Quota
 from heatcast.weather.upkeep import Failure, refresh, service_for
+
+_QUOTA = Setting("weather quota {}", Quota)  # by server name
+_FETCHED = Setting("fetched {}", Fetched)  # by the place's `fetched_topic`
 
 
 def fetch_weather(config: Config, database: Database, clock: Clock) -> list[Failure]:
@@ -29,12 +31,12 @@ def fetch_weather(config: Config, database: Database, clock: Clock) -> list[Fail
     # A daemon that keeps restarting must not ask each time.
     points = {Point(*outlooks.rounded_location(pump)) for pump in config.pump}
     due = sorted((each for each in points if age_s(each) > RETRY_AFTER_S / 2), key=age_s)[::-1]
-    key = f"weather quota {service.server.name}"
-    service.server.quota = decoded(database.value(key), Quota) or Quota()
+    quota = _QUOTA.of(service.server.name)
+    service.server.quota = quota.read(database) or Quota()
     try:
         return refresh(service, due, load, partial(_save, database, clock))
     finally:
-        database.set_value(key, msgspec.json.encode(service.server.quota))
+        quota.write(database, service.server.quota)
 
 
 def _load(database: Database, clock: Clock, point: Point) -> PlaceWeather:
@@ -43,7 +45,7 @@ def _load(database: Database, clock: Clock, point: Point) -> PlaceWeather:
         point,
         outlooks.stored(database, topic, clock()),
         outlooks.stored_record(database, topic),
-        decoded(database.value(f"fetched {topic}"), Fetched) or Fetched(),
+        _FETCHED.of(topic).read(database) or Fetched(),
     )
 
 
@@ -53,5 +55,5 @@ def _save(database: Database, clock: Clock, weather: PlaceWeather) -> None:
         if weather.outlook is not None:
             outlooks.store(database, topic, weather.outlook, clock())
         if weather.record is not None:
-            outlooks.store_record(database, topic, msgspec.json.encode(weather.record))
-        database.set_value(f"fetched {topic}", msgspec.json.encode(weather.fetched))
+            outlooks.store_record(database, topic, outlooks.RECORD.encode(weather.record))
+        _FETCHED.of(topic).write(database, weather.fetched)

@@ -8,8 +8,6 @@ from dataclasses import replace
 from functools import cache, lru_cache, partial
 from pathlib import Path
 
-import msgspec
-
 from heatcast import __version__
 from heatcast.bundles.bundle import sha256
 from heatcast.bundles.runtime import BundledModel
@@ -84,8 +82,9 @@ class Issuer:
         audit = forecast.last_month.audit
         if audit and not known_audit and not forecast.basis.implausible:
             with suppress(sqlite3.Error):  # a full disk is no reason to go without a forecast
-                saved = msgspec.json.encode((fingerprint, audit))
-                self._database.set_value(forecasts.audit_key(inputs.pump_id), saved)
+                forecasts.AUDIT.of(inputs.pump_id).write(
+                    self._database, forecasts.SavedAudit(fingerprint, audit)
+                )
         return forecast
 
     def _month_before(self, pump: Pump, time_s: float) -> message.LastMonth:
@@ -149,12 +148,8 @@ class Issuer:
 
     def _saved_audit(self, pump_id: str, fingerprint: str) -> message.Audit | None:
         """An audit takes a third of a forecast's time, so it is kept while its inputs stay."""
-        saved = self._database.value(forecasts.audit_key(pump_id)) or b""
-        with suppress(msgspec.DecodeError):
-            known, audit = msgspec.json.decode(saved, type=tuple[str, message.Audit])
-            if audit.temps_c and known == fingerprint:
-                return audit
-        return None
+        saved = forecasts.AUDIT.of(pump_id).read(self._database)
+        return saved.audit if saved and saved.fingerprint == fingerprint else None
 
     def _audit_fingerprint(self, inputs: Inputs) -> str:
         days = audited_days(inputs.past.history, inputs.today)

@@ -12,8 +12,8 @@ from heatcast.forecast.base.calendar import day_start_s, local_day, month_edges,
 from heatcast.forecast.daily.audit import standing_flag
 from heatcast.gateway.store import local_view
 from heatcast.gateway.store.database import Database
+from heatcast.gateway.store.hours import use_between
 from heatcast.gateway.store.local_view import Audited, Excess, OwnView, Week
-from heatcast.gateway.store.use import use_between
 
 _AUDITED_MONTHS = 12  # so that an imported history shows a fault that began before the gateway
 

@@ -15,8 +15,8 @@ from heatcast.core.atomic import sync_folder
 from heatcast.core.errors import HeatcastError
 from heatcast.gateway.store.database import FILE_NAME, SCHEMA_VERSION, Database
 from heatcast.gateway.store.outlooks import rounded_location
+from heatcast.gateway.store.settings import Setting
 
-LABEL_KEY = "backup"
 _LABEL_VERSION = 1
 _TABLES = {"setting", "stream", "stream_state", "stream_hour", "hour", "forecast", "outbox"}
 
@@ -34,6 +34,9 @@ class Label(Struct):
     sha256: str  # of all other rows, since SQLite has no checksums
 
 
+LABEL = Setting("backup", Label)
+
+
 def write_backup(database: Database, config: Config, out: Path, now_s: float) -> None:
     """Copy the database as of one moment. `out` changes only once the copy is checked and safe."""
     with TemporaryDirectory(prefix=f".{out.name}.", suffix=".partial", dir=out.parent) as folder:
@@ -46,9 +49,7 @@ def write_backup(database: Database, config: Config, out: Path, now_s: float) ->
             _check_structure(copy)
             places = {pump.id: rounded_location(pump) for pump in config.pump}
             label = Label(_LABEL_VERSION, now_s, places, _digest(copy))
-            copy.execute(
-                "REPLACE INTO setting VALUES (?, ?)", (LABEL_KEY, msgspec.json.encode(label))
-            )
+            copy.execute("REPLACE INTO setting VALUES (?, ?)", (LABEL.key, LABEL.encode(label)))
         with partial.open("rb") as file:
             os.fsync(file.fileno())
         partial.replace(out)
@@ -77,7 +78,7 @@ def checked_label(path: Path) -> Label | None:
             _check_structure(connection)
             if (stored := _stored_label(connection)) is None:
                 return None
-            label = msgspec.json.decode(stored, type=Label)
+            label = LABEL.decode(stored)
             if label.format_version > _LABEL_VERSION:
                 raise HeatcastError("it is from a newer heatcast; upgrade this one first")
             if label.sha256 != _digest(connection):
@@ -94,7 +95,7 @@ def _check_structure(connection: sqlite3.Connection) -> None:
 
 
 def _stored_label(connection: sqlite3.Connection) -> bytes | None:
-    row = connection.execute("SELECT value FROM setting WHERE key = ?", [LABEL_KEY]).fetchone()
+    row = connection.execute("SELECT value FROM setting WHERE key = ?", [LABEL.key]).fetchone()
     return row[0] if row else None
 
 
@@ -108,6 +109,6 @@ def _digest(connection: sqlite3.Connection) -> str:
     for table in ("sqlite_master", *_tables(connection)):
         quoted = table.replace('"', '""')
         for row in connection.execute(f'SELECT * FROM "{quoted}" NOT INDEXED'):
-            if (table, row[0]) != ("setting", LABEL_KEY):
+            if (table, row[0]) != ("setting", LABEL.key):
                 digest.update(msgspec.msgpack.encode(row))
     return digest.hexdigest()

@@ -13,7 +13,7 @@ from heatcast.core.atomic import make_folder
 from heatcast.core.errors import HeatcastError, StoreError, reported_as
 from heatcast.gateway.maintenance import rename
 from heatcast.gateway.maintenance.backup import (
-    LABEL_KEY,
+    LABEL,
     DamagedError,
     Label,
     checked_label,
@@ -74,7 +74,7 @@ def _copy_and_check(backup: Path, scratch_dir: Path) -> Label | None:
                 shutil.copyfileobj(file, to)
     label = checked_label(scratch_dir / FILE_NAME)
     with Database(scratch_dir) as copy, copy.transaction():
-        copy.delete_value(LABEL_KEY)
+        LABEL.delete(copy)
         if streams.drop_unreadable(copy):
             raise DamagedError("it is damaged (some of its hours cannot be read)")
     return label

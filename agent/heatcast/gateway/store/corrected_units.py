@@ -16,9 +16,11 @@ from heatcast.core.units import ELECTRIC_SIGNALS
 from heatcast.gateway.store import hours, streams
 from heatcast.gateway.store.combine import NO_POWER_KW
 from heatcast.gateway.store.database import Database
+from heatcast.gateway.store.settings import Setting
 
 log = logging.getLogger(__name__)
 
+_CHECKED = Setting("unit checked {}", bool)  # by stream id
 _FACTOR = 1000  # from W to kW, and from Wh to kWh
 # Standby of a few watts reads as a few kW in the wrong unit. A real pump has hours below that.
 _LEAST_FALSE_STANDBY_KW = 3.0
@@ -30,10 +32,9 @@ def mend(database: Database, pump: Pump, configured: Iterable[Stream]) -> None:
     for stream_id, name in database.query("SELECT id, name FROM stream WHERE pump = ?", pump.id):
         was_lower = any(is_in_other_unit(name, stream, 1 / _FACTOR) for stream in electric)
         was_higher = any(is_in_other_unit(name, stream, _FACTOR) for stream in electric)
-        done_key = f"unit checked {stream_id}"
-        if (was_lower or was_higher) and not database.value(done_key):
+        if (was_lower or was_higher) and not _CHECKED.of(stream_id).read(database):
             _mend_stream(database, pump, stream_id, was_lower)
-            database.set_value(done_key, b"true")
+            _CHECKED.of(stream_id).write(database, True)
 
 
 def _mend_stream(database: Database, pump: Pump, stream_id: int, was_lower: bool) -> None:

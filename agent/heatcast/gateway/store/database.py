@@ -17,7 +17,7 @@ from heatcast.gateway.store import loss
 SCHEMA_VERSION = 3
 FILE_NAME = "heatcast.db"
 _BUSY_TIMEOUT_S = 30  # an import and the daemon take turns to write
-_UNREADABLE = (msgspec.DecodeError, zlib.error, ValueError, TypeError)
+DECODE_ERRORS = (msgspec.DecodeError, zlib.error, ValueError, TypeError)
 
 Decoded = TypeVar("Decoded")
 
@@ -108,31 +108,27 @@ class Database:
         """SQLite has no checksums, so damage inside a value shows only here."""
         try:
             return decoder(stored)
-        except _UNREADABLE as error:
+        except DECODE_ERRORS as error:
             self.damaged = True
             raise sqlite3.DatabaseError(f"a stored value is damaged: {error}") from error
 
-    def drop_unreadable(self, table: str, column: str, decoder: Callable[[bytes], object]) -> None:
-        """Delete the rows whose value in `column` cannot be decoded."""
+    def drop_unreadable(
+        self,
+        table: str,
+        column: str,
+        decoder: Callable[[bytes], object],
+        among: str = "true",
+        *values: object,
+    ) -> None:
+        """Delete the rows that meet the SQL condition `among`, if `column` cannot be decoded."""
 
         def readable(stored: bytes | None) -> bool:
-            with suppress(*_UNREADABLE):
+            with suppress(*DECODE_ERRORS):
                 return stored is None or decoder(stored) is not None
             return False
 
         self._connection.create_function("readable", 1, readable)
-        self.query(f"DELETE FROM {table} WHERE NOT readable({column})")
-
-    def value(self, key: str) -> bytes | None:
-        """What `set_value` stored under this key, if anything."""
-        rows = self.query("SELECT value FROM setting WHERE key = ?", key)
-        return bytes(rows[0][0]) if rows else None
-
-    def set_value(self, key: str, value: bytes) -> None:
-        self.query("REPLACE INTO setting VALUES (?, ?)", key, value)
-
-    def delete_value(self, key: str) -> None:
-        self.query("DELETE FROM setting WHERE key = ?", key)
+        self.query(f"DELETE FROM {table} WHERE {among} AND NOT readable({column})", *values)
 
     def copy_to(self, target: sqlite3.Connection) -> None:
         """Copy all of it as of one moment, without holding up a process that writes to it."""

@@ -3,14 +3,18 @@
 import csv
 import math
 import shutil
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Any, TextIO
+from zoneinfo import ZoneInfo
 
 from heatcast.config.schema import Place, Pump
 from heatcast.core.aggregates import HOUR_S, ChannelHour, Mark
 from heatcast.core.errors import HeatcastError
-from heatcast.core.timestamps import iso
+from heatcast.core.timestamps import iso, start_of_day_s
 from heatcast.core.units import ELECTRIC_SIGNALS, OUTDOOR_TEMP, is_temperature
 from heatcast.gateway.store import estimates, hours, streams
 from heatcast.gateway.store.combine import PumpHour
@@ -18,17 +22,19 @@ from heatcast.gateway.store.database import Database
 
 _NEARLY_WHOLE_S = 0.9 * HOUR_S  # scaling such an hour up guesses at most a tenth of it
 _SHOWN_MARKS = (Mark.SPREAD, Mark.RESET, Mark.SUSPECT, Mark.DISPUTED, Mark.IMPORTED)
-FLAGS = (*(str(mark.name).lower() for mark in _SHOWN_MARKS), "frozen", "estimated")
+_FLAGS = (*(str(mark.name).lower() for mark in _SHOWN_MARKS), "frozen", "estimated")
 _READING_COLUMNS = ["device_id", "time", "energy_kwh", "outdoor_temp_c"]
-_OWN_COLUMNS = ("time", "energy_kwh", "coverage", "peak_15min_kw", "estimated_kwh", "flags")
+_HOUR_COLUMNS = ("time", "energy_kwh", "coverage", "peak_15min_kw", "estimated_kwh", "flags")
+_DAY_COLUMNS = ("date", "hours", *_HOUR_COLUMNS[1:])
+_DAY = timedelta(days=1)
 
 
 def write_hours_csv(database: Database, pump: Pump, file: TextIO) -> None:
     """Write a row for each hour that has data; docs/readings.md lists the columns."""
-    channels = channels_of(database, pump)
+    channels = _channels_of(database, pump)
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(
-        [*_OWN_COLUMNS, *(title for name in channels for title in channel_titles(name))]
+        [*_HOUR_COLUMNS, *(title for name in channels for title in channel_titles(name))]
     )
     estimated = estimates.between(database, pump.id, 0, math.inf) if pump.virtual_meter else {}
     for start_s, hour in hours.details(database, pump.id, pump.max_kw):
@@ -36,14 +42,16 @@ def write_hours_csv(database: Database, pump: Pump, file: TextIO) -> None:
         estimated_kwh = estimated.get(start_s) if unmeasured else None
         kwh = hour.energy_kwh if hour.covered_s else None
         energy = (kwh, hour.covered_s / HOUR_S, hour.peak_kw, estimated_kwh)
-        statistics = [value for name in channels for value in _statistics(hour.channels.get(name))]
-        flags = " ".join(flags_of(hour, estimated=estimated_kwh is not None))
+        statistics = [
+            value for name in channels for value in _hour_statistics(hour.channels.get(name))
+        ]
+        flags = " ".join(_flags_of(hour, estimated=estimated_kwh is not None))
         writer.writerow(
-            [iso(start_s), *map(number_text, energy), flags, *map(number_text, statistics)]
+            [iso(start_s), *map(_number_text, energy), flags, *map(_number_text, statistics)]
         )
 
 
-def channels_of(database: Database, pump: Pump) -> list[str]:
+def _channels_of(database: Database, pump: Pump) -> list[str]:
     """The pump's signals that are not electricity, in the order of their columns."""
     signals = {role.signal for role in streams.roles(database, pump.id).values()}
     return [OUTDOOR_TEMP, *sorted(signals - {OUTDOOR_TEMP, *ELECTRIC_SIGNALS})]
@@ -52,24 +60,100 @@ def channels_of(database: Database, pump: Pump) -> list[str]:
 def channel_titles(channel: str) -> list[str]:
     """For its mean, minimum, maximum and standard deviation."""
     unit = "_c" if is_temperature(channel) else ""
-    mean = "_mean" if channel in _OWN_COLUMNS else ""
+    mean = "_mean" if channel in _HOUR_COLUMNS else ""
     return [f"{channel}{statistic}{unit}" for statistic in (mean, "_min", "_max", "_sd")]
 
 
-def _statistics(hour: ChannelHour | None) -> list[float | None]:
+def _hour_statistics(hour: ChannelHour | None) -> list[float | None]:
     return [None] * 4 if hour is None else [hour.mean, hour.low, hour.high, hour.sd]
 
 
-def flags_of(hour: PumpHour, estimated: bool) -> list[str]:
-    """Those of `FLAGS` that apply."""
+def _flags_of(hour: PumpHour, estimated: bool) -> list[str]:
+    """Those of `_FLAGS` that apply."""
     frozen = any(channel.frozen for channel in hour.channels.values())
     applying = [*(bool(hour.marks & mark) for mark in _SHOWN_MARKS), frozen, estimated]
-    return [name for name, applies in zip(FLAGS, applying, strict=True) if applies]
+    return [name for name, applies in zip(_FLAGS, applying, strict=True) if applies]
 
 
-def number_text(value: float | None) -> str:
+def _number_text(value: float | None) -> str:
     """A cell, which is empty for what is unknown."""
     return "" if value is None else f"{round(value, 6) + 0.0:.12g}"
+
+
+@dataclass
+class _Day:
+    energy_kwh: float = 0.0
+    covered_s: float = 0.0
+    peaks_kw: list[float | None] = field(default_factory=list)
+    estimates_kwh: list[float] = field(default_factory=list)
+    flags: set[str] = field(default_factory=set)
+    channels: dict[str, list[ChannelHour]] = field(default_factory=lambda: defaultdict(list))
+
+    def add(self, hour: PumpHour, share: float, estimated_kwh: float | None) -> None:
+        if hour.covered_s:
+            self.energy_kwh += share * hour.energy_kwh
+            self.covered_s += share * hour.covered_s
+            self.peaks_kw.append(hour.peak_kw)
+        if estimated_kwh is not None:
+            self.estimates_kwh.append(share * estimated_kwh)
+        self.flags.update(_flags_of(hour, estimated=estimated_kwh is not None))
+        for name, channel in hour.channels.items():
+            if not channel.frozen:
+                self.channels[name].append(channel)
+
+    def cells(self, length_s: float, channels: list[str]) -> list[str]:
+        known_kw = [kw for kw in self.peaks_kw if kw is not None]
+        numbers = [
+            length_s / HOUR_S,
+            self.energy_kwh if self.covered_s else None,
+            self.covered_s / length_s,
+            max(known_kw, default=None) if len(known_kw) == len(self.peaks_kw) else None,
+            sum(self.estimates_kwh) if self.estimates_kwh else None,
+        ]
+        flags = " ".join(name for name in _FLAGS if name in self.flags)
+        statistics = [value for name in channels for value in _day_statistics(self.channels[name])]
+        return [*map(_number_text, numbers), flags, *map(_number_text, statistics)]
+
+
+def write_days_csv(database: Database, pump: Pump, file: TextIO) -> None:
+    """Write a row for each day from the first with data to the last; see docs/mending.md."""
+    channels = _channels_of(database, pump)
+    estimated = estimates.between(database, pump.id, 0, math.inf) if pump.virtual_meter else {}
+    days: dict[date, _Day] = defaultdict(_Day)
+    for start_s, hour in hours.details(database, pump.id, pump.max_kw):
+        unmeasured = estimates.lacks_measurement(hour.covered_s, hour.marks)
+        for day, share in _day_shares(start_s, pump.zone):
+            days[day].add(hour, share, estimated.get(start_s) if unmeasured else None)
+
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow([*_DAY_COLUMNS, *(title for name in channels for title in _day_titles(name))])
+    day, last_day = min(days, default=date.max), max(days, default=date.min)
+    while day <= last_day:
+        if length_s := start_of_day_s(day + _DAY, pump.zone) - start_of_day_s(day, pump.zone):
+            writer.writerow([day, *days.pop(day, _Day()).cells(length_s, channels)])
+        day += _DAY
+
+
+def _day_shares(start_s: int, zone: ZoneInfo) -> Iterator[tuple[date, float]]:
+    """Where local time is not whole hours from UTC, midnight divides an hour between two days."""
+    day = datetime.fromtimestamp(start_s, zone).date()
+    share = min((start_of_day_s(day + _DAY, zone) - start_s) / HOUR_S, 1)
+    yield day, share
+    if share < 1:
+        yield day + _DAY, 1 - share
+
+
+def _day_titles(channel: str) -> list[str]:
+    mean, low, high, _ = channel_titles(channel)
+    return [f"{mean}_mean" if mean in _DAY_COLUMNS else mean, low, high]
+
+
+def _day_statistics(day: list[ChannelHour]) -> list[float | None]:
+    """Each hour weighs the same, however many samples it has."""
+    if not day:
+        return [None] * 3
+    mean = sum(hour.mean for hour in day) / len(day)
+    return [mean, min(hour.low for hour in day), max(hour.high for hour in day)]
 
 
 def write_dataset(database: Database, pumps: Sequence[Pump], folder: Path) -> int:
@@ -100,8 +184,8 @@ def _dataset_rows(database: Database, pump: Pump) -> Iterator[list[str]]:
             yield [
                 pump.id,
                 iso(start_s),
-                number_text(kwh * HOUR_S / covered_s),
-                number_text(temp_c),
+                _number_text(kwh * HOUR_S / covered_s),
+                _number_text(temp_c),
             ]
 
 

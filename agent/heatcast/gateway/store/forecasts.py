@@ -5,12 +5,24 @@ from typing import NamedTuple
 import msgspec
 
 from heatcast.config.schema import Config
-from heatcast.core.message import Energy, Forecast, IssuedEnergy, forecast_topic
+from heatcast.core.message import Audit, Energy, Forecast, IssuedEnergy, forecast_topic
 from heatcast.core.timestamps import iso, parse_time
 from heatcast.gateway.store.database import Database
+from heatcast.gateway.store.settings import Setting
 
 _decode_forecast = msgspec.json.Decoder(Forecast).decode
 _decode_energy = msgspec.json.Decoder(Energy).decode
+
+
+class SavedAudit(NamedTuple):
+    """Holds the audit of a pump's last month, with a fingerprint of all that it rests on."""
+
+    fingerprint: str
+    audit: Audit
+
+
+AUDIT = Setting("audit {}", SavedAudit)  # by pump id
+NEXT_SEQUENCE = Setting("next sequence {}", int, essential=True)  # by pump id
 
 
 class LastIssue(NamedTuple):
@@ -39,25 +51,16 @@ def hours_added(database: Database) -> dict[str, int]:
 
 def next_sequence(database: Database, pump_id: str) -> int:
     last = database.integer("SELECT sequence FROM forecast WHERE pump = ?", pump_id) or 0
-    return max(last + 1, database.decode(int, database.value(_sequence_key(pump_id)) or b"0"))
+    return max(last + 1, NEXT_SEQUENCE.of(pump_id).read(database) or 0)
 
 
 def withdraw(database: Database, pump_id: str, next_at_least: int = 0) -> None:
     """Drop the pump's last forecast and its audit, so that a new one is owed at once."""
     sequence = max(next_sequence(database, pump_id), next_at_least)
-    database.set_value(_sequence_key(pump_id), b"%d" % sequence)
+    NEXT_SEQUENCE.of(pump_id).write(database, sequence)
     database.query("DELETE FROM forecast WHERE pump = ?", pump_id)
     database.query("DELETE FROM outbox WHERE topic = ?", forecast_topic(pump_id))
-    database.delete_value(audit_key(pump_id))
-
-
-def audit_key(pump_id: str) -> str:
-    """Under which the audit of the pump's last month is kept."""
-    return f"audit {pump_id}"
-
-
-def _sequence_key(pump_id: str) -> str:
-    return f"next sequence {pump_id}"
+    AUDIT.of(pump_id).delete(database)
 
 
 def last_forecast(database: Database, pump_id: str) -> Forecast | None:
@@ -97,7 +100,6 @@ def drop_unreadable(database: Database) -> None:
     database.drop_unreadable("forecast", "message", _decode_forecast)
     database.drop_unreadable("month_forecast", "energy", _decode_energy)
     database.drop_unreadable("outbox", "payload", _decode_forecast)
-    database.drop_unreadable("setting", "value", msgspec.json.decode)
 
 
 def waiting(database: Database, after_id: int, limit: int) -> list[Waiting]:

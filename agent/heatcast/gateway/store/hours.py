@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
-from heatcast.core.aggregates import HOUR_S, Mark
+from heatcast.config.schema import Pump
+from heatcast.core.aggregates import HOUR_S, Mark, hour_of
 from heatcast.core.timestamps import DAY_S
-from heatcast.gateway.store import streams
+from heatcast.gateway.store import estimates, streams
 from heatcast.gateway.store.combine import PumpHour, combine
 from heatcast.gateway.store.database import Database
 
@@ -108,6 +110,38 @@ def details(
     in_order = f"SELECT start_s {_IN_RANGE} ORDER BY start_s"
     for (start_s,) in database.query(in_order, pump_id, from_s, to_s):
         yield start_s, combine(streams.read_hour(database, pump_id, start_s), roles, max_kw)
+
+
+class Use(NamedTuple):
+    kwh: float | None  # in the time that is known; None if none is
+    coverage: float
+    estimated_kwh: float  # the virtual meter's part of `kwh`
+
+
+def use_between(
+    database: Database, pump: Pump, from_s: float, to_s: float, *, until_now: bool = False
+) -> Use:
+    """An hour that an edge divides counts in proportion, and one that is suspect is a gap.
+
+    `until_now` says that the last hour is still running, so all that it holds is before `to_s`.
+    """
+    first_s = hour_of(from_s)
+    estimated = estimates.between(database, pump.id, first_s, to_s + HOUR_S)
+    total_kwh = estimated_kwh = known_s = 0.0
+    for start_s, kwh, covered_s, marks, _ in summaries(
+        database, pump.id, first_s, to_s, pump.max_kw
+    ):
+        length_s = min(HOUR_S, to_s - start_s) if until_now else HOUR_S
+        share = (min(start_s + HOUR_S, to_s) - max(start_s, from_s)) / length_s
+        if not estimates.lacks_measurement(covered_s, marks):
+            total_kwh += share * kwh
+            known_s += share * covered_s
+        elif pump.virtual_meter and start_s in estimated:
+            estimated_kwh += share * estimated[start_s]
+            known_s += share * HOUR_S
+    if known_s <= 0:
+        return Use(None, 0.0, 0.0)
+    return Use(total_kwh + estimated_kwh, min(known_s / (to_s - from_s), 1), estimated_kwh)
 
 
 def prune(database: Database, pump_id: str, keep_s: float) -> int:

@@ -2,14 +2,16 @@
 
 import secrets
 
-import msgspec
-
 from heatcast.config.schema import Config
 from heatcast.gateway.store import renames
 from heatcast.gateway.store.database import Database
+from heatcast.gateway.store.settings import Setting
 
-_KEY = "gateway"
-_SESSION_KEY = "session"
+# This holds the installation's id, and the ids of the pumps that it was last used with.
+_INSTALLATION = Setting("gateway", tuple[str, list[str]], essential=True)
+_SESSION = Setting("session", str, essential=True)
+_FORMER_ID = Setting("former gateway {}", str, essential=True)  # by pump id
+SETTINGS = (_INSTALLATION, _SESSION, _FORMER_ID)
 
 
 def gateway_id(database: Database, config: Config) -> str:
@@ -20,7 +22,7 @@ def gateway_id(database: Database, config: Config) -> str:
 def session_id(database: Database, config: Config) -> str:
     """The broker queues readings under this, so it must last."""
     installation_id = _installation_id(database, config)
-    return _text(database, _SESSION_KEY) or installation_id
+    return _SESSION.read(database) or installation_id
 
 
 def undo_change(
@@ -37,16 +39,17 @@ def undo_change(
         former_id = sent_as.removeprefix("gw-")
     if not present_id or former_id in ("", present_id):
         return None
-    if keep_session and not database.value(_SESSION_KEY):
-        database.set_value(_SESSION_KEY, msgspec.json.encode(present_id))
-    database.set_value(_KEY, msgspec.json.encode([former_id, pump_ids]))
+    if keep_session and not _SESSION.read(database):
+        _SESSION.write(database, present_id)
+    _INSTALLATION.write(database, (former_id, pump_ids))
     return _as_gateway_id(present_id)
 
 
 def inherit(database: Database, predecessor: Database) -> None:
     """Take the predecessor's id, if this database has none of its own."""
-    if not database.value(_KEY) and (stored := predecessor.value(_KEY)):
-        database.set_value(_KEY, stored)
+    stored = _INSTALLATION.read_encoded(predecessor)
+    if stored and not _INSTALLATION.read_encoded(database):
+        _INSTALLATION.write_encoded(database, stored)
 
 
 def _installation_id(database: Database, config: Config) -> str:
@@ -64,32 +67,23 @@ def _installation_id(database: Database, config: Config) -> str:
             returning = filter(None, (_take_former(database, each) for each in sorted(now)))
             next_id = [*returning, secrets.token_hex(4)][0]  # the edit may have been undone
             for pump_id in before:
-                database.set_value(_former_key(pump_id), msgspec.json.encode(known_id))
-            database.delete_value(_SESSION_KEY)
+                _FORMER_ID.of(pump_id).write(database, known_id)
+            _SESSION.delete(database)
             known_id = next_id
-        database.set_value(_KEY, msgspec.json.encode([known_id, pump_ids]))
+        _INSTALLATION.write(database, (known_id, pump_ids))
     return known_id
 
 
 def _read(database: Database) -> tuple[str, list[str]]:
     """The installation's id, and the pumps that it was last used with."""
-    decoder = msgspec.json.Decoder(tuple[str, list[str]])
-    return database.decode(decoder.decode, database.value(_KEY) or b'["", []]')
-
-
-def _text(database: Database, key: str) -> str:
-    return database.decode(msgspec.json.Decoder(str).decode, database.value(key) or b'""')
+    return _INSTALLATION.read(database) or ("", [])
 
 
 def _take_former(database: Database, pump_id: str) -> str:
     """The id that the installation had when it lost this pump, if any. It is given only once."""
-    former_id = _text(database, _former_key(pump_id))
-    database.delete_value(_former_key(pump_id))
+    former_id = _FORMER_ID.of(pump_id).read(database) or ""
+    _FORMER_ID.of(pump_id).delete(database)
     return former_id
-
-
-def _former_key(pump_id: str) -> str:
-    return f"former gateway {pump_id}"
 
 
 def _as_gateway_id(installation_id: str) -> str:

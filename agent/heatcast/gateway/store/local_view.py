@@ -1,10 +1,10 @@
 """What the householder is shown between forecasts. Unlike a message, it holds no readings back."""
 
-import msgspec
 from msgspec import Struct
 
 from heatcast.core.message import Energy, Implausible, LastMonth
 from heatcast.gateway.store.database import Database
+from heatcast.gateway.store.settings import Setting
 
 
 class Week(Struct):
@@ -39,21 +39,17 @@ class OwnView(Struct, omit_defaults=True):
     excess: Excess | None = None
 
 
+_VIEW = Setting("own view {}", OwnView)  # by pump id
+
+
 def read(database: Database, pump_id: str) -> OwnView:
-    try:
-        return msgspec.json.decode(database.value(_key(pump_id)) or b"{}", type=OwnView)
-    except msgspec.DecodeError:  # the next forecast writes it again
-        return OwnView()
+    return _VIEW.of(pump_id).read(database) or OwnView()
 
 
 def write(database: Database, pump_id: str, view: OwnView) -> None:
     if view != read(database, pump_id):
-        database.set_value(_key(pump_id), msgspec.json.encode(view))
+        _VIEW.of(pump_id).write(database, view)
 
 
 def drop(database: Database, pump_id: str) -> None:
-    database.delete_value(_key(pump_id))
-
-
-def _key(pump_id: str) -> str:
-    return f"own view {pump_id}"
+    _VIEW.of(pump_id).delete(database)

@@ -7,14 +7,19 @@ import msgspec
 
 from heatcast.config.schema import Config, Pump
 from heatcast.core.feeder_names import EVERY_FEEDER_TOPIC, feeder_key, outlook_topic
-from heatcast.core.weather_message import OutlookMessage, RecordMessage, decoded
+from heatcast.core.weather_message import OutlookMessage, RecordMessage
 from heatcast.gateway.store.database import Database
+from heatcast.gateway.store.settings import Setting
 
 log = logging.getLogger(__name__)
 
 _MAX_BYTES = 2**18  # thirty years of days take a quarter of this
 _MAX_AHEAD_S = 3600  # slack for the sender's clock
 _FRESH_S = 86400  # an older outlook gives way to a newer one from a less exact source
+
+# Both are stored under the outlook's topic.
+_OUTLOOK = Setting("outlook {}", OutlookMessage)
+RECORD = Setting("record {}", RecordMessage)
 
 _Message = TypeVar("_Message", OutlookMessage, RecordMessage)
 
@@ -50,7 +55,7 @@ def for_pump(database: Database, config: Config, pump: Pump, at_s: float) -> Out
 
 def record_for_pump(database: Database, config: Config, pump: Pump) -> bytes | None:
     """The longest record of the pump's place, as JSON. One from MET Norway starts out short."""
-    saved = [_saved_record(database, topic) for topic in _shared_topics(config, pump)]
+    saved = [RECORD.of(topic).read_encoded(database) for topic in _shared_topics(config, pump)]
     longest = max(map(len, saved), default=0)
     return next((each for each in saved if 2 * len(each) > longest), None)
 
@@ -86,24 +91,20 @@ def newer(message: OutlookMessage, other: OutlookMessage | None) -> OutlookMessa
 def store(database: Database, topic: str, message: OutlookMessage, now_s: float) -> None:
     """Keep this outlook, unless a newer one is stored."""
     newest = newer(message, stored(database, topic, now_s))
-    database.set_value(f"outlook {topic}", msgspec.json.encode(newest))
+    _OUTLOOK.of(topic).write(database, newest)
 
 
 def stored(database: Database, topic: str, at_s: float) -> OutlookMessage | None:
     """The latest outlook, unless it was issued after `at_s`."""
-    message = decoded(database.value(f"outlook {topic}"), OutlookMessage)
+    message = _OUTLOOK.of(topic).read(database)
     return message if message and message.issued_at.timestamp() <= at_s else None
 
 
 def store_record(database: Database, topic: str, encoded: bytes) -> None:
     """Keep the record of the outlook on `topic`. It is long, so an equal one is not written."""
-    if encoded != _saved_record(database, topic):
-        database.set_value(f"record {topic}", encoded)
+    if encoded != RECORD.of(topic).read_encoded(database):
+        RECORD.of(topic).write_encoded(database, encoded)
 
 
 def stored_record(database: Database, topic: str) -> RecordMessage | None:
-    return decoded(_saved_record(database, topic), RecordMessage)
-
-
-def _saved_record(database: Database, topic: str) -> bytes:
-    return database.value(f"record {topic}") or b""
+    return RECORD.of(topic).read(database)

@@ -3,15 +3,14 @@
 from collections.abc import Iterable
 from typing import Literal
 
-import msgspec
 from msgspec import Struct
 
 from heatcast.gateway.store.database import Database
+from heatcast.gateway.store.settings import Setting
 
 BrokerName = Literal["uplink", "broker"]
 
 MAX_ANNOUNCED = 25  # so many of the longest ids fit in a health message, beside its problems
-_KEY = "renames"
 
 
 class Rename(Struct):
@@ -24,13 +23,16 @@ class Rename(Struct):
     interim_gateway_id: str | None = None  # made up between the edit of the id and the rename
 
 
+RENAMES = Setting("renames", list[Rename], essential=True)
+
+
 def read(database: Database) -> list[Rename]:
     """Oldest first."""
-    return database.decode(msgspec.json.Decoder(list[Rename]).decode, database.value(_KEY) or b"[]")
+    return RENAMES.read(database) or []
 
 
 def write(database: Database, renames: list[Rename]) -> None:
-    database.set_value(_KEY, msgspec.json.encode(renames))
+    RENAMES.write(database, renames)
 
 
 def present_id(renames: Iterable[Rename], pump_id: str) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from heatcast.core.atomic import make_folder, sync_folder
-from heatcast.gateway.store import forecasts, hours, streams
+from heatcast.gateway.store import forecasts, hours, identity, outlooks, renames, streams
 from heatcast.gateway.store.database import FILE_NAME, Database, is_damage
 
 log = logging.getLogger(__name__)
@@ -21,6 +21,9 @@ _SALVAGED = f"{FILE_NAME}.salvaged"  # complete, and about to replace the damage
 _CHECK_UP_TO_BYTES = 200 * 2**20  # a larger file would hold up the start; use finds its damage
 _PLAIN_TABLES = ("setting", "stream", "stream_state", "forecast", "month_forecast", "outbox")
 _HOUR_TABLES = ("hour", "stream_hour")
+# Any other setting is copied as it is, since a damaged one reads as absent. The essential ones do
+# not, and a damaged climate record could hide a sound one that is shorter.
+_CHECKED_SETTINGS = (*identity.SETTINGS, renames.RENAMES, forecasts.NEXT_SEQUENCE, outlooks.RECORD)
 _SLICE_S = 7 * 86400
 _AHEAD_S = 60 * _SLICE_S  # in case the clock is behind
 _FIRST_S = 946_684_800  # 2000
@@ -94,6 +97,8 @@ def _salvage(state_dir: Path, pump_ids: list[str], now_s: float) -> None:
                 _copy_hours(old, new, pump_id, now_s)
             streams.drop_unreadable(new)
             forecasts.drop_unreadable(new)
+            for setting in _CHECKED_SETTINGS:
+                setting.drop_unreadable(new)
             for pump_id, start_s in new.query(
                 "SELECT pump, start_s FROM stream_hour EXCEPT SELECT pump, start_s FROM hour"
             ):

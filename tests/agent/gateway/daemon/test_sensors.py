@@ -186,7 +186,7 @@ def test_a_gateway_without_discovery_stores_nothing_for_it(new_gateway):
     home = Home(new_gateway(ENERGY))
     home.forecast("2026-01-12 00:00")
     with home.gateway.database() as database:
-        assert database.value("own view p1") is None
+        assert database.query("SELECT * FROM setting WHERE key = 'own view p1'") == []
 
 
 def test_turning_discovery_on_brings_one_forecast_at_once(new_gateway):

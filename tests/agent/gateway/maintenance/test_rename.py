@@ -120,7 +120,7 @@ def test_the_releases_state_is_renamed_even_if_it_took_a_new_id(new_gateway, sto
     edit_id(gateway, "p2", "shed")
     with gateway.database() as database:
         if stored_id:
-            database.set_value("gateway", stored_id)
+            database.query("REPLACE INTO setting VALUES ('gateway', ?)", stored_id)
     gateway.cli("rename", "p1", "house")
     gateway.cli("rename", "p2", "shed")
     assert gateway.cli("export", "--pump", "house") == (RELEASED / "p1.csv").read_text()

@@ -22,7 +22,7 @@ from heatcast.gateway.store import (
 )
 from support import ROOT, T0
 from support.gateway import FORECAST_TOPIC
-from support.mending import counting
+from support.mending import counting, dump
 
 RELEASED = ROOT / "tests/released/0.2.0/gateway"
 BUNDLE = ROOT / "tests/released/0.2.0/bundle"
@@ -117,3 +117,9 @@ def test_the_signed_update_is_still_valid_and_in_use(gateway):
     }
     payload = (RELEASED / "update.signature").read_bytes() + msgspec.msgpack.encode(fields)
     assert signed.verify(payload, gateway.config.updates.public_key) == signed.Update(**fields)
+
+
+def test_a_salvage_keeps_every_sound_row(gateway):
+    before = dump(gateway)
+    salvage.open_or_salvage(gateway.folder / "state", ["p1"], SAVED_S, known_damaged=True).close()
+    assert dump(gateway) == before

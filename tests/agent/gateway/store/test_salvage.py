@@ -47,7 +47,7 @@ def test_a_sound_file_is_left_alone(gateway):
 
 def test_damaged_text_is_damage_and_a_damaged_outlook_is_none(gateway):
     with gateway.database() as database:
-        database.set_value("outlook t", b'{"schema": 3}')
+        database.query("REPLACE INTO setting VALUES ('outlook t', ?)", b'{"schema": 3}')
         assert outlooks.stored(database, "t", T0) is None
         database.query("UPDATE stream SET grp = CAST(x'ff' AS TEXT)")
         with pytest.raises(sqlite3.Error):
