@@ -49,7 +49,7 @@ def export(config: Config, pump_id: str | None, dataset: Path | None, daily: boo
             from heatcast.gateway.issuing.estimator import Estimator
 
             try:
-                Estimator(database).refresh(pumps[0], time.time())
+                Estimator(database).update(pumps[0], time.time())
             except BundleError as error:  # the readings must always be had
                 click.echo(f"Warning: the estimates are not up to date: {error}", err=True)
         with database.transaction(write=False):

@@ -129,7 +129,7 @@ def _read_status(config: Config) -> Status:
     try:
         with Database(config.state_dir) as database:
             if not running:
-                _refresh_own_views(config, database)
+                _update_local_views(config, database)
             noted = noted_daemon_problems(database) if running else None
             return gateway_status(config, configured_streams(config), database, noted, time.time())
     except sqlite3.OperationalError as error:  # even reading takes some room
@@ -137,14 +137,14 @@ def _read_status(config: Config) -> Status:
         return Status("critical", running, 0, [Problem("store_failing", "critical", text)], [])
 
 
-def _refresh_own_views(config: Config, database: Database) -> None:
+def _update_local_views(config: Config, database: Database) -> None:
     """A running daemon does this with each forecast."""
     from heatcast.gateway.issuing.issuer import Issuer
 
     with suppress(HeatcastError):  # `check` reports a faulty model or climate file
         issuer = Issuer(config, database)
         for pump in config.pump:
-            issuer.refresh_own_view(pump, time.time())
+            issuer.update_local_view(pump, time.time())
 
 
 def _attempt(step: Callable[[], str]) -> bool:

@@ -25,7 +25,7 @@ from heatcast.gateway.daemon.schedule import Schedule
 from heatcast.gateway.daemon.sender import Sender
 from heatcast.gateway.health.status import STARTING, Problem
 from heatcast.gateway.ingest.pipeline import Pipeline
-from heatcast.gateway.store import forecasts, identity, salvage
+from heatcast.gateway.store import corrected_units, forecasts, identity, salvage
 from heatcast.gateway.store.database import Database
 from heatcast.gateway.store.installed import bundle_dir
 from heatcast.gateway.store.locks import sole_recorder
@@ -50,6 +50,7 @@ class Daemon:
         self._gateway_id = identity.gateway_id(database, config)
         self._started_s = self._monotonic()
         pipeline = Pipeline(config, database)
+        corrected_units.repair_history(database, config, pipeline.streams)
         self.intake = Intake(pipeline, clock, monotonic)
         self.entities = None
         if pipeline.entity_streams:

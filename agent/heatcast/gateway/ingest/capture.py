@@ -14,6 +14,7 @@ from heatcast.config.schema import Config
 from heatcast.core.errors import InputFileError
 from heatcast.core.timestamps import parse_time
 from heatcast.gateway.ingest.pipeline import Pipeline
+from heatcast.gateway.store import corrected_units
 from heatcast.gateway.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -45,6 +46,7 @@ def replay(path: Path, config: Config, database: Database) -> ReplayReport:
     if (first := next(messages, None)) is None:
         raise InputFileError(f"{path} holds no messages; record them with mosquitto_sub -F %j")
     pipeline = Pipeline(config, database, replay_from_s=first.arrival_s)
+    corrected_units.repair_history(database, config, pipeline.streams)
     topics = {*pipeline.sensor_topics, *pipeline.outlook_topics}
     readings_before, skipped_before = _counts(pipeline)
     for message in chain([first], messages):

@@ -21,7 +21,7 @@ from heatcast.gateway.ingest import checkpoints, decode
 from heatcast.gateway.ingest.clock import Checkpoint, ClockState, GatewayClock
 from heatcast.gateway.ingest.decode import Reason, Rejected
 from heatcast.gateway.ingest.recorder import Progress, Recorder
-from heatcast.gateway.store import corrected_units, hours, outlooks, streams
+from heatcast.gateway.store import hours, outlooks, streams
 from heatcast.gateway.store.database import Database
 from heatcast.gateway.store.streams import Tally
 
@@ -66,7 +66,6 @@ class Pipeline:
             for pump in config.pump:
                 for stream in self.streams[pump.id]:
                     self._add_feed(pump, stream, replay_from_s)
-                corrected_units.mend(database, pump, self.streams[pump.id])
         self._recorders = {feed.stream_id: feed.recorder for feed in self.feeds}
         state, leaps = checkpoints.read_clock(database)
         self._saved_clock = copy.copy(state)

@@ -29,7 +29,7 @@ class Estimator:
     def model(self, meter: VirtualMeterSettings) -> VirtualMeterModel:
         return self._model_in(Path(meter.model))
 
-    def refresh(self, pump: Pump, now_s: float) -> None:
+    def update(self, pump: Pump, now_s: float) -> None:
         """Estimate the whole hours before `now_s` that are new, or have changed."""
         if (meter := pump.virtual_meter) is None:
             return

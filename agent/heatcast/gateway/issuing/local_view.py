@@ -1,51 +1,43 @@
 """Works out what Home Assistant's sensors need, so that the daemon has only to look it up."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import pairwise
 
+from heatcast.compose.inputs import Inputs, screened
+from heatcast.compose.last_month import last_month
 from heatcast.compose.own_week import own_week
 from heatcast.config.schema import Pump
-from heatcast.core.message import Forecast, LastMonth
-from heatcast.core.timestamps import parse_time
+from heatcast.core.message import Forecast
 from heatcast.core.weather_message import OutlookMessage
 from heatcast.forecast.base.calendar import day_start_s, local_day, month_edges, month_name
 from heatcast.forecast.daily.audit import standing_flag
+from heatcast.forecast.daily.pump import Model
+from heatcast.gateway.issuing.inputs import InputReader
 from heatcast.gateway.store import local_view
 from heatcast.gateway.store.database import Database
 from heatcast.gateway.store.hours import use_between
 from heatcast.gateway.store.local_view import Audited, Excess, OwnView, Week
 
-_AUDITED_MONTHS = 12  # so that an imported history shows a fault that began before the gateway
-
-# Gives the account of the month that ended at a time.
-MonthBefore = Callable[[Pump, float], LastMonth]
+_AUDITED_MONTHS = 12  # An imported history then shows a fault that began before the gateway did.
 
 
-def householders_view(
-    database: Database,
-    pump: Pump,
-    forecast: Forecast,
-    outlook: OutlookMessage | None,
-    month_before: MonthBefore,
-) -> OwnView:
-    """`forecast` holds no readings back."""
-    hours = own_week(forecast, outlook)
-    audits = _audits(database, pump, forecast, month_before)
-    flag = standing_flag((each.account for each in audits), accepted_month=None)
-    return OwnView(
-        implausible=forecast.basis.implausible,
-        months={month.month: month.energy_kwh for month in forecast.months},
-        week=Week(*([getattr(hour, name) for hour in hours] for name in Week.__struct_fields__)),
-        audits=audits,
-        excess=Excess(*flag) if flag else None,
-    )
+@dataclass(frozen=True)
+class PastMonths:
+    """Holds what the store has for the audits of a pump's past months."""
+
+    audited: dict[str, Audited]  # by month, from the stored view
+    stored_kwh: dict[str, float]  # by month, as in `Audited`
+    to_audit: list[Inputs]  # as of the end of each earlier month that is new or has changed
 
 
-def _audits(
-    database: Database, pump: Pump, forecast: Forecast, month_before: MonthBefore
-) -> list[Audited]:
-    """The last year's, and all since a standing flag began. Each is kept while its hours stay."""
-    today = local_day(parse_time(forecast.issued_at)[0], pump.zone)
+def read_past_months(
+    database: Database, reader: InputReader, pump: Pump, now_s: float
+) -> PastMonths:
+    """Return the last year's months, and all since a standing flag began. Nothing is written.
+
+    A month's audit is kept while its stored energy stays the same.
+    """
+    today = local_day(now_s, pump.zone)
     edge_days = month_edges(today, -_AUDITED_MONTHS - 1, _AUDITED_MONTHS + 1).tolist()
     edges_s = [day_start_s(day, pump.zone) for day in edge_days]
     month_kwh = [use_between(database, pump, *span).kwh for span in pairwise(edges_s)]
@@ -53,15 +45,34 @@ def _audits(
 
     earlier = local_view.read(database, pump.id)
     first = min(names[0], earlier.excess.since) if earlier.excess else names[0]
-    audits = {a.account.month: a for a in earlier.audits if first <= a.account.month <= names[-1]}
+    audited = {a.account.month: a for a in earlier.audits if first <= a.account.month <= names[-1]}
+    stored_kwh, to_audit = {}, []
     for name, end_s, (before_kwh, kwh) in zip(names, edges_s[2:], pairwise(month_kwh), strict=True):
-        stored_kwh = round((before_kwh or 0) + (kwh or 0), 2)
-        if name == forecast.last_month.month:
-            account = forecast.last_month
-        elif kwh is None or (name in audits and audits[name].stored_kwh == stored_kwh):
-            continue
-        else:
-            account = month_before(pump, end_s)
-        if account.audit:
-            audits[name] = Audited(account, stored_kwh)
-    return [audits[name] for name in sorted(audits)]
+        stored_kwh[name] = round((before_kwh or 0) + (kwh or 0), 2)
+        unchanged = name in audited and audited[name].stored_kwh == stored_kwh[name]
+        # The forecast itself audits last month.
+        if kwh is not None and not unchanged and name != names[-1]:
+            to_audit.append(reader.read(pump, end_s).latest)
+    return PastMonths(audited, stored_kwh, to_audit)
+
+
+def compose_view(
+    model: Model, forecast: Forecast, outlook: OutlookMessage | None, months: PastMonths
+) -> OwnView:
+    """Return the local view that goes with `forecast`, which must hold no readings back."""
+    accounts = [last_month(model, screened(each, model.prior)[0]) for each in months.to_audit]
+    by_month = months.audited | {
+        account.month: Audited(account, months.stored_kwh[account.month])
+        for account in [*accounts, forecast.last_month]
+        if account.audit
+    }
+    audits = [by_month[name] for name in sorted(by_month)]
+    flag = standing_flag((each.account for each in audits), accepted_month=None)
+    hours = own_week(forecast, outlook)
+    return OwnView(
+        implausible=forecast.basis.implausible,
+        months={month.month: month.energy_kwh for month in forecast.months},
+        week=Week(*([getattr(hour, name) for hour in hours] for name in Week.__struct_fields__)),
+        audits=audits,
+        excess=Excess(*flag) if flag else None,
+    )

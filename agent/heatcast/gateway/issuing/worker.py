@@ -47,7 +47,7 @@ def _forecast(job: Job, database: Database) -> None:
     _send(Answer())
     for pump_id in job.pump_ids:
         try:
-            answer = Answer(pump_id, issuer.issue_and_refresh(pumps[pump_id], job.issued_s))
+            answer = Answer(pump_id, issuer.issue_with_local_view(pumps[pump_id], job.issued_s))
         except Exception as error:  # one pump's failure must leave the others running
             answer = Answer(pump_id, problem=str(error) or repr(error), damaged=database.damaged)
         _send(answer)

@@ -5,10 +5,10 @@ device itself may have changed its unit. So they are touched only if none of the
 """
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Mapping
 from typing import cast
 
-from heatcast.config.schema import Pump
+from heatcast.config.schema import Config, Pump
 from heatcast.config.streams import Stream, is_in_other_unit
 from heatcast.core.aggregates import HOUR_S, EnergyHour, Mark
 from heatcast.core.plural import counted
@@ -26,18 +26,30 @@ _FACTOR = 1000  # from W to kW, and from Wh to kWh
 _LEAST_FALSE_STANDBY_KW = 3.0
 
 
-def mend(database: Database, pump: Pump, configured: Iterable[Stream]) -> None:
-    """Look once at each stream that one of `configured` has replaced. Use it in a transaction."""
+def repair_history(
+    database: Database, config: Config, configured: Mapping[str, list[Stream]]
+) -> None:
+    """Check each stream that a configured one has replaced, once, and repair its hours if need be.
+
+    `configured` is by pump id. Call this once a `Pipeline` has registered those streams, since the
+    hours' summaries follow the streams' ranks.
+    """
+    with database.transaction():
+        for pump in config.pump:
+            _repair_pump(database, pump, configured[pump.id])
+
+
+def _repair_pump(database: Database, pump: Pump, configured: list[Stream]) -> None:
     electric = [stream for stream in configured if stream.signal in ELECTRIC_SIGNALS]
     for stream_id, name in database.query("SELECT id, name FROM stream WHERE pump = ?", pump.id):
         was_lower = any(is_in_other_unit(name, stream, 1 / _FACTOR) for stream in electric)
         was_higher = any(is_in_other_unit(name, stream, _FACTOR) for stream in electric)
         if (was_lower or was_higher) and not _CHECKED.of(stream_id).read(database):
-            _mend_stream(database, pump, stream_id, was_lower)
+            _repair_stream(database, pump, stream_id, was_lower)
             _CHECKED.of(stream_id).write(database, True)
 
 
-def _mend_stream(database: Database, pump: Pump, stream_id: int, was_lower: bool) -> None:
+def _repair_stream(database: Database, pump: Pump, stream_id: int, was_lower: bool) -> None:
     old = _energy_hours(database, pump.id, stream_id)
     means_kw = [
         sum(hour.quarters_kwh) * HOUR_S / hour.seconds.bit_count()

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from sqlite3 import SQLITE_DELETE, SQLITE_INSERT, SQLITE_OK, SQLITE_UPDATE
 
 import pytest
 import yaml
@@ -13,6 +14,7 @@ from heatcast.core.aggregates import Mark
 from heatcast.gateway.daemon import home_assistant
 from heatcast.gateway.daemon.schedule import Schedule
 from heatcast.gateway.daemon.sensor_states import states
+from heatcast.gateway.issuing import issuer
 from heatcast.gateway.issuing.issuer import Issuer
 from heatcast.gateway.store import forecasts, hours, local_view
 from support import ROOT, at
@@ -40,7 +42,7 @@ class Home:
 
     def forecast(self, now):
         with self.gateway.database() as database:
-            Issuer(self.config, database).refresh_own_view(self.pump, at(now))
+            Issuer(self.config, database).update_local_view(self.pump, at(now))
 
     def seen(self, now):
         with self.gateway.database() as database:
@@ -148,6 +150,30 @@ def test_a_lasting_fault_stands_until_it_is_mended(new_home):
     assert excess("2026-04-01 00:00") == ("ON", "2025-02")
     home.store("2026-04-01 00:00", "2026-05-01 00:00", kw=None)
     assert excess("2026-05-01 00:00") == ("OFF", None)
+
+
+def test_nothing_is_written_until_all_is_read_and_composed(new_home, monkeypatch):
+    home, actions = new_home(), []
+    home.store("2024-09-01 00:00", "2025-03-01 00:00", kw=None)
+    compose_view = issuer.compose_view
+
+    def noting_the_last_step(*arguments):
+        view = compose_view(*arguments)
+        actions.append("composed")
+        return view
+
+    monkeypatch.setattr(issuer, "compose_view", noting_the_last_step)
+    with home.gateway.database() as database:
+        issuing = Issuer(home.config, database)
+        database._connection.set_authorizer(lambda action, *_: actions.append(action) or SQLITE_OK)
+        forecast = issuing.issue_with_local_view(home.pump, at("2025-03-02 00:00"))
+        first_write = min(
+            map(actions.index, {SQLITE_INSERT, SQLITE_UPDATE, SQLITE_DELETE} & {*actions})
+        )
+        assert actions.index("composed") < first_write
+        assert forecasts.AUDIT.of("p1").read(database).audit == forecast.last_month.audit
+        months = [each.account.month for each in local_view.read(database, "p1").audits]
+    assert months[-3:] == ["2024-12", "2025-01", "2025-02"]
 
 
 def announced(**settings):

@@ -120,10 +120,10 @@ def test_a_crash_or_hang_in_inference_costs_only_that_pump(
 import os, time
 from heatcast.gateway.issuing import issuer
 from heatcast.gateway.issuing import worker
-real = issuer.Issuer.issue_and_refresh
+real = issuer.Issuer.issue_with_local_view
 def faulty(self, pump, at):
     return {fault} if pump.id == "bad" else real(self, pump, at)
-issuer.Issuer.issue_and_refresh = faulty
+issuer.Issuer.issue_with_local_view = faulty
 worker.main()
 """
     monkeypatch.setattr(runner, "WORKER_COMMAND", (sys.executable, "-c", script))

@@ -8,6 +8,8 @@ import pytest
 from heatcast.compose import forecast as compose
 from heatcast.config.virtual_meter import virtual_meter_notes
 from heatcast.forecast.daily.months import Estimated
+from heatcast.gateway.issuing.estimator import Estimator
+from heatcast.gateway.issuing.inputs import InputReader
 from heatcast.gateway.store import estimates
 from heatcast_trainer.virtual_meter.hour_files import open_hour_files
 from support import ROOT, T0, at, eventually
@@ -120,6 +122,26 @@ def test_estimates_of_the_unfinished_block_are_held_back(meter, rows, new_gatewa
     forecast = whole.forecast(MAY_5)
     assert forecast == early.forecast(MAY_5)
     assert forecast["months"][0]["estimated_kwh"] == 0 < forecast["last_month"]["estimated_kwh"]
+
+
+def test_reading_the_inputs_leaves_the_estimates_to_their_own_step(meter, rows, new_gateway):
+    gateway = new_gateway(*CHANNEL_SOURCES, meter=meter())
+    gateway.replay(*as_messages(rows))
+    config = gateway.config
+    with gateway.database() as database:
+        database.query("DELETE FROM estimate")
+        database.query("DELETE FROM estimate_progress")
+        estimator = Estimator(database)
+
+        def estimated_share():
+            database.query("PRAGMA query_only = ON")
+            stored = InputReader(config, database, "g", estimator.model).read(*config.pump, T0)
+            database.query("PRAGMA query_only = OFF")
+            return stored.latest.past.estimated_share
+
+        assert estimated_share() == 0
+        estimator.update(*config.pump, T0)
+        assert estimated_share() == 1
 
 
 def test_late_readings_and_a_new_scale_renew_the_estimates(meter, rows, new_gateway):

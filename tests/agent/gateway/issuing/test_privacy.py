@@ -129,7 +129,7 @@ def test_the_householder_sees_the_latest_readings(new_gateway):
     with_hours = json.loads(home.cli("forecast", "--at", NOW, "--hours", "--json"))
     assert with_hours["basis"]["last_reading_at"] == NOW
     with home.database() as database:
-        Issuer(home.config, database).refresh_own_view(home.config.pump[0], T0)
+        Issuer(home.config, database).update_local_view(home.config.pump[0], T0)
         month_kwh = [each.mean for each in local_view.read(database, "p1").months.values()]
     assert month_kwh == [month["energy_kwh"]["mean"] for month in with_hours["months"]]
 

@@ -9,7 +9,9 @@ from pytest import approx  # noqa: PT013
 from heatcast.config.streams import configured_streams
 from heatcast.core.timestamps import iso
 from heatcast.demo.simulator import House, simulate
+from heatcast.gateway.daemon.service import Daemon
 from heatcast.gateway.health import status
+from heatcast.gateway.ingest.pipeline import Pipeline
 from heatcast.gateway.issuing.issuer import Issuer
 from heatcast.gateway.store import forecasts
 from heatcast.operator.web.app import create_app
@@ -101,12 +103,23 @@ def correct(gateway, unit):
         gateway.replay((at(NOW) - T0, "other", "0"))
 
 
-def test_correcting_the_unit_mends_the_history(new_gateway):
+def test_correcting_the_unit_repairs_the_history(new_gateway):
     gateway = pump(new_gateway, KWH, "Wh")
     correct(gateway, "kWh")
     assert gateway.total_kwh() == approx(KWH.sum(), rel=1e-4)
     right = pump(new_gateway, KWH).forecast(NOW)
     assert year_kwh(gateway.forecast(NOW)) == approx(year_kwh(right))
+
+
+def test_the_daemon_repairs_the_history_and_a_pipeline_alone_does_not(new_gateway):
+    gateway = pump(new_gateway, KWH, "Wh")
+    before = gateway.hours()
+    gateway.configure(ENERGY)
+    with gateway.database() as database:
+        Pipeline(gateway.config, database)
+        assert gateway.hours() == before
+        Daemon(gateway.config, database, lambda: at(NOW))
+    assert gateway.total_kwh() == approx(KWH.sum(), rel=1e-4)
 
 
 def test_correcting_the_opposite_mistake_sets_the_history_aside(new_gateway):

@@ -1,0 +1,106 @@
+"""Reads a forecast's inputs from the store. Nothing here writes to it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache, partial
+from pathlib import Path
+
+from heatcast.bundles.virtual_meter import VirtualMeterModel
+from heatcast.compose.inputs import HeldBack, Inputs, Past, last_month_days
+from heatcast.config.schema import Config, Pump, VirtualMeterSettings
+from heatcast.core import message
+from heatcast.core.blocks import unfinished_block
+from heatcast.core.units import parse_duration_s
+from heatcast.core.weather_message import OutlookMessage, RecordMessage, decoded
+from heatcast.forecast.base.calendar import local_day, month_name
+from heatcast.forecast.hourly.from_messages import daily_outlook
+from heatcast.gateway.issuing.past import read_pasts
+from heatcast.gateway.store import forecasts, outlooks
+from heatcast.gateway.store.database import Database
+from heatcast.gateway.store.forecasts import SavedAudit
+from heatcast.weather.files.climate import ClimateSource
+
+
+@dataclass(frozen=True)
+class StoredInputs:
+    """Holds all that the store has for one pump's forecast at one time."""
+
+    latest: Inputs  # with all readings
+    finished: Inputs  # with the readings of finished blocks only
+    outlook: OutlookMessage | None
+    saved_audit: SavedAudit | None
+
+
+class InputReader:
+    """Reads the inputs of a gateway's pumps, and keeps the climates that they share."""
+
+    def __init__(
+        self,
+        config: Config,
+        database: Database,
+        gateway_id: str,
+        meter_model: Callable[[VirtualMeterSettings], VirtualMeterModel],
+    ) -> None:
+        self._config = config
+        self._database = database
+        self._gateway_id = gateway_id
+        self._meter_model = meter_model
+        self._from_file = cache(lambda path, zone: ClimateSource(Path(path), zone))
+        self._from_record = lru_cache(16)(
+            lambda encoded: ClimateSource(decoded(encoded, RecordMessage))
+        )
+
+    def read(self, pump: Pump, issued_s: float, in_hindsight: bool = False) -> StoredInputs:
+        """Return the inputs of a forecast at `issued_s`, from one steady view of the store.
+
+        A virtual meter's estimates are taken as they are stored, so update them first.
+        """
+        config, database = self._config, self._database
+        block = unfinished_block(config.forecast.block, issued_s, pump.zone)
+        keep_s = parse_duration_s(config.storage.keep)
+        today = local_day(issued_s, pump.zone)
+        last_month_day, _ = last_month_days(today)
+        with database.transaction(write=False):
+            pasts = read_pasts(database, pump, issued_s, in_hindsight, block, keep_s)
+            record = outlooks.record_for_pump(database, config, pump)
+            outlook = outlooks.for_pump(database, config, pump, issued_s)
+            sequence = forecasts.next_sequence(database, pump.id)
+            first_forecast = forecasts.first_of_month(database, pump.id, month_name(last_month_day))
+            saved_audit = forecasts.AUDIT.of(pump.id).read(database)
+
+        recorded = self._from_record(record)
+        climates = self._from_file(pump.climate, pump.zone) if pump.climate else recorded
+        inputs_with = partial(
+            Inputs,
+            pump_id=pump.id,
+            place=pump,
+            issued_s=issued_s,
+            climate=climates.on(today, pump.latitude, pump.longitude),
+            audit_climate=climates.on(last_month_day, pump.latitude, pump.longitude),
+            outlook=daily_outlook(outlook, pump.zone) if outlook else None,
+            design_temp_c=pump.design_temp_c,
+            gateway_id=self._gateway_id,
+            feeder=pump.feeder,
+            sequence=sequence,
+            last_months_forecast=first_forecast,
+        )
+        latest, finished = (
+            inputs_with(
+                past=past.with_temps_from(recorded.record, today),
+                virtual_meter=self._virtual_meter(pump, past),
+            )
+            for past in pasts
+        )
+        held_back = HeldBack(block.start_s, latest.past.last_reading_s) if block else None
+        return StoredInputs(latest, replace(finished, held_back=held_back), outlook, saved_audit)
+
+    def _virtual_meter(self, pump: Pump, past: Past) -> message.VirtualMeter | None:
+        if pump.virtual_meter is None:
+            return None
+        manifest = self._meter_model(pump.virtual_meter).manifest
+        return message.VirtualMeter(
+            model=manifest.name,
+            trained_on_simulation=manifest.simulated,
+            estimated_share=round(past.estimated_share, 3),
+            relative_error=manifest.error(pump.virtual_meter.device_id or pump.id),
+        )
