@@ -19,7 +19,7 @@ from heatcast.core.errors import HeatcastError
 from heatcast.core.message import Implausible, forecast_topic
 from heatcast.core.terminal import table
 from heatcast.gateway.health import diagnosis, orphans
-from heatcast.gateway.health.diagnosis import SignalReport
+from heatcast.gateway.health.diagnosis import SignalReport, State
 from heatcast.gateway.health.status import (
     LEVELS,
     Problem,
@@ -76,9 +76,9 @@ def check(config: Config, seconds: float) -> None:
     for pump_id, reports in signals.items():
         click.echo(f"\n{pump_id}\n{_signal_table(reports)}")
         for report in reports:
-            if report.state != diagnosis.OK:
+            if report.state != State.OK:
                 click.echo(f"FAIL  {report.source}: {report.advice}")
-        if any(report.state == diagnosis.NEVER_SEEN for report in reports):
+        if any(report.state == State.NEVER_SEEN for report in reports):
             click.echo("      Some devices report only every five minutes: try --seconds 310.")
         pump = config.find_pump(pump_id)
         if not (has_energy := diagnosis.has_energy(pump, reports)):
@@ -90,7 +90,7 @@ def check(config: Config, seconds: float) -> None:
             click.echo("note  without an outdoor_temp source, forecasts are less exact")
         for note in virtual_meter_notes(pump):
             click.echo(f"note  virtual meter: {note}")
-        passed += [has_energy, *(report.state == diagnosis.OK for report in reports)]
+        passed += [has_energy, *(report.state == State.OK for report in reports)]
     for pump_id, found in implausible.items():
         if found and found.ongoing:
             click.echo(f"FAIL  {pump_id}: {implausible_advice(found)}")

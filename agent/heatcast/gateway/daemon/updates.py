@@ -32,9 +32,10 @@ class Updates:
         self._tried_s = monotonic_s
         before = read_installed(self._config).active
         problem = self._runner.run_once(Job(self._config, [], now_s, update=waiting.pop())).problem
-        if problem and problem not in self.problem:
-            log.warning("refused a model update: %s", problem)
-        self.problem = problem and f"refused a model update: {problem}"
+        refusal = problem and f"refused a model update: {problem}"
+        if refusal and refusal != self.problem:
+            log.warning("%s", refusal)
+        self.problem = refusal
         if (active := read_installed(self._config).active) != before:
             log.info("installed model update %d", active)
         return active != before

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from enum import StrEnum
 from itertools import groupby
 
 from msgspec import Struct
@@ -15,9 +16,6 @@ from heatcast.gateway.ingest.decode import Reason
 from heatcast.gateway.ingest.power import MAX_HOLD_S
 from heatcast.gateway.store.combine import NO_POWER_KW
 from heatcast.gateway.store.streams import Tally
-
-OK, NEVER_SEEN, STALE, REJECTED = "ok", "never seen", "stale", "rejected"
-STALLS = "stalls"
 
 _CHANNEL_SILENCE_S = 6 * 3600  # a temperature may be sent only when it changes
 _FAILING_AFTER_S = 600  # two reports of a device that sends every five minutes
@@ -38,11 +36,21 @@ _CURES: dict[str, str] = {
 }
 
 
+class State(StrEnum):
+    """Says how a signal is doing. A problem's code has the name, and tables show the value."""
+
+    OK = "ok"
+    NEVER_SEEN = "never seen"
+    STALE = "stale"
+    REJECTED = "rejected"
+    STALLS = "stalls"
+
+
 class SignalReport(Struct):
     signal: str
     source: str
     preset: str | None
-    state: str
+    state: State
     value: float | None
     unit: str
     age_s: float | None
@@ -71,7 +79,7 @@ def signal_reports(
 def _relevant(found: dict[Stream, SignalReport]) -> list[SignalReport]:
     """A preset lists what any model might send, so its idle alternatives are left out."""
     first = next(iter(found))
-    sound = {stream: report for stream, report in found.items() if report.state == OK}
+    sound = {stream: report for stream, report in found.items() if report.state == State.OK}
     lacking = {stream.group for stream in found if stream not in sound and not stream.optional}
     if any(stream.group not in lacking for stream in sound):
         return list(sound.values())
@@ -84,7 +92,7 @@ def _relevant(found: dict[Stream, SignalReport]) -> list[SignalReport]:
 
 def has_energy(pump: Pump, reports: Sequence[SignalReport]) -> bool:
     """Measured, or estimated by a virtual meter that has all of its channels."""
-    live = {report.signal for report in reports if report.state == OK}
+    live = {report.signal for report in reports if report.state == State.OK}
     manifest = virtual_meter_manifest(pump)
     return any(map(_is_electric, live)) or bool(manifest and live >= set(manifest.channels))
 
@@ -101,7 +109,7 @@ def zero_readers(reports: Sequence[SignalReport]) -> list[str]:
     """Sources whose power is 0 while the pump clearly runs; each is a preset's or a plain sum."""
     power_kw: dict[str, float] = defaultdict(float)
     for report in reports:
-        if report.signal == units.POWER and report.state == OK:
+        if report.signal == units.POWER and report.state == State.OK:
             power_kw[report.preset or "the plain power source"] += report.value or 0
     runs = any(kw > _CLEARLY_RUNS_KW for kw in power_kw.values())
     return [name for name, kw in power_kw.items() if runs and kw < NO_POWER_KW]
@@ -136,27 +144,31 @@ def _report(stream: Stream, tally: Tally, now_s: float, presets_dir: str | None)
 
 def _verdict(
     stream: Stream, tally: Tally, now_s: float, age_s: int | None, preset_cure: str
-) -> tuple[str, str]:
+) -> tuple[State, str]:
     if (
-        tally.problem.startswith(Reason.CLOCK)
+        tally.reason == Reason.CLOCK
         and tally.problem_s - _FAILING_AFTER_S < now_s < tally.accepted_s
     ):
-        return REJECTED, f"{tally.problem}. {_CURES[Reason.CLOCK]}"
+        return State.REJECTED, f"{tally.problem}. {_CURES[Reason.CLOCK]}"
     # One bad payload between good ones is counted, but is nothing to cure.
     if tally.problem and tally.problem_s - tally.accepted_s > _FAILING_AFTER_S:
-        reason = tally.problem.partition(":")[0]
-        cure = f"{_CURES.get(reason, '')} {preset_cure if reason == Reason.NO_VALUE else ''}"
-        return REJECTED, f"{tally.problem}. {cure}"
+        cure = _CURES.get(tally.reason, "")
+        if tally.reason == Reason.NO_VALUE:
+            cure += f" {preset_cure}"
+        return State.REJECTED, f"{tally.problem}. {cure}"
     if age_s is None and stream.entity:
-        return NEVER_SEEN, "Check that Home Assistant has this entity, and a value for it."
+        return State.NEVER_SEEN, "Check that Home Assistant has this entity, and a value for it."
     if age_s is None and Reason.RETAINED in tally.skipped:
-        return NEVER_SEEN, "So far, only a retained value of unknown age has come."
+        return State.NEVER_SEEN, "So far, only a retained value of unknown age has come."
     if age_s is None:
-        return NEVER_SEEN, f"Check the topic, its letter case, and the access rules. {preset_cure}"
+        return (
+            State.NEVER_SEEN,
+            f"Check the topic, its letter case, and the access rules. {preset_cure}",
+        )
     silence_s = MAX_HOLD_S if _is_electric(stream.signal) else _CHANNEL_SILENCE_S
     limit_s = max(stream.hold_s or 0, 2 * stream.interval_s, silence_s)
     if age_s > limit_s and now_s > tally.idle_until_s:
-        return STALE, "It used to report. Check the device's power and network."
+        return State.STALE, "It used to report. Check the device's power and network."
     if 0 <= now_s - tally.stalled_s < _STALL_MEMORY_S:
-        return STALLS, "It repeats one value for hours; add a second outdoor_temp source."
-    return OK, ""
+        return State.STALLS, "It repeats one value for hours; add a second outdoor_temp source."
+    return State.OK, ""

@@ -16,7 +16,7 @@ from heatcast.core.message import Implausible
 from heatcast.core.timestamps import iso
 from heatcast.core.units import parse_duration_s
 from heatcast.gateway.health import diagnosis, orphans, storage
-from heatcast.gateway.health.diagnosis import SignalReport
+from heatcast.gateway.health.diagnosis import SignalReport, State
 from heatcast.gateway.store import forecasts, hours, local_view, streams
 from heatcast.gateway.store.combine import NO_POWER_KW
 from heatcast.gateway.store.database import Database
@@ -146,11 +146,11 @@ def _read_zero(hour_kwh: float, marks: int) -> bool:
 
 
 def _signal_problems(pump: Pump, signals: list[SignalReport], starting: bool) -> list[Problem]:
-    awaited = [signal for signal in signals if starting and signal.state == diagnosis.NEVER_SEEN]
+    awaited = [signal for signal in signals if starting and signal.state == State.NEVER_SEEN]
     problems = []
     for signal in signals:
-        if signal.state != diagnosis.OK and signal not in awaited:
-            code = f"signal_{signal.state.replace(' ', '_')}"
+        if signal.state != State.OK and signal not in awaited:
+            code = f"signal_{signal.state.name.lower()}"
             text = f"{signal.source}: {signal.state}. {signal.advice}"
             problems.append(Problem(code, "warning", text, pump.id))
     if awaited:

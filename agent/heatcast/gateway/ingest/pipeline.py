@@ -280,6 +280,7 @@ class Pipeline:
         tally.skipped[reason.value] = tally.skipped.get(reason.value, 0) + 1
         if reason in _ROUTINE:
             return
+        tally.reason = reason
         tally.problem = str(rejection)
         tally.problem_s = arrival_s
         if reason == Reason.NO_VALUE:

@@ -13,7 +13,7 @@ from heatcast.config.streams import Stream
 from heatcast.core.errors import HeatcastError
 from heatcast.core.timestamps import Clock
 from heatcast.gateway.health import diagnosis
-from heatcast.gateway.health.diagnosis import SignalReport
+from heatcast.gateway.health.diagnosis import SignalReport, State
 from heatcast.gateway.ingest.pipeline import Pipeline
 from heatcast.gateway.store.database import Database
 from heatcast.mqtt.client import local_message
@@ -52,7 +52,7 @@ def live_signals(config: Config, seconds: float, clock: Clock) -> dict[str, list
                             live_topics.add(message.topic)
                 reports = _reports(config, pipeline, live_topics, clock())
                 every = chain.from_iterable(reports.values())
-                well = all(r.state == diagnosis.OK and r.age_s is not None for r in every)
+                well = all(r.state == State.OK and r.age_s is not None for r in every)
                 if time.monotonic() - began_s >= (min(_SETTLE_S, seconds) if well else seconds):
                     return reports
 

@@ -22,10 +22,15 @@ class Tally(Struct, array_like=True):
     value: float | None = None
     reading_s: float = 0.0
     accepted_s: float = 0.0
-    problem: str = ""
+    problem: str = ""  # the last rejection that was not routine, for people to read
     problem_s: float = 0.0
     idle_until_s: float = 0.0  # a power source that sends only changes may be silent until then
     stalled_s: float = 0.0  # when the sensor last woke from a stall
+    reason: str = ""  # the `Reason` of `problem`
+
+    def __post_init__(self) -> None:
+        # Releases up to 0.2.0 stored the reason only as the start of the problem's text.
+        self.reason = self.reason or self.problem.partition(":")[0]
 
 
 class Role(NamedTuple):

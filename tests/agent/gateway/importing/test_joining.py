@@ -89,6 +89,15 @@ def test_temperatures_that_meet_within_an_hour():
     assert store.temps_c() == {0: 3}
 
 
+@pytest.mark.parametrize("signal", ["over", "changeover"])
+@pytest.mark.parametrize("overwritten", [False, True])
+def test_a_channel_is_compared_whatever_its_name(signal, overwritten):
+    store = Store()
+    store.load(series(signal, [0, HOUR], 1), overwrite=overwritten)
+    with pytest.raises(InputFileError, match=f"gave other {signal}"):
+        store.load(series(signal, [0, HOUR], 5))
+
+
 HOURS = HOUR * np.arange(72)
 HOURLY_KWH = 1 + np.arange(72) % 3
 

@@ -127,7 +127,7 @@ def test_the_tally_has_the_last_reading_and_the_last_real_problem(live):
     assert (tally.value, tally.reading_s, tally.accepted_s) == (3.5, T0 + 5, T0 + 10)
     assert tally.skipped == {"out of range": 1, "repeated": 1}
     assert tally.problem == "out of range: 99 is not between -70 and 60"
-    assert tally.problem_s == T0 + 20
+    assert (tally.reason, tally.problem_s) == ("out of range", T0 + 20)
 
 
 def test_a_bad_source_is_logged_once_an_hour(live, caplog):
@@ -249,7 +249,7 @@ def test_a_waiting_sample_is_booked_once_its_time_has_come(live):
         ),
     ],
 )
-def test_a_problem_says_what_to_mend(live, payload, problem):
+def test_a_problem_says_what_to_correct(live, payload, problem):
     gateway = live(OUTDOOR | STAMPED)
     gateway.send(0, "out", payload)
     assert gateway.tally.problem == problem

@@ -1,6 +1,9 @@
 """Decides, hour by hour, what a file changes in what is stored."""
 
+import re
 from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import NamedTuple
 
 from heatcast.config.streams import Stream
 from heatcast.core import units
@@ -10,20 +13,37 @@ from heatcast.gateway.importing.merge.staging import Hour
 from heatcast.gateway.store.combine import ENOUGH_OF_BEST_COVERAGE, combine
 from heatcast.gateway.store.streams import Role
 
-_PREFIX = "import:"
 _AFTER_LIVE_RANK, _BEFORE_LIVE_RANK = 10**6, -(10**6)  # beyond the rank of any live stream
 
 Changes = dict[int, StreamHour | None]  # by stream; None deletes
 
 
+class ImportGroup(NamedTuple):
+    """Identifies a group of imported streams. Its `name` is a stored format."""
+
+    signal: str
+    number: int  # how many columns add up, or for a channel, which of its columns this is
+    overwrites: bool
+
+    @property
+    def name(self) -> str:
+        return f"import:{'over:' if self.overwrites else ''}{self.signal}:{self.number}"
+
+
+@cache
+def _import_group(name: str) -> ImportGroup | None:
+    """Return the group that is stored under this name, or None if its streams are live."""
+    match = re.fullmatch(r"import:(over:)?([^:]+):(\d+)", name)
+    return ImportGroup(match[2], int(match[3]), bool(match[1])) if match else None
+
+
 def import_streams(signals: Sequence[str], overwrite: bool) -> list[Stream]:
     """Named by role, not by file, so that a second import finds what the first has booked."""
-    prefix = f"{_PREFIX}over:" if overwrite else _PREFIX
     found = []
     for number, signal in enumerate(signals):
         electric = signal in units.ELECTRIC_SIGNALS
         part = signals[:number].count(signal)
-        group = f"{prefix}{signal}:{signals.count(signal) if electric else part}"
+        group = ImportGroup(signal, signals.count(signal) if electric else part, overwrite).name
         rank = units.ELECTRIC_SIGNALS.index(signal) if electric else part
         found.append(
             Stream(
@@ -57,7 +77,7 @@ class Precedence:
         """Both are by stream."""
         if not stored:
             return dict(new)
-        imported = {i: h for i, h in stored.items() if self.roles[i].group.startswith(_PREFIX)}
+        imported = {i: h for i, h in stored.items() if _import_group(self.roles[i].group)}
         if not self._overwrite:
             self._compare(start_s, imported, new)
             wanted = self._adding(start_s, stored, imported, new)
@@ -103,11 +123,14 @@ class Precedence:
             self.comparison.add_energy(start_s, earlier, own)
         for i, hour in new.items():
             if isinstance(hour, ChannelHour):
-                role = self.roles[i]
                 for j, other in imported.items():
-                    same_role = self.roles[j].group.replace("over:", "", 1) == role.group
-                    if same_role and isinstance(other, ChannelHour):
-                        self.comparison.add_channel(start_s, role.signal, other, hour)
+                    if self._column(j) == self._column(i) and isinstance(other, ChannelHour):
+                        self.comparison.add_channel(start_s, self.roles[i].signal, other, hour)
+
+    def _column(self, stream_id: int) -> tuple[str, int] | None:
+        """Return an imported stream's signal and number, whether or not its import overwrote."""
+        group = _import_group(self.roles[stream_id].group)
+        return (group.signal, group.number) if group else None
 
     def _best_sum(self, hour: Hour) -> list[EnergyHour]:
         """The summed columns of the group that ranks first, or none if one is missing."""
