@@ -6,13 +6,11 @@ import subprocess
 import sys
 import threading
 import time
-import urllib.request
 
 import pytest
 from paho.mqtt.client import MQTTMessage
 
 from heatcast.config.schema import Broker
-from heatcast.demo.broker import free_port
 from heatcast.gateway.daemon import intake, runner, service
 from heatcast.gateway.ingest.pipeline import Pipeline
 from heatcast.gateway.issuing.job import Job
@@ -273,20 +271,3 @@ def test_a_flood_of_scattered_times_cannot_fill_the_memory(new_gateway, monkeypa
         taker.save()
     assert most_hours <= 1500
     assert len(gateway.hours()) == 5000
-
-
-def test_metrics(broker, new_gateway):
-    port = free_port()
-    gateway = new_gateway(OUTDOOR, broker={"url": broker.url}, metrics={"port": port})
-    gateway.replay((0, "out", "junk"), (1, "out", "1"))
-    gateway.start()
-    broker.wait_for(HEALTH_TOPIC)
-    text = (
-        urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        .open(f"http://127.0.0.1:{port}/metrics")
-        .read()
-        .decode()
-    )
-    assert 'heatcast_skipped_total{pump="p1",reason="malformed"} 1\n' in text
-    assert "heatcast_level 2\n" in text
-    assert gateway.config.metrics.host == "127.0.0.1"

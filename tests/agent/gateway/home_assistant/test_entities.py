@@ -178,13 +178,15 @@ def test_history_that_a_restart_cut_short_is_read_once_it_is_over(new_gateway, h
     entities.stop()
 
 
-def test_without_entities_the_library_is_not_loaded(new_gateway):
+@pytest.mark.parametrize("library", ["websockets", "prometheus_client"])
+def test_a_library_is_not_loaded_unless_it_is_configured(new_gateway, library):
     script = (
-        "import sys, time, pathlib, heatcast.cli.main\n"
+        "import sys, threading, time, pathlib, heatcast.cli.main\n"
         "from heatcast.config.load import load_config\n"
         "from heatcast.gateway.daemon.service import Daemon, Database\n"
-        "Daemon(load_config(pathlib.Path(sys.argv[1])), Database(None), time.time)\n"
-        "sys.exit('websockets' in sys.modules)"
+        "(stop := threading.Event()).set()\n"
+        "Daemon(load_config(pathlib.Path(sys.argv[1])), Database(None), time.time).run(stop)\n"
+        f"sys.exit({library!r} in sys.modules)"
     )
     assert not subprocess.run(
         [sys.executable, "-c", script, new_gateway(POWER).config_path]
