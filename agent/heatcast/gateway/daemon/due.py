@@ -35,16 +35,16 @@ def is_owed(
     hours_added: int,
     every_s: float,
     now_s: float,
-    trust_clock: bool,
     block: Unfinished | None = None,
 ) -> bool:
-    """`hours_added` counts the whole history; `trust_clock` believes a clock that went back."""
+    """Return whether the pump needs a new forecast. `hours_added` counts its whole history.
+
+    Ask only while the clock is believed: a last forecast from after `now_s` is then misdated.
+    """
     if now_s < EARLIEST_REAL_TIME_S:
         return False
-    if last is None:
+    if last is None or now_s < last.issued_s:
         return True
-    if now_s < last.issued_s:
-        return trust_clock  # else a forecast for an earlier time would replace a later one
     if block is not None and last.status == "live":
         # The time of a message must not tell more of the block than its content does.
         hours_added -= block.hours

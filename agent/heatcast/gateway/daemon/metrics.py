@@ -58,7 +58,7 @@ def serving(settings: Metrics, latest: Callable[[], Status | None]) -> Iterator[
         registry = CollectorRegistry()  # The default one would add the process's own metrics.
         timeout = 5  # Requests are served in turn, so a silent client must not hold the others up.
 
-        def do_GET(self) -> None:
+        def do_GET(self) -> None:  # noqa: N802
             if self.path != "/metrics":
                 self.send_error(404)
             elif latest() is None:

@@ -106,8 +106,7 @@ class Schedule:
                 added.get(pump.id, 0),
                 soon_s.get(pump.id, every_s),
                 now_s,
-                trust_clock=True,  # nothing is asked while the clock is doubted
-                block=unfinished(self.database, self.config, pump, now_s),
+                unfinished(self.database, self.config, pump, now_s),
             )
         ]
 

@@ -2,8 +2,10 @@ import pytest
 
 from heatcast.config.schema import Pump
 from heatcast.gateway.daemon.due import Unfinished, is_owed
+from heatcast.gateway.daemon.service import Daemon
+from heatcast.gateway.store import forecasts
 from heatcast.gateway.store.forecasts import LastIssue
-from support import at
+from support import T0, at
 from support.gateway import PUMP
 
 LAST = LastIssue(sequence=5, issued_s=at("2026-01-31 20:00"), status="live", hours_added=1000)
@@ -20,11 +22,11 @@ LAST = LastIssue(sequence=5, issued_s=at("2026-01-31 20:00"), status="live", hou
         (LAST, 9000, "2026-01-31 20:01", True),  # an import
         (LAST._replace(status="stale"), 1001, "2026-01-31 20:01", True),
         (LAST._replace(status="stale"), 1000, "2026-01-31 20:01", False),
-        (LAST, 9000, "2025-12-01 00:00", False),  # the clock has gone back
+        (LAST, 1000, "2026-01-31 19:00", True),  # the last one was dated by a wrong clock
     ],
 )
 def test_what_is_owed(last, hours_added, now, owed):
-    assert is_owed(Pump(**PUMP), last, hours_added, 6 * 3600, at(now), trust_clock=False) == owed
+    assert is_owed(Pump(**PUMP), last, hours_added, 6 * 3600, at(now)) == owed
 
 
 @pytest.mark.parametrize(
@@ -39,4 +41,20 @@ def test_what_is_owed(last, hours_added, now, owed):
 )
 def test_the_unfinished_block_is_no_news(last, hours_added, held_back, now, owed):
     block = Unfinished(at("2026-01-31 23:00"), held_back)
-    assert is_owed(Pump(**PUMP), last, hours_added, 6 * 3600, at(now), False, block) == owed
+    assert is_owed(Pump(**PUMP), last, hours_added, 6 * 3600, at(now), block) == owed
+
+
+def test_a_forecast_that_a_wrong_clock_dated_is_replaced_once_the_clock_is_believed(new_gateway):
+    gateway, now_s = new_gateway(), [T0]
+    with gateway.database() as database:
+        schedule = Daemon(gateway.config, database, lambda: now_s[0], lambda: 0).schedule
+
+        def issued_s_after(step_s):
+            now_s[0] += step_s
+            schedule.issue_owed()
+            return forecasts.last_issues(database)["p1"].issued_s
+
+        assert issued_s_after(0) == T0
+        assert issued_s_after(-30 * 86400) == T0
+        schedule.may_forecast = lambda: True
+        assert issued_s_after(0) == T0 - 30 * 86400

@@ -112,11 +112,16 @@ def test_check_names_what_is_wrong(new_gateway, broker, home, entity, state, uni
     assert "0.8 kW" in gateway.cli("check", "--seconds", 2)
 
 
-def test_a_wrong_token_is_not_tried_again_and_again(follow, home, monkeypatch):
+def test_a_wrong_token_is_not_tried_again_for_an_hour(new_gateway, home, monkeypatch):
     monkeypatch.setenv(TOKEN_VARIABLE, "wrong")
-    monkeypatch.setattr(states, "_RETRY_S", (0,))
-    follower, _ = follow()
-    time.sleep(0.3)
+    config = new_gateway(ENTITY, home_assistant={"url": home.url}).config
+    follower = states.Follower(config.home_assistant, configured_streams(config)["p1"], Mock())
+    wait = Mock(side_effect=lambda _seconds: follower._stop.set())
+    monkeypatch.setattr(follower._stop, "wait", wait)
+    follower.start()
+    eventually(lambda: wait.called)
+    follower.stop()
+    wait.assert_called_once_with(3600)
     assert (home.logins, "refused the token" in follower.problem) == (1, True)
 
 
