@@ -7,9 +7,9 @@ import numpy as np
 
 from heatcast.config.schema import Pump
 from heatcast.core import units
-from heatcast.gateway.importing.hours.build import Options
+from heatcast.gateway.importing.hours.build import ImportOptions
 from heatcast.gateway.importing.run import import_series
-from heatcast.gateway.importing.series import Mapping, Piece, Series
+from heatcast.gateway.importing.series import ColumnSpec, Series, SeriesChunk
 from heatcast.gateway.store import hours
 from heatcast.gateway.store.database import Database
 from support import T0, at
@@ -22,14 +22,14 @@ def pump_at(**place):
     return msgspec.convert(PUMP | place | {"source": [POWER]}, Pump)
 
 
-def series(target, after_s, written, cuts=(), first_s=T0, **stated):
+def series(target, after_s, written, cuts=(), first_s=T0, **fields):
     """A column "v" of values as they are written, at so many seconds after `first_s`."""
-    mapping = Mapping.parse(f"v={target}")
-    factor, offset = units.conversion(mapping.signal, mapping.unit)
+    spec = ColumnSpec.parse(f"v={target}")
+    factor, offset = units.conversion(spec.signal, spec.unit)
     time_s = first_s + np.asarray(after_s, dtype=float)
     values = np.broadcast_to(np.asarray(written, dtype=float) * factor + offset, time_s.shape)
-    pieces = list(map(Piece, np.split(time_s, cuts), np.split(values, cuts)))
-    return Series(mapping, lambda: iter(pieces), **stated)
+    chunks = list(map(SeriesChunk, np.split(time_s, cuts), np.split(values, cuts)))
+    return Series(spec, lambda: iter(chunks), **fields)
 
 
 class Store:
@@ -37,7 +37,7 @@ class Store:
         self.database, self.pump = Database(folder), pump_at(**place)
 
     def load(self, *all_series, overwrite=False, trust_units=False):
-        options = Options(overwrite, 4000 * 86400, trust_units)
+        options = ImportOptions(overwrite, 4000 * 86400, trust_units)
         return import_series(self.database, self.pump, all_series, options, NOW_S)
 
     def rows(self, first_s=T0):

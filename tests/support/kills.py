@@ -6,7 +6,7 @@ import subprocess
 import sys
 from collections import Counter
 
-from support.mending import as_released, dump
+from support.maintenance import as_released, dump
 
 _CALLS = "write,pwrite64,ftruncate,fsync,fdatasync,/^(rename|link|unlink|mkdir|rmdir)"
 _FORGET = ("forget", "--pump", "p1", "--from", "2026-01-11T12:00", "--to", "2026-01-13", "--yes")

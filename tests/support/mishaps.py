@@ -57,7 +57,7 @@ def play(seed, configs):
 
 
 class House:
-    """A pump, its meter, a broker and a gateway. Half are replays, which have no witness."""
+    """A pump, its meter, a broker and a gateway. Half are replays, with no monotonic clock."""
 
     def __init__(self, rng, kind, config, database):
         self.rng, self.kind, self.config, self.database = rng, kind, config, database

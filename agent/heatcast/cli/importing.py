@@ -64,17 +64,17 @@ def import_file(
     encoding: str,
     overwrite: bool,
     trust_units: bool,
-    **spelling: Any,
+    **file_options: Any,
 ) -> None:
     """Load past readings from CSV, Excel or Parquet files, or from Home Assistant.
 
     With --home-assistant and no --column, it lists the sensors to choose from.
     """
-    from heatcast.gateway.importing.hours.build import Options
+    from heatcast.gateway.importing.hours.build import ImportOptions
     from heatcast.gateway.importing.read.reading import read_series
-    from heatcast.gateway.importing.read.sources import Spelling, parse_where
+    from heatcast.gateway.importing.read.sources import ReadOptions, parse_where
     from heatcast.gateway.importing.run import import_series, summary_lines
-    from heatcast.gateway.importing.series import Mapping
+    from heatcast.gateway.importing.series import ColumnSpec
 
     if bool(files) == bool(home_assistant):
         raise click.UsageError("give either files or --home-assistant")
@@ -83,7 +83,7 @@ def import_file(
     if home_assistant:
         from heatcast.gateway.importing import ha_statistics
 
-        if where or interval or timezone or any(spelling.values()):
+        if where or interval or timezone or any(file_options.values()):
             raise click.UsageError(
                 "the options that describe files do not go with --home-assistant"
             )
@@ -97,27 +97,27 @@ def import_file(
     with reported_as(HeatcastError, "--interval ", ValueError):
         interval_s = parse_duration_s(interval) if interval else None
     keep_s = parse_duration_s(config.storage.keep)
-    options = Options(overwrite=overwrite, keep_s=keep_s, trust_units=trust_units)
-    written = Spelling(
+    options = ImportOptions(overwrite=overwrite, keep_s=keep_s, trust_units=trust_units)
+    read_options = ReadOptions(
         zone,
         zone_is_given=bool(timezone),
         encoding=encoding,
         interval_s=interval_s,
         where=parse_where(where),
         trust_units=trust_units,
-        **spelling,
+        **file_options,
     )
-    mappings = list(map(Mapping.parse, columns))
+    specs = list(map(ColumnSpec.parse, columns))
     with (
         sole_importer(config.state_dir),
         Database(config.state_dir) as database,
         TemporaryFile(dir=config.state_dir) as scratch,  # on a gateway, /tmp may be in memory
     ):
         if home_assistant:
-            all_series = ha_statistics.read_statistics(server, mappings, keep_s, pump.max_kw)
+            all_series = ha_statistics.read_statistics(server, specs, keep_s, pump.max_kw)
         else:
             with progress_bar("Reading rows") as advance:
-                all_series = read_series(files, mappings, written, scratch, advance)
+                all_series = read_series(files, specs, read_options, scratch, advance)
         outcome = import_series(database, pump, all_series, options, time.time())
     for line in summary_lines(outcome, pump.id, config.storage.keep):
         click.echo(line)

@@ -60,7 +60,7 @@ class Scenario:
     def opened(self, folder):
         """As the daemon opens it. A power cut must look neither like damage nor like a loss."""
         database = salvage.open_or_salvage(folder / "state", ["p1"], T0)
-        if salvage.set_aside(folder / "state") or loss.notice(folder / "state"):
+        if salvage.damaged_folders(folder / "state") or loss.notice(folder / "state"):
             database.close()
             raise AssertionError("the database was damaged or lost")
         return database
@@ -161,7 +161,7 @@ class Outbox(Scenario):
             for _ in range(12):
                 sequence = forecasts.next_sequence(database, "p1")
                 forecast = real_forecast("p1", at_s=T0, sequence=sequence)
-                forecasts.record(database, msgspec.convert(forecast, Forecast), 0)
+                forecasts.save(database, msgspec.convert(forecast, Forecast), 0)
                 note("recorded", sequence)
                 sender.tick(0)
                 sender.tick(0)

@@ -1,4 +1,4 @@
-"""Turns strace's record of a process into what it did to the files in one folder."""
+"""Turns strace's log of a process into what it did to the files in one folder."""
 
 import os
 import re

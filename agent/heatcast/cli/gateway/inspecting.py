@@ -83,7 +83,7 @@ def check(config: Config, seconds: float) -> None:
         pump = config.find_pump(pump_id)
         if not (has_energy := diagnosis.has_energy(pump, reports)):
             click.echo(f"FAIL  {diagnosis.no_energy(pump)} A forecast needs one.")
-        for name in diagnosis.zero_readers(reports):
+        for name in diagnosis.zero_reading_sources(reports):
             click.echo(f"FAIL  {name} reads 0 while the pump runs: check its clamps and channels")
             passed.append(False)
         if not any(report.signal == "outdoor_temp" for report in reports):

@@ -37,7 +37,7 @@ def forget(config: Config, pump_id: str | None, start: str, end: str, yes: bool)
     """Remove a span of a pump's history, after showing what will go."""
     from heatcast.gateway.maintenance import forget as forgetting
 
-    with _alone(config), _existing_database(config) as database:
+    with _exclusive(config), _existing_database(config) as database:
         if pump_id is not None and pump_id in pumps.orphans(database, config):
             zone = config.pump[0].zone
         else:
@@ -79,7 +79,7 @@ def rename(old: str, new: str, config: Config) -> None:
     """Give a pump another id, before or after you edit it in the configuration."""
     from heatcast.gateway.maintenance import rename as renaming
 
-    with _alone(config), _existing_database(config) as database:
+    with _exclusive(config), _existing_database(config) as database:
         renaming.rename(database, config, old, new, time.time())
         click.echo(f"Renamed {old} to {new}, which has {_extent(database, new)}.")
         in_use = {pump.id for pump in config.pump} - {old} | {new}
@@ -123,7 +123,7 @@ def restore(backup_file: Path, config: Config, force: bool) -> None:
     """Check a backup and return to it. What it replaces is set aside."""
     from heatcast.gateway.maintenance import restore as restoring
 
-    with _alone(config):
+    with _exclusive(config):
         aside = restoring.restore(config, backup_file, force, time.time())
         click.echo(f"Restored {backup_file}.")
         with Database(config.state_dir) as database:
@@ -136,7 +136,7 @@ def restore(backup_file: Path, config: Config, force: bool) -> None:
 
 
 @contextmanager
-def _alone(config: Config) -> Iterator[None]:
+def _exclusive(config: Config) -> Iterator[None]:
     """Keep out daemons and imports, which hold parts of the history in memory."""
     if locks.is_recording(config.state_dir):
         raise StoreError(

@@ -54,7 +54,7 @@ def _run(url: str, data_dir: Path, ssl_dir: Path) -> None:
     stop = shutdown_event()
     options = read_options(data_dir / "options.json")
     home = _wait_for(lambda: supervisor.home(url), stop)
-    if not options.name_a_pump:
+    if not options.has_electric_source:
         log.info("%s", _choices(url))
         return
     if options.broker_url or options.broker_username or options.broker_password:

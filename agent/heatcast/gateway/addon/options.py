@@ -51,7 +51,7 @@ class Options(Struct, kw_only=True):
         self.power_entities = [*filter(str.strip, self.power_entities)]
 
     @property
-    def name_a_pump(self) -> bool:
+    def has_electric_source(self) -> bool:
         """Whether they say where its electricity is measured."""
         return bool(self.energy_entities or self.power_entities or self.preset or self.preset_topic)
 

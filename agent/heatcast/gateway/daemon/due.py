@@ -9,33 +9,35 @@ from heatcast.gateway.ingest.decode import EARLIEST_REAL_TIME_S
 from heatcast.gateway.store.database import Database
 from heatcast.gateway.store.forecasts import LastIssue
 
-NEWS_AFTER_S = 10  # a stream of new hours or outlooks must not start a worker for each one
+MIN_INTERVAL_S = 10  # a stream of new hours or outlooks must not start a worker for each one
 # A block's last readings come just after its end. Two messages, from before and after they came,
 # would differ by just those minutes.
 _SETTLING_S = 15 * 60
 
 
-class Unfinished(NamedTuple):
+class UnfinishedBlock(NamedTuple):
     """The block that messages hold back."""
 
     start_s: int
     hours: int  # stored so far
 
 
-def unfinished(database: Database, config: Config, pump: Pump, now_s: float) -> Unfinished | None:
+def unfinished(
+    database: Database, config: Config, pump: Pump, now_s: float
+) -> UnfinishedBlock | None:
     if (block := unfinished_block(config.forecast.block, now_s, pump.zone)) is None:
         return None
     counting = "SELECT count(*) FROM hour WHERE pump = ? AND start_s >= ?"
-    return Unfinished(block.start_s, database.integer(counting, pump.id, block.start_s) or 0)
+    return UnfinishedBlock(block.start_s, database.integer(counting, pump.id, block.start_s) or 0)
 
 
-def is_owed(
+def is_due(
     pump: Pump,
     last: LastIssue | None,
     hours_added: int,
     every_s: float,
     now_s: float,
-    block: Unfinished | None = None,
+    block: UnfinishedBlock | None = None,
 ) -> bool:
     """Return whether the pump needs a new forecast. `hours_added` counts its whole history.
 
@@ -57,6 +59,8 @@ def is_owed(
         return True
     # First readings, an import or a pump that is back should not wait for the schedule.
     new_hours = hours_added - last.hours_added
-    # History counts as news once it has grown by half, and by at least a day.
-    news = new_hours > max(last.hours_added / 2, 24) or (new_hours > 0 and last.status != "live")
-    return news and now_s - last.issued_s >= NEWS_AFTER_S
+    # History counts as has_grown once it has grown by half, and by at least a day.
+    has_grown = new_hours > max(last.hours_added / 2, 24) or (
+        new_hours > 0 and last.status != "live"
+    )
+    return has_grown and now_s - last.issued_s >= MIN_INTERVAL_S

@@ -38,7 +38,7 @@ class Entities:
         self._lock = threading.Lock()
         self._worker: subprocess.Popen[bytes] | None = None
         self._thread = threading.Thread()
-        self._said: set[str] = set()
+        self._logged: set[str] = set()
         self._problem = ""
         self._has_tried = False
 
@@ -80,7 +80,7 @@ class Entities:
                 and not self._thread.is_alive()
             ):
                 self._due_s = [time_s for time_s in self._due_s if time_s > now_s]
-                self._thread = threading.Thread(target=self._catch_up, daemon=True)
+                self._thread = threading.Thread(target=self._backfill, daemon=True)
                 self._thread.start()
 
     def _on_gap_end(self) -> None:
@@ -91,7 +91,7 @@ class Entities:
         with self._lock:
             self._due_s = sorted({*self._due_s, time_s})
 
-    def _catch_up(self) -> None:
+    def _backfill(self) -> None:
         try:
             self._intake.save()  # so that it sees which hours are missing
             self._problem = self._run_worker()
@@ -114,16 +114,18 @@ class Entities:
         ) as worker:
             self._worker = worker
             try:
-                said, fault = worker.communicate(msgspec.json.encode(self._config), _DONE_WITHIN_S)
+                output, errors = worker.communicate(
+                    msgspec.json.encode(self._config), _DONE_WITHIN_S
+                )
             except subprocess.TimeoutExpired:
                 worker.kill()
                 return f"it took over {_DONE_WITHIN_S} s"
         if worker.returncode:
-            last_line = fault.decode(errors="replace").strip().rpartition("\n")[2]
+            last_line = errors.decode(errors="replace").strip().rpartition("\n")[2]
             return last_line or f"it ended with status {worker.returncode}"
-        lines = msgspec.json.decode(said, type=list[str])
+        lines = msgspec.json.decode(output, type=list[str])
         for line in lines:
-            if line not in self._said:
+            if line not in self._logged:
                 log.info("%s", line)
-        self._said = set(lines)
+        self._logged = set(lines)
         return ""

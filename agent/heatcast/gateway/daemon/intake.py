@@ -10,7 +10,7 @@ from collections.abc import Callable
 from paho.mqtt.client import Client, MQTTMessage
 
 from heatcast.core.timestamps import Clock
-from heatcast.gateway.ingest.clock import SETTING_S, STEP_S
+from heatcast.gateway.ingest.clock import CLOCK_SET_WITHIN_S, STEP_S
 from heatcast.gateway.ingest.decode import EARLIEST_REAL_TIME_S
 from heatcast.gateway.ingest.pipeline import Pipeline
 from heatcast.mqtt.client import local_message
@@ -70,7 +70,7 @@ class Intake:
     def believes_clock(self) -> bool:
         """Whether the wall clock shows the time by which readings are booked."""
         with self._lock:
-            self._pipeline.clock.tell(self._clock(), self._monotonic())
+            self._pipeline.clock.read(self._clock(), self._monotonic())
             return not self._pipeline.clock.error_s
 
     @property
@@ -135,7 +135,8 @@ class Intake:
     def _clock_may_be_unset(self) -> bool:
         """A gateway without a clock battery needs a while to learn the time."""
         return (
-            self._monotonic() - self._started_s < SETTING_S or self._clock() < EARLIEST_REAL_TIME_S
+            self._monotonic() - self._started_s < CLOCK_SET_WITHIN_S
+            or self._clock() < EARLIEST_REAL_TIME_S
         )
 
     def _save(self, everything: bool) -> None:

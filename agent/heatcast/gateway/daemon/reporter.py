@@ -46,7 +46,7 @@ class Reporter:
         self._renamed = [Renamed(each.old, each.new, iso(each.at_s)) for each in latest]
         self._published: dict[Link, dict[str, int]] = {self.broker: {}, self.uplink: {}}
         self._noted: list[Problem] | None = None
-        self._failure_sign = ExitStack()
+        self._failure_lock = ExitStack()
         self._shows_failure = False
         self._cause: object = None
         self._reported_s = -math.inf
@@ -71,7 +71,7 @@ class Reporter:
 
     def sign_off(self) -> None:
         """A broker drops the last will of a client that leaves properly."""
-        self._failure_sign.close()
+        self._failure_lock.close()
         self.uplink.publish_and_wait(*offline_health(self._gateway_id), timeout_s=2)
         if self.config.home_assistant.discovery:
             topic = home_assistant.availability_topic(self._gateway_id)
@@ -84,11 +84,13 @@ class Reporter:
                 status.note_daemon_problems(self.database, problems)
                 self._noted = problems
         if problems == self._noted:
-            self._failure_sign.close()
+            self._failure_lock.close()
             self._shows_failure = False
         elif not self._shows_failure:
             with suppress(OSError):
-                self._failure_sign.enter_context(locks.store_failing(self.config.state_dir))
+                self._failure_lock.enter_context(
+                    locks.announcing_store_failure(self.config.state_dir)
+                )
                 self._shows_failure = True
 
     def _health(self, found: Status) -> bytes:

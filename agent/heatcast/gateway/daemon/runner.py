@@ -63,10 +63,10 @@ class Runner:
                 ):
                     stdin.write(msgspec.json.encode(job) + b"\n")
                 while select.select([worker.stdout], [], [], ANSWER_WITHIN_S)[0]:
-                    if not (chunk := worker.stdout.read(65536)):
+                    if not (received := worker.stdout.read(65536)):
                         yield Answer(problem=f"the worker ended with status {worker.wait()}")
                         return
-                    *lines, unread = (unread + chunk).split(b"\n")
+                    *lines, unread = (unread + received).split(b"\n")
                     yield from (msgspec.json.decode(line, type=Answer) for line in lines)
                 yield Answer(problem=f"the worker gave no answer within {ANSWER_WITHIN_S} s")
             finally:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from heatcast.config.schema import Config
 from heatcast.core.timestamps import Clock
 from heatcast.core.units import parse_duration_s
-from heatcast.gateway.daemon.due import NEWS_AFTER_S, is_owed, unfinished
+from heatcast.gateway.daemon.due import MIN_INTERVAL_S, is_due, unfinished
 from heatcast.gateway.daemon.runner import Runner
 from heatcast.gateway.daemon.updates import Updates
 from heatcast.gateway.daemon.weather import WeatherWatch
@@ -67,12 +67,12 @@ class Schedule:
         """The wait goes by the monotonic clock, so no step of the wall clock disturbs it."""
         while not self._stopping.is_set():
             try:
-                self.issue_owed()
+                self.issue_due()
             except Exception:  # the thread would end, and all forecasts with it
                 log.exception("could not issue the forecasts that are owed")
             self._stopping.wait(min(self._every_s, _ASK_EVERY_S))
 
-    def issue_owed(self) -> None:
+    def issue_due(self) -> None:
         """Try a waiting model update, fetch the weather, and forecast the pumps that are due."""
         if self.monotonic() < self._retry_s.get("", 0):
             return
@@ -81,7 +81,7 @@ class Schedule:
                 return
             new_model = self.updates.try_waiting(self.clock(), self.monotonic())
             self.weather.fetch_if_due(self.clock(), self.monotonic())
-            if pump_ids := self._owed(0 if new_model else self._every_s):
+            if pump_ids := self._due_pumps(0 if new_model else self._every_s):
                 self.before()
                 self._issue(pump_ids)
         except (sqlite3.Error, OSError) as error:
@@ -89,18 +89,18 @@ class Schedule:
         else:
             self.problems.pop("", None)
 
-    def _owed(self, every_s: float) -> list[str]:
+    def _due_pumps(self, every_s: float) -> list[str]:
         now_s = self.clock()
         monotonic_s = self.monotonic()
         last = forecasts.last_issues(self.database)
         added = forecasts.hours_added(self.database)
         urgent = [*self.weather.changed_pumps(now_s), *self._without_sensors]
-        soon_s = dict.fromkeys(urgent, min(every_s, NEWS_AFTER_S))
+        soon_s = dict.fromkeys(urgent, min(every_s, MIN_INTERVAL_S))
         return [
             pump.id
             for pump in self.config.pump
             if monotonic_s >= self._retry_s.get(pump.id, 0)
-            and is_owed(
+            and is_due(
                 pump,
                 last.get(pump.id),
                 added.get(pump.id, 0),
@@ -137,7 +137,7 @@ class Schedule:
             if answer.forecast is None:
                 failed.append(answer)
             else:
-                forecasts.record(self.database, answer.forecast, added.get(answer.pump_id, 0))
+                forecasts.save(self.database, answer.forecast, added.get(answer.pump_id, 0))
                 self.problems.pop(answer.pump_id, None)
                 self.weather.issued(answer.pump_id)
                 self._without_sensors.discard(answer.pump_id)

@@ -19,7 +19,7 @@ class Sender:
         self._uplink = uplink
         self.problem = ""
         self._connection = self._sent_id = 0
-        self._in_flight: dict[Receipt, forecasts.Waiting] = {}
+        self._in_flight: dict[Receipt, forecasts.OutboxMessage] = {}
         self._start_over_s = 0.0
 
     def tick(self, monotonic_s: float) -> None:
@@ -41,7 +41,7 @@ class Sender:
             self._sent_id = waiting.id
             self._in_flight[receipt] = waiting
 
-    def _take_receipt(self, waiting: forecasts.Waiting, refusal: str | None) -> None:
+    def _take_receipt(self, waiting: forecasts.OutboxMessage, refusal: str | None) -> None:
         if refusal is None:
             forecasts.delivered(self._database, waiting.id)
             if not forecasts.outbox_size(self._database):

@@ -14,7 +14,7 @@ from heatcast.gateway.daemon.home_assistant import Messages, attributes_topic, s
 from heatcast.gateway.store import local_view
 from heatcast.gateway.store.database import Database
 from heatcast.gateway.store.hours import Use, use_between
-from heatcast.gateway.store.local_view import OwnView, Week
+from heatcast.gateway.store.local_view import LocalView, Week
 
 _WHOLE_DAY = 0.95  # the coverage that leaves room for a restart, or one lost hour
 _AUDIT_HOLDS = timedelta(days=45)  # from the first of a month back into the last but one
@@ -58,7 +58,7 @@ def states(
         yield attributes_topic(pump.id, key), msgspec.json.encode(values)
 
 
-def _months_from(view: OwnView, this_month: str, used_kwh: float) -> dict[str, Energy]:
+def _months_from(view: LocalView, this_month: str, used_kwh: float) -> dict[str, Energy]:
     """A month that has ended is left out, and this one cannot take less than it already has."""
     if this_month not in view.months:
         return {}
@@ -97,7 +97,7 @@ def _costs(kwh: dict[str, float | None], price_per_kwh: float | None) -> dict[st
     return {key: None if each is None else each * price_per_kwh for key, each in priced.items()}
 
 
-def _excess_state(view: OwnView, first_day: date) -> str | None:
+def _excess_state(view: LocalView, first_day: date) -> str | None:
     """A flag stands until an audit ends it, but only a recent audit can say that all is well."""
     if view.excess:
         return "ON"
@@ -105,7 +105,7 @@ def _excess_state(view: OwnView, first_day: date) -> str | None:
     return "OFF" if recent else None
 
 
-def _excess_attributes(view: OwnView) -> dict[str, Any]:
+def _excess_attributes(view: LocalView) -> dict[str, Any]:
     return {
         "audited_month": view.audits[-1].account.month if view.audits else None,
         "since": view.excess.since if view.excess else None,

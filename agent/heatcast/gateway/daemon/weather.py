@@ -16,20 +16,20 @@ from heatcast.gateway.store.database import Database
 
 log = logging.getLogger(__name__)
 
-_MUCH_C = 2.0  # in the mean of any day of the coming week
+_LARGE_CHANGE_C = 2.0  # in the mean of any day of the coming week
 
 
-class _Known(NamedTuple):
+class _WeatherSummary(NamedTuple):
     week_c: dict[date, float]
     record_bytes: int
 
-    def differs_much_from(self, before: "_Known") -> bool:
+    def differs_much_from(self, before: "_WeatherSummary") -> bool:
         if self.record_bytes > 2 * before.record_bytes:  # the first record, or the first long one
             return True
         shared = self.week_c.keys() & before.week_c.keys()
         if not shared:
             return bool(self.week_c)
-        return any(abs(self.week_c[day] - before.week_c[day]) >= _MUCH_C for day in shared)
+        return any(abs(self.week_c[day] - before.week_c[day]) >= _LARGE_CHANGE_C for day in shared)
 
 
 class WeatherWatch:
@@ -39,7 +39,7 @@ class WeatherWatch:
         self._runner = runner
         self.problem = ""
         self._due_s = -math.inf
-        self._at_issue = self._known(now_s)  # by pump id
+        self._at_issue = self._summaries(now_s)  # by pump id
         self._latest = self._at_issue.copy()
 
     def fetch_if_due(self, now_s: float, monotonic_s: float) -> None:
@@ -61,33 +61,33 @@ class WeatherWatch:
 
     def changed_pumps(self, now_s: float) -> set[str]:
         """Those whose weather is far from what their last forecast had."""
-        self._latest = self._known(now_s)
+        self._latest = self._summaries(now_s)
         return {
             pump_id
-            for pump_id, known in self._latest.items()
-            if known.differs_much_from(self._at_issue[pump_id])
+            for pump_id, summary in self._latest.items()
+            if summary.differs_much_from(self._at_issue[pump_id])
         }
 
     def issued(self, pump_id: str) -> None:
         """The pump has a new forecast, made after the last call of `changed_pumps`."""
         self._at_issue[pump_id] = self._latest[pump_id]
 
-    def _known(self, now_s: float) -> dict[str, _Known]:
+    def _summaries(self, now_s: float) -> dict[str, _WeatherSummary]:
         """By pump id. Pumps with the same sources of weather share one look at the store."""
-        by_sources: dict[object, _Known] = {}
-        known = {}
+        by_sources: dict[object, _WeatherSummary] = {}
+        summaries = {}
         for pump in self._config.pump:
             location = self._config.weather and outlooks.rounded_location(pump)
             sources = pump.outlook_topic, pump.feeder, location
             if sources not in by_sources:
-                by_sources[sources] = self._known_for(pump, now_s)
-            known[pump.id] = by_sources[sources]
-        return known
+                by_sources[sources] = self._summary_of(pump, now_s)
+            summaries[pump.id] = by_sources[sources]
+        return summaries
 
-    def _known_for(self, pump: Pump, now_s: float) -> _Known:
+    def _summary_of(self, pump: Pump, now_s: float) -> _WeatherSummary:
         outlook = outlooks.for_pump(self._database, self._config, pump, now_s)
         today = datetime.fromtimestamp(now_s, UTC).date()
         days = outlook.days if outlook else []
         week_c = {day.date: day.outdoor_temp_c for day in days if 0 <= (day.date - today).days <= 7}
         record = outlooks.record_for_pump(self._database, self._config, pump)
-        return _Known(week_c, len(record or b""))
+        return _WeatherSummary(week_c, len(record or b""))

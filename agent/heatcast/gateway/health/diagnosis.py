@@ -105,7 +105,7 @@ def no_energy(pump: Pump) -> str:
     return f"{text}."
 
 
-def zero_readers(reports: Sequence[SignalReport]) -> list[str]:
+def zero_reading_sources(reports: Sequence[SignalReport]) -> list[str]:
     """Sources whose power is 0 while the pump clearly runs; each is a preset's or a plain sum."""
     power_kw: dict[str, float] = defaultdict(float)
     for report in reports:
@@ -127,7 +127,7 @@ def _report(stream: Stream, tally: Tally, now_s: float, presets_dir: str | None)
     age_s = max(round(now_s - tally.accepted_s), 0) if tally.accepted else None
     has_cure = stream.preset is not None and _is_electric(stream.signal)
     cure = load_presets(presets_dir)[stream.preset or ""].cure if has_cure else ""
-    state, advice = _verdict(stream, tally, now_s, age_s, cure)
+    state, advice = _state_and_advice(stream, tally, now_s, age_s, cure)
     return SignalReport(
         signal=stream.signal,
         source=stream.label,
@@ -142,7 +142,7 @@ def _report(stream: Stream, tally: Tally, now_s: float, presets_dir: str | None)
     )
 
 
-def _verdict(
+def _state_and_advice(
     stream: Stream, tally: Tally, now_s: float, age_s: int | None, preset_cure: str
 ) -> tuple[State, str]:
     if (

@@ -1,6 +1,7 @@
 """The gateway's state, read from its store."""
 
-from collections.abc import Iterable
+import shutil
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal
 
@@ -15,9 +16,9 @@ from heatcast.core.forecast_text import implausible_text
 from heatcast.core.message import Implausible
 from heatcast.core.timestamps import iso
 from heatcast.core.units import parse_duration_s
-from heatcast.gateway.health import diagnosis, orphans, storage
+from heatcast.gateway.health import diagnosis, orphans
 from heatcast.gateway.health.diagnosis import SignalReport, State
-from heatcast.gateway.store import forecasts, hours, local_view, streams
+from heatcast.gateway.store import forecasts, hours, local_view, locks, loss, salvage, streams
 from heatcast.gateway.store.combine import NO_POWER_KW
 from heatcast.gateway.store.database import Database
 from heatcast.gateway.store.settings import Setting
@@ -26,6 +27,8 @@ Level = Literal["ok", "warning", "critical"]
 LEVELS: tuple[Level, ...] = ("ok", "warning", "critical")  # by exit code
 
 _FORECAST_SLACK_S = 900  # time for a failed forecast to be retried
+_FULL_BYTES = 2**20  # the next save may still fit, but not many more
+_LOW_BYTES = 32 * 2**20  # the write-ahead log and a model update take up to about 4 MiB each
 _WEEK_S = 7 * 86400
 _ABOUT_USE = _READS_ZERO, _IMPLAUSIBLE = "power_reads_zero", "implausible_readings"
 
@@ -82,7 +85,7 @@ def gateway_status(
     problems = [_NOT_RUNNING] if daemon_problems is None else daemon_problems
     starting = STARTING in problems
     problems = [problem for problem in problems if problem != STARTING]
-    problems += [Problem(*found) for found in storage.problems(Path(config.state_dir))]
+    problems += _storage_problems(Path(config.state_dir))
     for text in orphans.advice(database, config):
         problems.append(Problem("orphaned_history", "warning", text))
     issues = forecasts.last_issues(database)
@@ -127,6 +130,23 @@ def implausible_advice(found: Implausible) -> str:
     if found.reads == "too_high":
         mistake = "W or Wh, but be set to kW or kWh. If the pump is that large, give its rated_kw"
     return f"{implausible_text(found)} Check `unit` and `scale`: a source may send {mistake}."
+
+
+def _storage_problems(state_dir: Path) -> Iterator[Problem]:
+    """Yield what is wrong with the storage. None of these checks needs room on the disk."""
+    if locks.is_store_failing(state_dir):
+        yield Problem("store_failing", "critical", f"The daemon cannot write to {state_dir}.")
+    free_bytes = shutil.disk_usage(state_dir).free if state_dir.is_dir() else _LOW_BYTES
+    if free_bytes < _FULL_BYTES:
+        yield Problem("disk_full", "critical", f"The disk that holds {state_dir} is full.")
+    elif free_bytes < _LOW_BYTES:
+        text = f"The disk that holds {state_dir} has only {free_bytes >> 20} MiB left."
+        yield Problem("disk_low", "warning", text)
+    for folder in salvage.damaged_folders(state_dir):
+        text = f"A damaged database was salvaged. Remove {folder} once you have looked into it."
+        yield Problem("database_salvaged", "warning", text)
+    if notice := loss.notice(state_dir):
+        yield Problem("database_lost", "warning", notice)
 
 
 def _use_problems(

@@ -11,7 +11,7 @@ from heatcast.core import units
 from heatcast.core.timestamps import DAY_S, iso
 from heatcast.gateway.home_assistant.connection import Connection, HomeAssistantError
 
-CHUNK_S = 30 * DAY_S  # it has no paging, and a long query holds up its recorder
+_QUERY_SPAN_S = 30 * DAY_S  # it has no paging, and a long query holds up its recorder
 _OWN_UNITS = {"energy": "kWh", "power": "kW", "temperature": "°C"}  # it converts to these
 _OWN_SENSORS = "sensor.heatcast_"
 _LIKE_A_PUMP = re.compile(
@@ -101,8 +101,8 @@ def hourly_rows(
 ) -> dict[str, list[Row]]:
     """By id, in order, in kWh, kW and °C. An hour without data has no row."""
     found: dict[str, list[Row]] = {each: [] for each in ids}
-    for start_s in range(from_s, to_s, CHUNK_S):
-        end_s = min(start_s + CHUNK_S, to_s)
+    for start_s in range(from_s, to_s, _QUERY_SPAN_S):
+        end_s = min(start_s + _QUERY_SPAN_S, to_s)
         answer = connection.call(
             "recorder/statistics_during_period",
             start_time=iso(start_s),
@@ -112,8 +112,8 @@ def hourly_rows(
             types=["mean", "sum", "change"],
             units=_OWN_UNITS,
         )
-        chunk = msgspec.convert(answer, dict[str, list[Row]])
+        by_id = msgspec.convert(answer, dict[str, list[Row]])
         for statistic_id, rows in found.items():
-            rows += chunk.get(statistic_id, [])
+            rows += by_id.get(statistic_id, [])
         progress(end_s - start_s)
     return found

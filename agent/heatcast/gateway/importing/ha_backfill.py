@@ -24,7 +24,7 @@ from heatcast.core.plural import counted
 from heatcast.gateway.home_assistant import statistics
 from heatcast.gateway.home_assistant.connection import Connection, HomeAssistantError, connected
 from heatcast.gateway.importing.ha_statistics import as_series, hourly_spans
-from heatcast.gateway.importing.hours.build import Options
+from heatcast.gateway.importing.hours.build import ImportOptions
 from heatcast.gateway.importing.run import import_series
 from heatcast.gateway.ingest.counter import MAX_BRIDGE_S
 from heatcast.gateway.store import hours, streams
@@ -37,7 +37,7 @@ _WHOLE_S = 0.98 * HOUR_S
 _FILLED = (*units.ELECTRIC_SIGNALS, units.OUTDOOR_TEMP)
 
 
-def catch_up(config: Config, database: Database, now_s: float) -> Iterator[str]:
+def backfill(config: Config, database: Database, now_s: float) -> Iterator[str]:
     """Yield lines for the log. Raises HeatcastError if another try may do better."""
     keep_s = units.parse_duration_s(config.storage.keep)
     all_streams = configured_streams(config)
@@ -105,7 +105,7 @@ def _fill(
         wanted[2] *= stream.conversion.factor
         series.append(as_series(stream.entity, signal, wanted) if wanted.size else None)
     if all(series):
-        options = Options(overwrite=True, keep_s=keep_s, trust_units=True)
+        options = ImportOptions(overwrite=True, keep_s=keep_s, trust_units=True)
         try:
             outcome = import_series(database, pump, list(filter(None, series)), options, now_s)
         except InputFileError as error:
@@ -129,10 +129,10 @@ def _known_hours_s(
     shares_s = np.array([start_s for start_s, _, _, marks, _ in rows if marks & vague])
     rises_s = np.concatenate([spans[0, spans[2] > 0] for spans in all_spans])
     whole_s = [start_s for start_s, _, covered_s, *_ in rows if covered_s >= _WHOLE_S]
-    return np.setdiff1d(whole_s, [*_watched_s(shares_s, rises_s)])
+    return np.setdiff1d(whole_s, [*_counted_hours_s(shares_s, rises_s)])
 
 
-def _watched_s(shares_s: Floats, rises_s: Floats) -> Iterator[float]:
+def _counted_hours_s(shares_s: Floats, rises_s: Floats) -> Iterator[float]:
     """The hours of those gaps in which Home Assistant went on counting.
 
     After an outage of its own, it compiles the missed hours from the last state. They show a
@@ -148,7 +148,7 @@ def main() -> None:
     config = msgspec.json.decode(sys.stdin.buffer.read(), type=Config)
     try:
         with sole_importer(config.state_dir), Database(config.state_dir) as database:
-            lines = list(catch_up(config, database, time.time()))
+            lines = list(backfill(config, database, time.time()))
     except (HeatcastError, sqlite3.Error, OSError) as error:
         sys.exit(str(error))
     sys.stdout.buffer.write(msgspec.json.encode(lines))

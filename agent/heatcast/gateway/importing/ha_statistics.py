@@ -14,7 +14,7 @@ from heatcast.core.errors import HeatcastError
 from heatcast.core.terminal import progress_bar, table
 from heatcast.gateway.home_assistant import statistics
 from heatcast.gateway.home_assistant.connection import connected
-from heatcast.gateway.importing.series import Mapping, Piece, Series
+from heatcast.gateway.importing.series import ColumnSpec, Series, SeriesChunk
 from heatcast.gateway.ingest.counter import MAX_BRIDGE_S
 
 _LISTED = 15  # sensors for each signal
@@ -39,27 +39,27 @@ def likely_sensors(settings: HomeAssistant) -> str:
 
 
 def read_statistics(
-    settings: HomeAssistant, mappings: Sequence[Mapping], keep_s: float, max_kw: float
+    settings: HomeAssistant, specs: Sequence[ColumnSpec], keep_s: float, max_kw: float
 ) -> list[Series]:
-    """A series for each mapping, whose column is an entity. Raises HeatcastError."""
-    if len({(m.column.lower(), m.signal) for m in mappings}) < len(mappings):
+    """A series for each spec, whose column is an entity. Raises HeatcastError."""
+    if len({(m.column.lower(), m.signal) for m in specs}) < len(specs):
         raise HeatcastError("the same --column is given twice, which would count it twice")
-    ids = [mapping.column.lower() for mapping in mappings]
+    ids = [spec.column.lower() for spec in specs]
     to_s = hour_of(time.time())
     from_s = hour_of(to_s - keep_s)
     with connected(settings) as connection:
         known = statistics.catalogue(connection)
-        for entity, mapping in zip(ids, mappings, strict=True):
-            statistics.check(connection, known, entity, mapping.signal)
+        for entity, spec in zip(ids, specs, strict=True):
+            statistics.check(connection, known, entity, spec.signal)
         with progress_bar("Reading statistics", to_s - from_s) as advance:
             rows = statistics.hourly_rows(connection, ids, from_s, to_s, advance)
     found = []
-    for entity, mapping in zip(ids, mappings, strict=True):
-        spans = hourly_spans(rows[entity], mapping.signal, max_kw)
+    for entity, spec in zip(ids, specs, strict=True):
+        spans = hourly_spans(rows[entity], spec.signal, max_kw)
         if not spans.size:
             raise HeatcastError(f"{entity} has no whole hour of statistics yet")
-        spans[2] *= units.split_factor(mapping.unit)[0] or 1  # Home Assistant knows the unit itself
-        found.append(as_series(entity, mapping.signal, spans))
+        spans[2] *= units.split_factor(spec.unit)[0] or 1  # Home Assistant knows the unit itself
+        found.append(as_series(entity, spec.signal, spans))
     return found
 
 
@@ -75,8 +75,8 @@ def hourly_spans(rows: list[statistics.Row], signal: str, max_kw: float) -> Floa
     end_s, total_kwh = np.array([start_s + HOUR_S, total])[:, ~np.isnan(total)]
     if len(end_s) and change[0] == total[0]:  # nothing came before, so its hour began at zero
         end_s, total_kwh = np.append(start_s[0], end_s), np.append(0, total_kwh)
-    telling = ~_are_late(end_s, total_kwh, max_kw)
-    end_s, total_kwh = end_s[telling], total_kwh[telling]
+    timely = ~_are_delayed(end_s, total_kwh, max_kw)
+    end_s, total_kwh = end_s[timely], total_kwh[timely]
     # A row after a gap carries the whole gap.
     return np.array([end_s[:-1], end_s[1:], np.diff(total_kwh)])[:, np.diff(end_s) <= MAX_BRIDGE_S]
 
@@ -85,14 +85,14 @@ def as_series(entity: str, signal: str, spans: Floats) -> Series:
     """Each span becomes a row at its end, after a row without a value where a gap ends."""
     start_s, end_s, values = spans
     time_s = np.union1d(start_s, end_s)
-    piece = Piece(time_s, np.full(len(time_s), np.nan))
-    piece.values[np.searchsorted(time_s, end_s)] = values
+    chunk = SeriesChunk(time_s, np.full(len(time_s), np.nan))
+    chunk.values[np.searchsorted(time_s, end_s)] = values
     signal = units.ENERGY if signal == units.COUNTER else signal
-    mapping = Mapping(entity, signal, {units.ENERGY: "kWh", units.POWER: "kW"}.get(signal))
-    return Series(mapping, lambda: iter([piece]), since_previous_row=True)
+    spec = ColumnSpec(entity, signal, {units.ENERGY: "kWh", units.POWER: "kW"}.get(signal))
+    return Series(spec, lambda: iter([chunk]), since_previous_row=True)
 
 
-def _are_late(end_s: Floats, total_kwh: Floats, max_kw: float) -> Flags:
+def _are_delayed(end_s: Floats, total_kwh: Floats, max_kw: float) -> Flags:
     """The hours in which a counter only seemed to stand still, as a vendor's cloud makes it."""
     kw = np.diff(total_kwh, prepend=np.nan) * HOUR_S / np.diff(end_s, prepend=np.nan)
     still: Flags = kw == 0

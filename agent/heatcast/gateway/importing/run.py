@@ -9,7 +9,7 @@ from heatcast.core.aggregates import EnergyHour
 from heatcast.core.plural import counted
 from heatcast.core.terminal import progress_bar
 from heatcast.core.timestamps import iso
-from heatcast.gateway.importing.hours.build import Booking, Options
+from heatcast.gateway.importing.hours.build import HourBuilder, ImportOptions
 from heatcast.gateway.importing.hours.unit_check import check_not_too_low
 from heatcast.gateway.importing.merge.join import bridge
 from heatcast.gateway.importing.merge.precedence import Precedence, import_streams
@@ -22,7 +22,7 @@ from heatcast.gateway.store.database import Database
 
 @dataclass(frozen=True)
 class Outcome:
-    bookings: list[Booking]  # one for each series
+    builders: list[HourBuilder]  # one for each series
     hours_stored: int
     energy_kwh: float  # in those hours
     hours_incomplete: int  # that lack one of the summed columns
@@ -32,47 +32,51 @@ class Outcome:
 
 
 def import_series(
-    database: Database, pump: Pump, all_series: Sequence[Series], options: Options, now_s: float
+    database: Database,
+    pump: Pump,
+    all_series: Sequence[Series],
+    options: ImportOptions,
+    now_s: float,
 ) -> Outcome:
     """Store all of the series or none, prune old hours, and say what changed."""
-    bookings = [Booking(series, pump, now_s) for series in all_series]
-    rows_s = min(each.first_s for each in bookings), max(each.last_s for each in bookings)
-    own = import_streams([series.mapping.signal for series in all_series], options.overwrite)
+    builders = [HourBuilder(series, pump, now_s) for series in all_series]
+    rows_s = min(each.first_s for each in builders), max(each.last_s for each in builders)
+    own = import_streams([series.spec.signal for series in all_series], options.overwrite)
     with Staging(database, pump.id) as staging:
         # The slow part takes no lock, so that a running daemon hardly waits.
         with database.transaction(write=False):
-            _book(staging, bookings, options)
+            _book(staging, builders, options)
             # Until it is registered, a new stream goes by a negative number.
             ids = [streams.find(database, pump.id, s.name) or -1 - n for n, s in enumerate(own)]
-            for part, booking in enumerate(bookings):
-                earlier = _same_role(database, pump, bookings, part)
-                bridge(staging, pump, part, booking.counting, earlier)
+            for part, builder in enumerate(builders):
+                earlier = _same_role(database, pump, builders, part)
+                bridge(staging, pump, part, builder.counter, earlier)
             roles = streams.roles(database, pump.id) | dict(zip(ids, map(_role, own), strict=True))
             precedence = Precedence(roles, pump.max_kw, options.overwrite, rows_s)
-            starts_s = staging.look()
+            starts_s = staging.note_stored()
             with progress_bar("Storing", len(starts_s)) as advance:
                 _plan(staging, pump, precedence, ids, starts_s, advance)
             precedence.comparison.check()
 
         with database.transaction(sync=True):
             precedence.roles |= streams.roles(database, pump.id)
-            _plan(staging, pump, precedence, ids, staging.look_again(), lambda _: None)
+            _plan(staging, pump, precedence, ids, staging.recheck_stored(), lambda _: None)
             true_ids = [streams.register(database, pump.id, stream) for stream in own]
             staging.store(dict(zip(ids, true_ids, strict=True)))
             pruned = hours.prune(database, pump.id, options.keep_s)
         stored, kwh, incomplete = staging.totals()
     old = rows_s[0] < now_s - options.keep_s
-    return Outcome(bookings, stored, kwh, incomplete, len(precedence.kept_s), pruned, old)
+    return Outcome(builders, stored, kwh, incomplete, len(precedence.kept_s), pruned, old)
 
 
-def _book(staging: Staging, bookings: Sequence[Booking], options: Options) -> None:
-    with progress_bar("Booking", sum(booking.rows for booking in bookings)) as advance:
-        for part, booking in enumerate(bookings):
-            for start_s, hour in booking.hours(advance):
+def _book(staging: Staging, builders: Sequence[HourBuilder], options: ImportOptions) -> None:
+    with progress_bar("Booking", sum(builder.rows for builder in builders)) as advance:
+        for part, builder in enumerate(builders):
+            for start_s, hour in builder.hours(advance):
                 staging.book(part, start_s, hour)
-            booking.check(options.trust_units)
+            builder.check(options.trust_units)
     if not options.trust_units:
-        check_not_too_low([booking.evidence for booking in bookings])
+        check_not_too_low([builder.evidence for builder in builders])
 
 
 def _plan(
@@ -94,9 +98,11 @@ def _plan(
         advance(1)
 
 
-def _same_role(database: Database, pump: Pump, bookings: Sequence[Booking], part: int) -> list[int]:
+def _same_role(
+    database: Database, pump: Pump, builders: Sequence[HourBuilder], part: int
+) -> list[int]:
     """The streams in which earlier imports, with or without --overwrite, booked this series."""
-    signals = [booking.series.mapping.signal for booking in bookings]
+    signals = [builder.series.spec.signal for builder in builders]
     names = [import_streams(signals, overwrite)[part].name for overwrite in (True, False)]
     return [found for name in names if (found := streams.find(database, pump.id, name))]
 
@@ -108,13 +114,13 @@ def _role(stream: Stream) -> streams.Role:
 def summary_lines(outcome: Outcome, pump_id: str, keep: str) -> list[str]:
     """`keep` is `storage.keep` as it is configured."""
     lines = []
-    for booking in outcome.bookings:
-        mapping = booking.series.mapping
-        span = f"{iso(booking.first_s)} to {iso(booking.last_s)}"
-        readings = counted(booking.readings, f"{mapping.signal} reading")
-        lines.append(f"{mapping.column}: {readings}, {span}")
-        lines += [f"  skipped {count:,}: {why}" for why, count in booking.series.skipped.items()]
-    notes = dict.fromkeys(note for booking in outcome.bookings for note in booking.series.notes)
+    for builder in outcome.builders:
+        spec = builder.series.spec
+        span = f"{iso(builder.first_s)} to {iso(builder.last_s)}"
+        readings = counted(builder.readings, f"{spec.signal} reading")
+        lines.append(f"{spec.column}: {readings}, {span}")
+        lines += [f"  skipped {count:,}: {why}" for why, count in builder.series.skipped.items()]
+    notes = dict.fromkeys(note for builder in outcome.builders for note in builder.series.notes)
     lines += [f"Note: {note}" for note in notes]
 
     energy = f", with {outcome.energy_kwh:,.2f} kWh" if outcome.energy_kwh else ""

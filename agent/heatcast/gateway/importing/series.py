@@ -14,7 +14,7 @@ from heatcast.core.errors import HeatcastError, reported_as
 
 
 @dataclass(frozen=True)
-class Mapping:
+class ColumnSpec:
     """One `--column`: which signal a column holds, and in which unit."""
 
     column: str
@@ -22,7 +22,7 @@ class Mapping:
     unit: str | None  # as it was typed, or as the file gives it; it may carry a factor
 
     @classmethod
-    def parse(cls, text: str) -> "Mapping":
+    def parse(cls, text: str) -> "ColumnSpec":
         """Read NAME=SIGNAL[:UNIT], or raise HeatcastError with the rule."""
         column, _, target = text.rpartition("=")
         signal, _, unit = target.partition(":")
@@ -34,7 +34,7 @@ class Mapping:
             return cls(column.strip(), signal_name(signal), unit or None)
 
 
-class Piece(NamedTuple):
+class SeriesChunk(NamedTuple):
     """Consecutive rows of a series. Values are kW, kWh or °C, and NaN where a row has none."""
 
     time_s: Floats
@@ -43,10 +43,10 @@ class Piece(NamedTuple):
 
 @dataclass
 class Series:
-    """It may be too long for memory, so it comes in pieces, as often as it is asked for."""
+    """It may be too long for memory, so it comes in chunks, as often as it is asked for."""
 
-    mapping: Mapping
-    pieces: Callable[[], Iterator[Piece]]  # in time order, each time once; none is empty
+    spec: ColumnSpec
+    chunks: Callable[[], Iterator[SeriesChunk]]  # in time order, each time once; none is empty
     stamps_end: bool = False  # a row's time is the end of its interval
     interval_s: float | None = None  # what each row covers, if that was stated
     since_previous_row: bool = False  # each row covers all the time since the one before
@@ -67,13 +67,13 @@ class Window(NamedTuple):
     own: slice
 
 
-def windows(pieces: Iterable[Piece]) -> Iterator[Window]:
+def windows(chunks: Iterable[SeriesChunk]) -> Iterator[Window]:
     """Each row is the own of one window. The last takes the rest, so that none is too short."""
-    held: list[Piece] = []
+    held: list[SeriesChunk] = []
     count = first = 0
-    for piece in pieces:
-        held.append(piece)
-        count += len(piece.time_s)
+    for chunk in chunks:
+        held.append(chunk)
+        count += len(chunk.time_s)
         if count - first < 2 * WINDOW_ROWS:
             continue
         time_s, values = map(np.concatenate, zip(*held, strict=True))
@@ -83,7 +83,7 @@ def windows(pieces: Iterable[Piece]) -> Iterator[Window]:
             yield Window(time_s[shown], values[shown], slice(first, end))
             time_s, values = time_s[end - _MARGIN_ROWS :], values[end - _MARGIN_ROWS :]
             first = _MARGIN_ROWS
-        held, count = [Piece(time_s, values)], len(time_s)
+        held, count = [SeriesChunk(time_s, values)], len(time_s)
     if count:
         time_s, values = map(np.concatenate, zip(*held, strict=True))
         yield Window(time_s, values, slice(first, count))

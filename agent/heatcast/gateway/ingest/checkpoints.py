@@ -16,7 +16,7 @@ _LEAPS = Setting("clock leaps", list[Leap], "msgpack")
 _STORE_EVERY_S = 900  # in between, the streams' states tell the time, which spares the card a page
 
 
-class _Note(msgspec.Struct, array_like=True):
+class _Snapshot(msgspec.Struct, array_like=True):
     """Where a stream stood at a checkpoint."""
 
     progress: Progress
@@ -27,11 +27,13 @@ class _Note(msgspec.Struct, array_like=True):
 def take(recorders: Mapping[int, Recorder], database: Database, time_s: float) -> Checkpoint:
     """`recorders` are by stream id. Nothing after `time_s` is booked yet."""
     hour_s = hour_of(time_s)
-    notes = {}
+    snapshots = {}
     for stream_id, recorder in recorders.items():
         oldest_s = min([streams.oldest_s(database, recorder.pump.id) or hour_s, *recorder.hours])
-        notes[stream_id] = _Note(recorder.progress, streams.pack(recorder.peek(hour_s)), oldest_s)
-    return Checkpoint(time_s, msgspec.msgpack.encode(notes))
+        snapshots[stream_id] = _Snapshot(
+            recorder.progress, streams.pack(recorder.peek(hour_s)), oldest_s
+        )
+    return Checkpoint(time_s, msgspec.msgpack.encode(snapshots))
 
 
 def wind_back(
@@ -43,40 +45,41 @@ def wind_back(
     """
     hour_s = hour_of(checkpoint.time_s)
     from_s = min(hour_s, hour_of(wrong_s))
-    notes = _notes(checkpoint)
+    snapshots = _snapshots(checkpoint)
     for stream_id, recorder in recorders.items():
-        note = notes.get(stream_id)
-        if note and recorder.progress.arrival_s != note.progress.arrival_s:
+        snapshot = snapshots.get(stream_id)
+        if snapshot and recorder.progress.arrival_s != snapshot.progress.arrival_s:
             stored_s = streams.hours_from(database, recorder.pump.id, stream_id, from_s)
             recorder.clear(
                 start_s
                 for start_s in {*stored_s, *recorder.hours}
-                if start_s > hour_s or from_s <= start_s < note.oldest_s
+                if start_s > hour_s or from_s <= start_s < snapshot.oldest_s
             )
-            recorder.hours[hour_s] = streams.unpack(note.unfinished_hour)
-            note.progress.previewed = recorder.progress.previewed
-            recorder.progress = note.progress
+            recorder.hours[hour_s] = streams.unpack(snapshot.unfinished_hour)
+            snapshot.progress.previewed = recorder.progress.previewed
+            recorder.progress = snapshot.progress
         recorder.lost_contact(checkpoint.time_s, device_said_so=False)
 
 
-def drop_notes(database: Database, stream_ids: Collection[int], before_s: float) -> None:
+def drop_snapshots(database: Database, stream_ids: Collection[int], before_s: float) -> None:
     """See to it that winding back cannot book anything for these streams before this time."""
     state, leaps = read_clock(database)
     for leap in leaps:
         hour_s = hour_of(leap.before.time_s)
         kept = {
-            stream_id: note
-            for stream_id, note in _notes(leap.before).items()
-            if stream_id not in stream_ids or min(hour_s, note.progress.open_since_s) >= before_s
+            stream_id: snapshot
+            for stream_id, snapshot in _snapshots(leap.before).items()
+            if stream_id not in stream_ids
+            or min(hour_s, snapshot.progress.open_since_s) >= before_s
         }
         leap.before.streams = msgspec.msgpack.encode(kept)
     if leaps:
         write_clock(database, state, leaps)
 
 
-def _notes(checkpoint: Checkpoint) -> dict[int, _Note]:
+def _snapshots(checkpoint: Checkpoint) -> dict[int, _Snapshot]:
     try:
-        return msgspec.msgpack.decode(checkpoint.streams, type=dict[int, _Note])
+        return msgspec.msgpack.decode(checkpoint.streams, type=dict[int, _Snapshot])
     except msgspec.DecodeError:  # it was stored, and is damaged
         return {}
 

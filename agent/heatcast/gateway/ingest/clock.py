@@ -17,7 +17,7 @@ from msgspec import Struct
 from heatcast.gateway.ingest.decode import EARLIEST_REAL_TIME_S
 
 STEP_S = 60  # a smaller difference is drift or a correction, and moves no hour by much
-SETTING_S = 600  # time for the network and a time server to come up after a boot
+CLOCK_SET_WITHIN_S = 600  # time for the network and a time server to come up after a boot
 # A gateway without a clock battery notes the time hourly, so it may wake this far behind.
 _LEAP_S = 65 * 60
 _DAY_S = 86400  # time for a time server or an installer to mend a clock
@@ -71,10 +71,10 @@ class GatewayClock:
         now_s = self.state.now_s
         return sum(leap.length_s for leap in self.leaps if 0 <= now_s - leap.to_s < leap.length_s)
 
-    def tell(self, wall_s: float, monotonic_s: float | None = None) -> float | None:
+    def read(self, wall_s: float, monotonic_s: float | None = None) -> float | None:
         """The time, or None if it is unknown."""
         if monotonic_s is None:
-            return self._unwitnessed(wall_s)
+            return self._without_monotonic(wall_s)
         if self._offset_s is None:
             return self._start(wall_s, monotonic_s)
         kept_s = monotonic_s + self._offset_s
@@ -89,7 +89,7 @@ class GatewayClock:
 
     def _start(self, wall_s: float, monotonic_s: float) -> float | None:
         before_s = self.state.now_s or wall_s
-        if (now_s := self._unwitnessed(wall_s)) is not None:
+        if (now_s := self._without_monotonic(wall_s)) is not None:
             self._offset_s = wall_s - monotonic_s
             self._started_s = self._agreed_s = monotonic_s
             self._at_start = self.checkpoint(min(before_s, now_s))
@@ -100,11 +100,11 @@ class GatewayClock:
         if wall_s < EARLIEST_REAL_TIME_S:
             return False
         at_start, self._at_start = self._at_start, None
-        is_young = monotonic_s - self._started_s < SETTING_S
-        held_s = math.inf if is_young else monotonic_s - self._agreed_s
+        just_started = monotonic_s - self._started_s < CLOCK_SET_WITHIN_S
+        held_s = math.inf if just_started else monotonic_s - self._agreed_s
         if self._takes_leap_back(wall_s, kept_s, held_s):
             return True
-        if is_young:
+        if just_started:
             # A step so soon is the clock being set, so the time that it started with was wrong.
             if at_start and wall_s > at_start.time_s:
                 self.wind_back(at_start, at_start.time_s)
@@ -123,7 +123,7 @@ class GatewayClock:
         self._leap(self._at_step, wall_s)
         return True
 
-    def _unwitnessed(self, wall_s: float) -> float | None:
+    def _without_monotonic(self, wall_s: float) -> float | None:
         state = self.state
         if wall_s < EARLIEST_REAL_TIME_S:
             self.error_s = -math.inf
@@ -158,7 +158,7 @@ class GatewayClock:
             limit_s = min(leap.to_s, expected_s - _LEAP_S) if leap.length_s > 0 else math.inf
             fits = exactly or unleapt_s - STEP_S <= wall_s < limit_s
             # One reading can take back one reading, but no more.
-            if fits and at_stake_s < _WEEK_S and held_s >= min(at_stake_s, SETTING_S):
+            if fits and at_stake_s < _WEEK_S and held_s >= min(at_stake_s, CLOCK_SET_WITHIN_S):
                 self.wind_back(leap.before, leap.to_s)
                 self.leaps = self.leaps[:number]
                 self.state.now_s = wall_s

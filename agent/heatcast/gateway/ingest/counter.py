@@ -99,9 +99,9 @@ class CounterState(Struct, array_like=True, tag="c"):
         """Continue the accepted line, which ends any rival."""
         # A lasting rival may have been the true count of an idle pump, so the sample may fit by
         # chance. Not so at 0, which many devices send while they have no value.
-        in_doubt = bool(self.rival) and self._rival_has_lasted() and self.rival[-1][1] != 0
+        ambiguous = bool(self.rival) and self._rival_has_lasted() and self.rival[-1][1] != 0
         self.rival = []
-        if in_doubt:
+        if ambiguous:
             spans = self.finish(max_kw)
             self.accepted = [sample]
             return [*spans, _reset_mark(sample[0])]

@@ -107,7 +107,7 @@ class Pipeline:
         monotonic_s: float | None = None,
     ) -> bool:
         """Count and skip a bad payload. Return whether it might pass once our clock is set."""
-        now_s = self.clock.tell(wall_s, monotonic_s)
+        now_s = self.clock.read(wall_s, monotonic_s)
         arrival_s = wall_s if now_s is None else now_s
         early = False
         feeds = self._by_topic.get(topic, ())
@@ -202,7 +202,7 @@ class Pipeline:
 
     def _latest_s(self, wall_s: float, monotonic_s: float | None) -> float:
         """The time, or the last one that was known."""
-        return self.clock.tell(wall_s, monotonic_s) or self.clock.state.now_s
+        return self.clock.read(wall_s, monotonic_s) or self.clock.state.now_s
 
     def _wind_back(self, checkpoint: Checkpoint, wrong_s: float) -> None:
         log.warning(

@@ -194,7 +194,7 @@ class Recorder:
         if progress.waiting:
             self._book(self._release(progress, arrival_s))
         # A power stream knows a backlog by its hold.
-        held = signal != units.POWER and self._holds_back(value, before_s, arrival_s)
+        held = signal != units.POWER and self._adds_to_backlog(value, before_s, arrival_s)
         if not self._electric:
             self._add_sample(value, before_s, arrival_s, queued=held and progress.gap_s < AT_ONCE_S)
         elif signal == units.ENERGY and not held:
@@ -216,11 +216,11 @@ class Recorder:
         hour = self._channel_hour(hour_s)
         hour.add(value)
         if self.stream.signal == units.OUTDOOR_TEMP:
-            self._watch_for_freezing(value, before_s, arrival_s, hour)
+            self._check_frozen(value, before_s, arrival_s, hour)
         if queued:
             raise Rejected(Reason.QUEUED)  # of the two, only one counts
 
-    def _holds_back(self, value: float, before_s: float, arrival_s: float) -> bool:
+    def _adds_to_backlog(self, value: float, before_s: float, arrival_s: float) -> bool:
         """Whether the reading may be part of a backlog, and now waits for the end of that."""
         progress = self.progress
         usual_s = self.stream.interval_s or progress.gap_s
@@ -244,9 +244,7 @@ class Recorder:
             return self._integrate(progress, *sample, stamped=False)
         return []
 
-    def _watch_for_freezing(
-        self, value: float, before_s: float, now_s: float, hour: ChannelHour
-    ) -> None:
+    def _check_frozen(self, value: float, before_s: float, now_s: float, hour: ChannelHour) -> None:
         progress = self.progress
         since_s, old_value = progress.unchanged or (now_s, math.nan)
         progress.repeats += 1

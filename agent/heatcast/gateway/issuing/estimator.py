@@ -42,7 +42,7 @@ class Estimator:
             load = model.estimate(meter.device_id or pump.id, found)
             kwh = np.minimum(load * (meter.scale_kw or 1), pump.max_kw)
             by_hour = dict(zip(found.start_s.tolist(), kwh.tolist(), strict=True))
-            estimates.record(self._database, pump.id, basis, span, by_hour)
+            estimates.save(self._database, pump.id, basis, span, by_hour)
 
     def _inputs(
         self, pump: Pump, meter: VirtualMeterSettings, channels: Sequence[str], span: range

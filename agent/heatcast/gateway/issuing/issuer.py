@@ -28,7 +28,7 @@ from heatcast.gateway.store import forecasts, identity, local_view
 from heatcast.gateway.store.database import Database
 from heatcast.gateway.store.forecasts import SavedAudit
 from heatcast.gateway.store.installed import bundle_dir
-from heatcast.gateway.store.local_view import OwnView
+from heatcast.gateway.store.local_view import LocalView
 
 
 class Issuer:
@@ -84,7 +84,7 @@ class Issuer:
         pump: Pump,
         stored: StoredInputs,
         audit: SavedAudit | None,
-        view: OwnView | None = None,
+        view: LocalView | None = None,
     ) -> None:
         # A full disk is no reason to go without a forecast, and the daemon reports a failing store.
         with suppress(sqlite3.Error):
@@ -111,11 +111,11 @@ def _compose_message(
 
 def _compose_local_view(
     model: BundledModel, stored: StoredInputs, months: PastMonths | None, saved: SavedAudit | None
-) -> tuple[OwnView, SavedAudit | None]:
+) -> tuple[LocalView, SavedAudit | None]:
     """Return the local view, and the audit to keep. Without `months`, it serves only `status`."""
     if months is None:
         _, implausible = screened(stored.latest, model.prior)
-        return OwnView(implausible), saved
+        return LocalView(implausible), saved
     forecast, saved = _compose_message(model, stored.latest, saved)
     return compose_view(model, forecast, stored.outlook, months), saved
 

@@ -16,7 +16,7 @@ from heatcast.gateway.issuing.inputs import InputReader
 from heatcast.gateway.store import local_view
 from heatcast.gateway.store.database import Database
 from heatcast.gateway.store.hours import use_between
-from heatcast.gateway.store.local_view import Audited, Excess, OwnView, Week
+from heatcast.gateway.store.local_view import Audited, Excess, LocalView, Week
 
 _AUDITED_MONTHS = 12  # An imported history then shows a fault that began before the gateway did.
 
@@ -58,7 +58,7 @@ def read_past_months(
 
 def compose_view(
     model: Model, forecast: Forecast, outlook: OutlookMessage | None, months: PastMonths
-) -> OwnView:
+) -> LocalView:
     """Return the local view that goes with `forecast`, which must hold no readings back."""
     accounts = [last_month(model, screened(each, model.prior)[0]) for each in months.to_audit]
     by_month = months.audited | {
@@ -69,7 +69,7 @@ def compose_view(
     audits = [by_month[name] for name in sorted(by_month)]
     flag = standing_flag((each.account for each in audits), accepted_month=None)
     hours = own_week(forecast, outlook)
-    return OwnView(
+    return LocalView(
         implausible=forecast.basis.implausible,
         months={month.month: month.energy_kwh for month in forecast.months},
         week=Week(*([getattr(hour, name) for hour in hours] for name in Week.__struct_fields__)),

@@ -89,9 +89,9 @@ def checked_label(path: Path) -> Label | None:
 
 
 def _check_structure(connection: sqlite3.Connection) -> None:
-    ((verdict,),) = connection.execute("PRAGMA integrity_check(1)")
-    if verdict != "ok":
-        raise DamagedError(f"the database is damaged ({verdict.splitlines()[-1]})")
+    ((result,),) = connection.execute("PRAGMA integrity_check(1)")
+    if result != "ok":
+        raise DamagedError(f"the database is damaged ({result.splitlines()[-1]})")
 
 
 def _stored_label(connection: sqlite3.Connection) -> bytes | None:

@@ -75,7 +75,7 @@ def forget(database: Database, config: Config, span: PumpSpan) -> None:
         )
         forecasts.withdraw(database, pump_id)
         local_view.drop(database, pump_id)
-        checkpoints.drop_notes(database, streams.roles(database, pump_id).keys(), before_s=to_s)
+        checkpoints.drop_snapshots(database, streams.roles(database, pump_id).keys(), before_s=to_s)
 
 
 def _stream_ids(database: Database, span: PumpSpan) -> list[int]:

@@ -29,10 +29,10 @@ def rename(database: Database, config: Config, old: str, new: str, now_s: float)
                 f"{renames.MAX_ANNOUNCED} renames have not reached the uplink yet; "
                 "let the daemon connect to it before you rename more"
             )
-        apply(database, config, begun(database, old, new, now_s))
+        apply(database, config, new_rename(database, old, new, now_s))
 
 
-def begun(database: Database, old: str, new: str, now_s: float) -> Rename:
+def new_rename(database: Database, old: str, new: str, now_s: float) -> Rename:
     """A rename of which no broker knows yet."""
     issued_s = [issue.issued_s for issue in forecasts.last_issues(database).values()]
     return Rename(old, new, int(max([now_s, *issued_s])), uncleared=["uplink", "broker"])
@@ -102,14 +102,14 @@ def _move_hours(database: Database, config: Config, old: str, new: str) -> None:
         "SELECT start_s FROM hour WHERE pump = ? INTERSECT SELECT start_s FROM hour WHERE pump = ?",
         *(old, new),
     )
-    twins = database.query(
+    same_name_ids = database.query(
         "SELECT a.id, b.id FROM stream a JOIN stream b USING (name) "
         "WHERE a.pump = ? AND b.pump = ?",
         *(old, new),
     )
     for table in ("stream_hour", "hour", "estimate", "month_forecast"):
         database.query(f"UPDATE OR REPLACE {table} SET pump = ? WHERE pump = ?", new, old)
-    for pair in twins:
+    for pair in same_name_ids:
         earlier, later = sorted(pair, key=lambda i: streams.read_state(database, i)[0].accepted_s)
         _join_streams(database, new, earlier, later)
     database.query("UPDATE stream SET pump = ? WHERE pump = ?", new, old)

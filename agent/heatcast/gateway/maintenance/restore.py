@@ -115,7 +115,7 @@ def _carry_over(copy: Database, live: Database | None, config: Config, now_s: fl
         configured = {pump.id for pump in config.pump}
         for pump_id in sorted(configured):  # the configuration may have been put back as well
             if (present := renames.present_id(later, pump_id)) not in configured:
-                rename.apply(copy, config, rename.begun(live, present, pump_id, now_s))
+                rename.apply(copy, config, rename.new_rename(live, present, pump_id, now_s))
     for pump_id in pumps.known(copy) | {pump.id for pump in config.pump}:
         next_sequence = forecasts.next_sequence(live, pump_id) if live else 0
         forecasts.withdraw(copy, pump_id, next_at_least=next_sequence)

@@ -1,4 +1,4 @@
-"""Combines a pump's streams into one account of an hour, in which energy counts once."""
+"""Combines a pump's streams into one total of an hour, in which energy counts once."""
 
 import math
 from collections import defaultdict
@@ -55,29 +55,27 @@ def combine(
 
     speed = channels.get(COMPRESSOR_SPEED)
     running = speed is not None and speed.mean >= _RUNNING_SPEED
-    accounts = [_add_up(members, max_kw, before_s) for members in groups.values()]
-    for account, members in zip(accounts, groups.values(), strict=True):
+    totals = [_add_up(members, max_kw, before_s) for members in groups.values()]
+    for total, members in zip(totals, groups.values(), strict=True):
         # A counter needs a while to show that the compressor has started.
-        should_show = running and (members[0][0].signal == POWER or account.covered_s >= QUARTER_S)
-        if _reads_zero(account) and (
-            should_show or any(_refutes(other, account) for other in accounts)
-        ):
-            account.marks |= Mark.SUSPECT
-    sound = [each for each in accounts if each.covered_s and not each.marks & Mark.SUSPECT]
-    trusted = sound or accounts
+        should_show = running and (members[0][0].signal == POWER or total.covered_s >= QUARTER_S)
+        if _reads_zero(total) and (should_show or any(_refutes(other, total) for other in totals)):
+            total.marks |= Mark.SUSPECT
+    sound = [each for each in totals if each.covered_s and not each.marks & Mark.SUSPECT]
+    trusted = sound or totals
     enough_s = ENOUGH_OF_BEST_COVERAGE * max((each.covered_s for each in trusted), default=0)
     chosen = next((each for each in trusted if each.covered_s >= enough_s), PumpHour())
-    if chosen.covered_s and chosen is not accounts[0] and accounts[0].marks & Mark.SUSPECT:
+    if chosen.covered_s and chosen is not totals[0] and totals[0].marks & Mark.SUSPECT:
         chosen.marks |= Mark.DISPUTED
     chosen.channels = channels
-    chosen.known_s = max([frozen_s, *(each.known_s for each in accounts)])
+    chosen.known_s = max([frozen_s, *(each.known_s for each in totals)])
     return chosen
 
 
-def _reads_zero(account: PumpHour) -> bool:
+def _reads_zero(total: PumpHour) -> bool:
     """As a clamp on the wrong wire or a frozen counter does, flawlessly."""
-    zero = account.energy_kwh < NO_POWER_KW * account.covered_s / HOUR_S
-    return zero and not account.marks & (Mark.STEPPED | Mark.IMPORTED)
+    zero = total.energy_kwh < NO_POWER_KW * total.covered_s / HOUR_S
+    return zero and not total.marks & (Mark.STEPPED | Mark.IMPORTED)
 
 
 def _refutes(other: PumpHour, zero: PumpHour) -> bool:

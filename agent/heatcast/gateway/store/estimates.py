@@ -25,7 +25,7 @@ def claim(database: Database, pump_id: str, basis: bytes, until_s: int, hours: i
     return span
 
 
-def record(
+def save(
     database: Database, pump_id: str, basis: bytes, span: range, kwh_by_hour: Mapping[int, float]
 ) -> None:
     """Hours that changed since the claim have lowered `claimed_s`, and so come up again."""

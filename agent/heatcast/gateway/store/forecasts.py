@@ -32,7 +32,7 @@ class LastIssue(NamedTuple):
     hours_added: int  # to the pump's history, ever, when it was issued
 
 
-class Waiting(NamedTuple):
+class OutboxMessage(NamedTuple):
     id: int
     topic: str
     payload: bytes
@@ -68,7 +68,7 @@ def last_forecast(database: Database, pump_id: str) -> Forecast | None:
     return database.decode(_decode_forecast, rows[0][0]) if rows else None
 
 
-def record(database: Database, forecast: Forecast, hours_added: int) -> None:
+def save(database: Database, forecast: Forecast, hours_added: int) -> None:
     """Remember a forecast and put it in the outbox, as one step."""
     payload = msgspec.json.encode(forecast)
     pump_id = forecast.pump_id
@@ -102,10 +102,10 @@ def drop_unreadable(database: Database) -> None:
     database.drop_unreadable("outbox", "payload", _decode_forecast)
 
 
-def waiting(database: Database, after_id: int, limit: int) -> list[Waiting]:
+def waiting(database: Database, after_id: int, limit: int) -> list[OutboxMessage]:
     """The outbox's messages after this id, oldest first."""
     rows = database.query("SELECT * FROM outbox WHERE id > ? ORDER BY id LIMIT ?", after_id, limit)
-    return [Waiting(*row) for row in rows]
+    return [OutboxMessage(*row) for row in rows]
 
 
 def outbox_size(database: Database) -> int:

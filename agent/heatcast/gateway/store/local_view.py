@@ -30,7 +30,7 @@ class Audited(Struct):
     stored_kwh: float  # in that month and the one before; if it changes, so may the audit
 
 
-class OwnView(Struct, omit_defaults=True):
+class LocalView(Struct, omit_defaults=True):
     implausible: Implausible | None = None
     # The rest is only for Home Assistant.
     months: dict[str, Energy] = {}  # by name, in order of time
@@ -39,14 +39,14 @@ class OwnView(Struct, omit_defaults=True):
     excess: Excess | None = None
 
 
-_VIEW = Setting("own view {}", OwnView)  # by pump id
+_VIEW = Setting("own view {}", LocalView)  # by pump id
 
 
-def read(database: Database, pump_id: str) -> OwnView:
-    return _VIEW.of(pump_id).read(database) or OwnView()
+def read(database: Database, pump_id: str) -> LocalView:
+    return _VIEW.of(pump_id).read(database) or LocalView()
 
 
-def write(database: Database, pump_id: str, view: OwnView) -> None:
+def write(database: Database, pump_id: str, view: LocalView) -> None:
     if view != read(database, pump_id):
         _VIEW.of(pump_id).write(database, view)
 

@@ -29,7 +29,7 @@ def is_recording(state_dir: str | Path) -> bool:
 
 
 @contextmanager
-def store_failing(state_dir: str | Path) -> Iterator[None]:
+def announcing_store_failure(state_dir: str | Path) -> Iterator[None]:
     """Show other processes that we cannot write. The sign is a lock on the folder itself."""
     with _opened(Path(state_dir)) as descriptor:
         _lock(descriptor, wait=True)
@@ -37,7 +37,7 @@ def store_failing(state_dir: str | Path) -> Iterator[None]:
 
 
 def is_store_failing(state_dir: str | Path) -> bool:
-    """Whether a daemon is inside `store_failing`."""
+    """Whether a daemon is inside `announcing_store_failure`."""
     return _is_locked(Path(state_dir))
 
 

@@ -9,21 +9,21 @@ from heatcast.core.atomic import sync_folder
 log = logging.getLogger(__name__)
 
 # Two empty files in the state folder. A rename makes the second, so it works on a full disk too.
-_WITNESS = "database-exists"
+_MARKER = "database-exists"
 _NOTICE = "database-was-lost"
 
 
 def note_database(state_dir: Path) -> None:
     """Remember that this folder has a database. Its tables must be on the disk already."""
-    if not (state_dir / _WITNESS).exists():
+    if not (state_dir / _MARKER).exists():
         with suppress(OSError):  # the next opening tries again
-            (state_dir / _WITNESS).touch()
+            (state_dir / _MARKER).touch()
 
 
 def note_fresh_start(state_dir: Path) -> None:
     """Leave a lasting notice if the folder has had a database before."""
-    if (state_dir / _WITNESS).exists():
-        (state_dir / _WITNESS).replace(state_dir / _NOTICE)
+    if (state_dir / _MARKER).exists():
+        (state_dir / _MARKER).replace(state_dir / _NOTICE)
         sync_folder(state_dir)
         log.error("%s", notice(state_dir))
 

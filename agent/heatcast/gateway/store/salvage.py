@@ -16,7 +16,7 @@ from heatcast.gateway.store.database import FILE_NAME, Database, is_damage
 
 log = logging.getLogger(__name__)
 
-_SET_ASIDE = f"{FILE_NAME}.damaged-"
+_DAMAGED_PREFIX = f"{FILE_NAME}.damaged-"
 _SALVAGED = f"{FILE_NAME}.salvaged"  # complete, and about to replace the damaged file
 _CHECK_UP_TO_BYTES = 200 * 2**20  # a larger file would hold up the start; use finds its damage
 _PLAIN_TABLES = ("setting", "stream", "stream_state", "forecast", "month_forecast", "outbox")
@@ -33,8 +33,8 @@ def open_or_salvage(
     state_dir: Path, pump_ids: list[str], now_s: float, known_damaged: bool = False
 ) -> Database:
     path = state_dir / FILE_NAME
-    needs_look = not finish_swap(state_dir) and path.exists() and path.stat().st_size
-    if needs_look and (known_damaged or _is_damaged(state_dir)):
+    needs_check = not finish_swap(state_dir) and path.exists() and path.stat().st_size
+    if needs_check and (known_damaged or _is_damaged(state_dir)):
         _salvage(state_dir, pump_ids, now_s)
     return Database(state_dir)
 
@@ -61,9 +61,9 @@ def finish_swap(state_dir: Path) -> bool:
     return waits
 
 
-def set_aside(state_dir: Path) -> list[Path]:
+def damaged_folders(state_dir: Path) -> list[Path]:
     """The folders that hold damaged databases."""
-    return sorted(state_dir.glob(f"{_SET_ASIDE}*"))
+    return sorted(state_dir.glob(f"{_DAMAGED_PREFIX}*"))
 
 
 def _is_damaged(state_dir: Path) -> bool:
@@ -106,7 +106,7 @@ def _salvage(state_dir: Path, pump_ids: list[str], now_s: float) -> None:
         ((count,),) = new.query("SELECT count(*) FROM hour")
 
     moment = datetime.fromtimestamp(now_s)
-    aside = state_dir / f"{_SET_ASIDE}{moment:%Y%m%dT%H%M%S}-{len(set_aside(state_dir))}"
+    aside = state_dir / f"{_DAMAGED_PREFIX}{moment:%Y%m%dT%H%M%S}-{len(damaged_folders(state_dir))}"
     replace_database(state_dir, scratch_dir / FILE_NAME, aside)
     shutil.rmtree(scratch_dir)
     log.error(

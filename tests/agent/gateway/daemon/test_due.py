@@ -1,7 +1,7 @@
 import pytest
 
 from heatcast.config.schema import Pump
-from heatcast.gateway.daemon.due import Unfinished, is_owed
+from heatcast.gateway.daemon.due import UnfinishedBlock, is_due
 from heatcast.gateway.daemon.service import Daemon
 from heatcast.gateway.store import forecasts
 from heatcast.gateway.store.forecasts import LastIssue
@@ -12,7 +12,7 @@ LAST = LastIssue(sequence=5, issued_s=at("2026-01-31 20:00"), status="live", hou
 
 
 @pytest.mark.parametrize(
-    ("last", "hours_added", "now", "owed"),
+    ("last", "hours_added", "now", "due"),
     [
         (None, 0, "2026-01-31 21:00", True),
         (None, 0, "1970-01-02 00:00", False),
@@ -25,12 +25,12 @@ LAST = LastIssue(sequence=5, issued_s=at("2026-01-31 20:00"), status="live", hou
         (LAST, 1000, "2026-01-31 19:00", True),  # the last one was dated by a wrong clock
     ],
 )
-def test_what_is_owed(last, hours_added, now, owed):
-    assert is_owed(Pump(**PUMP), last, hours_added, 6 * 3600, at(now)) == owed
+def test_what_is_due(last, hours_added, now, due):
+    assert is_due(Pump(**PUMP), last, hours_added, 6 * 3600, at(now)) == due
 
 
 @pytest.mark.parametrize(
-    ("last", "hours_added", "held_back", "now", "owed"),
+    ("last", "hours_added", "held_back", "now", "due"),
     [
         (LAST, 1003, 0, "2026-01-31 23:14", False),  # the block's last readings may still come
         (LAST, 1003, 0, "2026-01-31 23:15", True),
@@ -39,9 +39,9 @@ def test_what_is_owed(last, hours_added, now, owed):
         (LAST._replace(issued_s=at("2026-02-05"), status="stale"), 1001, 1, "2026-02-05 01", True),
     ],
 )
-def test_the_unfinished_block_is_no_news(last, hours_added, held_back, now, owed):
-    block = Unfinished(at("2026-01-31 23:00"), held_back)
-    assert is_owed(Pump(**PUMP), last, hours_added, 6 * 3600, at(now), block) == owed
+def test_the_unfinished_block_is_no_news(last, hours_added, held_back, now, due):
+    block = UnfinishedBlock(at("2026-01-31 23:00"), held_back)
+    assert is_due(Pump(**PUMP), last, hours_added, 6 * 3600, at(now), block) == due
 
 
 def test_a_forecast_that_a_wrong_clock_dated_is_replaced_once_the_clock_is_believed(new_gateway):
@@ -51,7 +51,7 @@ def test_a_forecast_that_a_wrong_clock_dated_is_replaced_once_the_clock_is_belie
 
         def issued_s_after(step_s):
             now_s[0] += step_s
-            schedule.issue_owed()
+            schedule.issue_due()
             return forecasts.last_issues(database)["p1"].issued_s
 
         assert issued_s_after(0) == T0

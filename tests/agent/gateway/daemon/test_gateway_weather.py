@@ -138,7 +138,7 @@ def test_a_forecast_is_reissued_when_the_weather_changes_much(new_gateway):
         def issues_after(messages):
             now_s[0] += 60
             receive(gateway, messages, now_s[0])
-            schedule.issue_owed()
+            schedule.issue_due()
             return forecasts.last_issues(database)["p1"].sequence
 
         assert issues_after({T1_TOPIC: outlook(0)}) == 1
@@ -166,7 +166,7 @@ def test_a_gateway_fetches_for_its_rounded_place_and_keeps_that_through_a_fault(
 
         def started():
             daemon = Daemon(gateway.config, database, time.time)
-            daemon.schedule.issue_owed()
+            daemon.schedule.issue_due()
             return [problem.code for problem in daemon._problems() if problem.code != "starting"]
 
         assert started() == []

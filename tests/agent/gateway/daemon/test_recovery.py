@@ -59,9 +59,9 @@ def test_a_store_error_in_the_schedule_clears_once_it_has_passed(daemon, monkeyp
     monkeypatch.setattr(schedule, "_STORE_RETRY_S", 0)
     with monkeypatch.context() as failing:
         failing.setattr(schedule.forecasts, "last_issues", locked)
-        daemon.schedule.issue_owed()
+        daemon.schedule.issue_due()
     assert daemon.schedule.problems == {"": "database is locked"}
-    daemon.schedule.issue_owed()
+    daemon.schedule.issue_due()
     assert (daemon.schedule.problems, daemon.schedule.runs) == ({}, 1)
 
 
@@ -71,11 +71,11 @@ def test_a_clock_that_stays_behind_is_believed_after_a_day(new_gateway):
         daemon = service.Daemon(
             gateway.config, database, lambda: clocks["wall"], lambda: clocks["monotonic"]
         )
-        daemon.schedule.issue_owed()
+        daemon.schedule.issue_due()
         clocks["wall"] -= 40 * 86400
         for passed_s, runs in ((86400, 1), (86401, 2)):
             clocks["monotonic"] = passed_s
-            daemon.schedule.issue_owed()
+            daemon.schedule.issue_due()
             assert daemon.schedule.runs == runs
 
 

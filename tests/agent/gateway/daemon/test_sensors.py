@@ -1,4 +1,4 @@
-"""What the householder sees in Home Assistant."""
+"""The local view, as Home Assistant shows it."""
 
 import json
 import math
@@ -129,7 +129,7 @@ def test_one_forecast_moves_on_with_the_clock(new_home):
     assert overtaken["this_month"] == overtaken["this_month_low"] == overtaken["used_this_month"]
 
 
-def test_a_lasting_fault_stands_until_it_is_mended(new_home):
+def test_a_lasting_fault_stands_until_it_is_repaired(new_home):
     home = new_home()
 
     def excess(now):
@@ -223,7 +223,7 @@ def test_turning_discovery_on_brings_one_forecast_at_once(new_gateway):
             schedule = Schedule(gateway.config, database, lambda: at(times[0]), lambda: None)
             for now in times:
                 schedule.clock = lambda now=now: at(now)
-                schedule.issue_owed()
+                schedule.issue_due()
             return forecasts.last_issues(database)["p1"].sequence
 
     assert sequence_after("2026-01-12 00:00", "2026-01-12 00:01") == 1

@@ -140,7 +140,7 @@ def test_a_clock_that_has_gone_back_issues_nothing_older(new_gateway):
         schedule = service.Daemon(gateway.config, database, lambda: now_s[0]).schedule
         for step_s, sequence in ((0, 1), (-40 * 86400, 1), (41 * 86400, 2)):
             now_s[0] += step_s
-            schedule.issue_owed()
+            schedule.issue_due()
             assert forecasts.last_forecast(database, "p1").sequence == sequence
 
 
@@ -185,7 +185,7 @@ def test_readings_wait_at_the_broker_for_the_clock_to_be_set(broker, new_gateway
 def test_a_renamed_pump_leaves_nothing_in_the_outbox(new_gateway):
     gateway = new_gateway(pump={"id": "typo"})
     with gateway.database() as database:
-        service.Daemon(gateway.config, database, time.time).schedule.issue_owed()
+        service.Daemon(gateway.config, database, time.time).schedule.issue_due()
         assert forecasts.outbox_size(database) == 1
         gateway.configure()
         service.Daemon(gateway.config, database, time.time)

@@ -88,7 +88,7 @@ def test_an_update_that_fails_in_use_is_rolled_back_for_good(gateway):
     assert not installed.bundle_dir(gateway.config, 1).exists()
     (installed.bundle_dir(gateway.config) / bundle.GRAPH_FILE).write_bytes(b"worn out")
     with gateway.database() as database:
-        Schedule(gateway.config, database, time.time, lambda: None).issue_owed()
+        Schedule(gateway.config, database, time.time, lambda: None).issue_due()
         assert forecasts.last_forecast(database, "p1").model == "v2"
     with pytest.raises(BundleError, match="not above 3"):
         install(gateway, update(3))
@@ -100,7 +100,7 @@ def test_damage_to_all_updates_and_their_list_ends_at_the_shipped_model(gateway)
     for file in installed.updates_dir(gateway.config).rglob("*.json"):
         file.write_bytes(b"\xff")
     with gateway.database() as database:
-        Schedule(gateway.config, database, time.time, lambda: None).issue_owed()
+        Schedule(gateway.config, database, time.time, lambda: None).issue_due()
         assert forecasts.last_forecast(database, "p1").model == "default-2"
     assert install(gateway, update(3)) == "v3"
 

@@ -1,4 +1,4 @@
-"""`import --home-assistant`, and the daemon's catching up."""
+"""`import --home-assistant`, and the daemon's backfill."""
 
 import logging
 import time
@@ -9,7 +9,7 @@ from pytest import approx  # noqa: PT013
 from heatcast.config.credentials import TOKEN_VARIABLE
 from heatcast.core.aggregates import hour_of
 from heatcast.core.timestamps import iso
-from heatcast.gateway.importing.ha_backfill import catch_up
+from heatcast.gateway.importing.ha_backfill import backfill
 from heatcast.gateway.ingest.pipeline import Pipeline
 from support.gateway import column
 from support.home_assistant import TOKEN
@@ -109,7 +109,7 @@ def following(new_gateway, home):
 
 def caught_up(gateway):
     with gateway.database() as database:
-        return list(catch_up(gateway.config, database, time.time()))
+        return list(backfill(gateway.config, database, time.time()))
 
 
 @pytest.mark.parametrize(

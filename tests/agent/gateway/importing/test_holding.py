@@ -50,14 +50,14 @@ def test_an_outage_of_an_idle_pumps_regular_log_stays_a_gap():
     assert list(store.kwh()) == [0, 1, 8, 9]
 
 
-def download(target, statistics, changes, first_s, at_end, **stated):
+def download(target, statistics, changes, first_s, at_end, **given):
     """Statistics for the hours from 0, and a change every ten minutes from 03:10."""
     # The download has no statistics from after its first change.
     stamps_s = (HOUR * (np.arange(len(statistics)) + at_end))[: 4 - at_end]
     time_s = [*stamps_s, *(3 * HOUR + 600.25 + 600 * np.arange(len(changes)))]
     values = [*statistics[: len(stamps_s)], *changes]
     store = Store()
-    rows = series(target, time_s, values, [2], first_s, from_home_assistant=True, **stated)
+    rows = series(target, time_s, values, [2], first_s, from_home_assistant=True, **given)
     store.load(rows)
     return store, rows.notes
 
@@ -71,11 +71,11 @@ def test_a_counters_seam_shows_how_its_statistics_are_stamped(first_s, at_end):
 
 
 @pytest.mark.parametrize(
-    ("first_s", "at_end", "stated"),
+    ("first_s", "at_end", "given"),
     [(at("2025-01-12"), False, False), (T0, True, False), (at("2025-01-12"), True, True)],
 )
-def test_means_go_by_the_date_or_by_the_users_word(first_s, at_end, stated):
-    store, notes = download("power:kW", [1, 2, 3, 4], [4] * 7, first_s, at_end, stamps_end=stated)
+def test_means_go_by_the_date_or_by_the_users_word(first_s, at_end, given):
+    store, notes = download("power:kW", [1, 2, 3, 4], [4] * 7, first_s, at_end, stamps_end=given)
     assert [store.kwh(first_s)[hour] for hour in range(3)] == approx([1, 2, 3])
     assert any("--stamps end" in note for note in notes) != at_end
 

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from heatcast.core.errors import HeatcastError
 from heatcast.gateway.importing.read.reading import read_series
-from heatcast.gateway.importing.read.sources import Spelling, parse_where
-from heatcast.gateway.importing.series import Mapping
+from heatcast.gateway.importing.read.sources import ReadOptions, parse_where
+from heatcast.gateway.importing.series import ColumnSpec
 from support import at
 
 ZURICH = ZoneInfo("Europe/Zurich")
@@ -25,8 +25,8 @@ def read_in(folder, texts, *columns, zone=ZURICH, where=(), **options):
     paths = [folder / f"{number}.csv" for number in range(len(texts))]
     for path, text in zip(paths, texts, strict=True):
         path.write_text(text)
-    spelling = Spelling(zone, where=parse_where(where), **options)
-    return read_series(paths, list(map(Mapping.parse, columns)), spelling, io.BytesIO())
+    read_options = ReadOptions(zone, where=parse_where(where), **options)
+    return read_series(paths, list(map(ColumnSpec.parse, columns)), read_options, io.BytesIO())
 
 
 @pytest.fixture
@@ -35,11 +35,11 @@ def read(tmp_path):
 
 
 def times(series):
-    return np.concatenate([piece.time_s for piece in series.pieces()]).tolist()
+    return np.concatenate([chunk.time_s for chunk in series.chunks()]).tolist()
 
 
 def values(series):
-    return np.concatenate([piece.values for piece in series.pieces()]).tolist()
+    return np.concatenate([chunk.values for chunk in series.chunks()]).tolist()
 
 
 def table(header, rows):
@@ -136,9 +136,9 @@ def test_the_time_columns_name_is_believed(read, title, first, stamps_end):
         (AUTUMN, [1, 2, 3, *range(3, 25)]),
     ],
 )
-@pytest.mark.parametrize("spelling", ["%Y%m%d", "%d.%m.%Y", "%Y-%m-%d 00:00:00"])
-def test_a_date_with_an_hour_number(read, day, numbers, spelling):
-    rows = [(260, pd.Timestamp(day).strftime(spelling), hour, 1) for hour in numbers]
+@pytest.mark.parametrize("date_format", ["%Y%m%d", "%d.%m.%Y", "%Y-%m-%d 00:00:00"])
+def test_a_date_with_an_hour_number(read, day, numbers, date_format):
+    rows = [(260, pd.Timestamp(day).strftime(date_format), hour, 1) for hour in numbers]
     (series,) = read(table("station,day,hour,e", rows), "e=energy:kWh", stamps="end")
     assert (times(series), series.stamps_end) == (steps(midnight_s(day), len(rows)), False)
 

@@ -13,7 +13,7 @@ from pytest import approx  # noqa: PT013
 from heatcast.core.aggregates import Mark
 from heatcast.core.errors import InputFileError
 from heatcast.gateway.importing import series as windows
-from heatcast.gateway.importing.hours.build import Booking
+from heatcast.gateway.importing.hours.build import HourBuilder
 from heatcast.gateway.importing.hours.intervals import timed_rows
 from heatcast.gateway.importing.merge.precedence import import_streams
 from heatcast.gateway.ingest.decode import Rejected
@@ -45,9 +45,9 @@ def faulty_rows(signal, seed, count=1500):
 
 
 def row_by_row(whole, pump):
-    signal = whole.mapping.signal
+    signal = whole.spec.signal
     recorder = Recorder(import_streams([signal], False)[0], pump, Progress(), lambda _: None)
-    for window in windows.windows(whole.pieces()):
+    for window in windows.windows(whole.chunks()):
         rows = timed_rows(whole, window, -np.inf)
         for start_s, end_s, value in zip(*(each.tolist() for each in rows[:3]), strict=True):
             length_h = (end_s - start_s) / 3600
@@ -74,10 +74,10 @@ def test_the_same_hours_as_row_by_row_whatever_the_cut(target, monkeypatch):
     for seed in range(60 if "counter" in target else 12):
         time_s, values = faulty_rows(target.partition(":")[0], seed)
         cuts = np.unique(np.random.default_rng(seed).integers(1, len(time_s), size=seed * 9))
-        stated = {"stamps_end": seed % 3 == 0}
-        booking = Booking(series(target, time_s, values, cuts, **stated), pump, NOW_S)
-        found = dict(booking.hours(lambda _: None))
-        expected = row_by_row(series(target, time_s, values, **stated), pump)
+        fields = {"stamps_end": seed % 3 == 0}
+        builder = HourBuilder(series(target, time_s, values, cuts, **fields), pump, NOW_S)
+        found = dict(builder.hours(lambda _: None))
+        expected = row_by_row(series(target, time_s, values, **fields), pump)
         if target != "outdoor_temp":
             for hour in expected.values():
                 hour.marks |= Mark.IMPORTED

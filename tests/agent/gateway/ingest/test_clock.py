@@ -18,8 +18,8 @@ DAY_S = 86400
 
 
 class Run:
-    def __init__(self, config, database, witnessed):
-        self.config, self.database, self.witnessed = config, database, witnessed
+    def __init__(self, config, database, with_monotonic):
+        self.config, self.database, self.with_monotonic = config, database, with_monotonic
         self.true_s = 0
         self.restart()
 
@@ -29,7 +29,7 @@ class Run:
     def read(self, for_h, error_s=0, step_s=900):
         for _ in range(round(for_h * HOUR_S / step_s)):
             wall_s = T0 + self.true_s + error_s
-            monotonic_s = self.true_s if self.witnessed else None
+            monotonic_s = self.true_s if self.with_monotonic else None
             for topic, value in (("kwh", 1000 + self.true_s / 1800), ("w", 2000)):
                 self.pipeline.handle(topic, b"%f" % value, wall_s, False, monotonic_s)
             self.true_s += step_s
@@ -43,9 +43,9 @@ class Run:
 
 @pytest.fixture
 def new_run(new_gateway):
-    def make(source, witnessed):
+    def make(source, with_monotonic):
         gateway = new_gateway(source)
-        runs.append(Run(gateway.config, gateway.database(), witnessed))
+        runs.append(Run(gateway.config, gateway.database(), with_monotonic))
         return runs[-1]
 
     runs = []
@@ -58,15 +58,15 @@ def steady(length_h):
     return approx(dict.fromkeys(range(length_h), 2))
 
 
-@pytest.mark.parametrize("witnessed", [True, False])
+@pytest.mark.parametrize("with_monotonic", [True, False])
 @pytest.mark.parametrize("restarts", [True, False])
 @pytest.mark.parametrize(
     ("error_days", "for_h"), [(30, 0.25), (365, 5), (365, 30), (-3, 30), (0.25, 0.25)]
 )
 def test_a_counter_loses_nothing_to_a_clock_that_comes_back(
-    new_run, witnessed, restarts, error_days, for_h
+    new_run, with_monotonic, restarts, error_days, for_h
 ):
-    run = new_run(COUNTER, witnessed)
+    run = new_run(COUNTER, with_monotonic)
     for length_h, error_s in ((12, 0), (for_h, error_days * DAY_S), (60.25 - 12 - for_h, 0)):
         run.read(length_h, error_s)
         if restarts:
@@ -75,15 +75,15 @@ def test_a_counter_loses_nothing_to_a_clock_that_comes_back(
 
 
 @pytest.mark.parametrize("error_days", [30, -3])
-def test_the_witness_keeps_time_for_power(new_run, error_days):
-    run = new_run(POWER, witnessed=True)
+def test_the_monotonic_clock_keeps_time_for_power(new_run, error_days):
+    run = new_run(POWER, with_monotonic=True)
     run.read(12)
     run.read(5.25, error_days * DAY_S)
     assert run.stored() == steady(17)
 
 
 def test_a_clock_that_is_set_after_a_long_power_cut(new_run):
-    run = new_run(COUNTER, witnessed=True)
+    run = new_run(COUNTER, with_monotonic=True)
     run.read(4)
     run.true_s += 20 * HOUR_S
     run.restart()
@@ -93,15 +93,15 @@ def test_a_clock_that_is_set_after_a_long_power_cut(new_run):
     assert run.stored() == steady(27)
 
 
-def test_a_step_that_holds_is_believed_and_its_hours_in_doubt_are_taken_back(new_run):
-    run = new_run(POWER, witnessed=True)
+def test_a_step_that_holds_is_believed_and_its_unconfirmed_hours_are_taken_back(new_run):
+    run = new_run(POWER, with_monotonic=True)
     run.read(2.25)
     run.read(4, error_s=100 * HOUR_S)
     assert [hour for hour, kwh in run.stored().items() if kwh] == [0, 1, 104, 105]
 
 
 def test_one_reading_takes_back_no_more_than_itself(new_run):
-    run = new_run(POWER, witnessed=False)
+    run = new_run(POWER, with_monotonic=False)
     run.read(1)
     run.true_s += 30 * DAY_S
     run.read(5)
@@ -126,7 +126,7 @@ def test_one_reading_ahead_prunes_nothing(new_gateway, source, ahead):
 
 
 def test_readings_that_are_skipped_for_the_clock_are_reported(new_run):
-    run = new_run(COUNTER, witnessed=False)
+    run = new_run(COUNTER, with_monotonic=False)
     run.read(1, error_s=365 * DAY_S)
     run.read(1)
     tallies = streams.tallies(run.database, "p1")
@@ -137,7 +137,7 @@ def test_readings_that_are_skipped_for_the_clock_are_reported(new_run):
     )
 
 
-def test_the_daemon_reports_a_doubted_clock_and_issues_nothing(new_gateway):
+def test_the_daemon_reports_a_suspect_clock_and_issues_nothing(new_gateway):
     gateway, clocks = new_gateway(COUNTER), {"wall": T0, "monotonic": 0}
     with gateway.database() as database:
         daemon = service.Daemon(
@@ -147,7 +147,7 @@ def test_the_daemon_reports_a_doubted_clock_and_issues_nothing(new_gateway):
             clocks.update(wall=T0 + monotonic_s, monotonic=monotonic_s)
             assert daemon.intake.believes_clock()
         clocks["wall"] += 30 * DAY_S
-        daemon.schedule.issue_owed()
+        daemon.schedule.issue_due()
         assert daemon.schedule.runs == 0
         assert "clock has stepped ahead" in daemon.intake.clock_problem
 
@@ -156,7 +156,7 @@ def test_the_daemon_reports_a_doubted_clock_and_issues_nothing(new_gateway):
     ("source", "payload"), [(COUNTER, b"5"), (COUNTER | STAMPED, b'{"v": 5, "ts": %d}' % T0)]
 )
 def test_a_restart_knows_the_last_save_though_the_clock_is_seldom_stored(new_run, source, payload):
-    run, stored_s = new_run(source, witnessed=True), set()
+    run, stored_s = new_run(source, with_monotonic=True), set()
     for passed_s in range(0, HOUR_S, 60):
         run.pipeline.handle("kwh", payload, T0 + passed_s, False, passed_s)
         run.pipeline.save(T0 + passed_s + 7, monotonic_s=passed_s + 7)

@@ -164,10 +164,10 @@ def test_an_hour_that_changes_while_it_is_estimated_comes_up_again(rows, new_gat
     with gateway.database() as database:
         span = estimates.claim(database, "p1", b"basis", until_s, 720)
         gateway.replay(*as_messages(rows[99:100]))
-        estimates.record(database, "p1", b"basis", span, {})
+        estimates.save(database, "p1", b"basis", span, {})
         again = estimates.claim(database, "p1", b"basis", until_s, 720)
         assert again.start == as_payload(rows[99])["ts"] // 3600 * 3600
-        estimates.record(database, "p1", b"basis", again, {})
+        estimates.save(database, "p1", b"basis", again, {})
         assert estimates.claim(database, "p1", b"basis", until_s, 720) is None
 
 

@@ -112,7 +112,7 @@ def test_last_month_stands_beside_its_first_forecast(new_gateway):
     first, later = (gateway.forecast(day) for day in ("2025-12-10", "2025-12-20"))
     with gateway.database() as database:
         for each in (first, later):
-            forecasts.record(database, msgspec.convert(each, Forecast), hours_added=0)
+            forecasts.save(database, msgspec.convert(each, Forecast), hours_added=0)
     last_month = gateway.forecast("2026-01-02")["last_month"]
     assert last_month["forecast"]["energy_kwh"] == first["months"][0]["energy_kwh"]
     december_kwh = sum(kwh for after_s, kwh, _ in READINGS if T0 + after_s < at("2025-12-31 23:00"))

@@ -89,7 +89,7 @@ def test_the_daemon_sends_the_same_at_the_same_times_until_the_block_ends(new_ga
     def outboxes(home):
         with home.database() as database:
             for now in (NOW, "2026-01-14 22:00", "2026-01-14 23:05", "2026-01-14 23:20"):
-                Schedule(home.config, database, partial(at, now), lambda: None).issue_owed()
+                Schedule(home.config, database, partial(at, now), lambda: None).issue_due()
                 yield json.loads(forecasts.waiting(database, 0, 1)[0].payload)
 
     usual, away = (list(outboxes(household(new_gateway, later_kw=kw))) for kw in (2, 0.02))
@@ -123,7 +123,7 @@ def test_a_new_pump_is_live_and_typical(new_gateway):
     assert new == unread | {"status": "live"}
 
 
-def test_the_householder_sees_the_latest_readings(new_gateway):
+def test_the_local_view_shows_the_latest_readings(new_gateway):
     home = household(new_gateway, later_kw=9, home_assistant={"discovery": True})
     assert "History: 15 days" in home.cli("forecast", "--at", NOW)
     with_hours = json.loads(home.cli("forecast", "--at", NOW, "--hours", "--json"))

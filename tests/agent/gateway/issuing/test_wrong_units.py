@@ -141,7 +141,7 @@ def test_check_and_health_tell_of_it(new_gateway):
     assert "FAIL  p1: 20 days read far too little" in gateway.cli("check", exit_code=1)
     config, now_s = gateway.config, at(NOW)
     with gateway.database() as database:
-        forecasts.record(database, Issuer(config, database).issue(config.pump[0], now_s), 0)
+        forecasts.save(database, Issuer(config, database).issue(config.pump[0], now_s), 0)
         own = status.gateway_status(config, configured_streams(config), database, [], now_s)
         shared = status.for_operator(own, config, database, now_s)
     assert "implausible_readings" in {problem.code for problem in shared.problems}

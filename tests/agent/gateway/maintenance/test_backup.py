@@ -10,7 +10,7 @@ import pytest
 from heatcast.gateway.store import forecasts, identity, loss
 from support import ROOT, eventually
 from support.gateway import COUNTER, ENERGY, column
-from support.mending import RELEASED, as_released, counting, dump, edit_id, exported
+from support.maintenance import RELEASED, as_released, counting, dump, edit_id, exported
 
 
 @pytest.fixture

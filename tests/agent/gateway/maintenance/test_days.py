@@ -3,7 +3,7 @@ from pytest import approx  # noqa: PT013
 
 from support import T0, at
 from support.gateway import ENERGY, OUTDOOR
-from support.mending import exported
+from support.maintenance import exported
 
 
 def hourly(start, count, kwh=1):

@@ -9,7 +9,7 @@ from heatcast.gateway.ingest.pipeline import Pipeline
 from heatcast.gateway.store import forecasts, locks
 from support import T0
 from support.gateway import COUNTER, ENERGY, NO_DELAY, OUTDOOR, POWER, STAMPED, column
-from support.mending import RELEASED, as_released, counting, dump, edit_id
+from support.maintenance import RELEASED, as_released, counting, dump, edit_id
 
 
 def forget(gateway, start, end, pump="p1", **options):

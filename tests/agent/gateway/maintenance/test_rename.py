@@ -5,7 +5,7 @@ from pytest import approx  # noqa: PT013
 
 from heatcast.gateway.store import forecasts, identity, renames
 from support.gateway import COUNTER, PUMP, toml_section
-from support.mending import RELEASED, as_released, counting, dump, edit_id, exported
+from support.maintenance import RELEASED, as_released, counting, dump, edit_id, exported
 
 
 def ids(gateway):

@@ -8,7 +8,7 @@ from heatcast.operator.db.database import FleetDatabase
 from support import eventually
 from support.fleet import NOW_S, deliver, forecast, report
 from support.gateway import COUNTER
-from support.mending import counting, edit_id
+from support.maintenance import counting, edit_id
 
 THEN_S = NOW_S - 2
 

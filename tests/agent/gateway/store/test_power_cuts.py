@@ -13,7 +13,7 @@ LOSSES = {
     "Collecting": "are lost",
     "ModelSwap": "a swap is undone",
     "Salvage": "a later save is lost",
-    "Mending": "a finished command is undone",
+    "Maintenance": "a finished command is undone",
 }
 
 pytestmark = [pytest.mark.usefixtures("strace"), pytest.mark.parametrize("scenario", SCENARIOS)]

@@ -54,7 +54,7 @@ def test_the_forecast_outbox_outlook_and_identity_are_kept(gateway):
         assert (waiting.topic, json.loads(waiting.payload)["sequence"]) == (FORECAST_TOPIC, 1)
         (day,) = outlooks.stored(database, "outlook", SAVED_S).days
         assert (str(day.date), day.outdoor_temp_c) == ("2026-01-13", -4.5)
-    assert salvage.set_aside(state) == []
+    assert salvage.damaged_folders(state) == []
 
 
 def test_the_installed_update_stays_in_use_and_the_sequence_goes_on(gateway):

@@ -22,7 +22,7 @@ from heatcast.gateway.store import (
 )
 from support import ROOT, T0
 from support.gateway import FORECAST_TOPIC
-from support.mending import counting, dump
+from support.maintenance import counting, dump
 
 RELEASED = ROOT / "tests/released/0.2.0/gateway"
 BUNDLE = ROOT / "tests/released/0.2.0/bundle"
@@ -80,7 +80,7 @@ def test_the_outbox_weather_rename_and_local_view_are_kept(gateway):
         view = local_view.read(database, "p1")
         assert (view.months["2026-01"].mean, len(view.week.mean_kw)) == (1399.42, 168)
         assert [each.code for each in status.noted_daemon_problems(database)] == ["uplink_down"]
-    assert salvage.set_aside(state) == []
+    assert salvage.damaged_folders(state) == []
 
 
 def test_the_clock_and_the_counter_carry_on(gateway):

@@ -35,14 +35,14 @@ def test_a_damaged_file_is_kept_and_salvaged(gateway, damage, least_hours):
         ((hours,),) = database.query("SELECT count(*) FROM hour WHERE energy_kwh = 1")
     assert least_hours <= hours <= HOURS
     assert gateway.total_kwh() >= least_hours
-    (aside,) = salvage.set_aside(state)
+    (aside,) = salvage.damaged_folders(state)
     assert (aside / "heatcast.db").read_bytes() == damaged
     assert "damaged database was salvaged" in gateway.cli("status", exit_code=2)
 
 
 def test_a_sound_file_is_left_alone(gateway):
     salvage.open_or_salvage(gateway.folder / "state", ["p1"], T0).close()
-    assert salvage.set_aside(gateway.folder / "state") == []
+    assert salvage.damaged_folders(gateway.folder / "state") == []
 
 
 def test_damaged_text_is_damage_and_a_damaged_outlook_is_none(gateway):

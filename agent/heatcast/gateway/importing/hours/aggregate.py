@@ -14,7 +14,7 @@ from heatcast.core.aggregates import (
     length_marks,
 )
 from heatcast.core.arrays import Floats, Ints
-from heatcast.gateway.importing.hours.intervals import Rows
+from heatcast.gateway.importing.hours.intervals import TimedRows
 
 _SAMPLES_AT_ONCE = 4096  # each may open an hour, whose bits take 450 bytes
 
@@ -42,7 +42,7 @@ def fewest_spans(
     return map(Span, *(column.tolist() for column in columns))
 
 
-def interval_spans(rows: Rows) -> Iterator[Span]:
+def interval_spans(rows: TimedRows) -> Iterator[Span]:
     """The energy of rows whose values are mean powers."""
     length_s = rows.end_s - rows.start_s
     kwh = np.maximum(rows.values, 0) * length_s / HOUR_S
@@ -65,7 +65,7 @@ def energy_hours(spans: Iterable[Span]) -> Iterator[tuple[int, EnergyHour]]:
         yield open_s, hour
 
 
-def channel_hours(all_rows: Iterable[Rows]) -> Iterator[tuple[int, ChannelHour]]:
+def channel_hours(all_rows: Iterable[TimedRows]) -> Iterator[tuple[int, ChannelHour]]:
     """The same for a signal that is not electricity. Of samples in one second, the first counts."""
     open_s, hour = 0, ChannelHour()
     last_second = -1
@@ -84,7 +84,7 @@ def channel_hours(all_rows: Iterable[Rows]) -> Iterator[tuple[int, ChannelHour]]
         yield open_s, hour
 
 
-def _samples(rows: Rows) -> tuple[Ints, Floats]:
+def _samples(rows: TimedRows) -> tuple[Ints, Floats]:
     """A daily mean stands for each of its hours, and a held value for each that it reaches."""
     if rows.held:
         grid_s = rows.start_s // HOUR_S * HOUR_S

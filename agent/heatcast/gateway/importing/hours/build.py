@@ -15,9 +15,9 @@ from heatcast.core.errors import InputFileError
 from heatcast.core.plural import counted
 from heatcast.core.timestamps import iso
 from heatcast.gateway.importing.hours import aggregate
-from heatcast.gateway.importing.hours.counter import Counting
-from heatcast.gateway.importing.hours.intervals import Rows, timed_rows, with_true_times
-from heatcast.gateway.importing.hours.unit_check import Evidence
+from heatcast.gateway.importing.hours.counter import CounterTracker
+from heatcast.gateway.importing.hours.intervals import TimedRows, timed_rows, with_true_times
+from heatcast.gateway.importing.hours.unit_check import UnitEvidence
 from heatcast.gateway.importing.series import Series, windows
 from heatcast.gateway.ingest.counter import MAX_BRIDGE_S
 from heatcast.gateway.ingest.decode import (
@@ -35,30 +35,30 @@ _TOLERATED_SHARE = 0.2
 
 
 @dataclass(frozen=True)
-class Options:
+class ImportOptions:
     overwrite: bool
     keep_s: float
     trust_units: bool = False  # take values that look as if they were in another unit
 
 
-class Booking:
+class HourBuilder:
     """One series on its way into hours. It completes the series' `skipped` and `notes`."""
 
     def __init__(self, series: Series, pump: Pump, now_s: float) -> None:
         self.series = series
-        self.evidence = Evidence(series.mapping, pump)
-        self.counting = Counting(pump.max_kw)
+        self.evidence = UnitEvidence(series.spec, pump)
+        self.counter = CounterTracker(pump.max_kw)
         self.rows = 0
         self.readings = 0  # that were taken
         self.first_s, self.last_s = math.inf, -math.inf
-        self._signal = series.mapping.signal
+        self._signal = series.spec.signal
         self._max_kw = pump.max_kw
         self._latest_s = now_s + MAX_AHEAD_S
         self._refused: Counter[str] = Counter()
         self._first_refusal = ""
 
         ahead = 0
-        for time_s, _ in series.pieces():
+        for time_s, _ in series.chunks():
             self.rows += len(time_s)
             self.first_s, self.last_s = min(self.first_s, time_s[0]), time_s[-1]
             ahead += int(np.count_nonzero(time_s > self._latest_s))
@@ -79,7 +79,7 @@ class Booking:
 
     def check(self, trust_units: bool) -> None:
         """After `hours`, raise InputFileError if the column was misunderstood."""
-        if misfits := self.counting.misfits:
+        if misfits := self.counter.misfits:
             self.readings -= misfits
             self._refuse(misfits, Rejected(Reason.LEAP, "it falls, or rises too fast"))
         if not trust_units:
@@ -99,18 +99,18 @@ class Booking:
             )
         self.series.skipped += self._refused
 
-    def _spans(self, all_rows: Iterator[Rows]) -> Iterator[Span]:
+    def _spans(self, all_rows: Iterator[TimedRows]) -> Iterator[Span]:
         for rows in all_rows:
             if self._signal == units.COUNTER:
-                yield from self.counting.add(rows.start_s, rows.values)
+                yield from self.counter.add(rows.start_s, rows.values)
             else:
                 yield from aggregate.interval_spans(rows)
-        yield from self.counting.finish()
+        yield from self.counter.finish()
 
-    def _sound_rows(self, advance: Callable[[int], object]) -> Iterator[Rows]:
+    def _sound_rows(self, advance: Callable[[int], object]) -> Iterator[TimedRows]:
         """The rows that can be real. Energy comes as the mean power."""
         series, statistics_until_s = with_true_times(self.series)
-        for window in windows(series.pieces()):
+        for window in windows(series.chunks()):
             rows = timed_rows(series, window, statistics_until_s)
             if self._signal == units.ENERGY:
                 rows = rows._replace(values=rows.values / ((rows.end_s - rows.start_s) / HOUR_S))
@@ -124,7 +124,7 @@ class Booking:
             yield rows
             advance(window.own.stop - window.own.start)
 
-    def _in_range(self, rows: Rows) -> Flags:
+    def _in_range(self, rows: TimedRows) -> Flags:
         signal = units.POWER if self._signal == units.ENERGY else self._signal
         low, high = real_range(signal, self._max_kw)
         too_low = rows.values < low - METER_NOISE_KW * (signal == units.POWER)

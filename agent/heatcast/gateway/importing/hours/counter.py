@@ -1,6 +1,6 @@
-"""Runs a counter's rows through the rules for live counters, with a short cut where all is calm.
+"""Runs a counter through the rules for live counters, with a short cut for ordinary steps.
 
-A step is calm if no rule could doubt it, whatever came before or comes after. Long runs of those
+A step is ordinary if no rule could reject it, whatever came before or after it. Long runs of those
 are booked as arrays. The rows around any other step go through `CounterState` one by one, so the
 result is the same as if all did.
 """
@@ -28,7 +28,7 @@ from heatcast.gateway.ingest.recorder import MISFITS
 _WORTH_A_SHORT_CUT = 12  # rows, which take as long one by one as setting up the arrays does
 
 
-class Counting:
+class CounterTracker:
     """One counter's way through a series."""
 
     def __init__(self, max_kw: float) -> None:
@@ -48,7 +48,7 @@ class Counting:
                 scale = state.scale
                 kwh = readings if scale == 1 else np.round(readings * scale, 6)
                 settled = self._settled_rows(time_s, kwh).tolist()
-            # The open samples must be the rows just before this one, and begin a calm run.
+            # The open samples must be the rows just before this one, and begin a ordinary run.
             first = row - len(state.accepted)
             if (
                 0 <= first < row
@@ -58,7 +58,7 @@ class Counting:
                 and state.accepted[-1] == (times_s[row - 1], kwh[row - 1])
             ):
                 row = settled[first] + 1
-                yield from self._book_calm(time_s[first:row], kwh[first:row])
+                yield from self._book_ordinary(time_s[first:row], kwh[first:row])
                 continue
             oldest = state.accepted[0] if state.accepted else None
             yield from self._noting_first(
@@ -80,20 +80,20 @@ class Counting:
         return spans
 
     def _settled_rows(self, time_s: Floats, kwh: Floats) -> Ints:
-        """For each row, up to which one all is booked by the time that its calm run ends."""
+        """For each row, up to which one all is booked by the time that its ordinary run ends."""
         rise_kwh, length_s = np.diff(kwh), np.diff(time_s)
         most_kwh = np.minimum(
             self._max_kw * length_s / HOUR_S, ALWAYS_ALLOWED_KW * length_s / HOUR_S + SLACK_KWH
         )
         rises = (rise_kwh > 0) & (rise_kwh <= most_kwh) & (kwh[1:] < FAR_ABOVE * kwh[:-1])
-        calm = (rises | (rise_kwh == 0)) & (length_s <= HOUR_S)
-        run_ends = np.flatnonzero(np.append(~calm, True))
+        ordinary = (rises | (rise_kwh == 0)) & (length_s <= HOUR_S)
+        run_ends = np.flatnonzero(np.append(~ordinary, True))
         old_enough = np.searchsorted(time_s, time_s[run_ends] - BOOK_AFTER_S, side="right") - 1
         outvoted = np.minimum(old_enough, run_ends - BOOK_AFTER_SAMPLES - 1)
         settled = np.maximum(outvoted, run_ends - MAX_SAMPLES)
         return np.repeat(settled, np.diff(run_ends, prepend=-1))
 
-    def _book_calm(self, time_s: Floats, kwh: Floats) -> Iterator[Span]:
+    def _book_ordinary(self, time_s: Floats, kwh: Floats) -> Iterator[Span]:
         state = self.state
         self.first = self.first or state.accepted[0]
         rise_kwh, length_s = np.diff(kwh), np.diff(time_s)

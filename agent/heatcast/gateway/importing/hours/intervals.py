@@ -18,7 +18,7 @@ from heatcast.core.aggregates import HOUR_S, QUARTER_S
 from heatcast.core.arrays import Flags, Floats
 from heatcast.core.errors import InputFileError
 from heatcast.core.timestamps import iso
-from heatcast.gateway.importing.series import Piece, Series, Window, windows
+from heatcast.gateway.importing.series import Series, SeriesChunk, Window, windows
 from heatcast.gateway.ingest.power import IDLE_KW, MAX_HOLD_S
 from heatcast.tables.time.cadence import JITTER, LONGEST_STEP_S, overall_step_s, usual_steps_s
 
@@ -27,38 +27,38 @@ _POWER_HOLD_S = 24 * HOUR_S  # after a whole day without a change, assume an out
 _CHANNEL_HOLD_S = 12 * HOUR_S  # any longer, and a temperature may have been away and come back
 _REGULAR_SHARE = 0.8  # of rows on the rhythm; with fewer, they are samples and not intervals
 _REPEATED_SHARE = 0.05  # a log of changes repeats a value only when it starts or ends
-_CLOCKWORK = 0.03  # a temperature drifts so evenly that its changes come nearly in rhythm
-_TELLING_ROWS = 5  # fewer show no habit
+_CHANNEL_JITTER = 0.03  # a temperature drifts so evenly that its changes come nearly in rhythm
+_MIN_PATTERN_ROWS = 5  # fewer show no habit
 _USUAL_CHANGES = 2  # a channel that moved by more than this many had changes that went unwritten
 
 
-class Rows(NamedTuple):
-    """Rows with the time that each stands for. They never overlap."""
+class TimedRows(NamedTuple):
+    """TimedRows with the time that each stands for. They never overlap."""
 
     start_s: Floats
     end_s: Floats
     values: Floats
     held: bool = False  # each value stands until its end, since only changes were written
 
-    def only(self, chosen: Flags | slice) -> "Rows":
+    def only(self, chosen: Flags | slice) -> "TimedRows":
         """The chosen ones among them."""
-        return Rows(self.start_s[chosen], self.end_s[chosen], self.values[chosen], self.held)
+        return TimedRows(self.start_s[chosen], self.end_s[chosen], self.values[chosen], self.held)
 
 
-def timed_rows(series: Series, window: Window, statistics_until_s: float) -> Rows:
+def timed_rows(series: Series, window: Window, statistics_until_s: float) -> TimedRows:
     """A missing row stays a gap, and the rows around it do not stretch.
 
-    Rows up to `statistics_until_s` are Home Assistant's hourly statistics.
+    TimedRows up to `statistics_until_s` are Home Assistant's hourly statistics.
     """
     time_s, values, own = window
-    signal = series.mapping.signal
+    signal = series.spec.signal
     if signal == units.COUNTER:
-        return Rows(time_s, time_s, values).only(own)
+        return TimedRows(time_s, time_s, values).only(own)
     if series.since_previous_row:
-        return Rows(np.append(time_s[0] - 1, time_s[:-1]), time_s, values).only(own)
+        return TimedRows(np.append(time_s[0] - 1, time_s[:-1]), time_s, values).only(own)
     may_hold = signal != units.ENERGY and not (series.interval_s or series.stamps_end)
     if may_hold and series.from_home_assistant:
-        return Rows(
+        return TimedRows(
             time_s, time_s + _held_s(signal, window, statistics_until_s), values, True
         ).only(own)
 
@@ -68,24 +68,24 @@ def timed_rows(series: Series, window: Window, statistics_until_s: float) -> Row
     usual_s = _usual_s(series, near_s)
     off_rhythm = np.abs(gap_s[:-1] / usual_s[:-1] - 1)
     if may_hold and _has_only_changes(signal, window, off_rhythm):
-        return Rows(time_s, time_s + _held_s(signal, window, -np.inf), values, True).only(own)
+        return TimedRows(time_s, time_s + _held_s(signal, window, -np.inf), values, True).only(own)
     limit_s = JITTER * usual_s
     if signal == units.POWER and not series.interval_s and _is_irregular(off_rhythm, JITTER - 1):
         limit_s = np.maximum(limit_s, MAX_HOLD_S)
     far_s = np.where(gap_s <= limit_s, np.append(near_s[1:], np.inf), near_s + usual_s)
     start_s, end_s = (-far_s[::-1], time_s) if series.stamps_end else (time_s, far_s)
-    return Rows(start_s, end_s, values).only(own)
+    return TimedRows(start_s, end_s, values).only(own)
 
 
 def _has_only_changes(signal: str, window: Window, off_rhythm: Floats) -> bool:
     """Where a value can stand still, such a file keeps no rhythm and never repeats itself."""
     time_s, values, _ = window
     can_stand = values[:-1] <= IDLE_KW if signal == units.POWER else ~np.isnan(values[:-1])
-    if can_stand.sum() < _TELLING_ROWS:
+    if can_stand.sum() < _MIN_PATTERN_ROWS:
         return False
     step_s = overall_step_s(time_s)
     is_table_with_holes = step_s >= QUARTER_S and not (np.diff(time_s) % step_s).any()
-    jitter = JITTER - 1 if signal == units.POWER else _CLOCKWORK
+    jitter = JITTER - 1 if signal == units.POWER else _CHANNEL_JITTER
     return bool(
         not is_table_with_holes
         and _is_irregular(off_rhythm[can_stand], jitter)
@@ -124,8 +124,8 @@ def _median(values: Floats) -> float:
 def _usual_s(series: Series, time_s: Floats) -> Floats:
     if series.interval_s:
         return np.full(len(time_s), series.interval_s)
-    name = series.mapping.column
-    electric = series.mapping.signal in units.ELECTRIC_SIGNALS
+    name = series.spec.column
+    electric = series.spec.signal in units.ELECTRIC_SIGNALS
     if len(time_s) == 1:
         if electric:
             raise InputFileError(
@@ -153,8 +153,8 @@ def with_true_times(series: Series) -> tuple[Series, float]:
     if count < _LEAST_STATISTICS or np.mean(np.diff(statistics.time_s) == HOUR_S) < 0.5:
         return series, -math.inf
 
-    is_counter = series.mapping.signal == units.COUNTER
-    at_end = _seam_shows_end_stamps(statistics, after) if is_counter else None
+    is_counter = series.spec.signal == units.COUNTER
+    at_end = _counter_shows_end_stamps(statistics, after) if is_counter else None
     if at_end is None:
         at_end = series.stamps_end or last_s >= _END_STAMPS_SINCE_S
         if not at_end:
@@ -163,36 +163,40 @@ def with_true_times(series: Series) -> tuple[Series, float]:
                 "them after October 2025, give --stamps end"
             )
     shift_s = HOUR_S * (int(is_counter) - int(at_end))
-    seam_s = after.time_s[0] if len(after.time_s) else math.inf
-    kept = statistics.time_s + shift_s < seam_s
+    changes_from_s = after.time_s[0] if len(after.time_s) else math.inf
+    kept = statistics.time_s + shift_s < changes_from_s
 
-    def pieces() -> Iterator[Piece]:
-        yield Piece(statistics.time_s[kept] + shift_s, statistics.values[kept])
-        for time_s, values in series.pieces():
-            if time_s[-1] >= seam_s:
-                yield Piece(time_s[time_s >= seam_s], values[time_s >= seam_s])
+    def chunks() -> Iterator[SeriesChunk]:
+        yield SeriesChunk(statistics.time_s[kept] + shift_s, statistics.values[kept])
+        for time_s, values in series.chunks():
+            if time_s[-1] >= changes_from_s:
+                yield SeriesChunk(
+                    time_s[time_s >= changes_from_s], values[time_s >= changes_from_s]
+                )
 
     until_s = float(statistics.time_s[kept][-1] + shift_s)
-    return replace(series, pieces=pieces, stamps_end=False), until_s
+    return replace(series, chunks=chunks, stamps_end=False), until_s
 
 
-def _parts(series: Series) -> tuple[Piece, Piece, float]:
+def _parts(series: Series) -> tuple[SeriesChunk, SeriesChunk, float]:
     """The leading rows that are on the hour, the first window after them, and the last time."""
     leading = []
-    after = Piece(np.zeros(0), np.zeros(0))
+    after = SeriesChunk(np.zeros(0), np.zeros(0))
     last_s = 0.0
-    for time_s, values, own in windows(series.pieces()):
+    for time_s, values, own in windows(series.chunks()):
         last_s = time_s[-1]
         if not len(after.time_s):
             on_the_hour = np.logical_and.accumulate(time_s[own] % HOUR_S == 0)
-            seam = own.start + int(on_the_hour.sum())
-            leading.append(Piece(time_s[own.start : seam], values[own.start : seam]))
-            if seam < own.stop:
-                after = Piece(time_s[seam:], values[seam:])
-    return Piece(*map(np.concatenate, zip(*leading, strict=True))), after, last_s
+            first_change = own.start + int(on_the_hour.sum())
+            leading.append(
+                SeriesChunk(time_s[own.start : first_change], values[own.start : first_change])
+            )
+            if first_change < own.stop:
+                after = SeriesChunk(time_s[first_change:], values[first_change:])
+    return SeriesChunk(*map(np.concatenate, zip(*leading, strict=True))), after, last_s
 
 
-def _seam_shows_end_stamps(statistics: Piece, after: Piece) -> bool | None:
+def _counter_shows_end_stamps(statistics: SeriesChunk, after: SeriesChunk) -> bool | None:
     """Go by the counter's changes in the hour after the last statistic's time, if it moved."""
     in_that_hour = after.values[after.time_s < statistics.time_s[-1] + HOUR_S]
     if (in_that_hour > statistics.values[-1]).any():

@@ -16,8 +16,8 @@ from heatcast.core.plural import counted
 from heatcast.core.timestamps import DAY_S
 from heatcast.forecast.weather.climate import built_in_climate
 from heatcast.forecast.weather.unit_check import against_normal, likelier_units
-from heatcast.gateway.importing.hours.intervals import Rows
-from heatcast.gateway.importing.series import Mapping
+from heatcast.gateway.importing.hours.intervals import TimedRows
+from heatcast.gateway.importing.series import ColumnSpec
 
 _KILO = 1000
 _RUNNING_KW = 0.3  # the least that a compressor draws
@@ -27,32 +27,32 @@ _RUNNING_SHARE = 0.01  # of the time; hot water alone takes more
 _LEAST_HEATING_KW, _LEAST_KW = 0.005, 0.0005
 _HEATING_BELOW_C = 10
 _ENOUGH_TEMPERATURES = 10_000
-_WAY_THROUGH = "If the values are right as they are, give --trust-units"
+_OVERRIDE_HINT = "If the values are right as they are, give --trust-units"
 
 
-class Evidence:
+class UnitEvidence:
     """What a column's values show of its unit. It keeps one of them an hour at most."""
 
-    def __init__(self, mapping: Mapping, pump: Pump) -> None:
-        self.mapping = mapping
+    def __init__(self, spec: ColumnSpec, pump: Pump) -> None:
+        self.spec = spec
         self.pump = pump
         self.kwh = self.peak_kw = self.covered_s = self.longest_silence_s = 0.0
         self.days: set[int] = set()
         self._hourly: list[Floats] = []  # a temperature's first [time, value] of each hour
         self._last: Floats = np.zeros((2, 0))  # a counter's latest [time, value]
         self._moves = self._falls = self._leaps = 0
-        self._rows = self._modest = self._running_in_watts = 0
+        self._rows = self._below_false_standby = self._running_in_watts = 0
 
-    def see_rows(self, rows: Rows) -> None:
+    def see_rows(self, rows: TimedRows) -> None:
         """Take the next rows that have values, real or not."""
         both = np.array([rows.start_s, rows.values])
-        if self.mapping.signal == units.OUTDOOR_TEMP:
+        if self.spec.signal == units.OUTDOOR_TEMP:
             self._hourly.append(both[:, np.diff(rows.start_s // HOUR_S, prepend=-1) > 0])
-        elif self.mapping.signal == units.COUNTER:
+        elif self.spec.signal == units.COUNTER:
             both = np.hstack([self._last, both])
             self._last = both[:, -1:]
             self._see_rises(*np.diff(both))
-        elif self.mapping.signal in units.ELECTRIC_SIGNALS:
+        elif self.spec.signal in units.ELECTRIC_SIGNALS:
             self._see_power(rows.values)
 
     def see_hour(self, start_s: int, hour: EnergyHour) -> None:
@@ -76,13 +76,14 @@ class Evidence:
         hourly = np.hstack(self._hourly)
         time_s, temp_c = hourly[:, :: hourly.shape[1] // _ENOUGH_TEMPERATURES + 1]
         days = (time_s // DAY_S).astype(np.int64)
-        factor, offset = units.scaled_conversion(self.mapping.signal, self.mapping.unit)
+        factor, offset = units.scaled_conversion(self.spec.signal, self.spec.unit)
         climate = built_in_climate(self.pump.latitude, self.pump.longitude)
         if fitting := likelier_units(days, temp_c, (temp_c - offset) / factor, climate):
             options = " or ".join(map(self.option, fitting))
             raise InputFileError(
-                f"column {self.mapping.column!r} cannot be the weather at {self.pump.id}: it is "
-                f"{against_normal(days, temp_c, climate)}. It fits with {options}. " + _WAY_THROUGH
+                f"column {self.spec.column!r} cannot be the weather at {self.pump.id}: it is "
+                f"{against_normal(days, temp_c, climate)}. It fits with {options}. "
+                + _OVERRIDE_HINT
             )
 
     def check_not_too_high(self) -> None:
@@ -91,34 +92,34 @@ class Evidence:
             error = self.mismatch(
                 f"{counted(self._running_in_watts, 'row is', 'rows are')} far above max_kw"
             )
-            raise InputFileError(f"{error}. {_WAY_THROUGH}")
+            raise InputFileError(f"{error}. {_OVERRIDE_HINT}")
 
     def mismatch(self, cause: str) -> InputFileError:
         """The error for a column that is not what it is said to be."""
         cure = f". It fits with {self.option(self.base_unit)}" if self._looks_like_watts() else ""
         return InputFileError(
-            f"column {self.mapping.column!r} cannot be {self.mapping.signal} in that unit: "
+            f"column {self.spec.column!r} cannot be {self.spec.signal} in that unit: "
             f"{cause}. Check the signal, the unit and the pump's max_kw{cure}"
         )
 
     @property
     def base_unit(self) -> str:
         """An electric signal's unit without the kilo."""
-        return "W" if self.mapping.signal == units.POWER else "Wh"
+        return "W" if self.spec.signal == units.POWER else "Wh"
 
     @property
     def factor(self) -> float:
         """From the given unit to kW or kWh."""
-        return units.scaled_conversion(self.mapping.signal, self.mapping.unit).factor
+        return units.scaled_conversion(self.spec.signal, self.spec.unit).factor
 
     def option(self, unit: str) -> str:
         """The column's option with another unit, as it would be typed."""
-        text = f"{self.mapping.column}={self.mapping.signal}:{unit}"
-        plain = self.mapping.column.replace("_", "").replace(".", "").isalnum()
+        text = f"{self.spec.column}={self.spec.signal}:{unit}"
+        plain = self.spec.column.replace("_", "").replace(".", "").isalnum()
         return f"--column {text}" if plain else f'--column "{text}"'
 
     def _looks_like_watts(self) -> bool:
-        by_chance = max(3, _RUNNING_SHARE * self._rows, self._modest)
+        by_chance = max(3, _RUNNING_SHARE * self._rows, self._below_false_standby)
         return self._running_in_watts > by_chance and self.factor == 1
 
     def _see_rises(self, apart_s: Floats, rises_kwh: Floats) -> None:
@@ -133,13 +134,15 @@ class Evidence:
 
     def _see_power(self, kw: Floats) -> None:
         self._rows += len(kw)
-        self._modest += int(np.count_nonzero((kw > 0) & (kw < _LEAST_FALSE_STANDBY_KW)))
+        self._below_false_standby += int(
+            np.count_nonzero((kw > 0) & (kw < _LEAST_FALSE_STANDBY_KW))
+        )
         least_kw = max(_KILO * _RUNNING_KW, self.pump.max_kw)
         running = (kw > least_kw) & (kw <= _KILO * self.pump.max_kw)
         self._running_in_watts += int(np.count_nonzero(running))
 
 
-def check_not_too_low(all_evidence: Sequence[Evidence]) -> None:
+def check_not_too_low(all_evidence: Sequence[UnitEvidence]) -> None:
     """Raise InputFileError if columns in W or Wh add up to less than a pump can live on.
 
     They are judged together, since one phase may well carry nothing but standby.
@@ -158,5 +161,5 @@ def check_not_too_low(all_evidence: Sequence[Evidence]) -> None:
         options = " ".join(each.option(f"k{each.base_unit}") for each in drawing)
         raise InputFileError(
             f"{sum(each.kwh for each in columns):.2g} kWh in {counted(len(days), 'day')} "
-            f"is too little for a heat pump. It fits with {options}. {_WAY_THROUGH}"
+            f"is too little for a heat pump. It fits with {options}. {_OVERRIDE_HINT}"
         )

@@ -28,7 +28,7 @@ from heatcast.core.aggregates import (
 )
 from heatcast.core.errors import InputFileError
 from heatcast.core.timestamps import iso
-from heatcast.gateway.importing.hours.counter import Counting
+from heatcast.gateway.importing.hours.counter import CounterTracker
 from heatcast.gateway.importing.merge.staging import Staging
 from heatcast.gateway.ingest.counter import MAX_BRIDGE_S, Sample, can_follow
 from heatcast.gateway.store import streams
@@ -168,12 +168,12 @@ def _disagreement(what: str, totals: _Totals, unit: str) -> InputFileError:
 
 
 def bridge(
-    staging: Staging, pump: Pump, part: int, counting: Counting, stream_ids: Sequence[int]
+    staging: Staging, pump: Pump, part: int, counter: CounterTracker, stream_ids: Sequence[int]
 ) -> None:
     """Join a booked counter to the nearest readings that these streams have on either side."""
-    if not (first := counting.first):
+    if not (first := counter.first):
         return
-    last = counting.state.accepted[-1]
+    last = counter.state.accepted[-1]
     before = _nearest_end(staging.database, pump.id, stream_ids, first[0], -1)
     after = _nearest_end(staging.database, pump.id, stream_ids, last[0], 1)
     ends = {first, last}
@@ -182,7 +182,7 @@ def bridge(
             continue
         length_s, kwh = later[0] - earlier[0], later[1] - earlier[1]
         # Anything else is a reset or another meter, and leaves a gap.
-        if can_follow(earlier, later, pump.max_kw) and counting.state.pace.allows(length_s, kwh):
+        if can_follow(earlier, later, pump.max_kw) and counter.state.pace.allows(length_s, kwh):
             marks = length_marks(length_s) | int(Mark.IMPORTED | Mark.BRIDGED)
             span = Span(earlier[0], later[0], kwh, later[0], marks)
             ends |= {earlier, later}

@@ -55,13 +55,13 @@ class Staging:
         """What `book` kept, if anything."""
         return self._read("booked", start_s, start_s)[start_s].get(part)
 
-    def look(self) -> list[int]:
+    def note_stored(self) -> list[int]:
         """Note what is stored for the booked hours, and return their starts."""
         self.database.query(f"INSERT INTO seen {_STORED}", self._pump_id)
         return self._starts_s("SELECT DISTINCT start_s FROM booked ORDER BY start_s")
 
-    def look_again(self) -> list[int]:
-        """Drop the plans for hours that have changed since `look`, and return their starts."""
+    def recheck_stored(self) -> list[int]:
+        """Drop the plans for hours that changed since `note_stored`, and return their starts."""
         stale_s = self._starts_s(
             f"SELECT start_s FROM ({_STORED} EXCEPT SELECT * FROM seen) "
             f"UNION SELECT start_s FROM (SELECT * FROM seen EXCEPT {_STORED})",

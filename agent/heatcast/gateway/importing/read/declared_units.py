@@ -9,7 +9,7 @@ import numpy as np
 from heatcast.core import units
 from heatcast.core.errors import HeatcastError, InputFileError, reported_as
 from heatcast.core.timestamps import DAY_S, offsets_s, parse_time
-from heatcast.gateway.importing.series import Mapping
+from heatcast.gateway.importing.series import ColumnSpec
 from heatcast.tables.base.names import Stamps, column_key, stated_unit
 from heatcast.tables.base.table import Table
 from heatcast.tables.time.find_times import Timed
@@ -17,29 +17,29 @@ from heatcast.tables.time.find_times import Timed
 _UNIT_COLUMNS = ("unit", "units", "uom", "unitofmeasure", "einheit", "eenheid", "unité")
 
 
-def column_unit(table: Table, index: int, mapping: Mapping, trust_option: bool) -> str | None:
+def column_unit(table: Table, index: int, spec: ColumnSpec, trust_option: bool) -> str | None:
     """The unit of a column's numbers, with its factor, from the file and from `--column`."""
-    signal, title = mapping.signal, table.header[index]
-    factor, unit = units.split_factor(mapping.unit)
+    signal, title = spec.signal, table.header[index]
+    factor, unit = units.split_factor(spec.unit)
     if not (trust_option and unit):
         row_of_units = [f"({text})" for text in table.samples[index][:1]]
-        says = [title, *row_of_units, *_units_beside(table, index)]
-        stated_signal, stated = _stated(says, signal)
-        stated_factor, stated_name = units.split_factor(stated)
+        titles = [title, *row_of_units, *_units_beside(table, index)]
+        declared_signal, declared = _declared_unit(titles, signal)
+        declared_factor, declared_name = units.split_factor(declared)
         # A factor in the option adds to what the name says, unless the name has one too.
-        if stated and (
-            stated_signal != signal
-            or units.conversion(signal, unit or stated_name)
-            != units.conversion(signal, stated_name)
-            or (factor and stated_factor and factor != stated_factor)
-            or (unit and not factor and (stated_factor or 1) > 1)  # MWh, which is 1000kWh
+        if declared and (
+            declared_signal != signal
+            or units.conversion(signal, unit or declared_name)
+            != units.conversion(signal, declared_name)
+            or (factor and declared_factor and factor != declared_factor)
+            or (unit and not factor and (declared_factor or 1) > 1)  # MWh, which is 1000kWh
         ):
             raise InputFileError(
-                f"{table.path} says that {title!r} is in {stated}, but --column says {signal}:"
-                f"{mapping.unit or ''}. Give --column '{mapping.column}={stated_signal}:{stated}'"
+                f"{table.path} says that {title!r} is in {declared}, but --column says {signal}:"
+                f"{spec.unit or ''}. Give --column '{spec.column}={declared_signal}:{declared}'"
                 ", or if the file is wrong, --trust-units"
             )
-        factor, unit = factor or stated_factor, unit or stated_name
+        factor, unit = factor or declared_factor, unit or declared_name
     if (divisor := table.divisors.get(index, 1)) != 1:
         if factor and not math.isclose(factor * divisor, 1) and not trust_option:
             raise InputFileError(
@@ -48,15 +48,15 @@ def column_unit(table: Table, index: int, mapping: Mapping, trust_option: bool) 
                 "--trust-units"
             )
         factor = factor or 1 / divisor
-    with reported_as(HeatcastError, f"--column {mapping.column}={signal}: ", ValueError):
+    with reported_as(HeatcastError, f"--column {spec.column}={signal}: ", ValueError):
         units.conversion(signal, unit)
     return f"{np.format_float_positional(factor, 9, trim='-')}{unit or ''}" if factor else unit
 
 
-def _stated(says: list[str], signal: str) -> tuple[str, str | None]:
+def _declared_unit(titles: list[str], signal: str) -> tuple[str, str | None]:
     """The unit that these names give, and its signal: power may be taken for energy, say."""
     electric = [units.ENERGY, units.POWER] if signal in units.ELECTRIC_SIGNALS else []
-    for each, text in product([signal, *electric], says):
+    for each, text in product([signal, *electric], titles):
         if unit := stated_unit(text, each):
             return each, unit
     return signal, None
@@ -65,12 +65,12 @@ def _stated(says: list[str], signal: str) -> tuple[str, str | None]:
 def refuse_contradicted_times(timed: Timed, zone: ZoneInfo | None, stamps: Stamps | None) -> None:
     """Compare the time column's name with `--timezone` and `--stamps`, where those are given."""
     column = f"{timed.table.path} says that the times in {timed.times.title!r} are"
-    stated_s = timed.times.stated_offset_s
-    if zone and not math.isnan(stated_s):
+    declared_s = timed.times.stated_offset_s
+    if zone and not math.isnan(declared_s):
         january_s, _ = parse_time("2025-01-15")
-        if any(offsets_s(january_s + day * DAY_S, zone)[0] != stated_s for day in (0, 180)):
+        if any(offsets_s(january_s + day * DAY_S, zone)[0] != declared_s for day in (0, 180)):
             raise InputFileError(
-                f"{column} in UTC{stated_s / 3600:+g}, but --timezone says {zone}. Leave the "
+                f"{column} in UTC{declared_s / 3600:+g}, but --timezone says {zone}. Leave the "
                 "option out, or if it is the file that is wrong, change that"
             )
     if stamps and timed.stamps and stamps != timed.stamps and not timed.spans:

@@ -17,8 +17,8 @@ from heatcast.core.plural import counted
 from heatcast.core.timestamps import DAY_S
 from heatcast.gateway.importing.read.repeats import count_repeats, tolerated
 from heatcast.gateway.importing.read.sorting import ROW, SortedRows, side_by_side
-from heatcast.gateway.importing.read.sources import Source, Spelling, open_for, sources_in
-from heatcast.gateway.importing.series import Mapping, Piece, Series
+from heatcast.gateway.importing.read.sources import ReadOptions, Source, open_for, sources_in
+from heatcast.gateway.importing.series import ColumnSpec, Series, SeriesChunk
 from heatcast.tables.base.names import column_key
 from heatcast.tables.columns.times import Clocks
 from heatcast.tables.time.local_times import (
@@ -33,7 +33,7 @@ _MOST_TARIFF_CHANGES = 8  # in a day; columns that take turns more often are sam
 
 
 @dataclass
-class _Gathered:
+class _ColumnRows:
     """A column's rows from all files, and its series so far."""
 
     rows: SortedRows
@@ -42,42 +42,42 @@ class _Gathered:
 
 def read_series(
     paths: Sequence[Path],
-    mappings: Sequence[Mapping],
-    spelling: Spelling,
+    specs: Sequence[ColumnSpec],
+    options: ReadOptions,
     scratch: IO[bytes],
     progress: Callable[[int], object] = lambda rows: None,
 ) -> list[Series]:
-    """A series for each mapping, or for each part of a sum. They are kept in `scratch`."""
-    if len({(column_key(m.column), m.signal) for m in mappings}) < len(mappings):
+    """A series for each spec, or for each part of a sum. They are kept in `scratch`."""
+    if len({(column_key(m.column), m.signal) for m in specs}) < len(specs):
         raise HeatcastError("the same --column is given twice, which would count it twice")
     if len({path.resolve() for path in paths}) < len(paths):
         raise HeatcastError("the same file is given twice")
 
     needs_all = len(paths) == 1
-    opened = lru_cache(1)(partial(open_for, mappings, spelling, needs_all))
+    opened = lru_cache(1)(partial(open_for, specs, options, needs_all))
 
     def sources() -> Iterator[Source]:
         for path in paths:
-            yield from sources_in(opened(path), mappings, spelling, needs_all)
+            yield from sources_in(opened(path), specs, options, needs_all)
 
-    reading = _Reading(spelling, scratch, progress)
-    signs = list(map(reading.add, sources()))
+    gatherer = _RowGatherer(options, scratch, progress)
+    signs = list(map(gatherer.add, sources()))
     # One logger's files share a header and a clock, though only one of them may show a change.
     if fixed_clocks := {header for header, count in signs if count > 0}:
         scratch.truncate(0)
-        reading = _Reading(spelling, scratch, progress)
+        gatherer = _RowGatherer(options, scratch, progress)
         for source, (header, count) in zip(sources(), signs, strict=True):
-            reading.add(source, in_winter_time=header in fixed_clocks and count >= 0)
+            gatherer.add(source, in_winter_time=header in fixed_clocks and count >= 0)
 
-    by_signal: dict[str, list[_Gathered]] = defaultdict(list)
-    for mapping in mappings:
-        if not (parts := [each for (given, _), each in reading.found.items() if given == mapping]):
-            raise InputFileError(f"none of the files has the column {mapping.column!r}")
+    by_signal: dict[str, list[_ColumnRows]] = defaultdict(list)
+    for spec in specs:
+        if not (parts := [each for (given, _), each in gatherer.found.items() if given == spec]):
+            raise InputFileError(f"none of the files has the column {spec.column!r}")
         for part in parts:
             part.series.skipped += count_repeats(
-                mapping.column, part.rows, lambda number: list(sources())[number]
+                spec.column, part.rows, lambda number: list(sources())[number]
             )
-        by_signal[mapping.signal] += parts
+        by_signal[spec.signal] += parts
     return [
         _finished(group, paths)
         for signal, parts in by_signal.items()
@@ -85,14 +85,14 @@ def read_series(
     ]
 
 
-class _Reading:
+class _RowGatherer:
     """Gathers the rows of one source after another."""
 
     def __init__(
-        self, spelling: Spelling, scratch: IO[bytes], progress: Callable[[int], object]
+        self, options: ReadOptions, scratch: IO[bytes], progress: Callable[[int], object]
     ) -> None:
-        self.found: dict[tuple[Mapping, str], _Gathered] = {}
-        self._spelling = spelling
+        self.found: dict[tuple[ColumnSpec, str], _ColumnRows] = {}
+        self._options = options
         self._scratch = scratch
         self._progress = progress
         self._sources = 0
@@ -101,8 +101,8 @@ class _Reading:
         """Return the source's header, and its `signs_of_a_fixed_clock`."""
         table, times = source.timed.table, source.timed.times
         targets = self._targets(source)
-        zone: tzinfo = self._spelling.zone
-        held_back = [np.empty((len(targets) + 3, 0))]
+        zone: tzinfo = self._options.zone
+        deferred = [np.empty((len(targets) + 3, 0))]
         rows = untimed = 0
         for chunk in table.chunks([times.index, *(each.numbers.index for each in source.columns)]):
             values = [
@@ -116,12 +116,12 @@ class _Reading:
             if in_winter_time and timed.size:
                 zone, in_winter_time = winter_time(zone, timed[0, 0]), False
             near = near_a_change(Clocks(*timed[:2]), zone)
-            held_back.append(timed[:, near])
+            deferred.append(timed[:, near])
             self._sort(timed[:, ~near], targets, zone)
             rows += len(set(chunk.lines))  # a wide table gives many for one line
             untimed += len(chunk.lines) - timed.shape[1]
             self._progress(len(chunk.lines))
-        near_changes = np.concatenate(held_back, axis=1)
+        near_changes = np.concatenate(deferred, axis=1)
         self._sort(near_changes, targets, zone)
         self._sources += 1
 
@@ -135,15 +135,15 @@ class _Reading:
                     )
                 if reader.unreadable:
                     target.series.notes.append(f"skipped, for one: {reader.first_problem}")
-            if zone is not self._spelling.zone:
+            if zone is not self._options.zone:
                 target.series.notes.append(
                     "its times ignore the clock changes, so they were read as "
-                    f"{self._spelling.zone}'s winter time"
+                    f"{self._options.zone}'s winter time"
                 )
         size = np.fmax.reduce(np.abs(near_changes[3:]))
         return tuple(table.header), signs_of_a_fixed_clock(near_changes[0], size, zone)
 
-    def _targets(self, source: Source) -> list[_Gathered]:
+    def _targets(self, source: Source) -> list[_ColumnRows]:
         targets = []
         for column in source.columns:
             # Each phase's file may repeat the same temperature, which is no part of a sum.
@@ -152,10 +152,10 @@ class _Reading:
                 column.settled,
                 lambda: iter([]),
                 source.stamps_end,
-                self._spelling.interval_s,
+                self._options.interval_s,
                 from_home_assistant=source.from_home_assistant,
             )
-            new = _Gathered(SortedRows(self._scratch), series)
+            new = _ColumnRows(SortedRows(self._scratch), series)
             targets.append(self.found.setdefault((column.given, part), new))
             if targets[-1].series.stamps_end != source.stamps_end:
                 raise InputFileError(
@@ -164,7 +164,7 @@ class _Reading:
                 )
         return targets
 
-    def _sort(self, read: Floats, targets: list[_Gathered], zone: tzinfo) -> None:
+    def _sort(self, read: Floats, targets: list[_ColumnRows], zone: tzinfo) -> None:
         rows = np.empty(read.shape[1], ROW)
         rows["time_s"] = to_utc(Clocks(*read[:2]), zone)
         rows["line"], rows["source"] = read[2], self._sources
@@ -173,7 +173,7 @@ class _Reading:
             target.rows.add(rows)
 
 
-def _are_tariffs(signal: str, parts: list[_Gathered]) -> bool:
+def _are_tariffs(signal: str, parts: list[_ColumnRows]) -> bool:
     """Whether these columns take turns, so that an empty cell beside a filled one is no gap."""
     if signal not in (units.ENERGY, units.POWER) or len(parts) < 2:
         return False
@@ -193,25 +193,27 @@ def _are_tariffs(signal: str, parts: list[_Gathered]) -> bool:
     return turns > 0 and shared <= min(turns, rows / 10)  # one row may straddle each change
 
 
-def _finished(group: list[_Gathered], paths: Sequence[Path]) -> Series:
+def _finished(group: list[_ColumnRows], paths: Sequence[Path]) -> Series:
     """One series from a column, or from the columns of several tariffs."""
     first = group[0].series
-    pieces = partial(_pieces, [each.rows for each in group])
-    name = " + ".join(dict.fromkeys(each.series.mapping.column for each in group))
+    chunks = partial(_chunks, [each.rows for each in group])
+    name = " + ".join(dict.fromkeys(each.series.spec.column for each in group))
     empty, total = np.sum(
-        [(0, 0), *((np.isnan(values).sum(), len(values)) for _, values in pieces())], axis=0
+        [(0, 0), *((np.isnan(values).sum(), len(values)) for _, values in chunks())], axis=0
     )
     if empty == total:
         raise InputFileError(f"{', '.join(map(str, paths))} has no values in column {name!r}")
     return replace(
         first,
-        mapping=replace(first.mapping, column=name),
-        pieces=pieces,
+        spec=replace(first.spec, column=name),
+        chunks=chunks,
         skipped=first.skipped + Counter({"without a value": int(empty)}),
         notes=[note for each in group for note in each.series.notes],
     )
 
 
-def _pieces(columns: list[SortedRows]) -> Iterator[Piece]:
+def _chunks(columns: list[SortedRows]) -> Iterator[SeriesChunk]:
     for time_s, *values in side_by_side(columns):
-        yield Piece(time_s, np.where(np.isnan(values).all(axis=0), np.nan, np.nansum(values, 0)))
+        yield SeriesChunk(
+            time_s, np.where(np.isnan(values).all(axis=0), np.nan, np.nansum(values, 0))
+        )

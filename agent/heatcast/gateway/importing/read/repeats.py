@@ -9,7 +9,7 @@ import numpy as np
 from heatcast.core.errors import InputFileError
 from heatcast.core.plural import counted
 from heatcast.core.timestamps import iso
-from heatcast.gateway.importing.read.sorting import Rows, SortedRows, outdone
+from heatcast.gateway.importing.read.sorting import RawRows, SortedRows, superseded
 from heatcast.gateway.importing.read.sources import Source
 from heatcast.tables.columns.times import is_time, is_time_of_day
 
@@ -29,9 +29,9 @@ def tolerated(rows: int) -> float:
 def count_repeats(name: str, column: SortedRows, source: Callable[[int], Source]) -> Counter[str]:
     """The rows that are left out, by reason. Raises InputFileError if they are too many."""
     total = repeated = within = between = 0
-    examples: dict[str, Rows] = {}  # a pair of rows with one time, for each kind
-    for rows in map(column.read, column.stretches):
-        again = outdone(rows)
+    examples: dict[str, RawRows] = {}  # a pair of rows with one time, for each kind
+    for rows in map(column.read, column.buckets):
+        again = superseded(rows)
         differs = again & (np.abs(np.diff(rows["value"], append=0)) > 0)
         other_file = np.diff(rows["source"], append=0) != 0
         kinds = {
@@ -57,26 +57,26 @@ def count_repeats(name: str, column: SortedRows, source: Callable[[int], Source]
     # A file that was joined to itself repeats half of its rows; dates without times repeat more.
     if within > tolerated(total) or ("repeated" in examples and repeated > max(0.7 * total, 10)):
         pair = examples.get("within", examples["repeated"])
-        raise _several_in_one(name, source(pair["source"][0]), pair, within or repeated)
+        raise _repeated_times_error(name, source(pair["source"][0]), pair, within or repeated)
     replaced = within + between
     return +Counter(
         {"repeated": repeated - replaced, "replaced by a later row of the same time": replaced}
     )
 
 
-def _several_in_one(name: str, source: Source, pair: Rows, count: int) -> InputFileError:
+def _repeated_times_error(name: str, source: Source, pair: RawRows, count: int) -> InputFileError:
     table = source.timed.table
     problem = (
         f"{table.path}: {count:,} rows of {name!r} repeat a time, first on lines "
         f"{pair['line'][0]} and {pair['line'][1]}"
     )
-    if not (telling := _telling_column(source, pair["line"].tolist())):
+    if not (distinguishing := _distinguishing_column(source, pair["line"].tolist())):
         return InputFileError(
             f"{problem}, and no column tells them apart. Put their time of day, written like "
             "14:00, in or beside the date's column. If they are from several meters, give each "
             "a file of its own"
         )
-    title, values = telling
+    title, values = distinguishing
     advice = f"Choose rows with --where '{title}={values[0]}', and repeat that for alternatives"
     if _DEVICE.search(title):
         advice += ". A file of several devices is for `heatcast batch`"
@@ -86,7 +86,7 @@ def _several_in_one(name: str, source: Source, pair: Rows, count: int) -> InputF
     return InputFileError(f"{problem}. The column {title!r} tells them apart: {listed}. {advice}")
 
 
-def _telling_column(source: Source, lines: list[int]) -> tuple[str, list[str]] | None:
+def _distinguishing_column(source: Source, lines: list[int]) -> tuple[str, list[str]] | None:
     """Of the columns in which two lines differ, the one with the fewest values, and those."""
     table = source.timed.table
     used = {source.timed.times.index, *(column.numbers.index for column in source.columns)}

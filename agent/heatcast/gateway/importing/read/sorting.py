@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from heatcast.core.arrays import Flags
 
 ROW = np.dtype([("time_s", "f8"), ("value", "f8"), ("source", "u4"), ("line", "u4")])
-Rows = NDArray[np.void]  # an array of ROW
+RawRows = NDArray[np.void]  # an array of ROW
 
-_STRETCH_S = 2**19  # six days; even with a row each second, they take only 12 MiB
+_BUCKET_S = 2**19  # six days; even with a row each second, they take only 12 MiB
 _WRITE_BYTES = 2**20  # at a time, or shuffled rows would lie in too many places to keep track of
 
 
@@ -24,31 +24,29 @@ class SortedRows:
         self._waiting = bytearray()
         self._places: dict[int, list[tuple[int, int]]] = defaultdict(list)  # offsets and sizes
 
-    def add(self, rows: Rows) -> None:
+    def add(self, rows: RawRows) -> None:
         self._waiting += rows.tobytes()
         if len(self._waiting) >= _WRITE_BYTES:
             self._write()
 
     def _write(self) -> None:
         rows, self._waiting = np.frombuffer(self._waiting, ROW), bytearray()
-        stretch_of_row = (rows["time_s"] // _STRETCH_S).astype(int)
-        order = np.argsort(stretch_of_row, kind="stable")
-        stretches, starts = np.unique(stretch_of_row[order], return_index=True)
-        for stretch, some in zip(
-            stretches.tolist(), np.split(rows[order], starts)[1:], strict=True
-        ):
+        bucket_of_row = (rows["time_s"] // _BUCKET_S).astype(int)
+        order = np.argsort(bucket_of_row, kind="stable")
+        buckets, starts = np.unique(bucket_of_row[order], return_index=True)
+        for bucket, some in zip(buckets.tolist(), np.split(rows[order], starts)[1:], strict=True):
             offset = self._scratch.seek(0, 2)
-            self._places[stretch].append((offset, self._scratch.write(some.tobytes())))
+            self._places[bucket].append((offset, self._scratch.write(some.tobytes())))
 
     @property
-    def stretches(self) -> list[int]:
+    def buckets(self) -> list[int]:
         self._write()
         return sorted(self._places)
 
-    def read(self, stretch: int) -> Rows:
-        """One of `stretches`, in time order. At one time, the last row with a value is last."""
+    def read(self, bucket: int) -> RawRows:
+        """One of `buckets`, in time order. At one time, the last row with a value is last."""
         content = bytearray()
-        for offset, size in self._places.get(stretch, []):
+        for offset, size in self._places.get(bucket, []):
             self._scratch.seek(offset)
             content += self._scratch.read(size)
         rows = np.frombuffer(content, ROW)
@@ -57,15 +55,15 @@ class SortedRows:
         return rows[np.lexsort((~np.isnan(rows["value"]), rows["time_s"]))]
 
 
-def outdone(rows: Rows) -> Flags:
+def superseded(rows: RawRows) -> Flags:
     """The rows that are followed by another of the same time."""
     return np.asarray(np.diff(rows["time_s"], append=np.inf) == 0)
 
 
 def side_by_side(columns: Sequence[SortedRows]) -> Iterator[NDArray[np.float64]]:
     """A few days at a time: a row of the times, then one of values for each column."""
-    for stretch in sorted({each for column in columns for each in column.stretches}):
-        parts = [rows[~outdone(rows)] for rows in (column.read(stretch) for column in columns)]
+    for bucket in sorted({each for column in columns for each in column.buckets}):
+        parts = [rows[~superseded(rows)] for rows in (column.read(bucket) for column in columns)]
         time_s = np.unique(np.concatenate([part["time_s"] for part in parts]))
         found = np.full((len(parts) + 1, len(time_s)), np.nan)
         found[0] = time_s

@@ -11,7 +11,7 @@ from heatcast.core import units
 from heatcast.core.errors import HeatcastError, InputFileError
 from heatcast.core.timestamps import DateOrder
 from heatcast.gateway.importing.read.declared_units import column_unit, refuse_contradicted_times
-from heatcast.gateway.importing.series import Mapping
+from heatcast.gateway.importing.series import ColumnSpec
 from heatcast.tables.base.names import Stamps, column_key
 from heatcast.tables.base.table import Table
 from heatcast.tables.base.text import DEFAULT_ENCODING
@@ -25,7 +25,7 @@ _LISTED = 30  # of a column's values, in a message
 
 
 @dataclass(frozen=True)
-class Spelling:
+class ReadOptions:
     """What the options say of the files. None is worked out from each file."""
 
     zone: ZoneInfo
@@ -44,8 +44,8 @@ class Spelling:
 class Column(NamedTuple):
     """A column to be imported."""
 
-    given: Mapping
-    settled: Mapping  # with the unit that the file or the option gives
+    given: ColumnSpec
+    settled: ColumnSpec  # with the unit that the file or the option gives
     numbers: NumberReader
     conversion: units.Conversion
 
@@ -78,10 +78,12 @@ def cell_key(text: str) -> str:
     return " ".join(text.removeprefix("=").strip('"').casefold().split())
 
 
-def open_for(mappings: Sequence[Mapping], spelling: Spelling, needs_all: bool, path: Path) -> Table:
+def open_for(
+    specs: Sequence[ColumnSpec], options: ReadOptions, needs_all: bool, path: Path
+) -> Table:
     """The file's table, which must have all of the mapped columns, or else at least one."""
-    names = [mapping.column for mapping in mappings]
-    others = [*filter(None, [spelling.time_column]), *spelling.where]
+    names = [spec.column for spec in specs]
+    others = [*filter(None, [options.time_column]), *options.where]
     singly = [] if needs_all else [[name, *others] for name in names]
     return open_table(
         path,
@@ -89,41 +91,37 @@ def open_for(mappings: Sequence[Mapping], spelling: Spelling, needs_all: bool, p
         _HOME_ASSISTANT_COLUMNS,
         *singly,
         streamed=True,
-        encoding=spelling.encoding,
+        encoding=options.encoding,
     )
 
 
 def sources_in(
-    table: Table, mappings: Sequence[Mapping], spelling: Spelling, needs_all: bool
+    table: Table, specs: Sequence[ColumnSpec], options: ReadOptions, needs_all: bool
 ) -> Iterator[Source]:
     """Most tables are one source. A sum over `--where`, or a history of entities, has several."""
-    for rows, values in _selections(table, spelling):
-        part = " ".join([str(table.path), *values]) if spelling.summed else ""
+    for rows, values in _selections(table, options):
+        part = " ".join([str(table.path), *values]) if options.summed else ""
         if all(map(table.has, _HOME_ASSISTANT_COLUMNS)):
-            yield from _entities(rows, mappings, spelling, needs_all, part)
+            yield from _entities(rows, specs, options, needs_all, part)
             continue
-        own = [
-            m for m in mappings if needs_all or m.column == ALL_TIMES_OF_DAY or table.has(m.column)
-        ]
+        own = [m for m in specs if needs_all or m.column == ALL_TIMES_OF_DAY or table.has(m.column)]
         taken = [table.index(m.column) for m in own if m.column != ALL_TIMES_OF_DAY]
         wide = len(taken) < len(own)
         if wide and taken:
             raise HeatcastError("--column: import * by itself, and the daily columns afterwards")
-        timed = find_times(
-            rows, taken, spelling.time_column, spelling.zone, spelling.date_order, wide
-        )
-        yield _source(timed, [(m, m.column) for m in own], spelling, False, part)
+        timed = find_times(rows, taken, options.time_column, options.zone, options.date_order, wide)
+        yield _source(timed, [(m, m.column) for m in own], options, False, part)
 
 
-def _selections(table: Table, spelling: Spelling) -> Iterator[tuple[Table, list[str]]]:
+def _selections(table: Table, options: ReadOptions) -> Iterator[tuple[Table, list[str]]]:
     """The rows that `--where` keeps: all together, or for a sum, one alternative at a time."""
     alternatives = [
-        [[value] for value in values] if spelling.summed else [values]
-        for values in spelling.where.values()
+        [[value] for value in values] if options.summed else [values]
+        for values in options.where.values()
     ]
     for chosen in product(*alternatives):
         rows = table
-        for name, values in zip(spelling.where, chosen, strict=True):
+        for name, values in zip(options.where, chosen, strict=True):
             kept = _with_any_of(rows, name, values)
             if not any(kept.samples):
                 raise InputFileError(
@@ -150,19 +148,19 @@ def _values(table: Table, name: str) -> list[str]:
 
 
 def _entities(
-    table: Table, mappings: Sequence[Mapping], spelling: Spelling, needs_all: bool, part: str
+    table: Table, specs: Sequence[ColumnSpec], options: ReadOptions, needs_all: bool, part: str
 ) -> Iterator[Source]:
     """Home Assistant's history download has a row for each change of each entity."""
     found = False
-    for mapping in mappings:
-        rows = _with_any_of(table, "entity_id", [mapping.column])
-        if column_key(mapping.column) == "state" and len(_values(table, "entity_id")) == 1:
+    for spec in specs:
+        rows = _with_any_of(table, "entity_id", [spec.column])
+        if column_key(spec.column) == "state" and len(_values(table, "entity_id")) == 1:
             rows = table
         if any(rows.samples):
             found = True
-            timed = find_times(rows, [], "last_changed", spelling.zone, spelling.date_order)
-            yield _source(timed, [(mapping, "state")], spelling, True, part)
-        elif needs_all or (mapping is mappings[-1] and not found):
+            timed = find_times(rows, [], "last_changed", options.zone, options.date_order)
+            yield _source(timed, [(spec, "state")], options, True, part)
+        elif needs_all or (spec is specs[-1] and not found):
             raise InputFileError(
                 f"{table.path} is a Home Assistant history; in --column, name one of its "
                 f"entities: {', '.join(_values(table, 'entity_id'))}"
@@ -171,21 +169,21 @@ def _entities(
 
 def _source(
     timed: Timed,
-    named: list[tuple[Mapping, str]],
-    spelling: Spelling,
+    named: list[tuple[ColumnSpec, str]],
+    options: ReadOptions,
     from_home_assistant: bool,
     part: str,
 ) -> Source:
-    zone = spelling.zone if spelling.zone_is_given else None
-    refuse_contradicted_times(timed, zone, spelling.stamps)
+    zone = options.zone if options.zone_is_given else None
+    refuse_contradicted_times(timed, zone, options.stamps)
     columns: list[Column] = []
-    for mapping, name in named:
+    for spec, name in named:
         index = timed.table.index(name)
-        if any((c.numbers.index, c.given.signal) == (index, mapping.signal) for c in columns):
+        if any((c.numbers.index, c.given.signal) == (index, spec.signal) for c in columns):
             raise HeatcastError("the same --column is given twice, which would count it twice")
-        unit = column_unit(timed.table, index, mapping, spelling.trust_units)
-        numbers = NumberReader(timed.table, index, spelling.decimal)
-        conversion = units.scaled_conversion(mapping.signal, unit)
-        columns.append(Column(mapping, replace(mapping, unit=unit), numbers, conversion))
-    stamps_end = not timed.spans and (spelling.stamps or timed.stamps) == "end"
+        unit = column_unit(timed.table, index, spec, options.trust_units)
+        numbers = NumberReader(timed.table, index, options.decimal)
+        conversion = units.scaled_conversion(spec.signal, unit)
+        columns.append(Column(spec, replace(spec, unit=unit), numbers, conversion))
+    stamps_end = not timed.spans and (options.stamps or timed.stamps) == "end"
     return Source(timed, columns, stamps_end, from_home_assistant, part)

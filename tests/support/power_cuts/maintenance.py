@@ -1,4 +1,4 @@
-"""A power cut under the commands that mend a history."""
+"""A power cut under the maintenance commands."""
 
 from heatcast.gateway.maintenance import backup, forget, rename, restore
 from heatcast.gateway.store.database import FILE_NAME
@@ -7,7 +7,7 @@ from support.gateway import ENERGY, Gateway
 from support.power_cuts.scenarios import Scenario, note, noted
 
 
-class Mending(Scenario):
+class Maintenance(Scenario):
     """Twenty hours are backed up, half forgotten, renamed, and restored."""
 
     STATES = (("p1", 20), ("p1", 20), ("p1", 10), ("p9", 10), ("p1", 20))  # the id and its hours
