@@ -1,4 +1,4 @@
-"""`heatcast import`."""
+"""Holds `heatcast import`."""
 
 import time
 from pathlib import Path
@@ -111,7 +111,7 @@ def import_file(
     with (
         sole_importer(config.state_dir),
         Database(config.state_dir) as database,
-        TemporaryFile(dir=config.state_dir) as scratch,  # on a gateway, /tmp may be in memory
+        TemporaryFile(dir=config.state_dir) as scratch,  # On a gateway, /tmp may be in memory.
     ):
         if home_assistant:
             all_series = ha_statistics.read_statistics(server, specs, keep_s, pump.max_kw)
@@ -124,7 +124,10 @@ def import_file(
 
 
 def _server(config: Config, url: str, token_file: Path | None) -> HomeAssistant:
-    """The configuration's token is for the configuration's address only."""
+    """Return the settings for the Home Assistant at `url`.
+
+    The configuration's token is for the configuration's address only.
+    """
     if token_file is None and url.rstrip("/") == (config.home_assistant.url or "").rstrip("/"):
         return config.home_assistant
     options = {"url": url, "token_file": token_file and str(token_file)}

@@ -1,1 +1,1 @@
-"""The gateway's product: it records a building's readings and publishes its forecasts."""
+"""Records a building's readings, and publishes its forecasts."""

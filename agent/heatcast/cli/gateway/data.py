@@ -1,4 +1,4 @@
-"""Commands that move readings in and out."""
+"""Holds the commands that move readings in and out."""
 
 import sys
 import time
@@ -50,7 +50,8 @@ def export(config: Config, pump_id: str | None, dataset: Path | None, daily: boo
 
             try:
                 Estimator(database).update(pumps[0], time.time())
-            except BundleError as error:  # the readings must always be had
+            # A broken model must not keep the readings from being exported.
+            except BundleError as error:
                 click.echo(f"Warning: the estimates are not up to date: {error}", err=True)
         with database.transaction(write=False):
             if dataset is None:

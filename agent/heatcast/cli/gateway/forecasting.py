@@ -1,4 +1,4 @@
-"""Commands about forecasts."""
+"""Holds the commands that show a forecast and publish an outlook."""
 
 import time
 from pathlib import Path

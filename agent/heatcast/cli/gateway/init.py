@@ -1,4 +1,4 @@
-"""`heatcast init`."""
+"""Holds `heatcast init`."""
 
 import sys
 import time
@@ -131,7 +131,7 @@ def _valid(key: str, answer: str) -> Any:
             _ANY_PUMP | {key: answer.strip().replace(",", ".")}, Pump, strict=False
         )
     except msgspec.ValidationError as error:
-        raise click.UsageError(explain(error, Pump)) from error  # click then asks again
+        raise click.UsageError(explain(error, Pump)) from error  # click then asks again.
     return getattr(pump, key)
 
 
@@ -175,7 +175,10 @@ def _listen(broker: Broker, seconds: float) -> list[Device]:
 
 
 def _choose(found: list[Device]) -> list[Device]:
-    """A house has many meters, and only a person knows which one is on the pump."""
+    """Return the devices that are on the pump, and ask if there is a terminal.
+
+    A house has many meters, and only a person knows which one is on the pump.
+    """
     kinds = [[d for d in found if d.measures and d.is_meter == meter] for meter in (False, True)]
     likely = [devices[0] for devices in kinds if len(devices) == 1]
     if not _in_terminal():

@@ -1,4 +1,4 @@
-"""`heatcast check` and `heatcast status`."""
+"""Holds `heatcast check` and `heatcast status`."""
 
 import logging
 import sqlite3
@@ -43,7 +43,7 @@ def check(config: Config, seconds: float) -> None:
 
     ingest_log = logging.getLogger("heatcast.gateway.ingest")
     click.get_current_context().call_on_close(partial(ingest_log.setLevel, ingest_log.level))
-    ingest_log.setLevel(logging.ERROR)  # the table says it all
+    ingest_log.setLevel(logging.ERROR)  # The table shows all that the log would.
     signals: dict[str, list[SignalReport]] = {}
     messages: dict[str, bytes] = {}  # by topic; only their sizes are tested
     implausible: dict[str, Implausible | None] = {}
@@ -132,16 +132,16 @@ def _read_status(config: Config) -> Status:
                 _update_local_views(config, database)
             noted = noted_daemon_problems(database) if running else None
             return gateway_status(config, configured_streams(config), database, noted, time.time())
-    except sqlite3.OperationalError as error:  # even reading takes some room
+    except sqlite3.OperationalError as error:  # Even reading takes some room.
         text = f"Cannot use the database in {config.state_dir} ({error}). Is the disk full?"
         return Status("critical", running, 0, [Problem("store_failing", "critical", text)], [])
 
 
 def _update_local_views(config: Config, database: Database) -> None:
-    """A running daemon does this with each forecast."""
+    """Update each pump's local view, as a running daemon does with each forecast."""
     from heatcast.gateway.issuing.issuer import Issuer
 
-    with suppress(HeatcastError):  # `check` reports a faulty model or climate file
+    with suppress(HeatcastError):  # `check` reports a faulty model or climate file.
         issuer = Issuer(config, database)
         for pump in config.pump:
             issuer.update_local_view(pump, time.time())

@@ -1,4 +1,4 @@
-"""Commands that mend a gateway's history, and keep it safe."""
+"""Holds the commands that forget, rename, back up and restore a gateway's history."""
 
 import sqlite3
 import time
@@ -21,7 +21,7 @@ from heatcast.gateway.store import locks, loss, pumps
 from heatcast.gateway.store.database import FILE_NAME, Database
 from heatcast.gateway.store.renames import BrokerName
 
-_CLEARING_S = 5  # someone is waiting at the command line
+_CLEARING_S = 5  # Someone is waiting at the command line.
 _LONGEST_DATE = len("2026-01-12")
 
 
@@ -155,7 +155,10 @@ def _existing_database(config: Config) -> Database:
 
 
 def _time_s(option: str, text: str, zone: ZoneInfo) -> float:
-    """Only ISO 8601 will do, since a misread date would remove the wrong hours."""
+    """Return an option's time in seconds since 1970.
+
+    Only ISO 8601 will do, since a misread date would remove the wrong hours.
+    """
     try:
         moment = datetime.fromisoformat(text.strip())
     except ValueError:
@@ -186,7 +189,10 @@ def _extent(database: Database, pump_id: str) -> str:
 def _clear_leftovers(
     config: Config, database: Database, name: BrokerName, in_use: set[str]
 ) -> None:
-    """Try once. What does not get through stays noted for the daemon."""
+    """Try once to clear the old ids' retained messages on a broker.
+
+    What does not get through stays noted for the daemon.
+    """
     from heatcast.gateway.daemon.leftovers import Leftovers
     from heatcast.mqtt.visit import visit
 

@@ -1,1 +1,1 @@
-"""The Home Assistant add-on: a gateway that configures itself from a few options."""
+"""Provides the Home Assistant add-on: a gateway that configures itself from a few options."""

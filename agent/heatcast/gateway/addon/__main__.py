@@ -1,4 +1,4 @@
-"""The add-on's entry point. The Dockerfile at the repository's root gives it its arguments."""
+"""Starts the add-on. The Dockerfile at the repository's root gives it its arguments."""
 
 import logging
 import os
@@ -25,7 +25,7 @@ from heatcast.gateway.home_assistant.connection import connected
 log = logging.getLogger("heatcast.gateway.addon")
 
 _RETRY_S = 2
-_LISTED = 15  # sensors for each option
+_LISTED = 15  # The log lists this many sensors for each option.
 _OPTIONS = {
     units.ENERGY: "energy_entities",
     units.POWER: "power_entities",
@@ -85,7 +85,7 @@ def _wait_for(ask: Callable[[], _Answer], stop: threading.Event) -> _Answer:
 
 
 def _choices(url: str) -> str:
-    """The sensors for each option, as text for the log."""
+    """Return the sensors for each option, as text for the log."""
     with connected(supervisor.core_settings(url)) as connection:
         known = statistics.catalogue(connection)
     # An id with a colon is a statistic without an entity, and so without a state to follow.

@@ -1,4 +1,4 @@
-"""The add-on's options, as config.yaml declares them, and the configuration that they stand for."""
+"""Turns the add-on's options into a gateway's configuration."""
 
 import os
 import re
@@ -20,6 +20,8 @@ _Section = TypeVar("_Section", bound=schema.Section)
 
 
 class Options(Struct, kw_only=True):
+    """Holds the add-on's options, as config.yaml declares them."""
+
     energy_entities: list[str] = []
     power_entities: list[str] = []
     outdoor_entity: str | None = None
@@ -52,12 +54,12 @@ class Options(Struct, kw_only=True):
 
     @property
     def has_electric_source(self) -> bool:
-        """Whether they say where its electricity is measured."""
+        """Return whether the options say where the pump's electricity is measured."""
         return bool(self.energy_entities or self.power_entities or self.preset or self.preset_topic)
 
 
 def read_options(path: Path) -> Options:
-    """From the file that the Supervisor writes. Raises ConfigError."""
+    """Return the options from the file that the Supervisor writes, or raise ConfigError."""
     with reported_as(ConfigError, f"{path}: ", OSError, msgspec.MsgspecError):
         return msgspec.json.decode(path.read_bytes(), type=Options)
 
@@ -71,7 +73,7 @@ def gateway_config(
     state_dir: Path,
     ssl_dir: Path,
 ) -> schema.Config:
-    """Raises ConfigError, which names the option."""
+    """Return the gateway's configuration, or raise a ConfigError that names the option."""
     pump = _section(
         schema.Pump,
         {"id": "pump_id"},
@@ -93,18 +95,18 @@ def gateway_config(
     )
     try:
         configured_streams(config)
-    except ConfigError as error:  # its user has seen no list of sources
+    except ConfigError as error:  # The add-on's user has seen no list of sources.
         raise ConfigError(re.sub(r"^pump\[0]\.source\[\d+]\.", "", str(error))) from error
     return config
 
 
 def own_broker(options: Options) -> schema.Broker:
-    """The broker that the options name in place of the Supervisor's."""
+    """Return the broker that the options name in place of the Supervisor's."""
     return _broker("broker", options.broker_url, options.broker_username, options.broker_password)
 
 
 def provided_broker(login: BrokerLogin) -> schema.Broker:
-    """The broker that another add-on provides."""
+    """Return the broker that another add-on provides."""
     url = f"{'mqtts' if login.ssl else 'mqtt'}://{login.host}:{login.port}"
     return _broker("broker", url, login.username, login.password)
 
@@ -166,7 +168,10 @@ def _uplink(options: Options, ssl_dir: Path) -> schema.Broker | None:
 def _broker(
     name: str, url: str | None, username: str | None, password: str | None, **files: str
 ) -> schema.Broker:
-    """The password goes into this process's environment, so that no file holds it."""
+    """Return a broker's section of the configuration.
+
+    The password goes into this process's environment, so that no file holds it.
+    """
     variable = f"HEATCAST_{name.upper()}_PASSWORD" if password else None
     if variable and password:
         os.environ[variable] = password
@@ -177,7 +182,10 @@ def _broker(
 
 
 def _section(kind: type[_Section], option_names: dict[str, str], **keys: object) -> _Section:
-    """`option_names` says which option a key comes from, where their names differ."""
+    """Return a section with these keys, or raise a ConfigError that names the option.
+
+    `option_names` says which option a key comes from, where their names differ.
+    """
     try:
         return msgspec.convert({k: value for k, value in keys.items() if value is not None}, kind)
     except msgspec.ValidationError as error:

@@ -1,4 +1,7 @@
-"""The add-on has one pump, so all that it has stored is that pump's, under whichever id."""
+"""Gives the add-on's pump an id, and keeps its history when the id changes.
+
+The add-on has one pump, so all that it has stored is that pump's, under whichever id.
+"""
 
 import logging
 import secrets
@@ -24,8 +27,12 @@ class _Stored(Struct):
 
 
 def default_id(data_dir: Path) -> str:
-    """Made up once. Among a million add-ons, two share one with a chance of 0.2%."""
-    path = data_dir / "default-id.json"  # not in the database, so that it outlasts its loss
+    """Return the pump's default id, which is made up once.
+
+    Among a million add-ons, two share one with a chance of 0.2%.
+    """
+    # The id is kept outside the database, so that it outlasts the database's loss.
+    path = data_dir / "default-id.json"
     if not path.exists():
         write_atomically(path, msgspec.json.encode(_Stored(1, f"ha-{secrets.token_hex(6)}")))
     with reported_as(StoreError, f"{path} cannot be read: ", msgspec.MsgspecError):
@@ -33,7 +40,7 @@ def default_id(data_dir: Path) -> str:
 
 
 def take_history_along(config: Config, now_s: float) -> None:
-    """If the id has changed, rename the pump, as `heatcast rename` would."""
+    """Rename the pump if its id has changed, as `heatcast rename` would."""
     state_dir, new = Path(config.state_dir), config.pump[0].id
     with sole_recorder(state_dir), salvage.open_or_salvage(state_dir, [new], now_s) as database:
         for old in sorted(pumps.known(database) - {new}):

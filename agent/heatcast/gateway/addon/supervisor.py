@@ -1,4 +1,4 @@
-"""What the add-on asks of the Supervisor, and through it of Home Assistant."""
+"""Asks the Supervisor, and through it Home Assistant, for what the add-on needs."""
 
 from contextlib import closing
 from http import HTTPStatus
@@ -18,11 +18,11 @@ _ANSWER_WITHIN_S = 10
 
 
 class NotYetError(HeatcastError):
-    """Something has not started, or is not installed. A later try may do better."""
+    """Says that something has not started, or is not installed. A later try may do better."""
 
 
 class Home(Struct):
-    """From Home Assistant's own configuration."""
+    """Holds the home's place, currency and state, from Home Assistant's own configuration."""
 
     latitude: float
     longitude: float
@@ -32,6 +32,8 @@ class Home(Struct):
 
 
 class BrokerLogin(Struct):
+    """Holds the address and login of the broker that another add-on provides."""
+
     host: str
     port: int
     ssl: bool = False
@@ -44,12 +46,15 @@ class _Answer(Struct):
 
 
 def core_settings(url: str) -> HomeAssistant:
-    """How to reach Home Assistant through the Supervisor at `url`."""
+    """Return the settings that reach Home Assistant through the Supervisor at `url`."""
     return HomeAssistant(url=f"{url}/core", token_env=TOKEN_VARIABLE)
 
 
 def home(url: str) -> Home:
-    """Raises NotYetError until Home Assistant has started, and so has all its entities."""
+    """Return the home's configuration.
+
+    Raise NotYetError until Home Assistant has started, and so has all its entities.
+    """
     try:
         with connected(core_settings(url)) as connection:
             found = msgspec.convert(connection.call("get_config"), Home)
@@ -63,7 +68,7 @@ def home(url: str) -> Home:
 
 
 def broker_login(url: str) -> BrokerLogin:
-    """Raises NotYetError until an add-on provides a broker."""
+    """Return the broker's login, or raise NotYetError until an add-on provides a broker."""
     headers = {"Authorization": f"Bearer {home_assistant_token(core_settings(url))}"}
     try:
         with closing(HTTPConnection(urlsplit(url).netloc, timeout=_ANSWER_WITHIN_S)) as connection:

@@ -1,1 +1,4 @@
-"""`heatcast run`. This process never loads numpy or onnxruntime; a short-lived worker does."""
+"""Runs the daemon of `heatcast run`.
+
+This process never loads numpy or onnxruntime; a short-lived worker does.
+"""

@@ -1,4 +1,4 @@
-"""Which pumps are owed a forecast. Asking is cheap, and asking twice does no harm."""
+"""Decides which pumps are due for a forecast. Asking is cheap, and asking twice does no harm."""
 
 from datetime import datetime
 from typing import NamedTuple
@@ -9,17 +9,17 @@ from heatcast.gateway.ingest.decode import EARLIEST_REAL_TIME_S
 from heatcast.gateway.store.database import Database
 from heatcast.gateway.store.forecasts import LastIssue
 
-MIN_INTERVAL_S = 10  # a stream of new hours or outlooks must not start a worker for each one
+MIN_INTERVAL_S = 10  # A stream of new hours or outlooks must not start a worker for each one.
 # A block's last readings come just after its end. Two messages, from before and after they came,
 # would differ by just those minutes.
 _SETTLING_S = 15 * 60
 
 
 class UnfinishedBlock(NamedTuple):
-    """The block that messages hold back."""
+    """Describes the block that messages hold back."""
 
     start_s: int
-    hours: int  # stored so far
+    hours: int  # how many of its hours are stored so far
 
 
 def unfinished(
@@ -59,7 +59,7 @@ def is_due(
         return True
     # First readings, an import or a pump that is back should not wait for the schedule.
     new_hours = hours_added - last.hours_added
-    # History counts as has_grown once it has grown by half, and by at least a day.
+    # A history brings the forecast forward once it has grown by half, and by at least a day.
     has_grown = new_hours > max(last.hours_added / 2, 24) or (
         new_hours > 0 and last.status != "live"
     )

@@ -1,4 +1,4 @@
-"""Home Assistant's entities as sources: their states now, and their statistics after a gap."""
+"""Uses Home Assistant's entities as sources: their states now, and their statistics after a gap."""
 
 import logging
 import math
@@ -21,12 +21,14 @@ from heatcast.gateway.home_assistant.states import Follower
 log = logging.getLogger(__name__)
 
 _COMMAND = (sys.executable, "-P", "-m", "heatcast.gateway.importing.ha_backfill")
-_COMPILED_AFTER_S = 360  # Home Assistant makes an hour's statistics soon after its end
+_COMPILED_AFTER_S = 360  # Home Assistant makes an hour's statistics soon after its end.
 _RETRY_S = 300
-_DONE_WITHIN_S = 1800  # three years of history take seconds, so only a hang gets here
+_DONE_WITHIN_S = 1800  # Three years of history take seconds, so only a hang gets here.
 
 
 class Entities:
+    """Follows the configured entities, and has a worker fill their gaps from statistics."""
+
     def __init__(
         self, config: Config, streams: Sequence[Stream], intake: Intake, clock: Clock
     ) -> None:
@@ -34,7 +36,7 @@ class Entities:
         self._intake = intake
         self._clock = clock
         self._follower = Follower(config.home_assistant, streams, intake.on_state, self._on_gap_end)
-        self._due_s = [-math.inf]  # when to catch up, the soonest first
+        self._due_s = [-math.inf]  # the times of the planned backfills, the soonest first
         self._lock = threading.Lock()
         self._worker: subprocess.Popen[bytes] | None = None
         self._thread = threading.Thread()
@@ -44,7 +46,10 @@ class Entities:
 
     @property
     def awaits_history(self) -> bool:
-        """A forecast should wait for the first attempt, if Home Assistant can be reached."""
+        """Return whether a forecast should wait for the first backfill.
+
+        It should not if Home Assistant cannot be reached.
+        """
         return not (self._has_tried or self._follower.problem)
 
     @property
@@ -67,11 +72,12 @@ class Entities:
             self._worker.kill()
 
     def tick(self) -> None:
-        """Start to catch up, if that is due."""
+        """Start a backfill, if one is due."""
         now_s = self._clock()
         reachable = self._follower.has_tried.is_set() and not self._follower.problem
         if self._problem and not reachable:
-            self._plan(-math.inf)  # a restart cut it short, so it need not wait once that is over
+            # A restart cut the backfill short, so it runs again as soon as Home Assistant is back.
+            self._plan(-math.inf)
         with self._lock:
             if (
                 reachable
@@ -84,7 +90,7 @@ class Entities:
                 self._thread.start()
 
     def _on_gap_end(self) -> None:
-        """The hour in which a gap ends has its statistics only once it is over."""
+        """Plan a backfill for after this hour, which has its statistics only once it is over."""
         self._plan(hour_of(self._clock()) + HOUR_S + _COMPILED_AFTER_S)
 
     def _plan(self, time_s: float) -> None:
@@ -93,7 +99,7 @@ class Entities:
 
     def _backfill(self) -> None:
         try:
-            self._intake.save()  # so that it sees which hours are missing
+            self._intake.save()  # The worker must see which hours are missing.
             self._problem = self._run_worker()
         except OSError as error:
             self._problem = str(error)
@@ -103,7 +109,7 @@ class Entities:
         self._has_tried = True
 
     def _run_worker(self) -> str:
-        """Return the problem, if any."""
+        """Run the backfill's process, and return its problem, or "" if it had none."""
         environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
         with subprocess.Popen(
             _COMMAND,

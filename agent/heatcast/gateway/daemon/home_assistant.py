@@ -1,4 +1,4 @@
-"""Home Assistant discovery: each pump's sensors, as docs/home-assistant-sensors.md lists them."""
+"""Announces each pump's sensors to Home Assistant, by MQTT discovery."""
 
 import re
 from collections.abc import Iterator
@@ -9,10 +9,10 @@ import msgspec
 from heatcast import __version__
 from heatcast.config.schema import HomeAssistant
 
-# No state_class: with one, Home Assistant would book a forecast as consumption.
+# These have no state_class, since Home Assistant would then book a forecast as consumption.
 _ENERGY = {"device_class": "energy", "unit_of_measurement": "kWh", "suggested_display_precision": 1}
 _MONEY = {"device_class": "monetary", "suggested_display_precision": 2}
-# Not total_increasing, which would take a corrected hour for a new month.
+# The class total_increasing would take a corrected hour for a new month.
 _MONTHLY_TOTAL = {
     "state_class": "total",
     "last_reset_value_template": "{{ value_json.month_start | default('') if value else '' }}",
@@ -52,7 +52,7 @@ def availability_topic(gateway_id: str) -> str:
 
 
 def state_topic(pump_id: str) -> str:
-    """It has the values of all of the pump's sensors."""
+    """Return the topic that has the values of all of the pump's sensors."""
     return f"heatcast/local/{pump_id}/state"
 
 
@@ -61,7 +61,10 @@ def attributes_topic(pump_id: str, key: str) -> str:
 
 
 def discovery(settings: HomeAssistant, gateway_id: str, pump_id: str) -> Messages:
-    """The topics and payloads that announce a pump's sensors, or remove those without a price."""
+    """Yield the topics and payloads that announce a pump's sensors.
+
+    Without a price, the payloads of the cost sensors are empty, which removes them.
+    """
     node = _node(pump_id)
     device = {"identifiers": [node], "name": f"heatcast {pump_id}", "sw_version": __version__}
     for key, particulars in _ENTITIES.items():
@@ -87,7 +90,7 @@ def discovery(settings: HomeAssistant, gateway_id: str, pump_id: str) -> Message
 
 
 def topics(prefix: str, pump_id: str) -> list[str]:
-    """All of a pump's retained topics. An empty discovery message removes its entity."""
+    """Return all of a pump's retained topics. An empty discovery message removes its entity."""
     return [
         *(_discovery_topic(prefix, pump_id, key) for key in _ENTITIES),
         *(attributes_topic(pump_id, key) for key in _WITH_ATTRIBUTES),
@@ -101,5 +104,5 @@ def _discovery_topic(prefix: str, pump_id: str, key: str) -> str:
 
 
 def _node(pump_id: str) -> str:
-    """Discovery topics allow only letters, digits, _ and -."""
+    """Return the pump's name in discovery topics, which allow only letters, digits, _ and -."""
     return "heatcast_" + re.sub(r"[^A-Za-z0-9-]", lambda match: f"_{ord(match[0]):x}", pump_id)

@@ -17,18 +17,20 @@ from heatcast.mqtt.client import local_message
 
 log = logging.getLogger(__name__)
 
-SAVE_EVERY_S = 58  # a crash costs at most this; saving more often wears the SD card
-_ACKNOWLEDGE_WITHIN_S = 2  # QoS 1 readings are saved sooner, since the broker waits for them
-_FIRST_SAVES_S = 60  # an installer is watching
-_RETRY_S = 5  # after a failed save, so that each message does not try again
-_PRUNE_EVERY_S = 3600  # hours age no faster
-_COUNT_HOURS_EVERY_MESSAGES = 500  # counting visits every changed stream
+SAVE_EVERY_S = 58  # A crash costs at most this; saving more often wears the SD card.
+_ACKNOWLEDGE_WITHIN_S = 2  # QoS 1 readings are saved sooner, since the broker waits for them.
+_FIRST_SAVES_S = 60  # Saves are frequent at first, while an installer is watching.
+_RETRY_S = 5  # After a failed save, each message must not try again.
+_PRUNE_EVERY_S = 3600  # Hours expire only once an hour.
+_COUNT_HOURS_EVERY_MESSAGES = 500  # Counting visits every changed stream.
 # Readings with scattered times each open an hour in memory. These bound how many.
 _SAVE_AT_HOURS = 20_000
-_REFUSE_AT_HOURS = 60_000  # while saving fails
+_REFUSE_AT_HOURS = 60_000  # This one applies while saving fails.
 
 
 class Intake:
+    """Passes messages from the links' threads to the pipeline, one at a time."""
+
     def __init__(self, pipeline: Pipeline, clock: Clock, monotonic: Clock = time.monotonic) -> None:
         self._pipeline = pipeline
         self._clock = clock
@@ -41,12 +43,13 @@ class Intake:
         self._started_s = self._saved_all_s = self._monotonic()
         self._due_s = self._pruned_s = self._failed_s = self._complained_s = -math.inf
         self._overloaded = False
-        self._withheld_offset_s: float | None = None  # the clock's, when a message was held back
+        # the wall clock less the monotonic one, when a message was last left unacknowledged
+        self._withheld_offset_s: float | None = None
 
     def on_message(self, client: Client, message: MQTTMessage) -> None:
         with self._lock:
             if self._overloaded and not message.qos:
-                return  # at QoS 1, the broker itself stops once its window is full
+                return  # At QoS 1, the broker itself stops once its window is full.
             if self._handle(message) and message.qos:
                 self._unacknowledged.append((client, message.mid))
             # The broker pauses once its window is full, so half a window is the time to commit.
@@ -57,7 +60,7 @@ class Intake:
                 self._save(everything=False)
 
     def wants_redelivery(self) -> bool:
-        """Whether to reconnect, which makes the broker send what is unacknowledged again."""
+        """Return whether to reconnect, which makes the broker send what is unacknowledged again."""
         with self._lock:
             if (offset_s := self._withheld_offset_s) is None:
                 return False
@@ -68,14 +71,14 @@ class Intake:
             return True
 
     def believes_clock(self) -> bool:
-        """Whether the wall clock shows the time by which readings are booked."""
+        """Return whether the wall clock shows the time by which readings are booked."""
         with self._lock:
             self._pipeline.clock.read(self._clock(), self._monotonic())
             return not self._pipeline.clock.error_s
 
     @property
     def clock_problem(self) -> str:
-        """What to tell the user while the wall clock is not believed."""
+        """Return what to tell the user while the wall clock is not believed."""
         if not (error_s := self._pipeline.clock.error_s):
             return ""
         wrong = "has stepped ahead" if error_s > 0 else "is behind"
@@ -99,7 +102,7 @@ class Intake:
             self._pipeline.lost_broker(self._clock(), self._monotonic())
 
     def tick(self) -> None:
-        """Save if it is time to."""
+        """Save the readings, if a save is due."""
         now_s = self._monotonic()
         with self._lock:
             early = now_s - self._started_s < _FIRST_SAVES_S
@@ -115,14 +118,14 @@ class Intake:
             self._save(everything=True)
 
     def _handle(self, message: MQTTMessage) -> bool:
-        """Return False if the message is worth another delivery."""
+        """Pass a message to the pipeline, and return False if it is worth another delivery."""
         self.messages += 1
         try:
             payload = bytes(message.payload)
             early = self._pipeline.handle(
                 message.topic, payload, self._clock(), message.retain, self._monotonic()
             )
-        except Exception as error:  # paho's thread would end, and every pump with it
+        except Exception as error:  # Otherwise paho's thread would end, and every pump with it.
             if self._monotonic() - self._complained_s > 3600:
                 self._complained_s = self._monotonic()
                 log.exception("skipped a message that could not be handled")
@@ -133,7 +136,10 @@ class Intake:
         return True
 
     def _clock_may_be_unset(self) -> bool:
-        """A gateway without a clock battery needs a while to learn the time."""
+        """Return whether the clock may not be set yet.
+
+        A gateway without a clock battery needs a while to learn the time.
+        """
         return (
             self._monotonic() - self._started_s < CLOCK_SET_WITHIN_S
             or self._clock() < EARLIEST_REAL_TIME_S

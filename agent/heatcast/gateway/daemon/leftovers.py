@@ -14,14 +14,17 @@ from heatcast.mqtt.link import Link
 
 log = logging.getLogger(__name__)
 
-_TRIES = 3  # in one run, since some brokers hang up on a topic that their rules forbid
+_TRIES = 3  # Tries in one run are limited, since some brokers hang up on a topic that they forbid.
 
 
 class Leftovers:
-    """They count as cleared once the broker has answered for each of them."""
+    """Clears the old topics on one broker, until it has answered for each of them."""
 
     def __init__(self, config: Config, database: Database, name: BrokerName, in_use: set[str]):
-        """`in_use` has the ids of pumps that are being published, whose topics must stay."""
+        """List the topics to clear.
+
+        `in_use` has the ids of pumps that are being published, whose topics must stay.
+        """
         self._database = database
         self._name = name
         waiting = renames.uncleared(database, name)

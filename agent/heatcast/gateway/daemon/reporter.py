@@ -19,14 +19,15 @@ from heatcast.gateway.store import identity, locks, renames
 from heatcast.gateway.store.database import Database
 from heatcast.mqtt.link import Link
 
-_EVERY_S = 60  # about as often as readings are saved
-_AT_MOST_EVERY_S = 2  # when something has happened; a status reads every pump's last day
-_LATE_WILL_S = 150  # a broker gives a client up after 1.5 keepalives, which is 90 s
-_MAX_PROBLEMS = 100  # keeps the message small with hundreds of pumps
+_EVERY_S = 60  # This is about as often as readings are saved.
+# A change is reported sooner, but not at once: a status reads every pump's last day.
+_AT_MOST_EVERY_S = 2
+_LATE_WILL_S = 150  # A broker gives a client up after 1.5 keepalives, which is 90 s.
+_MAX_PROBLEMS = 100  # This keeps the message small with hundreds of pumps.
 
 
 def offline_health(gateway_id: str) -> tuple[str, bytes]:
-    """The topic and payload of the gateway's last will."""
+    """Return the topic and payload of the gateway's last will."""
     return health_topic(gateway_id), msgspec.json.encode(Health(1, gateway_id, online=False))
 
 
@@ -53,7 +54,10 @@ class Reporter:
         self.status: Status | None = None
 
     def tick(self, problems: list[Problem], runs: int, now_s: float, monotonic_s: float) -> None:
-        """`runs` counts the worker's runs, so that a new forecast is passed on at once."""
+        """Publish the status, if that is due.
+
+        `runs` counts the worker's runs, so that a new forecast is passed on at once.
+        """
         self._note(problems)
         cause = (problems, runs, [link.connections for link in self._published])
         wait_s = _EVERY_S if cause == self._cause else _AT_MOST_EVERY_S
@@ -70,7 +74,10 @@ class Reporter:
             self._publish_home_assistant(self.status, now_s)
 
     def sign_off(self) -> None:
-        """A broker drops the last will of a client that leaves properly."""
+        """Publish that the gateway is offline.
+
+        A broker drops the last will of a client that leaves properly.
+        """
         self._failure_lock.close()
         self.uplink.publish_and_wait(*offline_health(self._gateway_id), timeout_s=2)
         if self.config.home_assistant.discovery:
@@ -78,9 +85,9 @@ class Reporter:
             self.broker.publish_and_wait(topic, b"offline", timeout_s=2)
 
     def _note(self, problems: list[Problem]) -> None:
-        """Leave the problems for `heatcast status`, or else a sign that its list is out of date."""
+        """Store the problems for `heatcast status`, or else show it that its list is outdated."""
         if problems != self._noted:
-            with suppress(sqlite3.Error):  # a full disk is one of the problems
+            with suppress(sqlite3.Error):  # A full disk is one of the problems.
                 status.note_daemon_problems(self.database, problems)
                 self._noted = problems
         if problems == self._noted:
@@ -103,7 +110,8 @@ class Reporter:
         return msgspec.json.encode(health)
 
     def _publish_home_assistant(self, found: Status, now_s: float) -> None:
-        from heatcast.gateway.daemon.sensor_states import states  # most gateways never need it
+        # Most gateways never need this module.
+        from heatcast.gateway.daemon.sensor_states import states
 
         settings = self.config.home_assistant
         self._publish(self.broker, home_assistant.availability_topic(self._gateway_id), b"online")

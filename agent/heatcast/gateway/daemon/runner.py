@@ -12,10 +12,12 @@ import msgspec
 from heatcast.gateway.issuing.job import Answer, Job
 
 WORKER_COMMAND = (sys.executable, "-P", "-m", "heatcast.gateway.issuing.worker")
-ANSWER_WITHIN_S = 120  # a forecast takes well under a second, so only a hang gets here
+ANSWER_WITHIN_S = 120  # A forecast takes well under a second, so only a hang gets here.
 
 
 class Runner:
+    """Runs one worker process at a time."""
+
     def __init__(self) -> None:
         self._worker: subprocess.Popen[bytes] | None = None
         self.stopping = False
@@ -35,7 +37,7 @@ class Runner:
                     yield msgspec.structs.replace(answer, pump_id=left.pop(0))
 
     def run_once(self, job: Job) -> Answer:
-        """The worker's own answer, for a job without pumps."""
+        """Run a job without pumps, and return the worker's own answer."""
         with closing(self._answers(job)) as answers:
             return next(answers)
 
@@ -45,7 +47,7 @@ class Runner:
             self._worker.kill()
 
     def _answers(self, job: Job) -> Generator[Answer, None, None]:
-        """The worker's answers, ending with one on why there are no more."""
+        """Start a worker and yield its answers, ending with one that says why there are no more."""
         # Threads only slow such small matrices down, and each costs memory.
         environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
         pipe = subprocess.PIPE

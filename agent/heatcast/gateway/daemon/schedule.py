@@ -1,4 +1,4 @@
-"""Issues the forecasts that are owed."""
+"""Issues the forecasts that are due."""
 
 import logging
 import sqlite3
@@ -22,17 +22,19 @@ from heatcast.gateway.store.database import Database
 
 log = logging.getLogger(__name__)
 
-_ASK_EVERY_S = 5  # asking costs a few small queries
-_RETRY_S = 300  # for one pump; each try starts a worker
-_STORE_RETRY_S = 60  # sooner, since all pumps wait
+_ASK_EVERY_S = 5  # Asking costs a few small queries.
+_RETRY_S = 300  # A pump that failed waits this long, since each try starts a worker.
+_STORE_RETRY_S = 60  # A failure of the store is tried again sooner, since all pumps wait.
 
 
 @dataclass
 class Schedule:
+    """Runs the thread that has the worker issue forecasts, try updates and fetch weather."""
+
     config: Config
     database: Database
     clock: Clock
-    before: Callable[[], None]  # saves the latest readings, so that a forecast sees them
+    before: Callable[[], None]  # This saves the latest readings, so that a forecast sees them.
     monotonic: Clock = time.monotonic
     may_forecast: Callable[[], bool] = lambda: True
 
@@ -64,11 +66,14 @@ class Schedule:
             self._thread.join()
 
     def _keep_asking(self) -> None:
-        """The wait goes by the monotonic clock, so no step of the wall clock disturbs it."""
+        """Issue what is due, again and again until stopped.
+
+        The wait goes by the monotonic clock, so no step of the wall clock disturbs it.
+        """
         while not self._stopping.is_set():
             try:
                 self.issue_due()
-            except Exception:  # the thread would end, and all forecasts with it
+            except Exception:  # Otherwise the thread would end, and all forecasts with it.
                 log.exception("could not issue the forecasts that are owed")
             self._stopping.wait(min(self._every_s, _ASK_EVERY_S))
 
@@ -129,7 +134,7 @@ class Schedule:
             log.info("issued forecasts for %d of %d", len(pump_ids) - len(failed), len(pump_ids))
 
     def _run(self, job: Job) -> list[Answer]:
-        """Return the failures."""
+        """Run the job, save its forecasts, and return the answers that failed."""
         added = forecasts.hours_added(self.database)
         failed = []
         for answer in self._runner.run(job):

@@ -9,11 +9,13 @@ from heatcast.mqtt.link import Link
 
 log = logging.getLogger(__name__)
 
-_BATCH = 100  # the most that waits in memory for a receipt
-_RETRY_S = 300  # a refusal lasts until someone mends the broker's access rules or limits
+_BATCH = 100  # No more than this many messages wait in memory for a receipt.
+_RETRY_S = 300  # A refusal lasts until someone corrects the broker's access rules or limits.
 
 
 class Sender:
+    """Publishes the outbox's messages on the uplink."""
+
     def __init__(self, database: Database, uplink: Link) -> None:
         self._database = database
         self._uplink = uplink

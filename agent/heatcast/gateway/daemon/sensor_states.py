@@ -1,4 +1,4 @@
-"""The values of Home Assistant's sensors at a time, from the stored hours and the last forecast."""
+"""Works out the values of Home Assistant's sensors, from the stored hours and the local view."""
 
 from datetime import date, datetime, timedelta
 from functools import partial
@@ -16,14 +16,15 @@ from heatcast.gateway.store.database import Database
 from heatcast.gateway.store.hours import Use, use_between
 from heatcast.gateway.store.local_view import LocalView, Week
 
-_WHOLE_DAY = 0.95  # the coverage that leaves room for a restart, or one lost hour
-_AUDIT_HOLDS = timedelta(days=45)  # from the first of a month back into the last but one
+_WHOLE_DAY = 0.95  # This coverage leaves room for a restart, or one lost hour.
+# From the first of a month, this reaches back into the last month but one.
+_AUDIT_HOLDS = timedelta(days=45)
 
 
 def states(
     database: Database, pump: Pump, price_per_kwh: float | None, health: str, now_s: float
 ) -> Messages:
-    """The topics and payloads of a pump's states and attributes. None stands for unknown."""
+    """Yield the topics and payloads of a pump's states and attributes. None stands for unknown."""
     start_s = partial(start_of_day_s, zone=pump.zone)
     today = datetime.fromtimestamp(now_s, pump.zone).date()
     day_before, first_day = today - timedelta(days=1), today.replace(day=1)
@@ -59,7 +60,10 @@ def states(
 
 
 def _months_from(view: LocalView, this_month: str, used_kwh: float) -> dict[str, Energy]:
-    """A month that has ended is left out, and this one cannot take less than it already has."""
+    """Return the expected energy of this month and the later ones, by name.
+
+    A month that has ended is left out, and this one cannot take less than it already has.
+    """
     if this_month not in view.months:
         return {}
     at_least = (max(kwh, used_kwh) for kwh in msgspec.structs.astuple(view.months[this_month]))
@@ -78,7 +82,7 @@ def _forecast_kwh(months: list[Energy]) -> dict[str, float | None]:
 
 
 def _next_24_hours_kwh(week: Week | None, now_s: float) -> float | None:
-    """From the next whole hour."""
+    """Return the kWh expected in the 24 hours from the next whole hour, or None if unknown."""
     first = iso(hour_of(now_s) + HOUR_S)
     if week is None or first not in week.time:
         return None
@@ -98,7 +102,10 @@ def _costs(kwh: dict[str, float | None], price_per_kwh: float | None) -> dict[st
 
 
 def _excess_state(view: LocalView, first_day: date) -> str | None:
-    """A flag stands until an audit ends it, but only a recent audit can say that all is well."""
+    """Return "ON" for excess use, "OFF" for none, or None if that is unknown.
+
+    A flag stands until an audit ends it, but only a recent audit can say that all is well.
+    """
     if view.excess:
         return "ON"
     recent = view.audits and view.audits[-1].account.month >= f"{first_day - _AUDIT_HOLDS:%Y-%m}"

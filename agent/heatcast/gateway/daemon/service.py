@@ -34,12 +34,14 @@ from heatcast.mqtt.session import Session
 
 log = logging.getLogger(__name__)
 
-_TICK_S = 0.5  # well within the two seconds in which a reading is acknowledged
-_STARTING_S = 360  # Tasmota reports only every five minutes
-_LINK_SILENCE_S = 120  # longer than its back-off and a slow connect together
+_TICK_S = 0.5  # This is well within the two seconds in which a reading is acknowledged.
+_STARTING_S = 360  # Tasmota reports only every five minutes.
+_LINK_SILENCE_S = 120  # This is longer than a link's back-off and a slow connect together.
 
 
 class Daemon:
+    """Holds the daemon's parts for one opening of the database."""
+
     def __init__(
         self, config: Config, database: Database, clock: Clock, monotonic: Clock = time.monotonic
     ) -> None:
@@ -54,7 +56,8 @@ class Daemon:
         self.intake = Intake(pipeline, clock, monotonic)
         self.entities = None
         if pipeline.entity_streams:
-            from heatcast.gateway.daemon.entities import Entities  # with a WebSocket library
+            # This loads a WebSocket library, which other gateways do not need.
+            from heatcast.gateway.daemon.entities import Entities
 
             self.entities = Entities(config, pipeline.entity_streams, self.intake, clock)
         self.schedule = Schedule(
@@ -74,10 +77,10 @@ class Daemon:
         self.reporter = Reporter(config, pipeline.streams, database, self.broker, self.uplink)
 
     def run(self, stop: threading.Event) -> None:
-        """Return when stopped, or when the database turns out to be damaged."""
+        """Run until stopped, or until the database turns out to be damaged."""
         log.info("gateway %s, pumps: %d", self._gateway_id, len(self._config.pump))
         with ExitStack() as on_exit:
-            on_exit.callback(self.intake.save)  # what came in while the link was closing
+            on_exit.callback(self.intake.save)  # Readings may come in while the link is closing.
             if self._config.metrics is not None:
                 from heatcast.gateway.daemon.metrics import serving
 
@@ -90,18 +93,18 @@ class Daemon:
             systemd.notify("READY=1")
             while not (stop.wait(_TICK_S) or self._database.damaged):
                 self.tick()
-            self.intake.save()  # while its acknowledgements can still go out
+            self.intake.save()  # The acknowledgements can still go out now.
 
     def tick(self) -> None:
         """Give each part its turn, and tell systemd that we are alive."""
-        with suppress(sqlite3.Error):  # it then counts as damaged, which ends `run`
+        with suppress(sqlite3.Error):  # The database then counts as damaged, which ends `run`.
             self._database.check_file()
         self.intake.tick()
         if self.intake.wants_redelivery():
             self.broker.reconnect()
         if self.entities:
             self.entities.tick()
-        with suppress(sqlite3.Error):  # the intake reports a failing store
+        with suppress(sqlite3.Error):  # The intake reports a failing store.
             self.sender.tick(self._monotonic())
             for link, leftovers in self._leftovers.items():
                 leftovers.tick(link)
@@ -147,7 +150,7 @@ class Daemon:
             topics=outlook_topics + update_topics + optional_topics,
             optional_topics=optional_topics,
             will=offline_health(self._gateway_id),
-            max_packet_bytes=MAX_UPDATE_BYTES + 2048,  # with room for the topic and header
+            max_packet_bytes=MAX_UPDATE_BYTES + 2048,  # The topic and header need room too.
             on_message=on_message,
         )
         return Link("uplink", self._config.operator_broker, session, monotonic=self._monotonic)

@@ -1,4 +1,4 @@
-"""systemd's notification protocol, as in sd_notify(3)."""
+"""Notifies systemd of the daemon's state, as in sd_notify(3)."""
 
 import os
 import socket

@@ -10,10 +10,12 @@ from heatcast.gateway.store.installed import Installed, read_installed, write_in
 
 log = logging.getLogger(__name__)
 
-TRY_EVERY_S = 10  # each try starts a process, so a flood must not set the pace
+TRY_EVERY_S = 10  # Each try starts a process, so a flood must not set the pace.
 
 
 class Updates:
+    """Keeps the waiting update, and the problem with the last one."""
+
     def __init__(self, config: Config, runner: Runner) -> None:
         self._config = config
         self._runner = runner
@@ -26,7 +28,7 @@ class Updates:
         self._waiting = [payload] if payload else []
 
     def try_waiting(self, now_s: float, monotonic_s: float) -> bool:
-        """Return whether the model has changed."""
+        """Have the worker try the waiting update, and return whether the model has changed."""
         if not (waiting := self._waiting) or monotonic_s - self._tried_s < TRY_EVERY_S:
             return False
         self._tried_s = monotonic_s
@@ -41,7 +43,7 @@ class Updates:
         return active != before
 
     def fallbacks(self) -> list[int]:
-        """The versions to try in turn where an update has failed, beginning with itself."""
+        """Return the versions to try in turn where an update has failed, beginning with its own."""
         installed = read_installed(self._config)
         versions = [installed.active, installed.previous, 0] if installed.active else []
         return list(dict.fromkeys(versions))

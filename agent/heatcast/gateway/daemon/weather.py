@@ -16,15 +16,18 @@ from heatcast.gateway.store.database import Database
 
 log = logging.getLogger(__name__)
 
-_LARGE_CHANGE_C = 2.0  # in the mean of any day of the coming week
+_LARGE_CHANGE_C = 2.0  # It applies to the mean of any day of the coming week.
 
 
 class _WeatherSummary(NamedTuple):
+    """Holds enough of a pump's weather to tell whether it has changed much."""
+
     week_c: dict[date, float]
     record_bytes: int
 
     def differs_much_from(self, before: "_WeatherSummary") -> bool:
-        if self.record_bytes > 2 * before.record_bytes:  # the first record, or the first long one
+        # This is the first climate record, or the first long one.
+        if self.record_bytes > 2 * before.record_bytes:
             return True
         shared = self.week_c.keys() & before.week_c.keys()
         if not shared:
@@ -33,6 +36,8 @@ class _WeatherSummary(NamedTuple):
 
 
 class WeatherWatch:
+    """Schedules the fetching of weather, and compares each pump's with its last forecast's."""
+
     def __init__(self, config: Config, database: Database, runner: Runner, now_s: float) -> None:
         self._config = config
         self._database = database
@@ -55,12 +60,12 @@ class WeatherWatch:
         self.problem = problem and f"weather: {problem}"
         if problem:
             log.warning("%s", self.problem)
-        # At random, so that gateways which start together after a power cut drift apart.
+        # The wait is random, so that gateways which start together after a power cut drift apart.
         wait_s = (RETRY_AFTER_S if problem else REFRESH_EVERY_S) * random.uniform(0.9, 1)
         self._due_s = monotonic_s + wait_s
 
     def changed_pumps(self, now_s: float) -> set[str]:
-        """Those whose weather is far from what their last forecast had."""
+        """Return the ids of the pumps whose weather is far from what their last forecast had."""
         self._latest = self._summaries(now_s)
         return {
             pump_id
@@ -69,11 +74,11 @@ class WeatherWatch:
         }
 
     def issued(self, pump_id: str) -> None:
-        """The pump has a new forecast, made after the last call of `changed_pumps`."""
+        """Note that the pump has a new forecast, made after the last call of `changed_pumps`."""
         self._at_issue[pump_id] = self._latest[pump_id]
 
     def _summaries(self, now_s: float) -> dict[str, _WeatherSummary]:
-        """By pump id. Pumps with the same sources of weather share one look at the store."""
+        """Return each pump's weather by pump id. Pumps with the same sources share one query."""
         by_sources: dict[object, _WeatherSummary] = {}
         summaries = {}
         for pump in self._config.pump:

@@ -1,1 +1,1 @@
-"""How a gateway and its signals are doing."""
+"""Works out how a gateway and its signals are doing."""

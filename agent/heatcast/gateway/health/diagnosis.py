@@ -1,4 +1,4 @@
-"""What is wrong with a pump's signals, and the cure. `check`, `status` and health all use this."""
+"""Finds what is wrong with a pump's signals, and the cure, for `check`, `status` and health."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -17,10 +17,10 @@ from heatcast.gateway.ingest.power import MAX_HOLD_S
 from heatcast.gateway.store.combine import NO_POWER_KW
 from heatcast.gateway.store.streams import Tally
 
-_CHANNEL_SILENCE_S = 6 * 3600  # a temperature may be sent only when it changes
-_FAILING_AFTER_S = 600  # two reports of a device that sends every five minutes
-_STALL_MEMORY_S = 2 * 86400  # a sensor that stalls for a day at a time stays reported
-_CLEARLY_RUNS_KW = 0.3  # more than standby; a rule of thumb
+_CHANNEL_SILENCE_S = 6 * 3600  # A temperature may be sent only when it changes.
+_FAILING_AFTER_S = 600  # This spans two reports of a device that sends every five minutes.
+_STALL_MEMORY_S = 2 * 86400  # A sensor that stalls for a day at a time stays reported.
+_CLEARLY_RUNS_KW = 0.3  # As a rule of thumb, this is more than standby.
 _UNITS = {units.POWER: "kW", units.COUNTER: "kWh", units.ENERGY: "kWh"}
 _CURES: dict[str, str] = {
     Reason.MALFORMED: "Check the topic; for JSON, name the value with `field`.",
@@ -47,6 +47,8 @@ class State(StrEnum):
 
 
 class SignalReport(Struct):
+    """Describes one stream's state, last value and counts, with advice if it is not well."""
+
     signal: str
     source: str
     preset: str | None
@@ -62,7 +64,7 @@ class SignalReport(Struct):
 def signal_reports(
     streams: Sequence[Stream], tallies: Mapping[str, Tally], now_s: float, presets_dir: str | None
 ) -> list[SignalReport]:
-    """Electricity first, then the outdoor temperature, then other channels."""
+    """Return the streams' reports: electricity, then the outdoor temperature, then the rest."""
     large = {
         s.if_large for s in streams if s.proves_large and tallies.get(s.name, Tally()).accepted
     }
@@ -77,7 +79,10 @@ def signal_reports(
 
 
 def _relevant(found: dict[Stream, SignalReport]) -> list[SignalReport]:
-    """A preset lists what any model might send, so its idle alternatives are left out."""
+    """Return the reports that matter among a preset's streams of one kind.
+
+    A preset lists what any model might send, so its idle alternatives are left out.
+    """
     first = next(iter(found))
     sound = {stream: report for stream, report in found.items() if report.state == State.OK}
     lacking = {stream.group for stream in found if stream not in sound and not stream.optional}
@@ -91,14 +96,17 @@ def _relevant(found: dict[Stream, SignalReport]) -> list[SignalReport]:
 
 
 def has_energy(pump: Pump, reports: Sequence[SignalReport]) -> bool:
-    """Measured, or estimated by a virtual meter that has all of its channels."""
+    """Return whether the pump's energy is measured, or can be estimated.
+
+    A virtual meter can estimate it if it has all of its channels.
+    """
     live = {report.signal for report in reports if report.state == State.OK}
     manifest = virtual_meter_manifest(pump)
     return any(map(_is_electric, live)) or bool(manifest and live >= set(manifest.channels))
 
 
 def no_energy(pump: Pump) -> str:
-    """What to tell the user where `has_energy` is false."""
+    """Return what to tell the user where `has_energy` is false."""
     text = "No power, counter or energy is coming in"
     if manifest := virtual_meter_manifest(pump):
         return f"{text}, nor all of {', '.join(manifest.channels)} for its virtual meter."
@@ -106,7 +114,10 @@ def no_energy(pump: Pump) -> str:
 
 
 def zero_reading_sources(reports: Sequence[SignalReport]) -> list[str]:
-    """Sources whose power is 0 while the pump clearly runs; each is a preset's or a plain sum."""
+    """Return the sources whose power is 0 while the pump clearly runs.
+
+    Each is a preset, or the sum of the plain power sources.
+    """
     power_kw: dict[str, float] = defaultdict(float)
     for report in reports:
         if report.signal == units.POWER and report.state == State.OK:

@@ -6,7 +6,7 @@ from heatcast.gateway.store.database import Database
 
 
 def advice(database: Database, config: Config) -> list[str]:
-    """For each such history: what is wrong, and the cure."""
+    """Return a text for each such history, which says what is wrong and gives the cure."""
     configured = [pump.id for pump in config.pump]
     texts = []
     for orphan in pumps.orphans(database, config):

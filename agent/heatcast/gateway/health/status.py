@@ -1,4 +1,4 @@
-"""The gateway's state, read from its store."""
+"""Reads the gateway's status and problems from its store."""
 
 import shutil
 from collections.abc import Iterable, Iterator
@@ -24,19 +24,22 @@ from heatcast.gateway.store.database import Database
 from heatcast.gateway.store.settings import Setting
 
 Level = Literal["ok", "warning", "critical"]
-LEVELS: tuple[Level, ...] = ("ok", "warning", "critical")  # by exit code
+# A level's position is the exit code of `status`.
+LEVELS: tuple[Level, ...] = ("ok", "warning", "critical")
 
-_FORECAST_SLACK_S = 900  # time for a failed forecast to be retried
-_FULL_BYTES = 2**20  # the next save may still fit, but not many more
-_LOW_BYTES = 32 * 2**20  # the write-ahead log and a model update take up to about 4 MiB each
+_FORECAST_SLACK_S = 900  # A failed forecast needs time to be tried again.
+_FULL_BYTES = 2**20  # The next save may still fit, but not many more.
+_LOW_BYTES = 32 * 2**20  # The write-ahead log and a model update take up to about 4 MiB each.
 _WEEK_S = 7 * 86400
 _ABOUT_USE = _READS_ZERO, _IMPLAUSIBLE = "power_reads_zero", "implausible_readings"
 
 
 class Problem(Struct, frozen=True):
+    """Describes something that is wrong with the gateway, or with one pump."""
+
     code: str
     level: Level
-    text: str  # may quote payloads and local addresses, so it never leaves the gateway
+    text: str  # This may quote payloads and local addresses, so it never leaves the gateway.
     pump_id: str | None = None
 
 
@@ -46,6 +49,8 @@ _NOT_RUNNING = Problem("not_running", "critical", "The daemon is not running.")
 
 
 class PumpStatus(Struct):
+    """Describes one pump in the status."""
+
     id: str
     coverage_24h: float
     last_forecast_at: str | None
@@ -53,6 +58,8 @@ class PumpStatus(Struct):
 
 
 class Status(Struct):
+    """Describes how the gateway is doing, as `heatcast status --json` prints it."""
+
     level: Level
     running: bool
     outbox: int
@@ -65,7 +72,7 @@ def worst_level(problems: Iterable[Problem]) -> Level:
 
 
 def note_daemon_problems(database: Database, problems: list[Problem]) -> None:
-    """Leave what only the daemon knows where `heatcast status` can read it."""
+    """Store the problems that only the daemon knows, so that `heatcast status` can read them."""
     _DAEMON_PROBLEMS.write(database, problems)
 
 
@@ -80,7 +87,7 @@ def gateway_status(
     daemon_problems: list[Problem] | None,
     now_s: float,
 ) -> Status:
-    """`daemon_problems` is None if the daemon is not running."""
+    """Return the gateway's status. `daemon_problems` is None if the daemon is not running."""
     running = daemon_problems is not None
     problems = [_NOT_RUNNING] if daemon_problems is None else daemon_problems
     starting = STARTING in problems
@@ -111,7 +118,10 @@ def gateway_status(
 
 
 def for_operator(found: Status, config: Config, database: Database, now_s: float) -> Status:
-    """Problems that depend on what a pump drew are judged on finished blocks of days."""
+    """Return the status that the operator may see.
+
+    Problems that depend on what a pump drew are judged on finished blocks of days.
+    """
     problems = [problem for problem in found.problems if problem.code not in _ABOUT_USE]
     for pump in config.pump:
         if (block := unfinished_block(config.forecast.block, now_s, pump.zone)) is None:
@@ -125,7 +135,7 @@ def for_operator(found: Status, config: Config, database: Database, now_s: float
 
 
 def implausible_advice(found: Implausible) -> str:
-    """What is wrong, and the cure."""
+    """Return a text that says why the readings are implausible, and gives the cure."""
     mistake = "kW or kWh, but be set to W or Wh"
     if found.reads == "too_high":
         mistake = "W or Wh, but be set to kW or kWh. If the pump is that large, give its rated_kw"

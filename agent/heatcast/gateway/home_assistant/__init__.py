@@ -1,1 +1,1 @@
-"""A client of Home Assistant's WebSocket API. It is loaded only where that is configured."""
+"""Talks to Home Assistant's WebSocket API. It is loaded only where that is configured."""

@@ -1,4 +1,4 @@
-"""A logged-in connection to Home Assistant. The token goes from here to the socket only."""
+"""Connects and logs in to Home Assistant. The token goes from here to the socket only."""
 
 import logging
 from collections import deque
@@ -18,23 +18,26 @@ from heatcast.config.schema import HomeAssistant
 from heatcast.core.errors import HeatcastError
 
 _CONNECT_WITHIN_S = 10
-_ANSWER_WITHIN_S = 120  # a month of statistics, from a small computer's SD card
-_MAX_MESSAGE_BYTES = 32 * 2**20  # the list of a large home's statistics takes about one
+_ANSWER_WITHIN_S = 120  # A month of statistics may have to come from a small computer's SD card.
+_MAX_MESSAGE_BYTES = 32 * 2**20  # The list of a large home's statistics takes about 1 MiB.
 
 # At its debug level, the library would log each frame, and so the token. We report its faults.
 _silent = logging.Logger("websockets", logging.CRITICAL + 1)
 
 
 class HomeAssistantError(HeatcastError):
-    """It cannot be reached, or has refused something."""
+    """Says that Home Assistant cannot be reached, or has refused something."""
 
 
 class LoginError(HomeAssistantError):
-    """The token is wrong."""
+    """Says that the token is wrong."""
 
 
 class Connection:
-    """Each method raises HomeAssistantError once the connection is lost."""
+    """Sends commands and receives events.
+
+    Each method raises HomeAssistantError once the connection is lost.
+    """
 
     def __init__(self, socket: Socket) -> None:
         self._socket = socket
@@ -53,7 +56,7 @@ class Connection:
         return answer.get("result")
 
     def event(self, timeout_s: float) -> Any:
-        """The next event of a subscription, or None if none comes in time."""
+        """Return the next event of a subscription, or None if none comes in time."""
         try:
             return (self._events.popleft() if self._events else self._receive(timeout_s)).get(
                 "event"
@@ -80,7 +83,10 @@ class Connection:
 
 @contextmanager
 def connected(settings: HomeAssistant) -> Iterator[Connection]:
-    """Raises ConfigError without a token, and HomeAssistantError for any fault on the way."""
+    """Yield a logged-in connection.
+
+    Raise ConfigError without a token, and HomeAssistantError for any fault on the way.
+    """
     token = home_assistant_token(settings)
     root = (settings.url or "").rstrip("/")
     # The Supervisor passes an add-on's connection on, from an address of its own.

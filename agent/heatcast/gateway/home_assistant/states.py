@@ -16,11 +16,11 @@ from heatcast.gateway.home_assistant.connection import Connection, LoginError, c
 
 log = logging.getLogger(__name__)
 
-REPEAT_S = 60  # an unchanged value sends nothing, though it still holds
+REPEAT_S = 60  # An unchanged value sends nothing, though it still holds.
 _RETRY_S = (1, 2, 5, 10, 30)
-_LOGIN_RETRY_S = 3600  # Home Assistant can ban an address for failed logins
-_STARTING_S = 300  # after its restart, entities appear one integration at a time
-_PREFIXES = {"m": 1e-6, "": 1e-3, "k": 1.0, "M": 1e3, "G": 1e6}  # to kilo
+_LOGIN_RETRY_S = 3600  # Home Assistant can ban an address for failed logins.
+_STARTING_S = 300  # After Home Assistant restarts, entities appear one integration at a time.
+_PREFIXES = {"m": 1e-6, "": 1e-3, "k": 1.0, "M": 1e3, "G": 1e6}  # each prefix's factor to kilo
 _ENERGY = {f"{prefix}Wh": units.Conversion(factor) for prefix, factor in _PREFIXES.items()} | {
     f"{prefix}J": units.Conversion(factor / 3600) for prefix, factor in _PREFIXES.items()
 }
@@ -31,11 +31,16 @@ Deliver = Callable[[str, bytes], None]  # a topic and its payload
 
 @dataclass
 class State:
+    """Holds an entity's state and attributes, as Home Assistant last sent them."""
+
     text: str = ""
     attributes: dict[str, Any] = field(default_factory=dict)
 
     def value(self, stream: Stream) -> float | None:
-        """In kW, kWh or °C; None if it has none now. Raises ValueError if it cannot be read."""
+        """Return the value in kW, kWh or °C, or None if the entity has none now.
+
+        Raise ValueError if it cannot be read.
+        """
         if self.text.casefold() in units.NO_VALUE_WORDS:
             return None
         text, unit = self.text, self.attributes.get("unit_of_measurement")
@@ -80,10 +85,10 @@ class Follower:
         self._thread = threading.Thread(target=self._run, name="home assistant", daemon=True)
         self._states: dict[str, State] = {}
         self._live: set[str] = set()  # the topics that have a value now
-        self._failures = 0  # in a row
+        self._failures = 0  # failed connections in a row
         self._lost_s = -math.inf
-        self.has_tried = threading.Event()  # it has the states, or knows why not
-        self.problem = ""  # with the connection
+        self.has_tried = threading.Event()  # This is set once it has the states, or knows why not.
+        self.problem = ""  # the problem with the connection, if any
         self.entity_problems: dict[str, str] = {}
 
     def start(self) -> None:
@@ -98,7 +103,7 @@ class Follower:
             try:
                 with connected(self._settings) as connection:
                     self._follow(connection)
-            except Exception as error:  # whatever it sends, this thread must go on
+            except Exception as error:  # This thread must go on, whatever Home Assistant sends.
                 self._states.clear()
                 self._pass_on(self._streams)
                 self._lost_s = time.monotonic()
@@ -129,7 +134,7 @@ class Follower:
                 self._note_missing(entities)
 
     def _apply(self, event: dict[str, Any]) -> set[str]:
-        """An event has added ("a"), changed ("c") and removed ("r") entities. Return them all."""
+        """Apply an event, and return the entities that it added (a), changed (c) or removed (r)."""
         for entity, whole in event.get("a", {}).items():
             self._states[entity] = State(whole["s"], whole.get("a", {}))
         for entity, change in event.get("c", {}).items():

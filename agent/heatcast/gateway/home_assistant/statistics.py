@@ -1,4 +1,4 @@
-"""Home Assistant's long-term statistics: hourly rows of each sensor that has a state class."""
+"""Reads Home Assistant's long-term statistics: hourly rows of each sensor with a state class."""
 
 import difflib
 import re
@@ -11,8 +11,10 @@ from heatcast.core import units
 from heatcast.core.timestamps import DAY_S, iso
 from heatcast.gateway.home_assistant.connection import Connection, HomeAssistantError
 
-_QUERY_SPAN_S = 30 * DAY_S  # it has no paging, and a long query holds up its recorder
-_OWN_UNITS = {"energy": "kWh", "power": "kW", "temperature": "°C"}  # it converts to these
+# The API has no paging, and a long query holds up Home Assistant's recorder.
+_QUERY_SPAN_S = 30 * DAY_S
+# Home Assistant converts its values to these.
+_OWN_UNITS = {"energy": "kWh", "power": "kW", "temperature": "°C"}
 _OWN_SENSORS = "sensor.heatcast_"
 _LIKE_A_PUMP = re.compile(
     r"heat.?pump|w.{1,2}rmepump|pompe?.{0,3}(ciep|chal)|compressor|(\b|_)(hp|wp|pac)(\b|_)|"
@@ -24,7 +26,7 @@ _LIKE_OUTDOORS = re.compile(
 
 
 class Statistic(Struct):
-    """A sensor that has statistics."""
+    """Describes a sensor that has statistics."""
 
     statistic_id: str
     name: str | None = None
@@ -33,7 +35,10 @@ class Statistic(Struct):
     statistics_unit_of_measurement: str | None = None
 
     def fits(self, signal: str) -> bool:
-        """Whether it can be this signal. Any mean can be a channel that has no unit."""
+        """Return whether the sensor can be this signal.
+
+        Any mean can be a channel without a unit.
+        """
         if signal in (units.COUNTER, units.ENERGY):
             return self.has_sum and self.unit_class == "energy"
         wanted = (
@@ -43,7 +48,7 @@ class Statistic(Struct):
 
 
 class Row(Struct):
-    """One hour. A counter has `sum` and `change`, and a measurement has `mean`."""
+    """Holds one hour. A counter has `sum` and `change`, and a measurement has `mean`."""
 
     start: float  # in milliseconds since 1970
     mean: float | None = None
@@ -52,13 +57,16 @@ class Row(Struct):
 
 
 def catalogue(connection: Connection) -> dict[str, Statistic]:
-    """By id."""
+    """Return every sensor that has statistics, by id."""
     found = msgspec.convert(connection.call("recorder/list_statistic_ids"), list[Statistic])
     return {each.statistic_id: each for each in found}
 
 
 def likely(known: dict[str, Statistic]) -> list[tuple[str, Statistic]]:
-    """Each sensor that could be a pump's, with its signal. Telling names come first."""
+    """Return each sensor that could be a pump's, with its signal.
+
+    The likeliest names come first.
+    """
     found = []
     for signal in (units.ENERGY, units.POWER, units.OUTDOOR_TEMP):
         pattern = _LIKE_OUTDOORS if signal == units.OUTDOOR_TEMP else _LIKE_A_PUMP
@@ -99,7 +107,10 @@ def hourly_rows(
     to_s: int,
     progress: Callable[[int], object] = lambda seconds: None,
 ) -> dict[str, list[Row]]:
-    """By id, in order, in kWh, kW and °C. An hour without data has no row."""
+    """Return each sensor's rows by id, in time order, and in kWh, kW and °C.
+
+    An hour without data has no row.
+    """
     found: dict[str, list[Row]] = {each: [] for each in ids}
     for start_s in range(from_s, to_s, _QUERY_SPAN_S):
         end_s = min(start_s + _QUERY_SPAN_S, to_s)

@@ -1,1 +1,1 @@
-"""`heatcast import`: past readings from a file."""
+"""Imports past readings, from files or from Home Assistant, for `heatcast import`."""

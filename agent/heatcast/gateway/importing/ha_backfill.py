@@ -38,7 +38,10 @@ _FILLED = (*units.ELECTRIC_SIGNALS, units.OUTDOOR_TEMP)
 
 
 def backfill(config: Config, database: Database, now_s: float) -> Iterator[str]:
-    """Yield lines for the log. Raises HeatcastError if another try may do better."""
+    """Fill each pump's missed hours, and yield lines for the log.
+
+    Raise HeatcastError if another try may do better.
+    """
     keep_s = units.parse_duration_s(config.storage.keep)
     all_streams = configured_streams(config)
     with connected(config.home_assistant) as connection:
@@ -58,7 +61,7 @@ def backfill(config: Config, database: Database, now_s: float) -> Iterator[str]:
 
 
 def _former_sources(database: Database, pump: Pump, groups: Container[str]) -> dict[str, list[int]]:
-    """By kind, the streams whose statistics were read, and that are no longer configured."""
+    """Return the ids of streams that were backfilled and are no longer configured, by kind."""
     found = defaultdict(list)
     for stream_id, role in streams.roles(database, pump.id).items():
         if role.group not in groups and _READ_UNTIL_S.of(stream_id).read(database):
@@ -76,7 +79,9 @@ def _fill(
     now_s: float,
     keep_s: float,
 ) -> Iterator[str]:
-    """A group's entities add up. Each hour is looked at once, so what is forgotten stays so.
+    """Import the missed hours of one group, whose entities add up, and yield lines for the log.
+
+    Each hour is looked at once, so what is forgotten stays so.
 
     A group that takes the place of other entities is a correction, and reads its whole history.
     """
@@ -120,7 +125,10 @@ def _fill(
 def _known_hours_s(
     database: Database, pump: Pump, signal: str, from_s: float, all_spans: list[Floats]
 ) -> Floats:
-    """The hours that statistics would not improve. A share of a longer span is only a guess."""
+    """Return the starts of the hours that statistics would not improve.
+
+    An hour's share of a longer span is only a guess, so they may improve that.
+    """
     rows = hours.summaries(database, pump.id, from_s, math.inf, pump.max_kw)
     if signal == units.OUTDOOR_TEMP:
         return np.array([start_s for start_s, *_, temp_c in rows if temp_c is not None])
@@ -133,7 +141,7 @@ def _known_hours_s(
 
 
 def _counted_hours_s(shares_s: Floats, rises_s: Floats) -> Iterator[float]:
-    """The hours of those gaps in which Home Assistant went on counting.
+    """Yield the hours of those gaps in which Home Assistant went on counting.
 
     After an outage of its own, it compiles the missed hours from the last state. They show a
     counter that stands still and then leaps, which is further from the truth than equal shares.

@@ -17,12 +17,13 @@ from heatcast.gateway.home_assistant.connection import connected
 from heatcast.gateway.importing.series import ColumnSpec, Series, SeriesChunk
 from heatcast.gateway.ingest.counter import MAX_BRIDGE_S
 
-_LISTED = 15  # sensors for each signal
-_RARELY_SHARE = 0.9  # of a counter's rises follow a still hour, if it is updated only now and then
+_LISTED = 15  # The table lists this many sensors for each signal.
+# If this share of a counter's rises follow a still hour, it is updated only now and then.
+_RARELY_SHARE = 0.9
 
 
 def likely_sensors(settings: HomeAssistant) -> str:
-    """A table of what could be imported, for a user who has not said."""
+    """Return a table of the sensors that could be imported, for a user who has named none."""
     with connected(settings) as connection:
         found = statistics.likely(statistics.catalogue(connection))
     if not found:
@@ -41,7 +42,7 @@ def likely_sensors(settings: HomeAssistant) -> str:
 def read_statistics(
     settings: HomeAssistant, specs: Sequence[ColumnSpec], keep_s: float, max_kw: float
 ) -> list[Series]:
-    """A series for each spec, whose column is an entity. Raises HeatcastError."""
+    """Return a series for each spec, whose column is an entity, or raise HeatcastError."""
     if len({(m.column.lower(), m.signal) for m in specs}) < len(specs):
         raise HeatcastError("the same --column is given twice, which would count it twice")
     ids = [spec.column.lower() for spec in specs]
@@ -58,13 +59,14 @@ def read_statistics(
         spans = hourly_spans(rows[entity], spec.signal, max_kw)
         if not spans.size:
             raise HeatcastError(f"{entity} has no whole hour of statistics yet")
-        spans[2] *= units.split_factor(spec.unit)[0] or 1  # Home Assistant knows the unit itself
+        # Only the factor applies, since Home Assistant knows the unit itself.
+        spans[2] *= units.split_factor(spec.unit)[0] or 1
         found.append(as_series(entity, spec.signal, spans))
     return found
 
 
 def hourly_spans(rows: list[statistics.Row], signal: str, max_kw: float) -> Floats:
-    """Three rows: the starts, the ends, and the kWh, kW or °C between them."""
+    """Return an array of three rows: the starts, the ends, and the kWh, kW or °C between them."""
     start_s, mean, total, change = (
         np.array([getattr(row, name) for row in rows], dtype=float)
         for name in ("start", "mean", "sum", "change")
@@ -73,7 +75,8 @@ def hourly_spans(rows: list[statistics.Row], signal: str, max_kw: float) -> Floa
     if signal not in (units.COUNTER, units.ENERGY):
         return np.array([start_s, start_s + HOUR_S, mean])[:, ~np.isnan(mean)]
     end_s, total_kwh = np.array([start_s + HOUR_S, total])[:, ~np.isnan(total)]
-    if len(end_s) and change[0] == total[0]:  # nothing came before, so its hour began at zero
+    # Nothing came before the first row, so its hour began at zero.
+    if len(end_s) and change[0] == total[0]:
         end_s, total_kwh = np.append(start_s[0], end_s), np.append(0, total_kwh)
     timely = ~_are_delayed(end_s, total_kwh, max_kw)
     end_s, total_kwh = end_s[timely], total_kwh[timely]
@@ -82,7 +85,10 @@ def hourly_spans(rows: list[statistics.Row], signal: str, max_kw: float) -> Floa
 
 
 def as_series(entity: str, signal: str, spans: Floats) -> Series:
-    """Each span becomes a row at its end, after a row without a value where a gap ends."""
+    """Return the spans as a series.
+
+    Each span becomes a row at its end, after a row without a value where a gap ends.
+    """
     start_s, end_s, values = spans
     time_s = np.union1d(start_s, end_s)
     chunk = SeriesChunk(time_s, np.full(len(time_s), np.nan))
@@ -93,7 +99,7 @@ def as_series(entity: str, signal: str, spans: Floats) -> Series:
 
 
 def _are_delayed(end_s: Floats, total_kwh: Floats, max_kw: float) -> Flags:
-    """The hours in which a counter only seemed to stand still, as a vendor's cloud makes it."""
+    """Flag the hours in which a counter only seemed to stand still, as behind a vendor's cloud."""
     kw = np.diff(total_kwh, prepend=np.nan) * HOUR_S / np.diff(end_s, prepend=np.nan)
     still: Flags = kw == 0
     moves = np.flatnonzero(~still)

@@ -22,13 +22,15 @@ from heatcast.gateway.store.database import Database
 
 @dataclass(frozen=True)
 class Outcome:
+    """Says what an import has changed."""
+
     builders: list[HourBuilder]  # one for each series
     hours_stored: int
-    energy_kwh: float  # in those hours
-    hours_incomplete: int  # that lack one of the summed columns
-    hours_kept: int  # that had energy from elsewhere
+    energy_kwh: float  # the energy in those hours
+    hours_incomplete: int  # hours that lack one of the summed columns
+    hours_kept: int  # hours that had energy from elsewhere
     hours_pruned: int
-    older_than_keep: bool  # some readings will be pruned once there are current ones
+    older_than_keep: bool  # Some readings will be pruned once there are current ones.
 
 
 def import_series(
@@ -38,7 +40,7 @@ def import_series(
     options: ImportOptions,
     now_s: float,
 ) -> Outcome:
-    """Store all of the series or none, prune old hours, and say what changed."""
+    """Store all of the series or none, prune old hours, and return what changed."""
     builders = [HourBuilder(series, pump, now_s) for series in all_series]
     rows_s = min(each.first_s for each in builders), max(each.last_s for each in builders)
     own = import_streams([series.spec.signal for series in all_series], options.overwrite)
@@ -101,7 +103,10 @@ def _plan(
 def _same_role(
     database: Database, pump: Pump, builders: Sequence[HourBuilder], part: int
 ) -> list[int]:
-    """The streams in which earlier imports, with or without --overwrite, booked this series."""
+    """Return the ids of the streams in which earlier imports booked this series.
+
+    They may have been made with or without --overwrite.
+    """
     signals = [builder.series.spec.signal for builder in builders]
     names = [import_streams(signals, overwrite)[part].name for overwrite in (True, False)]
     return [found for name in names if (found := streams.find(database, pump.id, name))]
@@ -112,7 +117,7 @@ def _role(stream: Stream) -> streams.Role:
 
 
 def summary_lines(outcome: Outcome, pump_id: str, keep: str) -> list[str]:
-    """`keep` is `storage.keep` as it is configured."""
+    """Return the lines that sum an import up. `keep` is `storage.keep` as it is configured."""
     lines = []
     for builder in outcome.builders:
         spec = builder.series.spec

@@ -15,7 +15,7 @@ from heatcast.core.errors import HeatcastError, reported_as
 
 @dataclass(frozen=True)
 class ColumnSpec:
-    """One `--column`: which signal a column holds, and in which unit."""
+    """Describes one `--column`: which signal a column holds, and in which unit."""
 
     column: str
     signal: str
@@ -29,13 +29,16 @@ class ColumnSpec:
         with reported_as(HeatcastError, f"--column {text}: ", ValueError):
             if not column.strip():
                 raise ValueError("write it as NAME=SIGNAL or NAME=SIGNAL:UNIT")
-            if unit:  # without one, the file may give it
+            if unit:  # Without a unit here, the file may give it.
                 units.scaled_conversion(signal_name(signal), unit)
             return cls(column.strip(), signal_name(signal), unit or None)
 
 
 class SeriesChunk(NamedTuple):
-    """Consecutive rows of a series. Values are kW, kWh or °C, and NaN where a row has none."""
+    """Holds consecutive rows of a series.
+
+    Values are kW, kWh or °C, and NaN where a row has none.
+    """
 
     time_s: Floats
     values: Floats
@@ -43,24 +46,27 @@ class SeriesChunk(NamedTuple):
 
 @dataclass
 class Series:
-    """It may be too long for memory, so it comes in chunks, as often as it is asked for."""
+    """Describes one signal's past readings.
+
+    They may be too many for memory, so they come in chunks, as often as they are asked for.
+    """
 
     spec: ColumnSpec
     chunks: Callable[[], Iterator[SeriesChunk]]  # in time order, each time once; none is empty
-    stamps_end: bool = False  # a row's time is the end of its interval
-    interval_s: float | None = None  # what each row covers, if that was stated
-    since_previous_row: bool = False  # each row covers all the time since the one before
-    from_home_assistant: bool = False  # its history download, with a row for each change
+    stamps_end: bool = False  # A row's time is the end of its interval.
+    interval_s: float | None = None  # the seconds that each row covers, if `--interval` gives them
+    since_previous_row: bool = False  # Each row covers all the time since the one before.
+    from_home_assistant: bool = False  # It is a history download, with a row for each change.
     skipped: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
 
 
-WINDOW_ROWS = 16384  # eleven days of minutes: enough to tell a file's habits by
-_MARGIN_ROWS = 16  # further than a row's rhythm is looked for
+WINDOW_ROWS = 16384  # Eleven days of minutes are enough to show a file's patterns.
+_MARGIN_ROWS = 16  # This is further than a row's rhythm is looked for.
 
 
 class Window(NamedTuple):
-    """Rows to work on, between a few of their neighbours."""
+    """Holds the rows to work on, which are `own`, between a few of their neighbours."""
 
     time_s: Floats
     values: Floats
@@ -68,7 +74,10 @@ class Window(NamedTuple):
 
 
 def windows(chunks: Iterable[SeriesChunk]) -> Iterator[Window]:
-    """Each row is the own of one window. The last takes the rest, so that none is too short."""
+    """Yield windows, so that each row is among the own rows of exactly one.
+
+    The last window takes the rest, so that none is too short.
+    """
     held: list[SeriesChunk] = []
     count = first = 0
     for chunk in chunks:

@@ -1,1 +1,1 @@
-"""From MQTT messages to hourly aggregates. The time is always passed in."""
+"""Turns MQTT messages into hourly aggregates. The time is always passed in."""

@@ -19,11 +19,13 @@ from heatcast.gateway.store.database import Database
 
 log = logging.getLogger(__name__)
 
-MAX_LINE_CHARS = 2**20  # as the largest packet that the daemon takes
-_SAVE_EVERY_MESSAGES = 20_000  # bounds the hours that wait in memory
+MAX_LINE_CHARS = 2**20  # This is the size of the largest packet that the daemon takes.
+_SAVE_EVERY_MESSAGES = 20_000  # This bounds the hours that wait in memory.
 
 
 class Message(NamedTuple):
+    """Holds one message of a capture."""
+
     topic: str
     payload: bytes
     arrival_s: float
@@ -32,6 +34,8 @@ class Message(NamedTuple):
 
 @dataclass
 class ReplayReport:
+    """Counts what became of a capture's lines."""
+
     messages: int = 0
     on_other_topics: int = 0
     unreadable_lines: int = 0

@@ -1,4 +1,4 @@
-"""Takes back what was booked by a clock that turned out to be wrong, and stores that clock."""
+"""Undoes what was booked by a wrong clock, and stores the clock's state."""
 
 from collections.abc import Collection, Mapping
 
@@ -13,19 +13,23 @@ from heatcast.gateway.store.settings import Setting
 
 _STATE = Setting("clock", ClockState, "msgpack")
 _LEAPS = Setting("clock leaps", list[Leap], "msgpack")
-_STORE_EVERY_S = 900  # in between, the streams' states tell the time, which spares the card a page
+# In between, the streams' saved progress gives the time, which spares the SD card a page.
+_STORE_EVERY_S = 900
 
 
 class _Snapshot(msgspec.Struct, array_like=True):
-    """Where a stream stood at a checkpoint."""
+    """Holds where a stream stood at a checkpoint."""
 
     progress: Progress
     unfinished_hour: bytes
-    oldest_s: int  # nothing was booked before this hour
+    oldest_s: int  # Nothing was booked before this hour.
 
 
 def take(recorders: Mapping[int, Recorder], database: Database, time_s: float) -> Checkpoint:
-    """`recorders` are by stream id. Nothing after `time_s` is booked yet."""
+    """Return a checkpoint of the recorders, which are by stream id.
+
+    Nothing after `time_s` may be booked yet.
+    """
     hour_s = hour_of(time_s)
     snapshots = {}
     for stream_id, recorder in recorders.items():
@@ -39,7 +43,9 @@ def take(recorders: Mapping[int, Recorder], database: Database, time_s: float) -
 def wind_back(
     recorders: Mapping[int, Recorder], database: Database, checkpoint: Checkpoint, wrong_s: float
 ) -> None:
-    """Return the streams that have gone by arrival times since. The next save stores it.
+    """Wind the streams that have used arrival times since the checkpoint back to it.
+
+    The next save stores the result.
 
     `wrong_s` is the first wrong time, which lies before the checkpoint if the clock went back.
     """
@@ -62,7 +68,7 @@ def wind_back(
 
 
 def drop_snapshots(database: Database, stream_ids: Collection[int], before_s: float) -> None:
-    """See to it that winding back cannot book anything for these streams before this time."""
+    """Drop the snapshots by which winding back could book these streams before this time."""
     state, leaps = read_clock(database)
     for leap in leaps:
         hour_s = hour_of(leap.before.time_s)
@@ -80,31 +86,31 @@ def drop_snapshots(database: Database, stream_ids: Collection[int], before_s: fl
 def _snapshots(checkpoint: Checkpoint) -> dict[int, _Snapshot]:
     try:
         return msgspec.msgpack.decode(checkpoint.streams, type=dict[int, _Snapshot])
-    except msgspec.DecodeError:  # it was stored, and is damaged
+    except msgspec.DecodeError:  # The stored checkpoint is damaged.
         return {}
 
 
 def read_clock(database: Database) -> tuple[ClockState, list[Leap]]:
-    """As last stored, or empty."""
+    """Return the clock's state and its leaps as they were last stored, or empty ones."""
     if (state := _STATE.read(database)) is None:
         return ClockState(), []
     return state, _LEAPS.read(database) or []
 
 
 def latest_known_s(stored: ClockState, progresses: Collection[Progress]) -> float:
-    """The time of the last save, with which the clock may not have been stored."""
+    """Return the time of the last save, with which the clock may not have been stored."""
     saves_s = [each.saved_s for each in progresses if each.saved_s < stored.now_s + _STORE_EVERY_S]
     return max([stored.now_s, *saves_s, *(each.arrival_s for each in progresses)])
 
 
 def needs_storing(state: ClockState, stored: ClockState) -> bool:
-    """Whether `latest_known_s` would no longer lead from `stored` to `state`."""
+    """Return whether `latest_known_s` would no longer lead from `stored` to `state`."""
     only_ran_on = msgspec.structs.replace(stored, now_s=state.now_s) == state
     return not (only_ran_on and 0 <= state.now_s - stored.now_s < _STORE_EVERY_S)
 
 
 def write_clock(database: Database, state: ClockState, leaps: list[Leap] | None) -> None:
-    """`leaps` is None if they have not changed."""
+    """Store the clock's state, and its leaps unless they are None, which means unchanged."""
     _STATE.write(database, state)
     if leaps is not None:
         _LEAPS.write(database, leaps)

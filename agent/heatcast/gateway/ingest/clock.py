@@ -1,11 +1,11 @@
 """Decides when the wall clock can be believed. Nothing else in the gateway does.
 
-While the daemon runs, the monotonic clock is a witness. If the wall clock steps, time is kept by
-the witness until the wall clock comes back, or has held out for long enough to be believed.
+While the daemon runs, the monotonic clock checks the wall clock. If the wall clock steps, time is
+kept by the monotonic one until the wall clock comes back, or has lasted long enough to be believed.
 
-A restart and a replay have no witness. There, a clock that is behind tells no time, and one that
-has leapt ahead looks like an outage. It is believed, but the leap is remembered: if the clock
-comes back to the stretch that it skipped, all that was booked on its word is taken back.
+A restart and a replay have no such check. There, a clock that is behind gives no time, and one that
+has leapt ahead looks like an outage. It is believed, but the leap is remembered: if the clock comes
+back to the stretch that it skipped, all that was booked since the leap is undone.
 """
 
 import math
@@ -16,24 +16,25 @@ from msgspec import Struct
 
 from heatcast.gateway.ingest.decode import EARLIEST_REAL_TIME_S
 
-STEP_S = 60  # a smaller difference is drift or a correction, and moves no hour by much
-CLOCK_SET_WITHIN_S = 600  # time for the network and a time server to come up after a boot
+STEP_S = 60  # A smaller difference is drift or a correction, and moves no hour by much.
+CLOCK_SET_WITHIN_S = 600  # The network and a time server need this long to come up after a boot.
 # A gateway without a clock battery notes the time hourly, so it may wake this far behind.
 _LEAP_S = 65 * 60
-_DAY_S = 86400  # time for a time server or an installer to mend a clock
+_DAY_S = 86400  # A time server or an installer gets this long to correct a clock.
 _WEEK_S = 7 * _DAY_S
-_MAX_LEAPS = 4  # bounds what is stored; a source that reports daily leaps with each reading
+# This bounds what is stored: a source that reports daily makes a leap with each reading.
+_MAX_LEAPS = 4
 
 
 class Checkpoint(Struct, array_like=True):
-    """A moment to which the streams can be wound back."""
+    """Holds a moment to which the streams can be wound back, with their state at that moment."""
 
     time_s: float
     streams: bytes
 
 
 class Leap(Struct, array_like=True):
-    """A change of time that no witness vouched for."""
+    """Describes a change of time that the monotonic clock did not confirm."""
 
     before: Checkpoint
     to_s: float
@@ -44,19 +45,22 @@ class Leap(Struct, array_like=True):
 
 
 class ClockState(Struct, array_like=True):
-    """Stored by position."""
+    """Holds what the clock keeps across a restart. It is stored by position."""
 
     now_s: float = 0.0  # the latest time that was believed
-    since_s: float = 0.0  # since when times have followed one another
-    behind_since_s: float = 0.0  # by the wall clock, while it is behind and has no witness
+    since_s: float = 0.0  # the start of the present run of times that never went back
+    # by the wall clock, while it is behind and no monotonic clock checks it
+    behind_since_s: float = 0.0
 
 
 @dataclass
 class GatewayClock:
+    """Gives the time by which readings are booked."""
+
     state: ClockState
     leaps: list[Leap]  # the latest ones, which the clock can take back for a week
     checkpoint: Callable[[float], Checkpoint]
-    wind_back: Callable[[Checkpoint, float], None]  # also given the first wrong time
+    wind_back: Callable[[Checkpoint, float], None]  # It is also given the first wrong time.
 
     def __post_init__(self) -> None:
         self.error_s = 0.0  # how far the wall clock is ahead, while it is not believed
@@ -67,12 +71,15 @@ class GatewayClock:
 
     @property
     def unproven_s(self) -> float:
-        """How much of the present time rests on leaps that have not yet lasted as long again."""
+        """Return the seconds of the present time that rest on unconfirmed leaps.
+
+        A leap is confirmed once the clock has run on for as long as the leap was.
+        """
         now_s = self.state.now_s
         return sum(leap.length_s for leap in self.leaps if 0 <= now_s - leap.to_s < leap.length_s)
 
     def read(self, wall_s: float, monotonic_s: float | None = None) -> float | None:
-        """The time, or None if it is unknown."""
+        """Return the time in seconds since 1970, or None if it is unknown."""
         if monotonic_s is None:
             return self._without_monotonic(wall_s)
         if self._offset_s is None:
@@ -96,7 +103,7 @@ class GatewayClock:
         return now_s
 
     def _follow_step(self, wall_s: float, kept_s: float, monotonic_s: float) -> bool:
-        """Believe a wall clock that the witness contradicts, if the evidence suffices."""
+        """Follow a step of the wall clock if the evidence suffices, and return whether it does."""
         if wall_s < EARLIEST_REAL_TIME_S:
             return False
         at_start, self._at_start = self._at_start, None
@@ -137,7 +144,8 @@ class GatewayClock:
             state.since_s = wall_s
         elif -STEP_S <= step_s <= _LEAP_S or self._takes_leap_back(wall_s, state.now_s, behind_s):
             pass
-        elif behind_s >= self._patience_s(state.now_s):  # or it is ahead, as after an outage
+        # This also holds for a clock that is ahead, as after an outage.
+        elif behind_s >= self._patience_s(state.now_s):
             self._leap(self.checkpoint(state.now_s), wall_s)
         else:
             self.error_s = step_s
@@ -145,19 +153,25 @@ class GatewayClock:
         return self._believe(wall_s)
 
     def _patience_s(self, until_s: float) -> float:
-        """A clock that has gone back must hold out for as long as the time that it contradicts."""
+        """Return the seconds for which a clock that has gone back must last to be believed.
+
+        That is as long as the time that it contradicts, but between a day and a week.
+        """
         return min(max(until_s - self.state.since_s, _DAY_S), _WEEK_S)
 
     def _takes_leap_back(self, wall_s: float, expected_s: float, held_s: float) -> bool:
-        """Wind back if the clock has shown, for `held_s`, what it would without a leap."""
+        """Undo a leap if the clock has shown, for `held_s`, what it would without that leap.
+
+        Return whether one was undone.
+        """
         for number, leap in reversed(list(enumerate(self.leaps))):
             at_stake_s = expected_s - leap.to_s
             unleapt_s = expected_s - leap.length_s
             exactly = abs(wall_s - unleapt_s) <= STEP_S < abs(leap.length_s)
-            # Without a witness, an unknown time has passed on top.
+            # Without the monotonic clock, an unknown time has passed on top.
             limit_s = min(leap.to_s, expected_s - _LEAP_S) if leap.length_s > 0 else math.inf
             fits = exactly or unleapt_s - STEP_S <= wall_s < limit_s
-            # One reading can take back one reading, but no more.
+            # A single reading may undo one reading, but undoing more takes a clock that has lasted.
             if fits and at_stake_s < _WEEK_S and held_s >= min(at_stake_s, CLOCK_SET_WITHIN_S):
                 self.wind_back(leap.before, leap.to_s)
                 self.leaps = self.leaps[:number]

@@ -12,8 +12,8 @@ that do not fit form a rival line, which ends in one of three ways:
 A sample that fits only in a unit a thousand times larger or smaller is taken in that unit, unless
 the old unit soon comes back. A rise that the pump's own history rules out is left as a gap.
 
-The thresholds are rules of thumb, not fits. tests/agent/ingest holds the faults that they settle.
-A rule that could doubt a small, timely rise must also go into importing/counting.py.
+The thresholds are rules of thumb, not fits. tests/agent/gateway/ingest has the faults they settle.
+A rule that could reject a small, timely rise must also go into importing/hours/counter.py.
 """
 
 import math
@@ -29,32 +29,32 @@ Sample = tuple[float, float]  # (time_s, kWh)
 # A sample stays open for this long and this many later ones: six can outvote a glitch of five.
 BOOK_AFTER_S = 15 * 60
 BOOK_AFTER_SAMPLES = 6
-RESET_AFTER_S = 30 * 60  # a drop that keeps counting for this long is no glitch
-MAX_BRIDGE_S = 92 * 86400  # the longest quarter of a year; a longer silence is a gap
-MAX_SAMPLES = 100  # bounds a line's memory under a flood
-COARSE_STEP_KWH = 0.05  # a counter with larger steps may stand still while a little is drawn
+RESET_AFTER_S = 30 * 60  # A drop that keeps counting for this long is no glitch.
+MAX_BRIDGE_S = 92 * 86400  # This is the longest quarter of a year. A longer silence is a gap.
+MAX_SAMPLES = 100  # This bounds a line's memory under a flood.
+COARSE_STEP_KWH = 0.05  # A counter with larger steps may stand still while a little is drawn.
 # A rise after a silence is a leap if it is this many times as fast as the rises around it, and
 # either starts from 0 and passes _LEAP_FROM_ZERO_KWH, or needs this share of `max_kw` throughout.
 _LEAP_PACE = 4
 _LEAP_FROM_ZERO_KWH = 2
 _LEAP_SHARE_OF_MAX = 0.3
 _UNIT_FACTORS = (1000, 0.001)  # between Wh and kWh
-_SAME_COUNT = 0.1  # a new unit must lead to within this share of the old count
-FAR_ABOVE = 100  # times the old count: nearer to another unit than to the same
+_SAME_COUNT = 0.1  # A new unit must lead to within this share of the old count.
+FAR_ABOVE = 100  # So many times the old count is nearer to another unit than to the same.
 _ROUNDING_KWH = 1e-6
 
 
 class CounterState(Struct, array_like=True, tag="c"):
-    """The samples that are still open. It is stored by position, under its tag."""
+    """Holds a counter's samples that are still open. It is stored by position, under its tag."""
 
-    accepted: list[Sample] = []  # all up to the first is booked
+    accepted: list[Sample] = []  # All up to the first of these is booked.
     rival: list[Sample] = []
-    votes: int = 0  # for the rival, whose repeats are not all kept
+    votes: int = 0  # the rival's samples, with the repeats that it does not keep
     misfits: int = 0  # samples in a row that could follow nothing
     finest_step_kwh: float = 0.0
     last_kw: float = 0.0
     pace: Pace = field(default_factory=Pace)
-    scale: float = 1.0  # from the unit that the counter has changed to
+    scale: float = 1.0  # the factor from the unit that the counter has changed to
     former_scale: float = 1.0
     rescaled_s: float = 0.0  # the time of the first sample in the present unit
 
@@ -75,7 +75,7 @@ class CounterState(Struct, array_like=True, tag="c"):
         in_burst = time_s - (self.rival or self.accepted)[-1][0] < 1
         if joins_accepted or joins_rival:
             self.misfits = 0
-        elif not in_burst:  # a backlog that arrives at once always rises too fast
+        elif not in_burst:  # A backlog that arrives at once always rises too fast.
             self.misfits += 1
         if joins_accepted and not (joins_rival and self._belongs_to_rival(kwh)):
             return self._accept(sample, max_kw)
@@ -90,7 +90,7 @@ class CounterState(Struct, array_like=True, tag="c"):
         return self._weigh_rival(max_kw, self.votes - 1, reset_allowed=self._rival_has_lasted())
 
     def finish(self, max_kw: float) -> list[Span]:
-        """Book all that is pending, on the evidence so far."""
+        """Return the energy of all that is pending, on the evidence so far."""
         spans = self._weigh_rival(max_kw, self.votes, reset_allowed=True) if self.rival else []
         self.rival = []
         return spans + self._book(len(self.accepted) - 1, max_kw)
@@ -109,13 +109,13 @@ class CounterState(Struct, array_like=True, tag="c"):
         return self._book_settled(sample[0], max_kw)
 
     def _rival_has_lasted(self) -> bool:
-        """Whether it is too long for a glitch."""
+        """Return whether the rival has lasted too long for a glitch."""
         length_s = self.rival[-1][0] - self.rival[0][0]
         lasted = self.votes > BOOK_AFTER_SAMPLES and length_s >= RESET_AFTER_S
         return lasted or len(self.rival) > MAX_SAMPLES
 
     def _in_its_unit(self, time_s: float, reading: float, max_kw: float) -> float:
-        """The reading in kWh, following a change of unit if only that continues the count."""
+        """Return the reading in kWh, in a changed unit if only that continues the count."""
         kwh = _scaled(reading, self.scale)
         if not self.accepted or _follows_in_same_unit(self.accepted[-1], (time_s, kwh), max_kw):
             return kwh
@@ -127,11 +127,16 @@ class CounterState(Struct, array_like=True, tag="c"):
             self.former_scale, self.rescaled_s = self.scale, time_s
             self.scale *= factor
         elif self.scale > 1 and self._keeps_leaping(time_s, kwh, max_kw):
-            self.scale = 1.0  # it was a reset that landed on a thousandth of the count by chance
+            # What passed for a new unit was a reset that landed on a thousandth of the count by
+            # chance.
+            self.scale = 1.0
         return _scaled(reading, self.scale)
 
     def _former_unit_is_back(self, time_s: float, reading: float, max_kw: float) -> bool:
-        """Whether the reading continues the line from before a change of unit that is not firm."""
+        """Return whether the reading continues the line from before a recent change of unit.
+
+        Only a change whose earlier samples are still open can be undone.
+        """
         before = self._accepted_in_former_unit()
         if self.rival or not 0 < len(before) < len(self.accepted):
             return False
@@ -147,7 +152,7 @@ class CounterState(Struct, array_like=True, tag="c"):
         return kwh > self.rival[-1][1] and not can_follow(self.rival[-1], (time_s, kwh), max_kw)
 
     def _unit_factor(self, time_s: float, reading: float, max_kw: float) -> float | None:
-        """The change of unit, if any, by which the reading continues one of the lines."""
+        """Return the factor of a change of unit by which the reading continues a line, if any."""
         first_kwh = _scaled(reading, self.scale)
         # A rival that has counted up from near 0 is a reset, though it may pass any value.
         if self.rival and can_follow(self.rival[-1], (time_s, first_kwh), max_kw):
@@ -160,7 +165,7 @@ class CounterState(Struct, array_like=True, tag="c"):
         return None
 
     def _belongs_to_rival(self, kwh: float) -> bool:
-        """Decide on a sample that could follow both lines."""
+        """Return whether a sample that could follow both lines belongs to the rival."""
         accepted_kwh, first_kwh, rival_kwh = (
             self.accepted[-1][1],
             self.rival[0][1],
@@ -173,7 +178,10 @@ class CounterState(Struct, array_like=True, tag="c"):
         return first_kwh < accepted_kwh / 2 and steady
 
     def _stepped_back(self, next_step_kwh: float = 0.0) -> bool:
-        """A glitch goes both ways, so a drop that no rise before or after matches is for good."""
+        """Return whether the counter has dropped for good.
+
+        A glitch goes both ways, so a drop is for good if no rise before or after matches it.
+        """
         drop_kwh = self.accepted[-1][1] - self.rival[0][1] - _ROUNDING_KWH
         return drop_kwh > max(next_step_kwh, _pace_kwh(self.accepted), _pace_kwh(self.rival))
 
@@ -199,7 +207,7 @@ class CounterState(Struct, array_like=True, tag="c"):
         first_s, kwh = self.rival[0]
         self.accepted = self.rival
         self.rival = []
-        # What it shows was drawn since the reset, unless that is more than a usual step.
+        # The new count was drawn since the reset, unless it is more than a usual step.
         marks = length_marks(first_s - last_s)
         usual = 0 < kwh <= 2 * _pace_kwh(self.accepted) and not marks & Mark.SPREAD_OVER_DAYS
         if usual and can_follow((last_s, 0), self.accepted[0], max_kw):
@@ -235,11 +243,12 @@ class CounterState(Struct, array_like=True, tag="c"):
         return spans
 
     def _is_leap(self, index: int, max_kw: float, marks: int) -> bool:
-        """Whether a rise is an offset rather than use, as from a boot-time 0 or another meter."""
+        """Return whether a rise is an offset and not use, as from a 0 at boot or another meter."""
         (start_s, start_kwh), (end_s, end_kwh) = self.accepted[index : index + 2]
         length_s = end_s - start_s
         beyond_step_kwh = end_kwh - start_kwh - self.finest_step_kwh
-        unchecked = start_kwh == 0 or bool(marks & Mark.SPREAD)  # `max_kw` hardly limits these
+        # `max_kw` hardly limits such rises.
+        unchecked = start_kwh == 0 or bool(marks & Mark.SPREAD)
         if not unchecked and self.pace.allows(length_s, beyond_step_kwh):
             return False
         kw, *later_kw = (
@@ -262,15 +271,18 @@ def _reset_mark(time_s: float) -> Span:
 
 
 def _pace_kwh(line: list[Sample]) -> float:
-    """The largest step of a line."""
+    """Return the largest step of a line, in kWh."""
     return max((later[1] - earlier[1] for earlier, later in pairwise(line)), default=0)
 
 
 def _follows_in_same_unit(earlier: Sample, later: Sample, max_kw: float) -> bool:
-    """After a long silence, `max_kw` alone would let even a thousand times the count follow."""
+    """Return whether a counter can get from one sample to the other without a change of unit.
+
+    After a long silence, `max_kw` alone would let even a thousand times the count follow.
+    """
     return can_follow(earlier, later, max_kw) and later[1] < FAR_ABOVE * earlier[1]
 
 
 def can_follow(earlier: Sample, later: Sample, max_kw: float) -> bool:
-    """Whether a counter can get from one sample to the other: never down, never too fast."""
+    """Return whether a counter can get from one sample to the other: never down, never too fast."""
     return 0 <= later[1] - earlier[1] <= max_kw * (later[0] - earlier[0]) / 3600

@@ -15,19 +15,20 @@ from heatcast.core.units import COUNTER, ELECTRIC_SIGNALS, NO_VALUE_WORDS, POWER
 # These two bound the time and memory that one message can cost.
 MAX_PAYLOAD_BYTES = 64 * 1024
 MAX_JSON_DEPTH = 32
-MAX_AHEAD_S = 86400  # more than any time zone's offset, so a device in the wrong zone passes
+# This is more than any time zone's offset, so a device in the wrong zone passes.
+MAX_AHEAD_S = 86400
 # A clock that has not been set starts in 1970 or 2000.
 EARLIEST_REAL_TIME_S = 1_262_304_000  # 2010
 
 ABSENT = object()
-_LONGEST_POWER_CUT_S = 92 * 86400  # how far behind a gateway without a clock battery may wake
-METER_NOISE_KW = 0.02  # an idle clamp may read a few watts below zero
+_LONGEST_POWER_CUT_S = 92 * 86400  # A gateway without a clock battery may wake this far behind.
+METER_NOISE_KW = 0.02  # An idle clamp may read a few watts below zero.
 _SWITCH_WORDS = {"on": 1.0, "off": 0.0, "true": 1.0, "false": 0.0}
 _OFFLINE_WORDS = ("offline", "false", "0")
 
 
 class Reason(StrEnum):
-    """Why a reading was skipped."""
+    """Says why a reading was skipped."""
 
     MALFORMED = "malformed"
     TOO_LARGE = "too large"
@@ -47,7 +48,7 @@ class Reason(StrEnum):
 
 
 class Rejected(Exception):  # noqa: N818
-    """A reading is to be counted and skipped."""
+    """Says that a reading is to be counted and skipped."""
 
     def __init__(self, reason: Reason, detail: str = "") -> None:
         super().__init__(f"{reason}: {detail}" if detail else str(reason))
@@ -55,11 +56,14 @@ class Rejected(Exception):  # noqa: N818
 
 
 class AheadOfClock(Rejected):
-    """The reading may be right, and the gateway's clock behind."""
+    """Rejects a reading that may be right, with the gateway's clock behind."""
 
 
 def parse_payload(payload: bytes) -> Any:
-    """JSON, else text; text with semicolons (as ebusd sends) becomes a list."""
+    """Return the payload as JSON, or else as text, or raise Rejected.
+
+    Text with semicolons, as ebusd sends it, becomes a list.
+    """
     if len(payload) > MAX_PAYLOAD_BYTES:
         raise Rejected(Reason.TOO_LARGE, f"over {MAX_PAYLOAD_BYTES} bytes")
     text = payload.decode("utf-8", "replace").strip("\ufeff\0 \t\r\n")
@@ -79,7 +83,10 @@ def parse_payload(payload: bytes) -> Any:
 
 
 def find(document: Any, alternatives: tuple[Keys, ...]) -> Any:
-    """The value at the first path that leads to one. The key "*" takes an object's first entry."""
+    """Return the value at the first path that leads to one, or ABSENT.
+
+    The key "*" takes an object's first entry.
+    """
     for keys in alternatives:
         value = document
         for key in keys:
@@ -97,7 +104,7 @@ def find(document: Any, alternatives: tuple[Keys, ...]) -> Any:
 
 
 def read_value(stream: Stream, document: Any) -> float | None:
-    """In kW, kWh or °C. None where a preset's message is about something else."""
+    """Return the value in kW, kWh or °C, or None if a preset's message is about something else."""
     found = find(document, stream.fields)
     if found is ABSENT:
         if stream.preset is not None and (type(document) is dict or stream.fields != ((),)):
@@ -126,7 +133,7 @@ def read_value(stream: Stream, document: Any) -> float | None:
 def read_time_s(
     stream: Stream, document: Any, arrival_s: float, previous_s: float, zone: ZoneInfo
 ) -> float | None:
-    """The payload's own time; None if the arrival time has to do."""
+    """Return the payload's own time in seconds, or None if the arrival time has to do."""
     if stream.time_field is None:
         return None
     found = find(document, (stream.time_field,))
@@ -156,12 +163,12 @@ def read_time_s(
 
 
 def real_range(signal: str, max_kw: float) -> tuple[float, float]:
-    """The values that a power, counter or channel reading can really have."""
+    """Return the lowest and highest value that a power, counter or channel can really have."""
     return {POWER: (0, max_kw), COUNTER: (0, 1e12)}.get(signal) or channel_range(signal)
 
 
 def checked_value(signal: str, value: float, max_kw: float) -> float:
-    """Raise Rejected for a power, counter or channel value that cannot be real."""
+    """Return a power, counter or channel value, or raise Rejected if it cannot be real."""
     if signal == POWER and -METER_NOISE_KW <= value <= max_kw:
         return max(value, 0.0)
     low, high = real_range(signal, max_kw)
@@ -174,7 +181,7 @@ def checked_value(signal: str, value: float, max_kw: float) -> float:
 
 
 def says_offline(document: Any) -> bool:
-    """Whether a message on an availability topic reports that the device is gone."""
+    """Return whether a message on an availability topic reports that the device is gone."""
     state = document.get("state") if type(document) is dict else document
     return type(state) is str and state.casefold() in _OFFLINE_WORDS
 
@@ -183,11 +190,11 @@ def _parse_json(text: str) -> Any:
     try:
         return msgspec.json.decode(text)
     except msgspec.DecodeError:
-        return json.loads(text)  # it is slower, but takes the NaN that some devices send
+        return json.loads(text)  # This is slower, but takes the NaN that some devices send.
 
 
 def _chosen_channels(stream: Stream, document: Any, found: Any) -> Any:
-    """The chosen entries of a list. ABSENT for a lone total that includes other channels."""
+    """Return the chosen entries of a list, or ABSENT for a total that includes other channels."""
     listed = found if type(found) is list else find(document, (stream.channel_list,))
     count = len(listed) if type(listed) is list else 1
     if not all(0 <= channel < count for channel in stream.channels):

@@ -1,34 +1,35 @@
-"""What a counter's own history says that its pump can draw. The thresholds are rules of thumb."""
+"""Learns from a counter's history what its pump can draw. The thresholds are rules of thumb."""
 
 from msgspec import Struct
 
 from heatcast.core.aggregates import HOUR_S, QUARTER_S
 from heatcast.gateway.ingest.backlog import MISSED_A_READING
 
-_ENOUGH_HISTORY_S = 2 * HOUR_S  # a few of a compressor's cycles
-_HALF_LIFE_S = 365 * 86400  # a winter's peak still counts in the next, and a false one fades
-_SMALLEST_PUMP_KW = 1  # any pump may draw this, though it has only been seen idle
-_HEATER_KW = 12  # a backup heater and a compressor, which may start without precedent
-# Power cuts and new meters come with missed readings, so a rise across those is doubted sooner.
+_ENOUGH_HISTORY_S = 2 * HOUR_S  # This covers a few of a compressor's cycles.
+_HALF_LIFE_S = 365 * 86400  # A winter's peak still counts in the next, and a false one fades.
+_SMALLEST_PUMP_KW = 1  # Any pump may draw this, though it has only been seen idle.
+_HEATER_KW = 12  # A backup heater and a compressor draw this, and may start without precedent.
+# Power cuts and new meters come with missed readings, so a rise across those is suspect sooner.
 _TIMES_AFTER_SILENCE = 2
 _TIMES_OTHERWISE = 4
-_STEP_GROWTH = 1.2  # it takes a few steps to get used to a slower source
-SLACK_KWH = 0.5  # a smaller excess is not worth a gap
-ALWAYS_ALLOWED_KW = _TIMES_AFTER_SILENCE * _SMALLEST_PUMP_KW  # whatever the history
+_STEP_GROWTH = 1.2  # It takes a few steps to get used to a slower source.
+SLACK_KWH = 0.5  # A smaller excess is not worth a gap.
+# This is allowed whatever the history.
+ALWAYS_ALLOWED_KW = _TIMES_AFTER_SILENCE * _SMALLEST_PUMP_KW
 
 
 class Pace(Struct, array_like=True):
-    """Stored by position."""
+    """Holds how fast a counter has risen so far. It is stored by position."""
 
     seen_s: float = 0.0
-    peak_kw: float = 0.0  # over a quarter hour or more, so that a coarse step is no peak
+    peak_kw: float = 0.0  # This is over a quarter hour or more, so that a coarse step is no peak.
     window_s: float = 0.0
     window_kwh: float = 0.0
     step_s: float = 0.0  # the usual length of a step, which one silence does not change
     still_s: float = 0.0  # for how long the counter has not moved
 
     def learn(self, length_s: float, kwh: float) -> None:
-        """Take a step that was booked."""
+        """Learn from a step that was booked."""
         self.seen_s += length_s
         self.step_s = min(length_s, _STEP_GROWTH * self.step_s or length_s)
         self.still_s = 0.0 if kwh else self.still_s + length_s
@@ -40,7 +41,7 @@ class Pace(Struct, array_like=True):
             self.window_s = self.window_kwh = 0.0
 
     def allows(self, length_s: float, kwh: float, nearby_kw: float = 0.0) -> bool:
-        """Whether the pump can have drawn this, given its history and its pace around then."""
+        """Return whether the pump can have drawn `kwh`, given its history and its pace nearby."""
         if self.seen_s < _ENOUGH_HISTORY_S:
             return True
         known_kw = max(self.peak_kw, nearby_kw, _SMALLEST_PUMP_KW)

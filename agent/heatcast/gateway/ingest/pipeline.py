@@ -27,13 +27,13 @@ from heatcast.gateway.store.streams import Tally
 
 log = logging.getLogger(__name__)
 
-_LOG_EVERY_S = 3600  # for each stream, so that a broken sensor cannot flood the log
-_ROUTINE = (Reason.RETAINED, Reason.QUEUED, Reason.REPEATED)  # any reconnection brings these
+_LOG_EVERY_S = 3600  # This holds for each stream, so that a broken sensor cannot flood the log.
+_ROUTINE = (Reason.RETAINED, Reason.QUEUED, Reason.REPEATED)  # Any reconnection brings these.
 
 
 @dataclass(slots=True, eq=False)
 class _Feed:
-    """One stream of one pump, with all that the pipeline keeps for it."""
+    """Holds one stream of one pump, with all that the pipeline keeps for it."""
 
     pump: Pump
     zone: ZoneInfo
@@ -45,8 +45,14 @@ class _Feed:
 
 
 class Pipeline:
+    """Takes the messages of all pumps, and keeps their hours in memory until they are saved."""
+
     def __init__(self, config: Config, database: Database, replay_from_s: float = math.inf) -> None:
-        """A replay of older messages must not disturb the streams' live progress."""
+        """Register the configured streams, and resume them and the clock from the store.
+
+        What was saved after `replay_from_s` is neither resumed nor overwritten, since a replay of
+        older messages must not disturb the streams' live progress.
+        """
         self._database = database
         self._keep_s = parse_duration_s(config.storage.keep)
         self._by_topic: dict[str, list[_Feed]] = defaultdict(list)
@@ -56,9 +62,11 @@ class Pipeline:
         self._outlook_of = {record_topic(topic): topic for topic in shared}  # by record topic
         self._any_outlook_topics = self.outlook_topics | shared
         self._outlooks: dict[str, OutlookMessage] = {}
-        self._records: dict[str, bytes] = {}  # both by their outlook's topic, until they are saved
+        # Both wait here until they are saved, by their outlook's topic.
+        self._records: dict[str, bytes] = {}
         self._changed: set[_Feed] = set()
-        self._large_meters: set[str] = set()  # heard on all of their channels; see `Guess`
+        # These were heard on all of their channels; see `Guess`.
+        self._large_meters: set[str] = set()
         self.streams = configured_streams(config)
         self.feeds: list[_Feed] = []
         with database.transaction():
@@ -79,7 +87,7 @@ class Pipeline:
 
     @property
     def sensor_topics(self) -> list[str]:
-        """Those to subscribe to."""
+        """Return the topics to subscribe to on the sensors' broker."""
         heard = [feed.recorder.stream for feed in self.feeds if not feed.recorder.stream.entity]
         return sorted(
             {topic for each in heard for topic in (each.topic, *each.availability_topics)}
@@ -91,7 +99,7 @@ class Pipeline:
 
     @property
     def feeder_topics(self) -> list[str]:
-        """Where the operator may publish weather for these pumps."""
+        """Return the topics on which the operator may publish weather for these pumps."""
         return sorted({*self._outlook_of, *self._outlook_of.values()})
 
     @property
@@ -106,7 +114,10 @@ class Pipeline:
         retained: bool = False,
         monotonic_s: float | None = None,
     ) -> bool:
-        """Count and skip a bad payload. Return whether it might pass once our clock is set."""
+        """Take a message, and return whether it might pass once our clock is set.
+
+        A bad payload is counted and skipped.
+        """
         now_s = self.clock.read(wall_s, monotonic_s)
         arrival_s = wall_s if now_s is None else now_s
         early = False
@@ -123,7 +134,7 @@ class Pipeline:
             try:
                 self._take(feed, document, arrival_s, retained, clock_known=now_s is not None)
             except Rejected as rejection:
-                if now_s is None:  # the value has changed, and we cannot say when
+                if now_s is None:  # The value has changed, and we cannot say when.
                     feed.recorder.lost_contact(self.clock.state.now_s, device_said_so=True)
                 early |= isinstance(rejection, decode.AheadOfClock)
                 self._reject(feed, rejection, arrival_s)
@@ -155,7 +166,7 @@ class Pipeline:
         sync: bool = False,
         monotonic_s: float | None = None,
     ) -> None:
-        """Store all in one transaction. If that fails, nothing is forgotten.
+        """Store all changes in one transaction. If that fails, nothing is forgotten.
 
         Without `everything`, streams that had no message are left alone, though time has passed.
         With `sync`, the save outlasts a power cut, so that its readings can be acknowledged.
@@ -201,7 +212,7 @@ class Pipeline:
                 hours.prune(self._database, pump_id, self._keep_s + spare_s)
 
     def _latest_s(self, wall_s: float, monotonic_s: float | None) -> float:
-        """The time, or the last one that was known."""
+        """Return the time in seconds, or the last one that was known."""
         return self.clock.read(wall_s, monotonic_s) or self.clock.state.now_s
 
     def _wind_back(self, checkpoint: Checkpoint, wrong_s: float) -> None:
@@ -216,7 +227,8 @@ class Pipeline:
         tally, saved = streams.read_state(self._database, stream_id)
         try:
             progress = msgspec.msgpack.decode(saved, type=Progress)
-        except msgspec.DecodeError:  # there is none yet, or it is damaged; it holds only minutes
+        # There is none yet, or it is damaged. It holds only minutes of readings.
+        except msgspec.DecodeError:
             progress = Progress()
         resumes = progress.saved_s <= replay_from_s
         load = partial(streams.read_firm_hour, self._database, pump.id, stream_id)
@@ -262,7 +274,7 @@ class Pipeline:
         tally.value = value
         tally.reading_s = time_s or arrival_s
         tally.accepted_s = arrival_s
-        tally.problem_s = min(tally.problem_s, arrival_s)  # the clock may have been ahead
+        tally.problem_s = min(tally.problem_s, arrival_s)  # The clock may have been ahead.
         tally.idle_until_s = feed.recorder.idle_until_s
         tally.stalled_s = feed.recorder.progress.stalled_s
 
@@ -287,7 +299,8 @@ class Pipeline:
             feed.recorder.lacks_value(arrival_s)
         stream = feed.recorder.stream
         expected = stream.optional and reason == Reason.NO_VALUE
-        expected |= not stream.guess.holds(self._large_meters)  # perhaps another circuit's clamp
+        # The clamp may be another circuit's.
+        expected |= not stream.guess.holds(self._large_meters)
         if not expected and abs(arrival_s - feed.logged_s) >= _LOG_EVERY_S:
             feed.logged_s = arrival_s
             count = sum(tally.skipped.values())

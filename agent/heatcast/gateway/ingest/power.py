@@ -9,28 +9,28 @@ from heatcast.gateway.ingest.backlog import AT_ONCE_S
 
 # Without a configured limit, a value holds for three of the source's usual intervals, within these.
 MIN_HOLD_S = 10 * 60
-MAX_HOLD_S = 65 * 60  # an hourly source, with five minutes of slack
-# A broker's backlog, by rule of thumb: this many samples at once, this soon after a silence.
+MAX_HOLD_S = 65 * 60  # This suits an hourly source, with five minutes of slack.
+# As a rule of thumb, this many samples at once, this soon after a silence, are a broker's backlog.
 _BURST_SAMPLES = 3
 _BURST_WINDOW_S = 30
 # A source that sends only changes falls silent while the pump is idle. It is told from one that
 # has failed by never repeating an idle value.
-IDLE_KW = 0.1  # above standby, and below any compressor
-_MAX_IDLE_S = 26 * 3600  # even in summer, a pump heats water about daily
-_REMEMBER_REPEAT_S = 30 * 86400  # in midwinter, a pump may not idle for weeks
+IDLE_KW = 0.1  # This is above standby, and below any compressor.
+_MAX_IDLE_S = 26 * 3600  # Even in summer, a pump heats water about daily.
+_REMEMBER_REPEAT_S = 30 * 86400  # In midwinter, a pump may not idle for weeks.
 
 
 class PowerState(Struct, array_like=True, tag="p"):
-    """The value that holds now. It is stored by position, under its tag."""
+    """Holds the power value that stands now. It is stored by position, under its tag."""
 
     last_s: float = 0.0
     kw: float = 0.0
     expires_s: float = 0.0
-    stamped: bool = False  # the last sample had a time of its own
-    intervals_s: list[float] = []  # the last five
+    stamped: bool = False  # The last sample had a time of its own.
+    intervals_s: list[float] = []  # the last five intervals between samples
     resumed_s: float = 0.0  # when samples resumed after a silence
     in_a_row: int = 0  # samples since then that came almost at once
-    idle_until_s: float = 0.0  # an idle value holds until the next, if that comes before this
+    idle_until_s: float = 0.0  # An idle value holds until the next, if that comes before this.
     repeated_idle_s: float = 0.0
 
     def add(
@@ -66,12 +66,12 @@ class PowerState(Struct, array_like=True, tag="p"):
         return spans
 
     def stop_holding(self, time_s: float) -> None:
-        """From this time on, a change might go unheard."""
+        """End the hold at this time, from which on a change might go unheard."""
         self.idle_until_s = 0.0
         self.expires_s = min(self.expires_s, max(time_s, self.last_s))
 
     def finish(self, now_s: float) -> list[Span]:
-        """Book the held value up to now, unless a timestamped sample may yet end it earlier."""
+        """Return the held energy up to now, unless a timestamped sample may yet end it earlier."""
         spans = [] if self.stamped else self._held(now_s)
         if spans:
             self.last_s = spans[0].end_s

@@ -29,32 +29,32 @@ from heatcast.gateway.ingest.decode import MAX_AHEAD_S, Reason, Rejected, checke
 from heatcast.gateway.ingest.power import MIN_HOLD_S, PowerState
 from heatcast.gateway.ingest.stall import FROZEN_AFTER_S, was_stall
 
-REORDER_WINDOW_S = 10 * 60  # how long a timestamped sample waits for earlier ones
-MISFITS = 3  # one or two are a reset or a coarse step, which the counter settles itself
-_MAX_WAITING = 2000  # bounds memory; it holds the window at three samples a second
-_MAX_STOPS = 100  # bounds memory; a device takes seconds to come back
+REORDER_WINDOW_S = 10 * 60  # A timestamped sample waits this long for earlier ones.
+MISFITS = 3  # One or two are a reset or a coarse step, which the counter settles itself.
+_MAX_WAITING = 2000  # This bounds memory, and holds the window at three samples a second.
+_MAX_STOPS = 100  # This bounds memory. A device takes seconds to come back.
 
 
 class Progress(Struct, array_like=True):
-    """What a recorder needs to carry on after a restart. It is stored by position."""
+    """Holds what a recorder needs to carry on after a restart. It is stored by position."""
 
     state: PowerState | CounterState | None = None
     waiting: list[tuple[float, float]] = []  # timestamped samples in the reorder window
     integrated_s: float = 0.0  # the time of the last sample that `state` took
-    arrival_s: float = 0.0  # of the last reading that had no time of its own
-    unused: float = 0.0  # keeps the place of a field that the first release stored
+    arrival_s: float = 0.0  # when the last reading came that had no time of its own
+    unused: float = 0.0  # This keeps the place of a field that release 0.1.0 stored.
     unchanged: tuple[float, float] | None = None  # (since when, value)
     saved_s: float = 0.0
     previewed: list[int] = []  # stored hours that hold energy which is not firm yet
-    gap_s: float = 0.0  # between the last two arrivals
+    gap_s: float = 0.0  # the time between the last two arrivals
     backlog: Backlog | None = None
     stops_s: list[float] = []  # when a waiting power sample's hold is to end
-    repeats: int = 0  # of the `unchanged` value
+    repeats: int = 0  # how often the `unchanged` value came again
     stalled_s: float = 0.0  # when the last stall ended
 
     @property
     def open_since_s(self) -> float:
-        """The earliest time for which these samples can still book energy."""
+        """Return the earliest time for which these samples can still book energy."""
         times_s = [*self.previewed, *(time_s for time_s, _ in self.waiting)]
         if isinstance(self.state, CounterState):
             times_s += [time_s for time_s, _ in self.state.accepted]
@@ -67,13 +67,15 @@ class Progress(Struct, array_like=True):
 
 @dataclass
 class Recorder:
+    """Turns one stream's readings into hours, which it holds until they are saved."""
+
     stream: Stream
     pump: Pump
     progress: Progress
     load: Callable[[int], StreamHour | None]  # the firm part of a stored hour, by its start
 
     def __post_init__(self) -> None:
-        self.hours: dict[int, StreamHour] = {}  # those touched since the last save
+        self.hours: dict[int, StreamHour] = {}  # the hours touched since the last save
         self._electric = self.stream.signal in units.ELECTRIC_SIGNALS
         if self.progress.state is None and self.stream.signal in (units.POWER, units.COUNTER):
             self.progress.state = (
@@ -114,7 +116,11 @@ class Recorder:
         self._book([span._replace(kwh=kwh * (whole_s / free_s if whole_s else 1))])
 
     def lost_contact(self, time_s: float, device_said_so: bool) -> None:
-        """Timestamped samples that we miss may still come; a device that is off sends none."""
+        """End a power value's hold, since the device or the broker has gone.
+
+        Timestamped samples that we miss may still come, so their hold ends only if the device said
+        so: a device that is off sends none.
+        """
         state = self.progress.state
         if isinstance(state, PowerState) and device_said_so:
             self._stop_holding(state, time_s, grace_s=0)
@@ -122,18 +128,21 @@ class Recorder:
             state.stop_holding(time_s)
 
     def lacks_value(self, time_s: float) -> None:
-        """A value that is missing for a moment is bridged, but not for a long hold limit."""
+        """End a power value's hold soon, since the device has no value.
+
+        A value that is missing for a moment is bridged, but not for a long hold limit.
+        """
         if isinstance(state := self.progress.state, PowerState):
             self._stop_holding(state, time_s, grace_s=MIN_HOLD_S)
 
     @property
     def idle_until_s(self) -> float:
-        """Until when the source may rightly be silent, if it sends only changes."""
+        """Return the time until which a source that sends only changes may rightly be silent."""
         state = self.progress.state
         return state.idle_until_s if isinstance(state, PowerState) else 0.0
 
     def peek(self, hour_s: int) -> StreamHour:
-        """The firm part of an hour, without marking it as touched."""
+        """Return the firm part of an hour, without marking it as touched."""
         if (hour := self.hours.get(hour_s)) is not None:
             return hour
         return self.load(hour_s) or self._empty_hour()
@@ -143,7 +152,7 @@ class Recorder:
         self.hours.update({start_s: self._empty_hour() for start_s in starts_s})
 
     def is_pending(self) -> bool:
-        """Whether there is something to save, if only because a value has held for longer."""
+        """Return whether there is something to save, if only that a value has held for longer."""
         state = self.progress.state
         holds = isinstance(state, PowerState) and state.expires_s > self.progress.saved_s
         return holds or bool(self.hours or self.progress.waiting)
@@ -153,7 +162,7 @@ class Recorder:
         self._book(self._pending(self.progress, now_s))
 
     def preview(self, now_s: float) -> dict[int, EnergyHour]:
-        """The hours that `finish` would change, as it would leave them."""
+        """Return the hours that `finish` would change, as it would leave them."""
         for hour_s in self.progress.previewed:
             self._hour(hour_s)
         if not self._electric or not (self.progress.state or self.progress.backlog):
@@ -169,7 +178,10 @@ class Recorder:
         return hours
 
     def _interval_end_s(self, start_s: float) -> float:
-        """A local day has 23 or 25 hours when the clocks change."""
+        """Return the end of the interval that starts then.
+
+        A local day has 23 or 25 hours when the clocks change.
+        """
         if self.stream.interval_s == 86400:
             start = datetime.fromtimestamp(start_s, self.pump.zone)
             if start.time() == time():
@@ -193,7 +205,7 @@ class Recorder:
         before_s, progress.arrival_s = progress.arrival_s, arrival_s
         if progress.waiting:
             self._book(self._release(progress, arrival_s))
-        # A power stream knows a backlog by its hold.
+        # A power stream detects a backlog itself, by its hold.
         held = signal != units.POWER and self._adds_to_backlog(value, before_s, arrival_s)
         if not self._electric:
             self._add_sample(value, before_s, arrival_s, queued=held and progress.gap_s < AT_ONCE_S)
@@ -209,7 +221,7 @@ class Recorder:
         if queued:
             if self._channel_hour(hour_s).count > 1:
                 raise Rejected(Reason.QUEUED)
-            self.clear([hour_s])  # its only sample is from the same backlog, and older
+            self.clear([hour_s])  # The hour's only sample is from the same backlog, and older.
             # A full queue lacks the newest readings, so its last one may be hours old.
             if (backlog := self.progress.backlog) and backlog.lacks_some(backlog.usual_s):
                 raise Rejected(Reason.QUEUED)
@@ -218,10 +230,11 @@ class Recorder:
         if self.stream.signal == units.OUTDOOR_TEMP:
             self._check_frozen(value, before_s, arrival_s, hour)
         if queued:
-            raise Rejected(Reason.QUEUED)  # of the two, only one counts
+            # This sample replaced another, so only one of the two is counted.
+            raise Rejected(Reason.QUEUED)
 
     def _adds_to_backlog(self, value: float, before_s: float, arrival_s: float) -> bool:
-        """Whether the reading may be part of a backlog, and now waits for the end of that."""
+        """Keep the reading until its burst ends if it may be part of a backlog, and say if so."""
         progress = self.progress
         usual_s = self.stream.interval_s or progress.gap_s
         progress.gap_s = arrival_s - before_s if before_s else 0.0
@@ -280,7 +293,8 @@ class Recorder:
                 Reason.LATE, f"over {REORDER_WINDOW_S // 60} minutes behind newer samples"
             )
         waiting.insert(index, (time_s, value))
-        # Going by this sample, not the newest, keeps one from the future from emptying the window.
+        # Going by this sample, and not the newest, keeps a sample from the future from emptying the
+        # window.
         until_s = min(time_s, arrival_s) - REORDER_WINDOW_S
         if len(waiting) > _MAX_WAITING:
             until_s = waiting[0][0]
@@ -297,7 +311,7 @@ class Recorder:
     ) -> list[Span]:
         progress.integrated_s = time_s
         if isinstance(progress.state, PowerState):
-            # A plain source's `hold` is the user's own word on how long a value stands.
+            # A plain source's `hold` was set by the user, so an idle value must not outlast it.
             may_idle = self.stream.hold_s is None or self.stream.preset is not None
             spans = progress.state.add(time_s, value, stamped, self.stream.hold_s, may_idle)
             if progress.stops_s:

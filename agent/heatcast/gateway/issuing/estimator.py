@@ -17,11 +17,13 @@ from heatcast.virtual_meter.categories import Labels
 from heatcast.virtual_meter.channels import statistics_of
 from heatcast.virtual_meter.features import LOOKBACK_HOURS, MeterHours
 
-_HOURS_AT_A_TIME = 30 * 24  # keeps memory small while years are estimated
+_HOURS_AT_A_TIME = 30 * 24  # This keeps memory small while years are estimated.
 _ATTRIBUTES = {"mean": "mean", "min": "low", "max": "high", "sd": "sd"}
 
 
 class Estimator:
+    """Runs the pumps' virtual meters, and loads each model once."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._model_in = cache(VirtualMeterModel)
@@ -30,7 +32,7 @@ class Estimator:
         return self._model_in(Path(meter.model))
 
     def update(self, pump: Pump, now_s: float) -> None:
-        """Estimate the whole hours before `now_s` that are new, or have changed."""
+        """Estimate and store the whole hours before `now_s` that are new, or have changed."""
         if (meter := pump.virtual_meter) is None:
             return
         model = self.model(meter)

@@ -58,7 +58,7 @@ class Issuer:
         return forecast
 
     def issue_with_local_view(self, pump: Pump, now_s: float) -> Forecast:
-        """Do `issue` and `update_local_view`, from one reading of the hours."""
+        """Return the message of `issue` and update the local view, from one read of the hours."""
         self._estimator.update(pump, now_s)
         stored, months = self._reader.read(pump, now_s), self._read_past_months(pump, now_s)
         forecast, audit = _compose_message(self._model, stored.finished, stored.saved_audit)

@@ -1,4 +1,4 @@
-"""What the daemon asks of its worker process, and what the worker answers."""
+"""Defines what the daemon asks of its worker process, and what the worker answers."""
 
 from msgspec import Struct
 
@@ -7,18 +7,23 @@ from heatcast.core.message import Forecast
 
 
 class Job(Struct):
+    """Tells the worker to forecast some pumps, try an update, or fetch the weather."""
+
     config: Config
     pump_ids: list[str]
     issued_s: float
-    model_version: int | None = None  # default: the one in use
-    update: bytes | None = None  # to try and install, in place of forecasting
-    fetch_weather: bool = False  # likewise in place of it
+    model_version: int | None = None  # None means the one in use.
+    update: bytes | None = None  # The worker tries and installs this, in place of forecasting.
+    fetch_weather: bool = False  # The worker then fetches the weather, in place of forecasting.
 
 
 class Answer(Struct):
-    """The worker first answers for itself, with no pump id, and then for each pump in turn."""
+    """Holds one of the worker's answers.
+
+    The worker first answers for itself, with no pump id, and then for each pump in turn.
+    """
 
     pump_id: str = ""
     forecast: Forecast | None = None
     problem: str = ""
-    damaged: bool = False  # the database is
+    damaged: bool = False  # The database was found to be damaged.

@@ -12,7 +12,7 @@ from heatcast.forecast.base.history import HISTORY_DAYS, History, Hours, daily_h
 from heatcast.gateway.store import estimates, hours
 from heatcast.gateway.store.database import Database
 
-_RECENT_HOURS = 365 * 24  # these set most of a forecast
+_RECENT_HOURS = 365 * 24  # These set most of a forecast.
 _START, _KWH, _COVERED, _MARKS, _TEMP = range(5)  # the rows of a table, as in `hours.HourRow`
 
 
@@ -24,7 +24,7 @@ def read_pasts(
     unfinished: Block | None,
     keep_s: float,
 ) -> tuple[Past, Past]:
-    """The past up to `issued_s`, and as it was known when the `unfinished` block began.
+    """Return the past up to `issued_s`, and as it was known when the `unfinished` block began.
 
     The second stays the same all through the block. `in_hindsight` gives the first only whole
     hours, as readings before `issued_s` showed them.
@@ -56,7 +56,7 @@ def read_pasts(
 
 
 def _table(database: Database, pump: Pump, from_s: float, to_s: float) -> Floats:
-    """A column for each stored hour, in order."""
+    """Return an array with a column for each stored hour, in time order."""
     texts = hours.summary_columns(database, pump.id, from_s, to_s)
     table = np.array([np.fromstring(text, np.int64, sep=",") for text in texts], dtype=float)
     table[[_KWH, _TEMP]] *= hours.COLUMN_UNIT
@@ -65,14 +65,17 @@ def _table(database: Database, pump: Pump, from_s: float, to_s: float) -> Floats
 
 
 def _drop_later_marks(table: Floats) -> None:
-    """The last hour with energy, if it is incomplete, has marks that tell of the next reading."""
+    """Replace the marks of the last hour with energy, if it is incomplete.
+
+    Its marks would tell of the next reading.
+    """
     for last in np.flatnonzero(table[_COVERED])[-1:]:
         if table[_COVERED, last] != HOUR_S:
             table[_MARKS, last] = int(table[_MARKS, last]) & Mark.SUSPECT | Mark.SPREAD
 
 
 def _newest_s(database: Database, pump: Pump, before_s: float) -> int:
-    """The start of the last hour with energy, or 0."""
+    """Return the start of the last hour with measured or estimated energy, or 0."""
     return max(
         hours.newest_energy_s(database, pump.id, before_s) or 0,
         (pump.virtual_meter and estimates.newest_s(database, pump.id, before_s)) or 0,

@@ -17,7 +17,7 @@ from heatcast.gateway.store.installed import Installed, bundle_dir, read_install
 # A trial has to fit into the time that the daemon gives its worker.
 _TRIED_PUMPS = 10
 _TRIED_MONTHS = 3
-_MIN_COVERAGE = 0.9  # of a month, for it to be compared
+_MIN_COVERAGE = 0.9  # A month with less coverage is not compared.
 # A few months of a few pumps cannot rank two good models, so this only stops a broken one.
 _WORSE_FACTOR = 1.5
 _WORSE_SHARE = 0.1
@@ -25,12 +25,15 @@ _MOST_CHANGE_FACTOR = 3
 
 
 def install_update(config: Config, database: Database, payload: bytes, now_s: float) -> None:
-    """Raise BundleError, and leave the model in use as it is, unless the update passes."""
+    """Install the update if it passes its trial.
+
+    Otherwise raise BundleError, and leave the model in use as it is.
+    """
     assert config.updates is not None
     update = verify(payload, config.updates.public_key)
     before = read_installed(config)
     if update.version == before.active:
-        return  # the retained message, again
+        return  # This is the retained message again.
     if update.version <= before.highest:
         raise BundleError(
             f"its version {update.version} is not above {before.highest}, seen before"
@@ -56,7 +59,7 @@ def install_update(config: Config, database: Database, payload: bytes, now_s: fl
 
 
 def _compare(new: Issuer, current: Issuer, pumps: list[Pump], now_s: float) -> None:
-    year_kwh = {new: 1.0, current: 1.0}  # never 0, since they are divided
+    year_kwh = {new: 1.0, current: 1.0}  # These are never 0, since one is divided by the other.
     miss_kwh = {new: 0.0, current: 0.0}
     actual_kwh = 0.0
     for pump in pumps[:: math.ceil(len(pumps) / _TRIED_PUMPS)]:

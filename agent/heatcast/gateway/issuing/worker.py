@@ -1,4 +1,4 @@
-"""The daemon's worker: one job in on stdin, and a line of JSON for each answer out on stdout."""
+"""Runs one job from stdin for the daemon, and writes each answer to stdout as a line of JSON."""
 
 import os
 import sys
@@ -13,7 +13,7 @@ from heatcast.gateway.store.installed import bundle_dir
 
 
 def main() -> None:
-    os.nice(10)  # readings come first
+    os.nice(10)  # Readings come first.
     job = msgspec.json.decode(sys.stdin.buffer.readline(), type=Job)
     try:
         with Database(job.config.state_dir) as database:
@@ -33,10 +33,11 @@ def main() -> None:
 def _fetch_weather(job: Job, database: Database) -> None:
     from heatcast.gateway.issuing.fetching import fetch_weather
 
-    offset_s = job.issued_s - time.monotonic()  # from here on, keep to the daemon's clock
+    # From here on, the worker keeps to the daemon's clock.
+    offset_s = job.issued_s - time.monotonic()
     failures = fetch_weather(job.config, database, lambda: offset_s + time.monotonic())
     for failure in failures:
-        if failure.part != "forecast":  # a plan or a server may lack these for good
+        if failure.part != "forecast":  # A plan or a server may lack the other parts for good.
             print(f"weather: {failure}", file=sys.stderr)
     _send(Answer(problem=next((str(each) for each in failures if each.part == "forecast"), "")))
 
@@ -48,7 +49,7 @@ def _forecast(job: Job, database: Database) -> None:
     for pump_id in job.pump_ids:
         try:
             answer = Answer(pump_id, issuer.issue_with_local_view(pumps[pump_id], job.issued_s))
-        except Exception as error:  # one pump's failure must leave the others running
+        except Exception as error:  # One pump's failure must leave the others running.
             answer = Answer(pump_id, problem=str(error) or repr(error), damaged=database.damaged)
         _send(answer)
 

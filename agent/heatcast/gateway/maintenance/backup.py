@@ -22,16 +22,16 @@ _TABLES = {"setting", "stream", "stream_state", "stream_hour", "hour", "forecast
 
 
 class DamagedError(HeatcastError):
-    """A database does not hold what was written to it."""
+    """Says that a database does not hold what was written to it."""
 
 
 class Label(Struct):
-    """What makes a copy of the database a backup. It is stored."""
+    """Marks a copy of the database as a backup, and is stored in it."""
 
     format_version: int
     made_s: float
     places: dict[str, tuple[float, float]]  # by pump id: latitude and longitude, rounded
-    sha256: str  # of all other rows, since SQLite has no checksums
+    sha256: str  # This covers all other rows, since SQLite has no checksums.
 
 
 LABEL = Setting("backup", Label)
@@ -41,11 +41,13 @@ def write_backup(database: Database, config: Config, out: Path, now_s: float) ->
     """Copy the database as of one moment. `out` changes only once the copy is checked and safe."""
     with TemporaryDirectory(prefix=f".{out.name}.", suffix=".partial", dir=out.parent) as folder:
         partial = Path(folder, FILE_NAME)
-        partial.touch(mode=0o600)  # it shows when the house is empty
+        partial.touch(mode=0o600)  # The readings show when the house is empty.
         with closing(sqlite3.connect(partial, isolation_level=None)) as copy:
-            copy.execute("PRAGMA synchronous = OFF")  # it is synced once, when it is complete
+            # The copy is synced once, when it is complete.
+            copy.execute("PRAGMA synchronous = OFF")
             database.copy_to(copy)
-            copy.execute("PRAGMA journal_mode = DELETE")  # one file, which reading leaves alone
+            # The backup is then one file, which reading does not change.
+            copy.execute("PRAGMA journal_mode = DELETE")
             _check_structure(copy)
             places = {pump.id: rounded_location(pump) for pump in config.pump}
             label = Label(_LABEL_VERSION, now_s, places, _digest(copy))
@@ -57,7 +59,7 @@ def write_backup(database: Database, config: Config, out: Path, now_s: float) ->
 
 
 def is_backup(path: Path) -> bool:
-    """Whether `write_backup` made this file. It is not checked, and not touched."""
+    """Return whether `write_backup` made this file, which is neither checked nor changed."""
     uri = f"{path.absolute().as_uri()}?immutable=1"
     with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as connection:
         return _stored_label(connection) is not None
@@ -65,7 +67,10 @@ def is_backup(path: Path) -> bool:
 
 
 def checked_label(path: Path) -> Label | None:
-    """Raise HeatcastError unless the file is sound. A plain copy of a database has no label."""
+    """Return the file's label, or raise HeatcastError if the file is not sound.
+
+    A plain copy of a database has no label, and gives None.
+    """
     try:
         with closing(sqlite3.connect(path)) as connection:
             ((version,),) = connection.execute("PRAGMA user_version")

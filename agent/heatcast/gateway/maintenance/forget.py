@@ -20,7 +20,7 @@ _IN_SPAN = "WHERE pump = ? AND start_s >= ? AND start_s < ?"
 
 
 class PumpSpan(NamedTuple):
-    """Whole stored hours of one pump."""
+    """Names a span of one pump's whole stored hours."""
 
     pump_id: str
     from_s: int
@@ -32,8 +32,10 @@ class PumpSpan(NamedTuple):
 
 
 class Contents(NamedTuple):
+    """Sums up the stored hours in a span."""
+
     hours: int
-    imported_hours: int  # whose energy comes from a file
+    imported_hours: int  # hours whose energy comes from a file
     energy_kwh: float | None
     first_s: int
     last_s: int
@@ -41,7 +43,7 @@ class Contents(NamedTuple):
 
 
 def contents(database: Database, span: PumpSpan) -> Contents | None:
-    """What `forget` would remove, if anything."""
+    """Return what `forget` would remove, if anything."""
     ((hours, imported, kwh, first_s, last_s),) = database.query(
         f"SELECT count(*), sum(marks & {Mark.IMPORTED:d} > 0), "
         "sum(energy_kwh) FILTER (WHERE covered_s), "
@@ -54,14 +56,17 @@ def contents(database: Database, span: PumpSpan) -> Contents | None:
 
 
 def forget(database: Database, config: Config, span: PumpSpan) -> None:
-    """Do it in one transaction. No daemon may be running, since it holds streams in memory."""
+    """Remove the span in one transaction.
+
+    No daemon may be running, since it holds streams in memory.
+    """
     pump_id, from_s, to_s = span
     database.query("PRAGMA secure_delete = ON")
     with database.transaction(sync=True):
         _close_streams(database, config, span)
         stream_ids = _stream_ids(database, span)
         database.query(f"DELETE FROM stream_hour {_IN_SPAN}", *span)
-        database.query(f"DELETE FROM hour {_IN_SPAN}", *span)  # a trigger drops their estimates
+        database.query(f"DELETE FROM hour {_IN_SPAN}", *span)  # A trigger drops their estimates.
         for stream_id in stream_ids:
             streams.drop_if_unused(database, pump_id, stream_id)
         # An estimate looks back, so those after the span are made again.
@@ -84,7 +89,10 @@ def _stream_ids(database: Database, span: PumpSpan) -> list[int]:
 
 
 def _close_streams(database: Database, config: Config, span: PumpSpan) -> None:
-    """Samples that are still open would be booked into the span again with the next reading."""
+    """Close the pump's open samples that reach into the span.
+
+    Otherwise they would be booked into the span again with the next reading.
+    """
     configured = {
         streams.find(database, pump.id, stream.name): (pump, stream)
         for pump in config.pump
@@ -109,7 +117,10 @@ def _close_streams(database: Database, config: Config, span: PumpSpan) -> None:
 
 
 def _closed(progress: Progress, pump: Pump, stream: Stream, to_s: int) -> Progress:
-    """With nothing open, and no sample from before `to_s` that the next one could join."""
+    """Return the progress with nothing open, and no sample from before `to_s`.
+
+    The next sample could join such a one.
+    """
     # What this books is in the stored hours already, as their preview.
     Recorder(stream, pump, progress, load=lambda _: None).finish(progress.saved_s)
     progress.previewed = []

@@ -12,12 +12,12 @@ from heatcast.gateway.store import forecasts, hours, identity, local_view, pumps
 from heatcast.gateway.store.database import Database
 from heatcast.gateway.store.renames import Rename
 
-_MAX_DISAGREEING_HOURS = 2  # readings that are delivered again overlap around the change
+_MAX_DISAGREEING_HOURS = 2  # Readings that are delivered again overlap around the change.
 _SAME_KWH = 0.01
 
 
 def rename(database: Database, config: Config, old: str, new: str, now_s: float) -> None:
-    """Do it in one transaction, unless it is done already. No daemon may be running."""
+    """Rename the pump in one transaction, unless that is done already. No daemon may be running."""
     with database.transaction(sync=True):
         done = any((each.old, each.new) == (old, new) for each in renames.read(database))
         if done and old not in pumps.known(database):
@@ -33,13 +33,13 @@ def rename(database: Database, config: Config, old: str, new: str, now_s: float)
 
 
 def new_rename(database: Database, old: str, new: str, now_s: float) -> Rename:
-    """A rename of which no broker knows yet."""
+    """Return a rename of which no broker knows yet."""
     issued_s = [issue.issued_s for issue in forecasts.last_issues(database).values()]
     return Rename(old, new, int(max([now_s, *issued_s])), uncleared=["uplink", "broker"])
 
 
 def apply(database: Database, config: Config, change: Rename) -> None:
-    """Move all that is stored, without any check. Use it in a transaction."""
+    """Move all that is stored to the new id, without any check. Use it in a transaction."""
     old, new = change.old, change.new
     sent = forecasts.last_forecast(database, old)
     # The session that a daemon last used holds the readings that have queued up since.
@@ -81,7 +81,10 @@ def _check_ids(database: Database, config: Config, old: str, new: str) -> None:
 
 
 def _check_one_pump(database: Database, old: str, new: str) -> None:
-    """A file may differ from live readings, but two records of the same kind may not."""
+    """Raise HeatcastError if the two ids have different energy for the same hours.
+
+    A file may differ from live readings, but two histories of the same kind may not.
+    """
     ((count, first_s, last_s),) = database.query(
         "SELECT count(*), min(start_s), max(start_s) FROM hour a JOIN hour b USING (start_s) "
         "WHERE a.pump = ?1 AND b.pump = ?2 AND a.covered_s + b.covered_s > ?3 "
@@ -121,13 +124,14 @@ def _move_hours(database: Database, config: Config, old: str, new: str) -> None:
 
 
 def _join_streams(database: Database, pump_id: str, earlier_id: int, later_id: int) -> None:
-    """The later stream takes the earlier one's hours, and carries on with its own progress."""
+    """Give the earlier stream's hours to the later one, which carries on with its own progress."""
     streams.make_firm(database, pump_id, earlier_id)
     database.query(
         "UPDATE OR IGNORE stream_hour SET stream = ? WHERE pump = ? AND stream = ?",
         *(later_id, pump_id, earlier_id),
     )
-    for start_s in streams.hours_from(database, pump_id, earlier_id, 0):  # both have these
+    # Both streams have these hours.
+    for start_s in streams.hours_from(database, pump_id, earlier_id, 0):
         stored = streams.read_hour(database, pump_id, start_s)
         firm = streams.read_firm_hour(database, pump_id, later_id, start_s)
         assert firm is not None
@@ -145,7 +149,10 @@ def _join_streams(database: Database, pump_id: str, earlier_id: int, later_id: i
 
 
 def _joined(hour: StreamHour, other: StreamHour) -> StreamHour:
-    """Energy gains the seconds that it lacks. Of another signal, the fuller record stays."""
+    """Return one hour from two.
+
+    Energy gains the seconds that it lacks. Of another signal, the hour with more samples stays.
+    """
     if isinstance(hour, ChannelHour) and isinstance(other, ChannelHour):
         return other if other.count > hour.count else hour
     assert isinstance(hour, EnergyHour)

@@ -22,11 +22,11 @@ from heatcast.gateway.maintenance.backup import (
 from heatcast.gateway.store import forecasts, identity, loss, pumps, renames, salvage, streams
 from heatcast.gateway.store.database import FILE_NAME, Database, is_damage
 
-_SAME_PLACE_DEGREES = 0.25  # allows for rounding, and for coordinates that were corrected
+_SAME_PLACE_DEGREES = 0.25  # This allows for rounding, and for coordinates that were corrected.
 
 
 def restore(config: Config, backup: Path, force: bool, now_s: float) -> Path | None:
-    """Return where the replaced database went, if there was one.
+    """Restore the backup, and return where the replaced database went, if there was one.
 
     `force` takes a backup that seems to be another site's.
     """
@@ -58,7 +58,7 @@ def restore(config: Config, backup: Path, force: bool, now_s: float) -> Path | N
 @contextmanager
 def _scratch(state_dir: Path) -> Iterator[Path]:
     folder = state_dir / "restoring"
-    shutil.rmtree(folder, ignore_errors=True)  # left by a run that was killed
+    shutil.rmtree(folder, ignore_errors=True)  # A run that was killed may have left it.
     folder.mkdir()
     try:
         yield folder
@@ -67,8 +67,11 @@ def _scratch(state_dir: Path) -> Iterator[Path]:
 
 
 def _copy_and_check(backup: Path, scratch_dir: Path) -> Label | None:
-    """All work is done on a copy, so the backup stays as it is, and may be read-only."""
-    for suffix in ("", "-wal"):  # a plain copy of a state folder has its last hours in the log
+    """Copy the backup to `scratch_dir`, check the copy, and return its label, if any.
+
+    All work is done on the copy, so the backup stays as it is, and may be read-only.
+    """
+    for suffix in ("", "-wal"):  # A plain copy of a state folder has its last hours in the log.
         if (source := backup.with_name(backup.name + suffix)).exists():
             with source.open("rb") as file, (scratch_dir / f"{FILE_NAME}{suffix}").open("wb") as to:
                 shutil.copyfileobj(file, to)
@@ -82,7 +85,7 @@ def _copy_and_check(backup: Path, scratch_dir: Path) -> Label | None:
 
 @contextmanager
 def _opened_if_sound(state_dir: Path) -> Iterator[Database | None]:
-    """None if the database is missing, empty, damaged or from a newer heatcast."""
+    """Yield the database, or None if it is missing, empty, damaged or from a newer heatcast."""
     path = state_dir / FILE_NAME
     database = None
     with ExitStack() as opened:
@@ -103,7 +106,10 @@ def _opened_if_sound(state_dir: Path) -> Iterator[Database | None]:
 
 
 def _carry_over(copy: Database, live: Database | None, config: Config, now_s: float) -> None:
-    """What the operator has been told since the backup cannot be taken back."""
+    """Carry the live database's id, renames and sequence numbers over to the copy.
+
+    What the operator has been told since the backup cannot be taken back.
+    """
     if live is not None:
         identity.inherit(copy, live)
         known = {(each.old, each.new, each.at_s) for each in renames.read(copy)}
@@ -113,7 +119,7 @@ def _carry_over(copy: Database, live: Database | None, config: Config, now_s: fl
         for change in later:
             rename.apply(copy, config, change)
         configured = {pump.id for pump in config.pump}
-        for pump_id in sorted(configured):  # the configuration may have been put back as well
+        for pump_id in sorted(configured):  # The configuration may have been put back as well.
             if (present := renames.present_id(later, pump_id)) not in configured:
                 rename.apply(copy, config, rename.new_rename(live, present, pump_id, now_s))
     for pump_id in pumps.known(copy) | {pump.id for pump in config.pump}:

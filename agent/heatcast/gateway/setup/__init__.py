@@ -1,1 +1,1 @@
-"""`heatcast init` and `heatcast check`: from nothing to a working configuration."""
+"""Leads from nothing to a working configuration, for `heatcast init` and `heatcast check`."""

@@ -20,12 +20,15 @@ from heatcast.mqtt.client import local_message
 from heatcast.mqtt.visit import visit
 
 _ANSWER_WITHIN_S = 30
-_SETTLE_S = 3  # for a device's other topics
+_SETTLE_S = 3  # A device's other topics need time to come.
 
 
 def live_signals(config: Config, seconds: float, clock: Clock) -> dict[str, list[SignalReport]]:
-    """By pump id. It ends early once all is well."""
-    inbox: Queue[MQTTMessage] = Queue(100_000)  # a flood must not fill the memory
+    """Listen for up to `seconds`, and return each pump's reports by id.
+
+    It ends early once all is well.
+    """
+    inbox: Queue[MQTTMessage] = Queue(100_000)  # A flood must not fill the memory.
 
     def receive(message: MQTTMessage) -> None:
         with suppress(Full):
@@ -61,7 +64,7 @@ def live_signals(config: Config, seconds: float, clock: Clock) -> dict[str, list
 def _following(
     config: Config, streams: list[Stream], receive: Callable[[MQTTMessage], None]
 ) -> Iterator[None]:
-    """Pass entities' values on as messages. Raises HeatcastError for what cannot be followed."""
+    """Pass entities' values on as messages. Raise HeatcastError for what cannot be followed."""
     from heatcast.gateway.home_assistant.states import Follower
 
     follower = Follower(config.home_assistant, streams, lambda *both: receive(local_message(*both)))

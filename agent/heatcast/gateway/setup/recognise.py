@@ -13,29 +13,33 @@ from heatcast.config.streams import preset_streams
 from heatcast.core import units
 from heatcast.gateway.ingest import decode
 
-_MAX_DEVICES = 500  # bounds memory on a busy broker
+_MAX_DEVICES = 500  # This bounds memory on a busy broker.
 
 
 @dataclass
 class Device:
+    """Describes a device that was heard on the broker, or named by the user."""
+
     preset: str
     topic: str
     title: str
     is_meter: bool
-    measures: bool = False  # it has sent a value, not just that it is online
+    measures: bool = False  # It has sent a value, and not just that it is online.
     power_kw: dict[str, float] = field(default_factory=dict)  # by the stream's label
-    is_large: bool = False  # it has sent the last of its preset's `channels_if_heard`
-    phases: int = 1  # of the pump, where the device reads only one
+    is_large: bool = False  # It has sent the last of its preset's `channels_if_heard`.
+    phases: int = 1  # the pump's phases, where the device reads only one
 
 
 class Recogniser:
+    """Collects the devices that the heard messages could come from."""
+
     def __init__(self, presets: dict[str, Preset]) -> None:
         self._presets = presets
         self._found: dict[tuple[str, str], Device] = {}
 
     @property
     def devices(self) -> list[Device]:
-        """Controllers first, then meters."""
+        """Return the devices that were heard: controllers first, then meters."""
         return sorted(self._found.values(), key=lambda device: (device.is_meter, device.topic))
 
     def hear(self, topic: str, payload: bytes) -> None:
@@ -45,7 +49,8 @@ class Recogniser:
         for name, preset in self._presets.items():
             suffixes = [suffix for part in preset.signal for suffix in part.suffixes]
             for base in set(_bases(topic, preset, suffixes)):
-                with suppress(decode.Rejected, ValueError):  # ValueError: not a usable topic
+                # A ValueError means that the topic is not usable.
+                with suppress(decode.Rejected, ValueError):
                     self._try(name, base, topic, payload)
             # A device that reports every few minutes may show only by its retained last will.
             if preset.recognise_topic:

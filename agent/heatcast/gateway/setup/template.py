@@ -24,7 +24,7 @@ _NO_UPLINK = [
 
 
 def configuration_text(config: Config, chosen: Sequence[Device], others: Sequence[Device]) -> str:
-    """The file for one pump. The devices in `others` are written as comments."""
+    """Return the configuration for one pump. The devices in `others` are written as comments."""
     pump = config.pump[0]
     uplink = config.uplink and _broker("[uplink]  # the grid operator's broker", config.uplink)
     lines = [
@@ -63,7 +63,7 @@ def configuration_text(config: Config, chosen: Sequence[Device], others: Sequenc
 
 
 def describe(device: Device) -> str:
-    """One line with its name and topic, and what a meter read."""
+    """Return one line with the device's name and topic, and what it read if it is a meter."""
     readings = [f"{1000 * kw:.0f} W on {label}" for label, kw in sorted(device.power_kw.items())]
     seen = f" ({', '.join(readings)})" if readings and device.is_meter else ""
     # Topics come from the network, and must not break out of a comment.

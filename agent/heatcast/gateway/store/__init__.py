@@ -1,1 +1,1 @@
-"""The state folder and its SQLite database. The files in schema/ describe its tables."""
+"""Keeps the state folder and its SQLite database. The files in schema/ describe its tables."""

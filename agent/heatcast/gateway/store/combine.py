@@ -13,13 +13,15 @@ from heatcast.gateway.store.streams import Role
 
 # A better kind of source wins unless it covers clearly less of the hour.
 ENOUGH_OF_BEST_COVERAGE = 0.8
-_RUNNING_SPEED = 10  # Hz, rev/s or %: below any compressor's minimum
-NO_POWER_KW = 0.005  # a mean below 5 W counts as a reading of zero
-_CLEARLY_RAN_KWH = 0.1  # more than an hour of standby; a rule of thumb
+_RUNNING_SPEED = 10  # In Hz, rev/s or %, this is below any compressor's minimum.
+NO_POWER_KW = 0.005  # A mean below 5 W counts as a reading of zero.
+_CLEARLY_RAN_KWH = 0.1  # As a rule of thumb, this is more than an hour of standby.
 
 
 @dataclass
 class PumpHour:
+    """Holds one pump's hour, combined from its streams."""
+
     energy_kwh: float = 0.0
     covered_s: int = 0
     peak_kw: float | None = None
@@ -39,7 +41,10 @@ def combine(
     max_kw: float,
     before_s: float = math.inf,
 ) -> PumpHour:
-    """`before_s` leaves out what readings from then on revealed about this hour."""
+    """Return the pump's hour from its streams' hours, which are by stream id.
+
+    `before_s` leaves out what readings from then on revealed about this hour.
+    """
     groups: dict[str, list[tuple[Role, EnergyHour]]] = defaultdict(list)
     channels: dict[str, ChannelHour] = {}
     frozen_s = 0.0
@@ -73,19 +78,25 @@ def combine(
 
 
 def _reads_zero(total: PumpHour) -> bool:
-    """As a clamp on the wrong wire or a frozen counter does, flawlessly."""
+    """Return whether a group measured no energy.
+
+    A clamp on the wrong wire or a frozen counter does so without any other sign of a fault.
+    """
     zero = total.energy_kwh < NO_POWER_KW * total.covered_s / HOUR_S
     return zero and not total.marks & (Mark.STEPPED | Mark.IMPORTED)
 
 
 def _refutes(other: PumpHour, zero: PumpHour) -> bool:
-    """Whether `other` saw the pump run during the time that `zero` covers."""
+    """Return whether `other` saw the pump run during the time that `zero` covers."""
     same_time = zero.covered_s >= ENOUGH_OF_BEST_COVERAGE * other.covered_s
     return same_time and other.energy_kwh >= _CLEARLY_RAN_KWH and not other.marks & Mark.SPREAD
 
 
 def _add_up(members: list[tuple[Role, EnergyHour]], max_kw: float, before_s: float) -> PumpHour:
-    """A sum is known only for as long as all of its required parts are."""
+    """Return the sum of a group's streams.
+
+    A sum is known only for as long as all of its required parts are.
+    """
     total = PumpHour()
     parts = []
     for role, hour in members:

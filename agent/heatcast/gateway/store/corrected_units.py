@@ -1,4 +1,4 @@
-"""Mends the hours that a source recorded before its unit was corrected.
+"""Repairs the hours that a source recorded before its unit was corrected.
 
 A source with another unit is a new stream, and the old one keeps its hours. They may be right: the
 device itself may have changed its unit. So they are touched only if none of them can be right.
@@ -29,7 +29,9 @@ _LEAST_FALSE_STANDBY_KW = 3.0
 def repair_history(
     database: Database, config: Config, configured: Mapping[str, list[Stream]]
 ) -> None:
-    """Check each stream that a configured one has replaced, once, and repair its hours if need be.
+    """Repair the hours of each stream that a configured one with another unit has replaced.
+
+    Each stream is checked once.
 
     `configured` is by pump id. Call this once a `Pipeline` has registered those streams, since the
     hours' summaries follow the streams' ranks.

@@ -1,4 +1,4 @@
-"""Opens the database."""
+"""Opens and migrates the database, and detects damage to it."""
 
 import sqlite3
 import threading
@@ -16,24 +16,25 @@ from heatcast.gateway.store import loss
 
 SCHEMA_VERSION = 3
 FILE_NAME = "heatcast.db"
-_BUSY_TIMEOUT_S = 30  # an import and the daemon take turns to write
+_BUSY_TIMEOUT_S = 30  # An import and the daemon take turns to write.
 DECODE_ERRORS = (msgspec.DecodeError, zlib.error, ValueError, TypeError)
 
 Decoded = TypeVar("Decoded")
 
 
 def is_damage(error: sqlite3.Error) -> bool:
-    """Whether the file itself is broken, rather than busy or on a full disk."""
+    """Return whether the file itself is broken, rather than busy or on a full disk."""
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    bad_text = "decode to UTF-8" in str(error)  # Python's own error, which has no code
+    # Python raises this error itself, so it has no code.
+    bad_text = "decode to UTF-8" in str(error)
     return bad_text or code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 class Database:
-    """One connection, which threads take turns on."""
+    """Holds one connection, which threads take turns on."""
 
     def __init__(self, state_dir: Path | str | None) -> None:
-        """Without a folder, the database lives in memory."""
+        """Open or create the database. Without a folder, it lives in memory."""
         self._lock = threading.RLock()
         self.damaged = False
         self.path = None if state_dir is None else Path(state_dir, FILE_NAME)
@@ -64,10 +65,10 @@ class Database:
 
     @contextmanager
     def transaction(self, write: bool = True, sync: bool = False) -> Iterator[None]:
-        """Commit if the block ends normally. Without `write`, it only gives a steady view.
+        """Commit if the context ends normally. Without `write`, only give a steady view.
 
         A power cut can undo the latest commits. With `sync`, a commit that changes anything is on
-        the disk when the block ends, and so is every earlier one. That wears an SD card more, so
+        the disk when the context ends, and so is every earlier one. That wears an SD card more, so
         it is for what someone else is about to rely on.
         """
         if sync:
@@ -100,12 +101,15 @@ class Database:
                 raise
 
     def integer(self, sql: str, *values: object) -> int | None:
-        """The number that a query selects, or None if it finds no row or NULL."""
+        """Return the number that a query selects, or None if it finds no row or NULL."""
         rows = self.query(sql, *values)
         return rows[0][0] if rows else None
 
     def decode(self, decoder: Callable[[bytes], Decoded], stored: bytes) -> Decoded:
-        """SQLite has no checksums, so damage inside a value shows only here."""
+        """Return a stored value decoded, or note that the database is damaged and raise.
+
+        SQLite has no checksums, so damage inside a value shows only here.
+        """
         try:
             return decoder(stored)
         except DECODE_ERRORS as error:
@@ -131,18 +135,21 @@ class Database:
         self.query(f"DELETE FROM {table} WHERE {among} AND NOT readable({column})", *values)
 
     def copy_to(self, target: sqlite3.Connection) -> None:
-        """Copy all of it as of one moment, without holding up a process that writes to it."""
+        """Copy the database as of one moment, without holding up a process that writes to it."""
         with self._lock:
             self._connection.backup(target)
 
     def replace_with(self, other: "Database") -> None:
-        """Take all of its content in one transaction, which is on the disk once this returns."""
+        """Take over `other`'s content in one transaction, which is on the disk on return."""
         with self._lock, self._syncing():
             other.copy_to(self._connection)
 
     @contextmanager
     def _syncing(self) -> Iterator[None]:
-        """FULL syncs the write-ahead log at each commit, and NORMAL only at checkpoints."""
+        """Sync each commit to the disk while the context lasts.
+
+        FULL syncs the write-ahead log at each commit, and NORMAL only at checkpoints.
+        """
         self.query("PRAGMA synchronous = FULL")
         try:
             yield
@@ -161,7 +168,7 @@ class Database:
         self.query("PRAGMA journal_mode = WAL")
         self.query("PRAGMA synchronous = NORMAL")
         self.query("PRAGMA journal_size_limit = 4000000")
-        # In KiB. The default is 2,000, but the kernel caches the file anyway.
+        # The size is in KiB. The default is 2,000, but the kernel caches the file anyway.
         self.query("PRAGMA cache_size = -256")
         if version < SCHEMA_VERSION:
             self._migrate()
@@ -169,9 +176,13 @@ class Database:
             loss.note_database(self.path.parent)
 
     def _migrate(self) -> None:
-        """Each file in schema/ leads to its version from the one before."""
+        """Bring the schema up to date.
+
+        Each file in schema/ leads to its version from the one before.
+        """
         with self._syncing(), self.transaction():
-            ((version,),) = self.query("PRAGMA user_version")  # another process may be quicker
+            # Another process may have migrated it meanwhile.
+            ((version,),) = self.query("PRAGMA user_version")
             if version == 0 and self.path is not None:
                 loss.note_fresh_start(self.path.parent)
             for step in range(version + 1, SCHEMA_VERSION + 1):

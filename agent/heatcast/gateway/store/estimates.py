@@ -1,4 +1,4 @@
-"""The virtual meter's estimates. They are kept apart, so that none can pass for a measurement."""
+"""Stores the virtual meter's estimates apart, so that none can pass for a measurement."""
 
 from collections.abc import Mapping
 
@@ -7,7 +7,10 @@ from heatcast.gateway.store.database import Database
 
 
 def claim(database: Database, pump_id: str, basis: bytes, until_s: int, hours: int) -> range | None:
-    """The next hours to estimate, if any. A new `basis`, such as another model, starts afresh."""
+    """Claim the next hours to estimate, and return their span in seconds, if there are any.
+
+    A new `basis`, such as another model, starts afresh.
+    """
     with database.transaction():
         progress = "SELECT done_s FROM estimate_progress WHERE pump = ? AND basis = ?"
         if (done_s := database.integer(progress, pump_id, basis)) is None:
@@ -28,7 +31,10 @@ def claim(database: Database, pump_id: str, basis: bytes, until_s: int, hours: i
 def save(
     database: Database, pump_id: str, basis: bytes, span: range, kwh_by_hour: Mapping[int, float]
 ) -> None:
-    """Hours that changed since the claim have lowered `claimed_s`, and so come up again."""
+    """Store the estimates of a claimed span.
+
+    Hours that changed since the claim have lowered `claimed_s`, and so come up again.
+    """
     with database.transaction():
         if not database.query(
             "UPDATE estimate_progress SET done_s = min(claimed_s, ?) "
@@ -46,7 +52,10 @@ def save(
 
 
 def between(database: Database, pump_id: str, from_s: float, to_s: float) -> dict[int, float]:
-    """kWh by hour, for whole hours in the range, whether or not they were also measured."""
+    """Return the estimated kWh of each whole hour in the range, by its start.
+
+    The hours may also have been measured.
+    """
     return dict(
         database.query(
             "SELECT start_s, energy_kwh FROM estimate WHERE pump = ? AND start_s BETWEEN ? AND ?",
@@ -56,7 +65,7 @@ def between(database: Database, pump_id: str, from_s: float, to_s: float) -> dic
 
 
 def newest_s(database: Database, pump_id: str, before_s: float) -> int | None:
-    """The start of the last estimated hour that has ended by then."""
+    """Return the start of the last estimated hour that has ended by then."""
     return database.integer(
         "SELECT max(start_s) FROM estimate WHERE pump = ? AND start_s <= ?",
         *(pump_id, before_s - HOUR_S),
@@ -64,5 +73,5 @@ def newest_s(database: Database, pump_id: str, before_s: float) -> int | None:
 
 
 def lacks_measurement(covered_s: int, marks: int) -> bool:
-    """Whether an estimate should stand in for this hour."""
+    """Return whether an estimate should stand in for this hour."""
     return not covered_s or bool(marks & Mark.SUSPECT)

@@ -1,4 +1,4 @@
-"""Writes stored hours as CSV: for people, or as a dataset for the trainer."""
+"""Writes stored hours as CSV: by the hour or day for people, or as a dataset for the trainer."""
 
 import csv
 import math
@@ -20,7 +20,7 @@ from heatcast.gateway.store import estimates, hours, streams
 from heatcast.gateway.store.combine import PumpHour
 from heatcast.gateway.store.database import Database
 
-_NEARLY_WHOLE_S = 0.9 * HOUR_S  # scaling such an hour up guesses at most a tenth of it
+_NEARLY_WHOLE_S = 0.9 * HOUR_S  # Scaling such an hour up guesses at most a tenth of it.
 _SHOWN_MARKS = (Mark.SPREAD, Mark.RESET, Mark.SUSPECT, Mark.DISPUTED, Mark.IMPORTED)
 _FLAGS = (*(str(mark.name).lower() for mark in _SHOWN_MARKS), "frozen", "estimated")
 _READING_COLUMNS = ["device_id", "time", "energy_kwh", "outdoor_temp_c"]
@@ -30,7 +30,7 @@ _DAY = timedelta(days=1)
 
 
 def write_hours_csv(database: Database, pump: Pump, file: TextIO) -> None:
-    """Write a row for each hour that has data; docs/readings.md lists the columns."""
+    """Write a row for each hour that has data."""
     channels = _channels_of(database, pump)
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(
@@ -52,13 +52,13 @@ def write_hours_csv(database: Database, pump: Pump, file: TextIO) -> None:
 
 
 def _channels_of(database: Database, pump: Pump) -> list[str]:
-    """The pump's signals that are not electricity, in the order of their columns."""
+    """Return the pump's signals that are not electricity, in the order of their columns."""
     signals = {role.signal for role in streams.roles(database, pump.id).values()}
     return [OUTDOOR_TEMP, *sorted(signals - {OUTDOOR_TEMP, *ELECTRIC_SIGNALS})]
 
 
 def channel_titles(channel: str) -> list[str]:
-    """For its mean, minimum, maximum and standard deviation."""
+    """Return the titles of a channel's mean, minimum, maximum and standard deviation."""
     unit = "_c" if is_temperature(channel) else ""
     mean = "_mean" if channel in _HOUR_COLUMNS else ""
     return [f"{channel}{statistic}{unit}" for statistic in (mean, "_min", "_max", "_sd")]
@@ -69,19 +69,21 @@ def _hour_statistics(hour: ChannelHour | None) -> list[float | None]:
 
 
 def _flags_of(hour: PumpHour, estimated: bool) -> list[str]:
-    """Those of `_FLAGS` that apply."""
+    """Return those of `_FLAGS` that apply to the hour."""
     frozen = any(channel.frozen for channel in hour.channels.values())
     applying = [*(bool(hour.marks & mark) for mark in _SHOWN_MARKS), frozen, estimated]
     return [name for name, applies in zip(_FLAGS, applying, strict=True) if applies]
 
 
 def _number_text(value: float | None) -> str:
-    """A cell, which is empty for what is unknown."""
+    """Return a number as a cell, which is empty for what is unknown."""
     return "" if value is None else f"{round(value, 6) + 0.0:.12g}"
 
 
 @dataclass
 class _Day:
+    """Sums up the hours of one local day."""
+
     energy_kwh: float = 0.0
     covered_s: float = 0.0
     peaks_kw: list[float | None] = field(default_factory=list)
@@ -116,7 +118,7 @@ class _Day:
 
 
 def write_days_csv(database: Database, pump: Pump, file: TextIO) -> None:
-    """Write a row for each day from the first with data to the last; see docs/mending.md."""
+    """Write a row for each local day, from the first with data to the last."""
     channels = _channels_of(database, pump)
     estimated = estimates.between(database, pump.id, 0, math.inf) if pump.virtual_meter else {}
     days: dict[date, _Day] = defaultdict(_Day)
@@ -135,7 +137,10 @@ def write_days_csv(database: Database, pump: Pump, file: TextIO) -> None:
 
 
 def _day_shares(start_s: int, zone: ZoneInfo) -> Iterator[tuple[date, float]]:
-    """Where local time is not whole hours from UTC, midnight divides an hour between two days."""
+    """Yield each local day that the hour touches, with its share of the hour.
+
+    Where local time is not whole hours from UTC, midnight divides an hour between two days.
+    """
     day = datetime.fromtimestamp(start_s, zone).date()
     share = min((start_of_day_s(day + _DAY, zone) - start_s) / HOUR_S, 1)
     yield day, share
@@ -149,7 +154,10 @@ def _day_titles(channel: str) -> list[str]:
 
 
 def _day_statistics(day: list[ChannelHour]) -> list[float | None]:
-    """Each hour weighs the same, however many samples it has."""
+    """Return a channel's mean, minimum and maximum over a day.
+
+    Each hour weighs the same, however many samples it has.
+    """
     if not day:
         return [None] * 3
     mean = sum(hour.mean for hour in day) / len(day)
@@ -176,7 +184,10 @@ def write_dataset(database: Database, pumps: Sequence[Pump], folder: Path) -> in
 
 
 def _dataset_rows(database: Database, pump: Pump) -> Iterator[list[str]]:
-    """The layout has only whole hours: nearly whole ones are scaled up, and the rest are gaps."""
+    """Yield a dataset's row for each hour that is whole, or nearly so.
+
+    The layout has only whole hours: nearly whole ones are scaled up, and the rest are gaps.
+    """
     for start_s, kwh, covered_s, marks, temp_c in hours.summaries(
         database, pump.id, 0, math.inf, pump.max_kw
     ):

@@ -26,26 +26,30 @@ NEXT_SEQUENCE = Setting("next sequence {}", int, essential=True)  # by pump id
 
 
 class LastIssue(NamedTuple):
+    """Describes a pump's last forecast."""
+
     sequence: int
     issued_s: float
     status: str
-    hours_added: int  # to the pump's history, ever, when it was issued
+    hours_added: int  # how many hours had ever been added to the pump's history by then
 
 
 class OutboxMessage(NamedTuple):
+    """Holds a message that waits in the outbox."""
+
     id: int
     topic: str
     payload: bytes
 
 
 def last_issues(database: Database) -> dict[str, LastIssue]:
-    """By pump id."""
+    """Return each pump's last issue, by pump id."""
     rows = database.query("SELECT pump, sequence, issued_s, status, hours_added FROM forecast")
     return {pump_id: LastIssue(*issue) for pump_id, *issue in rows}
 
 
 def hours_added(database: Database) -> dict[str, int]:
-    """By pump id: how many hours were ever added to its history."""
+    """Return how many hours were ever added to each pump's history, by pump id."""
     return dict(database.query("SELECT id, hours_added FROM pump"))
 
 
@@ -55,7 +59,7 @@ def next_sequence(database: Database, pump_id: str) -> int:
 
 
 def withdraw(database: Database, pump_id: str, next_at_least: int = 0) -> None:
-    """Drop the pump's last forecast and its audit, so that a new one is owed at once."""
+    """Drop the pump's last forecast and its audit, so that a new one is due at once."""
     sequence = max(next_sequence(database, pump_id), next_at_least)
     NEXT_SEQUENCE.of(pump_id).write(database, sequence)
     database.query("DELETE FROM forecast WHERE pump = ?", pump_id)
@@ -69,12 +73,12 @@ def last_forecast(database: Database, pump_id: str) -> Forecast | None:
 
 
 def save(database: Database, forecast: Forecast, hours_added: int) -> None:
-    """Remember a forecast and put it in the outbox, as one step."""
+    """Store a forecast and put it in the outbox, in one transaction."""
     payload = msgspec.json.encode(forecast)
     pump_id = forecast.pump_id
     issued_s, _ = parse_time(forecast.issued_at)
     month = forecast.months[0]
-    with database.transaction(sync=True):  # a sequence number that was sent must not come again
+    with database.transaction(sync=True):  # A sequence number that was sent must not come again.
         database.query(
             "REPLACE INTO forecast VALUES (?, ?, ?, ?, ?, ?)",
             *(pump_id, forecast.sequence, issued_s, forecast.status, hours_added, payload),
@@ -87,7 +91,7 @@ def save(database: Database, forecast: Forecast, hours_added: int) -> None:
 
 
 def first_of_month(database: Database, pump_id: str, month: str) -> IssuedEnergy | None:
-    """What the first forecast issued in that month expected of it."""
+    """Return the energy that the first forecast issued in that month expected of it, if any."""
     rows = database.query(
         "SELECT issued_s, energy FROM month_forecast WHERE pump = ? AND month = ?", pump_id, month
     )
@@ -103,7 +107,7 @@ def drop_unreadable(database: Database) -> None:
 
 
 def waiting(database: Database, after_id: int, limit: int) -> list[OutboxMessage]:
-    """The outbox's messages after this id, oldest first."""
+    """Return the outbox's messages after this id, oldest first."""
     rows = database.query("SELECT * FROM outbox WHERE id > ? ORDER BY id LIMIT ?", after_id, limit)
     return [OutboxMessage(*row) for row in rows]
 

@@ -1,4 +1,4 @@
-"""A pump's hours: keeping the summary table true, reading it, and pruning."""
+"""Keeps the summaries of a pump's hours up to date, reads them, and prunes old hours."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -12,11 +12,13 @@ from heatcast.gateway.store.combine import PumpHour, combine
 from heatcast.gateway.store.database import Database
 
 _WEEK_HOURS = 168
-COLUMN_UNIT = 2**-24  # of a kWh or a °C; far finer than any meter, and exact in binary
+# This share of a kWh or a °C is far finer than any meter, and exact in binary.
+COLUMN_UNIT = 2**-24
 NO_TEMP_C = -1000
 _IN_RANGE = "FROM hour WHERE pump = ? AND start_s >= ? AND start_s < ?"
 
-# (start_s, energy_kwh, covered_s, marks, temp_c). A forecast reads thousands; naming them is slow.
+# A row is (start_s, energy_kwh, covered_s, marks, temp_c). It is a plain tuple, since a forecast
+# reads thousands and naming them is slow.
 HourRow = tuple[int, float, int, int, float | None]
 
 
@@ -52,7 +54,10 @@ def summaries(
     max_kw: float,
     as_then: bool = False,
 ) -> list[HourRow]:
-    """Hours that start in the range. `as_then` leaves out what later readings revealed."""
+    """Return the hours that start in the range, in time order.
+
+    `as_then` leaves out what readings from `to_s` on revealed.
+    """
     rows: list[HourRow] = database.query(
         f"SELECT start_s, energy_kwh, covered_s, marks, temp_c {_IN_RANGE} ORDER BY start_s",
         *(pump_id, from_s, to_s),
@@ -66,7 +71,7 @@ def summaries(
 def as_known_at(
     database: Database, pump_id: str, from_s: float, to_s: float, max_kw: float
 ) -> list[HourRow]:
-    """Of the hours in the range, those that later readings changed, as they were before."""
+    """Return the hours in the range that readings from `to_s` on changed, as they were before."""
     roles = streams.roles(database, pump_id)
     changed = database.query(f"SELECT start_s {_IN_RANGE} AND known_s >= ?3", pump_id, from_s, to_s)
     return [
@@ -78,7 +83,7 @@ def as_known_at(
 
 
 def summary_columns(database: Database, pump_id: str, from_s: float, to_s: float) -> list[str]:
-    """The columns of `summaries`, each as one text of whole numbers, in no promised order.
+    """Return the columns of `summaries`, each as one text of whole numbers, in no set order.
 
     For a year, that takes half as long as rows do. Energy and temperature are in `COLUMN_UNIT`s.
     """
@@ -94,7 +99,7 @@ def summary_columns(database: Database, pump_id: str, from_s: float, to_s: float
 
 
 def newest_energy_s(database: Database, pump_id: str, before_s: float) -> int | None:
-    """The start of the last hour that has an energy reading."""
+    """Return the start of the last hour that has an energy reading."""
     return database.integer(
         "SELECT start_s FROM hour WHERE pump = ? AND start_s < ? AND covered_s "
         "ORDER BY start_s DESC LIMIT 1",
@@ -105,7 +110,7 @@ def newest_energy_s(database: Database, pump_id: str, before_s: float) -> int | 
 def details(
     database: Database, pump_id: str, max_kw: float, from_s: float = 0, to_s: float = math.inf
 ) -> Iterator[tuple[int, PumpHour]]:
-    """Each hour that starts in the range, with its peak and all of its channels."""
+    """Yield each hour that starts in the range, with its peak and all of its channels."""
     roles = streams.roles(database, pump_id)
     in_order = f"SELECT start_s {_IN_RANGE} ORDER BY start_s"
     for (start_s,) in database.query(in_order, pump_id, from_s, to_s):
@@ -113,7 +118,9 @@ def details(
 
 
 class Use(NamedTuple):
-    kwh: float | None  # in the time that is known; None if none is
+    """Holds what a pump used between two times, and how much of that time is known."""
+
+    kwh: float | None  # the energy in the time that is known, or None if no time is
     coverage: float
     estimated_kwh: float  # the virtual meter's part of `kwh`
 
@@ -121,7 +128,9 @@ class Use(NamedTuple):
 def use_between(
     database: Database, pump: Pump, from_s: float, to_s: float, *, until_now: bool = False
 ) -> Use:
-    """An hour that an edge divides counts in proportion, and one that is suspect is a gap.
+    """Return what the pump used between two times.
+
+    An hour that an edge divides counts in proportion, and one that is suspect is a gap.
 
     `until_now` says that the last hour is still running, so all that it holds is before `to_s`.
     """
@@ -147,7 +156,7 @@ def use_between(
 def prune(database: Database, pump_id: str, keep_s: float) -> int:
     """Drop hours from more than `keep_s` before the newest one, and return how many."""
     # A wrong clock must not wipe the past, so hours after a break count once they fill a week.
-    # Those that one reading was spread over prove nothing.
+    # Hours that one reading was spread over do not count.
     newest = database.query(
         "SELECT start_s FROM hour WHERE pump = ? AND NOT marks & ? ORDER BY start_s DESC LIMIT ?",
         *(pump_id, int(Mark.SPREAD_OVER_DAYS), _WEEK_HOURS),
@@ -165,5 +174,5 @@ def prune(database: Database, pump_id: str, keep_s: float) -> int:
 
 
 def summary_row(start_s: int, hour: PumpHour) -> HourRow:
-    """An hour as the summary table holds it."""
+    """Return an hour as the summary table holds it."""
     return start_s, hour.energy_kwh, hour.covered_s, int(hour.marks), hour.temp_c

@@ -1,4 +1,4 @@
-"""The gateway's made-up id, and the name of its session at the sensors' broker."""
+"""Keeps the gateway's made-up id, and the name of its session at the sensors' broker."""
 
 import secrets
 
@@ -15,12 +15,15 @@ SETTINGS = (_INSTALLATION, _SESSION, _FORMER_ID)
 
 
 def gateway_id(database: Database, config: Config) -> str:
-    """The configured id, or else one that is made up once and kept."""
+    """Return the configured id, or else one that is made up once and kept."""
     return config.gateway_id or _as_gateway_id(_installation_id(database, config))
 
 
 def session_id(database: Database, config: Config) -> str:
-    """The broker queues readings under this, so it must last."""
+    """Return the id of the session at the sensors' broker.
+
+    The broker queues readings under it, so it must last.
+    """
     installation_id = _installation_id(database, config)
     return _SESSION.read(database) or installation_id
 
@@ -28,7 +31,7 @@ def session_id(database: Database, config: Config) -> str:
 def undo_change(
     database: Database, pump_id: str, sent_as: str | None, keep_session: bool
 ) -> str | None:
-    """Return to the id that the gateway had with this pump, and give the one that it drops.
+    """Go back to the id that the gateway had with this pump, and return the dropped one, if any.
 
     An edited pump id looks like a clone until `rename` says otherwise. `sent_as` is the gateway id
     in the pump's last forecast, which is all that 0.1.0 kept of an earlier id.
@@ -53,7 +56,10 @@ def inherit(database: Database, predecessor: Database) -> None:
 
 
 def _installation_id(database: Database, config: Config) -> str:
-    """Random and lasting, except that a clone of this gateway with other pumps gets its own."""
+    """Return the installation's id, which is random and lasts.
+
+    A clone of this gateway with other pumps gets its own.
+    """
     pump_ids = sorted(pump.id for pump in config.pump)
     with database.transaction(sync=True):
         known_id, known_pumps = _read(database)
@@ -65,7 +71,8 @@ def _installation_id(database: Database, config: Config) -> str:
         )
         if before.isdisjoint(now):
             returning = filter(None, (_take_former(database, each) for each in sorted(now)))
-            next_id = [*returning, secrets.token_hex(4)][0]  # the edit may have been undone
+            # The edit of a pump's id may have been undone.
+            next_id = [*returning, secrets.token_hex(4)][0]
             for pump_id in before:
                 _FORMER_ID.of(pump_id).write(database, known_id)
             _SESSION.delete(database)
@@ -75,12 +82,12 @@ def _installation_id(database: Database, config: Config) -> str:
 
 
 def _read(database: Database) -> tuple[str, list[str]]:
-    """The installation's id, and the pumps that it was last used with."""
+    """Return the installation's id, and the pumps that it was last used with."""
     return _INSTALLATION.read(database) or ("", [])
 
 
 def _take_former(database: Database, pump_id: str) -> str:
-    """The id that the installation had when it lost this pump, if any. It is given only once."""
+    """Remove and return the id that the installation had when it lost this pump, or ""."""
     former_id = _FORMER_ID.of(pump_id).read(database) or ""
     _FORMER_ID.of(pump_id).delete(database)
     return former_id

@@ -1,4 +1,4 @@
-"""Which model is in use: the configured one, or a signed update."""
+"""Tracks which model is in use: the configured one, or a signed update."""
 
 import shutil
 from pathlib import Path
@@ -14,12 +14,15 @@ _STATE_FILE = "installed.json"
 
 
 class Installed(Struct, frozen=True):
-    """Versions of updates; 0 is the configured model. Kept apart from the database's fate."""
+    """Holds the versions of updates, where 0 is the configured model.
+
+    It is stored in a file of its own, so that it outlasts a lost or restored database.
+    """
 
     format_version: int = 1
     active: int = 0
     previous: int = 0
-    highest: int = 0  # ever tried, so that none can be replayed
+    highest: int = 0  # This is the highest ever tried, so that no update can be replayed.
 
 
 def updates_dir(config: Config) -> Path:
@@ -39,7 +42,10 @@ def read_installed(config: Config) -> Installed:
 
 
 def write_installed(config: Config, installed: Installed) -> None:
-    """This one rename is the swap. It is on the disk before any old bundle is deleted."""
+    """Switch to these versions, and delete the bundles of all others.
+
+    The switch is one rename, which is on the disk before any old bundle is deleted.
+    """
     folder = updates_dir(config)
     write_atomically(folder / _STATE_FILE, msgspec.json.encode(installed))
     for old in folder.iterdir():
@@ -48,7 +54,10 @@ def write_installed(config: Config, installed: Installed) -> None:
 
 
 def bundle_dir(config: Config, version: int | None = None) -> Path:
-    """The folder of an update's bundle, or for version 0 the configured one. Default: in use."""
+    """Return the folder of an update's bundle, or for version 0, of the configured one.
+
+    Without a version, it is that of the bundle in use.
+    """
     version = read_installed(config).active if version is None else version
     if version:
         return updates_dir(config) / str(version)

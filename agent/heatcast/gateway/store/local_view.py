@@ -1,4 +1,7 @@
-"""What the householder is shown between forecasts. Unlike a message, it holds no readings back."""
+"""Stores the local view, which `status` and Home Assistant show between forecasts.
+
+Unlike a message, it holds no readings back.
+"""
 
 from msgspec import Struct
 
@@ -8,7 +11,7 @@ from heatcast.gateway.store.settings import Setting
 
 
 class Week(Struct):
-    """The forecast's 168 hours, as one list for each quantity."""
+    """Holds the forecast's 168 hours, as one list for each quantity."""
 
     time: list[str]
     temp_c: list[float]
@@ -18,19 +21,23 @@ class Week(Struct):
 
 
 class Excess(Struct):
-    """Use beyond what the weather explains."""
+    """Describes use beyond what the weather explains."""
 
     since: str
-    month: str  # the latest that was audited
-    kwh: float  # in that month
+    month: str  # the latest month that was audited
+    kwh: float  # the excess in that month
 
 
 class Audited(Struct):
+    """Holds one month's audit, with the stored energy that it rested on."""
+
     account: LastMonth
-    stored_kwh: float  # in that month and the one before; if it changes, so may the audit
+    stored_kwh: float  # This covers that month and the one before. If it changes, so may the audit.
 
 
 class LocalView(Struct, omit_defaults=True):
+    """Holds what is shown of one pump in the building."""
+
     implausible: Implausible | None = None
     # The rest is only for Home Assistant.
     months: dict[str, Energy] = {}  # by name, in order of time

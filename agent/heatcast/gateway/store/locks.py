@@ -1,4 +1,4 @@
-"""Locks on the state folder. A lock ends with its process, however that ends."""
+"""Takes locks on the state folder. A lock ends with its process, however that ends."""
 
 import os
 import time
@@ -10,7 +10,7 @@ from heatcast.core.atomic import make_folder
 from heatcast.core.errors import StoreError
 
 _RECORDER_LOCK = "recorder.lock"
-_TRIES = 5  # `is_recording` holds the lock for a moment
+_TRIES = 5  # `is_recording` holds the lock for a moment.
 
 
 def sole_recorder(state_dir: str | Path) -> AbstractContextManager[None]:
@@ -24,26 +24,26 @@ def sole_importer(state_dir: str | Path) -> AbstractContextManager[None]:
 
 
 def is_recording(state_dir: str | Path) -> bool:
-    """Whether a daemon or a replay is running on this folder."""
+    """Return whether a daemon or a replay is running on this folder."""
     return _is_locked(Path(state_dir, _RECORDER_LOCK))
 
 
 @contextmanager
 def announcing_store_failure(state_dir: str | Path) -> Iterator[None]:
-    """Show other processes that we cannot write. The sign is a lock on the folder itself."""
+    """Show other processes that we cannot write, by a lock on the folder itself."""
     with _opened(Path(state_dir)) as descriptor:
         _lock(descriptor, wait=True)
         yield
 
 
 def is_store_failing(state_dir: str | Path) -> bool:
-    """Whether a daemon is inside `announcing_store_failure`."""
+    """Return whether a daemon is inside `announcing_store_failure`."""
     return _is_locked(Path(state_dir))
 
 
 def _lock(descriptor: int, shared: bool = False, wait: bool = False) -> None:
     """Take the lock, or raise BlockingIOError."""
-    import fcntl  # Windows lacks it, and `heatcast --help` loads this module there too
+    import fcntl  # Windows lacks this module, and `heatcast --help` loads ours there too.
 
     fcntl.flock(
         descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB)

@@ -8,7 +8,8 @@ from heatcast.core.atomic import sync_folder
 
 log = logging.getLogger(__name__)
 
-# Two empty files in the state folder. A rename makes the second, so it works on a full disk too.
+# These are empty files in the state folder. A rename makes the second, so it works on a full disk
+# too.
 _MARKER = "database-exists"
 _NOTICE = "database-was-lost"
 
@@ -16,7 +17,7 @@ _NOTICE = "database-was-lost"
 def note_database(state_dir: Path) -> None:
     """Remember that this folder has a database. Its tables must be on the disk already."""
     if not (state_dir / _MARKER).exists():
-        with suppress(OSError):  # the next opening tries again
+        with suppress(OSError):  # The next opening tries again.
             (state_dir / _MARKER).touch()
 
 
@@ -29,13 +30,13 @@ def note_fresh_start(state_dir: Path) -> None:
 
 
 def note_restored(state_dir: Path) -> None:
-    """A backup has made up for the loss."""
+    """Remove the notice of a lost database, since a backup has made up for it."""
     (state_dir / _NOTICE).unlink(missing_ok=True)
     note_database(state_dir)
 
 
 def notice(state_dir: Path) -> str | None:
-    """What to tell the user, if a database was lost."""
+    """Return what to tell the user, if a database was lost."""
     if not (state_dir / _NOTICE).exists():
         return None
     return (

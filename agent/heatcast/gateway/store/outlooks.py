@@ -1,4 +1,4 @@
-"""Checks and keeps the weather that reaches a gateway: outlooks, and records of past days."""
+"""Checks and stores the weather that reaches a gateway: outlooks and climate records."""
 
 import logging
 from typing import TypeVar
@@ -13,9 +13,9 @@ from heatcast.gateway.store.settings import Setting
 
 log = logging.getLogger(__name__)
 
-_MAX_BYTES = 2**18  # thirty years of days take a quarter of this
-_MAX_AHEAD_S = 3600  # slack for the sender's clock
-_FRESH_S = 86400  # an older outlook gives way to a newer one from a less exact source
+_MAX_BYTES = 2**18  # Thirty years of days take a quarter of this.
+_MAX_AHEAD_S = 3600  # The sender's clock may be a little ahead.
+_FRESH_S = 86400  # An older outlook gives way to a newer one from a less exact source.
 
 # Both are stored under the outlook's topic.
 _OUTLOOK = Setting("outlook {}", OutlookMessage)
@@ -23,11 +23,12 @@ RECORD = Setting("record {}", RecordMessage)
 
 _Message = TypeVar("_Message", OutlookMessage, RecordMessage)
 
-_complained_of: set[str] = set()  # topics, until their next good message
+# the topics that were logged as bad, until their next good message
+_complained_of: set[str] = set()
 
 
 def feeder_topics(config: Config, pump: Pump) -> list[str]:
-    """Where `heatcast weather` may publish this pump's outlook, the more exact first."""
+    """Return the topics on which the operator may publish the pump's outlook, most exact first."""
     if not config.forecast.feeder_weather:
         return []
     key = feeder_key(pump.feeder)
@@ -35,18 +36,18 @@ def feeder_topics(config: Config, pump: Pump) -> list[str]:
 
 
 def rounded_location(pump: Pump) -> tuple[float, float]:
-    """All that `[weather]` tells a service of a pump: its place to about ten kilometres."""
+    """Return the pump's place to about ten kilometres. A weather service learns no more."""
     # Adding zero turns a rounded -0.0 into 0.0.
     return round(pump.latitude, 1) + 0.0, round(pump.longitude, 1) + 0.0
 
 
 def fetched_topic(location: tuple[float, float]) -> str:
-    """The name under which fetched weather is stored. No real topic has a # in it."""
+    """Return the name under which fetched weather is stored. No real topic has a # in it."""
     return f"#{location[0]:g},{location[1]:g}"
 
 
 def for_pump(database: Database, config: Config, pump: Pump, at_s: float) -> OutlookMessage | None:
-    """The outlook that a forecast at this time uses."""
+    """Return the outlook that a forecast at this time uses."""
     topics = [pump.outlook_topic] if pump.outlook_topic else _shared_topics(config, pump)
     found = [message for topic in topics if (message := stored(database, topic, at_s))]
     fresh = (each for each in found if at_s - each.issued_at.timestamp() < _FRESH_S)
@@ -54,7 +55,10 @@ def for_pump(database: Database, config: Config, pump: Pump, at_s: float) -> Out
 
 
 def record_for_pump(database: Database, config: Config, pump: Pump) -> bytes | None:
-    """The longest record of the pump's place, as JSON. One from MET Norway starts out short."""
+    """Return the longest climate record of the pump's place as JSON, if there is one.
+
+    Length matters because a record from MET Norway starts out short.
+    """
     saved = [RECORD.of(topic).read_encoded(database) for topic in _shared_topics(config, pump)]
     longest = max(map(len, saved), default=0)
     return next((each for each in saved if 2 * len(each) > longest), None)
@@ -95,13 +99,16 @@ def store(database: Database, topic: str, message: OutlookMessage, now_s: float)
 
 
 def stored(database: Database, topic: str, at_s: float) -> OutlookMessage | None:
-    """The latest outlook, unless it was issued after `at_s`."""
+    """Return the latest outlook, unless it was issued after `at_s`."""
     message = _OUTLOOK.of(topic).read(database)
     return message if message and message.issued_at.timestamp() <= at_s else None
 
 
 def store_record(database: Database, topic: str, encoded: bytes) -> None:
-    """Keep the record of the outlook on `topic`. It is long, so an equal one is not written."""
+    """Store the climate record for the outlook on `topic`.
+
+    It is long, so an equal one is not written again.
+    """
     if encoded != RECORD.of(topic).read_encoded(database):
         RECORD.of(topic).write_encoded(database, encoded)
 

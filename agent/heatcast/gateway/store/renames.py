@@ -10,15 +10,16 @@ from heatcast.gateway.store.settings import Setting
 
 BrokerName = Literal["uplink", "broker"]
 
-MAX_ANNOUNCED = 25  # so many of the longest ids fit in a health message, beside its problems
+# So many renames of the longest ids fit in a health message, beside its problems.
+MAX_ANNOUNCED = 25
 
 
 class Rename(Struct):
-    """It is stored."""
+    """Describes one change of a pump's id. It is stored."""
 
     old: str
     new: str
-    at_s: int  # no forecast under the old id was issued later
+    at_s: int  # No forecast under the old id was issued later.
     uncleared: list[BrokerName] = []
     interim_gateway_id: str | None = None  # made up between the edit of the id and the rename
 
@@ -27,7 +28,7 @@ RENAMES = Setting("renames", list[Rename], essential=True)
 
 
 def read(database: Database) -> list[Rename]:
-    """Oldest first."""
+    """Return all renames, oldest first."""
     return RENAMES.read(database) or []
 
 
@@ -36,7 +37,7 @@ def write(database: Database, renames: list[Rename]) -> None:
 
 
 def present_id(renames: Iterable[Rename], pump_id: str) -> str:
-    """What the pump is called after these renames."""
+    """Return what the pump is called after these renames."""
     for rename in renames:
         if rename.old == pump_id:
             pump_id = rename.new
@@ -44,12 +45,15 @@ def present_id(renames: Iterable[Rename], pump_id: str) -> str:
 
 
 def uncleared(database: Database, broker: BrokerName) -> list[Rename]:
-    """Those whose old id may still have retained messages on this broker."""
+    """Return the renames whose old id may still have retained messages on this broker."""
     return [rename for rename in read(database) if broker in rename.uncleared]
 
 
 def note_cleared(database: Database, broker: BrokerName) -> None:
-    """If a power cut undoes this, the topics are only cleared again."""
+    """Note that this broker holds no messages under old ids any more.
+
+    If a power cut undoes this, the topics are only cleared again.
+    """
     with database.transaction():
         renames = read(database)
         for rename in renames:

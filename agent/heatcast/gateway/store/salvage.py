@@ -17,15 +17,16 @@ from heatcast.gateway.store.database import FILE_NAME, Database, is_damage
 log = logging.getLogger(__name__)
 
 _DAMAGED_PREFIX = f"{FILE_NAME}.damaged-"
-_SALVAGED = f"{FILE_NAME}.salvaged"  # complete, and about to replace the damaged file
-_CHECK_UP_TO_BYTES = 200 * 2**20  # a larger file would hold up the start; use finds its damage
+_SALVAGED = f"{FILE_NAME}.salvaged"  # This file is complete, and about to replace the damaged one.
+# Checking a larger file would hold up the start, so its damage is found in use.
+_CHECK_UP_TO_BYTES = 200 * 2**20
 _PLAIN_TABLES = ("setting", "stream", "stream_state", "forecast", "month_forecast", "outbox")
 _HOUR_TABLES = ("hour", "stream_hour")
 # Any other setting is copied as it is, since a damaged one reads as absent. The essential ones do
 # not, and a damaged climate record could hide a sound one that is shorter.
 _CHECKED_SETTINGS = (*identity.SETTINGS, renames.RENAMES, forecasts.NEXT_SEQUENCE, outlooks.RECORD)
 _SLICE_S = 7 * 86400
-_AHEAD_S = 60 * _SLICE_S  # in case the clock is behind
+_AHEAD_S = 60 * _SLICE_S  # The clock may be behind.
 _FIRST_S = 946_684_800  # 2000
 
 
@@ -48,21 +49,21 @@ def replace_database(state_dir: Path, new: Path, aside: Path) -> None:
         for file in old_files:
             (aside / file.name).hardlink_to(file)
         sync_folder(aside)
-    sync_folder(state_dir)  # side files that SQLite has just removed must not come back
+    sync_folder(state_dir)  # Side files that SQLite has just removed must not come back.
     new.replace(state_dir / _SALVAGED if side_files else path)
     sync_folder(state_dir)
     finish_swap(state_dir)
 
 
 def finish_swap(state_dir: Path) -> bool:
-    """Put a waiting replacement in place, as after a crash, and say whether there was one."""
+    """Put a waiting replacement in place, as after a crash, and return whether there was one."""
     if waits := (state_dir / _SALVAGED).exists():
         _swap_in(state_dir)
     return waits
 
 
 def damaged_folders(state_dir: Path) -> list[Path]:
-    """The folders that hold damaged databases."""
+    """Return the folders that hold damaged databases."""
     return sorted(state_dir.glob(f"{_DAMAGED_PREFIX}*"))
 
 
@@ -78,7 +79,10 @@ def _is_damaged(state_dir: Path) -> bool:
 
 
 def _salvage(state_dir: Path, pump_ids: list[str], now_s: float) -> None:
-    """The new file is complete before anything is moved, so a power cut loses nothing."""
+    """Copy what can be read into a new database, and put that in the damaged one's place.
+
+    The new file is complete before anything is moved, so a power cut loses nothing.
+    """
     path = state_dir / FILE_NAME
     scratch_dir = state_dir / "salvage"
     shutil.rmtree(scratch_dir, ignore_errors=True)
@@ -88,7 +92,8 @@ def _salvage(state_dir: Path, pump_ids: list[str], now_s: float) -> None:
     ):
         old.text_factory = lambda stored: stored.decode(errors="replace")
         with suppress(sqlite3.DatabaseError):
-            old.execute("PRAGMA writable_schema = ON")  # lets SQLite read a file that was cut short
+            # This lets SQLite read a file that was cut short.
+            old.execute("PRAGMA writable_schema = ON")
         with new.transaction():
             for table in _PLAIN_TABLES:
                 _copy(new, table, _rows(old, f"SELECT * FROM {table}"))
@@ -115,7 +120,10 @@ def _salvage(state_dir: Path, pump_ids: list[str], now_s: float) -> None:
 
 
 def _swap_in(state_dir: Path) -> None:
-    """The old log must be gone for good first, or SQLite would apply it to the new file."""
+    """Move the waiting replacement into the database's place.
+
+    The old log must be gone for good first, or SQLite would apply it to the new file.
+    """
     for file in _side_files(state_dir):
         file.unlink()
     sync_folder(state_dir)
@@ -124,12 +132,15 @@ def _swap_in(state_dir: Path) -> None:
 
 
 def _side_files(state_dir: Path) -> list[Path]:
-    """The database's write-ahead log and shared memory."""
+    """Return the files of the database's write-ahead log and shared memory."""
     return sorted(state_dir.glob(f"{FILE_NAME}-*"))
 
 
 def _copy_hours(old: sqlite3.Connection, new: Database, pump_id: str, now_s: float) -> None:
-    """A scan ends at the first bad page, so each week is looked up afresh."""
+    """Copy the pump's readable hours.
+
+    A scan ends at the first bad page, so each week is looked up afresh.
+    """
     for table in _HOUR_TABLES:
         query = f"SELECT * FROM {table} WHERE pump = ? AND start_s >= ? AND start_s < ?"
         _copy(new, table, _rows(old, query, pump_id, 0, 2**40))

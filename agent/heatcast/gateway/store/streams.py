@@ -15,7 +15,10 @@ from heatcast.gateway.store.database import Database
 
 
 class Tally(Struct, array_like=True):
-    """What has become of a stream's readings, for `check` and `status`. Stored by position."""
+    """Counts what became of a stream's readings, for `check` and `status`.
+
+    It is stored by position.
+    """
 
     accepted: int = 0
     skipped: dict[str, int] = {}  # by reason
@@ -24,7 +27,7 @@ class Tally(Struct, array_like=True):
     accepted_s: float = 0.0
     problem: str = ""  # the last rejection that was not routine, for people to read
     problem_s: float = 0.0
-    idle_until_s: float = 0.0  # a power source that sends only changes may be silent until then
+    idle_until_s: float = 0.0  # A power source that sends only changes may be silent until then.
     stalled_s: float = 0.0  # when the sensor last woke from a stall
     reason: str = ""  # the `Reason` of `problem`
 
@@ -34,7 +37,7 @@ class Tally(Struct, array_like=True):
 
 
 class Role(NamedTuple):
-    """A stream's part in its pump's totals; see `Stream`."""
+    """Describes a stream's part in its pump's totals; see `Stream`."""
 
     signal: str
     group: str
@@ -43,8 +46,8 @@ class Role(NamedTuple):
     optional: bool
 
 
-_RETIRED_RANK = 500_000  # imports lie below 0, or above this
-_COMPRESS_OVER_BYTES = 500  # a counter's open samples would fill two pages of each save
+_RETIRED_RANK = 500_000  # The ranks of imports lie below 0, or above this.
+_COMPRESS_OVER_BYTES = 500  # A counter's open samples would fill two pages of each save.
 _decode_tally = msgspec.msgpack.Decoder(Tally).decode
 _decode_hour = msgspec.msgpack.Decoder(tuple[bytes, StreamHour]).decode
 
@@ -68,12 +71,12 @@ def retire_all(database: Database) -> None:
 
 
 def find(database: Database, pump_id: str, name: str) -> int | None:
-    """The stream's id, if it was ever registered."""
+    """Return the stream's id, if it was ever registered."""
     return database.integer("SELECT id FROM stream WHERE pump = ? AND name = ?", pump_id, name)
 
 
 def roles(database: Database, pump_id: str) -> dict[int, Role]:
-    """By stream id."""
+    """Return the role of each of the pump's streams, by stream id."""
     rows = database.query(
         "SELECT id, signal, grp, rank, parts, optional FROM stream WHERE pump = ?", pump_id
     )
@@ -81,12 +84,13 @@ def roles(database: Database, pump_id: str) -> dict[int, Role]:
 
 
 def read_state(database: Database, stream_id: int) -> tuple[Tally, bytes]:
-    """The stream's tally, and its recorder's encoded progress."""
+    """Return the stream's tally, and its recorder's encoded progress."""
     rows = database.query("SELECT tally, progress FROM stream_state WHERE stream = ?", stream_id)
     if not rows:
         return Tally(), b""
     ((tally, progress),) = rows
-    with suppress(zlib.error):  # it is short, or damaged, which its decoder will find
+    # It is too short to be compressed, or it is damaged, which its decoder will find.
+    with suppress(zlib.error):
         progress = zlib.decompress(progress)
     return database.decode(_decode_tally, tally), progress
 
@@ -102,7 +106,7 @@ def write_state(database: Database, stream_id: int, tally: Tally, progress: byte
 
 
 def tallies(database: Database, pump_id: str) -> dict[str, Tally]:
-    """By stream name."""
+    """Return the tally of each of the pump's streams, by stream name."""
     rows = database.query(
         "SELECT name, tally FROM stream JOIN stream_state ON stream = id WHERE pump = ?", pump_id
     )
@@ -112,7 +116,7 @@ def tallies(database: Database, pump_id: str) -> dict[str, Tally]:
 def read_firm_hour(
     database: Database, pump_id: str, stream_id: int, start_s: int
 ) -> StreamHour | None:
-    """The part of an hour that later readings cannot revise."""
+    """Return the firm part of an hour, which later readings cannot revise, if it is stored."""
     rows = database.query(
         "SELECT coalesce(firm, data) FROM stream_hour "
         "WHERE pump = ? AND start_s = ? AND stream = ?",
@@ -122,7 +126,7 @@ def read_firm_hour(
 
 
 def read_hour(database: Database, pump_id: str, start_s: int) -> dict[int, StreamHour]:
-    """By stream id."""
+    """Return one hour of each of the pump's streams, by stream id."""
     rows = database.query(
         "SELECT stream, data FROM stream_hour WHERE pump = ? AND start_s = ?", pump_id, start_s
     )
@@ -130,12 +134,12 @@ def read_hour(database: Database, pump_id: str, start_s: int) -> dict[int, Strea
 
 
 def oldest_s(database: Database, pump_id: str) -> int | None:
-    """The start of the pump's first stored hour."""
+    """Return the start of the pump's first stored hour."""
     return database.integer("SELECT min(start_s) FROM stream_hour WHERE pump = ?", pump_id)
 
 
 def hours_from(database: Database, pump_id: str, stream_id: int, from_s: int) -> list[int]:
-    """The starts of the stream's stored hours, from this one on."""
+    """Return the starts of the stream's stored hours, from this one on."""
     rows = database.query(
         "SELECT start_s FROM stream_hour WHERE pump = ? AND start_s >= ? AND stream = ?",
         *(pump_id, from_s, stream_id),
@@ -178,7 +182,7 @@ def drop_if_unused(database: Database, pump_id: str, stream_id: int) -> None:
 
 
 def drop_unreadable(database: Database) -> int:
-    """Return how many of the streams' hours were lost."""
+    """Delete the streams' damaged rows, and return how many of their hours were lost."""
     counting = "SELECT count(*) FROM stream_hour"
     before = database.integer(counting) or 0
     for table in ("stream_hour", "stream_state"):
@@ -190,19 +194,22 @@ def drop_unreadable(database: Database) -> int:
 
 
 def pack(hour: StreamHour) -> bytes:
-    """An hour as it is stored."""
+    """Return an hour as it is stored."""
     bits = _compressed(hour.seconds) if hour.seconds else b""
     return msgspec.msgpack.encode((bits, msgspec.structs.replace(hour, seconds=0)))
 
 
-@lru_cache(maxsize=4)  # most hours have the same seconds as the one before
+@lru_cache(maxsize=4)  # Most hours have the same seconds as the one before.
 def _compressed(seconds: int) -> bytes:
-    """MessagePack has no 3600-bit integers, and the bits are mostly long runs."""
+    """Return an hour's bitmap of seconds, compressed.
+
+    MessagePack has no 3600-bit integers, and the bits are mostly long runs.
+    """
     return zlib.compress(seconds.to_bytes(HOUR_S // 8), 1, wbits=-9)
 
 
 def unpack(packed: bytes) -> StreamHour:
-    """The reverse of `pack`."""
+    """Return the hour that `pack` encoded."""
     bits, hour = _decode_hour(packed)
     if bits:
         hour.seconds = int.from_bytes(zlib.decompress(bits, wbits=-9))

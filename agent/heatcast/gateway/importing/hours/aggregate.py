@@ -16,11 +16,11 @@ from heatcast.core.aggregates import (
 from heatcast.core.arrays import Floats, Ints
 from heatcast.gateway.importing.hours.intervals import TimedRows
 
-_SAMPLES_AT_ONCE = 4096  # each may open an hour, whose bits take 450 bytes
+_SAMPLES_AT_ONCE = 4096  # Each sample may open an hour, whose bits take 450 bytes.
 
 
 def marks_by_length(length_s: Floats) -> Ints:
-    """`length_marks` of each."""
+    """Return the `length_marks` of each length in seconds."""
     lengths_s, which = np.unique(length_s, return_inverse=True)
     return np.array([length_marks(each) for each in lengths_s.tolist()], dtype=np.int64)[which]
 
@@ -43,7 +43,7 @@ def fewest_spans(
 
 
 def interval_spans(rows: TimedRows) -> Iterator[Span]:
-    """The energy of rows whose values are mean powers."""
+    """Return the energy of rows whose values are mean powers in kW, as spans."""
     length_s = rows.end_s - rows.start_s
     kwh = np.maximum(rows.values, 0) * length_s / HOUR_S
     # An interval counts as known just before its end, so that it belongs wholly to its hour.
@@ -52,7 +52,10 @@ def interval_spans(rows: TimedRows) -> Iterator[Span]:
 
 
 def energy_hours(spans: Iterable[Span]) -> Iterator[tuple[int, EnergyHour]]:
-    """Each hour that spans in time order touch, by its start, as soon as it is finished."""
+    """Yield each hour that the spans touch, with its start, as soon as it is finished.
+
+    The spans must be in time order.
+    """
     open_s, hour = 0, EnergyHour()
     for span in spans:
         for hour_s in span.hours():
@@ -66,7 +69,10 @@ def energy_hours(spans: Iterable[Span]) -> Iterator[tuple[int, EnergyHour]]:
 
 
 def channel_hours(all_rows: Iterable[TimedRows]) -> Iterator[tuple[int, ChannelHour]]:
-    """The same for a signal that is not electricity. Of samples in one second, the first counts."""
+    """Yield each hour of a signal that is not electricity, with its start, once it is finished.
+
+    Of samples in one second, the first counts.
+    """
     open_s, hour = 0, ChannelHour()
     last_second = -1
     for rows in all_rows:
@@ -85,7 +91,10 @@ def channel_hours(all_rows: Iterable[TimedRows]) -> Iterator[tuple[int, ChannelH
 
 
 def _samples(rows: TimedRows) -> tuple[Ints, Floats]:
-    """A daily mean stands for each of its hours, and a held value for each that it reaches."""
+    """Return the rows as samples: their times in whole seconds, and their values.
+
+    A daily mean stands for each of its hours, and a held value for each that it reaches.
+    """
     if rows.held:
         grid_s = rows.start_s // HOUR_S * HOUR_S
         hours = np.ceil((rows.end_s - grid_s) / HOUR_S)

@@ -36,20 +36,22 @@ _TOLERATED_SHARE = 0.2
 
 @dataclass(frozen=True)
 class ImportOptions:
+    """Holds the options that say how an import is stored."""
+
     overwrite: bool
     keep_s: float
-    trust_units: bool = False  # take values that look as if they were in another unit
+    trust_units: bool = False  # This accepts values that look as if they were in another unit.
 
 
 class HourBuilder:
-    """One series on its way into hours. It completes the series' `skipped` and `notes`."""
+    """Turns one series into hours, and completes its `skipped` and `notes`."""
 
     def __init__(self, series: Series, pump: Pump, now_s: float) -> None:
         self.series = series
         self.evidence = UnitEvidence(series.spec, pump)
         self.counter = CounterTracker(pump.max_kw)
         self.rows = 0
-        self.readings = 0  # that were taken
+        self.readings = 0  # the rows that were accepted
         self.first_s, self.last_s = math.inf, -math.inf
         self._signal = series.spec.signal
         self._max_kw = pump.max_kw
@@ -68,7 +70,7 @@ class HourBuilder:
             series.notes.append(f"{self._signal} is only stored; forecasts use outdoor_temp")
 
     def hours(self, advance: Callable[[int], object]) -> Iterator[tuple[int, StreamHour]]:
-        """Each hour by its start, in order. `advance` is told of the rows that are done."""
+        """Yield each hour with its start, in order. `advance` is told of the rows that are done."""
         all_rows = self._sound_rows(advance)
         if self._signal not in units.ELECTRIC_SIGNALS:
             yield from aggregate.channel_hours(all_rows)
@@ -78,7 +80,7 @@ class HourBuilder:
             yield start_s, hour
 
     def check(self, trust_units: bool) -> None:
-        """After `hours`, raise InputFileError if the column was misunderstood."""
+        """Raise InputFileError if the column was misunderstood. Call this after `hours`."""
         if misfits := self.counter.misfits:
             self.readings -= misfits
             self._refuse(misfits, Rejected(Reason.LEAP, "it falls, or rises too fast"))
@@ -108,7 +110,7 @@ class HourBuilder:
         yield from self.counter.finish()
 
     def _sound_rows(self, advance: Callable[[int], object]) -> Iterator[TimedRows]:
-        """The rows that can be real. Energy comes as the mean power."""
+        """Yield the rows whose values can be real. Energy comes as the mean power in kW."""
         series, statistics_until_s = with_true_times(self.series)
         for window in windows(series.chunks()):
             rows = timed_rows(series, window, statistics_until_s)

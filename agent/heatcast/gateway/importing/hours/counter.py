@@ -25,11 +25,11 @@ from heatcast.gateway.ingest.counter import (
 from heatcast.gateway.ingest.pace import ALWAYS_ALLOWED_KW, SLACK_KWH
 from heatcast.gateway.ingest.recorder import MISFITS
 
-_WORTH_A_SHORT_CUT = 12  # rows, which take as long one by one as setting up the arrays does
+_WORTH_A_SHORT_CUT = 12  # This many rows take as long one by one as setting up the arrays does.
 
 
 class CounterTracker:
-    """One counter's way through a series."""
+    """Follows one counter through the rows of a series."""
 
     def __init__(self, max_kw: float) -> None:
         self.state = CounterState()
@@ -38,7 +38,7 @@ class CounterTracker:
         self._max_kw = max_kw
 
     def add(self, time_s: Floats, readings: Floats) -> Iterator[Span]:
-        """Take the next rows, and give the energy that is now beyond revision."""
+        """Take the next rows, and yield the energy that is now beyond revision."""
         state = self.state
         times_s, values = time_s.tolist(), readings.tolist()
         scale = math.nan
@@ -48,7 +48,7 @@ class CounterTracker:
                 scale = state.scale
                 kwh = readings if scale == 1 else np.round(readings * scale, 6)
                 settled = self._settled_rows(time_s, kwh).tolist()
-            # The open samples must be the rows just before this one, and begin a ordinary run.
+            # The open samples must be the rows just before this one, and begin an ordinary run.
             first = row - len(state.accepted)
             if (
                 0 <= first < row
@@ -68,7 +68,7 @@ class CounterTracker:
             row += 1
 
     def finish(self) -> list[Span]:
-        """Book what is pending. The state then holds the last reading that was believed."""
+        """Return the spans that are pending. The state then holds the last believed reading."""
         oldest = self.state.accepted[0] if self.state.accepted else None
         spans = self.state.finish(self._max_kw)
         self.first = self.first or oldest
@@ -80,7 +80,7 @@ class CounterTracker:
         return spans
 
     def _settled_rows(self, time_s: Floats, kwh: Floats) -> Ints:
-        """For each row, up to which one all is booked by the time that its ordinary run ends."""
+        """Return, for each row, the last row that is booked when its run of ordinary steps ends."""
         rise_kwh, length_s = np.diff(kwh), np.diff(time_s)
         most_kwh = np.minimum(
             self._max_kw * length_s / HOUR_S, ALWAYS_ALLOWED_KW * length_s / HOUR_S + SLACK_KWH

@@ -23,32 +23,36 @@ from heatcast.gateway.ingest.power import IDLE_KW, MAX_HOLD_S
 from heatcast.tables.time.cadence import JITTER, LONGEST_STEP_S, overall_step_s, usual_steps_s
 
 # All of these are rules of thumb.
-_POWER_HOLD_S = 24 * HOUR_S  # after a whole day without a change, assume an outage
-_CHANNEL_HOLD_S = 12 * HOUR_S  # any longer, and a temperature may have been away and come back
-_REGULAR_SHARE = 0.8  # of rows on the rhythm; with fewer, they are samples and not intervals
-_REPEATED_SHARE = 0.05  # a log of changes repeats a value only when it starts or ends
-_CHANNEL_JITTER = 0.03  # a temperature drifts so evenly that its changes come nearly in rhythm
-_MIN_PATTERN_ROWS = 5  # fewer show no habit
-_USUAL_CHANGES = 2  # a channel that moved by more than this many had changes that went unwritten
+_POWER_HOLD_S = 24 * HOUR_S  # After a whole day without a change, assume an outage.
+# After a longer silence, a temperature may have changed and come back.
+_CHANNEL_HOLD_S = 12 * HOUR_S
+# If a smaller share of the rows is on the rhythm, they are samples and not intervals.
+_REGULAR_SHARE = 0.8
+_REPEATED_SHARE = 0.05  # A log of changes repeats a value only when it starts or ends.
+_CHANNEL_JITTER = 0.03  # A temperature drifts so evenly that its changes come nearly in rhythm.
+_MIN_PATTERN_ROWS = 5  # Fewer rows show no pattern.
+# A channel that moved by more than this many usual changes had some that went unwritten.
+_USUAL_CHANGES = 2
 
 
 class TimedRows(NamedTuple):
-    """TimedRows with the time that each stands for. They never overlap."""
+    """Holds rows with the span of time that each stands for. The spans never overlap."""
 
     start_s: Floats
     end_s: Floats
     values: Floats
-    held: bool = False  # each value stands until its end, since only changes were written
+    held: bool = False  # Each value stands until its end, since only changes were written.
 
     def only(self, chosen: Flags | slice) -> "TimedRows":
-        """The chosen ones among them."""
+        """Return the chosen rows."""
         return TimedRows(self.start_s[chosen], self.end_s[chosen], self.values[chosen], self.held)
 
 
 def timed_rows(series: Series, window: Window, statistics_until_s: float) -> TimedRows:
-    """A missing row stays a gap, and the rows around it do not stretch.
+    """Return the window's own rows, each with the span of time that it stands for.
 
-    TimedRows up to `statistics_until_s` are Home Assistant's hourly statistics.
+    A missing row stays a gap, and the rows around it do not stretch. Rows up to
+    `statistics_until_s` are Home Assistant's hourly statistics.
     """
     time_s, values, own = window
     signal = series.spec.signal
@@ -62,7 +66,7 @@ def timed_rows(series: Series, window: Window, statistics_until_s: float) -> Tim
             time_s, time_s + _held_s(signal, window, statistics_until_s), values, True
         ).only(own)
 
-    # Seen from the other side, end stamps are start stamps.
+    # With time reversed, end stamps are start stamps.
     near_s = -time_s[::-1] if series.stamps_end else time_s
     gap_s = np.diff(near_s, append=np.inf)
     usual_s = _usual_s(series, near_s)
@@ -78,7 +82,10 @@ def timed_rows(series: Series, window: Window, statistics_until_s: float) -> Tim
 
 
 def _has_only_changes(signal: str, window: Window, off_rhythm: Floats) -> bool:
-    """Where a value can stand still, such a file keeps no rhythm and never repeats itself."""
+    """Return whether a row was written only when the value changed.
+
+    Where a value can stand still, such a file keeps no rhythm and never repeats itself.
+    """
     time_s, values, _ = window
     can_stand = values[:-1] <= IDLE_KW if signal == units.POWER else ~np.isnan(values[:-1])
     if can_stand.sum() < _MIN_PATTERN_ROWS:
@@ -98,12 +105,13 @@ def _is_irregular(off_rhythm: Floats, jitter: float) -> bool:
 
 
 def _held_s(signal: str, window: Window, statistics_until_s: float) -> Floats:
-    """For how long each value stands: until the next, unless that came after an outage."""
+    """Return the seconds that each value stands: until the next, unless an outage came between."""
     time_s, values, _ = window
     gap_s = np.diff(time_s, append=np.inf)
     is_statistic = time_s <= statistics_until_s
     if signal == units.POWER:
-        # An idle pump's value can stand all day. A running one's changes, so silence is an outage.
+        # An idle pump's value can stand all day. A running pump's changes, so its silence is an
+        # outage.
         running = (values > IDLE_KW) & ~is_statistic & np.isfinite(gap_s)
         running_limit_s = np.clip(10 * _median(gap_s[running]), MAX_HOLD_S, _POWER_HOLD_S)
         limit_s = np.where(running, running_limit_s, _POWER_HOLD_S)
@@ -141,11 +149,14 @@ def _usual_s(series: Series, time_s: Floats) -> Floats:
 
 
 _END_STAMPS_SINCE_S = datetime(2025, 11, 1, tzinfo=UTC).timestamp()
-_LEAST_STATISTICS = 3  # the first row of a download may be on the hour anyway
+_LEAST_STATISTICS = 3  # The first row of a download may be on the hour anyway.
 
 
 def with_true_times(series: Series) -> tuple[Series, float]:
-    """Means get their hour's start, and counts its end. Also gives the last statistic's time."""
+    """Return the series with Home Assistant's statistics dated rightly, and the last one's time.
+
+    Means get their hour's start, and counts get its end.
+    """
     if not series.from_home_assistant:
         return series, -math.inf
     statistics, after, last_s = _parts(series)
@@ -179,7 +190,7 @@ def with_true_times(series: Series) -> tuple[Series, float]:
 
 
 def _parts(series: Series) -> tuple[SeriesChunk, SeriesChunk, float]:
-    """The leading rows that are on the hour, the first window after them, and the last time."""
+    """Return the leading rows on the hour, the first window after them, and the last row's time."""
     leading = []
     after = SeriesChunk(np.zeros(0), np.zeros(0))
     last_s = 0.0
@@ -197,7 +208,10 @@ def _parts(series: Series) -> tuple[SeriesChunk, SeriesChunk, float]:
 
 
 def _counter_shows_end_stamps(statistics: SeriesChunk, after: SeriesChunk) -> bool | None:
-    """Go by the counter's changes in the hour after the last statistic's time, if it moved."""
+    """Return whether a counter's statistics bear their hour's end, or None if that does not show.
+
+    It shows by the counter's changes in the hour after the last statistic's time, if it moved.
+    """
     in_that_hour = after.values[after.time_s < statistics.time_s[-1] + HOUR_S]
     if (in_that_hour > statistics.values[-1]).any():
         return True

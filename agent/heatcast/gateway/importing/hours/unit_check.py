@@ -1,4 +1,4 @@
-"""Doubts a column whose values would make sense only in another unit, or as another signal.
+"""Refuses a column whose values would make sense only in another unit, or as another signal.
 
 The thresholds are rules of thumb.
 """
@@ -20,10 +20,11 @@ from heatcast.gateway.importing.hours.intervals import TimedRows
 from heatcast.gateway.importing.series import ColumnSpec
 
 _KILO = 1000
-_RUNNING_KW = 0.3  # the least that a compressor draws
-_LEAST_FALSE_STANDBY_KW = 3  # standby of a few watts reads as more than this in the wrong unit
-_RUNNING_SHARE = 0.01  # of the time; hot water alone takes more
-# No pump lives on less than a controller's draw through heating weather, or a tenth of it at all.
+_RUNNING_KW = 0.3  # A compressor draws at least this.
+_LEAST_FALSE_STANDBY_KW = 3  # Standby of a few watts reads as more than this in the wrong unit.
+_RUNNING_SHARE = 0.01  # Hot water alone makes a pump run for a larger share of the time.
+# In heating weather, a pump draws at least as much as its controller, and otherwise a tenth of
+# that.
 _LEAST_HEATING_KW, _LEAST_KW = 0.005, 0.0005
 _HEATING_BELOW_C = 10
 _ENOUGH_TEMPERATURES = 10_000
@@ -31,7 +32,7 @@ _OVERRIDE_HINT = "If the values are right as they are, give --trust-units"
 
 
 class UnitEvidence:
-    """What a column's values show of its unit. It keeps one of them an hour at most."""
+    """Gathers what a column's values show of its unit. It keeps at most one value an hour."""
 
     def __init__(self, spec: ColumnSpec, pump: Pump) -> None:
         self.spec = spec
@@ -64,7 +65,10 @@ class UnitEvidence:
         self.days.add(start_s // DAY_S)
 
     def is_no_counter(self) -> bool:
-        """A column that often falls or mostly leaps is something else, or in another unit."""
+        """Return whether the column often falls or mostly leaps.
+
+        It is then something other than a counter, or in another unit.
+        """
         # Resets and glitches are rare, but a short file may be mostly those.
         often_falls = self._moves >= 8 and self._falls > self._moves / 4
         return often_falls or (self._moves >= 3 and self._leaps > self._moves / 2)
@@ -95,7 +99,7 @@ class UnitEvidence:
             raise InputFileError(f"{error}. {_OVERRIDE_HINT}")
 
     def mismatch(self, cause: str) -> InputFileError:
-        """The error for a column that is not what it is said to be."""
+        """Return the error for a column that is not what it is said to be."""
         cure = f". It fits with {self.option(self.base_unit)}" if self._looks_like_watts() else ""
         return InputFileError(
             f"column {self.spec.column!r} cannot be {self.spec.signal} in that unit: "
@@ -104,16 +108,16 @@ class UnitEvidence:
 
     @property
     def base_unit(self) -> str:
-        """An electric signal's unit without the kilo."""
+        """Return an electric signal's unit without the kilo."""
         return "W" if self.spec.signal == units.POWER else "Wh"
 
     @property
     def factor(self) -> float:
-        """From the given unit to kW or kWh."""
+        """Return the factor from the given unit to kW or kWh."""
         return units.scaled_conversion(self.spec.signal, self.spec.unit).factor
 
     def option(self, unit: str) -> str:
-        """The column's option with another unit, as it would be typed."""
+        """Return the column's option with another unit, as it would be typed."""
         text = f"{self.spec.column}={self.spec.signal}:{unit}"
         plain = self.spec.column.replace("_", "").replace(".", "").isalnum()
         return f"--column {text}" if plain else f'--column "{text}"'

@@ -1,4 +1,4 @@
-"""Joins two imports: their accounts of the same hour, and a counter's rise between them.
+"""Joins two imports: their values for the same hour, and a counter's rise between them.
 
 Each import leaves its first and last reading in the hours that they border, so that these are
 forgotten, pruned and renamed with the hours.
@@ -36,22 +36,25 @@ from heatcast.gateway.store.database import Database
 
 _QUARTERS = [((1 << QUARTER_S) - 1) << (QUARTER_S * quarter) for quarter in range(4)]
 _SPREADS = int(Mark.SPREAD | Mark.SPREAD_OVER_DAYS)
-# Rules of thumb. Two exports of one meter differ by rounding, and two phases by more.
+# These are rules of thumb. Two exports of one meter differ by rounding, and two phases by more.
 _SAME_TIME = 0.99
 _ROUNDING_SHARE, _ROUNDING_KWH = 0.01, 0.01
-_ONE_HOUR_KWH = 0.25  # more than a step of a coarse counter
-_SPREAD_SHARE = 0.1  # a day's share says little of a part of that day
+_ONE_HOUR_KWH = 0.25  # This is more than a step of a coarse counter.
+_SPREAD_SHARE = 0.1  # A day's share says little of a part of that day.
 _SPREAD_HOURS = 24
 _CHANNEL_DISTANCE = 0.5
 
 
 def is_bridged(hour: StreamHour) -> bool:
-    """Whether the hour rests on a counter's rise between two imports."""
+    """Return whether the hour rests on a counter's rise between two imports."""
     return isinstance(hour, EnergyHour) and bool(hour.marks & int(Mark.BRIDGED))
 
 
 def joined(stored: StreamHour, new: StreamHour) -> StreamHour:
-    """One stream's hour from two imports. Where both have a reading, the stored one stays."""
+    """Return one stream's hour from two imports.
+
+    Where both have a reading, the stored one stays.
+    """
     if isinstance(stored, ChannelHour) and isinstance(new, ChannelHour):
         if stored.seconds & new.seconds:
             return new if new.count > stored.count else stored
@@ -69,7 +72,7 @@ def _same_kwh(one: float, other: float) -> bool:
 
 
 def _filled(hour: EnergyHour, other: EnergyHour) -> EnergyHour:
-    """The hour, with the seconds that only `other` has."""
+    """Return the hour, with the seconds added that only `other` has."""
     free = other.seconds & ~hour.seconds
     if not free:
         return hour
@@ -78,11 +81,11 @@ def _filled(hour: EnergyHour, other: EnergyHour) -> EnergyHour:
         if not free & bits:
             quarters_kwh.append(kwh)
         elif not hour.seconds & bits & ~other.seconds:
-            quarters_kwh.append(other_kwh)  # it has all of the quarter that is known
+            quarters_kwh.append(other_kwh)  # `other` has all that is known of this quarter.
         else:
             share = (free & bits).bit_count() / (other.seconds & bits).bit_count()
             quarters_kwh.append(kwh + share * other_kwh)
-    later = max(hour, other, key=lambda each: each.seconds)  # only it can have a tail
+    later = max(hour, other, key=lambda each: each.seconds)  # Only the later one can have a tail.
     seconds = hour.seconds | other.seconds
     return replace(
         later, seconds=seconds, quarters_kwh=quarters_kwh, marks=hour.marks | other.marks
@@ -91,6 +94,8 @@ def _filled(hour: EnergyHour, other: EnergyHour) -> EnergyHour:
 
 @dataclass
 class _Totals:
+    """Sums the hours of an earlier and a new import, and the distances between them."""
+
     hours: int = 0
     earlier: float = 0.0
     new: float = 0.0
@@ -111,13 +116,14 @@ class Comparison:
 
     def __init__(self) -> None:
         self._hourly = _Totals()
-        self._spread = _Totals()  # one is coarser than the other, so only their sums can agree
+        # If one import is coarser than the other, only their sums can agree.
+        self._spread = _Totals()
         self._channels: dict[str, _Totals] = defaultdict(_Totals)
 
     def add_energy(
         self, start_s: int, earlier: Iterable[EnergyHour], new: Iterable[EnergyHour]
     ) -> None:
-        """Take the summed columns of each side."""
+        """Compare an hour's energy, given as the summed columns of each import."""
         one, other = _summed(earlier), _summed(new)
         shared_s = (one.seconds & other.seconds).bit_count()
         same_time = shared_s > _SAME_TIME * (one.seconds | other.seconds).bit_count()
@@ -128,12 +134,12 @@ class Comparison:
     def add_channel(
         self, start_s: int, signal: str, earlier: ChannelHour, new: ChannelHour
     ) -> None:
-        """Take an hour of a signal that is not electricity."""
+        """Compare an hour of a signal that is not electricity."""
         if earlier.seconds & new.seconds:
             self._channels[signal].add(start_s, earlier.mean, new.mean)
 
     def check(self) -> None:
-        """Raise InputFileError if they disagree."""
+        """Raise InputFileError if the file and the earlier imports disagree."""
         hourly, spread = self._hourly, self._spread
         rounding_kwh = _ROUNDING_SHARE * max(hourly.earlier, hourly.new) + _ROUNDING_KWH
         if hourly.distance > rounding_kwh or hourly.worst[0] > _ONE_HOUR_KWH:
@@ -200,7 +206,10 @@ def bridge(
 def _nearest_end(
     database: Database, pump_id: str, stream_ids: Sequence[int], time_s: float, side: int
 ) -> Sample | None:
-    """None if readings without an end come first: they overlap, or their end was forgotten."""
+    """Return the nearest first or last reading of an earlier import, on this side of `time_s`.
+
+    Return None if other readings come first: they overlap, or their end was forgotten.
+    """
     for start_s, hour in _hours_outwards(database, pump_id, stream_ids, time_s, side):
         if ends := [end for end in hour.ends if side * (end[0] - time_s) >= 0]:
             return min(ends, key=lambda end: abs(end[0] - time_s))

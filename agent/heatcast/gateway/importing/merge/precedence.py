@@ -13,7 +13,8 @@ from heatcast.gateway.importing.merge.staging import Hour
 from heatcast.gateway.store.combine import ENOUGH_OF_BEST_COVERAGE, combine
 from heatcast.gateway.store.streams import Role
 
-_AFTER_LIVE_RANK, _BEFORE_LIVE_RANK = 10**6, -(10**6)  # beyond the rank of any live stream
+# These lie beyond the rank of any live stream.
+_AFTER_LIVE_RANK, _BEFORE_LIVE_RANK = 10**6, -(10**6)
 
 Changes = dict[int, StreamHour | None]  # by stream; None deletes
 
@@ -38,7 +39,10 @@ def _import_group(name: str) -> ImportGroup | None:
 
 
 def import_streams(signals: Sequence[str], overwrite: bool) -> list[Stream]:
-    """Named by role, not by file, so that a second import finds what the first has booked."""
+    """Return a stream for each of an import's signals.
+
+    Each is named by role, not by file, so that a second import finds what the first has booked.
+    """
     found = []
     for number, signal in enumerate(signals):
         electric = signal in units.ELECTRIC_SIGNALS
@@ -60,12 +64,15 @@ def import_streams(signals: Sequence[str], overwrite: bool) -> list[Stream]:
 
 
 class Precedence:
-    """Live readings always stay stored. Which stream an hour then shows is up to `combine`."""
+    """Decides between a file's hours and the stored ones.
+
+    Live readings always stay stored. Which stream an hour then shows is up to `combine`.
+    """
 
     def __init__(
         self, roles: Mapping[int, Role], max_kw: float, overwrite: bool, rows_s: tuple[float, float]
     ) -> None:
-        """`rows_s` is the time of the file's first and last row."""
+        """Prepare for a file whose first and last rows have the times `rows_s`."""
         self.roles = dict(roles)
         self.comparison = Comparison()
         self.kept_s: set[int] = set()  # hours that keep the energy they had from elsewhere
@@ -74,7 +81,7 @@ class Precedence:
         self._rows_s = rows_s
 
     def changes(self, start_s: int, stored: Hour, new: Hour) -> Changes:
-        """Both are by stream."""
+        """Return what the file changes in one hour. `stored` and `new` are by stream id."""
         if not stored:
             return dict(new)
         imported = {i: h for i, h in stored.items() if _import_group(self.roles[i].group)}
@@ -88,7 +95,10 @@ class Precedence:
         return {i: hour for i, hour in wanted.items() if hour != stored.get(i)}
 
     def _is_between_files(self, start_s: int, new: Hour) -> bool:
-        """The file itself says nothing of such an hour, so it overwrites nothing there."""
+        """Return whether only a bridge to another import reaches this hour.
+
+        The file itself says nothing of such an hour, so it overwrites nothing there.
+        """
         first_s, last_s = self._rows_s
         return not first_s - HOUR_S < start_s < last_s and any(map(is_bridged, new.values()))
 
@@ -133,7 +143,7 @@ class Precedence:
         return (group.signal, group.number) if group else None
 
     def _best_sum(self, hour: Hour) -> list[EnergyHour]:
-        """The summed columns of the group that ranks first, or none if one is missing."""
+        """Return the summed columns of the group that ranks first, or none if one is missing."""
         energy = _energy(hour)
         if not energy:
             return []

@@ -13,11 +13,11 @@ from heatcast.gateway.store.combine import PumpHour
 from heatcast.gateway.store.database import Database
 
 _TABLES = {
-    # The file's hours, by the number of their series.
+    # This holds the file's hours, by the number of their series.
     "booked": "(start_s INTEGER, part INTEGER, data, PRIMARY KEY (start_s, part))",
-    # What was stored for those hours when they were planned.
+    # This holds what was stored for those hours when they were planned.
     "seen": "(start_s INTEGER, stream INTEGER, data, PRIMARY KEY (start_s, stream))",
-    # What is to be stored. Without data, it is to be deleted.
+    # This holds what is to be stored. A row without data is to be deleted.
     "planned": "(start_s INTEGER, stream INTEGER, data, PRIMARY KEY (start_s, stream))",
     "summary": "(start_s INTEGER PRIMARY KEY, energy_kwh, covered_s, marks, temp_c, known_s,"
     " has_energy)",
@@ -32,6 +32,8 @@ Hour = dict[int, StreamHour]
 
 
 class Staging:
+    """Keeps one import's temporary tables while its context lasts."""
+
     def __init__(self, database: Database, pump_id: str) -> None:
         self.database = database
         self._pump_id = pump_id
@@ -52,7 +54,7 @@ class Staging:
         )
 
     def booked(self, part: int, start_s: int) -> StreamHour | None:
-        """What `book` kept, if anything."""
+        """Return the hour that `book` kept, if any."""
         return self._read("booked", start_s, start_s)[start_s].get(part)
 
     def note_stored(self) -> list[int]:
@@ -78,7 +80,10 @@ class Staging:
         return stale_s
 
     def hours(self, starts_s: list[int]) -> Iterator[tuple[int, Hour, Hour]]:
-        """Each of these ascending hours, as stored by stream and as booked by series."""
+        """Yield each of these ascending hours, with what is stored and what is booked for it.
+
+        The first is by stream id, and the second by the number of the series.
+        """
         for first in range(0, len(starts_s), _HOURS_AT_ONCE):
             some_s = starts_s[first : first + _HOURS_AT_ONCE]
             seen, booked = (self._read(name, some_s[0], some_s[-1]) for name in ("seen", "booked"))
@@ -120,7 +125,7 @@ class Staging:
         )
 
     def totals(self) -> tuple[int, float, int]:
-        """How many changed hours are stored, their new energy, and how many lack a column."""
+        """Return how many changed hours are stored, their new kWh, and how many lack a column."""
         ((count, kwh, lacking),) = self.database.query(
             "SELECT count(*), total(energy_kwh * (has_energy AND marks & ?)), "
             "total(has_energy AND NOT covered_s) FROM summary "

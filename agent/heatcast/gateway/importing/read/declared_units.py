@@ -1,4 +1,4 @@
-"""Believes what a file says of itself, and stops where the options say otherwise."""
+"""Takes the units and times that a file declares, and refuses options that contradict them."""
 
 import math
 from itertools import product
@@ -18,7 +18,7 @@ _UNIT_COLUMNS = ("unit", "units", "uom", "unitofmeasure", "einheit", "eenheid", 
 
 
 def column_unit(table: Table, index: int, spec: ColumnSpec, trust_option: bool) -> str | None:
-    """The unit of a column's numbers, with its factor, from the file and from `--column`."""
+    """Return the unit of a column's numbers, with its factor, from the file and from `--column`."""
     signal, title = spec.signal, table.header[index]
     factor, unit = units.split_factor(spec.unit)
     if not (trust_option and unit):
@@ -32,7 +32,7 @@ def column_unit(table: Table, index: int, spec: ColumnSpec, trust_option: bool) 
             or units.conversion(signal, unit or declared_name)
             != units.conversion(signal, declared_name)
             or (factor and declared_factor and factor != declared_factor)
-            or (unit and not factor and (declared_factor or 1) > 1)  # MWh, which is 1000kWh
+            or (unit and not factor and (declared_factor or 1) > 1)  # MWh counts as 1000kWh.
         ):
             raise InputFileError(
                 f"{table.path} says that {title!r} is in {declared}, but --column says {signal}:"
@@ -54,7 +54,10 @@ def column_unit(table: Table, index: int, spec: ColumnSpec, trust_option: bool) 
 
 
 def _declared_unit(titles: list[str], signal: str) -> tuple[str, str | None]:
-    """The unit that these names give, and its signal: power may be taken for energy, say."""
+    """Return the signal and the unit that these titles declare.
+
+    The signal may differ from the given one, as where power was taken for energy.
+    """
     electric = [units.ENERGY, units.POWER] if signal in units.ELECTRIC_SIGNALS else []
     for each, text in product([signal, *electric], titles):
         if unit := stated_unit(text, each):
@@ -81,7 +84,7 @@ def refuse_contradicted_times(timed: Timed, zone: ZoneInfo | None, stamps: Stamp
 
 
 def _units_beside(table: Table, index: int) -> list[str]:
-    """The unit that a column of units to the right gives, written as in a column's name."""
+    """Return the unit that a column of units to the right gives, written as in a column's name."""
     if index + 1 == len(table.header) or column_key(table.header[index + 1]) not in _UNIT_COLUMNS:
         return []
     found = {text.casefold() for text in table.samples[index + 1]} - units.NO_VALUE_WORDS

@@ -29,12 +29,13 @@ from heatcast.tables.time.local_times import (
     winter_time,
 )
 
-_MOST_TARIFF_CHANGES = 8  # in a day; columns that take turns more often are sampled in turn
+# Columns that take turns more often in a day are sampled in turn, and are no tariffs.
+_MOST_TARIFF_CHANGES = 8
 
 
 @dataclass
 class _ColumnRows:
-    """A column's rows from all files, and its series so far."""
+    """Holds a column's rows from all files, and its series so far."""
 
     rows: SortedRows
     series: Series
@@ -47,7 +48,7 @@ def read_series(
     scratch: IO[bytes],
     progress: Callable[[int], object] = lambda rows: None,
 ) -> list[Series]:
-    """A series for each spec, or for each part of a sum. They are kept in `scratch`."""
+    """Return a series for each spec, or for each part of a sum. The rows are kept in `scratch`."""
     if len({(column_key(m.column), m.signal) for m in specs}) < len(specs):
         raise HeatcastError("the same --column is given twice, which would count it twice")
     if len({path.resolve() for path in paths}) < len(paths):
@@ -98,7 +99,7 @@ class _RowGatherer:
         self._sources = 0
 
     def add(self, source: Source, in_winter_time: bool = False) -> tuple[tuple[str, ...], int]:
-        """Return the source's header, and its `signs_of_a_fixed_clock`."""
+        """Gather the source's rows, and return its header and its `signs_of_a_fixed_clock`."""
         table, times = source.timed.table, source.timed.times
         targets = self._targets(source)
         zone: tzinfo = self._options.zone
@@ -109,7 +110,7 @@ class _RowGatherer:
                 each.numbers.read(chunk) * each.conversion.factor + each.conversion.offset
                 for each in source.columns
             ]
-            # Its rows are the clocks, their offsets, the lines, and each column's values.
+            # This array's rows are the clocks, their offsets, the lines, and each column's values.
             read = np.array([*times.read(chunk), chunk.lines, *values], dtype=float)
             timed = read[:, ~np.isnan(read[0])]
             refuse_absurd_times(Clocks(*timed[:2]))
@@ -118,7 +119,7 @@ class _RowGatherer:
             near = near_a_change(Clocks(*timed[:2]), zone)
             deferred.append(timed[:, near])
             self._sort(timed[:, ~near], targets, zone)
-            rows += len(set(chunk.lines))  # a wide table gives many for one line
+            rows += len(set(chunk.lines))  # A wide table gives many rows for one line.
             untimed += len(chunk.lines) - timed.shape[1]
             self._progress(len(chunk.lines))
         near_changes = np.concatenate(deferred, axis=1)
@@ -174,7 +175,10 @@ class _RowGatherer:
 
 
 def _are_tariffs(signal: str, parts: list[_ColumnRows]) -> bool:
-    """Whether these columns take turns, so that an empty cell beside a filled one is no gap."""
+    """Return whether these columns take turns, as tariffs do.
+
+    An empty cell beside a filled one is then no gap.
+    """
     if signal not in (units.ENERGY, units.POWER) or len(parts) < 2:
         return False
     rows = shared = turns = 0
@@ -190,11 +194,11 @@ def _are_tariffs(signal: str, parts: list[_ColumnRows]) -> bool:
         days.update(np.unique(time_s // DAY_S))
     if signal == units.POWER and turns > min(_MOST_TARIFF_CHANGES * len(days), rows / 3):
         return False
-    return turns > 0 and shared <= min(turns, rows / 10)  # one row may straddle each change
+    return turns > 0 and shared <= min(turns, rows / 10)  # One row may straddle each change.
 
 
 def _finished(group: list[_ColumnRows], paths: Sequence[Path]) -> Series:
-    """One series from a column, or from the columns of several tariffs."""
+    """Return one series from a column, or from the columns of several tariffs."""
     first = group[0].series
     chunks = partial(_chunks, [each.rows for each in group])
     name = " + ".join(dict.fromkeys(each.series.spec.column for each in group))

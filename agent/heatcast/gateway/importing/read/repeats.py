@@ -16,18 +16,18 @@ from heatcast.tables.columns.times import is_time, is_time_of_day
 # A footer or a few broken lines are skipped. More than this means that the file is misunderstood.
 _TOLERATED_ROWS = 3
 _TOLERATED_SHARE = 0.02
-_MOST_VALUES = 1000  # that are counted in a column
+_MOST_VALUES = 1000  # No more different values are counted in a column.
 _LEAST_TIMES_OF_DAY = 23
 _DEVICE = re.compile(r"device|meter|serial|pump|z[aä]e?hl|(\b|_)(id|ean|mpan|pod|cups)\b", re.I)
 
 
 def tolerated(rows: int) -> float:
-    """How many of so many rows may be faulty."""
+    """Return how many of so many rows may be faulty."""
     return max(min(_TOLERATED_ROWS, rows // 4), _TOLERATED_SHARE * rows)
 
 
 def count_repeats(name: str, column: SortedRows, source: Callable[[int], Source]) -> Counter[str]:
-    """The rows that are left out, by reason. Raises InputFileError if they are too many."""
+    """Count the rows that are left out, by reason. Raise InputFileError if they are too many."""
     total = repeated = within = between = 0
     examples: dict[str, RawRows] = {}  # a pair of rows with one time, for each kind
     for rows in map(column.read, column.buckets):
@@ -87,7 +87,10 @@ def _repeated_times_error(name: str, source: Source, pair: RawRows, count: int) 
 
 
 def _distinguishing_column(source: Source, lines: list[int]) -> tuple[str, list[str]] | None:
-    """Of the columns in which two lines differ, the one with the fewest values, and those."""
+    """Return the title and values of the column that best tells two lines apart, if any does.
+
+    Of the columns in which they differ, that is the one with the fewest values.
+    """
     table = source.timed.table
     used = {source.timed.times.index, *(column.numbers.index for column in source.columns)}
     values: dict[int, dict[str, None]] = {i: {} for i in range(len(table.header)) if i not in used}

@@ -12,12 +12,13 @@ from heatcast.core.arrays import Flags
 ROW = np.dtype([("time_s", "f8"), ("value", "f8"), ("source", "u4"), ("line", "u4")])
 RawRows = NDArray[np.void]  # an array of ROW
 
-_BUCKET_S = 2**19  # six days; even with a row each second, they take only 12 MiB
-_WRITE_BYTES = 2**20  # at a time, or shuffled rows would lie in too many places to keep track of
+_BUCKET_S = 2**19  # A bucket is six days. Even with a row each second, it takes only 12 MiB.
+# With smaller writes, shuffled rows would lie in too many places to keep track of.
+_WRITE_BYTES = 2**20
 
 
 class SortedRows:
-    """Several of these may share one `scratch` file."""
+    """Sorts one column's rows by time in a `scratch` file, which several may share."""
 
     def __init__(self, scratch: IO[bytes]) -> None:
         self._scratch = scratch
@@ -44,7 +45,10 @@ class SortedRows:
         return sorted(self._places)
 
     def read(self, bucket: int) -> RawRows:
-        """One of `buckets`, in time order. At one time, the last row with a value is last."""
+        """Return one bucket's rows in time order.
+
+        At one time, the last row with a value is last.
+        """
         content = bytearray()
         for offset, size in self._places.get(bucket, []):
             self._scratch.seek(offset)
@@ -56,12 +60,12 @@ class SortedRows:
 
 
 def superseded(rows: RawRows) -> Flags:
-    """The rows that are followed by another of the same time."""
+    """Flag the rows that are followed by another of the same time."""
     return np.asarray(np.diff(rows["time_s"], append=np.inf) == 0)
 
 
 def side_by_side(columns: Sequence[SortedRows]) -> Iterator[NDArray[np.float64]]:
-    """A few days at a time: a row of the times, then one of values for each column."""
+    """Yield arrays of a few days each: a row of the times, then one of values for each column."""
     for bucket in sorted({each for column in columns for each in column.buckets}):
         parts = [rows[~superseded(rows)] for rows in (column.read(bucket) for column in columns)]
         time_s = np.unique(np.concatenate([part["time_s"] for part in parts]))

@@ -21,15 +21,15 @@ from heatcast.tables.formats.opening import open_table
 from heatcast.tables.time.find_times import Timed, find_times
 
 _HOME_ASSISTANT_COLUMNS = ("entity_id", "state", "last_changed")
-_LISTED = 30  # of a column's values, in a message
+_LISTED = 30  # A message lists this many of a column's values.
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """What the options say of the files. None is worked out from each file."""
+    """Holds what the options say of the files. What is None is worked out from each file."""
 
     zone: ZoneInfo
-    zone_is_given: bool = False  # and not just the pump's
+    zone_is_given: bool = False  # Otherwise the zone is the pump's.
     encoding: str = DEFAULT_ENCODING
     time_column: str | None = None
     decimal: DecimalMark | None = None
@@ -37,12 +37,12 @@ class ReadOptions:
     stamps: Stamps | None = None
     interval_s: float | None = None
     where: dict[str, list[str]] = field(default_factory=dict)  # each column's alternatives
-    trust_units: bool = False  # of the options, over what the files say
-    summed: bool = False  # files, and alternatives of `where`, are parts of one sum
+    trust_units: bool = False  # The options' units then win over those that the files declare.
+    summed: bool = False  # Files, and alternatives of `where`, are then parts of one sum.
 
 
 class Column(NamedTuple):
-    """A column to be imported."""
+    """Describes a column that is to be imported."""
 
     given: ColumnSpec
     settled: ColumnSpec  # with the unit that the file or the option gives
@@ -51,7 +51,7 @@ class Column(NamedTuple):
 
 
 class Source(NamedTuple):
-    """Rows of one file, with their times."""
+    """Holds rows of one file, with their times."""
 
     timed: Timed
     columns: list[Column]
@@ -61,7 +61,7 @@ class Source(NamedTuple):
 
 
 def parse_where(texts: Sequence[str]) -> dict[str, list[str]]:
-    """The values that `--where COLUMN=VALUE` allows in each column."""
+    """Return the values that `--where COLUMN=VALUE` allows in each column."""
     found: dict[str, list[str]] = {}
     for text in texts:
         column, is_given, value = text.partition("=")
@@ -74,14 +74,17 @@ def parse_where(texts: Sequence[str]) -> dict[str, list[str]]:
 
 
 def cell_key(text: str) -> str:
-    """Values match whatever their case and spacing, and also in Excel's wrapping: ="007"."""
+    """Return the form in which a cell is matched.
+
+    Values match whatever their case and spacing, and also in Excel's wrapping: ="007".
+    """
     return " ".join(text.removeprefix("=").strip('"').casefold().split())
 
 
 def open_for(
     specs: Sequence[ColumnSpec], options: ReadOptions, needs_all: bool, path: Path
 ) -> Table:
-    """The file's table, which must have all of the mapped columns, or else at least one."""
+    """Return the file's table, which must have every spec's column if `needs_all`, or else one."""
     names = [spec.column for spec in specs]
     others = [*filter(None, [options.time_column]), *options.where]
     singly = [] if needs_all else [[name, *others] for name in names]
@@ -98,7 +101,10 @@ def open_for(
 def sources_in(
     table: Table, specs: Sequence[ColumnSpec], options: ReadOptions, needs_all: bool
 ) -> Iterator[Source]:
-    """Most tables are one source. A sum over `--where`, or a history of entities, has several."""
+    """Yield the table's sources.
+
+    Most tables are one source. A sum over `--where`, or a history of entities, has several.
+    """
     for rows, values in _selections(table, options):
         part = " ".join([str(table.path), *values]) if options.summed else ""
         if all(map(table.has, _HOME_ASSISTANT_COLUMNS)):
@@ -114,7 +120,7 @@ def sources_in(
 
 
 def _selections(table: Table, options: ReadOptions) -> Iterator[tuple[Table, list[str]]]:
-    """The rows that `--where` keeps: all together, or for a sum, one alternative at a time."""
+    """Yield the rows that `--where` keeps: together, or for a sum, one alternative at a time."""
     alternatives = [
         [[value] for value in values] if options.summed else [values]
         for values in options.where.values()
@@ -138,7 +144,7 @@ def _with_any_of(table: Table, name: str, values: Sequence[str]) -> Table:
 
 
 def _values(table: Table, name: str) -> list[str]:
-    """The first few different values in a column."""
+    """Return the first few different values in a column."""
     found: dict[str, None] = {}
     for _, text in table.cells(name):
         if len(found) == _LISTED:
@@ -150,7 +156,10 @@ def _values(table: Table, name: str) -> list[str]:
 def _entities(
     table: Table, specs: Sequence[ColumnSpec], options: ReadOptions, needs_all: bool, part: str
 ) -> Iterator[Source]:
-    """Home Assistant's history download has a row for each change of each entity."""
+    """Yield a source for each chosen entity in Home Assistant's history download.
+
+    That has a row for each change of each entity.
+    """
     found = False
     for spec in specs:
         rows = _with_any_of(table, "entity_id", [spec.column])
