@@ -4,7 +4,7 @@
 
 Each check is a function that takes checkouts, and returns their figures in the same order. Each
 checkout is installed in a fresh venv, and its daemon runs from there, on simulated readings from a
-real Mosquitto on loopback.
+real Mosquitto on loopback. To compare with release 0.2.0, give a checkout of commit f434a4a.
 """
 
 import argparse

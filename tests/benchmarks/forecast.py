@@ -1,9 +1,10 @@
-"""CPU time of the daemon's worker for each pump, against another checkout's.
+"""CPU time of the daemon's worker for each pump, against that of release 0.2.0 (commit f434a4a).
 
-    python tests/benchmarks/forecast.py PATH_OF_RELEASE
+    PYTHONPATH=tests python tests/benchmarks/forecast.py PATH_OF_RELEASE
 
 Each pump has the same simulated year of hours. The worker's own start is not counted. The two
 workers take turns, and the quickest round of each counts, since other work only ever slows one.
+Each checkout runs from its own install, since their dependencies differ.
 """
 
 import json
@@ -16,6 +17,8 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from footprint import ENVIRONMENT, installed
+
 from heatcast.core.timestamps import iso
 from heatcast.demo.simulator import House, simulate
 
@@ -25,8 +28,10 @@ ISSUED_S = 1_773_576_000  # 15 March 2026
 PLACE = {"latitude": 47.4, "longitude": 8.6, "timezone": "Europe/Zurich"}
 
 
-def environment(checkout):
-    return os.environ | {"PYTHONPATH": str(checkout / "agent"), "OPENBLAS_NUM_THREADS": "1"}
+def python(checkout, *arguments, **options):
+    command = [installed(checkout) / "bin/python", *arguments]
+    environment = ENVIRONMENT | {"OPENBLAS_NUM_THREADS": "1"}
+    return subprocess.run(command, env=environment, capture_output=True, check=True, **options)
 
 
 def write_state(release, folder):
@@ -37,8 +42,7 @@ def write_state(release, folder):
     keys = "".join(f"{key} = {json.dumps(value)}\n" for key, value in PLACE.items())
     (folder / "heatcast.toml").write_text(f'[[pump]]\nid = "p0"\n{keys}')
     words = ["import", "year.csv", "--column", "e=energy:kWh", "--column", "t=outdoor_temp"]
-    command = [sys.executable, "-m", "heatcast", *words]
-    subprocess.run(command, cwd=folder, env=environment(release), check=True, capture_output=True)
+    python(release, "-m", "heatcast", *words, cwd=folder)
     with closing(sqlite3.connect(next((folder / "state").glob("*.db")))) as database, database:
         for number in range(1, PUMPS):
             columns = "start_s, energy_kwh, covered_s, marks, temp_c, known_s"
@@ -50,16 +54,10 @@ def worker_cpu_s(checkout, state_dir, pumps):
     pump_ids = [f"p{number}" for number in range(PUMPS)]
     config = {"state_dir": str(state_dir), "pump": [PLACE | {"id": each} for each in pump_ids]}
     job = {"config": config, "pump_ids": pump_ids[:pumps], "issued_s": ISSUED_S}
-    is_release = (checkout / "agent/heatcast/worker.py").exists()
-    module = "heatcast.worker" if is_release else "heatcast.gateway.issuing.worker"
+    is_release = (checkout / "agent/heatcast/issuing/worker.py").exists()
+    module = "heatcast.issuing.worker" if is_release else "heatcast.gateway.issuing.worker"
     before = os.times()
-    done = subprocess.run(
-        [sys.executable, "-m", module],
-        input=json.dumps(job).encode(),
-        env=environment(checkout),
-        capture_output=True,
-        check=True,
-    )
+    done = python(checkout, "-m", module, input=json.dumps(job).encode())
     after = os.times()
     assert done.stdout.count(b'"all_seasons"') == pumps, done.stdout[:500]
     return sum(after[2:4]) - sum(before[2:4])
@@ -68,6 +66,7 @@ def worker_cpu_s(checkout, state_dir, pumps):
 def forecast_ms(release):
     """Ours and the release's: a month's first forecast, with its audit, and later ones."""
     found = {checkout: [] for checkout in (HERE, release)}
+    installed(HERE)  # An install must not count as a worker's time.
     with TemporaryDirectory() as name:
         folder = Path(name)
         write_state(release, folder)

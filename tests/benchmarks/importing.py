@@ -1,8 +1,10 @@
-"""CPU time and peak memory of `heatcast import` on simulated minute rows, against another checkout.
+"""CPU time and peak memory of `heatcast import` on simulated minute rows, against release 0.2.0.
 
-    python tests/benchmarks/importing.py PATH_OF_RELEASE [--years 3] [--long-years 10] [--kinds ...]
+    PYTHONPATH=tests python tests/benchmarks/importing.py PATH_OF_RELEASE [--years 3] [--kinds ...]
 
-It fails if a file takes over 0.35 of the other's CPU, or if any takes over 150 MiB.
+PATH_OF_RELEASE is a checkout of commit f434a4a. It fails if a file takes over 1.25 times the
+release's CPU, which leaves room for noise, or if any takes over 150 MiB. Each checkout runs from
+its own install, since their dependencies differ.
 """
 
 import argparse
@@ -15,7 +17,9 @@ import tempfile
 from datetime import datetime, timedelta
 from pathlib import Path
 
-MOST_CPU_RATIO, MOST_MIB = 0.35, 150
+from footprint import ENVIRONMENT, installed
+
+MOST_CPU_RATIO, MOST_MIB = 1.25, 150
 UNITS = {"energy": "kWh", "power": "W", "counter": "kWh"}
 KINDS = [signal + extra for signal in UNITS for extra in ("", "+temp")]
 CONFIG = """state_dir = "state"
@@ -61,9 +65,14 @@ def measure(checkout, path, kind):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "heatcast.toml").write_text(CONFIG)
         child = subprocess.Popen(
-            [sys.executable, "-m", "heatcast", "import", path, *(f"--column={c}" for c in columns)],
+            [
+                installed(checkout) / "bin/heatcast",
+                "import",
+                path,
+                *(f"--column={c}" for c in columns),
+            ],
             cwd=folder,
-            env=os.environ | {"PYTHONPATH": str(checkout / "agent")},
+            env=ENVIRONMENT,
             stdout=subprocess.DEVNULL,
         )
         _, status, usage = os.wait4(child.pid, 0)

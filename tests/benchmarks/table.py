@@ -1,4 +1,4 @@
-"""Prints the table of docs/benchmarks.md, with the release measured in the same run.
+"""Prints the manual's table of benchmarks, with release 0.2.0 measured in the same run.
 
 make bench [ONLY="forecast memory"]
 """
@@ -14,7 +14,7 @@ from forecast import forecast_ms
 
 from support import ROOT
 
-RELEASE_COMMIT = "924572a"
+RELEASE_COMMIT = "f434a4a"
 
 
 def forecast(release, _dataset):
@@ -60,7 +60,7 @@ if __name__ == "__main__":
     with TemporaryDirectory() as release:
         subprocess.run(["git", "clone", "--quiet", ROOT, release], check=True)
         subprocess.run(["git", "-C", release, "checkout", "--quiet", RELEASE_COMMIT], check=True)
-        print("| | Now | 0.1.0 |\n|---|---|---|", flush=True)
+        print("| | Now | 0.2.0 |\n|---|---|---|", flush=True)
         for name in names or checks:
             for cells in checks[name](Path(release), Path(dataset)):
                 print("|", " | ".join(cells), "|", flush=True)
