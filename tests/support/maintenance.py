@@ -6,7 +6,7 @@ import shutil
 
 from support import ROOT
 
-RELEASED = ROOT / "tests/released/gateway"
+RELEASED = ROOT / "tests/released/0.1.0/gateway"
 
 
 def counting(from_minute, to_minute, step=1):

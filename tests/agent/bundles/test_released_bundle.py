@@ -42,7 +42,7 @@ KWH_OF_0_2_0 = [
 
 
 @pytest.mark.parametrize(
-    ("folder", "released_kwh"), [("bundle", KWH_OF_0_1_0), ("0.2.0/bundle", KWH_OF_0_2_0)]
+    ("folder", "released_kwh"), [("0.1.0/bundle", KWH_OF_0_1_0), ("0.2.0/bundle", KWH_OF_0_2_0)]
 )
 def test_a_released_bundle_gives_the_released_months(folder, released_kwh):
     model = BundledModel(ROOT / "tests" / "released" / folder)

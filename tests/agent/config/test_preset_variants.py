@@ -36,7 +36,7 @@ def clamps(hours, channels, base="hp"):
 
 
 def test_the_names_that_the_release_stored_streams_under_remain(new_gateway):
-    released = json.loads((ROOT / "tests/released/stream_names.json").read_text())
+    released = json.loads((ROOT / "tests/released/0.1.0/stream_names.json").read_text())
     for preset, names in released.items():
         streams = streams_of(new_gateway({"preset": preset, "topic": "hp"}))
         assert {stream.name for stream in streams} >= set(names)

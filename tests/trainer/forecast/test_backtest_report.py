@@ -14,7 +14,7 @@ from heatcast_trainer.forecast.report import report_html, standing
 from support.pumps import write_simulated_fleet
 from support.trainer import trainer
 
-RELEASED_BUNDLE = Path(__file__).parents[2] / "released" / "bundle"
+RELEASED_BUNDLE = Path(__file__).parents[2] / "released" / "0.1.0" / "bundle"
 
 
 pytestmark = pytest.mark.usefixtures("one_process")

@@ -215,5 +215,5 @@ def test_the_manifest_agrees_with_the_code_and_the_manual():
     assert {*schema} == {*Options.__struct_fields__}
     assert schema["preset"] == f"list({'|'.join(sorted(load_presets()))})?"
     assert {key for key in schema if "?" not in str(schema[key])} <= {*MANIFEST["options"]}
-    manual = (ROOT / "docs/home-assistant.md").read_text()
+    manual = (ROOT / "docs/gateway/home-assistant.md").read_text()
     assert not [key for key in schema if f"`{key}`" not in manual]

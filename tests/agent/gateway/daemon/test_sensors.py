@@ -234,7 +234,7 @@ def test_turning_discovery_on_brings_one_forecast_at_once(new_gateway):
 
 
 def test_the_manual_names_the_entities_and_attributes_that_exist(new_home):
-    manual = (ROOT / "docs/home-assistant-sensors.md").read_text()
+    manual = (ROOT / "docs/gateway/home-assistant.md").read_text()
     key_by_id = {}
     for topic, entity in announced(**PRICED).items():
         _, platform, _, key, _ = topic.split("/")

@@ -76,7 +76,8 @@ def test_a_bad_update_leaves_the_model_in_use(gateway, payload, message):
 
 def test_a_bundle_and_an_update_of_version_1_still_install_and_give_peaks(gateway):
     files = (
-        ROOT / "tests/released/bundle" / name for name in (bundle.MANIFEST_FILE, bundle.GRAPH_FILE)
+        ROOT / "tests/released/0.1.0/bundle" / name
+        for name in (bundle.MANIFEST_FILE, bundle.GRAPH_FILE)
     )
     payload = signed.sign(signed.Update(1, 1, *(file.read_bytes() for file in files)), KEY)
     assert install(gateway, payload) == "default-1"

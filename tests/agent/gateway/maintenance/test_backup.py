@@ -106,7 +106,7 @@ FLAWS = {
     "checksum": lambda path: change(path, "UPDATE hour SET energy_kwh = 2"),
     "newer heatcast": lambda path: change(path, "PRAGMA user_version = 99"),
     "of a heatcast gateway": lambda path: shutil.copy(
-        ROOT / "tests/released/collector/fleet.db", path
+        ROOT / "tests/released/0.1.0/collector/fleet.db", path
     ),
     "cannot be read": lambda path: (
         change(path, "DELETE FROM setting WHERE key = 'backup'"),

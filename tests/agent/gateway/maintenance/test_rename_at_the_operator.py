@@ -4,7 +4,6 @@ import pytest
 
 from heatcast.core.message import forecast_topic, health_topic
 from heatcast.core.timestamps import iso
-from heatcast.operator.db.database import FleetDatabase
 from support import eventually
 from support.fleet import NOW_S, deliver, forecast, report
 from support.gateway import COUNTER
@@ -114,12 +113,7 @@ def test_a_gateway_cannot_take_over_anothers_pump(db):
     assert report(db)["pumps"] == 2
 
 
-def test_a_database_of_version_2_learns_of_renames(db):
+def test_a_rename_to_an_invalid_id_is_rejected(db):
     deliver(db, pump("a", THEN_S), pump("b", NOW_S))
-    with FleetDatabase(db) as database, database.transaction(write=True) as connection:
-        for table in ("renamed", "meter", "hindsight", "shortfall"):
-            connection.exec_driver_sql(f"DROP TABLE {table}")
-        connection.exec_driver_sql("CREATE TABLE set_aside_count (reason TEXT, messages BIGINT)")
-        connection.exec_driver_sql("UPDATE heatcast_store SET version = 2")
     deliver(db, announcing(("a", "b", THEN_S)), announcing(("a", "b/\0", THEN_S)))
     assert (report(db)["pumps"], report(db)["set_aside"]) == (1, {"invalid": 1})

@@ -11,7 +11,7 @@ from heatcast.gateway.store import forecasts, identity, installed, outlooks, sal
 from support import ROOT, T0
 from support.gateway import FORECAST_TOPIC
 
-RELEASED = ROOT / "tests/released/gateway"
+RELEASED = ROOT / "tests/released/0.1.0/gateway"
 SAVED_S = T0 + 90 * 60
 
 
