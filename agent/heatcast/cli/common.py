@@ -18,7 +18,7 @@ from heatcast.config.decoding import explain
 from heatcast.config.load import load_config
 from heatcast.config.schema import Broker, Section
 from heatcast.core.errors import HeatcastError, reported_as
-from heatcast.core.timestamps import PLAUSIBLE_S, local_readings_s, parse_time
+from heatcast.core.timestamps import PLAUSIBLE_S, parse_time, utc_candidates_s
 from heatcast.tables.base.text import DEFAULT_ENCODING
 
 _UNUSABLE_DATABASE = "the database in state_dir cannot be used: "
@@ -99,7 +99,7 @@ def section_from(
     try:
         return msgspec.convert(options, kind)
     except msgspec.ValidationError as error:
-        key, _, rule = explain(error, kind).partition(": ")
+        key, rule = explain(error, kind)
         option = key.replace("url", url_option).replace("_", "-")
         raise HeatcastError(f"--{option}: {rule}") from error
 
@@ -117,7 +117,7 @@ def moment_s(text: str, zone: ZoneInfo) -> float:
         time_s, zoned = parse_time(text)
         if not PLAUSIBLE_S[0] < time_s < PLAUSIBLE_S[1]:
             raise ValueError(f"{text!r} is not between 1990 and 2100")
-        if not (moments_s := (time_s,) if zoned else local_readings_s(time_s, zone)):
+        if not (moments_s := (time_s,) if zoned else utc_candidates_s(time_s, zone)):
             raise ValueError(f"the clocks in {zone} skip {text}")
     except ValueError as error:
         raise HeatcastError(f"--at: {error}; write it like 2027-01-14T06:00:00Z") from None

@@ -3,7 +3,7 @@
 import difflib
 import tomllib
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
@@ -13,6 +13,16 @@ from heatcast.tables.base.text import read_bytes
 MAX_BYTES = 8 * 2**20  # room for thousands of pumps, but not for a data file given by mistake
 
 Root = TypeVar("Root")
+
+
+class BrokenRule(NamedTuple):
+    """Holds a key and the rule that its value breaks."""
+
+    key: str  # with its path, as in "pump[0].latitude"
+    rule: str  # as in "must be `float` <= 90.0"
+
+    def __str__(self) -> str:
+        return f"{self.key}: {self.rule}"
 
 
 def read_toml(path: Path, root: type[Root]) -> Root:
@@ -27,12 +37,12 @@ def read_toml(path: Path, root: type[Root]) -> Root:
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ConfigError(f"{path} is not valid TOML: {error}") from error
     except msgspec.ValidationError as error:
-        message = explain(error, root)
-        raise ConfigError(f"{path}: {message}{_which_pump(message, raw)}") from error
+        broken = explain(error, root)
+        raise ConfigError(f"{path}: {broken}{_which_pump(broken.key, raw)}") from error
 
 
-def explain(error: msgspec.ValidationError, root: type) -> str:
-    """Return the error with its key first, as in "pump[0].latitude: must be `float` <= 90.0"."""
+def explain(error: msgspec.ValidationError, root: type) -> BrokenRule:
+    """Return the key and the rule of an error, which msgspec gives only as text."""
     rule, _, place = str(error).partition(" - at `$")
     path = place.strip(".`")
     key = ""  # for the errors whose path ends at the section
@@ -52,12 +62,12 @@ def explain(error: msgspec.ValidationError, root: type) -> str:
         key, _, rule = rule.partition(": ")
     else:
         rule = rule.replace("Expected", "must be", 1)
-    return f"{'.'.join(filter(None, [path, key]))}: {rule}"
+    return BrokenRule(".".join(filter(None, [path, key])), rule)
 
 
-def _which_pump(message: str, raw: dict[str, Any]) -> str:
+def _which_pump(key: str, raw: dict[str, Any]) -> str:
     """Return words that name the pump of an error, as an id is easier to find than a position."""
-    section, _, number = message.partition("]")[0].partition("[")
+    section, _, number = key.partition("]")[0].partition("[")
     pump = raw["pump"][int(number)] if section == "pump" else None
     return f" (in pump {pump['id']!r})" if isinstance(pump, dict) and "id" in pump else ""
 

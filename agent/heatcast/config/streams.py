@@ -31,7 +31,7 @@ _RANKS_PER_KIND = 1000  # Within one kind of source, the order in the file decid
 
 
 @dataclass(frozen=True, slots=True)
-class Guess:
+class ChannelGuess:
     """Says what a group assumes of meters whose topic does not tell how many channels they have.
 
     There is a group for each possibility, and the meters' messages settle which one counts.
@@ -61,9 +61,9 @@ class Stream:
     channels: tuple[int, ...] = ()  # the entries to sum where the value is a list; none means all
     channel_list: Keys = ()  # a field that has one entry for each channel
     unless: tuple[Keys, ...] = ()  # a message that has one of these fields is left to others
-    if_large: str = ""  # a meter that has this channel only if it is large; see `Guess`
+    if_large: str = ""  # a meter that has this channel only if it is large; see `ChannelGuess`
     proves_large: bool = False  # no small meter has this channel
-    guess: Guess = Guess()
+    guess: ChannelGuess = ChannelGuess()
     no_value: tuple[float, ...] = ()
     interval_s: float = 0.0
     hold_s: float | None = None
@@ -252,11 +252,11 @@ def _grouped(streams: list[Stream]) -> list[Stream]:
 
 
 def _for_each_guess(members: list[Stream]) -> Iterator[list[Stream]]:
-    """Yield a group's members under each `Guess`, or just once if no meter is ambiguous."""
+    """Yield a group's members under each `ChannelGuess`, or just once if no meter is ambiguous."""
     meters = sorted({member.if_large for member in members if member.if_large})
     for count in range(len(meters) + 1):
         for large in combinations(meters, count):
-            guess = Guess(frozenset(large), frozenset(meters).difference(large))
+            guess = ChannelGuess(frozenset(large), frozenset(meters).difference(large))
             kept = [member for member in members if member.if_large not in guess.small]
             if kept:
                 yield [replace(member, guess=guess) for member in kept]

@@ -118,7 +118,7 @@ def offsets_s(clock_s: float, zone: tzinfo) -> tuple[float, float]:
     return before.total_seconds(), after.total_seconds()
 
 
-def local_readings_s(clock_s: float, zone: tzinfo) -> tuple[float, ...]:
+def utc_candidates_s(clock_s: float, zone: tzinfo) -> tuple[float, ...]:
     """Return the times at which a local clock shows this: none in spring's gap, two in autumn."""
     first, second = (clock_s - offset_s for offset_s in offsets_s(clock_s, zone))
     return tuple(sorted({first, second})) if first <= second else ()

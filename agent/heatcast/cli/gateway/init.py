@@ -88,7 +88,8 @@ def init(
     try:
         config = msgspec.convert(raw, Config)
     except msgspec.ValidationError as error:
-        raise ConfigError(explain(error, Config).removeprefix("pump[0].")) from error
+        key, rule = explain(error, Config)
+        raise ConfigError(f"{key.removeprefix('pump[0].')}: {rule}") from error
 
     found = list(map(_named_device, sources)) or _listen(config.broker, seconds)
     chosen = found if sources else _choose(found)
@@ -131,7 +132,7 @@ def _valid(key: str, answer: str) -> Any:
             _ANY_PUMP | {key: answer.strip().replace(",", ".")}, Pump, strict=False
         )
     except msgspec.ValidationError as error:
-        raise click.UsageError(explain(error, Pump)) from error  # click then asks again.
+        raise click.UsageError(str(explain(error, Pump))) from error  # click then asks again.
     return getattr(pump, key)
 
 

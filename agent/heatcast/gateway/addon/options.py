@@ -1,7 +1,6 @@
 """Turns the add-on's options into a gateway's configuration."""
 
 import os
-import re
 from pathlib import Path
 from typing import TypeVar
 
@@ -95,8 +94,9 @@ def gateway_config(
     )
     try:
         configured_streams(config)
-    except ConfigError as error:  # The add-on's user has seen no list of sources.
-        raise ConfigError(re.sub(r"^pump\[0]\.source\[\d+]\.", "", str(error))) from error
+    except ConfigError as error:
+        # The cause lacks the source's number, and the add-on's user has seen no list of sources.
+        raise ConfigError(str(error.__cause__ or error)) from error
     return config
 
 
@@ -189,5 +189,5 @@ def _section(kind: type[_Section], option_names: dict[str, str], **keys: object)
     try:
         return msgspec.convert({k: value for k, value in keys.items() if value is not None}, kind)
     except msgspec.ValidationError as error:
-        key, _, rule = explain(error, kind).partition(": ")
+        key, rule = explain(error, kind)
         raise ConfigError(f"{option_names.get(key, key)}: {rule}") from error

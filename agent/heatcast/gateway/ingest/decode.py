@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 
 from heatcast.config.streams import Keys, Stream
-from heatcast.core.timestamps import epoch_s, iso, local_readings_s, parse_time
+from heatcast.core.timestamps import epoch_s, iso, parse_time, utc_candidates_s
 from heatcast.core.units import COUNTER, ELECTRIC_SIGNALS, NO_VALUE_WORDS, POWER, channel_range
 
 # These two bound the time and memory that one message can cost.
@@ -153,7 +153,7 @@ def read_time_s(
         raise kind(Reason.BAD_TIME, f"{found!r:.40} is over a day after {iso(arrival_s)}")
     if zoned:
         return time_s
-    moments_s = local_readings_s(time_s, zone)
+    moments_s = utc_candidates_s(time_s, zone)
     if not moments_s:
         raise Rejected(Reason.BAD_TIME, f"{found} does not exist in {zone}")
     # Autumn repeats an hour. Live readings are near their arrival, and a backlog comes in order.

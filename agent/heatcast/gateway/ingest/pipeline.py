@@ -65,7 +65,7 @@ class Pipeline:
         # Both wait here until they are saved, by their outlook's topic.
         self._records: dict[str, bytes] = {}
         self._changed: set[_Feed] = set()
-        # These were heard on all of their channels; see `Guess`.
+        # These were heard on all of their channels; see `ChannelGuess`.
         self._large_meters: set[str] = set()
         self.streams = configured_streams(config)
         self.feeds: list[_Feed] = []
