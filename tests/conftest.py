@@ -165,6 +165,8 @@ def strace():
 def sky(monkeypatch):
     """A weather server, whose `now_s` is also this process's time."""
     monkeypatch.delenv("HEATCAST_WEATHER_KEY", raising=False)
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
     with closing(WeatherServer()) as server:
         monkeypatch.setattr("time.time", lambda: server.now_s)
         yield server

@@ -11,6 +11,7 @@ from urllib3.exceptions import HTTPError, InvalidHeader
 
 from heatcast.core.errors import HeatcastError
 from heatcast.core.timestamps import Clock, iso
+from heatcast.weather.proxy import Proxy, proxy_for
 
 log = logging.getLogger(__name__)
 
@@ -95,26 +96,38 @@ class Server:
     ) -> Reply:
         """Return a reply of status 200, 203 or 304, or raise WeatherError. It counts as `calls`."""
         self._take_turn(calls)
+        proxy = None
         try:
-            reply = self._request(url, query, self._headers | (headers or {}))
+            # A key without TLS is for a server on this machine, and a proxy could read it.
+            if KEY_HEADER not in self._headers or url.startswith("https:"):
+                proxy = proxy_for(url)
+            reply = self._request(url, query, self._headers | (headers or {}), proxy)
         except (HTTPError, OSError, ValueError) as error:
-            raise WeatherError(self._sanitised(getattr(error, "reason", None) or error)) from None
+            cause = getattr(error, "reason", None) or error
+            raise WeatherError(self._sanitised(cause, proxy)) from None
         if reply.status == 203:
             log.warning("%s says that this version of its API will be withdrawn", self.name)
         if reply.status in (200, 203, 304):
             return reply
-        problem = f"status {reply.status}"
+        problem = f"status {reply.status}{' through the proxy' if proxy else ''}"
         with suppress(WeatherError):
-            problem += f" ({self._sanitised(reply.decoded(_Refusal).reason)})"
+            problem += f" ({self._sanitised(reply.decoded(_Refusal).reason, proxy)})"
         with suppress(InvalidHeader, KeyError):
             pause_s = _RETRY.parse_retry_after(reply.headers["Retry-After"])
             self.quota.paused_until_s = self.clock() + min(pause_s, LONGEST_PAUSE_S)
         raise PauseError(problem) if reply.status == 429 else WeatherError(problem)
 
-    def _request(self, url: str, query: Mapping[str, object], headers: dict[str, str]) -> Reply:
+    def _request(
+        self, url: str, query: Mapping[str, object], headers: dict[str, str], proxy: Proxy | None
+    ) -> Reply:
         fields = {name: str(value) for name, value in query.items()}
+        pool = (
+            urllib3.ProxyManager(proxy.url, proxy_headers=proxy.headers, timeout=_TIMEOUT)
+            if proxy
+            else urllib3.PoolManager(timeout=_TIMEOUT)
+        )
         with (
-            urllib3.PoolManager(timeout=_TIMEOUT) as pool,
+            pool,
             pool.request(
                 "GET", url, fields=fields, headers=headers, retries=_RETRY, preload_content=False
             ) as response,
@@ -150,8 +163,10 @@ class Server:
         counted_s, used = self.quota.used.get(window_s, (0, 0.0))
         return start_s, used if counted_s == start_s else 0.0
 
-    def _sanitised(self, text: object) -> str:
-        """Return a server's words without the key, or characters that could steer a terminal."""
+    def _sanitised(self, text: object, proxy: Proxy | None) -> str:
+        """Return a server's words without secrets, or characters that could steer a terminal."""
         key = self._headers.get(KEY_HEADER)
         safe = str(text).replace(key, "<key>") if key else str(text)
+        for secret in sorted(proxy.secrets if proxy else [], key=len, reverse=True):
+            safe = safe.replace(secret, "<login>")
         return "".join(letter if letter.isprintable() else " " for letter in safe[:200])
