@@ -43,6 +43,12 @@ def archived_c(day):
     return round(seasons_c + random.Random(day // 3).gauss(0, 3), 1)
 
 
+def _cooled(temps_c, elevation_m):
+    """The mock's own map puts every place at sea level, and 100 m higher is 0.65 °C colder."""
+    cooling_c = 0.0065 * float(elevation_m or 0)
+    return [None if temp_c is None else round(temp_c - cooling_c, 1) for temp_c in temps_c]
+
+
 class WeatherServer:
     def __init__(self):
         self.now_s = T0 + 6.5 * 3600
@@ -99,6 +105,7 @@ class WeatherServer:
         hours = range(-24 * int(query["past_days"]), 24 * int(query["forecast_days"]))
         times_s = [self.now_s // 86400 * 86400 + 3600 * hour for hour in hours]
         temps_c = [self.temp_c(time_s, float(query["latitude"])) for time_s in times_s]
+        temps_c = _cooled(temps_c, query.get("elevation"))
         temps_c[-10:] = [None] * 10  # beyond the model's horizon
         hourly = {"time": [iso(time_s)[:16] for time_s in times_s], "temperature_2m": temps_c}
         return {"latitude": 47.38, "longitude": 8.54, "utc_offset_seconds": 0, "hourly": hourly}
@@ -108,9 +115,10 @@ class WeatherServer:
         assert (last - _EPOCH).days <= self.now_s // 86400
         days = range((first - _EPOCH).days, (last - _EPOCH).days + 1)
         lagging = self.now_s // 86400 - 5
+        temps_c = [archived_c(day) if day < lagging else None for day in days]
         daily = {
             "time": [str(_EPOCH + timedelta(day)) for day in days],
-            "temperature_2m_mean": [archived_c(day) if day < lagging else None for day in days],
+            "temperature_2m_mean": _cooled(temps_c, query.get("elevation")),
         }
         return {"utc_offset_seconds": 3600, "daily": daily}
 

@@ -11,12 +11,13 @@ from msgspec import Meta
 from heatcast.config.names import check_id, check_topic, signal_name, zone_name
 from heatcast.core.blocks import BlockLength
 from heatcast.core.errors import ConfigError
-from heatcast.core.units import COUNTER, ENERGY, conversion, parse_duration_s
+from heatcast.core.units import COUNTER, ELEVATION_RANGE_M, ENERGY, conversion, parse_duration_s
 from heatcast.core.weather_message import Provider
 
 Key = str | int
 FieldPath = Key | list[Key]
 Positive = Annotated[float, Meta(gt=0, le=1e6)]
+Elevation = Annotated[float, Meta(ge=ELEVATION_RANGE_M[0], le=ELEVATION_RANGE_M[1])]
 
 DEFAULT_URL = "mqtt://127.0.0.1:1883"
 DEFAULT_UPDATE_TOPIC = "heatcast/v1/model"
@@ -174,6 +175,7 @@ class Place(Section, kw_only=True):
 
     latitude: Annotated[float, Meta(ge=-90, le=90)]
     longitude: Annotated[float, Meta(ge=-180, le=180)]
+    elevation_m: Elevation | None = None
     timezone: str
     pump_type: Literal["air", "ground"] | None = None
     rated_kw: Positive | None = None

@@ -13,6 +13,8 @@ ELECTRIC_SIGNALS = (COUNTER, ENERGY, POWER)
 # as -3276.8.
 OUTDOOR_RANGE_C = (-70.0, 60.0)
 WATER_RANGE_C = (-40.0, 150.0)
+# Buildings stand from the shore of the Dead Sea to the mines of the Andes.
+ELEVATION_RANGE_M = (-500, 6000)
 # Devices and spreadsheets write these, given here in lower case, where they have no value.
 NO_VALUE_WORDS = {
     "",

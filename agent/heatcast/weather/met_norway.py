@@ -57,7 +57,7 @@ class MetNorway:
         if 0 < fetched.expires_s - self.server.clock() <= LONGEST_PAUSE_S:
             return None
         since = {"If-Modified-Since": fetched.last_modified} if fetched.last_modified else None
-        query = {"lat": point.latitude, "lon": point.longitude}
+        query = point.query("lat", "lon", "altitude")
         reply = self.server.get(self.url, query, headers=since)
         try:
             expires_s = parsedate_to_datetime(reply.headers.get("Expires", "")).timestamp()

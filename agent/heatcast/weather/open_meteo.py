@@ -67,7 +67,7 @@ class OpenMeteo:
     def forecast(self, point: Point, _fetched: Fetched) -> tuple[Series, float] | None:
         """Return hourly °C, and the present as their time of issue, since the reply has none."""
         days = {"past_days": PAST_DAYS, "forecast_days": _FORECAST_DAYS}
-        query = point._asdict() | days | {"hourly": "temperature_2m", "timezone": "GMT"}
+        query = _place(point) | days | {"hourly": "temperature_2m", "timezone": "GMT"}
         reply = self.server.get(self.url("forecast"), query).decoded(_Forecast)
         try:
             times = [datetime.fromisoformat(f"{text}Z") for text in reply.hourly.time]
@@ -79,7 +79,7 @@ class OpenMeteo:
     def archive(self, point: Point, first_day: int, last_day: int) -> Series:
         """Return the mean °C of these local days."""
         dates = {"start_date": date_of(first_day), "end_date": date_of(last_day)}
-        query = point._asdict() | dates | {"daily": "temperature_2m_mean", "timezone": "auto"}
+        query = _place(point) | dates | {"daily": "temperature_2m_mean", "timezone": "auto"}
         calls = max(1, (last_day + 1 - first_day) / 140)  # for one variable, by their formula
         daily = self.server.get(self.url("archive"), query, calls).decoded(_Archive).daily
         series = _known(list(map(day_of, daily.time)), daily.temperature_2m_mean)
@@ -88,10 +88,14 @@ class OpenMeteo:
 
     def seasonal(self, point: Point) -> list[OutlookMonth]:
         """Return the months' anomalies only, since the model's temperatures keep its bias."""
-        query = point._asdict() | {"monthly": "temperature_2m_anomaly", "timezone": "GMT"}
+        query = _place(point) | {"monthly": "temperature_2m_anomaly", "timezone": "GMT"}
         monthly = self.server.get(self.url("seasonal"), query).decoded(_Seasonal).monthly
         series = _known(list(map(day_of, monthly.time)), monthly.temperature_2m_anomaly)
         return [OutlookMonth(date_of(day), anomaly_c) for day, anomaly_c in series.items()]
+
+
+def _place(point: Point) -> dict[str, object]:
+    return point.query("latitude", "longitude", "elevation")
 
 
 def _known(keys: Sequence[int], values: Sequence[float | None]) -> Series:

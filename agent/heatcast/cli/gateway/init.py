@@ -40,6 +40,7 @@ _ANY_PUMP = {"id": "a", "latitude": 0, "longitude": 0, "timezone": "UTC"}
 @click.option("--pump", "--id", "id", help="The pump's id.")
 @click.option("--latitude", type=float)
 @click.option("--longitude", type=float)
+@click.option("--elevation-m", type=float, help="Above sea level, for fetched weather.")
 @click.option("--timezone", help="Such as Europe/Warsaw.")
 @click.option("--feeder")
 @click.option("--pump-type", type=click.Choice(["air", "ground"], case_sensitive=False))

@@ -64,7 +64,8 @@ def _run(url: str, data_dir: Path, ssl_dir: Path) -> None:
     core, default_id = supervisor.core_settings(url), pump_id.default_id(data_dir)
     config = gateway_config(options, home, broker, core, default_id, data_dir / "state", ssl_dir)
     place = f"{home.latitude:.1f}, {home.longitude:.1f} in {home.time_zone}"
-    log.info("pump %s, near %s", config.pump[0].id, place)
+    height = "an unknown height" if home.elevation_m is None else f"{home.elevation_m:.0f} m"
+    log.info("pump %s, near %s, at %s", config.pump[0].id, place, height)
     pump_id.take_history_along(config, time.time())
     if not stop.is_set():
         service.run(config, time.time)

@@ -80,6 +80,7 @@ def gateway_config(
         feeder=options.feeder,
         latitude=home.latitude,
         longitude=home.longitude,
+        elevation_m=home.elevation_m,
         timezone=home.time_zone,
     )
     pump.source = _sources(options)

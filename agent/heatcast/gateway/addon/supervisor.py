@@ -11,6 +11,7 @@ from msgspec import Struct
 from heatcast.config.credentials import home_assistant_token
 from heatcast.config.schema import HomeAssistant
 from heatcast.core.errors import HeatcastError
+from heatcast.core.units import ELEVATION_RANGE_M
 from heatcast.gateway.home_assistant.connection import HomeAssistantError, LoginError, connected
 
 TOKEN_VARIABLE = "SUPERVISOR_TOKEN"
@@ -29,6 +30,13 @@ class Home(Struct):
     time_zone: str
     currency: str
     state: str
+    elevation: float | None = None
+
+    @property
+    def elevation_m(self) -> float | None:
+        """Return the home's height, or None. Home Assistant has 0 until someone sets it."""
+        low_m, high_m = ELEVATION_RANGE_M
+        return self.elevation if self.elevation and low_m <= self.elevation <= high_m else None
 
 
 class BrokerLogin(Struct):

@@ -29,7 +29,7 @@ def fetch_weather(config: Config, database: Database, clock: Clock) -> list[Fail
         return clock() - outlook.issued_at.timestamp() if outlook else math.inf
 
     # A daemon that keeps restarting must not ask each time.
-    points = {Point(*outlooks.rounded_location(pump)) for pump in config.pump}
+    points = {outlooks.rounded_location(pump) for pump in config.pump}
     due = sorted((each for each in points if age_s(each) > RETRY_AFTER_S / 2), key=age_s)[::-1]
     quota = _QUOTA.of(service.server.name)
     service.server.quota = quota.read(database) or Quota()

@@ -49,7 +49,7 @@ def write_backup(database: Database, config: Config, out: Path, now_s: float) ->
             # The backup is then one file, which reading does not change.
             copy.execute("PRAGMA journal_mode = DELETE")
             _check_structure(copy)
-            places = {pump.id: rounded_location(pump) for pump in config.pump}
+            places = {pump.id: rounded_location(pump)[:2] for pump in config.pump}
             label = Label(_LABEL_VERSION, now_s, places, _digest(copy))
             copy.execute("REPLACE INTO setting VALUES (?, ?)", (LABEL.key, LABEL.encode(label)))
         with partial.open("rb") as file:

@@ -9,6 +9,7 @@ from heatcast.config.schema import Broker, Config
 from heatcast.gateway.setup.recognise import Device
 
 _PUMP_EXTRAS = {
+    "elevation_m": (110, "above sea level, for fetched weather; never published"),
     "feeder": ("T12-3", "the grid operator's name for the feeder"),
     "pump_type": ("air", "or ground; this and the next three improve the first weeks"),
     "rated_kw": (4.0, ""),

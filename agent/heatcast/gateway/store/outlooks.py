@@ -10,6 +10,7 @@ from heatcast.core.feeder_names import EVERY_FEEDER_TOPIC, feeder_key, outlook_t
 from heatcast.core.weather_message import OutlookMessage, RecordMessage
 from heatcast.gateway.store.database import Database
 from heatcast.gateway.store.settings import Setting
+from heatcast.weather.place import Point
 
 log = logging.getLogger(__name__)
 
@@ -35,15 +36,14 @@ def feeder_topics(config: Config, pump: Pump) -> list[str]:
     return [outlook_topic(key), EVERY_FEEDER_TOPIC] if key else [EVERY_FEEDER_TOPIC]
 
 
-def rounded_location(pump: Pump) -> tuple[float, float]:
-    """Return the pump's place to about ten kilometres. A weather service learns no more."""
-    # Adding zero turns a rounded -0.0 into 0.0.
-    return round(pump.latitude, 1) + 0.0, round(pump.longitude, 1) + 0.0
+def rounded_location(pump: Pump) -> Point:
+    """Return the pump's place to about 10 km, and any height to 50 m. A service learns no more."""
+    return Point(pump.latitude, pump.longitude, pump.elevation_m).rounded(1, 50)
 
 
-def fetched_topic(location: tuple[float, float]) -> str:
+def fetched_topic(location: Point) -> str:
     """Return the name under which fetched weather is stored. No real topic has a # in it."""
-    return f"#{location[0]:g},{location[1]:g}"
+    return f"#{location}"
 
 
 def for_pump(database: Database, config: Config, pump: Pump, at_s: float) -> OutlookMessage | None:

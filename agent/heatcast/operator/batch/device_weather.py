@@ -32,8 +32,7 @@ class DeviceWeather:
 def remember_locations(connection: Connection, devices: list[ListedDevice]) -> None:
     """Store roughly where the devices are, so that `heatcast weather` can fetch for them."""
     rows = [
-        {"pump": device.id, "feeder": device.feeder}
-        | Point(device.place.latitude, device.place.longitude).rounded(places.DECIMALS)._asdict()
+        {"pump": device.id, "feeder": device.feeder} | places.point_of(device.place)._asdict()
         for device in devices
     ]
     upsert(connection, pump_location, rows)
@@ -60,10 +59,10 @@ def weather_finder(
         return ClimateSource(stored.record), stored.outlook
 
     def weather_of(device: ListedDevice, at_s: int) -> DeviceWeather:
-        location = Point(device.place.latitude, device.place.longitude)
+        location = device.place.latitude, device.place.longitude
         fetched, outlook = at_place(
             assigned.get(feeder_key(device.feeder))
-            or places.nearby(location.rounded(places.DECIMALS), in_use)
+            or places.nearby(places.point_of(device.place), in_use)
             or assigned.get(store.EVERY_FEEDER)
         )
         if outlook and outlook.issued_at.timestamp() > at_s:

@@ -128,7 +128,7 @@ rejected_message = Table(
 weather_place = Table(
     "weather_place",
     metadata,
-    _key("id"),  # latitude,longitude
+    _key("id"),  # latitude,longitude, and then its height in metres if that is known
     _required("in_use", Integer),  # an unused place keeps its record, which is costly to fetch
     Column("outlook", LargeBinary),
     Column("climate", LargeBinary),  # fitted to the record
@@ -147,6 +147,7 @@ pump_location = Table(
     Column("feeder", Text),
     _required("latitude", Double),
     _required("longitude", Double),
+    Column("elevation_m", Double),
 )
 
 # Holds what the meter of each pump of `heatcast batch` measures.

@@ -15,9 +15,9 @@ from heatcast.tables.base.table import Table
 from heatcast.tables.base.text import DEFAULT_ENCODING
 from heatcast.tables.columns.numbers import read_numbers, read_quantity
 from heatcast.tables.formats.opening import open_table
-from heatcast.weather.place import Point, checked_point
+from heatcast.weather.place import Point, checked_elevation, checked_point
 
-_CAPACITY_COLUMNS = ("feeder", "capacity_kw", "other_load_kw", "latitude", "longitude")
+_CAPACITY_COLUMNS = ("feeder", "capacity_kw", "other_load_kw", *Point._fields)
 _PUMP_COLUMNS = ("pump_id", "pump", "device_id")  # the last is a dataset's word
 _NOTE = "note"  # a column whose name starts with this is known to be unused
 _QUANTITY = re.compile(r"[-+\u2212]?[.,]?\d[\d.,' ]*\s*([km]?(w|va)|a|%)?", re.IGNORECASE)
@@ -165,6 +165,27 @@ def read_locations(path: Path, encoding: str = DEFAULT_ENCODING) -> dict[str, Po
         if point and locations.setdefault(feeder_key(name), point) != point:
             raise InputFileError(f"{path}, line {line}: feeder {name!r} has two locations")
     return locations
+
+
+def read_elevations(path: Path, encoding: str = DEFAULT_ENCODING) -> dict[str, float]:
+    """Return the heights in a capacities file's optional column elevation_m, by `feeder_key`."""
+    table = open_table(path, ["feeder"], encoding=encoding)
+    if not table.has("elevation_m"):
+        return {}
+    elevations_m: dict[str, float] = {}
+    column_m = read_numbers(table, "elevation_m").tolist()
+    for (line, name), metres in zip(table.cells("feeder"), column_m, strict=True):
+        if math.isnan(metres):
+            continue
+        if not name:
+            raise InputFileError(f"{path}, line {line}: the feeder has no name")
+        try:
+            checked_elevation(metres)
+        except ValueError as error:
+            raise InputFileError(f"{path}, line {line}: elevation_m: {error}") from None
+        if elevations_m.setdefault(feeder_key(name), metres) != metres:
+            raise InputFileError(f"{path}, line {line}: feeder {name!r} has two heights")
+    return elevations_m
 
 
 def _read_feeders(table: Table, grid: Grid) -> None:

@@ -63,6 +63,7 @@ class WeatherBasis(Struct):
 
     latitude: float
     longitude: float
+    elevation_m: float | None  # None if the service chose the height
     issued_at: str | None
     age_hours: float | None
     record_years: int  # that the climate is fitted to; 0 if the pumps' own climate serves

@@ -1,25 +1,27 @@
 """Works out for which places weather is fetched, and which feeder has which."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import median_low
+from statistics import median_high, median_low
+from typing import NamedTuple
 
 from sqlalchemy import Connection
 
+from heatcast.config.schema import Place
 from heatcast.core.errors import HeatcastError
 from heatcast.core.feeder_names import feeder_key
 from heatcast.operator.db.schema import pump_location
-from heatcast.operator.grid.tables import read_locations
+from heatcast.operator.grid.tables import GridFiles, read_elevations, read_locations
 from heatcast.operator.weather import store
 from heatcast.tables.base.text import DEFAULT_ENCODING
 from heatcast.weather.place import Point
 
 NEARBY_KM = 10  # about one cell of a weather model, or of the archive
-DECIMALS = 2  # of a degree: about a kilometre
-
-PumpLocations = Iterable[tuple[str | None, Point]]  # pumps' feeders and locations
+LIKE_HEIGHT_M = 50  # Air cools by 0.3 °C over this height, which moves a peak by about 1%.
+_DECIMALS = 2  # of a degree: about a kilometre
+_STEP_M = 10
 
 
 @dataclass(frozen=True)
@@ -30,18 +32,49 @@ class PlaceOptions:
     dataset: Path | None = None
     point: Point | None = None  # for every other feeder
     encoding: str = DEFAULT_ENCODING
+    feeders: Path | None = None  # says which pump is on which feeder
 
 
-def wanted_points(
-    connection: Connection, options: PlaceOptions
-) -> tuple[dict[str, Point], list[Point]]:
-    """Return each feeder's location by its key, and the locations of pumps without a feeder."""
-    by_feeder = defaultdict(list)
-    for feeder, point in _pumps(connection, options):
-        by_feeder[feeder_key(feeder)].append(point)
-    feeders = {key: _median_point(points) for key, points in by_feeder.items()}
+class WantedPoints(NamedTuple):
+    """Holds the points that need weather, and the names of listed feeders that have none."""
+
+    feeders: dict[str, Point]  # by `feeder_key`
+    pumps: list[Point]  # of those without a feeder
+    unplaced: list[str]
+
+
+class _Pump(NamedTuple):
+    feeder: str | None
+    point: Point | None
+    elevation_m: float | None  # It holds wherever the feeder's location comes from.
+
+
+def point_of(place: Place) -> Point:
+    """Return a device's point, as exactly as the database keeps it."""
+    return Point(place.latitude, place.longitude, place.elevation_m).rounded(_DECIMALS, _STEP_M)
+
+
+def wanted_points(connection: Connection, options: PlaceOptions) -> WantedPoints:
+    """Return the points of the feeders, and of the pumps without a feeder."""
+    pumps = _pumps(connection, options)
+    listed = GridFiles(feeders=options.feeders, encoding=options.encoding).read()
+    # A feeder whose pumps have all been moved keeps a place, since batches still name it.
+    own = _by_feeder(pumps.values())
+    by_feeder = own | _by_feeder(_moved(pumps, listed.feeders))
+    feeders: dict[str, Point] = {}
+    elevations_m: dict[str, float] = {}
+    for key, some in by_feeder.items():
+        # Unlike a mean, a median is not moved by one pump with an error in its coordinates.
+        if located := [pump.point[:2] for pump in some if pump.point]:
+            feeders[key] = Point(*map(median_low, zip(*located, strict=True)))
+        if known_m := [pump.elevation_m for pump in some if pump.elevation_m is not None]:
+            elevations_m[key] = median_high(known_m)
     if options.capacities is not None:
         feeders |= read_locations(options.capacities, options.encoding)
+        elevations_m |= read_elevations(options.capacities, options.encoding)
+    for key, elevation_m in elevations_m.items():
+        if point := feeders.get(key, options.point):
+            feeders[key] = point._replace(elevation_m=elevation_m)
     if options.point is not None:
         feeders[store.EVERY_FEEDER] = options.point
     if not feeders:
@@ -49,10 +82,12 @@ def wanted_points(
             "no place is known: give --latitude and --longitude, --capacities with the columns "
             "latitude and longitude, or --dataset; or run `heatcast batch` first"
         )
-    return feeders, sorted(set(by_feeder[""]))
+    loose = {pump.point for pump in own.get("", []) if pump.point}
+    unplaced = [name for key, name in listed.names.items() if not feeders.get(key, options.point)]
+    return WantedPoints(feeders, sorted(loose, key=str), unplaced)
 
 
-def assign_places(connection: Connection, feeders: dict[str, Point], pumps: list[Point]) -> None:
+def assign_places(connection: Connection, wanted: WantedPoints) -> None:
     """Give each feeder, and each pump without one, a weather place nearby, and store that.
 
     Stored places come first, so that no record is fetched twice.
@@ -61,40 +96,56 @@ def assign_places(connection: Connection, feeders: dict[str, Point], pumps: list
 
     def place_for(point: Point) -> Point:
         if (place := nearby(point, places)) is None:
-            places.append(place := point.rounded(DECIMALS))
+            places.append(place := point.rounded(_DECIMALS, _STEP_M))
         return place
 
-    by_feeder = {key: place_for(point) for key, point in sorted(feeders.items())}
-    store.assign(connection, by_feeder, list(map(place_for, pumps)))
+    by_feeder = {key: place_for(point) for key, point in sorted(wanted.feeders.items())}
+    store.assign(connection, by_feeder, list(map(place_for, wanted.pumps)))
 
 
 def nearby(point: Point, places: Sequence[Point]) -> Point | None:
-    """Return the nearest of the places, or None if it is too far away to share its weather."""
-    nearest = min(places, key=point.km_to, default=None)
+    """Return the nearest place of like height, or None if none is near enough to share with."""
+    alike = (place for place in places if _are_alike(point.elevation_m, place.elevation_m))
+    nearest = min(alike, key=point.km_to, default=None)
     return nearest if nearest and point.km_to(nearest) <= NEARBY_KM else None
 
 
-def _pumps(connection: Connection, options: PlaceOptions) -> PumpLocations:
-    """Return the feeder and location of each pump in the dataset or in an earlier batch.
+def _are_alike(one_m: float | None, other_m: float | None) -> bool:
+    """Return whether two heights may share their weather. An unknown one is like no known one."""
+    if one_m is None or other_m is None:
+        return one_m is other_m
+    return abs(one_m - other_m) <= LIKE_HEIGHT_M
 
-    Earlier batches do not count if one place is given for all feeders.
+
+def _pumps(connection: Connection, options: PlaceOptions) -> dict[str, _Pump]:
+    """Return each pump of the dataset or of an earlier batch, by its id.
+
+    Earlier batches give only heights if one location is given for all feeders.
     """
     pumps = {}
-    if options.point is None:
-        for pump_id, feeder, *location in connection.execute(pump_location.select()):
-            pumps[pump_id] = feeder, Point(*location)
+    for row in connection.execute(pump_location.select()):
+        point = None if options.point else Point(row.latitude, row.longitude, row.elevation_m)
+        pumps[row.pump] = _Pump(row.feeder, point, row.elevation_m)
     if options.dataset is not None:
         from heatcast.datasets.devices import read_devices  # only this needs the `datasets` extra
 
         for device in read_devices(options.dataset / "devices.csv", options.encoding):
-            point = Point(device.place.latitude, device.place.longitude)
-            pumps[device.id] = device.feeder, point.rounded(DECIMALS)
-    return pumps.values()
+            point = point_of(device.place)
+            pumps[device.id] = _Pump(device.feeder, point, point.elevation_m)
+    return pumps
 
 
-def _median_point(points: list[Point]) -> Point:
-    """Return the point at the median latitude and longitude.
+def _moved(pumps: Mapping[str, _Pump], feeders: Mapping[str, str]) -> list[_Pump]:
+    """Return the pumps on the feeders that the operator lists. An id may be in another case."""
+    folded = {pump_id.casefold(): name for pump_id, name in feeders.items() if pump_id not in pumps}
+    return [
+        pump._replace(feeder=feeders.get(pump_id) or folded.get(pump_id.casefold(), pump.feeder))
+        for pump_id, pump in pumps.items()
+    ]
 
-    Unlike a mean, it is not moved by one pump with an error in its coordinates.
-    """
-    return Point(*map(median_low, zip(*points, strict=True)))
+
+def _by_feeder(pumps: Iterable[_Pump]) -> dict[str, list[_Pump]]:
+    by_feeder = defaultdict(list)
+    for pump in pumps:
+        by_feeder[feeder_key(pump.feeder)].append(pump)
+    return by_feeder

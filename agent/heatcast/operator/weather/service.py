@@ -66,26 +66,26 @@ class WeatherUpdater:
 
     def update(self) -> UpdateResult:
         """Fetch what is due, and publish what is stored, even if it is old. Log any failures."""
-        points = self._assign_places()
+        points, unplaced = self._assign_places()
         # A random order gives each place its turn if the quota runs out, or some always fail.
         failures = self._fetch(random.sample(points, len(points)))
         for failure in failures:
             log.warning("%s", failure)
-        summary = self._summary(points)
+        summary = self._summary(points, unplaced)
         if self._broker is not None:
             summary.append(f"Messages published: {self._publish(self._broker):,}")
         return UpdateResult(summary, failures)
 
-    def _assign_places(self) -> list[Point]:
-        """Assign the places afresh, and return those in use.
+    def _assign_places(self) -> tuple[list[Point], list[str]]:
+        """Assign the places afresh. Return those in use, and the listed feeders that have none.
 
         This is repeated because files are edited, and batches bring new feeders.
         """
         with self._database.transaction() as connection:
             wanted = places.wanted_points(connection, self._options)
         with self._database.transaction(write=True) as connection:
-            places.assign_places(connection, *wanted)
-            return store.points(connection, only_in_use=True)
+            places.assign_places(connection, wanted)
+            return store.points(connection, only_in_use=True), wanted.unplaced
 
     def _fetch(self, points: list[Point]) -> list[Failure]:
         """Fetch what is due for these places, store the quota used, and return the failures."""
@@ -108,7 +108,7 @@ class WeatherUpdater:
         with self._database.transaction(write=True) as connection:
             store.save(connection, weather)
 
-    def _summary(self, points: list[Point]) -> list[str]:
+    def _summary(self, points: list[Point], unplaced: list[str]) -> list[str]:
         issued_s = []
         climates = 0
         providers: set[str | None] = set()
@@ -120,8 +120,14 @@ class WeatherUpdater:
                 climates += store.fitted_climate(weather.record) is not None
                 providers.update(weather.record.providers)
         oldest = f", the oldest from {iso(min(issued_s))}" if issued_s else ""
+        lacking = []
+        if unknown := sum(point.elevation_m is None for point in points):
+            lacking.append(f"Without a height: {unknown:,} (100 m are 0.65 °C)")
+        if unplaced:
+            lacking.append(f"Feeders without a place: {len(unplaced):,}, such as {unplaced[0]!r}")
         return [
             f"Places: {len(points):,}",
+            *lacking,
             f"With an outlook: {len(issued_s):,}{oldest}",
             f"With a climate: {climates:,}",
             *map(str, credits_of(*providers)),

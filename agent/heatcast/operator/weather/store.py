@@ -49,7 +49,7 @@ def assign(connection: Connection, places: Mapping[str, Point], more: Iterable[P
     upsert(
         connection, feeder_place, [{"feeder": key, "place": str(at)} for key, at in places.items()]
     )
-    in_use = sorted({*places.values(), *more})
+    in_use = sorted({*places.values(), *more}, key=str)
     upsert(connection, weather_place, [{"id": str(point), "in_use": 1} for point in in_use])
 
 
@@ -81,7 +81,7 @@ def load(connection: Connection, point: Point) -> PlaceWeather:
 def points(connection: Connection, only_in_use: bool = False) -> list[Point]:
     """Return the stored places, sorted."""
     wanted = select(weather_place.c.id).where(weather_place.c.in_use >= int(only_in_use))
-    return sorted(map(_point, connection.scalars(wanted)))
+    return sorted(map(_point, connection.scalars(wanted)), key=str)
 
 
 def assigned(connection: Connection) -> dict[str, Point]:

@@ -148,8 +148,8 @@ def test_a_refused_token_is_one_line(addon):
 
 @pytest.fixture
 def configure(tmp_path):
-    def config_of(**options):
-        home = Home(52.2, 21.0, "Europe/Warsaw", "PLN", "RUNNING")
+    def config_of(elevation=None, **options):
+        home = Home(52.2, 21.0, "Europe/Warsaw", "PLN", "RUNNING", elevation)
         broker, core = provided_broker(BrokerLogin("127.0.0.1", 1)), core_settings("http://[::1]:1")
         return gateway_config(Options(**options), home, broker, core, "ha-1", tmp_path, tmp_path)
 
@@ -160,6 +160,11 @@ def configure(tmp_path):
 def test_by_default_nothing_leaves_the_house(configure):
     config = configure(**MANIFEST["options"] | ENERGY)
     assert (config.uplink, config.weather, config.updates) == (None, None, None)
+
+
+def test_the_height_is_home_assistants_unless_that_was_never_set(configure):
+    found = [configure(each, **ENERGY).pump[0].elevation_m for each in (812, -4, 0, None, 99999)]
+    assert found == [812, -4, None, None, None]
 
 
 def test_the_options_reach_the_configuration(configure):

@@ -12,7 +12,8 @@ from heatcast.core.feeder_names import EVERY_FEEDER_TOPIC, outlook_topic, record
 from heatcast.core.timestamps import iso
 from heatcast.gateway.daemon.service import Daemon
 from heatcast.gateway.ingest.pipeline import Pipeline
-from heatcast.gateway.store import forecasts
+from heatcast.gateway.issuing.fetching import fetch_weather
+from heatcast.gateway.store import forecasts, outlooks
 from support import ROOT, T0, eventually
 from support.fleet import heatcast
 from support.weather import FORECAST, archived_c, refusal
@@ -173,6 +174,7 @@ def test_a_gateway_fetches_for_its_rounded_place_and_keeps_that_through_a_fault(
         assert {(each.query["latitude"], each.query["longitude"]) for each in sky.requests} == {
             ("47.4", "8.6")
         }
+        assert not any("elevation" in each.query for each in sky.requests)
         assert "p1" not in str([(each.query, each.headers.items()) for each in sky.requests])
         sky.now_s += 60
         started()
@@ -183,3 +185,25 @@ def test_a_gateway_fetches_for_its_rounded_place_and_keeps_that_through_a_fault(
         basis = forecasts.last_forecast(database, "p1").basis
     assert (basis.climate, basis.outlook_days) == ("file", 15)
     assert "7 h old" in gateway.cli("forecast")
+
+
+def test_a_height_is_sent_rounded_and_ends_the_use_of_weather_without_it(sky, new_gateway):
+    def fetch():
+        with gateway.database() as database:
+            assert fetch_weather(gateway.config, database, time.time) == []
+
+    def design_cold():
+        return gateway.forecast()["response"]["site"]["design_cold"]
+
+    gateway = new_gateway(weather={"url": sky.url})
+    fetch()
+    with gateway.database() as database:  # Release 0.2.0 stored it under this name.
+        assert outlooks.stored_record(database, "#47.4,8.6")
+    low_c = design_cold()["temp_c"]
+    text = gateway.config_path.read_text()
+    gateway.config_path.write_text(text.replace("latitude", "elevation_m = 987.6\nlatitude"))
+    assert design_cold()["source"] == "guess"
+    fetch()
+    assert [each.query.get("elevation") for each in sky.requests] == [None] * 3 + ["1000"] * 3
+    assert design_cold()["temp_c"] == pytest.approx(low_c - 6.5, abs=0.15)
+    assert "elevation" not in json.dumps(gateway.forecast())

@@ -74,9 +74,10 @@ def test_init_does_not_guess_between_meters(broker, new_gateway):
 def test_init_with_flags_alone_keeps_text_as_text(new_gateway):
     gateway, feeder = new_gateway(), 'a"\nstate_dir = "/'
     assert "give --id, --latitude" in gateway.cli("init", "--force", exit_code=1)
-    gateway.cli("init", *PLACE, "--force", "--source", "tasmota=tele/hp", "--feeder", feeder)
+    flags = "--source", "tasmota=tele/hp", "--feeder", feeder, "--elevation-m", 0
+    gateway.cli("init", *PLACE, "--force", *flags)
     pump = gateway.config.pump[0]
-    assert (pump.feeder, pump.source[0].topic) == (feeder, "tele/hp")
+    assert (pump.feeder, pump.source[0].topic, pump.elevation_m) == (feeder, "tele/hp", 0)
 
 
 def test_check_names_what_is_wrong_and_the_cure(broker, new_gateway):

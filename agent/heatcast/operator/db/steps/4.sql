@@ -1,1 +1,2 @@
 ALTER TABLE set_aside ADD COLUMN feeder TEXT;
+ALTER TABLE pump_location ADD COLUMN elevation_m DOUBLE PRECISION;
