@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 from typing import Any
 
@@ -21,6 +21,8 @@ from heatcast.operator.grid.what_if import WhatIf
 from heatcast.operator.planning import energy
 from heatcast.operator.planning.feeder_inputs import CalendarMonth, FeederInputs
 from heatcast.operator.planning.feeder_load import FeederLoads, rounded
+from heatcast.operator.planning.feeder_peaks import FeederPeaks, worst_spell
+from heatcast.operator.planning.temperatures import FeederTemps
 from heatcast.operator.planning.typical import LocalShape
 from heatcast.operator.views.feeder import Day, FeederMonth
 
@@ -35,6 +37,8 @@ class SpellFigures:
     headroom_kw: float | None
     mean_day: Day
     planning_day: Day  # the mean day, raised evenly until its highest hour is the p90
+    # the source of a design temperature whose possible error would overload the feeder
+    overloaded_by: str | None = None
 
 
 @dataclass(frozen=True)
@@ -66,8 +70,15 @@ def work_out(
     what_if: WhatIf,
 ) -> list[FeederFigures]:
     """Return each feeder's figures. Room is counted in pumps like the one in `typical`."""
-    table = _FigureTable(FeederLoads(feeders, shape, now_s), typical, what_if)
+    table = _FigureTable(FeederLoads(list(map(_sited, feeders)), shape, now_s), typical, what_if)
     return [table.feeder(row, inputs) for row, inputs in enumerate(feeders)]
+
+
+def _sited(feeder: FeederInputs) -> FeederInputs:
+    """Return the inputs, with a mark on the weather if the typical pump is the only one."""
+    if feeder.typical_pumps is None or len(feeder.packed) > 1:
+        return feeder
+    return replace(feeder, weather=replace(feeder.weather, pumps_are_elsewhere=True))
 
 
 class _DayTable:
@@ -105,15 +116,32 @@ class _SpellTable:
         likely_kw: Floats,
         p90_kw: Floats,
         joint_kw: Floats,
+        *,
+        overloaded_by: list[str | None] | None = None,
     ) -> None:
+        self._overloaded_by = overloaded_by or [None] * len(temp_c)
         other_kw = loads.flat_other_kw + rounded(joint_kw) - rounded(p90_kw)
         self._kw = _listed(likely_kw, p90_kw, other_kw, loads.headroom_kw(joint_kw))
         self._days = _DayTable(loads, temp_c), _DayTable(loads, temp_c, joint_kw)
 
     def spell(self, row: int, other_is_hourly: bool) -> SpellFigures:
         likely_kw, p90_kw, other_kw, headroom_kw = self._kw[row]
-        days = (table.day(row, other_is_hourly) for table in self._days)
-        return SpellFigures(likely_kw, p90_kw, _known(other_kw), _known(headroom_kw), *days)
+        mean_day, planning_day = (table.day(row, other_is_hourly) for table in self._days)
+        figures_kw = likely_kw, p90_kw, _known(other_kw), _known(headroom_kw)
+        return SpellFigures(*figures_kw, mean_day, planning_day, self._overloaded_by[row])
+
+
+def _worst_spells(
+    loads: FeederLoads, own: FeederPeaks, joint: FeederPeaks, at_worst: FeederTemps
+) -> _SpellTable:
+    """Return each feeder's worst spell, and try it at the design days of `at_worst` too."""
+    tried = worst_spell(joint.peaks, at_worst)
+    side = np.abs(at_worst.design_c - tried.temp_c[:, None]).argmin(axis=1)
+    sources = at_worst.design_source[np.arange(len(side)), side].tolist()
+    over = (loads.headroom_kw(tried.p90_kw) < 0).tolist()
+    overloaded_by = [name if is_over else None for name, is_over in zip(sources, over, strict=True)]
+    peaks_kw = own.likely_kw, own.planning_kw, joint.planning_kw
+    return _SpellTable(loads, joint.spell_c, *peaks_kw, overloaded_by=overloaded_by)
 
 
 class _FigureTable:
@@ -124,9 +152,7 @@ class _FigureTable:
         own, joint, conditions = loads.own, loads.joint, loads.conditions
         temps, coming = conditions.temps, loads.week
         self._room = loads.room_for(typical).tolist()
-        self._worst_spell = _SpellTable(
-            loads, joint.spell_c, own.likely_kw, own.planning_kw, joint.planning_kw
-        )
+        self._worst_spell = _worst_spells(loads, own, joint, temps.at_worst())
         self._scenario = _scenario(loads, what_if)
         self._spell_months = conditions.months_with(joint.spell_c[:, None])[:, 0]
         self._days = [_DayTable(loads, c) for c in (temps.normal_winter_c, *temps.design_c.T)]
@@ -196,8 +222,8 @@ class _FigureTable:
 def _scenario(loads: FeederLoads, what_if: WhatIf) -> _SpellTable | None:
     """Return the spell that the what-if asks for, or None if it asks for none."""
     if what_if.once_in_years is not None:
-        own, joint = loads.once_in(what_if.once_in_years)
-        return _SpellTable(loads, joint.spell_c, own.likely_kw, own.planning_kw, joint.planning_kw)
+        at_worst = loads.conditions.temps.at_worst().once_in(what_if.once_in_years)
+        return _worst_spells(loads, *loads.once_in(what_if.once_in_years), at_worst)
     if what_if.temp_c is None:
         return None
     temp_c = np.full(len(loads.left_kw), what_if.temp_c)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta, timezone, tzinfo
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from heatcast.core.aggregates import HOUR_S
 from heatcast.core.arrays import Flags, Floats
 from heatcast.core.message import DesignTemp
+from heatcast.core.timestamps import DAY_S
 from heatcast.forecast.base.calendar import month_index
 from heatcast.forecast.hourly import week
 from heatcast.forecast.hourly.loads import Groups
@@ -26,6 +28,11 @@ _NEGLIGIBLE_SHARE = 1e-5  # of a feeder's pumps
 # extreme month's normal to the day of ten years. Dübendorf's 20 years give 2.1 of 10.2 °C, and 1.0
 # of 7.7.
 _SCALE_SHARES = np.array([0.2, 0.13])
+# A guess was up to 6.9 °C too mild at four sites with long records, which is far beyond its own sd
+# after a mild season. See tests/benchmarks/guesses.py.
+WORST_GUESS_C = 7
+_SAME_RECORD_C = 0.15  # Rounding and a few newer days move a design day by less than this.
+_SIDES = np.array([COLD, HOT])
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,8 @@ class FeederWeather:
     outlook: week.HourlyOutlook | None = None
     climate: Climate | None = None
     basis: WeatherBasis | None = None
+    # Without a forecast of its own, a feeder has the whole fleet's climate, which is only a guess.
+    pumps_are_elsewhere: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,6 +53,7 @@ class FeederTemps:
     design_c: Floats  # [feeder, cold then hot]
     design_sd_c: Floats
     design_source: NDArray[np.str_]
+    design_doubt_c: Floats  # how much harsher the design days may really be
     normal_c: Floats  # [feeder, month]
     normal_winter_c: Floats
     low_c: Floats  # [feeder, month]
@@ -57,13 +67,21 @@ class FeederTemps:
         columns = self.design_c, self.design_sd_c, self.design_source
         return list(map(DesignTemp, *(each[row].tolist() for each in columns)))
 
+    def at_worst(self) -> "FeederTemps":
+        """Return a copy whose design days are as harsh as there is reason to fear."""
+        return replace(
+            self,
+            design_c=self.design_c + _SIDES * self.design_doubt_c,
+            # The worst guess needs no further margin.
+            design_sd_c=np.where(self.design_source == "guess", 0, self.design_sd_c),
+        )
+
     def once_in(self, years: float) -> "FeederTemps":
         """Return a copy whose design days are the extremes of so many years, in place of ten.
 
         A year's extreme follows a Gumbel distribution (Coles 2001, chapter 3).
         """
-        normal_c = np.column_stack([self.normal_c.min(axis=1), self.normal_c.max(axis=1)])
-        reach_c = np.maximum((self.design_c - normal_c) * [COLD, HOT], 0) * [COLD, HOT]
+        reach_c = np.maximum((self.design_c - _seasons_c(self.normal_c)) * _SIDES, 0) * _SIDES
         rarer = math.log(math.log1p(-1 / 10) / math.log1p(-1 / years))
         growth = _SCALE_SHARES * rarer
         return replace(
@@ -76,18 +94,16 @@ class FeederTemps:
 def feeder_temps(
     packed: Packed, groups: Groups, weather: Sequence[FeederWeather], first_s: int
 ) -> FeederTemps:
-    """Return each feeder's temperatures: from `weather` if it has them, or else its pumps' mean."""
+    """Return each feeder's temperatures: its pumps' mean, with what `weather` adds to that."""
     months = packed["months"]
     monthly_c = groups.mean(months["normal_c"]), groups.mean(months["sd_c"])
+    design, overruled = _design(packed["design"], groups, weather, monthly_c[0], first_s)
+    # The pumps' own record wins over the place's in the week too.
+    weather = [
+        replace(known, climate=None) if own else known
+        for known, own in zip(weather, overruled.tolist(), strict=True)
+    ]
     hourly_c, hourly_sd_c = _week_temps(first_s, monthly_c, weather)
-    design = _design(packed["design"], groups)
-    for row, known in enumerate(weather):
-        if known.climate is not None:
-            cold, hot = (
-                own if own.source == "configured" else known.climate.design.get(side, own)
-                for side, own in zip((COLD, HOT), design[row], strict=True)
-            )
-            design[row] = cold.rounded(), hot.rounded()
 
     # An outlook may foresee harsher days than the pumps did. NaN leaves a month as it is.
     later_c, _ = _week_temps(first_s + HOUR_S * week.WEEK_HOURS, monthly_c, weather)
@@ -104,12 +120,8 @@ def feeder_temps(
     offsets_s = months["start_offset_s"][groups.starts, month[0]].tolist()
     zones = list(map(_zone, names, offsets_s))
     winter_c = groups.mean(packed["normal_winter_c"])
-    design_c, sd_c, source = (
-        np.array([[getattr(each, name) for each in pair] for pair in design])
-        for name in ("temp_c", "sd_c", "source")
-    )
     temps_c = monthly_c[0], winter_c, low_c, high_c
-    return FeederTemps(design_c, sd_c, source, *temps_c, np.array(zones), hourly_c, hourly_sd_c)
+    return FeederTemps(*design, *temps_c, np.array(zones), hourly_c, hourly_sd_c)
 
 
 def _week_temps(
@@ -127,28 +139,64 @@ def _week_temps(
     return temp_c, sd_c
 
 
-def _design(own: Packed, groups: Groups) -> list[tuple[DesignTemp, DesignTemp]]:
-    """Return each group's design-cold and design-hot temperatures, as the mean of its pumps'.
+class _Design(NamedTuple):
+    """Holds feeders' design days, as [feeder, cold then hot]."""
 
-    The pumps all saw the same weather, so their sds are averaged too: many are no surer than one.
+    temp_c: Floats
+    sd_c: Floats
+    source: NDArray[np.str_]
+    doubt_c: Floats
+
+
+def _design(
+    own: Packed, groups: Groups, weather: Sequence[FeederWeather], normal_c: Floats, first_s: int
+) -> tuple[_Design, Flags]:
+    """Return each group's design days as the mean of its pumps', and if they have another record.
+
+    A record replaces only guesses: that of a neighbour, or else the place's. The pumps all saw the
+    same weather, so their sds are averaged too: many are no surer than one.
     """
+
+    def by_pump(values: NDArray[Any]) -> NDArray[Any]:
+        return values.repeat(np.diff(groups.starts, append=len(own)), axis=0)
+
+    fetched = np.array([_fetched_c(known.climate, first_s) for known in weather])
+    fetched_c, fetched_sd_c, fetched_seasons_c = fetched.transpose(2, 0, 1)
+    is_fetched = ~np.isnan(fetched_c)
     guess, record, configured = (own["source"] == n for n in range(len(DESIGN_SOURCES)))
+    borrowed = record & by_pump(is_fetched & [[known.pumps_are_elsewhere] for known in weather])
+    guess, record = guess | borrowed, record & ~borrowed
     has_record = groups.mean(record * 1.0) > _NEGLIGIBLE_SHARE
-    # A neighbour's climate record replaces a guess. A configured value is for that pump alone.
-    lengths = np.diff(groups.starts, append=len(own))
-    replaced = guess & has_record.repeat(lengths, axis=0)
-    temps_c, sds_c = (
-        groups.mean(
-            np.where(
-                replaced, _mean_where(record, own[name], groups).repeat(lengths, axis=0), own[name]
-            )
-        )
-        for name in ("temp_c", "sd_c")
-    )
-    all_configured = groups.mean(configured * 1.0) > 1 - _NEGLIGIBLE_SHARE
-    sources = np.select([all_configured, has_record], ["configured", "record"], "guess")
-    rows = zip(temps_c.round(1).tolist(), sds_c.round(1).tolist(), sources.tolist(), strict=True)
-    return [(cold, hot) for cold, hot in (map(DesignTemp, *row) for row in rows)]
+
+    def mean_c(name: str, places_c: Floats) -> Floats:
+        better_c = by_pump(np.where(has_record, _mean_where(record, own[name], groups), places_c))
+        return groups.mean(np.where(guess & ~np.isnan(better_c), better_c, own[name])).round(1)
+
+    temp_c, sd_c = mean_c("temp_c", fetched_c), mean_c("sd_c", fetched_sd_c)
+    # A record may be of another place or height. The pumps' own record is checked against the
+    # place's, and the place's against the seasons that the pumps know.
+    cases = [groups.mean(configured * 1.0) > 1 - _NEGLIGIBLE_SHARE, has_record, is_fetched]
+    apart_c = [0, fetched_c - temp_c, _seasons_c(normal_c) - fetched_seasons_c]
+    doubt_c = np.fmax(_SIDES * np.select(cases, apart_c, _SIDES * WORST_GUESS_C), 0)
+    source = np.select(cases, ["configured", "record", "record"], "guess")
+    another = has_record & ~np.isclose(temp_c, fetched_c, rtol=0, atol=_SAME_RECORD_C)
+    return _Design(temp_c, sd_c, source, doubt_c), np.asarray(another.any(axis=1))
+
+
+def _fetched_c(climate: Climate | None, first_s: int) -> Floats:
+    """Return a place's design °C, its sd and the season's normal, as [cold then hot, 3], or NaN."""
+    found_c = np.full((2, 3), np.nan)
+    if climate is not None:
+        found_c[:, 2] = _seasons_c(climate.normal_c(first_s // DAY_S + np.arange(0, 365, 15)))
+        for row, side in enumerate((COLD, HOT)):
+            if design := climate.design.get(side):
+                found_c[row, :2] = design.temp_c, design.sd_c
+    return found_c
+
+
+def _seasons_c(normal_c: Floats) -> Floats:
+    """Return the lowest and the highest of a year's normals, which are along the last axis."""
+    return np.stack([normal_c.min(axis=-1), normal_c.max(axis=-1)], axis=-1)
 
 
 def _mean_where(chosen: Flags, values: Floats, groups: Groups) -> Floats:

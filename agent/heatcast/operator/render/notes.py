@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from heatcast.core.weather_message import Credit
+from heatcast.operator.planning.temperatures import WORST_GUESS_C
 from heatcast.operator.render import wording
 from heatcast.operator.report import unmatched
 from heatcast.operator.views.feeder import Feeder
@@ -60,14 +61,15 @@ def on_feeders(feeders: list[Feeder], fleet_notes: list[str] | None = None) -> N
         design=_for_some(
             feeders,
             lambda feeder: feeder.design.source == "guess",
-            "The design temperature is a guess{}, so the planning peak has a wider margin. "
+            "The design temperature is a guess{}, so the planning peak may be too low or too "
+            f"high, and a feeder is ok only if it also holds a day {WORST_GUESS_C} °C harsher. "
             "A long climate record, or `heatcast weather`, replaces the guess.",
         ),
         week=_for_some(
             feeders,
             lambda feeder: feeder.week_rests_on == "climate",
             "The week rests on the climate alone{}, so it cannot see a cold snap or a heat wave "
-            "coming. `heatcast weather` fetches an outlook.",
+            "coming. `heatcast weather` fetches an outlook, and needs any `--feeders` too.",
         ),
         outlook_age=[_outlook_age(*max(issues), len(issues))] if issues else [],
         outlook_is_old=any(hours >= _OLD_OUTLOOK_HOURS for hours, _ in issues),

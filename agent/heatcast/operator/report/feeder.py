@@ -6,7 +6,12 @@ from dataclasses import dataclass
 from heatcast.operator.grid.what_if import WhatIf
 from heatcast.operator.planning.feeder_figures import FeederFigures, SpellFigures
 from heatcast.operator.planning.feeder_inputs import FeederInputs
-from heatcast.operator.report.verdict import doubts_about_figures, is_over, verdict
+from heatcast.operator.report.verdict import (
+    doubts_about_design,
+    doubts_about_figures,
+    is_over,
+    verdict,
+)
 from heatcast.operator.views.feeder import Days, Feeder, MeterDataAge, Scenario, Spell
 
 # Between these daily means, pumps hardly heat or cool, and timers set the peak.
@@ -34,7 +39,8 @@ def judged(
 ) -> Feeder:
     """Return the feeder with its verdict."""
     worst = figures.worst_spell
-    doubts = [*facts.doubts, *doubts_about_figures(figures, facts.stray_pumps)]
+    in_any_spell = [*facts.doubts, *doubts_about_figures(figures, facts.stray_pumps)]
+    doubts = [*in_any_spell, *doubts_about_design(worst, inputs.capacity_kw)]
     counted = sum(inputs.counts)
     room = figures.room_for_pumps
     return Feeder(
@@ -65,7 +71,7 @@ def judged(
             figures.normal_day, figures.design_cold_day, figures.design_hot_day, worst.planning_day
         ),
         months=figures.months,
-        scenario=_scenario(figures.scenario, inputs, what_if, doubts),
+        scenario=_scenario(figures.scenario, inputs, what_if, in_any_spell),
         timezone=str(figures.zone),
         week=figures.week,
         week_other_kw=figures.week_other_kw,
@@ -80,6 +86,7 @@ def _scenario(
 ) -> Scenario | None:
     if spell is None:
         return None
+    doubts = [*doubts, *doubts_about_design(spell, inputs.capacity_kw)]
     return Scenario(
         temp_c=spell.mean_day.temp_c if what_if.temp_c is None else what_if.temp_c,
         kw=spell.mean_day.kw,

@@ -1,7 +1,8 @@
 """Decides a feeder's verdict from its figures, and finds the doubts that withhold an "ok"."""
 
 from heatcast.core.timestamps import DAY_S
-from heatcast.operator.planning.feeder_figures import FeederFigures
+from heatcast.operator.planning.feeder_figures import FeederFigures, SpellFigures
+from heatcast.operator.planning.temperatures import WORST_GUESS_C
 from heatcast.operator.report.roster import Roster
 from heatcast.operator.views.feeder import Verdict
 
@@ -48,6 +49,21 @@ def doubts_about_pumps(roster: Roster, key: str) -> list[str]:
         if roster.implausible_sizes.get(index) == "too_high"
     ]
     return doubts
+
+
+def doubts_about_design(spell: SpellFigures, capacity_kw: float | None) -> list[str]:
+    """Return the doubt that a spell's temperature raises, if the spell would otherwise be "ok"."""
+    if spell.overloaded_by is None or verdict(spell.headroom_kw, capacity_kw, []) != "ok":
+        return []
+    if spell.overloaded_by == "guess":
+        return [
+            f"Its design temperature is a guess, and a day {WORST_GUESS_C} °C harsher would "
+            "overload it. Fetch weather, or give a long climate record."
+        ]
+    return [
+        "Its pumps and the fetched weather disagree about the climate, and the harsher one would "
+        "overload it. Check its place, its height and any climate file, and repeat any batch."
+    ]
 
 
 def doubts_about_figures(figures: FeederFigures, stray_pumps: int) -> list[str]:
