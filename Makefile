@@ -36,11 +36,11 @@ lint: .venv/ready
 bench: .venv/ready
 	PYTHONPATH=tests $(BIN)/python tests/benchmarks/table.py $(DATA)/swiss-pumps $(ONLY)
 
+FLEETS = swiss-pumps swiss-homes britain-pumps purdue
 model: .venv/ready
-	$(BIN)/heatcast-trainer train $(DATA)/swiss-pumps $(DATA)/swiss-homes \
-		--out exported_models/default --name default-2 \
-		--credit "$$(cat exported_models/credits/swiss-pumps.txt)" \
-		--credit "$$(cat exported_models/credits/swiss-homes.txt)"
+	$(BIN)/heatcast-trainer train $(addprefix $(DATA)/,$(FLEETS)) \
+		--out exported_models/default --name default-3 \
+		$(foreach fleet,$(FLEETS),--credit "$$(cat exported_models/credits/$(fleet).txt)")
 
 schema: .venv/ready
 	$(BIN)/python tools/write_schema.py

@@ -29,6 +29,10 @@ schema:
   preset_scale: float?
   pump_id: str?
   feeder: str?
+  pump_type: list(air|ground)?
+  heat_kw: float(0,)?
+  electric_kw: float(0,)?
+  heater_kw: float(0,)?
   uplink_url: str?
   uplink_username: str?
   uplink_password: password?

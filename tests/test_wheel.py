@@ -20,4 +20,4 @@ def test_the_wheel_forecasts_outside_the_checkout(tmp_path, new_gateway):
         command, cwd=tmp_path / "site", capture_output=True, text=True, check=True
     ).stdout
     assert output.startswith(str(tmp_path / "site" / "heatcast" / "default_model"))
-    assert "Model: default-2" in output
+    assert "Model: default-3" in output

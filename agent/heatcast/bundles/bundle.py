@@ -55,13 +55,13 @@ class Hourly(msgspec.Struct, frozen=True):
     """Describes a bundle's hourly model."""
 
     features: list[str]
-    coldest_c: float
+    coldest_c: float  # of its training days, for the model card
 
 
 class Manifest(BaseManifest, frozen=True, kw_only=True):
     """Describes a forecast bundle, and holds its fleet prior."""
 
-    format_version: int = 2
+    format_version: int = 3
     kind: str = KIND
     prior: dict[str, Any]
     hourly: Hourly | msgspec.UnsetType = msgspec.UNSET  # version 1 never has it

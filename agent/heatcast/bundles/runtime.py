@@ -16,7 +16,6 @@ from heatcast.bundles.bundle import (
     GRAPH_FILE,
     HOURLY_GRAPH_FILE,
     Bundle,
-    Hourly,
     Manifest,
     default_bundle_dir,
     read_bundle,
@@ -72,12 +71,6 @@ class _Learner:
         return np.vstack([self._graph.run(own[at : at + _ROWS_AT_A_TIME]) for at in starts])
 
 
-class _HourlyLearner(_Learner):
-    def __init__(self, folder: Path, graph: bytes, hourly: Hourly) -> None:
-        super().__init__(folder, graph, hourly.features, HOURLY_FEATURE_NAMES)
-        self.coldest_c = hourly.coldest_c
-
-
 class BundledModel(_Learner):
     """Holds a forecast bundle's prior and models, checked and ready to run. See `Model`."""
 
@@ -114,4 +107,5 @@ def shipped_hourly_model() -> HourlyModel:
 def _own_hourly_model(folder: Path, bundle: Bundle[Manifest]) -> HourlyModel | None:
     if bundle.manifest.hourly is msgspec.UNSET:
         return None
-    return _HourlyLearner(folder, bundle.graphs.get(HOURLY_GRAPH_FILE, b""), bundle.manifest.hourly)
+    graph = bundle.graphs.get(HOURLY_GRAPH_FILE, b"")
+    return _Learner(folder, graph, bundle.manifest.hourly.features, HOURLY_FEATURE_NAMES)

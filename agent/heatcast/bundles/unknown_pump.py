@@ -11,11 +11,12 @@ from heatcast.forecast.hourly.response import response
 from heatcast.forecast.weather.climate import built_in_climate
 
 _ZURICH = 47.4, 8.6  # where the shipped model's typical pump stands
+_DESIGN_COLD_C = -11  # of that place
 
 
 @cache
-def unknown_pump() -> tuple[Loads, float]:
-    """Return that pump's load, and the coldest day that the model has seen."""
+def unknown_pump() -> Loads:
+    """Return that pump's load."""
     from heatcast.bundles.runtime import BundledModel  # slow to load, and seldom needed
 
     model = BundledModel(default_bundle_dir())
@@ -23,4 +24,4 @@ def unknown_pump() -> tuple[Loads, float]:
     pump = fit_pump(
         model, Site(_ZURICH[0]), History.empty(today), built_in_climate(*_ZURICH), today
     )
-    return response(pump), model.hourly.coldest_c
+    return response(pump, _DESIGN_COLD_C)

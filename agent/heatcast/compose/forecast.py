@@ -21,7 +21,15 @@ from heatcast.forecast.hourly.loads import Loads
 from heatcast.forecast.hourly.peaks import PEAK_WINDOW_MINUTES, Peaks
 from heatcast.forecast.hourly.response import MIN_SHAPE_DAYS, response
 
-_METADATA = ("pump_type", "rated_kw", "floor_area_m2", "building_year")
+_METADATA = (
+    "pump_type",
+    "rated_kw",
+    "floor_area_m2",
+    "building_year",
+    "heat_kw",
+    "electric_kw",
+    "heater_kw",
+)
 # A pump has seen all seasons with this many different days of the year. That leaves room for gaps,
 # but not for a missing season.
 _ALL_SEASONS_DAYS = 300
@@ -42,11 +50,11 @@ def compose(model: Model, inputs: Inputs) -> message.Forecast:
     fitted = fit(model, inputs)
     line = reasons(fitted)
     months = forecast_months(fitted, inputs.place.zone, _estimated(inputs))
-    loads = response(fitted)
+    temps = extremes(fitted, months.edge_days, inputs.design_temp_c)
+    loads = response(fitted, temps.winter.design.temp_c)
     _check_finite(sum(kw.sum() for kw in vars(loads).values()))
     planned = loads.with_rebound()
     own_shape = len(hourly_days(fitted.state, fitted.history).day) >= MIN_SHAPE_DAYS
-    temps = extremes(fitted, months.edge_days, inputs.design_temp_c)
     return message.Forecast(
         schema=1,
         gateway_id=inputs.gateway_id,
@@ -69,9 +77,11 @@ def compose(model: Model, inputs: Inputs) -> message.Forecast:
         months=_months(fitted, months, planned, temps),
         profiles=message.Profiles(
             normal=_profile(fitted, planned, temps.winter.normal_c),
-            design_cold=_profile(fitted, planned, temps.winter.design.temp_c),
+            design_cold=_profile(fitted, planned.on_clear_days(), temps.winter.design.temp_c),
         ),
-        response=loads.as_response(own_shape, _site_temps(inputs.place.timezone, temps)),
+        response=loads.as_response(
+            own_shape, _site_temps(inputs.place.timezone, temps), fitted.state.described_kwh / 24
+        ),
     )
 
 

@@ -181,6 +181,10 @@ class Place(Section, kw_only=True):
     rated_kw: Positive | None = None
     floor_area_m2: Positive | None = None
     building_year: Annotated[int, Meta(ge=1000, le=2200)] | None = None
+    # The bound refuses a nameplate that is typed in watts.
+    heat_kw: Annotated[float, Meta(gt=0, lt=1000)] | None = None
+    electric_kw: Annotated[float, Meta(gt=0, lt=1000)] | None = None
+    heater_kw: Annotated[float, Meta(ge=0, lt=1000)] | None = None
 
     def __post_init__(self) -> None:
         self.timezone = zone_name(self.timezone)

@@ -147,6 +147,9 @@ class Response(Struct):
     rebound_kw: ByKnot
     own_shape: bool
     site: SiteTemps
+    top_p90_kw: ByKnot | None = None
+    nameplate_kw: Power | None = None
+    described_kw: Power | None = None
 
 
 class IssuedEnergy(Struct):

@@ -94,6 +94,8 @@ def _rows(table: Table) -> Iterator[_Row]:
                 place = msgspec.convert({name: given.get(name) for name in _LOCATION}, Description)
         if (house := houses.get(line, "").casefold()) not in (*_YES, *_NO):
             fault = fault or f"{where}: whole_house must be yes or no, not {house[:40]!r}"
+        if place and house in _YES:  # The compressor's size does not limit a whole house's load.
+            place.heat_kw = place.electric_kw = None
         yield _Row(where, device_id, feeder or None, place, fault, house in _YES)
 
 

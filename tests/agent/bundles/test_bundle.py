@@ -31,7 +31,7 @@ def not_onnx(folder):
             lambda f: replace_text(f / "manifest.json", " 0.", " 1."),
             "manifest.json fails its checksum",
         ),
-        (lambda f: resealed(f, format_version=3), "format version 3"),
+        (lambda f: resealed(f, format_version=4), "format version 4"),
         (lambda f: (f / "hourly.onnx").write_bytes(b"x"), "hourly.onnx fails its checksum"),
         (lambda f: resealed(f, features=["moon_phase"]), "unknown features: moon_phase"),
         (not_onnx, "does not run"),
@@ -47,7 +47,7 @@ def test_the_default_bundle_is_small_and_credits_its_real_data():
     folder = bundle.default_bundle_dir()
     assert sum(file.stat().st_size for file in folder.iterdir()) <= 2_000_000
     data = bundle.read_bundle(folder, bundle.Manifest).manifest.training_data
-    assert [part.name for part in data] == ["swiss-pumps", "swiss-homes"]
+    assert [part.name for part in data] == ["swiss-pumps", "swiss-homes", "britain-pumps", "purdue"]
     assert all(
         part.credit and part.credit in (folder / bundle.CARD_FILE).read_text() for part in data
     )

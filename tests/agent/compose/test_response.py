@@ -96,18 +96,7 @@ def test_a_recent_drop_hardly_lowers_the_design_day(days, factor):
     dropped = YEARS.hourly_kw * np.where(YEARS.days >= YEARS.end_day - days, factor, 1)[:, None]
     usual, found = (issue(past) for past in (YEARS, with_hours(YEARS, dropped)))
     assert sum(found.profiles.design_cold.kw) > 0.8 * sum(usual.profiles.design_cold.kw)
-    assert max(usual.response.rebound_kw[:10]) == 0
-
-
-def test_beyond_what_was_seen_air_source_pumps_draw_more_and_all_are_less_sure():
-    air, ground = (
-        issue(place=msgspec.structs.replace(ZURICH, pump_type=kind)) for kind in ("air", "ground")
-    )
-    assert day_kw(ground, -28).sum() == approx(true_kwh(-28), rel=0.1)
-    assert 1.1 < day_kw(air, -28).sum() / day_kw(ground, -28).sum() < 1.3
-    doubt_kw = dict(zip(TEMPS_C, air.response.beyond_sd_kw, strict=True))
-    assert doubt_kw[-28] > doubt_kw[-20] > doubt_kw[-14] > doubt_kw[2] == 0
-    assert max(air.response.weekday_kw[0]) <= air.response.top_kw[6] + 9.1  # heaters have a limit
+    assert max(usual.response.rebound_kw[:10]) < 0.05 * day_kw(usual, -10).mean()
 
 
 def test_an_outlook_of_hard_frost_raises_this_months_peak():

@@ -8,6 +8,7 @@ import msgspec
 
 from heatcast.bundles import bundle
 from heatcast.bundles.bundle import Manifest, TrainingData
+from heatcast.forecast.daily.prior import ColdPrior
 from heatcast.forecast.hourly.features import HOURLY_FEATURE_NAMES
 from heatcast_trainer.forecast.training import TrainedModel
 from heatcast_trainer.learners.graph import checked_export
@@ -37,13 +38,14 @@ def write_bundle(
         )
         described = bundle.Hourly(list(HOURLY_FEATURE_NAMES), round(hourly.coldest_c, 1))
         manifest = msgspec.structs.replace(manifest, hourly=described)
-    bundle.write_bundle(folder, manifest, graphs, _model_card(manifest))
+    bundle.write_bundle(folder, manifest, graphs, _model_card(manifest, model.prior.cold))
 
 
-def _model_card(manifest: Manifest) -> str:
+def _model_card(manifest: Manifest, cold: ColdPrior) -> str:
+    air_loss, ground_loss = cold.losses_per_c
     data = "\n".join(
-        f"- **{part.name}**: {part.devices} devices, {part.days:,} device-days, "
-        f"{part.first_day} to {part.last_day}. {part.credit}".rstrip()
+        f"- **{part.name}**: {part.devices} device{'s' * (part.devices != 1)}, "
+        f"{part.days:,} device-days, {part.first_day} to {part.last_day}. {part.credit}".rstrip()
         for part in manifest.training_data
     )
     hourly = "The data had too few hourly readings, so heatcast's shipped hourly model serves."
@@ -66,6 +68,15 @@ seed {manifest.seed}) predicts the change from that signature under given weathe
 give the range. heatcast integrates all three over the site's climate.
 
 {hourly}
+
+## In the cold
+
+| | Air-source | Ground-source |
+|---|---|---|
+| More electricity for a unit of heat, for each degree | {air_loss:.1%} | {ground_loss:.1%} |
+| Pumps with a backup heater | {cold.heater_shares[0]:.0%} | {cold.heater_shares[1]:.0%} |
+
+A fleet's load is uncertain by {cold.shared_sd_per_c:.1%} for each degree beyond its coldest days.
 
 ## Training data
 

@@ -19,7 +19,7 @@ from heatcast.forecast.base.calendar import date_of, day_start_s
 from heatcast.forecast.daily.pump import Model
 from heatcast.forecast.hourly import week
 from heatcast_trainer.forecast.backtest import DEVICES_AT_A_TIME, inputs_on
-from heatcast_trainer.forecast.fleet_prior import fit_prior
+from heatcast_trainer.forecast.cold_prior import fit_priors
 from heatcast_trainer.forecast.hourly_training import train_hourly
 from heatcast_trainer.forecast.training import TrainedModel
 
@@ -55,7 +55,7 @@ def held_out_tests(
     for group in range(MONTH_GROUPS):
         log.info("holding out the months of group %d of %d", group + 1, MONTH_GROUPS)
         rest = [without_days(each, _in_weeks_of(each.history.days, group)) for each in training]
-        prior = fit_prior(rest)
+        prior = fit_priors(rest)
         hourly = train_hourly(rest, prior, model.recipe.seed)
         yield WeekTest(replace(model, prior=prior, own_hourly=hourly), tested, group)
 

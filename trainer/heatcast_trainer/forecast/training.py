@@ -13,8 +13,8 @@ from heatcast.datasets.reader import Device
 from heatcast.forecast.daily.features import FEATURE_NAMES
 from heatcast.forecast.daily.prior import FleetPrior
 from heatcast.forecast.daily.pump import HourlyModel
+from heatcast_trainer.forecast.cold_prior import fit_priors
 from heatcast_trainer.forecast.examples import Examples, build_examples
-from heatcast_trainer.forecast.fleet_prior import fit_prior
 from heatcast_trainer.forecast.hourly_training import TrainedHourly, train_hourly
 from heatcast_trainer.learners import make_learner
 from heatcast_trainer.learners.base import Budget, Learner, Settings, Table
@@ -82,7 +82,7 @@ def train(devices: Sequence[Device], recipe: Recipe, budget: Budget) -> TrainedM
 def train_monthly(devices: Sequence[Device], recipe: Recipe, budget: Budget) -> TrainedModel:
     """Fit the fleet prior, and then the monthly model's learners."""
     log.info("fitting the fleet prior to %d devices", len(devices))
-    prior = fit_prior(devices)
+    prior = fit_priors(devices)
     return fit_learners(prior, build_examples(devices, prior, recipe.seed), recipe, budget)
 
 

@@ -44,7 +44,10 @@ _ANY_PUMP = {"id": "a", "latitude": 0, "longitude": 0, "timezone": "UTC"}
 @click.option("--timezone", help="Such as Europe/Warsaw.")
 @click.option("--feeder")
 @click.option("--pump-type", type=click.Choice(["air", "ground"], case_sensitive=False))
-@click.option("--rated-kw", type=float)
+@click.option("--heat-kw", type=float, help="The nameplate's heat output.")
+@click.option("--electric-kw", type=float, help="The most that it draws without its heater.")
+@click.option("--heater-kw", type=float, help="Its backup heater, or 0 if it has none.")
+@click.option("--rated-kw", type=float, help="A rating that may be heat or electricity.")
 @click.option("--floor-area-m2", type=float)
 @click.option("--building-year", type=int)
 @click.option(

@@ -1,8 +1,8 @@
 """Adapts the fleet's prior to a pump in another climate.
 
 The climate is all that shows a pump to be far from its fleet, so it stands for the other houses and
-habits too. In the fleet's own climate nothing changes. No fleet from another climate was there to
-fit the constants to, so they are judgements.
+habits too. In the fleet's own climate nothing changes. Two countries are too few to fit the
+constants to, so they are judgements.
 """
 
 from dataclasses import dataclass, replace
@@ -64,7 +64,15 @@ class ClimateTransfer:
         added = _SCALE_SD**2 * np.outer(_SCALED, _SCALED)
         added[-1, -1] += _HABITS_SD**2
         covariance = np.array(prior.hint_covariance) + self.climate_distance * added
-        return replace(prior, hint_mean=mean.tolist(), hint_covariance=covariance.tolist())
+        shape_covariance = np.array(prior.shape_covariance) * (
+            1 + prior.shape_variance_abroad * self.climate_distance
+        )
+        return replace(
+            prior,
+            hint_mean=mean.tolist(),
+            hint_covariance=covariance.tolist(),
+            shape_covariance=shape_covariance.tolist(),
+        )
 
     @property
     def cooling_weight(self) -> tuple[float, float]:

@@ -12,11 +12,11 @@ from functools import cached_property
 
 import numpy as np
 
-from heatcast.core.arrays import Flags, Floats, known_mean, ratio
+from heatcast.core.arrays import Flags, Floats, Ints, known_mean, ratio
 from heatcast.forecast.base.calendar import winter_angle
 from heatcast.forecast.base.history import History
 from heatcast.forecast.daily.climate_transfer import ClimateTransfer
-from heatcast.forecast.daily.prior import FleetPrior, Site, size_hints
+from heatcast.forecast.daily.prior import ColdPrior, FleetPrior, Site, size_hints
 from heatcast.forecast.daily.signature import (
     Days,
     Signature,
@@ -86,6 +86,15 @@ class PumpState:
     days: Days
     hints: Floats
     signature: Signature
+    cold: ColdPrior
+    described_kwh: float  # the size to expect from the site's description and climate alone
+
+    def terms(self, felt_c: Floats, felt_sd_c: Floats, days: Ints) -> Floats:
+        """Return the signature's terms [..., term] for this pump, on days with this weather."""
+        site = self.site
+        return signature_terms(
+            felt_c, felt_sd_c, days, site.latitude, self.cold.signature_loss_per_c(site)
+        )
 
     @cached_property
     def own_features(self) -> dict[str, Floats | float]:
@@ -114,17 +123,22 @@ def pump_state(
     site: Site, history: History, weather: Weather, prior: FleetPrior, today: int
 ) -> PumpState:
     """Fit the signature to the days before `today`, and return the pump's state."""
-    days = usable_days(history, weather, site.latitude, today)
-    hints = size_hints(site, history.between(history.first_day, today))
-    signature = fit_signature(days, prior, hints, ClimateTransfer.of(weather.seasons, prior))
-    return PumpState(site, today, days, hints, signature)
+    prior = prior.near(weather.seasons)
+    days = usable_days(
+        history, weather, site.latitude, today, prior.cold.signature_loss_per_c(site)
+    )
+    hints = size_hints(site, history.between(history.first_day, today), prior.cold)
+    transfer = ClimateTransfer.of(weather.seasons, prior)
+    signature = fit_signature(days, prior, hints, transfer)
+    log_size, _ = transfer.sized(prior).log_size(size_hints(site, History.empty(today), prior.cold))
+    return PumpState(site, today, days, hints, signature, prior.cold, float(np.exp(log_size)))
 
 
 def build_rows(state: PumpState, periods: Periods) -> FeatureRows:
     """Return the model's features for each period, in the order of `FEATURE_NAMES`."""
     latitude = state.site.latitude
     signature = state.signature
-    terms = periods.mean(signature_terms(periods.felt_c, periods.felt_sd_c, periods.days, latitude))
+    terms = periods.mean(state.terms(periods.felt_c, periods.felt_sd_c, periods.days))
     day = periods.mean(periods.days)
     felt_c = periods.mean(periods.felt_c)
     estimate = signature.estimate(terms, day)

@@ -54,9 +54,10 @@ def implausible_days(
     drew = days.mean_kw > 0  # Gaps and true zeros read the same in any unit.
     top_kw = np.fmax(np.fmax.reduce(history.hourly_kw, axis=1), days.mean_kw)
     faint = drew & (top_kw < _MOST_STANDBY_KW)
-    log_size, _ = prior.log_size(size_hints(site, History.empty(history.first_day)))
+    log_size, _ = prior.log_size(size_hints(site, History.empty(history.first_day), prior.cold))
     prior_kw = float(np.exp(log_size)) / 24
-    heavy = days.mean_kw > max(_HEAVY_FACTOR * prior_kw, site.rated_kw or 0)
+    nameplates_kw = (site.electric_kw or site.heat_kw or 0) + (site.heater_kw or 0)
+    heavy = days.mean_kw > max(_HEAVY_FACTOR * prior_kw, site.rated_kw or 0, nameplates_kw)
 
     too_high = np.zeros_like(drew)
     for run in _runs(heavy, drew):
@@ -91,7 +92,9 @@ class _Days:
     @classmethod
     def of(cls, history: History, site: Site, prior: FleetPrior, climate: Climate) -> "_Days":
         temp_c = np.where(np.isnan(history.temp_c), climate.normal_c(history.days), history.temp_c)
-        terms = signature_terms(temp_c, np.zeros_like(temp_c), history.days, site.latitude)
+        terms = signature_terms(
+            temp_c, np.zeros_like(temp_c), history.days, site.latitude, prior.cold.loss_per_c(site)
+        )
         # In great heat the fleet's shape falls below zero, but hot water is needed all the same.
         share = np.maximum(terms @ np.array(prior.shape_mean), prior.shape_mean[0])
         mean_kw = np.nan_to_num(ratio(history.measured_kwh, history.covered_h))

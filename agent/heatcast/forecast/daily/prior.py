@@ -1,11 +1,16 @@
 """Holds what a fleet says about a pump before its own readings do."""
 
-from dataclasses import dataclass, fields
+import math
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
 
 import numpy as np
 
 from heatcast.core.arrays import Floats, quantiles
 from heatcast.forecast.base.history import History
+
+_SAME_CLIMATE_C = 2  # A region whose seasons are this far from a site's counts half.
+_RUNNING_SHARE = 0.75  # `running_kw` is about this share of a compressor's highest hour.
 
 
 @dataclass(frozen=True)
@@ -17,11 +22,56 @@ class Site:
     rated_kw: float | None = None
     floor_area_m2: float | None = None
     building_year: int | None = None
+    heat_kw: float | None = None  # the nominal heat output
+    electric_kw: float | None = None  # the most that it draws without its heater
+    heater_kw: float | None = None  # of its backup heater; 0 if it has none
 
     @classmethod
     def of(cls, description: object) -> "Site":
         """Take the fields from anything that has them, such as a pump's configuration."""
         return cls(*(getattr(description, field.name) for field in fields(cls)))
+
+
+@dataclass(frozen=True)
+class ColdPrior:
+    """Holds how the fleet's pumps behave in the cold. Pairs are for air-source and ground-source.
+
+    The trainer starts from the defaults, which also serve bundles of versions 1 and 2.
+    """
+
+    # Each degree below 0 °C raises the electricity for a unit of heat by this share. An air-source
+    # pump lifts heat by about 50 K at 0 °C, and by 1.5 K more for each degree of cold, since its
+    # flow gets warmer too. The ground hardly cools, which leaves only the flow's part.
+    losses_per_c: tuple[float, float] = (0.03, 0.01)
+    in_signature: bool = False  # whether the bundle's signatures were fitted with those losses
+    heater_shares: tuple[float, float] = (0.25, 0.1)  # of the pumps, that have a backup heater
+    heater_per_compressor: float = 1.2  # the highest hour of a heater, over that of its compressor
+    electric_per_heat: float = 0.37  # a compressor's highest hour, over its nominal heat output
+    # A whole fleet's load is uncertain by this share for each degree beyond its coldest days.
+    shared_sd_per_c: float = 0.025
+    unknown_ground_share: float = 0.33  # of the pumps whose type is not known
+
+    def ground_share(self, site: Site) -> float:
+        """Return the probability that the pump is a ground-source one."""
+        return {"air": 0.0, "ground": 1.0}.get(site.pump_type or "", self.unknown_ground_share)
+
+    def loss_per_c(self, site: Site) -> float:
+        """Return the loss of efficiency to expect of this pump, as in `losses_per_c`."""
+        air, ground = self.losses_per_c
+        return air + (ground - air) * self.ground_share(site)
+
+    def signature_loss_per_c(self, site: Site) -> float:
+        """Return the part of that loss that the signature's terms hold."""
+        return self.loss_per_c(site) * self.in_signature
+
+
+@dataclass(frozen=True)
+class Region:
+    """Holds the means of the training pumps that share a climate."""
+
+    seasons_c: tuple[float, float]
+    hint_mean: list[float]
+    shape_mean: list[float]
 
 
 @dataclass(frozen=True)
@@ -37,6 +87,21 @@ class FleetPrior:
     shape_covariance: list[list[float]]
     # These are the fleet's mean `Seasons`. A prior without them is used unchanged in every climate.
     seasons_c: tuple[float, float] | None = None
+    regions: list[Region] = field(default_factory=list)  # if the fleet has several climates
+    cold: ColdPrior = ColdPrior()
+    shape_variance_abroad: float = 0.0  # what another climate adds, in `shape_covariance`s
+
+    def near(self, seasons_c: tuple[float, float]) -> "FleetPrior":
+        """Return the prior for a site with these seasons, from the regions most like it."""
+        if not self.regions:
+            return self
+        distance_c = np.array([math.dist(seasons_c, each.seasons_c) for each in self.regions])
+        weights = 1 / (1 + (distance_c / _SAME_CLIMATE_C) ** 4)
+
+        def blended(name: str) -> Any:
+            return np.average([getattr(each, name) for each in self.regions], 0, weights).tolist()
+
+        return replace(self, regions=[], **{f.name: blended(f.name) for f in fields(Region)})
 
     def log_size(self, hints: Floats) -> tuple[float, float]:
         """Return the mean and standard deviation of log size, given the hints that are known."""
@@ -50,7 +115,7 @@ class FleetPrior:
         return float(mean[-1] + gain @ np.clip(departure, -limit, limit)), float(np.sqrt(variance))
 
 
-def size_hints(site: Site, history: History) -> Floats:
+def size_hints(site: Site, history: History, cold: ColdPrior) -> Floats:
     """Return the hints at a pump's size before it has seen a winter, with NaN where unknown."""
     ground = None if site.pump_type is None else site.pump_type == "ground"
     ground_source, rated_kw, area_m2, year = np.array(
@@ -58,8 +123,11 @@ def size_hints(site: Site, history: History) -> Floats:
     )
     # Insulation improved from about 1970; older buildings do not differ by age.
     modernity = (np.clip(year, 1970, 2020) - 1970) / 50
+    if np.isnan(compressor_kw := running_kw(history)):
+        nameplate_kw = site.electric_kw or cold.electric_per_heat * (site.heat_kw or np.nan)
+        compressor_kw = _RUNNING_SHARE * nameplate_kw
     return np.array(
-        [ground_source, np.log(rated_kw), np.log(area_m2), modernity, np.log(running_kw(history))]
+        [ground_source, np.log(rated_kw), np.log(area_m2), modernity, np.log(compressor_kw)]
     )
 
 

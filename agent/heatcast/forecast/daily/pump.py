@@ -19,10 +19,6 @@ Z_90 = 1.2815515655446004  # the standard normal distribution's 90th percentile
 class HourlyModel(Protocol):
     """Corrects each hour's baseline and its variances."""
 
-    @property
-    def coldest_c(self) -> float:
-        """Return the coldest felt temperature that the model was trained on, in °C."""
-
     def predict(self, features: Floats) -> Floats:
         """Return the corrections that `HourRows` describes, [row, 3]."""
 

@@ -35,6 +35,9 @@ HEATING_LIMIT_C = 16.0
 FROST_C = 4.0  # About here an air-source pump starts to defrost, and loses efficiency.
 COOLING_LIMIT_C = 22.0
 LIMIT_WIDTH_C = 2.0
+# Mild weather at most halves the electricity for a unit of heat. At the other end, a pump is no
+# better than a plain heater.
+_LIFT_FACTORS = (0.5, 2.8)
 # These terms define a pump's size. They are those of a day at 0 °C, rounded and without a season.
 SIZE_TERMS = np.array([1.0, 1.0, 0.3, 1.0, 0.0, 0.0, 0.0, 0.0])
 
@@ -68,7 +71,18 @@ class Term(IntEnum):
     COOLING = 7  # degrees above the cooling limit
 
 
-def signature_terms(felt_c: Floats, felt_sd_c: Floats, days: Ints, latitude: float) -> Floats:
+def lift_factor(felt_c: Floats, loss_per_c: float) -> Floats:
+    """Return the electricity for a unit of heat, as a multiple of that at 0 °C.
+
+    It is in proportion to the lift from the source's temperature to the flow's, as a Carnot
+    machine's is, and that lift grows in a straight line with the cold.
+    """
+    return np.asarray(np.clip(1 - loss_per_c * felt_c, *_LIFT_FACTORS))
+
+
+def signature_terms(
+    felt_c: Floats, felt_sd_c: Floats, days: Ints, latitude: float, loss_per_c: float
+) -> Floats:
     """Return the value of each `Term`, averaged over uncertain temperatures, [..., term]."""
     # A logistic curve of width w has the spread of a normal one of sd 1.7 w.
     width_c = np.sqrt(LIMIT_WIDTH_C**2 + (felt_sd_c / 1.7) ** 2)
@@ -80,17 +94,18 @@ def signature_terms(felt_c: Floats, felt_sd_c: Floats, days: Ints, latitude: flo
     heating_on = (1 + np.tanh((HEATING_LIMIT_C - felt_c) / (2 * width_c))) / 2
     angle = winter_angle(days, latitude)
     darkness = np.cos(angle)
+    lift = lift_factor(felt_c, loss_per_c)
     terms = {
         Term.BASE: np.ones_like(heating_on),
-        Term.HEATING: degrees(HEATING_LIMIT_C - felt_c),
-        Term.FROST: degrees(FROST_C - felt_c),
-        Term.HEATING_ON: heating_on,
-        Term.DARK_HEATING: heating_on * darkness,
-        Term.LATE_HEATING: heating_on * np.sin(angle),
+        Term.HEATING: lift * degrees(HEATING_LIMIT_C - felt_c),
+        Term.FROST: lift * degrees(FROST_C - felt_c),
+        Term.HEATING_ON: lift * heating_on,
+        Term.DARK_HEATING: lift * heating_on * darkness,
+        Term.LATE_HEATING: lift * heating_on * np.sin(angle),
         Term.DARKNESS: darkness,
         Term.COOLING: degrees(felt_c - COOLING_LIMIT_C),
     }
-    return np.stack([terms[term] for term in Term], axis=-1)
+    return np.stack(np.broadcast_arrays(*(terms[term] for term in Term)), axis=-1)
 
 
 @dataclass(frozen=True)
@@ -149,13 +164,15 @@ class Days:
     terms: Floats
 
 
-def usable_days(history: History, weather: Weather, latitude: float, today: int) -> Days:
+def usable_days(
+    history: History, weather: Weather, latitude: float, today: int, loss_per_c: float
+) -> Days:
     """Return the days before `today` that have a daily energy."""
     usable = ~np.isnan(history.daily_kwh) & (history.days < today)
     day = history.days[usable]
     felt_c = weather.felt_c[day - weather.first_day]
     sd_c = weather.felt_sd_c[day - weather.first_day]
-    terms = signature_terms(felt_c, sd_c, day, latitude)
+    terms = signature_terms(felt_c, sd_c, day, latitude, loss_per_c)
     return Days(day, history.daily_kwh[usable], felt_c, sd_c == 0, terms)
 
 
@@ -164,7 +181,8 @@ def fit_signature(
 ) -> Signature:
     """Fit a signature to a pump's days, starting from the fleet. `hints` are from `size_hints`."""
     bins = _bins(days)
-    log_mean, log_sd = transfer.sized(prior).log_size(hints)
+    prior = transfer.sized(prior)
+    log_mean, log_sd = prior.log_size(hints)
     log_sizes = log_mean + log_sd * _SIZE_GRID_Z
     steady = Kernel(np.array(prior.shape_mean), np.array(prior.shape_covariance))
     if transfer.cooling_probability:

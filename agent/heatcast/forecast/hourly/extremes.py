@@ -11,9 +11,10 @@ from heatcast.forecast.weather.climate import COLD, HOT
 from heatcast.forecast.weather.design import Season, season
 from heatcast.forecast.weather.periods import MAX_DAYS, day_grid
 
-# In Dübendorf's record, a month's coldest day lies about this many standard deviations below the
-# normal of its colder end. Fewer days reach less far, about as the logarithm of their number.
-MONTH_EXTREME_SDS = 1.5
+# In Dübendorf's record, a month's coldest day lies about 1.5 standard deviations below the normal
+# of its colder end. Such a day comes singly, so a building feels a little less. Fewer days reach
+# less far, about as the logarithm of their number.
+MONTH_EXTREME_SDS = 1.35
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from heatcast.core.arrays import Flags, Floats, Ints
 from heatcast.forecast.base.calendar import is_weekend
 from heatcast.forecast.base.history import History
 from heatcast.forecast.daily.features import FEATURE_NAMES, PumpState, build_rows
-from heatcast.forecast.daily.signature import SIZE_TERMS, Term, signature_terms
+from heatcast.forecast.daily.signature import SIZE_TERMS, Term
 from heatcast.forecast.hourly.loads import KIND_SHARES
 from heatcast.forecast.weather.periods import single_days
 
@@ -246,7 +246,7 @@ def _weekend_effect_kw(past: HourlyDays, weight: Floats) -> Floats:
 
 def _cooling_share(state: PumpState, day: Ints, felt_c: Floats) -> Floats:
     """Return the share of each day's load that is cooling, by the pump's lasting shape."""
-    terms = signature_terms(felt_c, np.zeros_like(felt_c), day, state.site.latitude)
+    terms = state.terms(felt_c, np.zeros_like(felt_c), day)
     shape = state.signature.shape
     cooling = np.maximum(terms[:, Term.COOLING] * shape[Term.COOLING], 0)
     return np.asarray(cooling / np.maximum(terms @ shape, cooling + _TINY_KW))

@@ -11,6 +11,8 @@ from heatcast.core.message import MAX_KW, RESPONSE_TEMPS_C, Response, SiteTemps
 
 TEMPS_C = np.array(RESPONSE_TEMPS_C, dtype=float)
 KIND_SHARES = np.array([5, 2]) / 7  # weekdays and weekends
+# This matrix turns values at the knots into their slopes for each degree.
+_SLOPES = np.asarray(np.gradient(np.eye(len(TEMPS_C)), TEMPS_C, axis=0), np.float32)
 
 # Two pumps' errors have these correlations, given the temperature. tests/benchmarks/peaks.py
 # measures 0.13 for a day's level, which sun and wind move together, and 0.095 for the hours within
@@ -19,6 +21,12 @@ KIND_SHARES = np.array([5, 2]) / 7  # weekdays and weekends
 # right.
 DAY_CORRELATION = 0.13
 HOUR_CORRELATION = 0.02
+# The harshest days are clear. Against an average day of the same mean, a building then feels this
+# much colder before dawn, and warmer in the afternoon.
+_CLEAR_DAY_C = 1.5
+_DAILY_WAVE = -np.cos(2 * np.pi * (np.arange(24) - 5) / 24).astype(np.float32)
+# Rounding to three digits must not take a pump below the highest hour that it has drawn.
+_ROUNDING_MARGIN = 1.007
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,8 @@ class Loads:
     rebound_kw: Floats  # [..., knot]: how much less it draws now than it did in similar weather
     # [..., knot]: the most that one pump's top lies above its busiest hour's mean
     single_pump_excess_kw: Floats
+    single_pump_p90_excess_kw: Floats  # [..., knot]: the same for its top's 90th percentile
+    nameplate_kw: Floats  # [..., knot]: what the nameplates allow; `MAX_KW` for a pump without any
 
     @classmethod
     def of_pumps(
@@ -43,9 +53,11 @@ class Loads:
         extrapolation_sd_kw: Floats,
         top_kw: Floats,
         rebound_kw: Floats,
+        top_p90_kw: Floats,
+        nameplate_kw: Floats,
     ) -> "Loads":
-        """Return the loads of single pumps, working out `single_pump_excess_kw`."""
-        single_pump_excess_kw = np.maximum(top_kw - kw.max(axis=(-2, -1)), 0)
+        """Return the loads of single pumps, with how far their tops lie above their means."""
+        busiest_kw = kw.max(axis=(-2, -1))
         return cls(
             kw,
             hour_sd_kw,
@@ -53,7 +65,9 @@ class Loads:
             extrapolation_sd_kw,
             top_kw,
             rebound_kw,
-            single_pump_excess_kw,
+            np.maximum(top_kw - busiest_kw, 0),
+            np.maximum(top_p90_kw - busiest_kw, 0),
+            nameplate_kw,
         )
 
     @classmethod
@@ -61,9 +75,12 @@ class Loads:
         """Return the loads that a message's response describes."""
         kw = np.array([sent.weekday_kw, sent.weekend_kw]).swapaxes(0, 1)
         spreads = sent.hour_sd_kw, sent.day_sd_kw, sent.beyond_sd_kw, sent.top_kw, sent.rebound_kw
-        return cls.of_pumps(kw, *map(np.array, spreads))
+        nameplate_kw = np.full(len(TEMPS_C), sent.nameplate_kw or MAX_KW, dtype=float)
+        return cls.of_pumps(
+            kw, *map(np.array, (*spreads, sent.top_p90_kw or sent.top_kw, nameplate_kw))
+        )
 
-    def as_response(self, own_shape: bool, site: SiteTemps) -> Response:
+    def as_response(self, own_shape: bool, site: SiteTemps, described_kw: float | None) -> Response:
         """Return one pump's loads as the response that a message carries."""
         weekday_kw, weekend_kw = _short(self.kw.swapaxes(0, 1))
         return Response(
@@ -77,6 +94,13 @@ class Loads:
             rebound_kw=_short(self.rebound_kw),
             own_shape=own_shape,
             site=site,
+            top_p90_kw=_short(
+                _ROUNDING_MARGIN * (self.kw.max(axis=(1, 2)) + self.single_pump_p90_excess_kw)
+            ),
+            nameplate_kw=_short(_ROUNDING_MARGIN * self.nameplate_kw)[0]
+            if self.nameplate_kw[0] < MAX_KW
+            else None,
+            described_kw=described_kw and _short(np.array(described_kw)),
         )
 
     def with_rebound(self) -> "Loads":
@@ -98,9 +122,43 @@ class Loads:
             single_pump_excess_kw=single_pump_excess_kw,
         )
 
+    def scaled(self, factor: Floats, size: Floats) -> "Loads":
+        """Return single pumps' loads times `factor` [..., knot], and their tops times `size`."""
+        kw = np.minimum(self.kw * factor[..., None, None], self.nameplate_kw[..., None, None])
+        busiest_kw = kw.max(axis=(-2, -1))
+        top_kw, top_p90_kw = (
+            np.minimum(busiest_kw + size * excess_kw, self.nameplate_kw)
+            for excess_kw in (self.single_pump_excess_kw, self.single_pump_p90_excess_kw)
+        )
+        return self.of_pumps(
+            kw=kw,
+            # A machine that is on or off varies by the product of its mean load and its full one.
+            hour_sd_kw=self.hour_sd_kw * np.sqrt(factor * size)[..., None],
+            day_sd_kw=self.day_sd_kw * factor,
+            extrapolation_sd_kw=self.extrapolation_sd_kw * factor,
+            top_kw=top_kw,
+            rebound_kw=self.rebound_kw * factor,
+            top_p90_kw=top_p90_kw,
+            nameplate_kw=self.nameplate_kw,
+        )
+
+    @property
+    def clear_day_change_kw(self) -> Floats:
+        """Return how a clear day's hours differ from an average day's, shaped like `kw`.
+
+        Each hour moves along its own slope, so one that is blocked stays so. None passes the top.
+        """
+        slope_kw = (_SLOPES @ self.kw.reshape(*self.kw.shape[:-2], -1)).reshape(self.kw.shape)
+        room_kw = np.maximum(self.top_kw[..., None, None] - self.kw, 0)
+        return np.asarray(np.minimum(slope_kw * (_CLEAR_DAY_C * _DAILY_WAVE), room_kw))
+
     def day_kw(self, temp_c: Floats) -> Floats:
         """Return an average day's kW, [..., temperature, local hour], at [..., temperature]."""
         return np.asarray(knot_weights(temp_c) @ (KIND_SHARES @ self.kw))
+
+    def on_clear_days(self) -> "Loads":
+        """Return the loads with the shape of a clear day, which a design day is."""
+        return replace(self, kw=np.maximum(self.kw + self.clear_day_change_kw, 0))
 
 
 @dataclass(frozen=True)
@@ -135,6 +193,10 @@ class Groups:
 
 def add_up(pumps: Loads, groups: Groups) -> Loads:
     """Return each group's total loads."""
+
+    def largest(kw: Floats) -> Floats:
+        return np.maximum.reduceat(kw * (groups.counts > 0)[:, None], groups.starts)
+
     return Loads(
         kw=groups.total(pumps.kw),
         hour_sd_kw=groups.total_sd(pumps.hour_sd_kw, HOUR_CORRELATION),
@@ -143,9 +205,9 @@ def add_up(pumps: Loads, groups: Groups) -> Loads:
         extrapolation_sd_kw=groups.total(pumps.extrapolation_sd_kw),
         top_kw=groups.total(pumps.top_kw),
         rebound_kw=groups.total(pumps.rebound_kw),
-        single_pump_excess_kw=np.maximum.reduceat(
-            pumps.single_pump_excess_kw * (groups.counts > 0)[:, None], groups.starts
-        ),
+        single_pump_excess_kw=largest(pumps.single_pump_excess_kw),
+        single_pump_p90_excess_kw=largest(pumps.single_pump_p90_excess_kw),
+        nameplate_kw=groups.total(pumps.nameplate_kw),
     )
 
 
@@ -180,6 +242,10 @@ class Sum:
             top_kw=old.top_kw + times(pump.top_kw),
             rebound_kw=old.rebound_kw + times(pump.rebound_kw),
             single_pump_excess_kw=np.maximum(old.single_pump_excess_kw, pump.single_pump_excess_kw),
+            single_pump_p90_excess_kw=np.maximum(
+                old.single_pump_p90_excess_kw, pump.single_pump_p90_excess_kw
+            ),
+            nameplate_kw=old.nameplate_kw + times(pump.nameplate_kw),
         )
 
 

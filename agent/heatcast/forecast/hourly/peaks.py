@@ -30,6 +30,11 @@ _COOLING = TEMPS_C >= 23
 # how many days in 30 lie at each.
 _MONTH_PLACES = np.linspace(0, 1, 5)
 _MONTH_SHARES = np.array([2, 8, 16, 8, 2]) / 30
+# A pump that runs high in one hour does so in the next, so only this share of a spell's hours are
+# independent chances of a peak.
+_INDEPENDENT_SHARE = 0.2
+# A top is that of some weeks. In one spell, a pump typically gets this far from its mean to it.
+_TOP_SHARE = 0.8
 _TINY_KW = 1e-6
 
 
@@ -40,7 +45,7 @@ class Peaks:
     likely_kw: Floats
     p90_kw: Floats
     scale_kw: Floats  # of the Gumbel distribution
-    least_kw: Floats
+    least_kw: Floats  # These two bound the likely peak.
     most_kw: Floats
 
     @classmethod
@@ -48,22 +53,26 @@ class Peaks:
         """Return the peaks of `loads`, on top of any known load `other_kw` [..., knot, hour]."""
         # Harsher weather raises the pumps' peak, but need not raise the other load. So each knot's
         # highest other load is set apart, and is added back at the end.
-        kw, apart_kw = loads.kw, np.zeros_like(loads.top_kw)
+        mean_kw = loads.kw
+        apart_kw = np.zeros_like(loads.top_kw)
         if other_kw is not None:
             apart_kw = other_kw.max(axis=-1)
-            kw = kw + (other_kw - apart_kw[..., None])[..., None, :]
+            mean_kw = mean_kw + (other_kw - apart_kw[..., None])[..., None, :]
+        # A spell's harshest day is usually clear, but it need not be.
+        kw = mean_kw + np.maximum(loads.clear_day_change_kw, 0)
         high_kw = kw.max(axis=-2) + 2 * loads.hour_sd_kw
         busiest = high_kw.argmax(axis=-1)[..., None]
         scale_kw = _SCALE_SDS * np.take_along_axis(loads.hour_sd_kw, busiest, -1)[..., 0] + _TINY_KW
         location_kw = kw + _LOCATION_SDS * loads.hour_sd_kw[..., None, :]
         highest_kw = location_kw.max(axis=(-2, -1))
         below = (location_kw - highest_kw[..., None, None]) / scale_kw[..., None, None]
-        chances = SPELL_DAYS * np.exp(below).sum(axis=-1) @ KIND_SHARES
+        chances = _INDEPENDENT_SHARE * SPELL_DAYS * np.exp(below).sum(axis=-1) @ KIND_SHARES
         likely_kw = highest_kw + scale_kw * np.log(chances / np.log(2))
 
         # A few pumps are far from normal: each is on or off. One of them will reach its own top,
         # and together they cannot pass the sum of their tops.
-        least_kw = _monotonic_outward(kw.max(axis=(-2, -1)) + loads.single_pump_excess_kw)
+        busiest_kw = mean_kw.max(axis=(-2, -1))
+        least_kw = _monotonic_outward(busiest_kw + _TOP_SHARE * loads.single_pump_excess_kw)
         most_kw = np.maximum(_monotonic_outward(loads.top_kw), least_kw)
         likely_kw = _monotonic_outward(np.clip(likely_kw, least_kw, most_kw))
         # A day that is a tenth higher than expected is so in its busiest hour too.
@@ -72,7 +81,8 @@ class Peaks:
         sd_kw = np.sqrt(
             (_GUMBEL_SD * scale_kw) ** 2 + level_sd_kw**2 + loads.extrapolation_sd_kw**2
         )
-        p90_kw = _monotonic_outward(likely_kw + Z_90 * sd_kw)
+        p90_kw = np.maximum(likely_kw + Z_90 * sd_kw, busiest_kw + loads.single_pump_p90_excess_kw)
+        p90_kw = _monotonic_outward(np.minimum(p90_kw, np.maximum(loads.nameplate_kw, likely_kw)))
         return cls(
             likely_kw + apart_kw,
             p90_kw + apart_kw,

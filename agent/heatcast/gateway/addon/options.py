@@ -33,6 +33,10 @@ class Options(Struct, kw_only=True):
     weather_contact: str | None = None
     pump_id: str | None = None
     feeder: str | None = None
+    pump_type: str | None = None
+    heat_kw: float | None = None
+    electric_kw: float | None = None
+    heater_kw: float | None = None
     uplink_url: str | None = None
     uplink_username: str | None = None
     uplink_password: str | None = None
@@ -78,6 +82,10 @@ def gateway_config(
         {"id": "pump_id"},
         id=options.pump_id or default_id,
         feeder=options.feeder,
+        pump_type=options.pump_type,
+        heat_kw=options.heat_kw,
+        electric_kw=options.electric_kw,
+        heater_kw=options.heater_kw,
         latitude=home.latitude,
         longitude=home.longitude,
         elevation_m=home.elevation_m,

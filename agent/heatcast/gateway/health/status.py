@@ -138,7 +138,7 @@ def implausible_advice(found: Implausible) -> str:
     """Return a text that says why the readings are implausible, and gives the cure."""
     mistake = "kW or kWh, but be set to W or Wh"
     if found.reads == "too_high":
-        mistake = "W or Wh, but be set to kW or kWh. If the pump is that large, give its rated_kw"
+        mistake = "W or Wh, but be set to kW or kWh. If the pump is that large, give electric_kw"
     return f"{implausible_text(found)} Check `unit` and `scale`: a source may send {mistake}."
 
 

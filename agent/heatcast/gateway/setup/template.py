@@ -11,9 +11,12 @@ from heatcast.gateway.setup.recognise import Device
 _PUMP_EXTRAS = {
     "elevation_m": (110, "above sea level, for fetched weather; never published"),
     "feeder": ("T12-3", "the grid operator's name for the feeder"),
-    "pump_type": ("air", "or ground; this and the next three improve the first weeks"),
-    "rated_kw": (4.0, ""),
-    "floor_area_m2": (150, ""),
+    "pump_type": ("air", "or ground"),
+    "heat_kw": (8.0, "the nameplate's heat output"),
+    "electric_kw": (3.5, "the most that it draws without its backup heater"),
+    "heater_kw": (6.0, "its backup heater, or 0 if it has none; this decides the peak"),
+    "rated_kw": (4.0, "only if it is not known whether a rating is heat or electricity"),
+    "floor_area_m2": (150, "this and the year improve the first weeks"),
     "building_year": (1995, ""),
 }
 _NO_UPLINK = [

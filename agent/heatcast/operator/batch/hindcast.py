@@ -39,11 +39,11 @@ from heatcast.operator.batch.device import BatchRun
 from heatcast.operator.batch.device_weather import DeviceWeather, weather_finder
 from heatcast.operator.db.database import FleetDatabase
 from heatcast.operator.db.packed import (
-    HINDCAST,
     HOURLY_KW,
     MIN_COVERAGE,
     PACKED,
     TRACK_RECORD_MONTHS,
+    as_hindcast,
 )
 from heatcast.operator.db.schema import hindcast
 from heatcast.operator.views.track_record import TrainedOn
@@ -118,14 +118,13 @@ def _hindcasts(
         )
         packed = np.frombuffer(result.received.packed, PACKED)[0]
         name = month_name(span.first_day)
-        forecast = np.array((packed["months"][index_in_year(name)], packed["loads"]), HINDCAST)
         first_hour_s = -(-span.start_s // HOUR_S) * HOUR_S
         kw = _hourly_kw(hours, month, device.place.zone, first_hour_s, span.end_s)
         by_the_hour = np.isfinite(kw).mean() >= MIN_COVERAGE
         yield MonthHindcast(
             pump=device.id,
             month=name,
-            forecast=forecast.tobytes(),
+            forecast=as_hindcast(packed, index_in_year(name)),
             measured_kwh=round(float(month.measured_kwh.sum()), 2),
             coverage=float(coverage),
             first_hour_s=first_hour_s,

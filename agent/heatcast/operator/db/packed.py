@@ -13,7 +13,14 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from heatcast.core.message import LADDER_PERCENTILES, RESPONSE_TEMPS_C, Forecast, Month, Response
+from heatcast.core.message import (
+    LADDER_PERCENTILES,
+    MAX_KW,
+    RESPONSE_TEMPS_C,
+    Forecast,
+    Month,
+    Response,
+)
 from heatcast.core.timestamps import parse_time
 from heatcast.forecast.base.calendar import utc_start_s
 from heatcast.forecast.daily.plausibility import HUGE_KW
@@ -51,6 +58,8 @@ LOADS = np.dtype(
                 "top_kw",
                 "rebound_kw",
                 "single_pump_excess_kw",
+                "single_pump_p90_excess_kw",
+                "nameplate_kw",
             )
         ),
     ]
@@ -61,6 +70,7 @@ PACKED = np.dtype(
         ("design", DESIGN, 2),  # cold, then hot
         ("normal_winter_c", "<f8"),
         ("design_cold_peak_kw", "<f8"),
+        ("described_kw", "<f8"),  # NaN if the message does not give it
         ("loads", LOADS),
         ("own_shape", "?"),
         ("timezone", "S47"),  # empty if unknown; the length keeps the rows aligned
@@ -72,7 +82,8 @@ TRACK_RECORD_MONTHS = 12
 # A month is compared only if this share of it was measured. The backtest asks for as much.
 MIN_COVERAGE = 0.9
 # A stored hindcast has one HINDCAST for its forecast, and one HOURLY_KW for each measured hour.
-HINDCAST = np.dtype([("month", MONTH), ("loads", LOADS)])
+# It gives only a likely peak, so it lacks the last two fields of the loads.
+HINDCAST = np.dtype([("month", MONTH), ("loads", LOADS.descr[:-2])])
 HOURLY_KW = np.dtype("<f2")
 
 # Hot water for one person takes more than this, and a thousandth of a large pump takes less.
@@ -95,6 +106,7 @@ def pack(forecast: Forecast, response: Response) -> Packed:
         ],
         np.clip(forecast.profiles.normal.temp_c, RESPONSE_TEMPS_C[0], RESPONSE_TEMPS_C[-1]),
         max(forecast.profiles.design_cold.kw),
+        response.described_kw or np.nan,
         tuple(vars(Loads.of_response(response)).values()),
         response.own_shape,
         site.timezone.encode("ascii", "replace"),
@@ -129,7 +141,17 @@ def has_own_shape(stored: bytes) -> bool:
 
 def loads_of(packed: Packed) -> Loads:
     """Return the loads by temperature and hour of packed forecasts or hindcasts."""
-    return Loads(**{name: packed["loads"][name].astype(np.float32) for name in LOADS.names or ()})
+    loads = packed["loads"]
+    found = {name: loads[name].astype(np.float32) for name in loads.dtype.names or ()}
+    found.setdefault("single_pump_p90_excess_kw", found["single_pump_excess_kw"])
+    found.setdefault("nameplate_kw", np.full_like(found["top_kw"], MAX_KW))
+    return Loads(**found)
+
+
+def as_hindcast(packed: np.void, month_index: int) -> bytes:
+    """Return the HINDCAST of one month of a packed forecast."""
+    loads = tuple(packed["loads"][name] for name in HINDCAST["loads"].names or ())
+    return np.array((packed["months"][month_index], loads), HINDCAST).tobytes()
 
 
 def _energies(month: Month) -> tuple[object, ...]:

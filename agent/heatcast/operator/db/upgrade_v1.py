@@ -8,26 +8,30 @@ import numpy as np
 from heatcast.bundles.unknown_pump import unknown_pump
 from heatcast.core.arrays import Floats
 from heatcast.core.message import MAX_KW, DesignTemp, Forecast, Response, SiteTemps
+from heatcast.forecast.daily.prior import ColdPrior
+from heatcast.forecast.daily.signature import lift_factor
 from heatcast.forecast.hourly.extremes import MONTH_EXTREME_SDS
 from heatcast.forecast.hourly.features import COOLING_WAVE, at_level
 from heatcast.forecast.hourly.loads import TEMPS_C, Loads
-from heatcast.forecast.hourly.response import LOSS_PER_C
 from heatcast.forecast.weather.climate import COLD, HOT
 from heatcast.forecast.weather.design import EXTREME_Z, LOG_SPREAD_SD
 
 _COOLING_FROM_C = 18  # a month's mean; some of its days are then above the signature's limit
+_STRAIGHT_DOWN_TO_C = -2  # Below the coldest months, the line bends as an air-source pump's does.
 _LEAST_DAY_SD = 0.15  # as a share of a day's energy, which is less sure than a month's
 
 
 def estimated_response(forecast: Forecast) -> Response:
     """Return an estimate of the response that a forecast of version 0.1 lacks."""
-    typical, edge_c = unknown_pump()
+    typical = unknown_pump()
     months = forecast.months
     line = forecast.reasons
     base_kw = min(line.base_kwh_per_day / 24, MAX_KW)
     slope_kw = min(line.kwh_per_degree_day / 24, MAX_KW)
     heating_kw = slope_kw * np.clip(line.heating_limit_c - TEMPS_C, 0, 100)
-    heating_kw *= 1 + LOSS_PER_C * np.maximum(edge_c - TEMPS_C, 0)
+    heating_kw *= lift_factor(
+        np.minimum(TEMPS_C - _STRAIGHT_DOWN_TO_C, 0), ColdPrior.losses_per_c[0]
+    )
     month_c = np.clip([month.assumed_temp_c for month in months], TEMPS_C[0], TEMPS_C[-1])
     month_kw = np.minimum([month.mean_kw for month in months], MAX_KW)
     warmth_c = np.maximum(month_c - _COOLING_FROM_C, 0)
@@ -50,8 +54,10 @@ def estimated_response(forecast: Forecast) -> Response:
         extrapolation_sd_kw=typical.extrapolation_sd_kw * heating_kw / np.maximum(typical_kw, 0.1),
         top_kw=kw.max(axis=(1, 2)) + size * typical.single_pump_excess_kw,
         rebound_kw=np.zeros_like(day_kw),
+        top_p90_kw=kw.max(axis=(1, 2)) + size * typical.single_pump_p90_excess_kw,
+        nameplate_kw=np.full_like(day_kw, MAX_KW),
     )
-    return loads.as_response(own_shape=False, site=_site(forecast, month_c))
+    return loads.as_response(own_shape=False, site=_site(forecast, month_c), described_kw=None)
 
 
 def _site(forecast: Forecast, month_c: Floats) -> SiteTemps:

@@ -84,9 +84,11 @@ def _sited(feeder: FeederInputs) -> FeederInputs:
 class _DayTable:
     """Holds one day of each feeder, as lists."""
 
-    def __init__(self, loads: FeederLoads, temp_c: Floats, peak_kw: Floats | None = None) -> None:
+    def __init__(
+        self, loads: FeederLoads, temp_c: Floats, peak_kw: Floats | None = None, clear: bool = True
+    ) -> None:
         """Look the day up at `temp_c`. With `peak_kw`, raise it evenly to that highest hour."""
-        kw = rounded(loads.planned.day_kw(temp_c[:, None]))[:, 0]
+        kw = rounded((loads.clear if clear else loads.planned).day_kw(temp_c[:, None]))[:, 0]
         self._other_kw = rounded(loads.conditions.other_day_kw(temp_c[:, None]))[:, 0]
         if peak_kw is not None:
             kw += (rounded(peak_kw) - (kw + self._other_kw).max(axis=1))[:, None]
@@ -155,7 +157,10 @@ class _FigureTable:
         self._worst_spell = _worst_spells(loads, own, joint, temps.at_worst())
         self._scenario = _scenario(loads, what_if)
         self._spell_months = conditions.months_with(joint.spell_c[:, None])[:, 0]
-        self._days = [_DayTable(loads, c) for c in (temps.normal_winter_c, *temps.design_c.T)]
+        self._days = [
+            _DayTable(loads, temps.normal_winter_c, clear=False),
+            *(_DayTable(loads, temp_c) for temp_c in temps.design_c.T),
+        ]
 
         self._energies = energy.month_energies(loads.packed["months"], loads.groups)
         self._months_kw = _listed(own.month_kw, loads.headroom_kw(joint.month_kw))

@@ -56,6 +56,7 @@ class FeederLoads:
         self.month_mean_kw = groups.total(packed["months"]["mean_kwh"]) / self._month_hours
         self.loads = self._shaped(self._sum.loads, self._shapeless_kw)
         self.planned = self.loads.with_rebound()
+        self.clear = self.planned.on_clear_days()
         self.week = coming_week(self.loads, self.conditions)
         self.own, self.joint = self._peaks(self.conditions)
 

@@ -87,6 +87,10 @@ def feeder_peaks(
     # Where timers set the peak, a month gives them more chances than the worst spell does.
     likely_kw = np.maximum(worst.likely_kw, month_kw.max(axis=1))
     planning_kw = np.maximum(likely_kw + (worst.p90_kw - worst.likely_kw), week_p90_kw.max(axis=1))
+    nameplates_kw = loads.nameplate_kw[:, 0] + (
+        0 if other_kw is None else other_kw.max(axis=(1, 2))
+    )
+    planning_kw = np.minimum(planning_kw, np.maximum(nameplates_kw, likely_kw))
     return FeederPeaks(peaks, worst.temp_c, month_kw, likely_kw, planning_kw)
 
 

@@ -1,6 +1,6 @@
-"""Derives a typical pump and a local hourly shape from the fleet.
+"""Derives a typical pump, a local size and a local hourly shape from the fleet.
 
-They fill in for pumps that have no forecast, or no hourly readings of their own.
+They fill in for pumps that have no forecast, no readings, or no hourly readings.
 """
 
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from heatcast.bundles.unknown_pump import unknown_pump
 from heatcast.core.arrays import Floats
 from heatcast.core.message import MAX_KW
 from heatcast.forecast.hourly.features import at_level
-from heatcast.forecast.hourly.loads import KIND_SHARES, TEMPS_C, Loads
+from heatcast.forecast.hourly.loads import KIND_SHARES, TEMPS_C, Loads, between_knots
 from heatcast.operator.db.packed import MONTH_H, Packed, loads_of
 from heatcast.operator.planning.energy import quantiles
 
@@ -22,6 +22,11 @@ _SAMPLE_PUMPS = 600
 _LEAST_RELATIVE_SD = 0.5
 _SIZE_KNOT = int(np.abs(TEMPS_C).argmin())  # near 0 °C
 _LEAST_HEATING_KW = 0.25  # a pump that draws less there is off, or heats only water
+# Of `swiss-pumps`, 99% take less than this multiple of their upper quartile.
+_FAR_LARGER = 3
+_HOUSE_KW = 1.5  # in its busiest month; pumps that are off must not make a house look large
+# The model's own idea of a described pump counts as much as this many of the fleet's pumps.
+_MODEL_PUMPS = 3
 _TINY_KW = 1e-6
 
 
@@ -35,6 +40,7 @@ def typical_pump(fleet: Packed) -> Packed:
 
     Its uncertainty includes how much the fleet's pumps differ from each other.
     """
+    fleet = _without_far_larger(fleet)
     typical = fleet[[len(fleet) // 2]]
     months = typical["months"]
     for name in ("mean_kwh", "ladder_kwh", "normal_c", "sd_c", "low_c", "high_c"):
@@ -56,7 +62,7 @@ def typical_pump(fleet: Packed) -> Packed:
     shape_variance = (KIND_SHARES @ loads.kw - level_kw[..., None]).var(axis=0)
     # If the known pumps' mean is off, it is off for every unknown one, so that error is shared. A
     # few small pumps are also no proof that the rest are smaller than the model expects.
-    expected_kw = unknown_pump()[0].day_kw(TEMPS_C).mean(axis=1)
+    expected_kw = unknown_pump().day_kw(TEMPS_C).mean(axis=1)
     below_model_kw = np.maximum(expected_kw - level_kw.mean(axis=0), 0) * 2 / (len(fleet) + 1)
     sampling_sd_kw = np.hypot(day_sd_kw / np.sqrt(len(fleet)), below_model_kw)
     fields = {name: values.mean(axis=0) for name, values in vars(loads).items()}
@@ -65,8 +71,19 @@ def typical_pump(fleet: Packed) -> Packed:
     fields["extrapolation_sd_kw"] = np.hypot(fields["extrapolation_sd_kw"], sampling_sd_kw)
     for name, values in fields.items():
         typical["loads"][name] = np.minimum(values, MAX_KW)
+    # Nameplates limit the pumps that have them, and not the next one.
+    typical["loads"]["nameplate_kw"] = MAX_KW
     typical["own_shape"] = False
     return typical
+
+
+def _without_far_larger(fleet: Packed) -> Packed:
+    """Return the pumps that are not far larger than most, as a block of flats among houses is."""
+    if not len(fleet):
+        return fleet
+    kw = fleet["months"]["mean_kwh"].max(axis=1) / MONTH_H
+    upper_quartile_kw = np.sort(kw)[3 * (len(kw) - 1) // 4]
+    return np.compress(kw <= _FAR_LARGER * max(upper_quartile_kw, _HOUSE_KW), fleet)
 
 
 def default_pump(like: Packed) -> Packed:
@@ -74,7 +91,7 @@ def default_pump(like: Packed) -> Packed:
 
     It serves a fleet that has no sound forecast at all.
     """
-    loads, _ = unknown_pump()
+    loads = unknown_pump()
     packed = like.copy()
     for name, values in vars(loads).items():
         packed["loads"][name] = values
@@ -89,6 +106,48 @@ def _sd_of_another(values: Floats, own_sd: Floats) -> Floats:
     """Return the standard deviation of one more value like those along the first axis."""
     between = np.maximum(values.std(axis=0), _LEAST_RELATIVE_SD * values.mean(axis=0))
     return np.asarray(np.sqrt(between**2 + (own_sd**2).mean(axis=0)))
+
+
+@dataclass(frozen=True)
+class LocalSize:
+    """Holds what the fleet's pumps with readings draw, over what their descriptions suggest.
+
+    Houses on one grid are built and heated alike, so this holds for their neighbours too.
+    """
+
+    per_described: Floats  # [knot]
+    pumps: int
+
+    def apply_to(self, unread: Packed) -> Packed:
+        """Return the packed forecasts of pumps without readings, moved towards the fleet's load."""
+        unread = unread.copy()
+        loads, months = loads_of(unread), unread["months"]
+        level_kw = _level_kw(loads.kw)[..., 0, 0]
+        factor = np.nan_to_num(
+            unread["described_kw"][:, None] * self.per_described / level_kw, nan=1
+        )
+        factor = 1 + (factor - 1) * self.pumps / (self.pumps + _MODEL_PUMPS)
+        size = factor[:, [_SIZE_KNOT]]
+        # Its own description may promise more in hard cold, as a heater's nameplate does.
+        factor[:, :_SIZE_KNOT] = np.maximum(factor[:, :_SIZE_KNOT], size)
+        for name, values in vars(loads.scaled(factor, size)).items():
+            unread["loads"][name] = np.minimum(values, MAX_KW)
+        temp_c = months["normal_c"]
+        by_month = between_knots(factor * level_kw, temp_c) / between_knots(level_kw, temp_c)
+        for name in ("mean_kwh", "quantiles_kwh", "own_sd_kwh", "ladder_kwh"):
+            months[name] = (months[name].T * by_month.T).T
+        return unread
+
+
+def local_size(read: Packed) -> LocalSize | None:
+    """Return how these pumps compare with their descriptions, or None if none says."""
+    read = _without_far_larger(read[np.isfinite(read["described_kw"])])
+    if not len(read):
+        return None
+    level_kw = _level_kw(loads_of(read).kw)[..., 0, 0]
+    # One mistyped description must not shrink every pump without readings.
+    described_kw = np.minimum(read["described_kw"], _FAR_LARGER * np.median(read["described_kw"]))
+    return LocalSize(level_kw.sum(axis=0) / described_kw.sum(), len(read))
 
 
 @dataclass(frozen=True)
@@ -122,7 +181,7 @@ class LocalShape:
 
 def local_shape(hourly: Packed) -> LocalShape | None:
     """Return the mean shape of these pumps, or None unless at least two of them heat."""
-    kw = loads_of(hourly).kw
+    kw = loads_of(_without_far_larger(hourly)).kw
     kw = kw[_level_kw(kw)[:, _SIZE_KNOT, 0, 0] > _LEAST_HEATING_KW]
     if len(kw) < 2:
         return None

@@ -22,7 +22,7 @@ from heatcast.operator.report.feeder import FeederFacts, judged
 from heatcast.operator.report.roster import STALE, Roster
 from heatcast.operator.report.verdict import doubts_about_pumps
 from heatcast.operator.views.feeder import Feeder, MeterDataAge
-from heatcast.operator.weather import store
+from heatcast.operator.weather import places, store
 
 _FEEDERS_AT_A_TIME = 64  # their arrays then stay in the processor's cache
 
@@ -59,7 +59,8 @@ class Assessment:
         ]
         shape = typical.local_shape(roster.packed(typical.sample(hourly)))
         keys = sorted(keys)
-        weather = store.feeders_weather(self._connection, keys, roster.now_s)
+        listed = places.of_listed_feeders(self._connection, roster.listed_ids(keys))
+        weather = store.feeders_weather(self._connection, keys, roster.now_s, listed)
         found = []
         for start in range(0, len(keys), _FEEDERS_AT_A_TIME):
             some = keys[start : start + _FEEDERS_AT_A_TIME]
@@ -105,12 +106,22 @@ class Assessment:
     @cached_property
     def _typical(self) -> Packed:
         """Return the packed forecast that stands for an unreported, added or implausible pump."""
-        if not (sample := typical.sample(self._representative)):
+        if not self._representative:
             return typical.default_pump(self._roster.packed([0]))
+        return typical.typical_pump(self._sample_of_pumps_alone(self._representative))
+
+    @cached_property
+    def _local_size(self) -> typical.LocalSize | None:
+        """Return what the pumps with readings say of those without."""
+        read = [index for index in self._representative if self._roster.pumps[index].reading_s]
+        return typical.local_size(self._sample_of_pumps_alone(read)) if read else None
+
+    def _sample_of_pumps_alone(self, indices: list[int]) -> Packed:
+        sample = typical.sample(indices)
         packed = self._roster.packed(sample)
         houses = np.array([index in self._whole_houses for index in sample])
         packed[houses] = households.pumps_alone(packed[houses])
-        return typical.typical_pump(packed)
+        return packed
 
     def _inputs(self, key: str, weather: FeederWeather) -> FeederInputs:
         roster = self._roster
@@ -121,6 +132,9 @@ class Assessment:
         if self._whole_houses:
             houses = np.array([index in self._whole_houses for index in sized], dtype=bool)
             household_kw = float(households.household_kw(packed[houses]).sum())
+        unread = np.array([not roster.pumps[index].reading_s for index in sized], dtype=bool)
+        if unread.any() and self._local_size:
+            packed[unread] = self._local_size.apply_to(packed[unread])
         first_months = [roster.pumps[index].first_month for index in sized]
         typical_pumps = roster.unreported[key] + self._added[key] + len(indices) - len(sized)
         if has_typical := bool(typical_pumps or not sized):

@@ -73,6 +73,13 @@ class Roster:
         """Return a copy of those pumps' packed forecasts."""
         return joined(self.pumps[index].numbers for index in indices)
 
+    def listed_ids(self, keys: list[str]) -> dict[str, list[str]]:
+        """Return the pumps' ids on each of these feeders, if the operator's table moves any."""
+        return {
+            key: [self.pumps[index].id for index in self.pumps_by_feeder.get(key, [])]
+            for key in (keys if self._overrides else [])
+        }
+
     def implausible(self, index: int) -> ImplausibleSize | None:
         """Return what is wrong with a pump's size, by its forecast or by its gateway's account."""
         return self.implausible_sizes.get(index, self.pumps[index].implausible)

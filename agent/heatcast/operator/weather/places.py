@@ -61,14 +61,10 @@ def wanted_points(connection: Connection, options: PlaceOptions) -> WantedPoints
     # A feeder whose pumps have all been moved keeps a place, since batches still name it.
     own = _by_feeder(pumps.values())
     by_feeder = own | _by_feeder(_moved(pumps, listed.feeders))
-    feeders: dict[str, Point] = {}
-    elevations_m: dict[str, float] = {}
-    for key, some in by_feeder.items():
-        # Unlike a mean, a median is not moved by one pump with an error in its coordinates.
-        if located := [pump.point[:2] for pump in some if pump.point]:
-            feeders[key] = Point(*map(median_low, zip(*located, strict=True)))
-        if known_m := [pump.elevation_m for pump in some if pump.elevation_m is not None]:
-            elevations_m[key] = median_high(known_m)
+    feeders = {key: point for key, some in by_feeder.items() if (point := _middle(some))}
+    elevations_m = {
+        key: metres for key, some in by_feeder.items() if (metres := _height_m(some)) is not None
+    }
     if options.capacities is not None:
         feeders |= read_locations(options.capacities, options.encoding)
         elevations_m |= read_elevations(options.capacities, options.encoding)
@@ -101,6 +97,18 @@ def assign_places(connection: Connection, wanted: WantedPoints) -> None:
 
     by_feeder = {key: place_for(point) for key, point in sorted(wanted.feeders.items())}
     store.assign(connection, by_feeder, list(map(place_for, wanted.pumps)))
+
+
+def of_listed_feeders(
+    connection: Connection, pump_ids: Mapping[str, Iterable[str]]
+) -> dict[str, Point]:
+    """Return a place near the pumps of each of these feeders, if it was given none of its own."""
+    lacking = pump_ids.keys() - store.assigned(connection).keys()
+    if not (lacking and (in_use := store.points(connection, only_in_use=True))):
+        return {}
+    pumps = _pumps(connection, PlaceOptions())
+    middles = {key: _middle([pumps[id] for id in pump_ids[key] if id in pumps]) for key in lacking}
+    return {key: place for key, at in middles.items() if at and (place := nearby(at, in_use))}
 
 
 def nearby(point: Point, places: Sequence[Point]) -> Point | None:
@@ -142,6 +150,19 @@ def _moved(pumps: Mapping[str, _Pump], feeders: Mapping[str, str]) -> list[_Pump
         pump._replace(feeder=feeders.get(pump_id) or folded.get(pump_id.casefold(), pump.feeder))
         for pump_id, pump in pumps.items()
     ]
+
+
+def _middle(pumps: Sequence[_Pump]) -> Point | None:
+    """Return the median point. Unlike a mean, one pump's wrong coordinates do not move it."""
+    if not (located := [pump.point[:2] for pump in pumps if pump.point]):
+        return None
+    latitude, longitude = map(median_low, zip(*located, strict=True))
+    return Point(latitude, longitude, _height_m(pumps))
+
+
+def _height_m(pumps: Sequence[_Pump]) -> float | None:
+    known_m = [pump.elevation_m for pump in pumps if pump.elevation_m is not None]
+    return median_high(known_m) if known_m else None
 
 
 def _by_feeder(pumps: Iterable[_Pump]) -> dict[str, list[_Pump]]:

@@ -90,10 +90,10 @@ def assigned(connection: Connection) -> dict[str, Point]:
 
 
 def feeders_weather(
-    connection: Connection, keys: Iterable[str], now_s: float
+    connection: Connection, keys: Iterable[str], now_s: float, more: Mapping[str, Point]
 ) -> dict[str, FeederWeather]:
-    """Return the weather of each of these feeders, by `feeder_key`."""
-    places = assigned(connection)
+    """Return the weather of each of these feeders, by `feeder_key`. `more` places some more."""
+    places = {**more, **assigned(connection)}
     columns = select(weather_place.c.id, weather_place.c.outlook, weather_place.c.climate)
     rows = {_point(row.id): row for row in connection.execute(columns.filter_by(in_use=1))}
     wanted = {key: places.get(key) or places.get(EVERY_FEEDER) for key in keys}

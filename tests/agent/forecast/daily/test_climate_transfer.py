@@ -1,4 +1,4 @@
-"""The Swiss prior in other climates: its rules by hand, and simulated pumps that test them."""
+"""The shipped prior in other climates: its rules by hand, and simulated pumps that test them."""
 
 from dataclasses import astuple, replace
 
@@ -16,7 +16,6 @@ from heatcast.forecast.weather.periods import single_days
 from support.by_hand import NO_HINTS, plain_climate, plain_history, plain_prior
 from support.pumps import day
 
-SWISS_SEASONS_C = (1.5, 20.7)
 ZURICH, MANCHESTER = (47.4, 8.5), (53.5, -2.2)
 # Each with a day at the height of its summer.
 HOT_PLACES = pytest.mark.parametrize(
@@ -28,11 +27,11 @@ HOT_PLACES = pytest.mark.parametrize(
 
 @pytest.fixture(scope="module")
 def prior():
-    return replace(BundledModel(default_bundle_dir()).prior, seasons_c=SWISS_SEASONS_C)
+    return BundledModel(default_bundle_dir()).prior
 
 
 def heats(temp_c):
-    return 5 + 2 * np.maximum(16 - temp_c, 0)
+    return 5 + 2 * np.maximum(16 - temp_c, 0) * (1 - 0.03 * temp_c)
 
 
 def heats_and_cools(temp_c):
@@ -136,7 +135,8 @@ def test_neither_cooling_nor_its_lack_is_taken_for_size(prior, place, summer, tr
 def test_a_small_or_large_pump_overrules_the_prior_in_three_weeks(prior, place, factor):
     state = simulated(prior, place, day("2025-02-01"), 21, lambda temp_c: factor * heats(temp_c))
     for felt_c in (-3, 5):
-        assert kwh_at(state, felt_c, day("2026-01-15")) == approx(factor * heats(felt_c), rel=0.2)
+        # A year on, some of a small pump's shortfall is taken to have passed.
+        assert 0.8 < kwh_at(state, felt_c, day("2026-01-15")) / (factor * heats(felt_c)) < 1.35
 
 
 def test_a_pump_that_is_off_for_the_summer_keeps_its_size(prior):

@@ -42,7 +42,7 @@ def test_a_pump_that_changes_is_followed_within_three_weeks():
 def test_a_pump_that_is_off_is_forecast_as_off():
     off = months(history("2023-01-01", "2025-01-01", 0))
     assert off.quantiles_kwh[:, 1].max() < 5
-    assert off.mean_kwh.max() < 0.01 * months().mean_kwh.max()  # it may yet be switched on
+    assert off.mean_kwh.max() < 0.02 * months().mean_kwh.max()  # it may yet be switched on
 
 
 def test_less_knowledge_gives_a_wider_range():

@@ -12,7 +12,7 @@ MIDWINTER = -10  # 22 December 1969
 
 
 def terms(felt_c, day=MIDWINTER, latitude=47, sd_c=0):
-    return signature_terms(np.array(felt_c), np.array(sd_c), np.array(day), latitude)
+    return signature_terms(np.array(felt_c), np.array(sd_c), np.array(day), latitude, 0)
 
 
 def fitted(kwh, prior, days=None, felt_c=10, temp_measured=True):
@@ -36,6 +36,13 @@ def fitted(kwh, prior, days=None, felt_c=10, temp_measured=True):
 )
 def test_the_terms_at_midwinter(felt_c, expected):
     assert terms(felt_c) == approx(expected, abs=1e-4)
+
+
+def test_only_the_heating_terms_grow_with_the_lift():
+    given = np.array([-10.0, 0.0]), np.zeros(2), np.zeros(2, int), 47
+    bent, straight = (signature_terms(*given, loss) for loss in (0.03, 0))
+    assert (bent / straight)[0] == pytest.approx([1, 1.3, 1.3, 1.3, 1.3, 1.3, 1, 1])
+    assert bent[1] == pytest.approx(straight[1])
 
 
 def test_an_uncertain_temperature_widens_the_bends():

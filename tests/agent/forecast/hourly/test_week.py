@@ -16,7 +16,7 @@ EVERY_HOUR = np.ones(len(TIME_S))
 def loads(kw, hour_sd_kw=0.0):
     kw = np.broadcast_to(kw, (len(TEMPS_C), 2, 24))
     none = np.zeros(len(TEMPS_C))
-    return Loads.of_pumps(kw, np.full((len(TEMPS_C), 24), hour_sd_kw), none, none, none, none)
+    return Loads.of_pumps(kw, np.full((len(TEMPS_C), 24), hour_sd_kw), *[none] * 5, none + 100)
 
 
 def outlook(age_days, days, temp_c=-10.0):

@@ -102,7 +102,7 @@ def test_damage_to_all_updates_and_their_list_ends_at_the_shipped_model(gateway)
         file.write_bytes(b"\xff")
     with gateway.database() as database:
         Schedule(gateway.config, database, time.time, lambda: None).issue_due()
-        assert forecasts.last_forecast(database, "p1").model == "default-2"
+        assert forecasts.last_forecast(database, "p1").model == "default-3"
     assert install(gateway, update(3)) == "v3"
 
 
@@ -118,7 +118,7 @@ def test_from_the_trainer_over_mqtt_and_only_with_a_key(broker, new_gateway, tmp
     assert (tmp_path / "key").stat().st_mode & 0o777 == 0o600
     trusting.start()
     keyless.start()
-    assert broker.wait_for(FORECAST_TOPIC)["model"] == "default-2"
+    assert broker.wait_for(FORECAST_TOPIC)["model"] == "default-3"
     assert "Published retrained" in trainer(
         "publish", folder, "--signing-key", tmp_path / "key", "--broker", broker.url
     )
@@ -126,5 +126,5 @@ def test_from_the_trainer_over_mqtt_and_only_with_a_key(broker, new_gateway, tmp
     sequence = broker.wait_for("heatcast/v1/p2/forecast")["sequence"]
     assert (
         broker.wait_for("heatcast/v1/p2/forecast", lambda f: f["sequence"] > sequence)["model"]
-        == "default-2"
+        == "default-3"
     )

@@ -1,6 +1,7 @@
 """The databases that each release wrote open whole, with today's schema and with later ones."""
 
 import json
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -128,6 +129,16 @@ def test_collecting_goes_on(released):
     assert found == {"T1": 2, "T2": 2, "Trafo №4": 1}
 
 
+def without_peaks(value):
+    """Peaks are worked out anew, and so are the hours of the forecast that is from 0.1."""
+    if isinstance(value, list):
+        return list(map(without_peaks, value))
+    if not isinstance(value, dict):
+        return value
+    of_peaks = re.compile("peak|headroom|profiles|room_for|^week$")
+    return {key: without_peaks(each) for key, each in value.items() if not of_peaks.search(key)}
+
+
 def test_version_3_gives_the_same_report_and_track_record(db, tmp_path, monkeypatch):
     monkeypatch.setattr("time.time", lambda: WRITTEN_S)
     command = "report", "--db", copy_of(SECOND, db, tmp_path), "--json"
@@ -135,8 +146,10 @@ def test_version_3_gives_the_same_report_and_track_record(db, tmp_path, monkeypa
         ("report.json", ["--capacities", SECOND / "capacities.csv"]),
         ("track-record.json", ["--track-record"]),
     ):
-        expected = recorded(name, SECOND)
-        assert known_part(json.loads(heatcast(*command, *options)), expected) == expected
+        found, expected = json.loads(heatcast(*command, *options)), recorded(name, SECOND)
+        assert known_part(found, without_peaks(expected)) == without_peaks(expected)
+        for now, then in zip(found["feeders"], expected["feeders"], strict=True):
+            assert now.get("peak_kw") == pytest.approx(then.get("peak_kw"), rel=0.12)
 
 
 @pytest.mark.parametrize("release", [FIRST, SECOND], ids=["0.1.0", "0.2.0"])

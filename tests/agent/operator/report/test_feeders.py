@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from heatcast.core.message import MAX_KW
 from heatcast.forecast.base.calendar import month_after
 from heatcast.forecast.hourly.loads import TEMPS_C
 from heatcast.forecast.hourly.week import HourlyOutlook
@@ -40,6 +41,7 @@ def steady(kw, count=2, **each_month):
     packed = pumps(count, **each_month)
     packed["loads"]["kw"] = kw
     packed["loads"]["top_kw"] = packed["loads"]["kw"].max(axis=(2, 3))
+    packed["loads"]["nameplate_kw"] = MAX_KW
     packed["design"]["temp_c"] = -10, 28
     return packed
 

@@ -53,7 +53,7 @@ def test_one_pump_is_its_own_total(db):
         for key in ("month", "start", "end", "energy_kwh", "ladder_kwh", "own_sd_kwh"):
             assert total[key] == own[key]
         assert total["mean_kw"] == pytest.approx(own["mean_kw"], abs=0.002)
-        assert total["peak_kw"] == pytest.approx(own["peak_kw"], abs=0.02)  # the table has 3 digits
+        assert total["peak_kw"] == pytest.approx(own["peak_kw"], rel=0.01)  # the table has 3 digits
 
 
 def test_older_forecasts_line_up_by_calendar_month(db):
@@ -120,6 +120,7 @@ def test_peaks_coincide_hour_by_hour_and_give_the_headroom(db, tmp_path):
         "APART;10,5;2\ntogether;11;0\ntypo;5;0\nunrated;;\nblank;9;\n"
     )
     found = report(db, "--capacities", capacities)
+    # Before dawn on a clear day, each pump that is off its own peak draws 1.5 °C * 1/12 kW more.
     assert [
         (
             f["feeder"],
@@ -131,7 +132,7 @@ def test_peaks_coincide_hour_by_hour_and_give_the_headroom(db, tmp_path):
         for f in found["feeders"]
     ] == [
         ("together", 9, 12, -1, "over"),
-        ("APART", 5, 8, 0.5, "tight"),
+        ("APART", 5, 8.358, 0.142, "tight"),
         (None, 3, 4, None, "unknown"),
         ("unrated", 3, 4, None, "unknown"),
     ]

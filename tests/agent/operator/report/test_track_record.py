@@ -153,7 +153,7 @@ def test_a_hindcast_is_what_a_batch_at_the_time_would_have_reported(db, tmp_path
     assert "in hindsight for 2023-12 to 2024-02" in fill(folder, db)
     fill(folder, db)  # which replaces the first run's
     month = months(db)["T1", "2024-01"]
-    assert (month["pumps"], month["hindsight_pumps"], month["trained_on"]) == (2, 2, None)
+    assert (month["pumps"], month["hindsight_pumps"], month["trained_on"]) == (2, 2, "later_data")
     together_kw = (A[:, 1] + B[:, 1])[during(A)]
     assert month["measured_kwh"] == pytest.approx(together_kw.sum(), abs=0.01)
     assert month["peak"]["measured_kw"] == pytest.approx(together_kw.max(), abs=0.01)
@@ -169,7 +169,7 @@ def test_a_hindcast_is_what_a_batch_at_the_time_would_have_reported(db, tmp_path
 
     # A batch with an earlier --at is a hindcast too.
     heatcast("batch", folder, "--db", then, "--at", iso(FEBRUARY_S))
-    assert months(then) == {("T1", "2024-01"): month | {"peak": None}}
+    assert months(then) == {("T1", "2024-01"): month | {"peak": None, "trained_on": None}}
 
 
 def test_a_hindcast_knows_no_later_reading_temperature_or_climate(tmp_path):

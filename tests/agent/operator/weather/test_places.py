@@ -125,6 +125,11 @@ def test_feeders_of_the_operators_table_are_placed_by_their_pumps(file_db, batch
     deliver(file_db, forecast("gateway", None, at_s=1768190400))
     rows = "a,South", "B,North", "c,North", "e,Old", "gateway,Nowhere"
     option = "--feeders", table("feeders.csv", "pump_id,feeder", *rows)
+    weather()
+    assert [places(file_db, *option)[name] for name in ("South", "North")] == [
+        (47.4, None),
+        (60, None),
+    ]
     assert "Feeders without a place: 1, such as 'Nowhere'" in weather(*option)
     assert places(file_db, *option) == {
         "South": (47.4, None),
