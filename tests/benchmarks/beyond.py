@@ -41,7 +41,7 @@ def hidden_cold(devices):
         weeks = history.days // 7
         hidden = np.isin(weeks, weeks[history.temp_c < -6])
         issued = day_of(date_of(history.end_day).replace(month=5, day=1))
-        loads = response(fit(MODEL, inputs_on(without_days(device, hidden), issued)))
+        loads = response(fit(MODEL, inputs_on(without_days(device, hidden), issued)), -27)
         sd_kw = between_knots(np.hypot(loads.day_sd_kw, loads.extrapolation_sd_kw), felt_c)
         mean_kw = loads.day_kw(felt_c).mean(axis=1)
         rows.append(np.column_stack([felt_c, history.daily_kwh / 24, mean_kw, sd_kw])[hidden])

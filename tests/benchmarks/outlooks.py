@@ -35,6 +35,7 @@ FEEDERS = 10
 WEEK_DRAWS, MONTH_DRAWS = 10, 3
 LEAD_DAYS = len(week.OUTLOOK_ERROR_C)
 ERROR_PERSISTENCE = 0.6  # from one lead day to the next; assumed, not measured
+DESIGN_COLD_C = -11  # at Dübendorf
 
 
 def errors_c(issued, draw):
@@ -59,7 +60,7 @@ def observe(model, device):
             np.isfinite(actual_kw).all()
             and history.between(issued, issued + 7).length_h.sum() == 168
         ):
-            weeks[issued] = response(pump), actual_kw, temp_c
+            weeks[issued] = response(pump, DESIGN_COLD_C), actual_kw, temp_c
         month_kwh = history.between(*month_edges(issued, 0, 1)).daily_kwh
         if date_of(issued).day == 1 and len(month_kwh) >= 28 and np.isfinite(month_kwh).all():
             days = issued + np.arange(LEAD_DAYS)
