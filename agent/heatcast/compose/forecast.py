@@ -111,6 +111,7 @@ def _basis(
         virtual_meter=inputs.virtual_meter,
         held_back_from=iso(inputs.held_back.from_s) if inputs.held_back else None,
         implausible=implausible,
+        findings=list(inputs.past.findings),
     )
 
 

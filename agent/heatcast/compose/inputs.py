@@ -25,6 +25,7 @@ class Past:
     last_reading_s: float | None
     estimated: History | None = None  # the virtual meter's part of `history`
     estimated_share: float = 0.0  # of the last year's hours
+    findings: tuple[message.Finding, ...] = ()  # what was wrong with the rows or the sources
 
     def with_temps_from(self, record: DailyTemperatures | None, today: int) -> "Past":
         """Return the past with missing outdoor temperatures taken from the place's record."""

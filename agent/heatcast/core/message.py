@@ -10,6 +10,7 @@ Amount = Annotated[float, Meta(ge=0)]
 Count = Annotated[int, Meta(ge=0)]
 UtcTime = Annotated[str, Meta(pattern=r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ$")]
 MonthName = Annotated[str, Meta(pattern=r"^\d{4}-\d\d$")]
+LocalDate = Annotated[str, Meta(pattern=r"^\d{4}-\d\d-\d\d$")]
 Status = Literal["live", "stale", "no_readings"]
 
 STALE_AFTER_S = 3 * 86400
@@ -73,6 +74,16 @@ class Implausible(Struct):
     ongoing: bool  # no sound day has followed
 
 
+class Finding(Struct, frozen=True, omit_defaults=True):
+    """Gives a span of a pump's readings in which something was set aside or corrected, and why."""
+
+    cause: Annotated[str, Meta(max_length=40)]  # a key of `core.findings.CAUSES`
+    first_day: LocalDate
+    last_day: LocalDate
+    hours: Count  # how many of the span's hours it concerns
+    ongoing: bool = False  # no sound reading has followed
+
+
 class Basis(Struct):
     """Says what the forecast rests on."""
 
@@ -86,6 +97,7 @@ class Basis(Struct):
     virtual_meter: VirtualMeter | None = None
     held_back_from: UtcTime | None = None
     implausible: Implausible | None = None
+    findings: list[Finding] = []
 
 
 class Reasons(Struct):
