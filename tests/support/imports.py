@@ -7,11 +7,11 @@ import numpy as np
 
 from heatcast.config.schema import Pump
 from heatcast.core import units
-from heatcast.gateway.importing.hours.build import ImportOptions
 from heatcast.gateway.importing.run import import_series
-from heatcast.gateway.importing.series import ColumnSpec, Series, SeriesChunk
 from heatcast.gateway.store import hours
 from heatcast.gateway.store.database import Database
+from heatcast.readings.hours.build import ImportOptions
+from heatcast.readings.series import ColumnSpec, Series, SeriesChunk
 from support import T0, at
 from support.gateway import POWER, PUMP
 

@@ -70,11 +70,11 @@ def import_file(
 
     With --home-assistant and no --column, it lists the sensors to choose from.
     """
-    from heatcast.gateway.importing.hours.build import ImportOptions
-    from heatcast.gateway.importing.read.reading import read_series
-    from heatcast.gateway.importing.read.sources import ReadOptions, parse_where
     from heatcast.gateway.importing.run import import_series, summary_lines
-    from heatcast.gateway.importing.series import ColumnSpec
+    from heatcast.readings.hours.build import ImportOptions
+    from heatcast.readings.read.reading import read_series
+    from heatcast.readings.read.sources import ReadOptions, parse_where
+    from heatcast.readings.series import ColumnSpec
 
     if bool(files) == bool(home_assistant):
         raise click.UsageError("give either files or --home-assistant")

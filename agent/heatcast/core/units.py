@@ -9,10 +9,8 @@ COMPRESSOR_SPEED = "compressor_speed"
 # These signals measure electricity, the most exact first. All others are channels.
 ELECTRIC_SIGNALS = (COUNTER, ENERGY, POWER)
 
-# These ranges are wide enough for any working sensor, and narrow enough to refuse error values such
-# as -3276.8.
+# This is wide enough for any weather, and narrow enough to refuse error values such as -3276.8.
 OUTDOOR_RANGE_C = (-70.0, 60.0)
-WATER_RANGE_C = (-40.0, 150.0)
 # Buildings stand from the shore of the Dead Sea to the mines of the Andes.
 ELEVATION_RANGE_M = (-500, 6000)
 # Devices and spreadsheets write these, given here in lower case, where they have no value.
@@ -88,13 +86,6 @@ def scaled_conversion(signal: str, unit: str | None) -> Conversion:
         raise ValueError("a unit's factor must be above zero")
     plain = conversion(signal, name)
     return Conversion(plain.factor * (factor or 1), plain.offset)
-
-
-def channel_range(signal: str) -> tuple[float, float]:
-    """Return the lowest and the highest value that a channel can really have."""
-    if signal == OUTDOOR_TEMP:
-        return OUTDOOR_RANGE_C
-    return WATER_RANGE_C if is_temperature(signal) else (-1e15, 1e15)
 
 
 def parse_duration_s(text: str) -> float:

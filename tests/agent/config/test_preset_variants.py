@@ -8,6 +8,7 @@ from pytest import approx  # noqa: PT013
 from heatcast.config.streams import configured_streams
 from heatcast.core.errors import ConfigError
 from heatcast.gateway.ingest import decode
+from heatcast.readings import limits
 from support import ROOT
 from support.gateway import column
 
@@ -99,7 +100,7 @@ def test_zigbee2mqtts_bridge_is_found_above_a_name_with_a_slash(new_gateway, top
 
 def test_a_channel_that_does_not_exist_is_named(new_gateway):
     gateway = new_gateway({"preset": "tasmota", "topic": "hp", "channels": [2]})
-    with pytest.raises(decode.Rejected, match=r"the device has \[0, 1\]"):
+    with pytest.raises(limits.Rejected, match=r"the device has \[0, 1\]"):
         values(gateway, "hp/SENSOR", {"ENERGY": {"Total": 5, "Power": [1, 2]}})
     with pytest.raises(ConfigError, match="channels: the preset emonhp has none"):
         streams_of(new_gateway({"preset": "emonhp", "topic": "hp", "channels": [0]}))

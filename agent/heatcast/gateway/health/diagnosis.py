@@ -12,10 +12,9 @@ from heatcast.config.schema import Pump
 from heatcast.config.streams import Stream
 from heatcast.config.virtual_meter import virtual_meter_manifest
 from heatcast.core import units
-from heatcast.gateway.ingest.decode import Reason
-from heatcast.gateway.ingest.power import MAX_HOLD_S
 from heatcast.gateway.store.combine import NO_POWER_KW
 from heatcast.gateway.store.streams import Tally
+from heatcast.readings.limits import MAX_HOLD_S, Reason
 
 _CHANNEL_SILENCE_S = 6 * 3600  # A temperature may be sent only when it changes.
 _FAILING_AFTER_S = 600  # This spans two reports of a device that sends every five minutes.

@@ -24,13 +24,13 @@ from heatcast.core.plural import counted
 from heatcast.gateway.home_assistant import statistics
 from heatcast.gateway.home_assistant.connection import Connection, HomeAssistantError, connected
 from heatcast.gateway.importing.ha_statistics import as_series, hourly_spans
-from heatcast.gateway.importing.hours.build import ImportOptions
 from heatcast.gateway.importing.run import import_series
-from heatcast.gateway.ingest.counter import MAX_BRIDGE_S
 from heatcast.gateway.store import hours, streams
 from heatcast.gateway.store.database import Database
 from heatcast.gateway.store.locks import sole_importer
 from heatcast.gateway.store.settings import Setting
+from heatcast.readings.counter import MAX_BRIDGE_S
+from heatcast.readings.hours.build import ImportOptions
 
 _READ_UNTIL_S = Setting("statistics until {}", int)  # by stream id
 _WHOLE_S = 0.98 * HOUR_S

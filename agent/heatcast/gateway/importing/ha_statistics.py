@@ -14,8 +14,8 @@ from heatcast.core.errors import HeatcastError
 from heatcast.core.terminal import progress_bar, table
 from heatcast.gateway.home_assistant import statistics
 from heatcast.gateway.home_assistant.connection import connected
-from heatcast.gateway.importing.series import ColumnSpec, Series, SeriesChunk
-from heatcast.gateway.ingest.counter import MAX_BRIDGE_S
+from heatcast.readings.counter import MAX_BRIDGE_S
+from heatcast.readings.series import ColumnSpec, Series, SeriesChunk
 
 _LISTED = 15  # The table lists this many sensors for each signal.
 # If this share of a counter's rises follow a still hour, it is updated only now and then.

@@ -9,15 +9,15 @@ from heatcast.core.aggregates import EnergyHour
 from heatcast.core.plural import counted
 from heatcast.core.terminal import progress_bar
 from heatcast.core.timestamps import iso
-from heatcast.gateway.importing.hours.build import HourBuilder, ImportOptions
-from heatcast.gateway.importing.hours.unit_check import check_not_too_low
 from heatcast.gateway.importing.merge.join import bridge
 from heatcast.gateway.importing.merge.precedence import Precedence, import_streams
 from heatcast.gateway.importing.merge.staging import Staging
-from heatcast.gateway.importing.series import Series
 from heatcast.gateway.store import hours, streams
 from heatcast.gateway.store.combine import combine
 from heatcast.gateway.store.database import Database
+from heatcast.readings.hours.build import HourBuilder, ImportOptions
+from heatcast.readings.hours.unit_check import check_not_too_low
+from heatcast.readings.series import Series
 
 
 @dataclass(frozen=True)

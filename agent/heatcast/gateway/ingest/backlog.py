@@ -7,13 +7,14 @@ import math
 
 from msgspec import Struct
 
+from heatcast.readings.limits import MISSED_A_READING
+
 # These are rules of thumb. A burst pauses while its readings are saved, and a broker's queue is
 # soon empty.
 _BURST_GAP_S = 2
 _BURST_WINDOW_S = 60
 AT_ONCE_S = 0.2  # No sensor here measures this often.
 _SILENCE_S = 30  # A shorter delay moves less than a hundredth of an hour.
-MISSED_A_READING = 1.5  # A gap of this many intervals is nearer to two than to one.
 _JITTER = 0.1  # as a share of an interval
 _MAX_HELD = 2000  # This bounds memory. Mosquitto queues 1,000 messages.
 

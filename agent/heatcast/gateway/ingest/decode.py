@@ -2,7 +2,6 @@
 
 import json
 import math
-from enum import StrEnum
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -10,49 +9,19 @@ import msgspec
 
 from heatcast.config.streams import Keys, Stream
 from heatcast.core.timestamps import epoch_s, iso, parse_time, utc_candidates_s
-from heatcast.core.units import COUNTER, ELECTRIC_SIGNALS, NO_VALUE_WORDS, POWER, channel_range
+from heatcast.core.units import ELECTRIC_SIGNALS, NO_VALUE_WORDS
+from heatcast.readings.limits import MAX_AHEAD_S, Reason, Rejected
 
 # These two bound the time and memory that one message can cost.
 MAX_PAYLOAD_BYTES = 64 * 1024
 MAX_JSON_DEPTH = 32
-# This is more than any time zone's offset, so a device in the wrong zone passes.
-MAX_AHEAD_S = 86400
 # A clock that has not been set starts in 1970 or 2000.
 EARLIEST_REAL_TIME_S = 1_262_304_000  # 2010
 
 ABSENT = object()
 _LONGEST_POWER_CUT_S = 92 * 86400  # A gateway without a clock battery may wake this far behind.
-METER_NOISE_KW = 0.02  # An idle clamp may read a few watts below zero.
 _SWITCH_WORDS = {"on": 1.0, "off": 0.0, "true": 1.0, "false": 0.0}
 _OFFLINE_WORDS = ("offline", "false", "0")
-
-
-class Reason(StrEnum):
-    """Says why a reading was skipped."""
-
-    MALFORMED = "malformed"
-    TOO_LARGE = "too large"
-    NO_FIELD = "field missing"
-    NO_CHANNEL = "channel missing"
-    NO_VALUE = "device has no value"
-    NEGATIVE = "negative"
-    OUT_OF_RANGE = "out of range"
-    LEAP = "counter leaps"
-    BAD_TIME = "bad time"
-    RETAINED = "retained, age unknown"
-    QUEUED = "queued, age unknown"
-    REPEATED = "repeated"
-    LATE = "too late"
-    CLOCK = "gateway clock is behind"
-    FROZEN = "frozen"
-
-
-class Rejected(Exception):  # noqa: N818
-    """Says that a reading is to be counted and skipped."""
-
-    def __init__(self, reason: Reason, detail: str = "") -> None:
-        super().__init__(f"{reason}: {detail}" if detail else str(reason))
-        self.reason = reason
 
 
 class AheadOfClock(Rejected):
@@ -160,24 +129,6 @@ def read_time_s(
     # "Near" is one hour wide, so only one of the two fits; it allows a clock five minutes fast.
     live = [moment_s for moment_s in moments_s if -300 < arrival_s - moment_s < 3300]
     return [*live, *(moment_s for moment_s in moments_s if moment_s > previous_s), moments_s[-1]][0]
-
-
-def real_range(signal: str, max_kw: float) -> tuple[float, float]:
-    """Return the lowest and highest value that a power, counter or channel can really have."""
-    return {POWER: (0, max_kw), COUNTER: (0, 1e12)}.get(signal) or channel_range(signal)
-
-
-def checked_value(signal: str, value: float, max_kw: float) -> float:
-    """Return a power, counter or channel value, or raise Rejected if it cannot be real."""
-    if signal == POWER and -METER_NOISE_KW <= value <= max_kw:
-        return max(value, 0.0)
-    low, high = real_range(signal, max_kw)
-    if low <= value <= high:
-        return value
-    unit = " kW" if signal == POWER else ""
-    if value < low == 0:
-        raise Rejected(Reason.NEGATIVE, f"{value:g}{unit}")
-    raise Rejected(Reason.OUT_OF_RANGE, f"{value:g}{unit} is not between {low:g} and {high:g}")
 
 
 def says_offline(document: Any) -> bool:

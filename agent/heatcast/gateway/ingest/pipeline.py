@@ -19,11 +19,11 @@ from heatcast.core.units import parse_duration_s
 from heatcast.core.weather_message import OutlookMessage, RecordMessage
 from heatcast.gateway.ingest import checkpoints, decode
 from heatcast.gateway.ingest.clock import Checkpoint, ClockState, GatewayClock
-from heatcast.gateway.ingest.decode import Reason, Rejected
 from heatcast.gateway.ingest.recorder import Progress, Recorder
 from heatcast.gateway.store import hours, outlooks, streams
 from heatcast.gateway.store.database import Database
 from heatcast.gateway.store.streams import Tally
+from heatcast.readings.limits import Reason, Rejected
 
 log = logging.getLogger(__name__)
 

@@ -6,16 +6,16 @@ from msgspec import Struct
 
 from heatcast.core.aggregates import Span
 from heatcast.gateway.ingest.backlog import AT_ONCE_S
+from heatcast.readings.limits import IDLE_KW, MAX_HOLD_S
 
-# Without a configured limit, a value holds for three of the source's usual intervals, within these.
+# Without a configured limit, a value holds for three of the source's usual intervals, from this
+# up to MAX_HOLD_S.
 MIN_HOLD_S = 10 * 60
-MAX_HOLD_S = 65 * 60  # This suits an hourly source, with five minutes of slack.
 # As a rule of thumb, this many samples at once, this soon after a silence, are a broker's backlog.
 _BURST_SAMPLES = 3
 _BURST_WINDOW_S = 30
 # A source that sends only changes falls silent while the pump is idle. It is told from one that
 # has failed by never repeating an idle value.
-IDLE_KW = 0.1  # This is above standby, and below any compressor.
 _MAX_IDLE_S = 26 * 3600  # Even in summer, a pump heats water about daily.
 _REMEMBER_REPEAT_S = 30 * 86400  # In midwinter, a pump may not idle for weeks.
 

@@ -24,13 +24,12 @@ from heatcast.core.aggregates import (
     length_marks,
 )
 from heatcast.gateway.ingest.backlog import AT_ONCE_S, Backlog, is_silence
-from heatcast.gateway.ingest.counter import CounterState
-from heatcast.gateway.ingest.decode import MAX_AHEAD_S, Reason, Rejected, checked_value
 from heatcast.gateway.ingest.power import MIN_HOLD_S, PowerState
 from heatcast.gateway.ingest.stall import FROZEN_AFTER_S, was_stall
+from heatcast.readings.counter import MISFITS, CounterState
+from heatcast.readings.limits import MAX_AHEAD_S, Reason, Rejected, checked_value
 
 REORDER_WINDOW_S = 10 * 60  # A timestamped sample waits this long for earlier ones.
-MISFITS = 3  # One or two are a reset or a coarse step, which the counter settles itself.
 _MAX_WAITING = 2000  # This bounds memory, and holds the window at three samples a second.
 _MAX_STOPS = 100  # This bounds memory. A device takes seconds to come back.
 

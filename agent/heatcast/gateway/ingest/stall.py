@@ -1,7 +1,7 @@
 """Tells a stalled outdoor sensor from steady weather. The thresholds are rules of thumb."""
 
 from heatcast.core.aggregates import HOUR_S
-from heatcast.gateway.ingest.backlog import MISSED_A_READING
+from heatcast.readings.limits import MISSED_A_READING
 
 FROZEN_AFTER_S = 24 * HOUR_S  # Real weather changes between day and night.
 # Fog does not hold the temperature within a fraction of a degree for this long.

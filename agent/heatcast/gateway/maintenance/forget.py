@@ -10,11 +10,11 @@ from heatcast.config.schema import Config, Pump
 from heatcast.config.streams import Stream, configured_streams
 from heatcast.core.aggregates import HOUR_S, Mark, hour_of
 from heatcast.gateway.ingest import checkpoints
-from heatcast.gateway.ingest.counter import CounterState
 from heatcast.gateway.ingest.power import PowerState
 from heatcast.gateway.ingest.recorder import Progress, Recorder
 from heatcast.gateway.store import forecasts, local_view, streams
 from heatcast.gateway.store.database import Database
+from heatcast.readings.counter import CounterState
 
 _IN_SPAN = "WHERE pump = ? AND start_s >= ? AND start_s < ?"
 

@@ -12,6 +12,7 @@ from heatcast.config.schema import Source
 from heatcast.config.streams import preset_streams
 from heatcast.core import units
 from heatcast.gateway.ingest import decode
+from heatcast.readings import limits
 
 _MAX_DEVICES = 500  # This bounds memory on a busy broker.
 
@@ -50,7 +51,7 @@ class Recogniser:
             suffixes = [suffix for part in preset.signal for suffix in part.suffixes]
             for base in set(_bases(topic, preset, suffixes)):
                 # A ValueError means that the topic is not usable.
-                with suppress(decode.Rejected, ValueError):
+                with suppress(limits.Rejected, ValueError):
                     self._try(name, base, topic, payload)
             # A device that reports every few minutes may show only by its retained last will.
             if preset.recognise_topic:
@@ -62,7 +63,7 @@ class Recogniser:
         # Every channel is listened to, whatever the topic says of the device's type.
         preset = replace(self._presets[name], channels_if_topic_has={})
         for stream in preset_streams(name, preset, Source(topic=base, preset=name)):
-            with suppress(decode.Rejected):
+            with suppress(limits.Rejected):
                 value = decode.read_value(stream, document) if stream.topic == topic else None
                 if value is not None:
                     device = self._device(name, base)

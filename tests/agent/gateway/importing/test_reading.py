@@ -11,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from heatcast.core.errors import HeatcastError
-from heatcast.gateway.importing.read.reading import read_series
-from heatcast.gateway.importing.read.sources import ReadOptions, parse_where
-from heatcast.gateway.importing.series import ColumnSpec
+from heatcast.readings.read.reading import read_series
+from heatcast.readings.read.sources import ReadOptions, parse_where
+from heatcast.readings.series import ColumnSpec
 from support import at
 
 ZURICH = ZoneInfo("Europe/Zurich")

@@ -12,14 +12,14 @@ from pytest import approx  # noqa: PT013
 
 from heatcast.core.aggregates import Mark
 from heatcast.core.errors import InputFileError
-from heatcast.gateway.importing import series as windows
-from heatcast.gateway.importing.hours.build import HourBuilder
-from heatcast.gateway.importing.hours.intervals import timed_rows
 from heatcast.gateway.importing.merge.precedence import import_streams
-from heatcast.gateway.ingest.decode import Rejected
 from heatcast.gateway.ingest.recorder import Progress, Recorder
 from heatcast.gateway.store import hours, streams
 from heatcast.gateway.store.database import Database
+from heatcast.readings import series as windows
+from heatcast.readings.hours.build import HourBuilder
+from heatcast.readings.hours.intervals import timed_rows
+from heatcast.readings.limits import Rejected
 from support import T0
 from support.imports import NOW_S, Store, pump_at, series
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from pytest import approx  # noqa: PT013
 
 from heatcast.core.aggregates import Mark, Span
-from heatcast.gateway.ingest.counter import CounterState
+from heatcast.readings.counter import CounterState
 
 MAX_KW = 50
 STEPS_S = st.sampled_from([0, 0.001, 1, 10, 60, 300, 3600, 90_000, -3000, 1e7])

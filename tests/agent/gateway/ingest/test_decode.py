@@ -11,6 +11,7 @@ from heatcast.core.units import Conversion
 from heatcast.gateway.ingest import decode
 from heatcast.gateway.ingest.pipeline import Pipeline
 from heatcast.gateway.store.database import Database
+from heatcast.readings import limits
 from support import T0, at
 from support.gateway import COUNTER, ENERGY, OUTDOOR, POWER, STAMPED, Gateway, column
 
@@ -175,7 +176,7 @@ def test_power_in_a_document(options, document, value):
 
 @pytest.mark.parametrize("value", [True, "on", [1, "on"], []], ids=str)
 def test_a_switch_is_no_power(value):
-    with pytest.raises(decode.Rejected, match=r"malformed: .* is not a number"):
+    with pytest.raises(limits.Rejected, match=r"malformed: .* is not a number"):
         decode.read_value(Stream("power", "w", Conversion(1), fields=(("v",),)), {"v": value})
 
 
@@ -194,8 +195,8 @@ def test_a_switch_is_no_power(value):
 )
 def test_the_range_of_each_signal(signal, value, outcome):
     try:
-        found = decode.checked_value(signal, value, max_kw=10)
-    except decode.Rejected as rejection:
+        found = limits.checked_value(signal, value, max_kw=10)
+    except limits.Rejected as rejection:
         found = str(rejection)
     assert found == outcome
 
@@ -204,5 +205,5 @@ def test_a_payload_may_reach_the_limits():
     assert decode.parse_payload(b"1" * 65536) == "1" * 65536
     assert decode.parse_payload(b"[[]," + b"[" * 31 + b"]" * 32)
     assert decode.parse_payload(b'\xef\xbb\xbf{"a": 1}\0') == {"a": 1}
-    with pytest.raises(decode.Rejected, match="too large: JSON nested over 32 deep"):
+    with pytest.raises(limits.Rejected, match="too large: JSON nested over 32 deep"):
         decode.parse_payload(b'{"a":' * 33 + b"1" + b"}" * 33)

@@ -28,11 +28,11 @@ from heatcast.core.aggregates import (
 )
 from heatcast.core.errors import InputFileError
 from heatcast.core.timestamps import iso
-from heatcast.gateway.importing.hours.counter import CounterTracker
 from heatcast.gateway.importing.merge.staging import Staging
-from heatcast.gateway.ingest.counter import MAX_BRIDGE_S, Sample, can_follow
 from heatcast.gateway.store import streams
 from heatcast.gateway.store.database import Database
+from heatcast.readings.counter import MAX_BRIDGE_S, Sample, can_follow
+from heatcast.readings.hours.counter import CounterTracker
 
 _QUARTERS = [((1 << QUARTER_S) - 1) << (QUARTER_S * quarter) for quarter in range(4)]
 _SPREADS = int(Mark.SPREAD | Mark.SPREAD_OVER_DAYS)

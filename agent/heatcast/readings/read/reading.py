@@ -15,10 +15,10 @@ from heatcast.core.arrays import Floats
 from heatcast.core.errors import HeatcastError, InputFileError
 from heatcast.core.plural import counted
 from heatcast.core.timestamps import DAY_S
-from heatcast.gateway.importing.read.repeats import count_repeats, tolerated
-from heatcast.gateway.importing.read.sorting import ROW, SortedRows, side_by_side
-from heatcast.gateway.importing.read.sources import ReadOptions, Source, open_for, sources_in
-from heatcast.gateway.importing.series import ColumnSpec, Series, SeriesChunk
+from heatcast.readings.read.repeats import count_repeats, tolerated
+from heatcast.readings.read.sorting import ROW, SortedRows, side_by_side
+from heatcast.readings.read.sources import ReadOptions, Source, open_for, sources_in
+from heatcast.readings.series import ColumnSpec, Series, SeriesChunk
 from heatcast.tables.base.names import column_key
 from heatcast.tables.columns.times import Clocks
 from heatcast.tables.time.local_times import (

@@ -12,18 +12,18 @@ import numpy as np
 
 from heatcast.core.aggregates import HOUR_S, Mark, Span
 from heatcast.core.arrays import Floats, Ints
-from heatcast.gateway.importing.hours.aggregate import fewest_spans, marks_by_length
-from heatcast.gateway.ingest.counter import (
+from heatcast.readings.counter import (
     BOOK_AFTER_S,
     BOOK_AFTER_SAMPLES,
     COARSE_STEP_KWH,
     FAR_ABOVE,
     MAX_SAMPLES,
+    MISFITS,
     CounterState,
     Sample,
 )
-from heatcast.gateway.ingest.pace import ALWAYS_ALLOWED_KW, SLACK_KWH
-from heatcast.gateway.ingest.recorder import MISFITS
+from heatcast.readings.hours.aggregate import fewest_spans, marks_by_length
+from heatcast.readings.pace import ALWAYS_ALLOWED_KW, SLACK_KWH
 
 _WORTH_A_SHORT_CUT = 12  # This many rows take as long one by one as setting up the arrays does.
 

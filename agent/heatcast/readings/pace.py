@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from heatcast.core.aggregates import HOUR_S, QUARTER_S
-from heatcast.gateway.ingest.backlog import MISSED_A_READING
+from heatcast.readings.limits import MISSED_A_READING
 
 _ENOUGH_HISTORY_S = 2 * HOUR_S  # This covers a few of a compressor's cycles.
 _HALF_LIFE_S = 365 * 86400  # A winter's peak still counts in the next, and a false one fades.

@@ -14,7 +14,7 @@ from heatcast.core.aggregates import (
     length_marks,
 )
 from heatcast.core.arrays import Floats, Ints
-from heatcast.gateway.importing.hours.intervals import TimedRows
+from heatcast.readings.hours.intervals import TimedRows
 
 _SAMPLES_AT_ONCE = 4096  # Each sample may open an hour, whose bits take 450 bytes.
 

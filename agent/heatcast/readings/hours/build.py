@@ -14,13 +14,12 @@ from heatcast.core.arrays import Flags
 from heatcast.core.errors import InputFileError
 from heatcast.core.plural import counted
 from heatcast.core.timestamps import iso
-from heatcast.gateway.importing.hours import aggregate
-from heatcast.gateway.importing.hours.counter import CounterTracker
-from heatcast.gateway.importing.hours.intervals import TimedRows, timed_rows, with_true_times
-from heatcast.gateway.importing.hours.unit_check import UnitEvidence
-from heatcast.gateway.importing.series import Series, windows
-from heatcast.gateway.ingest.counter import MAX_BRIDGE_S
-from heatcast.gateway.ingest.decode import (
+from heatcast.readings.counter import MAX_BRIDGE_S
+from heatcast.readings.hours import aggregate
+from heatcast.readings.hours.counter import CounterTracker
+from heatcast.readings.hours.intervals import TimedRows, timed_rows, with_true_times
+from heatcast.readings.hours.unit_check import UnitEvidence
+from heatcast.readings.limits import (
     MAX_AHEAD_S,
     METER_NOISE_KW,
     Reason,
@@ -28,6 +27,7 @@ from heatcast.gateway.ingest.decode import (
     checked_value,
     real_range,
 )
+from heatcast.readings.series import Series, windows
 
 # A few faulty values are normal. More than this suggests the wrong signal or unit.
 _TOLERATED_ROWS = 3

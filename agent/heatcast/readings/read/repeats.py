@@ -9,8 +9,8 @@ import numpy as np
 from heatcast.core.errors import InputFileError
 from heatcast.core.plural import counted
 from heatcast.core.timestamps import iso
-from heatcast.gateway.importing.read.sorting import RawRows, SortedRows, superseded
-from heatcast.gateway.importing.read.sources import Source
+from heatcast.readings.read.sorting import RawRows, SortedRows, superseded
+from heatcast.readings.read.sources import Source
 from heatcast.tables.columns.times import is_time, is_time_of_day
 
 # A footer or a few broken lines are skipped. More than this means that the file is misunderstood.

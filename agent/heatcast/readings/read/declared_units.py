@@ -9,7 +9,7 @@ import numpy as np
 from heatcast.core import units
 from heatcast.core.errors import HeatcastError, InputFileError, reported_as
 from heatcast.core.timestamps import DAY_S, offsets_s, parse_time
-from heatcast.gateway.importing.series import ColumnSpec
+from heatcast.readings.series import ColumnSpec
 from heatcast.tables.base.names import Stamps, column_key, stated_unit
 from heatcast.tables.base.table import Table
 from heatcast.tables.time.find_times import Timed

@@ -13,7 +13,7 @@ A sample that fits only in a unit a thousand times larger or smaller is taken in
 the old unit soon comes back. A rise that the pump's own history rules out is left as a gap.
 
 The thresholds are rules of thumb, not fits. tests/agent/gateway/ingest has the faults they settle.
-A rule that could reject a small, timely rise must also go into importing/hours/counter.py.
+A rule that could reject a small, timely rise must also go into hours/counter.py.
 """
 
 import math
@@ -22,7 +22,7 @@ from itertools import pairwise, product
 from msgspec import Struct, field
 
 from heatcast.core.aggregates import Mark, Span, length_marks
-from heatcast.gateway.ingest.pace import Pace
+from heatcast.readings.pace import Pace
 
 Sample = tuple[float, float]  # (time_s, kWh)
 
@@ -31,6 +31,7 @@ BOOK_AFTER_S = 15 * 60
 BOOK_AFTER_SAMPLES = 6
 RESET_AFTER_S = 30 * 60  # A drop that keeps counting for this long is no glitch.
 MAX_BRIDGE_S = 92 * 86400  # This is the longest quarter of a year. A longer silence is a gap.
+MISFITS = 3  # One or two are a reset or a coarse step, which the counter settles itself.
 MAX_SAMPLES = 100  # This bounds a line's memory under a flood.
 COARSE_STEP_KWH = 0.05  # A counter with larger steps may stand still while a little is drawn.
 # A rise after a silence is a leap if it is this many times as fast as the rises around it, and

@@ -18,8 +18,8 @@ from heatcast.core.aggregates import HOUR_S, QUARTER_S
 from heatcast.core.arrays import Flags, Floats
 from heatcast.core.errors import InputFileError
 from heatcast.core.timestamps import iso
-from heatcast.gateway.importing.series import Series, SeriesChunk, Window, windows
-from heatcast.gateway.ingest.power import IDLE_KW, MAX_HOLD_S
+from heatcast.readings.limits import IDLE_KW, MAX_HOLD_S
+from heatcast.readings.series import Series, SeriesChunk, Window, windows
 from heatcast.tables.time.cadence import JITTER, LONGEST_STEP_S, overall_step_s, usual_steps_s
 
 # All of these are rules of thumb.

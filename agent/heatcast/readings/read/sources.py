@@ -10,8 +10,8 @@ from zoneinfo import ZoneInfo
 from heatcast.core import units
 from heatcast.core.errors import HeatcastError, InputFileError
 from heatcast.core.timestamps import DateOrder
-from heatcast.gateway.importing.read.declared_units import column_unit, refuse_contradicted_times
-from heatcast.gateway.importing.series import ColumnSpec
+from heatcast.readings.read.declared_units import column_unit, refuse_contradicted_times
+from heatcast.readings.series import ColumnSpec
 from heatcast.tables.base.names import Stamps, column_key
 from heatcast.tables.base.table import Table
 from heatcast.tables.base.text import DEFAULT_ENCODING

@@ -16,8 +16,8 @@ from heatcast.core.plural import counted
 from heatcast.core.timestamps import DAY_S
 from heatcast.forecast.weather.climate import built_in_climate
 from heatcast.forecast.weather.unit_check import against_normal, likelier_units
-from heatcast.gateway.importing.hours.intervals import TimedRows
-from heatcast.gateway.importing.series import ColumnSpec
+from heatcast.readings.hours.intervals import TimedRows
+from heatcast.readings.series import ColumnSpec
 
 _KILO = 1000
 _RUNNING_KW = 0.3  # A compressor draws at least this.

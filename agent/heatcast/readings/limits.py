@@ -1,0 +1,61 @@
+"""Holds the limits of what a reading can be, for live readings and for files alike."""
+
+from enum import StrEnum
+
+from heatcast.core.units import COUNTER, OUTDOOR_RANGE_C, OUTDOOR_TEMP, POWER, is_temperature
+
+METER_NOISE_KW = 0.02  # An idle clamp may read a few watts below zero.
+IDLE_KW = 0.1  # This is above standby, and below any compressor.
+_WATER_RANGE_C = (-40.0, 150.0)
+
+# This is more than any time zone's offset, so a device in the wrong zone passes.
+MAX_AHEAD_S = 86400
+MAX_HOLD_S = 65 * 60  # A value holds this long. It suits an hourly source, with some slack.
+MISSED_A_READING = 1.5  # A gap of this many intervals is nearer to two than to one.
+
+
+class Reason(StrEnum):
+    """Says why a reading was skipped."""
+
+    MALFORMED = "malformed"
+    TOO_LARGE = "too large"
+    NO_FIELD = "field missing"
+    NO_CHANNEL = "channel missing"
+    NO_VALUE = "device has no value"
+    NEGATIVE = "negative"
+    OUT_OF_RANGE = "out of range"
+    LEAP = "counter leaps"
+    BAD_TIME = "bad time"
+    RETAINED = "retained, age unknown"
+    QUEUED = "queued, age unknown"
+    REPEATED = "repeated"
+    LATE = "too late"
+    CLOCK = "gateway clock is behind"
+    FROZEN = "frozen"
+
+
+class Rejected(Exception):  # noqa: N818
+    """Says that a reading is to be counted and skipped."""
+
+    def __init__(self, reason: Reason, detail: str = "") -> None:
+        super().__init__(f"{reason}: {detail}" if detail else str(reason))
+        self.reason = reason
+
+
+def real_range(signal: str, max_kw: float) -> tuple[float, float]:
+    """Return the lowest and highest value that a power, counter or channel can really have."""
+    ranges = {POWER: (0, max_kw), COUNTER: (0, 1e12), OUTDOOR_TEMP: OUTDOOR_RANGE_C}
+    return ranges.get(signal) or (_WATER_RANGE_C if is_temperature(signal) else (-1e15, 1e15))
+
+
+def checked_value(signal: str, value: float, max_kw: float) -> float:
+    """Return a power, counter or channel value, or raise Rejected if it cannot be real."""
+    if signal == POWER and -METER_NOISE_KW <= value <= max_kw:
+        return max(value, 0.0)
+    low, high = real_range(signal, max_kw)
+    if low <= value <= high:
+        return value
+    unit = " kW" if signal == POWER else ""
+    if value < low == 0:
+        raise Rejected(Reason.NEGATIVE, f"{value:g}{unit}")
+    raise Rejected(Reason.OUT_OF_RANGE, f"{value:g}{unit} is not between {low:g} and {high:g}")
