@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from heatcast.core.errors import InputFileError
 from heatcast.tables.base.text import read_bytes, read_text, text_chunks
+from heatcast.tables.formats import csv_file
 from heatcast.tables.formats.opening import open_table
 
 
@@ -39,7 +40,7 @@ def test_an_empty_file_is_read_without_a_warning(tmp_path, caplog, content):
 
 @pytest.mark.parametrize("content", [b"a,b\n\x81\x8d,1\n", "a,b".encode("utf-32")])
 def test_other_encodings_are_refused(tmp_path, content):
-    with pytest.raises(InputFileError, match="is not text in UTF-8, UTF-16 or windows-1252"):
+    with pytest.raises(InputFileError, match=r"marked UTF-16 or windows-1252.*--encoding"):
         read(tmp_path, content)
 
 
@@ -80,3 +81,36 @@ def test_an_endless_line_is_refused(tmp_path):
     (tmp_path / "t.csv").write_text("a" * 2**21)
     with pytest.raises(InputFileError, match="a line of over 1 MiB"):
         list(text_chunks(tmp_path / "t.csv", 100))
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("top", ["", "\n", "Zählpunkt\n", "Счётчик\n"])
+def test_wide_letters_without_a_mark_need_their_encoding_named(tmp_path, top, encoding, streamed):
+    path = tmp_path / "t.csv"
+    path.write_text(f"{top}feeder,kw\nT1,4\n", encoding)
+    with pytest.raises(InputFileError, match="--encoding, such as utf-16-le"):
+        open_table(path, ["feeder"], streamed=streamed)
+    table = open_table(path, ["feeder"], streamed=streamed, encoding=encoding)
+    assert [text for _, text in table.cells("kw")] == ["4"]
+
+
+def test_the_nulls_of_a_loggers_power_cut_are_no_other_encoding(tmp_path):
+    assert read(tmp_path, b"a,b\n1,2\n\0\0\0\n3,4\n").endswith("3,4\n")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "windows-1252"])
+@pytest.mark.parametrize("before", [2**20 - 1, 2**20, 2**21 - 1])
+def test_the_first_letter_beyond_ascii_may_lie_between_two_reads(tmp_path, encoding, before):
+    text = "\n" * before + "ä\n"
+    (tmp_path / "t.csv").write_text(text, encoding)
+    assert "".join(text_chunks(tmp_path / "t.csv", 2**18)) == text
+
+
+@pytest.mark.parametrize("first", ["T1", "Süd"])
+def test_a_packed_file_is_unpacked_no_further_than_the_limit(tmp_path, monkeypatch, first):
+    monkeypatch.setattr(csv_file, "MAX_STREAMED_BYTES", 2**22)
+    start, more = f"feeder,kw\n{first},4\n".encode(), gzip.compress(b"T,1\n" * 2**18)
+    (tmp_path / "t.csv.gz").write_bytes(gzip.compress(start) + 8 * more + b"never reached")
+    with pytest.raises(InputFileError, match="over the limit of 4 MiB"):
+        open_table(tmp_path / "t.csv.gz", ["feeder"], streamed=True)

@@ -2,6 +2,8 @@
 
 import codecs
 import gzip
+import re
+import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
@@ -12,6 +14,9 @@ from typing import IO, Any
 from heatcast.core.errors import InputFileError, reported_as
 
 _STEP = 2**20  # bytes read at a time; also the longest line of a file that is read in chunks
+# UTF-16 that is read as another encoding has a null by the end of its first line. A logger's power
+# cut leaves nulls too, but further down and several in a row.
+_NULL_IN_FIRST_LINE = re.compile(r"\n*+[^\n\0]*+(\0|\n\0[^\0])")
 
 DEFAULT_ENCODING = "windows-1252"  # of a file that is not Unicode, as Excel saves it in the West
 
@@ -29,21 +34,37 @@ def read_bytes(path: Path, max_bytes: int) -> bytes:
 def read_text(path: Path, max_bytes: int, encoding: str = DEFAULT_ENCODING) -> str:
     """Return a file's text. `encoding` applies unless the file is UTF-8, or marked as UTF-16."""
     content = read_bytes(path, max_bytes)
-    return content.decode(_codec(path, content, encoding))
+    with _reading(path):
+        return content.decode(_codec(path, content, encoding, is_whole=True))
 
 
 def text_chunks(path: Path, size: int, encoding: str = DEFAULT_ENCODING) -> Iterator[str]:
     """Yield a file of any length as whole lines, about `size` characters at a time."""
-    with _reading(path):
-        # Latin-1 gives one character for each byte.
-        with _open(path, "rt", encoding="latin-1", newline="") as raw:
-            chunks = iter(partial(_whole_lines, path, raw, size), "")
-            sample = next((each for each in chunks if not each.isascii()), "").encode("latin-1")
-        # In UTF-16, the end of the line may have been cut in half.
-        codec = _codec(path, sample + b"\0" * (len(sample) % 2), encoding)
-        with _open(path, "rt", encoding=codec) as text:
-            for chunk in iter(partial(_whole_lines, path, text, size), ""):
-                yield chunk.removeprefix("\ufeff")
+    yield from decoded_chunks(path, size, file_codec(path, encoding))
+
+
+def file_codec(path: Path, encoding: str, max_bytes: int = sys.maxsize) -> str:
+    """Return the codec that fits a file's start and its first bytes that are not ASCII.
+
+    Raises InputFileError as soon as the unpacked content is over `max_bytes`.
+    """
+    with _reading(path), _open(path, "rb") as file:
+        refuse_over(path, path.stat().st_size, max_bytes)
+        sample = file.read(_STEP)
+        while sample.isascii() and (step := file.read(_STEP)):
+            refuse_over(path, file.tell(), max_bytes)
+            sample = sample[:_STEP] + step
+        sample += (after := file.read(_STEP))  # The first such letter may have been cut in two.
+        while max_bytes < sys.maxsize and file.read(_STEP):
+            refuse_over(path, file.tell(), max_bytes)
+    return _codec(path, sample, encoding, is_whole=len(after) < _STEP)
+
+
+def decoded_chunks(path: Path, size: int, codec: str) -> Iterator[str]:
+    """Yield a file as whole lines, about `size` characters at a time."""
+    with _reading(path), _open(path, "rt", encoding=codec) as text:
+        for chunk in iter(partial(_whole_lines, path, text, size), ""):
+            yield chunk.removeprefix("\ufeff")
 
 
 def refuse_over(path: Path, size: int, max_bytes: int) -> None:
@@ -78,16 +99,18 @@ def as_text(cell: str) -> str:
     return f"'{cell}" if cell.lstrip(" ").startswith(_FORMULA_STARTS) else cell
 
 
-def _codec(path: Path, content: bytes, encoding: str) -> str:
-    """Return the first codec that fits.
+def _codec(path: Path, start: bytes, encoding: str, is_whole: bool) -> str:
+    """Return the first codec that fits a file's `start`.
 
     Unicode is tried first, since one `--encoding` serves several files.
     """
-    is_utf_16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for codec in ["utf-16"] if is_utf_16 else ["utf-8-sig", encoding]:
+    is_utf_16 = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    for codec in ("utf-16" if is_utf_16 else "utf-8-sig", encoding):
         with suppress(UnicodeError):
-            if not content.decode(codec).startswith("\0"):  # as UTF-32 would
+            text = codecs.getincrementaldecoder(codec)().decode(start, is_whole)
+            if not _NULL_IN_FIRST_LINE.match(text):
                 return codec
     raise InputFileError(
-        f"{path} is not text in UTF-8, UTF-16 or {encoding}; --encoding names another"
+        f"{path} is not text in UTF-8, marked UTF-16 or {encoding}. Unpack it if it is packed, or "
+        "name its encoding with --encoding, such as utf-16-le or windows-1250"
     )

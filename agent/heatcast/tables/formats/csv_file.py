@@ -9,7 +9,7 @@ from pathlib import Path
 
 from heatcast.core.errors import InputFileError
 from heatcast.tables.base.table import NumberedRows, Table, in_chunks
-from heatcast.tables.base.text import refuse_over, text_chunks
+from heatcast.tables.base.text import decoded_chunks, file_codec
 from heatcast.tables.formats.header import SEARCH_LINES, find_header, is_filler
 
 MAX_STREAMED_BYTES = 2**31  # a row a minute, with thirty columns, for ten years
@@ -27,15 +27,12 @@ def table_in(path: Path, text: str, *choices: Sequence[str], left_out: int = 0) 
 
 def streamed_table(path: Path, encoding: str, *choices: Sequence[str]) -> Table:
     """Return a table that is read from the disk each time."""
+    codec = file_codec(path, encoding, MAX_STREAMED_BYTES)
 
-    def chunks() -> Iterator[io.StringIO]:
-        size = 0
-        for chunk in text_chunks(path, 2**18, encoding):
-            refuse_over(path, size := size + len(chunk), MAX_STREAMED_BYTES)
-            yield io.StringIO(chunk)
+    def lines() -> Iterator[str]:
+        return chain.from_iterable(map(io.StringIO, decoded_chunks(path, 2**18, codec)))
 
-    refuse_over(path, path.stat().st_size, MAX_STREAMED_BYTES)
-    return _table(path, lambda: chain.from_iterable(chunks()), choices, 0)
+    return _table(path, lines, choices, 0)
 
 
 def _table(
@@ -63,7 +60,8 @@ def _table(
                     if "".join(row[width:]).strip():
                         raise InputFileError(
                             f"{path}, line {line}: {len(row)} cells under "
-                            f"{width} column names. A value that holds {separator!r} needs quotes"
+                            f"{width} column names. A value that holds {separator!r} needs quotes, "
+                            "and each column a heading"
                         )
                     row += [""] * (width - len(row))
                 yield line, row

@@ -68,9 +68,15 @@ def _headers_with(tops: Tops, names: Sequence[str]) -> Iterator[Header]:
     Without any real name to go by, a header is a row of words above a row that has a time.
     """
     named = any(not column_number(name) and name != ALL_TIMES_OF_DAY for name in names)
+    last_number = max((column_number(name) or 0 for name in names), default=0)
     for separator, top in tops.items():
         rows = [(line, _titles(row)) for line, row in enumerate(top, 1) if any(map(str.strip, row))]
-        for place, (line, row) in enumerate(rows):
+        for place, (line, titles) in enumerate(rows):
+            row = titles
+            # A last column without a heading is known by its number.
+            if last_number > len(row) and _is_words(row):
+                filled = max((len(each) for _, each in rows[place + 1 :]), default=0)
+                row = row + [""] * (min(last_number, filled) - len(row))
             if len(row) < 2 or not all(_has(row, name) for name in names):
                 continue
             if not named and not place and any(map(is_time, row)) and any(map(_is_number, row)):
@@ -84,7 +90,8 @@ def _headers_with(tops: Tops, names: Sequence[str]) -> Iterator[Header]:
 def _likelihood(header: Header, choice: int = 0) -> tuple[int, ...]:
     """Return a key that ranks headers, since a title, comment or data row may hold a name too."""
     titles = header.titles
-    return _is_words(titles), -choice, not titles[0].startswith("#"), len(titles), -header.line
+    named = len(_titles(titles))
+    return _is_words(titles), -choice, not titles[0].startswith("#"), named, -header.line
 
 
 def _has(row: list[str], name: str) -> bool:

@@ -11,6 +11,7 @@ from heatcast.tables.formats.csv_file import streamed_table, table_in
 MAX_BYTES = 256 * 2**20  # of a CSV file that is held in memory
 PARQUET_ENDINGS = (".parquet", ".pq")
 WORKBOOK_ENDINGS = (".xlsx", ".xlsm")
+_UNREAD_ENDINGS = (".xls", ".xlsb", ".ods", ".numbers", ".zip", ".7z", ".bz2", ".xz", ".zst")
 
 
 def open_table(
@@ -36,7 +37,7 @@ def open_table(
 
 def refuse_packed(path: Path) -> None:
     """Raise InputFileError for a workbook or an archive, where text is wanted."""
-    if path.suffix.lower() in (*WORKBOOK_ENDINGS, ".xls", ".ods", ".zip"):
+    if path.suffix.lower() in (*WORKBOOK_ENDINGS, *_UNREAD_ENDINGS):
         raise InputFileError(f"{path}: save or unpack it as CSV")
 
 

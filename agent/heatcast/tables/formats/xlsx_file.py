@@ -1,85 +1,83 @@
 """Reads the table in an Excel workbook."""
 
-import io
-import warnings
-import zipfile
-from collections.abc import Iterator, Sequence
-from datetime import datetime, time, timedelta
-from itertools import islice
+import logging
+from collections.abc import Sequence
+from functools import cache
+from itertools import chain, takewhile
 from pathlib import Path
-from typing import Any
 
-import openpyxl
+from openpyxl.utils import get_column_letter
 
-from heatcast.core.errors import InputFileError, reported_as
-from heatcast.tables.base.table import NumberedRows, Table, in_chunks
-from heatcast.tables.base.text import read_bytes, refuse_over
-from heatcast.tables.formats.header import SEARCH_LINES, find_header, is_filler
+from heatcast.core.errors import InputFileError
+from heatcast.tables.base.table import NumberedRows, Table, columns_named, in_chunks
+from heatcast.tables.formats.header import ALL_TIMES_OF_DAY, SEARCH_LINES, find_header, is_filler
+from heatcast.tables.formats.workbook import Workbook
 
-_MAX_PACKED_BYTES = 64 * 2**20
-_MAX_UNPACKED_BYTES = 2**30  # a full sheet with twenty columns
-_MAX_ROWS = 2**20  # Excel's own limit
+log = logging.getLogger(__name__)
 
-# openpyxl warns of styles and extensions, which mean nothing here.
-warnings.filterwarnings("ignore", module="openpyxl")
+EXCELS_LAST_ROW = 2**20
+_CALCULATE = "a formula without a saved value. Open the workbook in Excel and save it"
 
 
 def workbook_table(path: Path, *choices: Sequence[str]) -> Table:
     """Return the table on the one visible sheet with its columns. Lines are the sheet's rows."""
-    content = io.BytesIO(read_bytes(path, _MAX_PACKED_BYTES))
-    # For a damaged workbook, openpyxl lets through whatever its XML and zip readers raise.
-    with reported_as(InputFileError, f"cannot read {path} as a workbook: ", Exception):
-        unpacked = sum(member.file_size for member in zipfile.ZipFile(content).infolist())
-    refuse_over(path, unpacked, _MAX_UNPACKED_BYTES)
-    with reported_as(InputFileError, f"cannot read {path} as a workbook: ", Exception):
-        book = openpyxl.load_workbook(content, read_only=True, data_only=True, keep_links=False)
+    book = Workbook(path)
     tables, faults = {}, []
-    for sheet in book.worksheets:
-        if sheet.sheet_state == "visible":
-            try:
-                tables[sheet.title] = _table(path, sheet, choices)
-            except InputFileError as fault:
-                faults.append(str(fault))
+    for title in filter(book.visible.get, book.visible):
+        try:
+            tables[title] = _table(book, title, choices)
+        except InputFileError as fault:
+            faults.append(str(fault))
     if len(tables) > 1:
         sheets = " and ".join(map(repr, tables))
         raise InputFileError(f"{path} has such a table on the sheets {sheets}; save each by itself")
     if not tables:
-        raise InputFileError(max(faults, key=len, default=f"{path} is empty"))
+        hidden = ", ".join(repr(title) for title, visible in book.visible.items() if not visible)
+        fault_text = max(faults, key=len, default=f"{path} is empty")
+        raise InputFileError(fault_text + (hidden and f". Hidden sheets are not read: {hidden}"))
     return tables.popitem()[1]
 
 
-def _table(path: Path, sheet: Any, choices: Sequence[Sequence[str]]) -> Table:
-    sheet.reset_dimensions()  # Many programs state a wrong size, which would cut the table short.
-
-    def all_rows() -> Iterator[list[str]]:
-        with reported_as(InputFileError, f"cannot read {path}: ", Exception):
-            for row in islice(sheet.values, _MAX_ROWS):
-                yield list(map(_as_text, row))
-
-    header = find_header(path, {None: list(islice(all_rows(), SEARCH_LINES))}, choices)
-    width = len(header.titles)
+def _table(book: Workbook, title: str, choices: Sequence[Sequence[str]]) -> Table:
+    path = book.path
+    top = list(takewhile(lambda row: row.line <= SEARCH_LINES, book.rows(title)))
+    cells = {row.line: row.cells for row in top}
+    try:
+        lines = [cells.get(line, []) for line in range(1, SEARCH_LINES + 1)]
+        header = find_header(path, {None: lines}, choices)
+    except InputFileError as fault:
+        if any(row.uncalculated for row in top):
+            raise InputFileError(f"{fault}. The sheet has {_CALCULATE}") from fault
+        raise
+    width, names = len(header.titles), set(chain(*choices))
+    reads_all = ALL_TIMES_OF_DAY in names
+    needed = {0, *(index for name in names for index in columns_named(header.titles, name))}
+    warn_once = cache(log.warning)  # The rows are read many times.
 
     def rows() -> NumberedRows:
-        for line, row in islice(enumerate(all_rows(), 1), header.line, None):
-            if not is_filler(row[:width], header.titles):
-                yield line, row + [""] * (width - len(row))
+        first_formula: dict[int, int] = {}  # the line, by the column's index
+        line = 0
+        for line, row, uncalculated in book.rows(title):
+            if line <= header.line:
+                continue
+            for index in uncalculated:
+                first = first_formula.setdefault(index, line)
+                text = f"{path}: cell {get_column_letter(index + 1)}{first} has {_CALCULATE}"
+                if line > first and (reads_all or index in needed):  # One alone may be a total.
+                    raise InputFileError(text)
+                warn_once(f"{text}. Until then, such cells count as empty")
+            if is_filler(row[:width], header.titles):
+                continue
+            for index in range(width, len(row)):
+                if row[index].strip():
+                    text = (
+                        f"{path}: column {get_column_letter(index + 1)} has values but no heading"
+                    )
+                    if reads_all:
+                        raise InputFileError(f"{text}, as in row {line}. Give it one, or clear it")
+                    warn_once(f"{text}, and is not read")
+            yield line, row + [""] * (width - len(row))
+        if line == EXCELS_LAST_ROW:
+            warn_once(f"{path} ends in Excel's last row, so Excel may have cut off the rest")
 
     return Table(path, header.titles, None, in_chunks(rows, width), header.line, header.divisors)
-
-
-def _as_text(value: object) -> str:
-    """Return a cell as text, with times rounded to the second.
-
-    Excel keeps times as fractions of a day, which are not exact.
-    """
-    if isinstance(value, time):
-        value = datetime.combine(datetime.min, value) - datetime.min
-    elif isinstance(value, datetime) and value.year <= 1900:  # a time of day of 24:00
-        value = timedelta(days=1)
-    if isinstance(value, timedelta):
-        minutes, seconds = divmod(round(value.total_seconds()), 60)
-        return f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
-    if isinstance(value, datetime):
-        rounded = value + timedelta(seconds=0.5)
-        return rounded.isoformat(" ", "seconds").removesuffix(" 00:00:00")
-    return "" if value is None else str(value)
