@@ -35,7 +35,8 @@ SEEN_DAYS = (0, 90, 180, 365, 730)
 
 def feeder_peaks(devices):
     devices = sorted(devices, key=lambda each: -np.isfinite(each.history.daily_kwh).sum())[:20]
-    pumps = [vars(response(fit(MODEL, inputs_on(each, each.history.end_day)))) for each in devices]
+    fits = [fit(MODEL, inputs_on(each, each.history.end_day)) for each in devices]
+    pumps = [vars(response(p, p.climate.design[COLD].temp_c)) for p in fits]
     loads = Loads(**{name: np.stack([pump[name] for pump in pumps]) for name in pumps[0]})
     return Peaks.of(Sum.of(loads, Groups.of([[1] * len(pumps)])).loads.with_rebound())
 
