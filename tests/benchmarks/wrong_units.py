@@ -12,8 +12,8 @@ import numpy as np
 from heatcast.bundles.bundle import default_bundle_dir
 from heatcast.bundles.runtime import BundledModel
 from heatcast.datasets.reader import read_dataset
-from heatcast.forecast.daily.plausibility import implausible_days
 from heatcast.forecast.daily.prior import Site
+from heatcast.readings.spans.units import implausible_days
 
 FLEETS = ("swiss-pumps", "swiss-homes", "quebec", "houston")
 STANDBY_KW, MAX_KW = 0.012, 50

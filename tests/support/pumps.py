@@ -31,6 +31,8 @@ def weather_c(days, seed=0):
 
 _RECORD = np.arange(day("1995-01-01"), day("2023-01-01"))
 CLIMATE = fit_climate(_RECORD, weather_c(_RECORD, seed=99))
+# Hours that are all alike would be taken for a daily total.
+_GENTLE_WAVE = (1 + 0.02 * np.cos(np.arange(24) / 24 * 2 * np.pi)) / 24
 
 
 def true_kwh(temp_c):
@@ -42,7 +44,7 @@ def history(first, end, factor=1.0, sensor_offset_c=0.0, shape=None):
     temp_c = weather_c(days)
     kwh = factor * true_kwh(temp_c) * np.random.default_rng(1).lognormal(0, 0.08, len(days))
     whole_h = np.full(len(days), 24.0)
-    hourly_kw = np.outer(kwh, np.full(24, 1 / 24) if shape is None else shape)
+    hourly_kw = np.outer(kwh, _GENTLE_WAVE if shape is None else shape)
     return History(day(first), whole_h, kwh, whole_h, kwh, temp_c + sensor_offset_c, hourly_kw)
 
 

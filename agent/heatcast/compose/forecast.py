@@ -1,6 +1,7 @@
 """Works a forecast message out from its inputs. It reads and writes nothing."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from heatcast.compose.last_month import last_month
 from heatcast.core import message
 from heatcast.core.aggregates import HOUR_S
 from heatcast.core.arrays import Floats
+from heatcast.core.findings import summarised
 from heatcast.core.timestamps import iso
 from heatcast.forecast.base.calendar import month_name
 from heatcast.forecast.daily.months import Estimated, Months, forecast_months, reasons
@@ -46,15 +48,25 @@ def fit(model: Model, inputs: Inputs) -> FittedPump:
 
 def compose(model: Model, inputs: Inputs) -> message.Forecast:
     """Return the whole forecast message. The same inputs always give the same message."""
-    inputs, implausible = screened(inputs, model.prior)
-    fitted = fit(model, inputs)
+    inputs = screened(inputs, model.prior)
+    screening = inputs.past.screening
+    assert screening is not None
+    fitted = at_peak = fit(model, inputs)
+    if screening.for_peaks is not None:
+        at_peak = fit(
+            model, replace(inputs, past=replace(inputs.past, history=screening.for_peaks))
+        )
     line = reasons(fitted)
     months = forecast_months(fitted, inputs.place.zone, _estimated(inputs))
     temps = extremes(fitted, months.edge_days, inputs.design_temp_c)
-    loads = response(fitted, temps.winter.design.temp_c)
+    loads = response(at_peak, temps.winter.design.temp_c)
     _check_finite(sum(kw.sum() for kw in vars(loads).values()))
     planned = loads.with_rebound()
-    own_shape = len(hourly_days(fitted.state, fitted.history).day) >= MIN_SHAPE_DAYS
+    own_shape = len(hourly_days(at_peak.state, at_peak.history).day) >= MIN_SHAPE_DAYS
+    sent = loads.as_response(own_shape, _site_temps(inputs.place.timezone, temps))
+    sent.described_kw = _rounded(min(fitted.state.described_kwh / 24, message.MAX_KW))
+    if screening.present_share is not None:
+        sent.present_share = _rounded(min(screening.present_share, 1))
     return message.Forecast(
         schema=1,
         gateway_id=inputs.gateway_id,
@@ -65,7 +77,7 @@ def compose(model: Model, inputs: Inputs) -> message.Forecast:
         model=model.name,
         history_days=int((inputs.past.history.covered_h > 0).sum()),
         status=_status(inputs),
-        basis=_basis(inputs, fitted, implausible),
+        basis=_basis(inputs, fitted, screening.implausible),
         reasons=message.Reasons(
             _rounded(line.base_kwh_per_day),
             _rounded(line.kwh_per_degree_day),
@@ -79,9 +91,7 @@ def compose(model: Model, inputs: Inputs) -> message.Forecast:
             normal=_profile(fitted, planned, temps.winter.normal_c),
             design_cold=_profile(fitted, planned.on_clear_days(), temps.winter.design.temp_c),
         ),
-        response=loads.as_response(
-            own_shape, _site_temps(inputs.place.timezone, temps), fitted.state.described_kwh / 24
-        ),
+        response=sent,
     )
 
 
@@ -111,7 +121,7 @@ def _basis(
         virtual_meter=inputs.virtual_meter,
         held_back_from=iso(inputs.held_back.from_s) if inputs.held_back else None,
         implausible=implausible,
-        findings=list(inputs.past.findings),
+        findings=summarised(inputs.past.findings, by_month=bool(inputs.gateway_id)),
     )
 
 

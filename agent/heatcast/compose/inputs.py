@@ -2,18 +2,15 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from heatcast.config.schema import Place
 from heatcast.core import message
-from heatcast.core.message import Implausible
 from heatcast.forecast.base.calendar import local_day, month_edges
 from heatcast.forecast.base.history import History
-from heatcast.forecast.daily.plausibility import implausible_days
 from heatcast.forecast.daily.prior import FleetPrior, Site
 from heatcast.forecast.hourly.from_messages import with_recorded_temps
 from heatcast.forecast.weather.climate import Climate
 from heatcast.forecast.weather.expected import Outlook
+from heatcast.readings.spans import screen
 from heatcast.weather.files.climate import DailyTemperatures
 
 
@@ -26,13 +23,15 @@ class Past:
     estimated: History | None = None  # the virtual meter's part of `history`
     estimated_share: float = 0.0  # of the last year's hours
     findings: tuple[message.Finding, ...] = ()  # what was wrong with the rows or the sources
+    record: DailyTemperatures | None = None  # of the place; it fills in missing temperatures
+    screening: screen.Screened | None = None  # set by `screened`
 
     def with_temps_from(self, record: DailyTemperatures | None, today: int) -> "Past":
         """Return the past with missing outdoor temperatures taken from the place's record."""
         if record is None:
             return self
         filled = with_recorded_temps(self.history, record.days, record.temp_c, today)
-        return replace(self, history=filled)
+        return replace(self, history=filled, record=record)
 
 
 @dataclass(frozen=True)
@@ -75,19 +74,25 @@ def last_month_days(today: int) -> tuple[int, int]:
     return first_day, end_day
 
 
-def screened(inputs: Inputs, prior: FleetPrior) -> tuple[Inputs, Implausible | None]:
-    """Return the inputs with implausible days as gaps, and a summary of those days or None."""
-    past = inputs.past
-    found = implausible_days(past.history, Site.of(inputs.place), prior, inputs.climate)
-    out = found.too_low | found.too_high
-    if not out.any():
-        return inputs, None
-    last = np.flatnonzero(out)[-1]
-    account = Implausible(
-        days=int(out.sum()),
-        reads="too_low" if found.too_low[last] else "too_high",
-        ongoing=not past.history.measured_kwh[last + 1 :].any(),
+def screened(inputs: Inputs, prior: FleetPrior) -> Inputs:
+    """Return the inputs with gaps for the spans that are not real use or weather.
+
+    Inputs that have been screened already come back as they are.
+    """
+    past, climate = inputs.past, inputs.climate
+    if past.screening is not None:
+        return inputs
+    temps = screen.without_faulty_temperatures(past.history, climate)
+    if temps.findings:
+        past = replace(past, history=temps.history).with_temps_from(past.record, inputs.today)
+    units = screen.without_wrong_units(past.history, Site.of(inputs.place), prior, climate)
+    use = screen.without_false_use(units.history, climate)
+    findings = (*past.findings, *temps.findings, *units.findings, *use.findings)
+    past = replace(
+        past,
+        history=use.history,
+        estimated=past.estimated and past.estimated.without_energy(use.history.covered_h == 0),
+        findings=findings,
+        screening=replace(use, implausible=units.implausible),
     )
-    estimated = past.estimated and past.estimated.without_energy(out)
-    past = replace(past, history=past.history.without_energy(out), estimated=estimated)
-    return replace(inputs, past=past, known_audit=None), account
+    return replace(inputs, past=past)

@@ -28,7 +28,10 @@ def week_from(
     normals = week.MonthlyNormals(*np.roll([site.normal_c, site.sd_c], first_month, axis=1))
     temp_c, sd_c = week.temperatures(first_s, normals, outlook)
     hours = week.local_hours(first_s, ZoneInfo(site.timezone))
-    return temp_c, week.week(Loads.of_response(forecast.response), *hours, temp_c, sd_c)
+    loads = Loads.of_response(forecast.response)
+    if (share := forecast.response.present_share) is not None:
+        loads = loads.scaled(*np.full((2, 1), share))
+    return temp_c, week.week(loads, *hours, temp_c, sd_c)
 
 
 def own_week(forecast: Forecast, outlook: OutlookMessage | None) -> list[week.Hour]:

@@ -43,3 +43,9 @@ def quantiles(values: Floats, shares: Sequence[float]) -> Floats:
     ordered = np.sort(values)
     low, high = ordered[..., below], ordered[..., np.minimum(below + 1, last)]
     return np.asarray(low + (place - below) * (high - low)).T
+
+
+def in_runs(flags: Flags, least: int, counted: Flags | bool = True) -> Flags:
+    """Return the flags that are part of an unbroken run with at least `least` `counted` ones."""
+    run = np.cumsum(~flags)
+    return np.asarray(flags & (np.bincount(run, flags & counted)[run] >= least))

@@ -1,6 +1,16 @@
 """Lists what can be wrong with a pump's readings, with the words and the cure for each cause."""
 
+from calendar import monthrange
+from collections.abc import Iterable
+from itertools import groupby
 from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from heatcast.core.message import Finding
+from heatcast.core.plural import counted
+
+_MOST_OF_A_CAUSE = 4  # This keeps a message small.
 
 
 class Cause(NamedTuple):
@@ -14,4 +24,64 @@ class Cause(NamedTuple):
 CAUSES = {
     "too_low": Cause("are about a thousand times too low", "Check their unit.", True),
     "too_high": Cause("are far too high", "Check their unit.", True),
+    "idle": Cause(
+        "show no use, in weather in which the pump has always run",
+        "Check the meter, and whether the pump is off.",
+        True,
+    ),
+    "drop": Cause(
+        "have suddenly dropped to a fraction", "Check the meter's ratio and its phases.", True
+    ),
+    "flat": Cause("are the same for days, as an estimate is", "Get the measured values.", True),
+    "copied": Cause("are copies of earlier days", "Get the measured values.", True),
+    "spread": Cause("are daily totals, spread evenly over the hours", "Get hourly values.", False),
+    "temperature_stuck": Cause(
+        "have a temperature that is stuck or a placeholder", "Check the sensor.", False
+    ),
+    "temperature_unfit": Cause(
+        "have temperatures that do not fit the place",
+        "Check the sensor, its unit, and the latitude and longitude.",
+        True,
+    ),
 }
+DROPS = ("idle", "drop")  # These may also be real changes.
+
+
+def summarised(findings: Iterable[Finding], by_month: bool) -> list[Finding]:
+    """Return the findings by date, with the earlier ones of a frequent cause joined into one.
+
+    With `by_month`, each is widened to whole months, so that it does not say when a home was empty.
+    """
+    kept = []
+    ordered = sorted(findings, key=lambda each: (each.cause, each.last_day))
+    for _, of_a_cause in groupby(ordered, key=lambda each: each.cause):
+        spans = list(of_a_cause)
+        if earlier := spans[: 1 - _MOST_OF_A_CAUSE]:
+            first_day, hours = min(e.first_day for e in earlier), sum(e.hours for e in earlier)
+            kept.append(replace(earlier[-1], first_day=first_day, hours=hours))
+        kept += spans[1 - _MOST_OF_A_CAUSE :]
+    return sorted(
+        map(_in_whole_months, kept) if by_month else kept, key=lambda each: each.first_day
+    )
+
+
+def _in_whole_months(finding: Finding) -> Finding:
+    last_month = finding.last_day[:7]
+    _, days = monthrange(*map(int, last_month.split("-")))
+    return replace(
+        finding, first_day=f"{finding.first_day[:7]}-01", last_day=f"{last_month}-{days}"
+    )
+
+
+def described(finding: Finding) -> str:
+    """Return sentences on what was found and when, with the cure while it lasts."""
+    cause = CAUSES.get(finding.cause, Cause(f"have the fault {finding.cause!r}", "", True))
+    span = f"between {finding.first_day} and {finding.last_day}"
+    if finding.ongoing:
+        span = f"since {finding.first_day}"
+    amount = (
+        counted(finding.hours // 24, "day")
+        if finding.hours >= 48
+        else counted(finding.hours, "hour")
+    )
+    return f"The readings of {amount} {span} {cause.text}. {cause.cure * finding.ongoing}".strip()

@@ -1,5 +1,6 @@
 """Formats a forecast as a table and a chart, for people."""
 
+from heatcast.core.findings import described
 from heatcast.core.message import Energy, Forecast, Implausible
 from heatcast.core.plural import counted
 from heatcast.core.terminal import table
@@ -61,6 +62,7 @@ def _notes(forecast: Forecast) -> list[str]:
     )
     notes = [
         *warnings.get(forecast.status, []),
+        *(f"FOUND: {described(each)}" for each in basis.findings if each.cause not in _READS),
         *([f"IMPLAUSIBLE: {implausible_text(basis.implausible)}"] if basis.implausible else []),
         f"Twelve months: {total_kwh:,.0f} kWh expected. p10 to p90 holds four months in five.",
         f"Why: {reasons.base_kwh_per_day:.1f} kWh a day, plus {reasons.kwh_per_degree_day:.2f} "

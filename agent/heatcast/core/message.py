@@ -162,6 +162,7 @@ class Response(Struct):
     top_p90_kw: ByKnot | None = None
     nameplate_kw: Power | None = None
     described_kw: Power | None = None
+    present_share: Annotated[float, Meta(ge=0, le=1)] | None = None
 
 
 class IssuedEnergy(Struct):

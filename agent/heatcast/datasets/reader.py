@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from zoneinfo import ZoneInfo
@@ -17,6 +17,7 @@ from heatcast.forecast.base.calendar import date_of, local_day
 from heatcast.forecast.base.history import History, daily_history
 from heatcast.forecast.daily.prior import Site
 from heatcast.forecast.weather.climate import Climate
+from heatcast.readings.spans import screen
 from heatcast.tables.base.text import DEFAULT_ENCODING
 from heatcast.weather.files.climate import ClimateSource
 
@@ -31,6 +32,12 @@ class Device:
     @property
     def site(self) -> Site:
         return Site.of(self.place)
+
+    def screened(self) -> "Device":
+        """Return the device with gaps for the spans that are not real use or weather."""
+        climate = self.climate(self.history.end_day)
+        history = screen.without_faulty_temperatures(self.history, climate).history
+        return replace(self, history=screen.without_false_use(history, climate).history)
 
     def climate(self, today: int) -> Climate:
         """Return the device's climate, as it was known on `today`."""

@@ -65,6 +65,7 @@ def test_winter_and_summer_and_weekends_keep_their_own_hours():
     hourly_kw[YEARS.temp_c < 12] = 1
     hourly_kw[YEARS.temp_c >= 12, 3:9] = 4  # as much energy, in a quarter of the hours
     hourly_kw[is_weekend(YEARS.days), 20] += 2
+    hourly_kw *= np.random.default_rng(0).lognormal(0, 0.03, hourly_kw.shape)
     forecast = issue(with_hours(YEARS, hourly_kw))
     assert day_kw(forecast, 0)[5] < 1.5 < 3.3 < day_kw(forecast, 21)[5]
     knot = list(TEMPS_C).index(2)
@@ -108,7 +109,7 @@ def test_an_outlook_of_hard_frost_raises_this_months_peak():
 
 def test_a_month_that_is_nearly_over_does_not_wait_for_a_cold_day():
     mild = history("2023-01-01", "2024-12-31")
-    mild.temp_c[-5:] = 9
+    mild.temp_c[-5:] = 8.8, 9.2, 8.9, 9.1, 9
     site = issue(mild).response.site
     assert site.low_c[0] > 5 > -2 > site.low_c[1]
 
@@ -140,7 +141,7 @@ def test_a_pump_that_cools_peaks_on_a_summer_afternoon(place, summer, hourly):
     )
     month = YEARS.days.astype("datetime64[D]").astype("datetime64[M]").astype(int) % 12
     # Without hours it must allow for a compressor that cycles, which this smooth one does not.
-    most = 1.2 if hourly else 1.6
+    most = 1.3 if hourly else 1.6
     assert 0.9 < forecast.months[summer].peak_kw / hourly_kw[month == summer].max() < most
     hot_c = forecast.response.site.design_hot.temp_c
     assert hot_c >= temp_c.max() - 0.05

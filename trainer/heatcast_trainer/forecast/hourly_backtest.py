@@ -55,6 +55,7 @@ def held_out_tests(
     for group in range(MONTH_GROUPS):
         log.info("holding out the months of group %d of %d", group + 1, MONTH_GROUPS)
         rest = [without_days(each, _in_weeks_of(each.history.days, group)) for each in training]
+        rest = [device.screened() for device in rest]
         prior = fit_priors(rest)
         hourly = train_hourly(rest, prior, model.recipe.seed)
         yield WeekTest(replace(model, prior=prior, own_hourly=hourly), tested, group)

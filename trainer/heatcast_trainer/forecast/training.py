@@ -76,12 +76,18 @@ class TrainedModel:
 def train(devices: Sequence[Device], recipe: Recipe, budget: Budget) -> TrainedModel:
     """Train the monthly model, and an hourly one if enough devices have hourly readings."""
     model = train_monthly(devices, recipe, budget)
-    return replace(model, own_hourly=train_hourly(devices, model.prior, recipe.seed))
+    return replace(
+        model,
+        own_hourly=train_hourly(
+            [device.screened() for device in devices], model.prior, recipe.seed
+        ),
+    )
 
 
 def train_monthly(devices: Sequence[Device], recipe: Recipe, budget: Budget) -> TrainedModel:
     """Fit the fleet prior, and then the monthly model's learners."""
     log.info("fitting the fleet prior to %d devices", len(devices))
+    devices = [device.screened() for device in devices]
     prior = fit_priors(devices)
     return fit_learners(prior, build_examples(devices, prior, recipe.seed), recipe, budget)
 

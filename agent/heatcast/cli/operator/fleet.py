@@ -59,13 +59,13 @@ def retire(pump_ids: tuple[str, ...], db: str, undo: bool) -> None:
 @db_option
 @click.option("--undo", is_flag=True, help="Hold them against their former use again.")
 def accept(pump_ids: tuple[str, ...], db: str, undo: bool) -> None:
-    """Take flagged pumps' present use as normal, which ends their flags."""
-    from heatcast.operator.db import audit_flags
+    """Take pumps' present use as normal. That ends a flag, or lowers the peak after a drop."""
+    from heatcast.operator.db.accept import accept as store_accepted
     from heatcast.operator.db.database import FleetDatabase
 
     with FleetDatabase(db) as database, database.transaction(write=True) as connection:
         for pump_id in dict.fromkeys(pump_ids):
-            audit_flags.accept(connection, pump_id, undo)
+            store_accepted(connection, pump_id, undo)
     click.echo(f"{'No longer accepted' if undo else 'Accepted'}: {', '.join(pump_ids)}")
 
 

@@ -80,7 +80,7 @@ class Loads:
             kw, *map(np.array, (*spreads, sent.top_p90_kw or sent.top_kw, nameplate_kw))
         )
 
-    def as_response(self, own_shape: bool, site: SiteTemps, described_kw: float | None) -> Response:
+    def as_response(self, own_shape: bool, site: SiteTemps) -> Response:
         """Return one pump's loads as the response that a message carries."""
         weekday_kw, weekend_kw = _short(self.kw.swapaxes(0, 1))
         return Response(
@@ -100,7 +100,6 @@ class Loads:
             nameplate_kw=_short(_ROUNDING_MARGIN * self.nameplate_kw)[0]
             if self.nameplate_kw[0] < MAX_KW
             else None,
-            described_kw=described_kw and _short(np.array(described_kw)),
         )
 
     def with_rebound(self) -> "Loads":

@@ -84,6 +84,11 @@ class Weather:
         return np.asarray(self.felt_sd_c / _FELT_SD_SHARE)
 
 
+def felt_temp_c(temp_c: Floats) -> Floats:
+    """Return consecutive daily means, smoothed as a building's mass smooths them."""
+    return np.convolve(np.append(np.full(len(_MEMORY) - 1, temp_c[0]), temp_c), _MEMORY, "valid")
+
+
 def site_offset_c(history: History, climate: Climate) -> tuple[float, float]:
     """Return the mean and sd of how many °C the site's sensor reads above the climate."""
     weight, mean, sd = _OFFSET_PRIORS[climate.source].T
@@ -146,11 +151,10 @@ def expected_weather(
     trust = trust[last] * np.exp((last - position) / PERSISTENCE_DAYS)
     temp_c = normal_c + trust * np.nan_to_num(anomaly_c[last]) + (1 - trust) * seasonal_c
 
-    padded_c = np.concatenate([np.full(len(_MEMORY) - 1, temp_c[0]), temp_c])
     return Weather(
         first_day=int(days[0]),
         temp_c=temp_c,
-        felt_c=np.convolve(padded_c, _MEMORY, mode="valid"),
+        felt_c=felt_temp_c(temp_c),
         felt_sd_c=_FELT_SD_SHARE * climate.daily_sd_c(days) * np.sqrt(1 - trust**2),
         offset_c=offset_c,
         offset_sd_c=offset_sd_c,

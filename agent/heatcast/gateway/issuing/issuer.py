@@ -101,10 +101,11 @@ def _compose_message(
 
     An audit takes a third of a forecast's time, so it is used again while its inputs stay the same.
     """
+    inputs = screened(inputs, model.prior)
     fingerprint = _audit_fingerprint(model, inputs)
     known_audit = saved.audit if saved and saved.fingerprint == fingerprint else None
     forecast = compose(model, replace(inputs, known_audit=known_audit))
-    if (audit := forecast.last_month.audit) and not forecast.basis.implausible:
+    if audit := forecast.last_month.audit:
         return forecast, SavedAudit(fingerprint, audit)
     return forecast, saved
 
@@ -114,8 +115,9 @@ def _compose_local_view(
 ) -> tuple[LocalView, SavedAudit | None]:
     """Return the local view, and the audit to keep. Without `months`, it serves only `status`."""
     if months is None:
-        _, implausible = screened(stored.latest, model.prior)
-        return LocalView(implausible), saved
+        past = screened(stored.latest, model.prior).past
+        assert past.screening is not None
+        return LocalView(past.screening.implausible, list(past.findings)), saved
     forecast, saved = _compose_message(model, stored.latest, saved)
     return compose_view(model, forecast, stored.outlook, months), saved
 

@@ -60,7 +60,7 @@ def compose_view(
     model: Model, forecast: Forecast, outlook: OutlookMessage | None, months: PastMonths
 ) -> LocalView:
     """Return the local view that goes with `forecast`, which must hold no readings back."""
-    accounts = [last_month(model, screened(each, model.prior)[0]) for each in months.to_audit]
+    accounts = [last_month(model, screened(each, model.prior)) for each in months.to_audit]
     by_month = months.audited | {
         account.month: Audited(account, months.stored_kwh[account.month])
         for account in [*accounts, forecast.last_month]
@@ -71,6 +71,7 @@ def compose_view(
     hours = own_week(forecast, outlook)
     return LocalView(
         implausible=forecast.basis.implausible,
+        findings=forecast.basis.findings,
         months={month.month: month.energy_kwh for month in forecast.months},
         week=Week(*([getattr(hour, name) for hour in hours] for name in Week.__struct_fields__)),
         audits=audits,

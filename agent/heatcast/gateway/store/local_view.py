@@ -5,7 +5,7 @@ Unlike a message, it holds no readings back.
 
 from msgspec import Struct
 
-from heatcast.core.message import Energy, Implausible, LastMonth
+from heatcast.core.message import Energy, Finding, Implausible, LastMonth
 from heatcast.gateway.store.database import Database
 from heatcast.gateway.store.settings import Setting
 
@@ -39,6 +39,7 @@ class LocalView(Struct, omit_defaults=True):
     """Holds what is shown of one pump in the building."""
 
     implausible: Implausible | None = None
+    findings: list[Finding] = []
     # The rest is only for Home Assistant.
     months: dict[str, Energy] = {}  # by name, in order of time
     week: Week | None = None

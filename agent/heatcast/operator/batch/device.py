@@ -69,7 +69,7 @@ def plausible_days(
 ) -> History:
     """Return the days that the device's forecast rests on. Implausible ones are gaps."""
     prior = _model(run.model_dir, run.model_checksum).prior
-    return screened(_inputs(run, device, hours, weather), prior)[0].past.history
+    return screened(_inputs(run, device, hours, weather), prior).past.history
 
 
 def _inputs(run: BatchRun, device: ListedDevice, hours: Hours, weather: DeviceWeather) -> Inputs:

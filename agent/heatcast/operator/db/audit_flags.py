@@ -7,7 +7,6 @@ from typing import Any
 import msgspec
 from sqlalchemy import ColumnElement, Connection, bindparam, case, select
 
-from heatcast.core.errors import HeatcastError
 from heatcast.core.message import LastMonth
 from heatcast.forecast.daily.audit import Flag, standing_flag
 from heatcast.operator.db.schema import past_month, pump, renamed
@@ -66,18 +65,6 @@ def _stored_months(connection: Connection, pump_ids: Sequence[str]) -> dict[str,
     for (pump_id, _), account in sorted(accounts.items()):
         months[pump_id].append(msgspec.json.decode(account, type=LastMonth))
     return months
-
-
-def accept(connection: Connection, pump_id: str, undo: bool = False) -> None:
-    """Store that a flagged pump's present use is its normal one or, with `undo`, withdraw that."""
-    row = connection.execute(select(pump.c.flagged_month).filter_by(id=pump_id)).first()
-    if row is None:
-        raise HeatcastError(f"there is no pump {pump_id!r}; nothing was changed")
-    if row.flagged_month is None and not undo:
-        raise HeatcastError(f"pump {pump_id!r} is not flagged; nothing was changed")
-    accepted_month = None if undo else row.flagged_month
-    connection.execute(pump.update().filter_by(id=pump_id).values(accepted_month=accepted_month))
-    refresh(connection, [pump_id])
 
 
 def current_excess_kwh(now_s: float) -> ColumnElement[Any]:

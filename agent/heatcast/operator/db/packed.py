@@ -13,6 +13,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from heatcast.core.findings import DROPS
 from heatcast.core.message import (
     LADDER_PERCENTILES,
     MAX_KW,
@@ -23,8 +24,8 @@ from heatcast.core.message import (
 )
 from heatcast.core.timestamps import parse_time
 from heatcast.forecast.base.calendar import utc_start_s
-from heatcast.forecast.daily.plausibility import HUGE_KW
 from heatcast.forecast.hourly.loads import Loads
+from heatcast.readings.spans.units import HUGE_KW
 
 MONTH_H = 730  # on average
 MONTH = np.dtype(
@@ -71,6 +72,8 @@ PACKED = np.dtype(
         ("normal_winter_c", "<f8"),
         ("design_cold_peak_kw", "<f8"),
         ("described_kw", "<f8"),  # NaN if the message does not give it
+        ("present_share", "<f8"),  # of its former load, after a lasting drop; otherwise NaN
+        ("drop_s", "<f8"),  # when that drop began
         ("loads", LOADS),
         ("own_shape", "?"),
         ("timezone", "S47"),  # empty if unknown; the length keeps the rows aligned
@@ -107,11 +110,31 @@ def pack(forecast: Forecast, response: Response) -> Packed:
         np.clip(forecast.profiles.normal.temp_c, RESPONSE_TEMPS_C[0], RESPONSE_TEMPS_C[-1]),
         max(forecast.profiles.design_cold.kw),
         response.described_kw or np.nan,
+        np.nan if response.present_share is None else response.present_share,
+        _drop_s(forecast),
         tuple(vars(Loads.of_response(response)).values()),
         response.own_shape,
         site.timezone.encode("ascii", "replace"),
     )
     return np.array([fields], PACKED)
+
+
+def _drop_s(forecast: Forecast) -> float:
+    days = [
+        each.first_day for each in forecast.basis.findings if each.ongoing and each.cause in DROPS
+    ]
+    return parse_time(f"{min(days)}T00:00Z")[0] if days else np.nan
+
+
+def with_accepted_drops(packed: Packed, accepted_s: Sequence[int | None]) -> Packed:
+    """Lower the loads, in place, of pumps whose lasting drop began before it was accepted."""
+    accepted = (packed["drop_s"] <= np.array(accepted_s, float)) & (packed["present_share"] < 1)
+    if accepted.any():
+        share = packed["present_share"][accepted, None]
+        for name, values in vars(loads_of(packed[accepted]).scaled(share, share)).items():
+            packed["loads"][name][accepted] = values
+        packed["design_cold_peak_kw"][accepted] *= share[:, 0]
+    return packed
 
 
 def pack_month(month: Month) -> Packed:

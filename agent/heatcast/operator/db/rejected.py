@@ -11,7 +11,7 @@ from heatcast.operator.db.schema import rejected_message
 from heatcast.operator.db.validate import Cleared, Item, Received, Rejected
 from heatcast.operator.views.fleet import RejectedMessage
 
-# These bound what a faulty sender can store. A payload has up to 16 KiB.
+# These bound what a faulty sender can store. A payload has up to 32 KiB.
 _KEPT_TOPICS = 50_000
 _KEPT_PAYLOADS = 1000
 _TOPICS_IN_A_QUERY = 500

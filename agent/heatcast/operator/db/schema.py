@@ -49,6 +49,7 @@ pump = Table(
     Column("flagged_since", Text),
     Column("flagged_month", Text),
     Column("accepted_month", Text),  # the operator took its use in this month as normal
+    Column("accepted_drop_s", BigInteger),  # and accepted a drop that had begun by this time
 )
 
 # Holds the first forecast that was issued in each month.

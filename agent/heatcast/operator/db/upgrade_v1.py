@@ -57,7 +57,7 @@ def estimated_response(forecast: Forecast) -> Response:
         top_p90_kw=kw.max(axis=(1, 2)) + size * typical.single_pump_p90_excess_kw,
         nameplate_kw=np.full_like(day_kw, MAX_KW),
     )
-    return loads.as_response(own_shape=False, site=_site(forecast, month_c), described_kw=None)
+    return loads.as_response(own_shape=False, site=_site(forecast, month_c))
 
 
 def _site(forecast: Forecast, month_c: Floats) -> SiteTemps:

@@ -21,7 +21,7 @@ from heatcast.operator.db.packed import largest_value, pack
 
 TOPICS = (forecast_topic("+"), health_topic("+"))
 # A forecast takes about four fifths of this.
-MAX_BYTES = 16 * 1024
+MAX_BYTES = 32 * 1024
 # A forecast from the future would outrank the true ones that follow it, so a gateway's clock may
 # be only this far ahead of ours.
 CLOCK_SLACK_S = 15 * 60

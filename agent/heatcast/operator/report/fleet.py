@@ -15,6 +15,7 @@ from heatcast.core.message import (
 )
 from heatcast.core.timestamps import iso
 from heatcast.operator.db import forecasts, rejected, schema
+from heatcast.operator.db.packed import joined
 from heatcast.operator.grid.tables import Grid
 from heatcast.operator.grid.what_if import AS_IT_IS, WhatIf
 from heatcast.operator.report import gateways, unmatched
@@ -118,6 +119,7 @@ class Fleet:
             ),
             set_aside=next(iter(rejected.listed(self._connection, forecast_topic(pump_id))), None),
             accepted_month=stored.accepted_month,
+            drop_accepted=bool(joined([stored.numbers])["drop_s"] <= (stored.accepted_drop_s or 0)),
         )
 
     def pumps(self) -> list[PumpRow]:

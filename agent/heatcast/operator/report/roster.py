@@ -11,7 +11,13 @@ from heatcast.core.message import (
 )
 from heatcast.core.timestamps import iso
 from heatcast.operator.db import audit_flags, backfill_state, rejected, renames, schema
-from heatcast.operator.db.packed import ImplausibleSize, Packed, implausible_sizes, joined
+from heatcast.operator.db.packed import (
+    ImplausibleSize,
+    Packed,
+    implausible_sizes,
+    joined,
+    with_accepted_drops,
+)
 from heatcast.operator.db.upsert_rules import is_retired
 from heatcast.operator.grid.tables import Grid
 from heatcast.operator.views.fleet import PumpRow, State
@@ -70,8 +76,10 @@ class Roster:
             self.pumps_by_feeder.setdefault(key, [])
 
     def packed(self, indices: list[int]) -> Packed:
-        """Return a copy of those pumps' packed forecasts."""
-        return joined(self.pumps[index].numbers for index in indices)
+        """Return a copy of those pumps' packed forecasts, with the drops that were accepted."""
+        pumps = [self.pumps[index] for index in indices]
+        packed = joined(pump.numbers for pump in pumps)
+        return with_accepted_drops(packed, [pump.accepted_drop_s for pump in pumps])
 
     def listed_ids(self, keys: list[str]) -> dict[str, list[str]]:
         """Return the pumps' ids on each of these feeders, if the operator's table moves any."""

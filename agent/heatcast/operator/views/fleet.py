@@ -89,6 +89,7 @@ class PumpDetail(Struct):
     problems: PumpProblems
     set_aside: RejectedMessage | None  # its latest message, if that was rejected
     accepted_month: str | None
+    drop_accepted: bool
 
 
 class GatewayModel(Struct):

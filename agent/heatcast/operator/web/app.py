@@ -10,6 +10,7 @@ import msgspec
 from flask import Flask, Response, abort, render_template, request
 from werkzeug.exceptions import HTTPException
 
+from heatcast.core import findings
 from heatcast.core.errors import HeatcastError, reported_as
 from heatcast.core.forecast_text import RESTS_ON
 from heatcast.core.plural import counted
@@ -42,6 +43,7 @@ def create_app(settings: PageSettings, clock: Callable[[], float]) -> Flask:
     """Return the Flask application. `clock` gives seconds since 1970."""
     app = Flask(__name__)
     app.jinja_env.globals.update(
+        described=findings.described,
         charts=charts,
         links=links,
         feeder_days=feeder_days,

@@ -120,7 +120,7 @@ def changed(change):
         ("invalid", TOPIC, lambda m: m["months"][11].update(end=m["months"][11]["start"])),
         ("invalid", TOPIC, lambda m: m.update(history_days=10**400)),
         ("invalid", TOPIC, lambda m: m["last_month"].update(estimated_kwh=1e308)),
-        ("oversized", TOPIC, lambda m: m.update(padding="x" * 16384)),
+        ("oversized", TOPIC, lambda m: m.update(padding="x" * 32768)),
         ("future", TOPIC, lambda m: m.update(issued_at=iso(NOW_S + 3600))),
         ("wrong_topic", forecast_topic("b"), lambda m: None),
         ("wrong_topic", health_topic("gw-1"), {"schema": 1, "gateway_id": "gw-2", "online": False}),

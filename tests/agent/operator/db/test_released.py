@@ -149,7 +149,7 @@ def test_version_3_gives_the_same_report_and_track_record(db, tmp_path, monkeypa
         found, expected = json.loads(heatcast(*command, *options)), recorded(name, SECOND)
         assert known_part(found, without_peaks(expected)) == without_peaks(expected)
         for now, then in zip(found["feeders"], expected["feeders"], strict=True):
-            assert now.get("peak_kw") == pytest.approx(then.get("peak_kw"), rel=0.12)
+            assert now.get("peak_kw", 0) == pytest.approx(then.get("peak_kw", 0), rel=0.12)
 
 
 @pytest.mark.parametrize("release", [FIRST, SECOND], ids=["0.1.0", "0.2.0"])

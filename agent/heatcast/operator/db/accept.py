@@ -1,0 +1,31 @@
+"""Stores that the operator takes a pump's changed use as its normal one."""
+
+import numpy as np
+from sqlalchemy import Connection, select
+
+from heatcast.core.errors import HeatcastError
+from heatcast.operator.db import audit_flags
+from heatcast.operator.db.packed import joined
+from heatcast.operator.db.schema import pump
+
+
+def accept(connection: Connection, pump_id: str, undo: bool = False) -> None:
+    """Accept a pump's flagged use or its lasting drop. With `undo`, withdraw both."""
+    columns = pump.c.flagged_month, pump.c.issued_s, pump.c.numbers
+    row = connection.execute(select(*columns).filter_by(id=pump_id)).first()
+    if row is None:
+        raise HeatcastError(f"there is no pump {pump_id!r}; nothing was changed")
+    changes: dict[str, str | int | None] = {}
+    if undo:
+        changes = {"accepted_month": None, "accepted_drop_s": None}
+    else:
+        if row.flagged_month is not None:
+            changes["accepted_month"] = row.flagged_month
+        if np.isfinite(joined([row.numbers])["present_share"]).all():
+            changes["accepted_drop_s"] = row.issued_s
+    if not changes:
+        raise HeatcastError(
+            f"pump {pump_id!r} is not flagged, and has no lasting drop; nothing was changed"
+        )
+    connection.execute(pump.update().filter_by(id=pump_id).values(changes))
+    audit_flags.refresh(connection, [pump_id])

@@ -1,0 +1,63 @@
+"""Finds the days whose values a meter system has made up: flat ones, and copies of earlier ones."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from heatcast.core.arrays import Flags, Floats, in_runs
+from heatcast.forecast.base.history import History
+
+_STANDBY_KW = 0.06  # Standby is rightly flat, and the same each day.
+_FLAT_SHARE = 0.01  # No pump holds its load this steady for a day.
+_ROUNDING_KW = 0.0011
+_LAGS_DAYS = (7, 364, 365)  # A daily total is estimated from that of so many days before.
+# So many days in a row repeat earlier ones only by a fault. Whole kWh often do so by chance.
+_COPIED_DAYS_OF_HOURS, _COPIED_TOTALS = 2, 7
+_STUCK_FACTOR = 1.1  # No estimate lies this far above the pump's highest other day.
+_LEAST_SOUND_DAYS = 14  # With fewer, even flat totals say more than the fleet's prior does.
+_MILD_C = (12, 24)  # In between, a timer alone may give the same day again and again.
+# Two days differ in this weighted sum of their hours unless all hours are the same.
+_HOUR_WEIGHTS = np.sqrt(np.arange(2, 26) + np.pi)
+
+
+class Estimates(NamedTuple):
+    """Flags each day of a history."""
+
+    spread: Flags  # Its hours are all alike, so only its total may be real.
+    flat: Flags  # Its total is that of the day before too.
+    copied: Flags
+    replaceable: bool  # Enough other days show how the pump runs in demanding weather.
+
+
+def estimates(history: History, felt_c: Floats) -> Estimates:
+    """Return the days that are spread evenly, flat or copied."""
+    kwh, hourly_kw = history.daily_kwh, history.hourly_kw
+    running = kwh > 24 * _STANDBY_KW
+    has_hours = np.isfinite(history.peak_kw)
+    range_kw = history.peak_kw - np.fmin.reduce(hourly_kw, axis=1)
+    spread = running & (range_kw <= _FLAT_SHARE * kwh / 24 + _ROUNDING_KW)
+    demanding = running & ((felt_c < _MILD_C[0]) | (felt_c > _MILD_C[1]))
+
+    def repeats(lag: int) -> Flags:
+        return np.append(np.zeros(lag, bool), np.isclose(kwh[lag:], kwh[:-lag], 1e-6))[: len(kwh)]
+
+    same = repeats(1)
+    flat = in_runs(same & spread, _COPIED_DAYS_OF_HOURS, demanding)
+    flat |= in_runs(same & ~has_hours & running, _COPIED_TOTALS - 1, demanding)
+    flat |= np.append(flat[1:], False)  # The first of them has no like day before it.
+
+    sums = (np.nan_to_num(hourly_kw) * _HOUR_WEIGHTS).sum(axis=1)
+    seen = np.ones(len(kwh), dtype=bool)
+    seen[np.unique(sums, return_index=True)[1]] = False
+    copied = in_runs(seen & has_hours & running & ~spread, _COPIED_DAYS_OF_HOURS, demanding)
+    for lag in _LAGS_DAYS if not has_hours.all() else ():
+        copied |= in_runs(repeats(lag) & ~has_hours & running, _COPIED_TOTALS, demanding)
+    # A stuck heater is flat too, and to set it aside could hide an overload.
+    others = ~(flat | copied)
+    too_high = (
+        flat
+        & (kwh > _STUCK_FACTOR * kwh[others & running].max(initial=0))
+        & (others & running).any()
+    )
+    replaceable = (others & demanding).sum() >= _LEAST_SOUND_DAYS
+    return Estimates(spread & ~flat, flat & ~too_high, copied & ~flat, bool(replaceable))
