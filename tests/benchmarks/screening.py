@@ -3,7 +3,7 @@
     python tests/benchmarks/screening.py DATA
 
 A fault is planted in a pump's last days, after at least 90 sound ones, and ends in heating weather.
-It is found if what is set aside held 70% of the span's real energy, or of its days for temperatures.
+It is found if 70% of its real energy is set aside, or of its days for a temperature.
 """
 
 import sys
