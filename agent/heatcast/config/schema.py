@@ -193,6 +193,13 @@ class Place(Section, kw_only=True):
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.timezone)
 
+    @property
+    def nameplate_kw(self) -> float:
+        """Return the most that the nameplates could mean the pump to draw, or 0 without any."""
+        # A `rated_kw` that was typed in watts says nothing.
+        sizes_kw = [kw for kw in (self.rated_kw, self.heat_kw) if kw and kw < 1000]
+        return (self.electric_kw or max(sizes_kw, default=0)) + (self.heater_kw or 0)
+
 
 class VirtualMeterSettings(Section, kw_only=True):
     model: str
@@ -208,7 +215,7 @@ class Pump(Place, kw_only=True):
     feeder: Annotated[str, Meta(max_length=200)] | None = None
     climate: str | None = None
     outlook_topic: str | None = None
-    max_kw: Positive = 50.0
+    max_kw: Positive = 0.0  # It is `default_max_kw` unless it is given.
     design_temp_c: Annotated[float, Meta(ge=-60, le=20)] | None = None
     virtual_meter: VirtualMeterSettings | None = msgspec.field(default=None, name="meter")
     source: list[Source] = []
@@ -217,6 +224,11 @@ class Pump(Place, kw_only=True):
         super().__post_init__()
         check_id("id", self.id)
         check_topic("outlook_topic", self.outlook_topic)
+        self.max_kw = self.max_kw or self.default_max_kw
+
+    @property
+    def default_max_kw(self) -> float:
+        return max(50.0, 2 * self.nameplate_kw)
 
 
 class HomeAssistant(Section, kw_only=True):

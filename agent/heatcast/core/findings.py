@@ -22,6 +22,26 @@ class Cause(NamedTuple):
 
 
 CAUSES = {
+    # These are found in single rows.
+    "refused": Cause("are too faulty to be used", "Mend them as `import` or `batch` says.", True),
+    "over_limit": Cause(
+        "are above max_kw, but are no lone glitches",
+        "Check their unit, or give max_kw in devices.csv.",
+        True,
+    ),
+    "spike": Cause(
+        "are far above what the pump draws", "If they are real, give max_kw in devices.csv.", False
+    ),
+    "negative": Cause("are negative, but not as solar export is", "Check their sign.", False),
+    "export": Cause("are solar export, and count as no load", "", False),
+    "conflicting": Cause("have two values, of which the later counts", "Keep one.", False),
+    "unreadable": Cause("have a cell that is not a number", "Mend the file.", False),
+    "bad_time": Cause("lie beside a row whose time is missing or wrong", "Mend the file.", False),
+    "counter_reset": Cause("are of a counter that restarted or leapt", "Check the meter.", False),
+    "clock_change": Cause("share one value for autumn's repeated hour", "", False),
+    "out_of_range": Cause("have a temperature that cannot be", "Check the sensor.", False),
+    "temperature_unit": Cause("have temperatures that cannot be °C", "Check their unit.", True),
+    # These are found in whole days.
     "too_low": Cause("are about a thousand times too low", "Check their unit.", True),
     "too_high": Cause("are far too high", "Check their unit.", True),
     "idle": Cause(

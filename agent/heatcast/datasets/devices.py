@@ -1,9 +1,11 @@
 """Reads a dataset's devices.csv."""
 
+import logging
 import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -11,13 +13,19 @@ import msgspec
 from msgspec import Meta
 
 from heatcast.config.decoding import explain
-from heatcast.config.schema import Place
+from heatcast.config.schema import Place, Positive
 from heatcast.core.errors import InputFileError
 from heatcast.core.units import NO_VALUE_WORDS
-from heatcast.tables.base.table import Table
+from heatcast.datasets.layout import table_path
+from heatcast.readings.hours.screen import Meter
+from heatcast.readings.limits import DATASET_MAX_KW
+from heatcast.tables.base.names import column_key
+from heatcast.tables.base.table import Table, columns_named
 from heatcast.tables.base.text import DEFAULT_ENCODING
 from heatcast.tables.columns.numbers import NumberReader
 from heatcast.tables.formats.opening import open_table
+
+log = logging.getLogger(__name__)
 
 _LOCATION = ("latitude", "longitude", "timezone")
 _YES, _NO = ("yes", "y", "true", "1", "x"), ("no", "n", "false", "0", *NO_VALUE_WORDS)
@@ -28,6 +36,7 @@ class Description(Place, kw_only=True):
     """Holds what devices.csv says of a device's place and installation."""
 
     design_temp_c: Annotated[float, Meta(ge=-60, le=20)] | None = None
+    max_kw: Positive | None = None
 
     def location_only(self) -> "Description":
         return Description(**{name: getattr(self, name) for name in _LOCATION})
@@ -43,6 +52,18 @@ class ListedDevice:
     fault: str | None = None
     whole_house: bool = False  # its meter measures the household too
 
+    @property
+    def meter(self) -> Meter:
+        return meter_of(self.id, self.place)
+
+
+def meter_of(device_id: str, place: Description | None) -> Meter:
+    """Return what the rules for readings need to know of a device, which may lack a place yet."""
+    if place and place.max_kw:
+        return Meter(device_id, place, place.max_kw, True)
+    max_kw = max(DATASET_MAX_KW, 2 * place.nameplate_kw if place else 0)
+    return Meter(device_id, place, max_kw, False)
+
 
 class _Row(NamedTuple):
     where: str
@@ -53,9 +74,12 @@ class _Row(NamedTuple):
     whole_house: bool
 
 
-def read_devices(path: Path, encoding: str = DEFAULT_ENCODING) -> list[ListedDevice]:
+def read_devices(folder: Path, encoding: str = DEFAULT_ENCODING) -> list[ListedDevice]:
     """Return each device once, in the order of the ids. A faulty row still gives a device."""
-    rows = list(_rows(open_table(path, ["device_id", *_LOCATION], encoding=encoding)))
+    path = table_path(folder, "devices")
+    table = open_table(path, ["device_id", *_LOCATION], encoding=encoding)
+    _warn_of_misspelt_columns(table)
+    rows = list(_rows(table))
     by_feeder = {row.feeder: row.place for row in rows if row.place}
     if not by_feeder:
         raise InputFileError(rows[0].fault if rows else f"{path} lists no devices")
@@ -67,6 +91,17 @@ def read_devices(path: Path, encoding: str = DEFAULT_ENCODING) -> list[ListedDev
         if (first := devices.setdefault(row.id, device)) != device:
             devices[row.id] = replace(first, fault=f"{row.where}: it is described twice")
     return sorted(devices.values(), key=lambda device: device.id)
+
+
+def _warn_of_misspelt_columns(table: Table) -> None:
+    names = ["device_id", "feeder", "whole_house", *Description.__struct_fields__]
+    known = {index for name in names for index in columns_named(table.header, name)}
+    missing = {column_key(name): name for name in names if not table.has(name)}
+    for index, title in enumerate(table.header):
+        if index not in known and (alike := get_close_matches(column_key(title), missing, 1, 0.8)):
+            log.warning(
+                "%s: the column %r is not read. Is it %s?", table.path, title, missing[alike[0]]
+            )
 
 
 def _rows(table: Table) -> Iterator[_Row]:

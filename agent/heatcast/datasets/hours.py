@@ -1,128 +1,259 @@
-"""Turns one device's rows, which may be minutes, hours or days long, into hours."""
+"""Turns one device's rows, which may be minutes, hours or days long, into hours and findings."""
 
 import math
-from zoneinfo import ZoneInfo
+from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
 
-from heatcast.core.aggregates import HOUR_S
-from heatcast.core.arrays import Flags, Floats, ratio
+from heatcast.config.schema import Place
+from heatcast.core import units
+from heatcast.core.aggregates import HOUR_S, Mark
+from heatcast.core.arrays import Floats, Ints, ratio
 from heatcast.core.errors import InputFileError
+from heatcast.core.findings import CAUSES
+from heatcast.core.message import Finding
 from heatcast.core.plural import counted
 from heatcast.core.timestamps import PLAUSIBLE_S, iso
-from heatcast.core.units import OUTDOOR_RANGE_C
+from heatcast.datasets.devices import ListedDevice
+from heatcast.datasets.parts import FAULTS
 from heatcast.datasets.readings import ReadingRows
-from heatcast.forecast.base.calendar import day_start_s, local_day
+from heatcast.forecast.base.calendar import date_of, local_day
 from heatcast.forecast.base.history import Hours
-from heatcast.tables.time.cadence import LONGEST_STEP_S, overall_step_s, usual_steps_s
+from heatcast.readings.hours.aggregate import hour_pieces, marks_by_length
+from heatcast.readings.hours.intervals import TimedRows, timed_rows
+from heatcast.readings.hours.screen import FaultShare, LoadSurvey, Screened, screen_range
+from heatcast.readings.hours.unit_check import temperature_misfit
+from heatcast.readings.limits import tolerated
+from heatcast.readings.series import ColumnSpec, Series, Window
+from heatcast.tables.time.cadence import LONGEST_STEP_S, overall_step_s
 
-# This is far above any house, yet a pump of over 0.5 kW exceeds it if its energy is in Wh.
-_MAX_KW = 500
-# A few faulty rows are glitches. More suggest a wrong unit, and then the others are wrong too.
-_TOLERATED_SHARE = 0.01
+_ENERGY = Series(ColumnSpec("energy_kwh", units.ENERGY, "kWh"), lambda: iter([]))
 _RISES_OF_A_COUNTER = 30  # No pump uses more in each of so many intervals, and never less.
-_LONGEST_HOUR_S = 65 * 60  # This is as on a gateway. A longer row says nothing about peaks.
+_ONE_FINDING_H = 31 * 24  # Faults that lie further apart are separate findings.
+_CORRECTIONS = ("export", "conflicting", "clock_change")  # These leave a value, and not a gap.
+_OF_TEMPERATURES = ("out_of_range", "temperature_unit")
+
+Faults = dict[str, list[TimedRows]]  # by cause
 
 
-def as_hours(
-    rows: ReadingRows, zone: ZoneInfo, end_s: float = math.inf
-) -> tuple[Hours, str | None]:
-    """Return the hours of the rows that end by `end_s`, and a note on faulty rows, which are gaps.
+class DeviceHours(NamedTuple):
+    """Holds a device's hours, and what was wrong with its rows."""
+
+    hours: Hours
+    findings: tuple[Finding, ...]
+    warnings: list[str]  # on faults that cost only their own rows
+    errors: list[str]  # on faults for which the forecast may be too low
+
+
+def device_hours(rows: ReadingRows, device: ListedDevice, end_s: float = math.inf) -> DeviceHours:
+    """Return the hours of the rows that end by `end_s`. Faulty rows are gaps.
 
     The rows are in time order. Raises InputFileError if too many are faulty to trust the others.
     """
     # For a structured array, `compress` is far quicker than indexing.
     rows = rows.compress(rows["time_s"] < end_s)
-    dated = (rows["time_s"] >= PLAUSIBLE_S[0]) & (rows["time_s"] <= PLAUSIBLE_S[1])
-    time_s, kwh, temp_c, differing = _without_repeats(rows.compress(dated))
-    length_s = _lengths_s(time_s, zone)
-    ended = time_s + length_s <= end_s
-    time_s, length_s, kwh, temp_c = time_s[ended], length_s[ended], kwh[ended], temp_c[ended]
-    if _counts_up(kwh):
-        raise InputFileError("energy_kwh only ever rises; give each interval's energy, not a total")
+    faults: Faults = defaultdict(list)
+    for code in np.unique(rows["fault"][rows["fault"] > 0]).tolist():
+        noted = rows.compress(rows["fault"] == code)
+        time_s = np.unique(rows["time_s"])
+        step_s = min(overall_step_s(time_s), LONGEST_STEP_S) if len(time_s) > 1 else 0
+        until_s = np.minimum(noted["time_s"] + np.nan_to_num(noted["length_s"], nan=step_s), end_s)
+        faults[FAULTS[code]].append(TimedRows(noted["time_s"], until_s, noted["kwh"]))
+    load, temps = _timed(rows, device.place, end_s, faults)
 
-    tolerated = _TOLERATED_SHARE * len(time_s)
-    faults = {"a time outside 1990 to 2100": rows["time_s"][~dated]}
-    for problem, faulty in {
-        "negative or infinite energy": (kwh < 0) | np.isinf(kwh),
-        "two different readings": differing[ended],
-        f"over {_MAX_KW} kW (is it in Wh?)": kwh * HOUR_S / length_s > _MAX_KW,
-    }.items():
-        faults[problem] = time_s[faulty]
-        kwh[faulty] = np.nan
-    if sum(map(len, faults.values())) > tolerated:
-        raise InputFileError(_faults_text(faults))
+    survey = LoadSurvey(device.meter)
+    survey.see(load)
+    screened = survey.rules().screen(load)
+    if _is_too_faulty(screened, faults):
+        raise InputFileError(_refusal(screened, device))
+    texts = {}
+    temps_c = screen_range(units.OUTDOOR_TEMP, temps)
+    misfit = temperature_misfit(temps.start_s, temps.values, temps.values, device.place)
+    if _is_too_faulty(temps_c, faults) or misfit:
+        faults.pop("out_of_range", None)
+        faults["temperature_unit"].append(temps)
+        if misfit:
+            texts["temperature_unit"] = (
+                f"outdoor_temp_c is {misfit.text}, and would fit in {misfit.units[0]}. It is left "
+                f"out until you convert it, or name the column 'outdoor_temp ({misfit.units[0]})'"
+            )
+        temps = temps.only(slice(0))
+    else:
+        temps = temps_c.sound
 
-    impossible = (temp_c < OUTDOOR_RANGE_C[0]) | (temp_c > OUTDOOR_RANGE_C[1])
-    faults["a temperature that cannot be °C"] = time_s[impossible]
-    # The energy is of use even without any temperatures.
-    temp_c[impossible | (impossible.sum() > tolerated)] = np.nan
-    if len(ended) == 1:  # A lone row does not show how long it is.
-        kwh[:] = np.nan
-    return _cut(time_s, length_s, kwh, temp_c), _faults_text(faults) or None
+    hours = _summed(screened.sound, temps)
+    found = DeviceHours(hours, (), [], [])
+    for cause, spans in faults.items():
+        if len(faulty_h := _open_hours(cause, spans, hours)):
+            found = found._replace(
+                findings=found.findings + _findings(cause, faulty_h, hours, device)
+            )
+            text = (
+                f"the readings of {counted(len(faulty_h), 'hour')} {CAUSES[cause].text}, first at "
+                f"{iso(faulty_h[0] * HOUR_S)}. {CAUSES[cause].cure}"
+            )
+            lines = found.errors if CAUSES[cause].hides_load else found.warnings
+            lines.append(texts.get(cause, text).rstrip(". "))
+    return found
 
 
-def _counts_up(kwh: Floats) -> bool:
-    rises_kwh = np.diff(kwh[np.isfinite(kwh)])
-    return bool((rises_kwh >= 0).all() and (rises_kwh > 0).sum() >= _RISES_OF_A_COUNTER)
+def refusal_findings(rows: ReadingRows, place: Place, end_s: float) -> tuple[Finding, ...]:
+    """Return the finding for a device none of whose rows before `end_s` is used."""
+    time_s = rows["time_s"][(rows["time_s"] > PLAUSIBLE_S[0]) & (rows["time_s"] < end_s)]
+    first_s, last_s = time_s[[0, -1]] if len(time_s) else (end_s, end_s)
+    days = (str(date_of(local_day(each, place.zone))) for each in (first_s, last_s))
+    return (Finding("refused", next(days), next(days), int(last_s - first_s) // HOUR_S + 1, True),)
 
 
-def _faults_text(faults: dict[str, Floats]) -> str:
-    """Return text that names each problem that has any times, with the first of them."""
-    return "; ".join(
-        _fault_text(problem, time_s) for problem, time_s in faults.items() if len(time_s)
+def _timed(
+    rows: ReadingRows, place: Place, end_s: float, faults: Faults
+) -> tuple[TimedRows, TimedRows]:
+    """Return the rows of mean power in kW and those of temperature, and note repeated times."""
+    stated = ~np.isnan(rows["length_s"])
+    own, imported = rows.compress(~stated), rows.compress(stated)
+    if (undated := int((own["fault"] == FAULTS.index("bad_time")).sum())) > tolerated(len(own)):
+        raise InputFileError(
+            f"{counted(undated, 'row has', 'rows have')} no time from 1990 to 2100"
+        )
+    time_s = own["time_s"][np.diff(own["time_s"], append=np.inf) > 0]
+    ends_s = time_s + HOUR_S
+    if len(time_s) > 1:
+        window = Window(time_s, _filled(own, time_s, "kwh"), slice(0, len(time_s)))
+        ends_s = timed_rows(_ENERGY, window, -math.inf, place.zone).end_s
+    found = []
+    for name in ("kwh", "temp_c"):
+        values = _filled(own, time_s, name)
+        inferred = TimedRows(time_s, ends_s, values).only(~np.isnan(values) & (ends_s <= end_s))
+        if name == "kwh":
+            # A lone row does not show how long it is.
+            inferred = inferred.only(slice(None if len(time_s) > 1 else 0))
+            _check_energy(inferred, own, faults)
+        start_s = imported["time_s"]
+        given = TimedRows(start_s, start_s + imported["length_s"], imported[name])
+        given = given.only(~np.isnan(given.values) & (given.end_s <= end_s))
+        if name == "kwh":
+            inferred, given = inferred.as_power(), given.as_power()
+        found.append(_without_overlaps(inferred, given))
+    return found[0], found[1]
+
+
+def _filled(rows: ReadingRows, time_s: Floats, name: str) -> Floats:
+    """Return the last value that the rows give for each of their times, or NaN."""
+    if len(rows) == len(time_s):
+        return np.array(rows[name], dtype=float)
+    rows = rows.compress(~np.isnan(rows[name]))
+    rows = rows.compress(np.diff(rows["time_s"], append=np.inf) > 0)
+    values = np.full(len(time_s), np.nan)
+    values[np.searchsorted(time_s, rows["time_s"])] = rows[name]
+    return values
+
+
+def _check_energy(kept: TimedRows, rows: ReadingRows, faults: Faults) -> None:
+    """Note the rows that replace another value. Raise InputFileError for many, or for a total."""
+    rises_kwh = np.diff(kept.values[np.isfinite(kept.values)])
+    rises, falls = (rises_kwh > 0).sum(), (rises_kwh < 0).sum()
+    if rises >= _RISES_OF_A_COUNTER * (1 + falls):  # A total falls too, when its meter is replaced.
+        raise InputFileError(
+            "energy_kwh keeps rising, as a total does. Give each interval's energy, or read it "
+            "with `heatcast import --dataset` as a counter"
+        )
+    filled = rows.compress(~np.isnan(rows["kwh"]))
+    differs = (np.diff(filled["time_s"]) == 0) & (filled["kwh"][1:] != filled["kwh"][:-1])
+    if not differs.any():
+        return
+    replacing = kept.only(np.isin(kept.start_s, filled["time_s"][1:][differs]))
+    if len(replacing.values) > tolerated(len(rows)):
+        raise InputFileError(
+            f"{counted(len(replacing.values), 'time has', 'times have')} two different readings, "
+            f"first {iso(replacing.start_s[0])}. Keep one, or add up the parts of one load"
+        )
+    faults["conflicting"].append(replacing)
+
+
+def _without_overlaps(first: TimedRows, second: TimedRows) -> TimedRows:
+    """Return all rows in order, each cut off where the next begins, so that none counts twice."""
+    if not len(second.values):
+        return first
+    both = np.hstack([first[:3], second[:3]])
+    start_s, end_s, values = both[:, np.argsort(both[0], kind="stable")]
+    end_s = np.minimum(end_s, np.append(start_s[1:], np.inf))
+    return TimedRows(start_s, end_s, values).only(end_s > start_s)
+
+
+def _is_too_faulty(screened: Screened, faults: Faults) -> bool:
+    """Note the faulty rows, and return whether they are too many to trust the others."""
+    for cause, faulty in screened.faults.items():
+        if faulty.any():
+            faults[cause].append(screened.rows.only(faulty))
+    share = FaultShare()
+    share.add(screened)
+    return share.is_too_high(int(np.sum(screened.faults.get("over_limit", 0))))
+
+
+def _refusal(screened: Screened, device: ListedDevice) -> str:
+    gaps = {cause: faulty for cause, faulty in screened.faults.items() if cause != "export"}
+    cause = max(gaps, key=lambda each: gaps[each].sum())
+    rows = screened.rows.only(gaps[cause])
+    text = CAUSES[cause].text
+    if cause == "over_limit":
+        text = f"are over {device.meter.max_kw:g} kW (is it in Wh?)"
+    return (
+        f"the readings of {counted(len(rows.values), 'row')} {text}, first at "
+        f"{iso(rows.start_s[0])}. {CAUSES[cause].cure.rstrip('.')}"
     )
 
 
-def _fault_text(problem: str, time_s: Floats) -> str:
-    others = f" and in {counted(len(time_s) - 1, 'more row')}" if len(time_s) > 1 else ""
-    return f"{problem} at {iso(np.clip(time_s[0], 0, 2**34))}{others}"
+def _summed(load: TimedRows, temps: TimedRows) -> Hours:
+    """Add up each hour's pieces of the rows."""
+    (row, hour, piece_s), (temp_row, temp_hour, temp_s) = (
+        hour_pieces(each.start_s, each.end_s) for each in (load, temps)
+    )
+    touched = np.concatenate([hour, temp_hour])
+    first = touched.min(initial=PLAUSIBLE_S[1] // HOUR_S)
+    kept = np.bincount(touched - first) > 0
 
+    def total(of_hour: Ints, weights: Floats | Ints) -> Floats:
+        return np.bincount(of_hour - first, weights, len(kept))[kept].astype(float)
 
-def _without_repeats(rows: ReadingRows) -> tuple[Floats, Floats, Floats, Flags]:
-    """Return each time once, with its energy and temperature, and whether its energies differ."""
-    firsts = np.flatnonzero(np.diff(rows["time_s"], prepend=-np.inf))
-    time_s = rows["time_s"][firsts]
-    kwh = np.fmax.reduceat(rows["kwh"], firsts)
-    differing = np.fmin.reduceat(rows["kwh"], firsts) < kwh
-    return time_s, kwh, np.fmax.reduceat(rows["temp_c"], firsts), differing
-
-
-def _lengths_s(time_s: Floats, zone: ZoneInfo) -> Floats:
-    """Return each row's length in seconds, from the usual distance between rows."""
-    if len(time_s) < 2:
-        return np.full(len(time_s), float(HOUR_S))
-    if overall_step_s(time_s) > LONGEST_STEP_S:
-        raise InputFileError("readings must be at most a day apart")
-    step_s = usual_steps_s(time_s)
-    for index in np.flatnonzero(step_s >= 23 * HOUR_S):  # A local day may have 23 or 25 hours.
-        day = local_day(time_s[index], zone)
-        from_midnight = day_start_s(day, zone) == time_s[index]
-        step_s[index] = day_start_s(day + 1, zone) - time_s[index] if from_midnight else 86400
-    return np.minimum(step_s, np.diff(time_s, append=np.inf))
-
-
-def _cut(time_s: Floats, length_s: Floats, kwh: Floats, temp_c: Floats) -> Hours:
-    """Cut each row into a piece for each hour that it touches, and add up each hour's pieces."""
-    end_s = time_s + length_s
-    first_hour = (time_s // HOUR_S).astype(np.int64)
-    pieces = np.ceil(end_s / HOUR_S).astype(np.int64) - first_hour
-    row = np.repeat(np.arange(len(time_s)), pieces)
-    hour = first_hour[row] + np.arange(len(row)) - (np.cumsum(pieces) - pieces)[row]
-    piece_s = np.minimum(end_s[row], (hour + 1) * HOUR_S) - np.maximum(time_s[row], hour * HOUR_S)
-    is_new = np.diff(hour, prepend=-1) > 0
-    hours, slot = hour[is_new], is_new.cumsum() - 1
-
-    def total(per_second: Floats | Flags) -> Floats:
-        known = np.where(np.isnan(per_second), 0, per_second)
-        return np.bincount(slot, known[row] * piece_s).astype(float)
-
-    measured = ~np.isnan(kwh)
+    marks = marks_by_length(load.end_s - load.start_s)[row]
     return Hours(
-        start_s=hours * HOUR_S,
-        energy_kwh=total(kwh / length_s),
-        coverage=np.minimum(total(measured) / HOUR_S, 1),
-        temp_c=ratio(total(temp_c), total(~np.isnan(temp_c))),
-        spread=total(measured & (length_s > _LONGEST_HOUR_S)) > 0,
-        spread_over_days=np.zeros(len(hours), dtype=bool),
+        start_s=(first + np.flatnonzero(kept)) * HOUR_S,
+        energy_kwh=total(hour, load.values[row] * (piece_s / HOUR_S)),
+        coverage=np.minimum(total(hour, piece_s) / HOUR_S, 1),
+        temp_c=ratio(total(temp_hour, temps.values[temp_row] * temp_s), total(temp_hour, temp_s)),
+        spread=total(hour, marks & int(Mark.SPREAD)) > 0,
+        spread_over_days=total(hour, marks & int(Mark.SPREAD_OVER_DAYS)) > 0,
+    )
+
+
+def _open_hours(cause: str, spans: list[TimedRows], hours: Hours) -> Ints:
+    """Return the hours since 1970 that have the fault, less gaps that other rows have filled."""
+    start_s, end_s, _ = np.hstack([each[:3] for each in spans])
+    faulty = np.unique(hour_pieces(start_s, np.maximum(end_s, start_s + 1))[1])
+    if cause in ("refused", "counter_reset", "unreadable"):
+        return np.setdiff1d(faulty, hours.start_s[hours.coverage >= 1] // HOUR_S)
+    if cause == "temperature_unit":
+        return np.setdiff1d(faulty, hours.start_s[~np.isnan(hours.temp_c)] // HOUR_S)
+    return faulty
+
+
+def _findings(
+    cause: str, faulty_h: Ints, hours: Hours, device: ListedDevice
+) -> tuple[Finding, ...]:
+    sound = ~np.isnan(hours.temp_c) if cause in _OF_TEMPERATURES else hours.coverage > 0
+    last_sound_h = hours.start_s[sound].max(initial=0) // HOUR_S
+
+    def day(hour: int) -> str:
+        return str(date_of(local_day(int(hour) * HOUR_S, device.place.zone)))
+
+    return tuple(
+        Finding(
+            cause,
+            day(span[0]),
+            day(span[-1]),
+            len(span),
+            ongoing=bool(span[-1] >= last_sound_h) and cause not in _CORRECTIONS,
+        )
+        for span in np.split(faulty_h, np.flatnonzero(np.diff(faulty_h) > _ONE_FINDING_H) + 1)
     )

@@ -1,9 +1,10 @@
 """Reads one file of readings, CSV, Parquet or Excel, a chunk of rows at a time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,12 +14,14 @@ import pyarrow.parquet as pq
 
 from heatcast.core.arrays import Floats, Ints
 from heatcast.core.errors import InputFileError
+from heatcast.core.findings import CAUSES
+from heatcast.core.timestamps import PLAUSIBLE_S
 from heatcast.core.units import ENERGY, NO_VALUE_WORDS, OUTDOOR_TEMP
 from heatcast.tables.base.table import Chunk as Cells
 from heatcast.tables.base.table import Table
 from heatcast.tables.base.text import text_chunks
 from heatcast.tables.columns.numbers import NumberReader, in_standard_unit
-from heatcast.tables.columns.times import TimeReader
+from heatcast.tables.columns.times import Clocks, TimeReader
 from heatcast.tables.formats.csv_file import table_in
 from heatcast.tables.formats.opening import (
     PARQUET_ENDINGS,
@@ -30,6 +33,22 @@ from heatcast.tables.formats.opening import (
 _COLUMNS = ("device_id", "time", "energy_kwh", "outdoor_temp_c")
 _NEEDED = _COLUMNS[:3]
 _SIGNALS = {"energy_kwh": ENERGY, "outdoor_temp_c": OUTDOOR_TEMP}
+_IF_UNREADABLE = {"time": "bad_time", "energy_kwh": "unreadable", "outdoor_temp_c": "out_of_range"}
+# `heatcast import` writes these beside the others. A row without energy may note a fault.
+IMPORTED_SCHEMA = pa.schema(
+    {
+        "device_id": pa.string(),
+        "time": pa.timestamp("ms", "UTC"),
+        "energy_kwh": pa.float64(),
+        "outdoor_temp_c": pa.float64(),
+        "duration_s": pa.int32(),
+        "raw_kwh": pa.float64(),  # what the file gave, if `energy_kwh` is not that
+        "counter_kwh": pa.float64(),  # a counter's first or last reading, for the next import
+        "fault": pa.string(),
+    },
+    {"heatcast_format": "1"},
+)
+FAULTS = ("", *CAUSES)
 _CHUNK_ROWS = 2**18  # of Parquet
 _CHUNK_CHARACTERS = 2**23  # of CSV
 
@@ -39,10 +58,9 @@ class Chunk:
     """Holds rows in the file's order. A cell that is empty or unreadable is NaN."""
 
     ids: pa.Array
-    time_s: Floats
-    kwh: Floats
-    temp_c: Floats
-    unreadable: dict[str, str] = field(default_factory=dict)  # a cell of each device that has any
+    fields: dict[str, Any]  # an array or one value, by its name in the rows' dtype
+    offset_s: Floats  # from UTC, as each time states it, or NaN
+    unreadable: dict[str, str]  # a cell of each device that has any
 
 
 def read_chunks(path: Path, encoding: str) -> Iterator[Chunk]:
@@ -59,17 +77,48 @@ def read_chunks(path: Path, encoding: str) -> Iterator[Chunk]:
         raise InputFileError(f"cannot read {path}: {error}") from error
 
 
+def has_readings(path: Path, encoding: str) -> bool:
+    """Return whether a file has the columns of a dataset's readings."""
+    try:
+        return next(read_chunks(path, encoding), None) is not None
+    except InputFileError:
+        return False
+
+
 def _parquet(path: Path) -> Iterator[Chunk]:
     with pq.ParquetFile(path, buffer_size=2**20, pre_buffer=False) as file:
         if not file.metadata.num_rows:
             return
+        if (file.schema_arrow.metadata or {}).get(b"heatcast_format", b"1") != b"1":
+            raise InputFileError(f"{path} was written by a newer heatcast; upgrade this one")
         table = open_table(path)
         titles = {index: table.header[index] for index in _indices(table).values()}
+        imported = set(IMPORTED_SCHEMA.names) <= set(table.header)
+        names = IMPORTED_SCHEMA.names if imported else list(titles.values())
         first_row = 1
-        for batch in file.iter_batches(_CHUNK_ROWS, columns=list(titles.values())):
+        for batch in file.iter_batches(_CHUNK_ROWS, columns=names):
             rows = first_row + np.arange(len(batch))
-            yield _chunk(table, rows, {index: batch[title] for index, title in titles.items()})
+            chunk = _chunk(table, rows, {index: batch[title] for index, title in titles.items()})
+            if imported:
+                chunk.fields.update(_imported_fields(batch, chunk.fields["kwh"]))
+            yield chunk
             first_row += len(batch)
+
+
+def _imported_fields(batch: pa.RecordBatch, kwh: Floats) -> dict[str, Any]:
+    """Return what an import has added. A value that it rejected is judged anew, on all rows."""
+    length_s, raw_kwh, counter_kwh = (
+        np.asarray(batch[name].cast(pa.float64()))
+        for name in ("duration_s", "raw_kwh", "counter_kwh")
+    )
+    fault = pc.index_in(batch["fault"].cast(pa.string()), pa.array(FAULTS)).fill_null(0)
+    return {
+        "kwh": np.where(np.isnan(raw_kwh), kwh, raw_kwh),
+        "sound_kwh": kwh,
+        "length_s": length_s,
+        "counter_kwh": counter_kwh,
+        "fault": fault.to_numpy(),
+    }
 
 
 def _workbook(path: Path) -> Iterator[Chunk]:
@@ -127,11 +176,13 @@ def _chunk(table: Table, lines: Ints, columns: dict[int, pa.Array]) -> Chunk:
     indices = _indices(table)
     ids = _as_text(columns[indices.pop("device_id")])
     unreadable: dict[str, str] = {}
-    values = {}
+    values = {"outdoor_temp_c": np.full(len(ids), np.nan)}
+    fault = np.zeros(len(ids), np.uint8)
     for name, index in indices.items():
         column, title = columns[index], table.header[index]
         if (numbers := _typed(name, column)) is None:
             numbers, faulty = _parsed(table, index, name, _as_text(column), lines)
+            fault[faulty] = FAULTS.index(_IF_UNREADABLE[name])
             for row in faulty.tolist():
                 if (device_id := ids[row].as_py()) not in unreadable:
                     cell = f"{str(column[row])[:40]!r} in column {title!r}"
@@ -139,8 +190,14 @@ def _chunk(table: Table, lines: Ints, columns: dict[int, pa.Array]) -> Chunk:
         values[name] = (
             numbers if name == "time" else in_standard_unit(numbers, table, index, _SIGNALS[name])
         )
-    temp_c = values.get("outdoor_temp_c", np.full(len(ids), np.nan))
-    return Chunk(ids, values["time"], values["energy_kwh"], temp_c, unreadable)
+    clocks, kwh, temp_c = Clocks(*values["time"]), values["energy_kwh"], values["outdoor_temp_c"]
+    undated = ~((clocks.time_s >= PLAUSIBLE_S[0]) & (clocks.time_s <= PLAUSIBLE_S[1]))
+    fault[undated & ~np.isnan(kwh)] = FAULTS.index("bad_time")
+    time_s, kwh, temp_c = (np.where(undated, np.nan, each) for each in (clocks.time_s, kwh, temp_c))
+    fields = {"time_s": time_s, "kwh": kwh, "temp_c": temp_c, "fault": fault, "sound_kwh": kwh}
+    return Chunk(
+        ids, fields | {"length_s": np.nan, "counter_kwh": np.nan}, clocks.offset_s, unreadable
+    )
 
 
 def _as_text(column: pa.Array) -> pa.Array:
@@ -148,11 +205,16 @@ def _as_text(column: pa.Array) -> pa.Array:
 
 
 def _typed(name: str, column: pa.Array) -> Floats | None:
-    """Return the values of a column that needs no parsing, or None for any other."""
+    """Return the values of a column that needs no parsing, or None for any other.
+
+    Times come as two rows, which are those of `Clocks`.
+    """
     kind = column.type
     if name == "time" and (pa.types.is_timestamp(kind) or pa.types.is_date(kind)):
-        column = column.cast(pa.timestamp("s", "UTC"), safe=False).cast(pa.int64())
-    elif name == "time" or not (pa.types.is_floating(kind) or pa.types.is_null(kind)):
+        seconds = column.cast(pa.timestamp("s", "UTC"), safe=False).cast(pa.int64())
+        offset_s = np.full(len(column), 0 if getattr(kind, "tz", None) else np.nan)
+        return np.array([seconds.cast(pa.float64(), safe=False), offset_s])
+    if name == "time" or not (pa.types.is_floating(kind) or pa.types.is_null(kind)):
         return None
     return np.asarray(column.cast(pa.float64(), safe=False), dtype=float)
 
@@ -168,9 +230,10 @@ def _parsed(
         table, chunks=lambda _: iter([Cells(first_lines, {index: distinct})] * bool(distinct))
     )
     values = (
-        TimeReader(once, index).read_all().time_s
+        np.array(TimeReader(once, index).read_all())
         if name == "time"
         else NumberReader(once, index).read_all()
     )
     filled = np.array([text.casefold() not in NO_VALUE_WORDS for text in distinct], dtype=bool)
-    return values[codes], np.flatnonzero((np.isnan(values) & filled)[codes])
+    faulty = np.isnan(np.atleast_2d(values)[0]) & filled
+    return values[..., codes], np.flatnonzero(faulty[codes])

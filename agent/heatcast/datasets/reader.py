@@ -1,6 +1,7 @@
 """Reads a whole dataset for the trainer, as the daily histories that the agent forecasts from."""
 
 import hashlib
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,7 +12,8 @@ from heatcast.bundles.bundle import TrainingData
 from heatcast.config.schema import Place
 from heatcast.core.errors import InputFileError
 from heatcast.datasets.devices import ListedDevice, read_devices
-from heatcast.datasets.hours import as_hours
+from heatcast.datasets.hours import device_hours
+from heatcast.datasets.layout import table_path
 from heatcast.datasets.readings import ReadingRows, Readings
 from heatcast.forecast.base.calendar import date_of, local_day
 from heatcast.forecast.base.history import History, daily_history
@@ -20,6 +22,8 @@ from heatcast.forecast.weather.climate import Climate
 from heatcast.readings.spans import screen
 from heatcast.tables.base.text import DEFAULT_ENCODING
 from heatcast.weather.files.climate import ClimateSource
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -52,19 +56,19 @@ class Dataset:
 
 def read_climate(folder: Path, zone: ZoneInfo, encoding: str = DEFAULT_ENCODING) -> ClimateSource:
     """Return the dataset's climate.csv, or the built-in normals if it has none."""
-    path = folder / "climate.csv"
+    path = table_path(folder, "climate")
     return ClimateSource(path if path.exists() else None, zone, encoding)
 
 
 def read_dataset(folder: Path) -> Dataset:
-    """Read a dataset, and refuse it for any fault. Devices without readings are left out."""
-    all_listed = read_devices(folder / "devices.csv")
+    """Read a dataset, and refuse it for any error. Devices without readings are left out."""
+    all_listed = read_devices(folder)
     climate = read_climate(folder, all_listed[0].place.zone)
     devices = []
     digest = hashlib.sha256()
     for listed, rows in _rows_by_device(folder, all_listed):
         try:
-            history = _history(rows, listed.place)
+            history = _history(rows, listed)
         except InputFileError as error:
             raise InputFileError(f"{folder}, device {listed.id!r}: {error}") from error
         if history is not None:
@@ -90,7 +94,7 @@ def _rows_by_device(
     if faults := [f"{each.fault} (device {each.id!r})" for each in listed if each.fault]:
         raise InputFileError(faults[0])
     with TemporaryDirectory(prefix="heatcast-") as scratch:
-        readings = Readings(folder, [each.id for each in listed], Path(scratch))
+        readings = Readings(folder, {each.id: each.place.zone for each in listed}, Path(scratch))
         if faults := [*readings.unreadable_files, *readings.unreadable_cells.values()]:
             raise InputFileError(faults[0])
         if unlisted := next(readings.unlisted(), None):
@@ -98,10 +102,13 @@ def _rows_by_device(
         yield from zip(listed, readings.by_device(), strict=True)
 
 
-def _history(rows: ReadingRows, place: Place) -> History | None:
-    hours, faults = as_hours(rows, place.zone)
-    if faults:
-        raise InputFileError(faults)
+def _history(rows: ReadingRows, device: ListedDevice) -> History | None:
+    place = device.place
+    hours, _, warnings, errors = device_hours(rows, device)
+    if errors:
+        raise InputFileError(errors[0])
+    for text in warnings:
+        log.warning("device %r: %s", device.id, text)
     if not len(hours.start_s):
         return None
     first_day, last_day = (local_day(int(hours.start_s[end]), place.zone) for end in (0, -1))

@@ -7,6 +7,18 @@ from heatcast.core.units import COUNTER, OUTDOOR_RANGE_C, OUTDOOR_TEMP, POWER, i
 METER_NOISE_KW = 0.02  # An idle clamp may read a few watts below zero.
 IDLE_KW = 0.1  # This is above standby, and below any compressor.
 _WATER_RANGE_C = (-40.0, 150.0)
+# A gateway's `max_kw` defaults to a house's. This one is far above any house, as a dataset may hold
+# large buildings, yet a pump of over 0.5 kW exceeds it if its energy is in Wh.
+DATASET_MAX_KW = 500.0
+# An hour stands apart from a pump's other hours if it is this many times as high, and also higher
+# by more than a backup heater or a car's charger draws.
+SPIKE_FACTOR = 3
+LARGEST_STEP_KW = 30
+
+# A footer or a few broken rows are skipped. More than these mean that a file is misunderstood.
+TOLERATED_ROWS = 3
+_TOLERATED_SHARE = 0.02  # of rows that are unreadable, or contradict others
+MOST_IMPOSSIBLE_SHARE = 0.2  # of rows whose values cannot be
 
 # This is more than any time zone's offset, so a device in the wrong zone passes.
 MAX_AHEAD_S = 86400
@@ -40,6 +52,11 @@ class Rejected(Exception):  # noqa: N818
     def __init__(self, reason: Reason, detail: str = "") -> None:
         super().__init__(f"{reason}: {detail}" if detail else str(reason))
         self.reason = reason
+
+
+def tolerated(rows: int) -> float:
+    """Return how many of so many rows may be unreadable, or contradict others."""
+    return max(min(TOLERATED_ROWS, rows // 4), _TOLERATED_SHARE * rows)
 
 
 def real_range(signal: str, max_kw: float) -> tuple[float, float]:

@@ -14,6 +14,10 @@ def read(folder, rows, devices=DEVICES):
     return read_dataset(folder).devices[0]
 
 
+def two_days(values):
+    return f"007,2025-01-01,{values}\n007,2025-01-02,{values}\n"
+
+
 def test_daily_rows_keep_gaps_and_clock_changes(tmp_path):
     times = ["03-28T23", "03-29T23", "03-30T22", "04-01T22"]
     device = read(tmp_path, "".join(f"007,2025-{time}:00:00Z,23,5\n" for time in reversed(times)))
@@ -46,11 +50,11 @@ def test_the_resolution_may_change(tmp_path):
     ("rows", "devices", "message"),
     [
         ("x,2025-01-01,1,1\n", DEVICES, "'x' has readings but is not in devices.csv"),
-        ("007,2025-01-01,-1,1\n", DEVICES, "negative or infinite energy at 2025-01-01"),
-        ("007,2025-01-01,1,280\n", DEVICES, "cannot be °C"),
-        ("007,2025-01-01,1,1\n007,2025-01-01,2,1\n", DEVICES, "two different readings"),
+        (two_days("-1,1"), DEVICES, "are negative, but not as solar export is, first at 2025"),
+        (two_days("1,999"), DEVICES, "cannot be °C"),
+        (two_days("1,1") + two_days("2,1"), DEVICES, "two different readings"),
         ("007,2025-01-01,1,1\n", DEVICES.replace("47.4", "147"), "line 2: latitude: must be"),
-        ("007,2025-01-01,1500,1\n", DEVICES, "is it in Wh"),
+        (two_days("15000,1"), DEVICES, "is it in Wh"),
         ("", DEVICES, "holds no readings"),
     ],
 )

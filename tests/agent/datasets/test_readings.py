@@ -4,22 +4,23 @@ import gzip
 from zoneinfo import ZoneInfo
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from heatcast.core.errors import InputFileError
+from heatcast.core.errors import HeatcastError, InputFileError
 from heatcast.core.timestamps import iso
 from heatcast.datasets import parts
-from heatcast.datasets.hours import as_hours
-from heatcast.datasets.readings import ROW, Readings
+from heatcast.datasets.devices import read_devices
+from heatcast.datasets.readings import Readings
 from support import T0
 
 IDS = [f"Zähler {number}" for number in range(11)]
 CELLS = [(IDS[n % 11], int(T0) + 3600 * (n // 11), n / 4) for n in range(220)]
 SHUFFLED = [CELLS[index] for index in np.random.default_rng(0).permutation(len(CELLS))]
 CSV = "device_id,time,energy_kwh\n" + "".join(f"{a},{iso(b)},{c}\n" for a, b, c in SHUFFLED)
-UTC = ZoneInfo("UTC")
+ZURICH = ZoneInfo("Europe/Zurich")
 
 
 @pytest.fixture(autouse=True)
@@ -30,12 +31,12 @@ def _small_chunks(monkeypatch):
 
 def read(folder):
     (folder / "scratch").mkdir()
-    return Readings(folder, IDS, folder / "scratch")
+    return Readings(folder, dict.fromkeys(IDS, ZURICH), folder / "scratch")
 
 
 def cells(readings):
     rows = np.concatenate(list(readings.by_device()))
-    return [(IDS[device], time_s, kwh) for device, time_s, kwh, _ in rows.tolist()]
+    return [(IDS[device], time_s, kwh) for device, time_s, kwh, *_ in rows.tolist()]
 
 
 IN_ORDER = sorted(CELLS, key=lambda cell: IDS.index(cell[0]))
@@ -75,34 +76,58 @@ def test_a_fault_in_a_later_chunk_has_its_line(tmp_path):
         read(tmp_path)
 
 
-def rows(step_s, count, kwh=1.0, temp_c=5.0):
-    found = np.zeros(count, ROW)
-    found["time_s"], found["kwh"], found["temp_c"] = T0 + step_s * np.arange(count), kwh, temp_c
-    return found
+@pytest.mark.parametrize("names", [["readings_2026.csv"], ["readings.csv", "Readings 2/a.CSV"]])
+def test_every_name_that_begins_with_readings_is_read(tmp_path, names):
+    header, *lines = CSV.splitlines(keepends=True)
+    for number, name in enumerate(names):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(header + "".join(lines[number :: len(names)]), "utf-8")
+    assert cells(read(tmp_path)) == IN_ORDER
 
 
-@pytest.mark.parametrize("minutes", [1, 15, 45, 60, 90, 480, 1440])
-def test_any_interval_gives_the_same_hours(minutes):
-    hours, faults = as_hours(rows(60 * minutes, 3 * 1440 // minutes, kwh=minutes / 30), UTC)
-    assert hours.energy_kwh == pytest.approx([2] * 72)
-    assert (set(hours.coverage), set(hours.spread), faults) == ({1}, {minutes > 60}, None)
+def test_what_is_passed_over_is_named(tmp_path, caplog):
+    (tmp_path / "2026").mkdir()
+    for name in ("meters.csv", "2026/january.csv", "climate_zurich.csv"):
+        (tmp_path / name).write_text(CSV, "utf-8")
+    (tmp_path / "capacities.csv").write_text("feeder,capacity_kw\nT1,40\n")
+    header = "device_id,latitude,longitude,timezone,feeders,remark"
+    (tmp_path / "devices.CSV").write_text(f"{header}\na,47,8,UTC,T1,new\n")
+    assert [each.id for each in read_devices(tmp_path)] == ["a"]
+    read(tmp_path)
+    assert [text.removeprefix(f"{tmp_path}/") for text in caplog.messages] == [
+        "devices.CSV: the column 'feeders' is not read. Is it feeder?",
+        "2026 has readings but is not read; to use them, move it into readings/",
+        "climate_zurich.csv is not read; only climate.csv is",
+        "meters.csv has readings but is not read; to use them, move it into readings/",
+    ]
 
 
-def test_a_day_that_has_not_ended_is_left_out():
-    assert len(as_hours(rows(86400, 3), UTC, T0 + 71 * 3600)[0].start_s) == 48
+def around(day, zone, step="1h", mark=""):
+    times = pd.date_range(f"{day} 00:00Z", periods=48, freq=step) - pd.Timedelta("4h")
+    lines = (
+        f"{i},{t:%F %T}{mark},{n}\n" for i in IDS for n, t in enumerate(times.tz_convert(zone))
+    )
+    return "device_id,time,energy_kwh\n" + "".join(lines)
 
 
-def test_a_lone_row_is_of_unknown_length():
-    assert not as_hours(rows(86400, 1, kwh=40), UTC)[0].coverage.any()
+@pytest.mark.parametrize("step", ["15min", "1h"])
+@pytest.mark.parametrize(
+    ("day", "mark", "words"),
+    [
+        ("2025-03-30", "", "skip the hour from 2025-03-30 02:00.*end each with Z"),
+        ("2025-10-26", "", "repeat the hour from 2025-10-26 02:00.*import FILE"),
+        ("2025-10-26", "Z", "--ignore-offsets"),
+    ],
+)
+def test_local_times_that_show_a_clock_change_stop_the_run(tmp_path, day, mark, words, step):
+    (tmp_path / "readings.csv").write_text(around(day, ZURICH, step, mark), "utf-8")
+    with pytest.raises(HeatcastError, match=words):
+        read(tmp_path)
 
 
-def test_a_running_total_is_refused():
-    with pytest.raises(InputFileError, match="not a total"):
-        as_hours(rows(86400, 60, kwh=30.0 * np.arange(60)), UTC)
-
-
-def test_temperatures_in_fahrenheit_cost_no_energy():
-    hours, faults = as_hours(rows(3600, 48, temp_c=np.linspace(40, 80, 48)), UTC)
-    assert "cannot be °C" in faults
-    assert np.isnan(hours.temp_c).all()
-    assert hours.energy_kwh.sum() == pytest.approx(48)
+def test_one_meter_that_lacks_that_hour_shows_nothing(tmp_path, caplog):
+    lines = around("2025-03-30", "UTC").splitlines(keepends=True)
+    lines.remove("Zähler 0,2025-03-30 02:00:00,6\n")
+    (tmp_path / "readings.csv").write_text("".join(lines), "utf-8")
+    assert len(cells(read(tmp_path))) == len(lines) - 1
+    assert "without a zone, which are read as UTC" in caplog.text

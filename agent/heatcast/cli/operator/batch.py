@@ -33,7 +33,7 @@ def batch(
 ) -> None:
     """Forecast a folder of meter readings into the operator's database.
 
-    DATASET holds devices.csv, and readings.csv, readings.parquet or parts in readings/.
+    DATASET holds devices.csv, and files or folders whose names begin with "readings".
     The exit code is 3 if the forecasts are stored, but some devices or files had errors.
     """
     from heatcast.bundles.bundle import default_bundle_dir
@@ -41,7 +41,7 @@ def batch(
     from heatcast.datasets.devices import read_devices
     from heatcast.operator.batch.run import run_batch
 
-    devices = read_devices(dataset / "devices.csv", encoding)
+    devices = read_devices(dataset, encoding)
     at_s = _issue_time_s(at, {device.place.zone for device in devices}, time.time())
     with cluster(scheduler):
         model = model or default_bundle_dir()

@@ -110,7 +110,7 @@ def _fill(
         wanted[2] *= stream.conversion.factor
         series.append(as_series(stream.entity, signal, wanted) if wanted.size else None)
     if all(series):
-        options = ImportOptions(overwrite=True, keep_s=keep_s, trust_units=True)
+        options = ImportOptions(overwrite=True, keep_s=keep_s, trust_units=True, attended=False)
         try:
             outcome = import_series(database, pump, list(filter(None, series)), options, now_s)
         except InputFileError as error:

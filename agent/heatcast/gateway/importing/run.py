@@ -16,6 +16,7 @@ from heatcast.gateway.store import hours, streams
 from heatcast.gateway.store.combine import combine
 from heatcast.gateway.store.database import Database
 from heatcast.readings.hours.build import HourBuilder, ImportOptions
+from heatcast.readings.hours.screen import Meter
 from heatcast.readings.hours.unit_check import check_not_too_low
 from heatcast.readings.series import Series
 
@@ -41,7 +42,8 @@ def import_series(
     now_s: float,
 ) -> Outcome:
     """Store all of the series or none, prune old hours, and return what changed."""
-    builders = [HourBuilder(series, pump, now_s) for series in all_series]
+    meter = Meter(pump.id, pump, pump.max_kw, pump.max_kw != pump.default_max_kw)
+    builders = [HourBuilder(series, meter, now_s) for series in all_series]
     rows_s = min(each.first_s for each in builders), max(each.last_s for each in builders)
     own = import_streams([series.spec.signal for series in all_series], options.overwrite)
     with Staging(database, pump.id) as staging:
@@ -77,6 +79,8 @@ def _book(staging: Staging, builders: Sequence[HourBuilder], options: ImportOpti
             for start_s, hour in builder.hours(advance):
                 staging.book(part, start_s, hour)
             builder.check(options.trust_units)
+            if options.attended:
+                builder.check_max_kw()
     if not options.trust_units:
         check_not_too_low([builder.evidence for builder in builders])
 

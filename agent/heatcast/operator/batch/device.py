@@ -1,5 +1,6 @@
 """Forecasts one device from its meter readings, as its gateway would. Workers run this."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from pathlib import Path
@@ -13,9 +14,9 @@ from heatcast.compose.forecast import compose
 from heatcast.compose.inputs import Inputs, Past, screened
 from heatcast.core.aggregates import HOUR_S
 from heatcast.core.errors import BundleError, HeatcastError, InputFileError
-from heatcast.core.message import Forecast
+from heatcast.core.message import Finding, Forecast
 from heatcast.datasets.devices import ListedDevice
-from heatcast.datasets.hours import as_hours
+from heatcast.datasets.hours import device_hours, refusal_findings
 from heatcast.datasets.readings import ReadingRows
 from heatcast.forecast.base.calendar import local_day
 from heatcast.forecast.base.history import HISTORY_DAYS, History, Hours, daily_history
@@ -39,8 +40,8 @@ class DeviceResult:
     """Holds a device's checked forecast, and what was wrong with its readings."""
 
     received: Received
-    faulty_rows: str | None = None  # describes faulty rows that were few enough to count as gaps
-    refusal: str | None = None  # why the forecast does not use the device's readings
+    warnings: Sequence[str] = ()  # on faulty rows that were few enough to count as gaps
+    errors: Sequence[str] = ()  # on readings without which the forecast may be too low
 
 
 def forecast_device(
@@ -55,10 +56,12 @@ def forecast_device(
     refusal = None
     for described, used in ((device, rows), (device, rows[:0]), (bare, rows[:0])):
         try:
-            hours, faulty_rows = as_hours(used, device.place.zone, run.at_s)
-            return DeviceResult(
-                _forecast(run, _inputs(run, described, hours, weather)), faulty_rows, refusal
-            )
+            hours, findings, warnings, errors = device_hours(used, device, run.at_s)
+            if refusal:
+                findings = refusal_findings(rows, device.place, run.at_s)
+                errors = [f"{refusal}. It is forecast without its readings"]
+            inputs = _inputs(run, described, hours, weather, findings)
+            return DeviceResult(_forecast(run, inputs), warnings, errors)
         except (InputFileError, ArithmeticError, ValueError) as error:
             refusal = refusal or str(error)
     raise HeatcastError(f"device {device.id!r} cannot be forecast: {refusal}")
@@ -72,18 +75,25 @@ def plausible_days(
     return screened(_inputs(run, device, hours, weather), prior).past.history
 
 
-def _inputs(run: BatchRun, device: ListedDevice, hours: Hours, weather: DeviceWeather) -> Inputs:
+def _inputs(
+    run: BatchRun,
+    device: ListedDevice,
+    hours: Hours,
+    weather: DeviceWeather,
+    findings: tuple[Finding, ...] = (),
+) -> Inputs:
     """Return the inputs of a device's forecast.
 
     All weather enters here: the past days' temperatures, the climate and the outlook.
     """
     place = device.place
     today = local_day(run.at_s, place.zone)
+    past = replace(_past(hours, place.zone, run.at_s), findings=findings)
     return Inputs(
         pump_id=device.id,
         place=place,
         issued_s=run.at_s,
-        past=_past(hours, place.zone, run.at_s).with_temps_from(weather.record, today),
+        past=past.with_temps_from(weather.record, today),
         climate=weather.climate,
         audit_climate=weather.audit_climate,
         outlook=daily_outlook(weather.outlook, place.zone) if weather.outlook else None,

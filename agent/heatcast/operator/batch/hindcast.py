@@ -23,7 +23,7 @@ from heatcast.core.errors import InputFileError
 from heatcast.core.parallel import each_result
 from heatcast.core.timestamps import PLAUSIBLE_S
 from heatcast.datasets.devices import ListedDevice
-from heatcast.datasets.hours import as_hours
+from heatcast.datasets.hours import device_hours
 from heatcast.datasets.readings import ReadingRows, Readings
 from heatcast.forecast.base.calendar import (
     date_of,
@@ -105,7 +105,7 @@ def _hindcasts(
     weather: DeviceWeather,
     months: dict[MonthSpan, DeviceWeather],
 ) -> Iterator[MonthHindcast]:
-    hours, _ = as_hours(rows, device.place.zone, run.at_s)
+    hours = device_hours(rows, device, run.at_s).hours
     days = meter_forecast.plausible_days(run, device, hours, weather)
     for span, weather_then in months.items():
         month = days.between(span.first_day, span.end_day)

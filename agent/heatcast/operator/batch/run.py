@@ -61,7 +61,8 @@ def run_batch(
         TemporaryFile() as forecast_spool,
         TemporaryFile() as hindcast_spool,
     ):
-        readings = Readings(folder, [device.id for device in devices], Path(scratch), encoding)
+        zones = {device.id: device.place.zone for device in devices}
+        readings = Readings(folder, zones, Path(scratch), encoding)
         for cause in readings.unreadable_files:
             summary.error(f"{cause}. Its readings are missing")
         for cause in readings.unlisted():
@@ -103,9 +104,9 @@ def _count(
     name = f"device {device.id!r}"
     if device.fault:
         summary.error(f"{name}: {device.fault}. It is counted, but its description is a guess")
-    if result.refusal:
-        summary.error(f"{name}: {result.refusal}. It is forecast without its readings")
+    for text in result.errors:
+        summary.error(f"{name}: {text}")
     if unreadable_cell:
         summary.error(f"{name}: {unreadable_cell}. Such cells count as gaps")
-    if result.faulty_rows:
-        log.warning("%s: %s. Those values count as gaps", name, result.faulty_rows)
+    for text in result.warnings:
+        log.warning("%s: %s", name, text)

@@ -137,7 +137,7 @@ def _pumps(connection: Connection, options: PlaceOptions) -> dict[str, _Pump]:
     if options.dataset is not None:
         from heatcast.datasets.devices import read_devices  # only this needs the `datasets` extra
 
-        for device in read_devices(options.dataset / "devices.csv", options.encoding):
+        for device in read_devices(options.dataset, options.encoding):
             point = point_of(device.place)
             pumps[device.id] = _Pump(device.feeder, point, point.elevation_m)
     return pumps

@@ -1,6 +1,7 @@
 """Sums arrays of spans or samples into hours, as a recorder would one by one."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import numpy as np
 
@@ -25,6 +26,18 @@ def marks_by_length(length_s: Floats) -> Ints:
     return np.array([length_marks(each) for each in lengths_s.tolist()], dtype=np.int64)[which]
 
 
+def hour_pieces(start_s: Floats, end_s: Floats) -> tuple[Ints, Ints, Floats]:
+    """Cut spans where hours begin, and return each piece's span, hour since 1970 and seconds."""
+    first_hour = (start_s // HOUR_S).astype(np.int64)
+    pieces = np.ceil(end_s / HOUR_S).astype(np.int64) - first_hour
+    span = np.repeat(np.arange(len(start_s)), pieces)
+    hour = first_hour[span] + np.arange(len(span)) - (np.cumsum(pieces) - pieces)[span]
+    piece_s = np.minimum(end_s[span], (hour + 1) * HOUR_S) - np.maximum(
+        start_s[span], hour * HOUR_S
+    )
+    return span, hour, piece_s
+
+
 def fewest_spans(
     start_s: Floats, end_s: Floats, kwh: Floats, known_s: Floats, marks: Ints
 ) -> Iterator[Span]:
@@ -42,10 +55,16 @@ def fewest_spans(
     return map(Span, *(column.tolist() for column in columns))
 
 
+def as_rows(spans: list[Span]) -> TimedRows:
+    """Return spans as rows of mean power in kW. One that only marks a reset has no length."""
+    start_s, end_s, kwh, *_ = np.fromiter(chain.from_iterable(spans), float).reshape(-1, 5).T
+    return TimedRows(start_s, end_s, HOUR_S * kwh / np.maximum(end_s - start_s, 1e-9))
+
+
 def interval_spans(rows: TimedRows) -> Iterator[Span]:
     """Return the energy of rows whose values are mean powers in kW, as spans."""
     length_s = rows.end_s - rows.start_s
-    kwh = np.maximum(rows.values, 0) * length_s / HOUR_S
+    kwh = rows.values * length_s / HOUR_S
     # An interval counts as known just before its end, so that it belongs wholly to its hour.
     known_s = rows.end_s - 0.001
     return fewest_spans(rows.start_s, rows.end_s, kwh, known_s, marks_by_length(length_s))

@@ -4,13 +4,12 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
-from heatcast.config.schema import Pump
 from heatcast.core import units
-from heatcast.core.aggregates import HOUR_S, Span, StreamHour
-from heatcast.core.arrays import Flags
+from heatcast.core.aggregates import Span, StreamHour
 from heatcast.core.errors import InputFileError
 from heatcast.core.plural import counted
 from heatcast.core.timestamps import iso
@@ -18,20 +17,19 @@ from heatcast.readings.counter import MAX_BRIDGE_S
 from heatcast.readings.hours import aggregate
 from heatcast.readings.hours.counter import CounterTracker
 from heatcast.readings.hours.intervals import TimedRows, timed_rows, with_true_times
+from heatcast.readings.hours.screen import FaultShare, LoadSurvey, Meter, Screened, screen_range
 from heatcast.readings.hours.unit_check import UnitEvidence
-from heatcast.readings.limits import (
-    MAX_AHEAD_S,
-    METER_NOISE_KW,
-    Reason,
-    Rejected,
-    checked_value,
-    real_range,
-)
+from heatcast.readings.limits import MAX_AHEAD_S, Reason
 from heatcast.readings.series import Series, windows
 
-# A few faulty values are normal. More than this suggests the wrong signal or unit.
-_TOLERATED_ROWS = 3
-_TOLERATED_SHARE = 0.2
+_HELD_ROWS = 2**15
+_WHY_SKIPPED = {
+    "negative": Reason.NEGATIVE.value,
+    "spike": "far above what the pump draws",
+    "over_limit": "above max_kw",
+    "out_of_range": Reason.OUT_OF_RANGE.value,
+    "bad_time": "in the future",
+}
 
 
 @dataclass(frozen=True)
@@ -41,23 +39,25 @@ class ImportOptions:
     overwrite: bool
     keep_s: float
     trust_units: bool = False  # This accepts values that look as if they were in another unit.
+    attended: bool = True  # Someone can mend the configuration, and try again.
 
 
 class HourBuilder:
     """Turns one series into hours, and completes its `skipped` and `notes`."""
 
-    def __init__(self, series: Series, pump: Pump, now_s: float) -> None:
+    def __init__(self, series: Series, meter: Meter, now_s: float) -> None:
         self.series = series
-        self.evidence = UnitEvidence(series.spec, pump)
-        self.counter = CounterTracker(pump.max_kw)
+        self.evidence = UnitEvidence(series.spec, meter)
+        self.counter = CounterTracker(meter.max_kw)
         self.rows = 0
-        self.readings = 0  # the rows that were accepted
         self.first_s, self.last_s = math.inf, -math.inf
         self._signal = series.spec.signal
-        self._max_kw = pump.max_kw
+        self._meter = meter
         self._latest_s = now_s + MAX_AHEAD_S
-        self._refused: Counter[str] = Counter()
-        self._first_refusal = ""
+        self._share = FaultShare()
+        self._faults: Counter[str] = Counter()
+        self._first_gap = ""
+        self._over_limit_kw = 0.0  # the highest load that only the default `max_kw` rules out
 
         ahead = 0
         for time_s, _ in series.chunks():
@@ -69,76 +69,117 @@ class HourBuilder:
         if self._signal not in (*units.ELECTRIC_SIGNALS, units.OUTDOOR_TEMP):
             series.notes.append(f"{self._signal} is only stored; forecasts use outdoor_temp")
 
+    @property
+    def readings(self) -> int:
+        """Return how many rows were accepted."""
+        return self._share.kept
+
     def hours(self, advance: Callable[[int], object]) -> Iterator[tuple[int, StreamHour]]:
         """Yield each hour with its start, in order. `advance` is told of the rows that are done."""
-        all_rows = self._sound_rows(advance)
+        if self._signal == units.COUNTER:
+            return aggregate.energy_hours(
+                span for spans, _ in self.counted(advance) for span in spans
+            )
+        all_rows = (each.sound for each in self.screened(advance))
         if self._signal not in units.ELECTRIC_SIGNALS:
-            yield from aggregate.channel_hours(all_rows)
-            return
-        for start_s, hour in aggregate.energy_hours(self._spans(all_rows)):
-            self.evidence.see_hour(start_s, hour)
-            yield start_s, hour
+            return aggregate.channel_hours(all_rows)
+        return aggregate.energy_hours(
+            span for rows in all_rows for span in aggregate.interval_spans(rows)
+        )
+
+    def counted(self, advance: Callable[[int], object]) -> Iterator[tuple[list[Span], TimedRows]]:
+        """Yield the energy that a counter shows, in order, as spans and as rows of mean kW."""
+        all_rows = (each.sound for each in self.screened(advance))
+        for rows in chain(all_rows, [None]):
+            spans = list(
+                self.counter.add(rows.start_s, rows.values) if rows else self.counter.finish()
+            )
+            self.evidence.see_load(load := aggregate.as_rows(spans))
+            yield spans, load
+
+    def screened(self, advance: Callable[[int], object]) -> Iterator[Screened]:
+        """Yield the rows with their faults. Energy comes as the mean power in kW."""
+        series, statistics_until_s = with_true_times(self.series)
+
+        def all_rows() -> Iterator[tuple[TimedRows, int]]:
+            zone = self._meter.place.zone if self._meter.place else None
+            for window in windows(series.chunks()):
+                rows = timed_rows(series, window, statistics_until_s, zone)
+                rows = rows.as_power() if self._signal == units.ENERGY else rows
+                yield rows.only(~np.isnan(rows.values)), window.own.stop - window.own.start
+
+        # A short series is timed once, since an import of a fleet has thousands of them.
+        held = list(all_rows()) if self.rows < _HELD_ROWS else None
+        survey = LoadSurvey(self._meter)
+        is_load = self._signal in (units.ENERGY, units.POWER)
+        if is_load:
+            for rows, _ in held or all_rows():
+                survey.see(rows)
+        rules = survey.rules() if is_load else None
+        for rows, count in held or all_rows():
+            self.evidence.see_rows(rows)
+            if ahead := int(np.count_nonzero(rows.start_s > self._latest_s)):
+                future = rows.only(slice(-ahead, None))
+                self._count(
+                    Screened(future, future.values * np.nan, {"bad_time": np.ones(ahead, bool)})
+                )
+                rows = rows.only(slice(-ahead))
+            screened = rules.screen(rows) if rules else screen_range(self._signal, rows)
+            self._count(screened)
+            if is_load:
+                self.evidence.see_load(screened.sound)
+            yield screened
+            advance(count)
 
     def check(self, trust_units: bool) -> None:
         """Raise InputFileError if the column was misunderstood. Call this after `hours`."""
+        share, series = self._share, self.series
         if misfits := self.counter.misfits:
-            self.readings -= misfits
-            self._refuse(misfits, Rejected(Reason.LEAP, "it falls, or rises too fast"))
+            gaps, kept = share.gaps + misfits, share.kept - misfits
+            self._share = share = FaultShare(gaps, kept, gaps, kept)
+            series.skipped[Reason.LEAP.value] += misfits
+            self._first_gap = self._first_gap or "it falls, or rises too fast"
         if not trust_units:
             self.evidence.check_temperature()
-        refused = self._refused.total()
         if self.evidence.is_no_counter():
             raise self.evidence.mismatch("it does not count up as a meter could")
-        if refused > max(_TOLERATED_SHARE * self.readings, min(self.readings, _TOLERATED_ROWS)):
+        if share.is_too_high():
             raise self.evidence.mismatch(
-                f"{counted(refused, 'row is', 'rows are')} refused ({self._first_refusal})"
+                f"{counted(share.gaps, 'row is', 'rows are')} refused ({self._first_gap})"
             )
         if not trust_units:
             self.evidence.check_not_too_high()
         if self.evidence.longest_silence_s > MAX_BRIDGE_S:
-            self.series.notes.append(
-                f"readings over {MAX_BRIDGE_S // 86400} days apart leave a gap"
+            series.notes.append(f"readings over {MAX_BRIDGE_S // 86400} days apart leave a gap")
+        if exported := self._faults.pop("export", 0):
+            series.notes.append(
+                f"{counted(exported, 'negative row counts', 'negative rows count')} as solar "
+                "export, and so as no load"
             )
-        self.series.skipped += self._refused
+        series.skipped += Counter({_WHY_SKIPPED[cause]: n for cause, n in self._faults.items()})
 
-    def _spans(self, all_rows: Iterator[TimedRows]) -> Iterator[Span]:
-        for rows in all_rows:
-            if self._signal == units.COUNTER:
-                yield from self.counter.add(rows.start_s, rows.values)
-            else:
-                yield from aggregate.interval_spans(rows)
-        yield from self.counter.finish()
+    def check_max_kw(self) -> None:
+        """Raise InputFileError if the default `max_kw` has cut what looks like real load."""
+        meter = self._meter
+        # A counter that has changed its unit only seems to rise that fast.
+        counted_kw = self.evidence.counted_peak_kw() if self.counter.state.scale == 1 else 0
+        if (kw := max(self._over_limit_kw, counted_kw)) > meter.max_kw:
+            raise InputFileError(
+                f"column {self.series.spec.column!r} reaches {kw:,.0f} kW, which is above the "
+                f"default max_kw of {meter.max_kw:g} but is no lone glitch. Check the unit, and "
+                f"set max_kw for {meter.id} to the most that it can draw"
+            )
 
-    def _sound_rows(self, advance: Callable[[int], object]) -> Iterator[TimedRows]:
-        """Yield the rows whose values can be real. Energy comes as the mean power in kW."""
-        series, statistics_until_s = with_true_times(self.series)
-        for window in windows(series.chunks()):
-            rows = timed_rows(series, window, statistics_until_s)
-            if self._signal == units.ENERGY:
-                rows = rows._replace(values=rows.values / ((rows.end_s - rows.start_s) / HOUR_S))
-            rows = rows.only(~np.isnan(rows.values))
-            self.evidence.see_rows(rows)
-            if ahead := np.count_nonzero(rows.start_s > self._latest_s):
-                self._refuse(int(ahead), Rejected(Reason.BAD_TIME, "it is in the future"))
-                rows = rows.only(slice(-ahead))
-            rows = rows.only(self._in_range(rows))
-            self.readings += len(rows.values)
-            yield rows
-            advance(window.own.stop - window.own.start)
-
-    def _in_range(self, rows: TimedRows) -> Flags:
-        signal = units.POWER if self._signal == units.ENERGY else self._signal
-        low, high = real_range(signal, self._max_kw)
-        too_low = rows.values < low - METER_NOISE_KW * (signal == units.POWER)
-        too_high = rows.values > high
-        for odd in (too_high, too_low):
-            if odd.any():
-                try:
-                    checked_value(signal, float(rows.values[odd][0]), self._max_kw)
-                except Rejected as rejection:
-                    self._refuse(int(odd.sum()), rejection)
-        return np.asarray(~(too_low | too_high))
-
-    def _refuse(self, count: int, rejection: Rejected) -> None:
-        self._refused[rejection.reason.value] += count
-        self._first_refusal = self._first_refusal or str(rejection)
+    def _count(self, screened: Screened) -> None:
+        self._share.add(screened)
+        for cause, faulty in screened.faults.items():
+            if not faulty.any():
+                continue
+            rows = screened.rows.only(faulty)
+            self._faults[cause] += len(rows.values)
+            if cause == "over_limit":
+                self._over_limit_kw = max(self._over_limit_kw, rows.values.max())
+            if cause != "export" and not self._first_gap:
+                unit = " kW" if self._signal in (units.ENERGY, units.POWER) else ""
+                value = f"{rows.values[0]:g}{unit} at {iso(rows.start_s[0])}"
+                self._first_gap = f"{value} is {_WHY_SKIPPED[cause]}"

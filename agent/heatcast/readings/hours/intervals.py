@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -17,7 +18,8 @@ from heatcast.core import units
 from heatcast.core.aggregates import HOUR_S, QUARTER_S
 from heatcast.core.arrays import Flags, Floats
 from heatcast.core.errors import InputFileError
-from heatcast.core.timestamps import iso
+from heatcast.core.timestamps import DAY_S, iso
+from heatcast.forecast.base.calendar import day_start_s, local_day
 from heatcast.readings.limits import IDLE_KW, MAX_HOLD_S
 from heatcast.readings.series import Series, SeriesChunk, Window, windows
 from heatcast.tables.time.cadence import JITTER, LONGEST_STEP_S, overall_step_s, usual_steps_s
@@ -47,8 +49,14 @@ class TimedRows(NamedTuple):
         """Return the chosen rows."""
         return TimedRows(self.start_s[chosen], self.end_s[chosen], self.values[chosen], self.held)
 
+    def as_power(self) -> "TimedRows":
+        """Return rows of energy in kWh as rows of mean power in kW."""
+        return self._replace(values=self.values / ((self.end_s - self.start_s) / HOUR_S))
 
-def timed_rows(series: Series, window: Window, statistics_until_s: float) -> TimedRows:
+
+def timed_rows(
+    series: Series, window: Window, statistics_until_s: float, zone: ZoneInfo | None = None
+) -> TimedRows:
     """Return the window's own rows, each with the span of time that it stands for.
 
     A missing row stays a gap, and the rows around it do not stretch. Rows up to
@@ -70,6 +78,8 @@ def timed_rows(series: Series, window: Window, statistics_until_s: float) -> Tim
     near_s = -time_s[::-1] if series.stamps_end else time_s
     gap_s = np.diff(near_s, append=np.inf)
     usual_s = _usual_s(series, near_s)
+    if zone and not series.stamps_end:
+        usual_s = _with_local_days(usual_s, time_s, gap_s, zone)
     off_rhythm = np.abs(gap_s[:-1] / usual_s[:-1] - 1)
     if may_hold and _has_only_changes(signal, window, off_rhythm):
         return TimedRows(time_s, time_s + _held_s(signal, window, -np.inf), values, True).only(own)
@@ -77,8 +87,21 @@ def timed_rows(series: Series, window: Window, statistics_until_s: float) -> Tim
     if signal == units.POWER and not series.interval_s and _is_irregular(off_rhythm, JITTER - 1):
         limit_s = np.maximum(limit_s, MAX_HOLD_S)
     far_s = np.where(gap_s <= limit_s, np.append(near_s[1:], np.inf), near_s + usual_s)
+    # An empty row between two that follow each other does not cut the first one short.
+    empty = np.flatnonzero(np.isnan(values[::-1] if series.stamps_end else values)[1:-1])
+    before_stray = empty[near_s[empty + 2] - near_s[empty] <= JITTER * usual_s[empty]]
+    far_s[before_stray] = near_s[before_stray + 2]
     start_s, end_s = (-far_s[::-1], time_s) if series.stamps_end else (time_s, far_s)
     return TimedRows(start_s, end_s, values).only(own)
+
+
+def _with_local_days(usual_s: Floats, time_s: Floats, gap_s: Floats, zone: ZoneInfo) -> Floats:
+    """Return the steps, with its day's own length for a daily row that no row follows directly."""
+    for row in np.flatnonzero((usual_s >= 23 * HOUR_S) & (gap_s > LONGEST_STEP_S)).tolist():
+        day = local_day(time_s[row], zone)
+        from_midnight = day_start_s(day, zone) == time_s[row]
+        usual_s[row] = day_start_s(day + 1, zone) - time_s[row] if from_midnight else DAY_S
+    return usual_s
 
 
 def _has_only_changes(signal: str, window: Window, off_rhythm: Floats) -> bool:

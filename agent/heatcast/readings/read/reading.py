@@ -15,7 +15,8 @@ from heatcast.core.arrays import Floats
 from heatcast.core.errors import HeatcastError, InputFileError
 from heatcast.core.plural import counted
 from heatcast.core.timestamps import DAY_S
-from heatcast.readings.read.repeats import count_repeats, tolerated
+from heatcast.readings.limits import tolerated
+from heatcast.readings.read.repeats import count_repeats
 from heatcast.readings.read.sorting import ROW, SortedRows, side_by_side
 from heatcast.readings.read.sources import ReadOptions, Source, open_for, sources_in
 from heatcast.readings.series import ColumnSpec, Series, SeriesChunk

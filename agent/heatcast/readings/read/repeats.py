@@ -9,21 +9,14 @@ import numpy as np
 from heatcast.core.errors import InputFileError
 from heatcast.core.plural import counted
 from heatcast.core.timestamps import iso
+from heatcast.readings.limits import TOLERATED_ROWS, tolerated
 from heatcast.readings.read.sorting import RawRows, SortedRows, superseded
 from heatcast.readings.read.sources import Source
 from heatcast.tables.columns.times import is_time, is_time_of_day
 
-# A footer or a few broken lines are skipped. More than this means that the file is misunderstood.
-_TOLERATED_ROWS = 3
-_TOLERATED_SHARE = 0.02
 _MOST_VALUES = 1000  # No more different values are counted in a column.
 _LEAST_TIMES_OF_DAY = 23
 _DEVICE = re.compile(r"device|meter|serial|pump|z[aä]e?hl|(\b|_)(id|ean|mpan|pod|cups)\b", re.I)
-
-
-def tolerated(rows: int) -> float:
-    """Return how many of so many rows may be faulty."""
-    return max(min(_TOLERATED_ROWS, rows // 4), _TOLERATED_SHARE * rows)
 
 
 def count_repeats(name: str, column: SortedRows, source: Callable[[int], Source]) -> Counter[str]:
@@ -47,7 +40,7 @@ def count_repeats(name: str, column: SortedRows, source: Callable[[int], Source]
         within += int(kinds["within"].sum())
         between += int(kinds["between"].sum())
 
-    if between > min(tolerated(total), _TOLERATED_ROWS):
+    if between > min(tolerated(total), TOLERATED_ROWS):
         one, other = (source(each).timed.table.path for each in examples["between"]["source"])
         raise InputFileError(
             f"{one} and {other} disagree about {name!r} in {counted(between, 'row')}, first at "

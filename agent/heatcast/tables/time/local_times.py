@@ -15,13 +15,17 @@ from heatcast.core.timestamps import DAY_S, PLAUSIBLE_S, offsets_s
 from heatcast.tables.columns.times import Clocks
 
 
-class _Change(NamedTuple):
+class Change(NamedTuple):
     """Describes a clock change: `from_s` up to `to_s` is skipped in spring, repeated in autumn."""
 
     from_s: float
     to_s: float
     before_s: float  # the offset from UTC
     after_s: float
+
+    @property
+    def is_autumn(self) -> bool:
+        return self.after_s < self.before_s
 
 
 def to_utc(clocks: Clocks, zone: tzinfo) -> Floats:
@@ -34,12 +38,20 @@ def to_utc(clocks: Clocks, zone: tzinfo) -> Floats:
     days, day_of_row = np.unique(clock_s // DAY_S, return_inverse=True)
     offset_s = np.array([offsets_s(day * DAY_S, zone)[0] for day in days])[day_of_row]
     newest_first = len(clock_s) > 1 and np.median(np.diff(clock_s)) < 0
-    for change in _changes(clock_s, zone):
+    for change in changes(clock_s, zone):
         near = np.flatnonzero(_is_near(clock_s, change))[:: -1 if newest_first else 1]
         offset_s[near] = np.where(_is_after(clock_s[near], change), change.after_s, change.before_s)
     time_s = clocks.time_s
     time_s[local] -= offset_s
     return time_s
+
+
+def beside_dated(time_s: Floats) -> Floats:
+    """Return the times, with the one before in place of each NaN, or else the first of all."""
+    dated = np.flatnonzero(~np.isnan(time_s))
+    if not len(dated):
+        return np.full(len(time_s), float(PLAUSIBLE_S[0]))
+    return np.asarray(time_s[dated[np.maximum(np.cumsum(~np.isnan(time_s)) - 1, 0)]])
 
 
 def refuse_absurd_times(clocks: Clocks) -> None:
@@ -56,7 +68,7 @@ def near_a_change(clocks: Clocks, zone: tzinfo) -> Flags:
     clock_s = clocks.clock_s
     near = np.zeros(len(clock_s), dtype=bool)
     local = np.isnan(clocks.offset_s)
-    for change in _changes(clock_s[local], zone):
+    for change in changes(clock_s[local], zone):
         near |= local & _is_near(clock_s, change)
     return near
 
@@ -65,7 +77,7 @@ def signs_of_a_fixed_clock(clock_s: Floats, values: Floats, zone: tzinfo) -> int
     """Return how many clock changes these local times ignore, less how many they follow."""
     clock_s, values = clock_s[~np.isnan(values)], values[~np.isnan(values)]
     signs = 0
-    for from_s, to_s, before_s, after_s in _changes(clock_s, zone):
+    for from_s, to_s, before_s, after_s in changes(clock_s, zone):
         place = (clock_s - from_s) // (to_s - from_s)
         earlier, during, later = (place == each for each in (-1, 0, 1))
         if after_s < before_s:
@@ -85,7 +97,8 @@ def winter_time(zone: tzinfo, clock_s: float) -> timezone:
     return timezone(timedelta(seconds=offset_s))
 
 
-def _changes(clock_s: Floats, zone: tzinfo) -> Iterator[_Change]:
+def changes(clock_s: Floats, zone: tzinfo) -> Iterator[Change]:
+    """Yield the zone's clock changes within a day of these times."""
     days = np.unique(clock_s // DAY_S)
     for day in np.unique([days - 1, days, days + 1]).tolist():
         if change := _change_on(day, zone):
@@ -93,7 +106,7 @@ def _changes(clock_s: Floats, zone: tzinfo) -> Iterator[_Change]:
 
 
 @lru_cache(maxsize=8192)
-def _change_on(day: float, zone: tzinfo) -> _Change | None:
+def _change_on(day: float, zone: tzinfo) -> Change | None:
     first_s, last_s = day * DAY_S - 1, (day + 1) * DAY_S - 1
     if offsets_s(first_s, zone)[1] == offsets_s(last_s, zone)[1]:
         return None
@@ -101,18 +114,18 @@ def _change_on(day: float, zone: tzinfo) -> _Change | None:
     for from_s in np.arange(first_s + 1, last_s, QUARTER_S).tolist():
         before_s, after_s = offsets_s(from_s, zone)
         if before_s != after_s:
-            return _Change(from_s, from_s + abs(after_s - before_s), before_s, after_s)
+            return Change(from_s, from_s + abs(after_s - before_s), before_s, after_s)
     return None
 
 
-def _is_near(clock_s: Floats, change: _Change) -> Flags:
+def _is_near(clock_s: Floats, change: Change) -> Flags:
     return np.asarray(np.abs(clock_s - change.from_s) <= DAY_S)
 
 
-def _is_after(clock_s: Floats, change: _Change) -> Flags:
+def _is_after(clock_s: Floats, change: Change) -> Flags:
     """Flag the readings, given oldest first, that were made after the clocks had changed."""
     after = clock_s >= change.to_s
-    if change.after_s < change.before_s:
+    if change.is_autumn:
         # Some files end the hour's first pass with 03:00, where the clock already shows 02:00.
         ends_twice = (clock_s == change.to_s).sum() > max((clock_s == change.from_s).sum(), 1)
         moved_s = clock_s - int(ends_twice)

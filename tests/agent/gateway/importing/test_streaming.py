@@ -19,6 +19,7 @@ from heatcast.gateway.store.database import Database
 from heatcast.readings import series as windows
 from heatcast.readings.hours.build import HourBuilder
 from heatcast.readings.hours.intervals import timed_rows
+from heatcast.readings.hours.screen import Meter
 from heatcast.readings.limits import Rejected
 from support import T0
 from support.imports import NOW_S, Store, pump_at, series
@@ -75,7 +76,9 @@ def test_the_same_hours_as_row_by_row_whatever_the_cut(target, monkeypatch):
         time_s, values = faulty_rows(target.partition(":")[0], seed)
         cuts = np.unique(np.random.default_rng(seed).integers(1, len(time_s), size=seed * 9))
         fields = {"stamps_end": seed % 3 == 0}
-        builder = HourBuilder(series(target, time_s, values, cuts, **fields), pump, NOW_S)
+        builder = HourBuilder(
+            series(target, time_s, values, cuts, **fields), Meter("p", None, 50, True), NOW_S
+        )
         found = dict(builder.hours(lambda _: None))
         expected = row_by_row(series(target, time_s, values, **fields), pump)
         if target != "outdoor_temp":

@@ -94,6 +94,23 @@ def test_the_user_has_the_last_word(target, written):
     assert store.load(rows, trust_units=True).hours_stored == 720
 
 
+@pytest.mark.parametrize("target", ["energy:kWh", "counter:kWh"])
+def test_the_default_max_kw_never_cuts_a_large_pump(target):
+    kw = np.where(np.arange(720) > 690, 75, 35) + 7 * WAVE
+    written = kw.cumsum() if "counter" in target else kw
+    with pytest.raises(InputFileError, match=r"reaches 82 kW.*set max_kw"):
+        Store().load(series(target, HOURS, written))
+    for store in (Store(max_kw=100), Store(electric_kw=70)):
+        store.load(series(target, HOURS, written))
+        assert max(store.kwh().values()) == pytest.approx(82)
+
+
+def test_a_lone_hour_is_skipped_even_under_max_kw():
+    store, rows = Store(), series("energy:kWh", HOURS, np.where(HOURS == 3600, 45, 2 + WAVE))
+    store.load(rows)
+    assert (1 in store.kwh(), rows.skipped) == (False, {"far above what the pump draws": 1})
+
+
 def write_days(path, days, temp_c):
     lines = (f"{date_of(day)},{c:.1f}\n" for day, c in zip(days, temp_c, strict=True))
     path.write_text("date,outdoor_temp_c\n" + "".join(lines))

@@ -119,7 +119,7 @@ def test_bad_devices_are_named_and_stay_on_their_feeder(folder, file_db, caplog)
     )
     assert "Errors, named above: 4" in batch(folder, file_db, exit_code=3)
     for expected in (
-        "'in-wh': over 500 kW (is it in Wh?)",
+        "rows are over 500 kW (is it in Wh?)",
         "devices.csv, line 6: latitude: must be",
         f"line {5 * len(HOURS) + 2}: cannot read '1.5 kWh' in column 'energy_kwh'",
         "'42' has readings but is not in devices.csv, which has '0042'",
@@ -128,6 +128,8 @@ def test_bad_devices_are_named_and_stay_on_their_feeder(folder, file_db, caplog)
     found = stored(file_db)
     assert found["at-sea"]["months"] == found["good"]["months"]
     assert found["in-wh"]["months"] == found["0042"]["months"]
+    (finding,) = found["in-wh"]["basis"]["findings"]
+    assert (finding["cause"], finding["ongoing"]) == ("refused", True)
     assert report(file_db)["feeders"][0]["pumps"] == 5
 
 
@@ -140,9 +142,10 @@ def test_a_glitch_is_a_gap(folder, file_db, caplog):
     ]
     write(folder, ["a", "b"], "".join(readings))
     batch(folder, file_db)
-    assert "'a': negative or infinite energy at" in caplog.text
+    assert "'a': the readings of 1 hour are negative" in caplog.text
     found = stored(file_db)
     assert found["a"]["months"] == found["b"]["months"]
+    assert [each["cause"] for each in found["a"]["basis"]["findings"]] == ["negative"]
 
 
 def test_every_part_is_read_or_named(folder, file_db, caplog):
