@@ -84,6 +84,11 @@ class Stream:
         return self.entity or " ".join([self.topic, ".".join(map(str, self.fields[0]))]).strip()
 
 
+def is_estimate(rank: int) -> bool:
+    """Return whether a configured electric stream of this rank is a controller's estimate."""
+    return rank >= _RANKS_PER_KIND * _ESTIMATE_RANK
+
+
 def configured_streams(config: Config) -> dict[str, list[Stream]]:
     """Return each pump's streams, by pump id."""
     found = {}

@@ -20,8 +20,12 @@ class Mark(IntFlag):
     SUSPECT = 16  # it read zero though the pump ran, or was read in a wrong unit
     IMPORTED = 32
     STEPPED = 64  # from a counter so coarse that it may rightly stand still
-    DISPUTED = 128  # a better source read zero, and was passed over
+    DISPUTED = 128  # another source read otherwise, and was passed over
     BRIDGED = 256  # from a counter's rise between two imports, so any file that has the hour wins
+    REVERSED = 512  # the power was negative, as from a clamp that is the wrong way round
+    RESTARTING = 1024  # the counter restarted several times an hour, and loses a little each time
+    CONTRADICTED = 2048  # two sources differed on how much the pump drew
+    LOWER = 4096  # of those two, the lower was used
 
 
 class Span(NamedTuple):

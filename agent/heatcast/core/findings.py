@@ -41,6 +41,28 @@ CAUSES = {
     "clock_change": Cause("share one value for autumn's repeated hour", "", False),
     "out_of_range": Cause("have a temperature that cannot be", "Check the sensor.", False),
     "temperature_unit": Cause("have temperatures that cannot be °C", "Check their unit.", True),
+    # These are found in a gateway's sources.
+    "power_reads_zero": Cause(
+        "are 0 though the pump ran", "Check the source's clamps and channels.", True
+    ),
+    "clamp_reversed": Cause(
+        "have negative power", "A clamp is probably reversed: turn it round.", True
+    ),
+    "counter_restarts": Cause(
+        "come from a counter that keeps restarting",
+        "Check the device's power supply and firmware, and add its power as a source.",
+        True,
+    ),
+    "sources_disagree": Cause(
+        "come from a meter whose counter and power disagree",
+        "Check that each source has all phases, each only once, and the right unit and scale.",
+        True,
+    ),
+    "second_source": Cause(
+        "come from one source, since another disagreed",
+        "`heatcast status` on the gateway names the fault.",
+        False,
+    ),
     # These are found in whole days.
     "too_low": Cause("are about a thousand times too low", "Check their unit.", True),
     "too_high": Cause("are far too high", "Check their unit.", True),

@@ -43,6 +43,8 @@ _UNIT_FACTORS = (1000, 0.001)  # between Wh and kWh
 _SAME_COUNT = 0.1  # A new unit must lead to within this share of the old count.
 FAR_ABOVE = 100  # So many times the old count is nearer to another unit than to the same.
 _ROUNDING_KWH = 1e-6
+_RESTARTS_OFTEN_S = 45 * 60  # A counter of the hour restarts less often than this.
+_IDLE_DAY_S = 26 * 3600
 
 
 class CounterState(Struct, array_like=True, tag="c"):
@@ -58,10 +60,17 @@ class CounterState(Struct, array_like=True, tag="c"):
     scale: float = 1.0  # the factor from the unit that the counter has changed to
     former_scale: float = 1.0
     rescaled_s: float = 0.0  # the time of the first sample in the present unit
+    restarts: int = 0
+    restarted_s: float = 0.0
 
-    def add(self, time_s: float, kwh: float, max_kw: float) -> list[Span]:
+    @property
+    def _step_kwh(self) -> float:
+        """Return the counter's resolution. Until it has moved, that may be a whole kWh."""
+        return self.finest_step_kwh or 1
+
+    def add(self, time_s: float, reading: float, max_kw: float) -> list[Span]:
         """Take a sample, and return the energy that is now beyond revision."""
-        kwh = self._in_its_unit(time_s, kwh, max_kw)
+        kwh = self._in_its_unit(time_s, reading, max_kw)
         sample = (time_s, kwh)
         if (
             not self.accepted
@@ -70,6 +79,10 @@ class CounterState(Struct, array_like=True, tag="c"):
             spans = self.finish(max_kw)
             self.accepted = [sample]
             return spans
+
+        if self.rival and self._shows_a_restart(sample, max_kw):
+            spans = self._restart(max_kw, time_s)
+            return spans + self.add(time_s, reading, max_kw)
 
         joins_rival = bool(self.rival) and can_follow(self.rival[-1], sample, max_kw)
         joins_accepted = can_follow(self.accepted[-1], sample, max_kw)
@@ -108,6 +121,24 @@ class CounterState(Struct, array_like=True, tag="c"):
             return [*spans, _reset_mark(sample[0])]
         self.accepted.append(sample)
         return self._book_settled(sample[0], max_kw)
+
+    def _shows_a_restart(self, sample: Sample, max_kw: float) -> bool:
+        """Return whether a sample that may not fit the rival still shows that it was a restart.
+
+        Either the rival has counted and now falls in its turn, or it has stood at 0 and now takes
+        its first step. That step may be too coarse to fit, or land on a small old count.
+        """
+        (first_s, first_kwh), last_kwh, kwh = self.rival[0], self.rival[-1][1], sample[1]
+        if first_kwh >= self.accepted[-1][1]:
+            return False
+        if last_kwh > first_kwh:
+            return kwh <= last_kwh / 2 and first_kwh <= 2 * _pace_kwh(self.rival)
+        step_kwh = max(self._step_kwh, _pace_kwh(self.accepted))
+        if last_kwh or not 0 < kwh <= 2 * step_kwh:
+            return False
+        fits_no_line = kwh < self.accepted[-1][1] and not can_follow(self.rival[-1], sample, max_kw)
+        is_clear = fits_no_line or self._rival_has_lasted()
+        return is_clear and can_follow((first_s, 0), sample, max_kw)
 
     def _rival_has_lasted(self) -> bool:
         """Return whether the rival has lasted too long for a glitch."""
@@ -197,23 +228,48 @@ class CounterState(Struct, array_like=True, tag="c"):
         if fits and not restarted and (votes >= max(against, 1) or len(self.rival) > MAX_SAMPLES):
             self.accepted = self.accepted[: fits[-1] + 1] + self.rival
             self.rival = []
-        elif reset_allowed and (restarted or not fits) and self.rival[-1][1] > first[1]:
-            return self._restart(max_kw)
+        elif reset_allowed and (restarted or not fits) and self._rival_is_alive():
+            return self._restart(max_kw, self.rival[-1][0])
         return []
 
-    def _restart(self, max_kw: float) -> list[Span]:
+    def _rival_is_alive(self) -> bool:
+        """Return whether the rival has counted, or is the 0 of a daily counter on an idle day."""
+        (first_s, first_kwh), (last_s, last_kwh) = self.rival[0], self.rival[-1]
+        idle_day = self.restarts > 1 and not last_kwh and last_s - first_s >= _IDLE_DAY_S
+        return last_kwh > first_kwh or idle_day
+
+    def _restart(self, max_kw: float, now_s: float) -> list[Span]:
         """Book the old line, and carry on with the rival."""
         spans = self._book(len(self.accepted) - 1, max_kw)
         last_s, _ = self.accepted[-1]
         first_s, kwh = self.rival[0]
         self.accepted = self.rival
         self.rival = []
+        marks = int(Mark.RESET)
+        if self.restarts and first_s - self.restarted_s < _RESTARTS_OFTEN_S:
+            marks |= int(Mark.RESTARTING)
+        self.restarts, self.restarted_s = self.restarts + 1, first_s
         # The new count was drawn since the reset, unless it is more than a usual step.
-        marks = length_marks(first_s - last_s)
-        usual = 0 < kwh <= 2 * _pace_kwh(self.accepted) and not marks & Mark.SPREAD_OVER_DAYS
+        by_length = length_marks(first_s - last_s)
+        usual = 0 < kwh <= 2 * _pace_kwh(self.accepted) and not by_length & Mark.SPREAD_OVER_DAYS
         if usual and can_follow((last_s, 0), self.accepted[0], max_kw):
-            return [*spans, Span(last_s, first_s, kwh, first_s, marks | int(Mark.RESET))]
-        return [*spans, _reset_mark(first_s)]
+            spans.append(Span(last_s, first_s, kwh, first_s, marks | by_length))
+        else:
+            spans.append(Span(first_s, first_s, 0, first_s, marks))
+        return spans + self._book_standstill(now_s)
+
+    def _book_standstill(self, now_s: float) -> list[Span]:
+        """Book the repeats with which a new line begins. It keeps only their ends, as if silent.
+
+        Their last quarter hour stays open, since a coarse step needs that long.
+        """
+        (first_s, kwh), *later = self.accepted
+        if not later or later[0][1] != kwh or (until_s := later[0][0] - BOOK_AFTER_S) <= first_s:
+            return []
+        self.accepted[0] = (until_s, kwh)
+        self.pace.still_s += until_s - first_s
+        coarse = self._step_kwh > COARSE_STEP_KWH
+        return [Span(first_s, until_s, 0, now_s, coarse * int(Mark.STEPPED))]
 
     def _book_settled(self, now_s: float, max_kw: float) -> list[Span]:
         count = 0
@@ -247,9 +303,9 @@ class CounterState(Struct, array_like=True, tag="c"):
         """Return whether a rise is an offset and not use, as from a 0 at boot or another meter."""
         (start_s, start_kwh), (end_s, end_kwh) = self.accepted[index : index + 2]
         length_s = end_s - start_s
-        beyond_step_kwh = end_kwh - start_kwh - self.finest_step_kwh
+        beyond_step_kwh = end_kwh - start_kwh - self._step_kwh
         # `max_kw` hardly limits such rises.
-        unchecked = start_kwh == 0 or bool(marks & Mark.SPREAD)
+        unchecked = (start_kwh == 0 and beyond_step_kwh > 0) or bool(marks & Mark.SPREAD)
         if not unchecked and self.pace.allows(length_s, beyond_step_kwh):
             return False
         kw, *later_kw = (

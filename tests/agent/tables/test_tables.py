@@ -32,6 +32,8 @@ def test_the_header_is_told_from_what_mentions_its_names(tmp_path, top):
         ("kWh_heat_pump", "energy", "kWh"),
         ("Last [kWh/h]", "power", "kW"),
         ("Last [kWh/h]", "energy", None),
+        ("Energy K Wh", "energy", "kWh"),
+        ("Energy (kilo watt hours)", "energy", "kWh"),
         ("P (W)", "power", "W"),
         ("Phase W", "power", None),
         ("Whole house", "energy", None),

@@ -20,12 +20,14 @@ from heatcast.core.message import Implausible, forecast_topic
 from heatcast.core.terminal import table
 from heatcast.gateway.health import diagnosis, orphans
 from heatcast.gateway.health.diagnosis import SignalReport, State
+from heatcast.gateway.health.faults import Fault, source_faults
 from heatcast.gateway.health.status import (
     LEVELS,
     Problem,
     Status,
     gateway_status,
     implausible_advice,
+    last_24_hours,
     noted_daemon_problems,
 )
 from heatcast.gateway.store.database import Database
@@ -48,12 +50,15 @@ def check(config: Config, seconds: float) -> None:
     messages: dict[str, bytes] = {}  # by topic; only their sizes are tested
     implausible: dict[str, Implausible | None] = {}
     orphaned: list[str] = []
+    faults: list[tuple[str, Fault]] = []  # with their pumps
 
     def model() -> str:
         with Database(config.state_dir) as database:
             orphaned.extend(orphans.advice(database, config))
             issuer = Issuer(config, database)
             for pump in config.pump:
+                day = last_24_hours(database, pump, time.time())
+                faults.extend((pump.id, fault) for fault in source_faults(day))
                 forecast = issuer.issue(pump, time.time(), up_to_date=True)
                 implausible[pump.id] = forecast.basis.implausible
                 messages[forecast_topic(pump.id)] = msgspec.json.encode(forecast)
@@ -95,6 +100,11 @@ def check(config: Config, seconds: float) -> None:
         if found and found.ongoing:
             click.echo(f"FAIL  {pump_id}: {implausible_advice(found)}")
             passed.append(False)
+    for pump_id, fault in faults:
+        click.echo(
+            f"{'FAIL' if fault.ongoing else 'note'}  {pump_id}, in the last day: {fault.text}"
+        )
+        passed.append(not fault.ongoing)
     for text in orphaned:
         click.echo(f"FAIL  {text}")
         passed.append(False)

@@ -101,6 +101,10 @@ class Intake:
         with self._lock:
             self._pipeline.lost_broker(self._clock(), self._monotonic())
 
+    def on_broker_back(self) -> None:
+        with self._lock:
+            self._pipeline.regained_broker(self._clock(), self._monotonic())
+
     def tick(self) -> None:
         """Save the readings, if a save is due."""
         now_s = self._monotonic()

@@ -132,6 +132,7 @@ class Daemon:
             will=offline if self._config.home_assistant.discovery else None,
             on_message=self.intake.on_message,
             on_down=self.intake.on_broker_lost,
+            on_subscribing=self.intake.on_broker_back,
         )
         return Link("broker", self._config.broker, session, monotonic=self._monotonic)
 

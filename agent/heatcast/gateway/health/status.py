@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from heatcast.config.schema import Config, Pump
 from heatcast.config.streams import Stream
-from heatcast.core.aggregates import HOUR_S, Mark, hour_of
+from heatcast.core.aggregates import HOUR_S, hour_of
 from heatcast.core.blocks import unfinished_block
 from heatcast.core.forecast_text import implausible_text
 from heatcast.core.message import Implausible
@@ -18,8 +18,8 @@ from heatcast.core.timestamps import iso
 from heatcast.core.units import parse_duration_s
 from heatcast.gateway.health import diagnosis, orphans
 from heatcast.gateway.health.diagnosis import SignalReport, State
+from heatcast.gateway.health.faults import SYMPTOMS, source_faults
 from heatcast.gateway.store import forecasts, hours, local_view, locks, loss, salvage, streams
-from heatcast.gateway.store.combine import NO_POWER_KW
 from heatcast.gateway.store.database import Database
 from heatcast.gateway.store.settings import Setting
 
@@ -31,7 +31,8 @@ _FORECAST_SLACK_S = 900  # A failed forecast needs time to be tried again.
 _FULL_BYTES = 2**20  # The next save may still fit, but not many more.
 _LOW_BYTES = 32 * 2**20  # The write-ahead log and a model update take up to about 4 MiB each.
 _WEEK_S = 7 * 86400
-_ABOUT_USE = _READS_ZERO, _IMPLAUSIBLE = "power_reads_zero", "implausible_readings"
+_IMPLAUSIBLE = "implausible_readings"
+_ABOUT_USE = (*SYMPTOMS, _IMPLAUSIBLE)
 
 
 class Problem(Struct, frozen=True):
@@ -101,9 +102,7 @@ def gateway_status(
     for pump in config.pump:
         tallies = streams.tallies(database, pump.id)
         signals = diagnosis.signal_reports(all_streams[pump.id], tallies, now_s, config.presets_dir)
-        day = hours.summaries(
-            database, pump.id, hour_of(now_s) - 24 * HOUR_S, hour_of(now_s), pump.max_kw
-        )
+        day = last_24_hours(database, pump, now_s)
         coverage = sum(covered_s for _, _, covered_s, _, _ in day) / (24 * HOUR_S)
         issue = issues.get(pump.id)
         pumps.append(
@@ -115,6 +114,12 @@ def gateway_status(
         if running and not starting and (issue is None or issue.issued_s < overdue_s):
             problems.append(Problem("forecast_overdue", "warning", "A forecast is owed.", pump.id))
     return Status(worst_level(problems), running, forecasts.outbox_size(database), problems, pumps)
+
+
+def last_24_hours(database: Database, pump: Pump, now_s: float) -> list[hours.HourRow]:
+    """Return those of the last 24 whole hours that are stored."""
+    to_s = hour_of(now_s)
+    return hours.summaries(database, pump.id, to_s - 24 * HOUR_S, to_s, pump.max_kw)
 
 
 def for_operator(found: Status, config: Config, database: Database, now_s: float) -> Status:
@@ -162,17 +167,10 @@ def _storage_problems(state_dir: Path) -> Iterator[Problem]:
 def _use_problems(
     pump: Pump, rows: list[hours.HourRow], implausible: Implausible | None
 ) -> list[Problem]:
-    problems = []
-    if any(_read_zero(kwh, marks) for _, kwh, _, marks, _ in rows):
-        text = "A source read 0 while the pump ran. Check its clamps and channels."
-        problems.append(Problem(_READS_ZERO, "warning", text, pump.id))
+    problems = [Problem(f.code, "warning", f.text, pump.id) for f in source_faults(rows)]
     if implausible and implausible.ongoing:
         problems.append(Problem(_IMPLAUSIBLE, "warning", implausible_advice(implausible), pump.id))
     return problems
-
-
-def _read_zero(hour_kwh: float, marks: int) -> bool:
-    return bool(marks & Mark.DISPUTED or (marks & Mark.SUSPECT and hour_kwh < NO_POWER_KW))
 
 
 def _signal_problems(pump: Pump, signals: list[SignalReport], starting: bool) -> list[Problem]:

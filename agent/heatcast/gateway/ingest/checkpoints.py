@@ -6,7 +6,8 @@ import msgspec
 
 from heatcast.core.aggregates import hour_of
 from heatcast.gateway.ingest.clock import Checkpoint, ClockState, Leap
-from heatcast.gateway.ingest.recorder import Progress, Recorder
+from heatcast.gateway.ingest.progress import Progress
+from heatcast.gateway.ingest.recorder import Recorder
 from heatcast.gateway.store import streams
 from heatcast.gateway.store.database import Database
 from heatcast.gateway.store.settings import Setting

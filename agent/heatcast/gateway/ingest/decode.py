@@ -82,6 +82,8 @@ def read_value(stream: Stream, document: Any) -> float | None:
         raise Rejected(Reason.NO_FIELD, f"nothing at {list(stream.fields[0]) or 'the top'}{keys}")
     if stream.unless and find(document, stream.unless) is not ABSENT:
         return None
+    if type(found) is list and stream.channel_list and found:
+        found = _without_tariffs(found, find(document, (stream.channel_list,)))
     if stream.channels and (found := _chosen_channels(stream, document, found)) is ABSENT:
         return None
     electric = stream.signal in ELECTRIC_SIGNALS
@@ -142,6 +144,15 @@ def _parse_json(text: str) -> Any:
         return msgspec.json.decode(text)
     except msgspec.DecodeError:
         return json.loads(text)  # This is slower, but takes the NaN that some devices send.
+
+
+def _without_tariffs(found: list[Any], listed: Any) -> Any:
+    """Return only a list's first entry, unless it has one entry for each of the `listed` channels.
+
+    Any other list is a total that is followed by its parts, such as tariffs.
+    """
+    count = len(listed) if type(listed) is list else 1
+    return found if listed is ABSENT or len(found) <= count else found[0]
 
 
 def _chosen_channels(stream: Stream, document: Any, found: Any) -> Any:

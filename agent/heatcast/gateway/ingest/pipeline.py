@@ -19,7 +19,8 @@ from heatcast.core.units import parse_duration_s
 from heatcast.core.weather_message import OutlookMessage, RecordMessage
 from heatcast.gateway.ingest import checkpoints, decode
 from heatcast.gateway.ingest.clock import Checkpoint, ClockState, GatewayClock
-from heatcast.gateway.ingest.recorder import Progress, Recorder
+from heatcast.gateway.ingest.progress import Progress
+from heatcast.gateway.ingest.recorder import Recorder
 from heatcast.gateway.store import hours, outlooks, streams
 from heatcast.gateway.store.database import Database
 from heatcast.gateway.store.streams import Tally
@@ -29,6 +30,7 @@ log = logging.getLogger(__name__)
 
 _LOG_EVERY_S = 3600  # This holds for each stream, so that a broken sensor cannot flood the log.
 _ROUTINE = (Reason.RETAINED, Reason.QUEUED, Reason.REPEATED)  # Any reconnection brings these.
+_UNKNOWN_VALUE = (Reason.NO_VALUE, Reason.NEGATIVE, Reason.OUT_OF_RANGE)
 
 
 @dataclass(slots=True, eq=False)
@@ -149,9 +151,14 @@ class Pipeline:
     def lost_broker(self, wall_s: float, monotonic_s: float | None = None) -> None:
         """Stop holding the power values whose end we may now miss."""
         now_s = self._latest_s(wall_s, monotonic_s)
-        for feed in self.feeds:
-            if not feed.recorder.stream.entity:
-                feed.recorder.lost_contact(now_s, device_said_so=False)
+        for feed in self._broker_feeds():
+            feed.recorder.lost_contact(now_s, device_said_so=False)
+
+    def regained_broker(self, wall_s: float, monotonic_s: float | None = None) -> None:
+        """Let the silence of a source that sends only changes count as idle again."""
+        now_s = self._latest_s(wall_s, monotonic_s)
+        for feed in self._broker_feeds():
+            feed.recorder.regained_contact(now_s)
 
     def finish(self, wall_s: float) -> None:
         """Book all that is pending for good, as at the end of a capture."""
@@ -210,6 +217,12 @@ class Pipeline:
         with self._database.transaction():
             for pump_id in self.streams:
                 hours.prune(self._database, pump_id, self._keep_s + spare_s)
+
+    def _broker_feeds(self) -> list[_Feed]:
+        """Return the feeds that come from the broker, and have those that idle saved next time."""
+        feeds = [feed for feed in self.feeds if not feed.recorder.stream.entity]
+        self._changed.update(feed for feed in feeds if feed.recorder.idle_until_s)
+        return feeds
 
     def _latest_s(self, wall_s: float, monotonic_s: float | None) -> float:
         """Return the time in seconds, or the last one that was known."""
@@ -295,7 +308,7 @@ class Pipeline:
         tally.reason = reason
         tally.problem = str(rejection)
         tally.problem_s = arrival_s
-        if reason == Reason.NO_VALUE:
+        if reason in _UNKNOWN_VALUE:
             feed.recorder.lacks_value(arrival_s)
         stream = feed.recorder.stream
         expected = stream.optional and reason == Reason.NO_VALUE

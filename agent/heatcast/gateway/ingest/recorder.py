@@ -9,7 +9,6 @@ from datetime import datetime, time, timedelta
 from typing import cast
 
 import msgspec
-from msgspec import Struct
 
 from heatcast.config.schema import Pump
 from heatcast.config.streams import Stream
@@ -18,6 +17,7 @@ from heatcast.core.aggregates import (
     HOUR_S,
     ChannelHour,
     EnergyHour,
+    Mark,
     Span,
     StreamHour,
     hour_of,
@@ -25,6 +25,7 @@ from heatcast.core.aggregates import (
 )
 from heatcast.gateway.ingest.backlog import AT_ONCE_S, Backlog, is_silence
 from heatcast.gateway.ingest.power import MIN_HOLD_S, PowerState
+from heatcast.gateway.ingest.progress import Progress
 from heatcast.gateway.ingest.stall import FROZEN_AFTER_S, was_stall
 from heatcast.readings.counter import MISFITS, CounterState
 from heatcast.readings.limits import MAX_AHEAD_S, Reason, Rejected, checked_value
@@ -32,36 +33,6 @@ from heatcast.readings.limits import MAX_AHEAD_S, Reason, Rejected, checked_valu
 REORDER_WINDOW_S = 10 * 60  # A timestamped sample waits this long for earlier ones.
 _MAX_WAITING = 2000  # This bounds memory, and holds the window at three samples a second.
 _MAX_STOPS = 100  # This bounds memory. A device takes seconds to come back.
-
-
-class Progress(Struct, array_like=True):
-    """Holds what a recorder needs to carry on after a restart. It is stored by position."""
-
-    state: PowerState | CounterState | None = None
-    waiting: list[tuple[float, float]] = []  # timestamped samples in the reorder window
-    integrated_s: float = 0.0  # the time of the last sample that `state` took
-    arrival_s: float = 0.0  # when the last reading came that had no time of its own
-    unused: float = 0.0  # This keeps the place of a field that release 0.1.0 stored.
-    unchanged: tuple[float, float] | None = None  # (since when, value)
-    saved_s: float = 0.0
-    previewed: list[int] = []  # stored hours that hold energy which is not firm yet
-    gap_s: float = 0.0  # the time between the last two arrivals
-    backlog: Backlog | None = None
-    stops_s: list[float] = []  # when a waiting power sample's hold is to end
-    repeats: int = 0  # how often the `unchanged` value came again
-    stalled_s: float = 0.0  # when the last stall ended
-
-    @property
-    def open_since_s(self) -> float:
-        """Return the earliest time for which these samples can still book energy."""
-        times_s = [*self.previewed, *(time_s for time_s, _ in self.waiting)]
-        if isinstance(self.state, CounterState):
-            times_s += [time_s for time_s, _ in self.state.accepted]
-        elif self.state and self.state.last_s:
-            times_s.append(self.state.last_s)
-        if self.backlog:
-            times_s.append(self.backlog.before_s)
-        return min(times_s, default=math.inf)
 
 
 @dataclass
@@ -83,6 +54,14 @@ class Recorder:
 
     def add(self, value: float, time_s: float | None, arrival_s: float) -> None:
         """Take a reading in kW, kWh or °C, or raise Rejected."""
+        state = self.progress.state
+        if (
+            type(state) is PowerState
+            and (value < 0 or state.negatives)
+            and abs(value) <= self.pump.max_kw
+            and state.is_reversed(arrival_s, value)
+        ):
+            self._energy_hour(hour_of(time_s or arrival_s)).marks |= int(Mark.REVERSED)
         if self.stream.signal != units.ENERGY:
             value = checked_value(self.stream.signal, value, self.pump.max_kw)
         if time_s is None:
@@ -97,7 +76,7 @@ class Recorder:
             if not hour.claim(time_s):
                 raise Rejected(Reason.REPEATED)
             hour.add(value)
-        if isinstance(state := self.progress.state, CounterState) and state.misfits >= MISFITS:
+        if type(state) is CounterState and state.misfits >= MISFITS:
             detail = f"it falls, or rises faster than {self.pump.max_kw:g} kW could"
             raise Rejected(Reason.LEAP, detail)
 
@@ -115,16 +94,16 @@ class Recorder:
         self._book([span._replace(kwh=kwh * (whole_s / free_s if whole_s else 1))])
 
     def lost_contact(self, time_s: float, device_said_so: bool) -> None:
-        """End a power value's hold, since the device or the broker has gone.
-
-        Timestamped samples that we miss may still come, so their hold ends only if the device said
-        so: a device that is off sends none.
-        """
+        """End a power value's hold, since the device or the broker has gone."""
         state = self.progress.state
         if isinstance(state, PowerState) and device_said_so:
             self._stop_holding(state, time_s, grace_s=0)
-        elif isinstance(state, PowerState) and not state.stamped:
-            state.stop_holding(time_s)
+        elif isinstance(state, PowerState):
+            state.lose_contact(time_s)
+
+    def regained_contact(self, time_s: float) -> None:
+        if isinstance(state := self.progress.state, PowerState):
+            state.regain_contact(time_s)
 
     def lacks_value(self, time_s: float) -> None:
         """End a power value's hold soon, since the device has no value.
@@ -138,7 +117,7 @@ class Recorder:
     def idle_until_s(self) -> float:
         """Return the time until which a source that sends only changes may rightly be silent."""
         state = self.progress.state
-        return state.idle_until_s if isinstance(state, PowerState) else 0.0
+        return state.expected_by_s if isinstance(state, PowerState) else 0.0
 
     def peek(self, hour_s: int) -> StreamHour:
         """Return the firm part of an hour, without marking it as touched."""

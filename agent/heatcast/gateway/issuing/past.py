@@ -9,10 +9,12 @@ from heatcast.core.arrays import Flags, Floats
 from heatcast.core.blocks import Block
 from heatcast.forecast.base.calendar import day_start_s, local_day
 from heatcast.forecast.base.history import HISTORY_DAYS, History, Hours, daily_history
+from heatcast.gateway.issuing.findings import source_findings
 from heatcast.gateway.store import estimates, hours
 from heatcast.gateway.store.database import Database
 
 _RECENT_HOURS = 365 * 24  # These set most of a forecast.
+_KEPT_MARKS = int(Mark.SUSPECT | Mark.REVERSED)  # These rest on the hour's own readings.
 _START, _KWH, _COVERED, _MARKS, _TEMP = range(5)  # the rows of a table, as in `hours.HourRow`
 
 
@@ -71,7 +73,7 @@ def _drop_later_marks(table: Floats) -> None:
     """
     for last in np.flatnonzero(table[_COVERED])[-1:]:
         if table[_COVERED, last] != HOUR_S:
-            table[_MARKS, last] = int(table[_MARKS, last]) & Mark.SUSPECT | Mark.SPREAD
+            table[_MARKS, last] = int(table[_MARKS, last]) & _KEPT_MARKS | Mark.SPREAD
 
 
 def _newest_s(database: Database, pump: Pump, before_s: float) -> int:
@@ -89,6 +91,9 @@ def _oldest_s(newest_s: float, pump: Pump) -> int:
 def _past(database: Database, pump: Pump, table: Floats, to_s: float, issued_s: float) -> Past:
     today = local_day(issued_s, pump.zone)
     first_day = local_day(table[_START, 0], pump.zone) if table.size else today
+    findings = source_findings(
+        table[_START], table[_KWH], table[_COVERED], table[_MARKS], pump.zone
+    )
     estimated = np.zeros(table.shape[1], dtype=bool)
     if pump.virtual_meter is not None and table.size:
         kwh_by_hour = estimates.between(database, pump.id, table[_START, 0], to_s)
@@ -105,9 +110,10 @@ def _past(database: Database, pump: Pump, table: Floats, to_s: float, issued_s: 
     known = past.coverage > 0
     last_reading_s = min(past.start_s[known][-1] + HOUR_S, issued_s) if known.any() else None
     if not estimated.any():
-        return Past(as_days(past), last_reading_s)
+        return Past(as_days(past), last_reading_s, findings=findings)
     share = float(estimated[known][-_RECENT_HOURS:].mean())
-    return Past(as_days(past), last_reading_s, as_days(_as_hours(table[:, estimated])), share)
+    estimated_days = as_days(_as_hours(table[:, estimated]))
+    return Past(as_days(past), last_reading_s, estimated_days, share, findings)
 
 
 def _as_hours(table: Floats) -> Hours:

@@ -11,7 +11,8 @@ from heatcast.config.streams import Stream, configured_streams
 from heatcast.core.aggregates import HOUR_S, Mark, hour_of
 from heatcast.gateway.ingest import checkpoints
 from heatcast.gateway.ingest.power import PowerState
-from heatcast.gateway.ingest.recorder import Progress, Recorder
+from heatcast.gateway.ingest.progress import Progress
+from heatcast.gateway.ingest.recorder import Recorder
 from heatcast.gateway.store import forecasts, local_view, streams
 from heatcast.gateway.store.database import Database
 from heatcast.readings.counter import CounterState

@@ -11,7 +11,9 @@ from msgspec import Struct
 
 from heatcast.config.streams import Stream
 from heatcast.core.aggregates import HOUR_S, StreamHour
+from heatcast.core.units import ELECTRIC_SIGNALS
 from heatcast.gateway.store.database import Database
+from heatcast.gateway.store.settings import Setting
 
 
 class Tally(Struct, array_like=True):
@@ -44,8 +46,15 @@ class Role(NamedTuple):
     rank: int
     parts: int
     optional: bool
+    device: bytes = b""  # The streams of one preset share this, and plain ones have none.
+
+    @property
+    def is_configured(self) -> bool:
+        """Return whether the stream is neither retired nor an import."""
+        return 0 <= self.rank < _RETIRED_RANK
 
 
+_PRESET = Setting("preset of group {}", str)
 _RETIRED_RANK = 500_000  # The ranks of imports lie below 0, or above this.
 _COMPRESS_OVER_BYTES = 500  # A counter's open samples would fill two pages of each save.
 _decode_tally = msgspec.msgpack.Decoder(Tally).decode
@@ -60,6 +69,8 @@ def register(database: Database, pump_id: str, stream: Stream) -> int:
         "ON CONFLICT (pump, name) DO UPDATE SET rank = excluded.rank RETURNING id",
         *(pump_id, stream.name, *role),
     )
+    if stream.preset and stream.signal in ELECTRIC_SIGNALS:
+        _PRESET.of(stream.group).write(database, stream.preset)
     return int(stream_id)
 
 
@@ -78,7 +89,9 @@ def find(database: Database, pump_id: str, name: str) -> int | None:
 def roles(database: Database, pump_id: str) -> dict[int, Role]:
     """Return the role of each of the pump's streams, by stream id."""
     rows = database.query(
-        "SELECT id, signal, grp, rank, parts, optional FROM stream WHERE pump = ?", pump_id
+        "SELECT id, signal, grp, rank, parts, optional, CAST(coalesce(value, '') AS BLOB) "
+        "FROM stream LEFT JOIN setting ON key = ? || grp WHERE pump = ?",
+        *(_PRESET.of("").key, pump_id),
     )
     return {stream_id: Role(*role) for stream_id, *role in rows}
 

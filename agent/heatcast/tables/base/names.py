@@ -19,12 +19,12 @@ _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])(?![WH])|(?<=UTC)(?=[A-Z])")  # bu
 _ALONE = r"(?:(?<=[(\[°])|(?<=[(\[]0\.1 )|(?<=\bin )|deg(?:rees?)?[ _]?){0}|(?<=_){0}$"
 _UNITS = {  # the first that fits
     units.POWER: {
-        "kW": r"kwh/h|kw|kilowatts?(?![ _-]?hour)",
+        "kW": r"kwh/h|k ?w|kilowatts?(?![ _-]?hour)",
         "1000kW": r"mw|megawatts?(?![ _-]?hour)",
         "W": rf"watts?(?![ _-]?hour)|{_ALONE.format('w')}",
     },
     units.ENERGY: {
-        "kWh": r"kwh(?!/h)|kilowatt[ _-]?hours?",
+        "kWh": r"k ?w[ ·]?h(?!/h)|kilo[ _-]?watt[ _-]?hours?",
         "1000kWh": r"mwh|megawatt[ _-]?hours?",
         "Wh": r"wh|watt[ _-]?hours?",
     },

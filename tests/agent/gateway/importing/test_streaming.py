@@ -13,7 +13,8 @@ from pytest import approx  # noqa: PT013
 from heatcast.core.aggregates import Mark
 from heatcast.core.errors import InputFileError
 from heatcast.gateway.importing.merge.precedence import import_streams
-from heatcast.gateway.ingest.recorder import Progress, Recorder
+from heatcast.gateway.ingest.progress import Progress
+from heatcast.gateway.ingest.recorder import Recorder
 from heatcast.gateway.store import hours, streams
 from heatcast.gateway.store.database import Database
 from heatcast.readings import series as windows

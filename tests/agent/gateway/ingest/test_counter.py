@@ -163,3 +163,28 @@ def test_it_takes_two_samples_to_outvote_one():
     assert state.accepted == [(0, 10), (600, 12)]
     state.add(1800, 11.5, MAX_KW)
     assert state.accepted == [(0, 10), (1200, 11), (1800, 11.5)]
+
+
+def of_today(step_s, days_kwh):
+    """Return the samples of a counter of whole kWh, which counts from noon and is 0 at midnight."""
+    return [
+        (86400 * day + time_s, min(max((time_s - 39_600) // 3600, 0), kwh))
+        for day, kwh in enumerate(days_kwh)
+        for time_s in range(0, 86400, step_s)
+    ]
+
+
+@pytest.mark.parametrize("step_s", [30, 900, 3600])
+@pytest.mark.parametrize("days_kwh", [[1, 1, 1], [9, 1, 2, 9], [2, 0, 1, 1]], ids=str)
+def test_a_daily_counter_of_whole_kwh_keeps_each_day(step_s, days_kwh):
+    spans = booked(of_today(step_s, days_kwh))
+    assert sum(span.kwh for span in spans) == sum(days_kwh)
+    assert not any(span.marks & (Mark.SPREAD | Mark.RESTARTING) for span in spans)
+
+
+def test_a_daily_counter_that_stays_at_0_is_idle_and_any_other_has_no_value():
+    def covered_h(samples):
+        return sum(span.end_s - span.start_s for span in booked(samples)) / 3600
+
+    assert covered_h(of_today(3600, [3, 3, 3, 0, 0, 0])) == 6 * 24 - 4  # less the nights' resets
+    assert covered_h(every(3600, [500, 501, *[0] * 100])) == 1

@@ -161,13 +161,13 @@ def test_the_idle_hours_of_power_that_is_sent_on_change(new_gateway, monkeypatch
 
 
 @pytest.mark.parametrize(
-    ("ending", "back_h"),
-    [([(3900, "w", 0)], 8), ([(3700, "up", "offline")], 8), ([], 28)],
-    ids=["it repeats its zero", "offline", "over 26 hours"],
+    ("ending", "back_h", "back_w"),
+    [([(3900, "w", 0)], 8, 2000), ([(3700, "up", "offline")], 8, 2000), ([], 28, 0), ([], 4400, 9)],
+    ids=["it repeats its zero", "offline", "it comes back unchanged", "over half a year"],
 )
-def test_other_silences_after_a_zero_are_gaps(new_gateway, ending, back_h):
+def test_other_silences_after_a_zero_are_gaps(new_gateway, ending, back_h, back_w):
     gateway = new_gateway(POWER | UP)
-    hours = gateway.replay(*every(300, "w", [*RUN_W, 0]), *ending, (3600 * back_h, "w", 2000))
+    hours = gateway.replay(*every(300, "w", [*RUN_W, 0]), *ending, (3600 * back_h, "w", back_w))
     assert len(hours) == 2
 
 

@@ -52,9 +52,9 @@ def test_an_optional_part_adds_energy_and_costs_no_coverage():
     assert (hour.energy_kwh, hour.covered_s) == (approx(2.5), 3600)
 
 
-@pytest.mark.parametrize(("counter_minutes", "kwh"), [(60, 1), (48, 1), (47, 3)])
+@pytest.mark.parametrize(("counter_minutes", "kwh"), [(60, 1), (48, 1), (47, 1.2)])
 def test_the_better_source_wins_with_four_fifths_of_the_coverage(counter_minutes, kwh):
-    hour = combined((POWER, energy(3)), (COUNTER, energy(1, counter_minutes)))
+    hour = combined((POWER, energy(1.2)), (COUNTER, energy(1, counter_minutes)))
     assert (hour.energy_kwh, hour.marks) == (approx(kwh), 0)
 
 
