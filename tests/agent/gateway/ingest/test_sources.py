@@ -49,8 +49,14 @@ def statuses(gateway, now_s=T0 + 4 * 3600):
     return [{p.code: p.text for p in each.problems if p.code in status.SYMPTOMS} for each in both]
 
 
+def findings(gateway, when="2026-01-16"):
+    """Return the findings about sources. A steady load may also be found to look estimated."""
+    found = gateway.forecast(when)["basis"].get("findings", [])
+    return [each for each in found if each["cause"] in (*status.SYMPTOMS, "second_source")]
+
+
 def causes(gateway, when="2026-01-16"):
-    return [each["cause"] for each in gateway.forecast(when)["basis"].get("findings", [])]
+    return [each["cause"] for each in findings(gateway, when)]
 
 
 @pytest.mark.parametrize("channels", [{}, {"channels": [0]}])
@@ -223,7 +229,7 @@ def test_a_finding_ends_once_the_pump_has_run_soundly(new_gateway, sound_h, ongo
             for m in ((s, "w", w // (3 if s < 10_800 else 1)), (s, "kwh", 9 + kwh))
         )
     )
-    (finding,) = gateway.forecast("2026-01-16")["basis"]["findings"]
+    (finding,) = findings(gateway)
     assert (finding["hours"], finding.get("ongoing", False)) == (3, ongoing)
 
 
