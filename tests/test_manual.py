@@ -9,6 +9,7 @@ from itertools import groupby
 from urllib.parse import unquote
 
 import click
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 
@@ -143,13 +144,19 @@ def test_the_readme_sets_up_a_gateway(folder, broker, spawn):
 
 
 def test_the_readme_ranks_feeders(folder, sky, one_process):
-    batch, report, weather, *_servers = readme_commands("For the grid operator")
+    load, batch, report, weather, *_servers = readme_commands("For the grid operator")
     devices = write_simulated_fleet(folder / "meters", devices=2, days=60) / "devices.csv"
     header, first, second = devices.read_text().splitlines()
     devices.write_text(f"{header},feeder\n{first},T1\n{second},T2\n")
     (folder / "capacities.csv").write_text("feeder,capacity_kw\nT1,100\nT2,1\n")
+    readings = pd.read_parquet(folder / "meters/readings.parquet")
+    (folder / "meters/readings.parquet").unlink()
+    readings.rename(columns={"device_id": "Meter", "energy_kwh": "kWh"}).to_csv(
+        "export.csv", index=False
+    )
 
-    run(batch)
+    run(load)
+    assert "Without readings" not in run(batch)
     assert re.findall(r"^T\d", run(report), re.M) == ["T2", "T1"]
     run(weather, "--url", sky.url)
     feeders = json.loads(run(report, "--json"))["feeders"]

@@ -21,6 +21,7 @@ from heatcast.core.errors import HeatcastError, reported_as
 from heatcast.core.timestamps import PLAUSIBLE_S, parse_time, utc_candidates_s
 from heatcast.tables.base.text import DEFAULT_ENCODING
 
+EXIT_WITH_ERRORS = 3  # 1 means that nothing was stored, and 2 is a usage error
 _UNUSABLE_DATABASE = "the database in state_dir cannot be used: "
 
 # These are the optional modules, by the extras that install them.

@@ -26,6 +26,8 @@ _ZONE = r"(?P<utc>z|utc|gmt)?(?:(?P<sign>[+-])(?P<zone_h>\d\d?):?(?P<zone_m>\d\d
 _SPELLED = re.compile(
     rf"{_WEEKDAY}(?P<date>{_DATE})(?:(?:,?\s+|t|_|\ -\ )(?P<time>{_TIME_OF_DAY}))?\s?{_ZONE}"
 )
+# Some files tell the passes of autumn's repeated hour apart as 2A:15 and 2B:15, or 02:15 A and B.
+_PASS = re.compile(r"(?<![\d:.])(0?[0-3])(?:[ab](?=[:.]\d\d)|((?::\d\d){1,2}) ?[ab]$)")
 _DAY_AND_MONTH = re.compile(rf"{_WEEKDAY}(\d\d?)([-/. ]) ?(\d\d?)[-/. ]", re.IGNORECASE)
 
 
@@ -55,7 +57,7 @@ def parse_clock(text: str, order: DateOrder | None = None) -> tuple[float, float
             if (offset := moment.utcoffset()) is None:
                 return (moment - _EPOCH).total_seconds(), math.nan
             return (moment - _UTC_EPOCH + offset).total_seconds(), offset.total_seconds()
-    text = text.lower()
+    text = _PASS.sub(r"\1\2", text.lower())
     if text.isdecimal() and (len(text) in (8, 12, 14) or order == "ymd"):
         text = f"{text[:8]} {text[8:10] or '00'}:{text[10:12] or '00'}:{text[12:] or '00'}"
     if _NUMBER.fullmatch(text):
@@ -75,7 +77,7 @@ def time_of_day_s(text: str) -> float:
 
     Raises ValueError for any other text.
     """
-    text = text.lower()
+    text = _PASS.sub(r"\1\2", text.lower())
     if re.fullmatch(_TIME_OF_DAY, text):
         parts = re.split("[:.]", text.rstrip("apm").strip().replace(",", "."), maxsplit=2)
         hour, minute, second = (*map(float, parts), 0.0, 0.0)[:3]

@@ -1,19 +1,24 @@
 """Reads a dataset's devices.csv."""
 
+import csv
+import io
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, NamedTuple
+from zoneinfo import ZoneInfo
 
 import msgspec
 from msgspec import Meta
 
 from heatcast.config.decoding import explain
+from heatcast.config.names import zone_name
 from heatcast.config.schema import Place, Positive
+from heatcast.core.atomic import write_atomically
 from heatcast.core.errors import InputFileError
 from heatcast.core.units import NO_VALUE_WORDS
 from heatcast.datasets.layout import table_path
@@ -21,13 +26,14 @@ from heatcast.readings.hours.screen import Meter
 from heatcast.readings.limits import DATASET_MAX_KW
 from heatcast.tables.base.names import column_key
 from heatcast.tables.base.table import Table, columns_named
-from heatcast.tables.base.text import DEFAULT_ENCODING
+from heatcast.tables.base.text import DEFAULT_ENCODING, as_text
 from heatcast.tables.columns.numbers import NumberReader
 from heatcast.tables.formats.opening import open_table
 
 log = logging.getLogger(__name__)
 
 _LOCATION = ("latitude", "longitude", "timezone")
+_TO_FILL_IN = ("feeder", "pump_type", "heat_kw", "heater_kw", "whole_house")
 _YES, _NO = ("yes", "y", "true", "1", "x"), ("no", "n", "false", "0", *NO_VALUE_WORDS)
 _MAX_TEXT = 200  # characters of an id or a feeder's name
 
@@ -93,6 +99,49 @@ def read_devices(folder: Path, encoding: str = DEFAULT_ENCODING) -> list[ListedD
     return sorted(devices.values(), key=lambda device: device.id)
 
 
+def known_so_far(
+    folder: Path, encoding: str
+) -> dict[str, tuple[ZoneInfo | None, Description | None]]:
+    """Return each listed device's zone and description, as far as devices.csv is filled in."""
+    if not (path := table_path(folder, "devices")).exists():
+        return {}
+    table = open_table(path, ["device_id", *_LOCATION], encoding=encoding)
+    found: dict[str, tuple[ZoneInfo | None, Description | None]] = {}
+    for row, (_, name) in zip(_rows(table), table.cells("timezone"), strict=True):
+        found[row.id] = None, None
+        with suppress(ValueError):  # `batch` names the faults of this file.
+            found[row.id] = ZoneInfo(zone_name(name)), row.place
+    return found
+
+
+def write_template(folder: Path, device_ids: Sequence[str], zone: ZoneInfo | None) -> Path:
+    """Write a devices.csv for someone to fill in, and return its path."""
+    text = io.StringIO()
+    rows = ([as_text(each), "", "", zone or "", *[""] * len(_TO_FILL_IN)] for each in device_ids)
+    csv.writer(text, lineterminator="\n").writerows(
+        [["device_id", *_LOCATION, *_TO_FILL_IN], *rows]
+    )
+    # Excel needs the mark to read any other letter than ASCII's.
+    encoding = "ascii" if text.getvalue().isascii() else "utf-8-sig"
+    write_atomically(folder / "devices.csv", text.getvalue().encode(encoding))
+    return folder / "devices.csv"
+
+
+def checked_id(text: str, where: str) -> str:
+    """Return an id without what keeps it text in a spreadsheet, or raise InputFileError."""
+    _check_text(text, where)
+    if text.startswith("'") and as_text(text[1:]) == text:
+        return text[1:]
+    return text[2:-1] if text.startswith('="') and text.endswith('"') else text
+
+
+def _check_text(text: str, where: str) -> None:
+    if len(text) > _MAX_TEXT or min(text, default=" ") < " ":
+        raise InputFileError(
+            f"{where}: {text[:40]!r} must be one line of up to {_MAX_TEXT} characters"
+        )
+
+
 def _warn_of_misspelt_columns(table: Table) -> None:
     names = ["device_id", "feeder", "whole_house", *Description.__struct_fields__]
     known = {index for name in names for index in columns_named(table.header, name)}
@@ -114,11 +163,8 @@ def _rows(table: Table) -> Iterator[_Row]:
         feeder = " ".join(feeders.get(line, "").split())
         if not device_id:
             raise InputFileError(f"{where}: the device has no id")
-        for text in (device_id, feeder):
-            if len(text) > _MAX_TEXT or min(text, default=" ") < " ":
-                raise InputFileError(
-                    f"{where}: {text[:40]!r} must be one line of up to {_MAX_TEXT} characters"
-                )
+        device_id = checked_id(device_id, where)
+        _check_text(feeder, where)
         given = {name: values[row] for name, values in columns.items() if values[row] is not None}
         place = fault = None
         try:

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -106,6 +107,13 @@ def refusal_findings(rows: ReadingRows, place: Place, end_s: float) -> tuple[Fin
     return (Finding("refused", next(days), next(days), int(last_s - first_s) // HOUR_S + 1, True),)
 
 
+def row_ends_s(time_s: Floats, kwh: Floats, zone: ZoneInfo) -> Floats:
+    """Return when the rows end that start at these times, which are in order and all different."""
+    if len(time_s) < 2:
+        return time_s + HOUR_S
+    return timed_rows(_ENERGY, Window(time_s, kwh, slice(0, len(time_s))), -math.inf, zone).end_s
+
+
 def _timed(
     rows: ReadingRows, place: Place, end_s: float, faults: Faults
 ) -> tuple[TimedRows, TimedRows]:
@@ -117,10 +125,7 @@ def _timed(
             f"{counted(undated, 'row has', 'rows have')} no time from 1990 to 2100"
         )
     time_s = own["time_s"][np.diff(own["time_s"], append=np.inf) > 0]
-    ends_s = time_s + HOUR_S
-    if len(time_s) > 1:
-        window = Window(time_s, _filled(own, time_s, "kwh"), slice(0, len(time_s)))
-        ends_s = timed_rows(_ENERGY, window, -math.inf, place.zone).end_s
+    ends_s = row_ends_s(time_s, _filled(own, time_s, "kwh"), place.zone)
     found = []
     for name in ("kwh", "temp_c"):
         values = _filled(own, time_s, name)
@@ -231,11 +236,10 @@ def _open_hours(cause: str, spans: list[TimedRows], hours: Hours) -> Ints:
     """Return the hours since 1970 that have the fault, less gaps that other rows have filled."""
     start_s, end_s, _ = np.hstack([each[:3] for each in spans])
     faulty = np.unique(hour_pieces(start_s, np.maximum(end_s, start_s + 1))[1])
-    if cause in ("refused", "counter_reset", "unreadable"):
-        return np.setdiff1d(faulty, hours.start_s[hours.coverage >= 1] // HOUR_S)
-    if cause == "temperature_unit":
-        return np.setdiff1d(faulty, hours.start_s[~np.isnan(hours.temp_c)] // HOUR_S)
-    return faulty
+    if cause in (*_CORRECTIONS, "bad_time", "out_of_range"):
+        return faulty
+    filled = ~np.isnan(hours.temp_c) if cause in _OF_TEMPERATURES else hours.coverage >= 1
+    return np.setdiff1d(faulty, hours.start_s[filled] // HOUR_S)
 
 
 def _findings(

@@ -1,6 +1,7 @@
 """Reads all of a dataset's readings, and gives them device by device."""
 
 import logging
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -172,4 +173,4 @@ def _loose_id(device_id: str) -> str:
 
     Spreadsheets and Parquet's integers lose leading zeros, and people change case and spaces.
     """
-    return "".join(device_id.casefold().split()).lstrip("0")
+    return "".join(unicodedata.normalize("NFKC", device_id).casefold().split()).lstrip("0")

@@ -1,14 +1,15 @@
-"""Sorts rows by device on the disk, so that only a few devices are ever in memory."""
+"""Sorts rows by device on the disk, so that only one device is ever in memory."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from heatcast.core.errors import HeatcastError
+from heatcast.core.errors import HeatcastError, reported_as
 
-_DEVICES_IN_A_FILE = 8  # More would take more memory, and fewer would take more writes.
+_DEVICES_IN_A_FILE = 8  # More would take more reading, and fewer would take more writes.
 _WRITE_BYTES = 2**23
 
 
@@ -29,10 +30,12 @@ class Spill:
         """Yield the rows of each of so many devices, in the order in which they were added."""
         self._write()
         for number in range(devices):
-            if number % _DEVICES_IN_A_FILE == 0:
-                path = self._folder / str(number // _DEVICES_IN_A_FILE)
-                rows = np.fromfile(path, self._row) if path.exists() else np.empty(0, self._row)
-            yield rows.compress(rows["device"] == number)
+            found = [np.empty(0, self._row)]
+            path = self._folder / str(number // _DEVICES_IN_A_FILE)
+            with suppress(FileNotFoundError), path.open("rb") as file:
+                while len(rows := np.fromfile(file, self._row, _WRITE_BYTES // self._row.itemsize)):
+                    found.append(rows.compress(rows["device"] == number))
+            yield found[-1] if len(found) < 3 else np.concatenate(found)
 
     def _write(self) -> None:
         rows, self._waiting = np.frombuffer(self._waiting, self._row), bytearray()
@@ -41,9 +44,8 @@ class Spill:
         files, starts = np.unique(file_of_row[order], return_index=True)
         for name, some in zip(files.tolist(), np.split(rows.take(order), starts)[1:], strict=True):
             path = self._folder / str(name)
-            try:
-                with path.open("ab") as file:
-                    file.write(some.tobytes())
-            except OSError as error:
-                advice = "TMPDIR chooses another folder for the sorted readings"
-                raise HeatcastError(f"cannot write {path}: {error.strerror}; {advice}") from error
+            with (
+                reported_as(HeatcastError, f"cannot write {path}: ", OSError),
+                path.open("ab") as file,
+            ):
+                file.write(some.tobytes())

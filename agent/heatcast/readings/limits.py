@@ -5,7 +5,10 @@ from enum import StrEnum
 from heatcast.core.units import COUNTER, OUTDOOR_RANGE_C, OUTDOOR_TEMP, POWER, is_temperature
 
 METER_NOISE_KW = 0.02  # An idle clamp may read a few watts below zero.
+NO_POWER_KW = 0.005  # Even a controller draws this, so a lower mean counts as a reading of zero.
 IDLE_KW = 0.1  # This is above standby, and below any compressor.
+RUNNING_KW = 0.3  # A compressor draws at least this.
+FALSE_STANDBY_KW = 3  # Standby of a few watts reads as more than this if W is taken for kW.
 _WATER_RANGE_C = (-40.0, 150.0)
 # A gateway's `max_kw` defaults to a house's. This one is far above any house, as a dataset may hold
 # large buildings, yet a pump of over 0.5 kW exceeds it if its energy is in Wh.

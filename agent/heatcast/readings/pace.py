@@ -14,8 +14,6 @@ _TIMES_AFTER_SILENCE = 2
 _TIMES_OTHERWISE = 4
 _STEP_GROWTH = 1.2  # It takes a few steps to get used to a slower source.
 SLACK_KWH = 0.5  # A smaller excess is not worth a gap.
-# This is allowed whatever the history.
-ALWAYS_ALLOWED_KW = _TIMES_AFTER_SILENCE * _SMALLEST_PUMP_KW
 
 
 class Pace(Struct, array_like=True):
@@ -39,6 +37,11 @@ class Pace(Struct, array_like=True):
             faded_kw = self.peak_kw * 0.5 ** (self.window_s / _HALF_LIFE_S)
             self.peak_kw = max(faded_kw, HOUR_S * self.window_kwh / self.window_s)
             self.window_s = self.window_kwh = 0.0
+
+    def always_allowed_kw(self, for_s: float) -> float:
+        """Return a load that `allows` will let pass for so long, whatever is learnt meanwhile."""
+        faded_kw: float = self.peak_kw * 0.5 ** ((for_s + self.window_s) / _HALF_LIFE_S)
+        return _TIMES_AFTER_SILENCE * max(faded_kw, _SMALLEST_PUMP_KW)
 
     def allows(self, length_s: float, kwh: float, nearby_kw: float = 0.0) -> bool:
         """Return whether the pump can have drawn `kwh`, given its history and its pace nearby."""

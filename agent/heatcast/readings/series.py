@@ -1,6 +1,6 @@
 """Defines a series of past readings, and cuts it into windows of a bounded size."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -59,6 +59,8 @@ class Series:
     from_home_assistant: bool = False  # It is a history download, with a row for each change.
     skipped: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
+    # These are the times of rows that were skipped or corrected in reading, by a finding's cause.
+    faults: dict[str, list[Floats]] = field(default_factory=lambda: defaultdict(list))
 
 
 WINDOW_ROWS = 16384  # Eleven days of minutes are enough to show a file's patterns.

@@ -33,6 +33,12 @@ def test_the_help_lists_every_command(tmp_path):
     assert b"backup" in result.stdout
 
 
+def test_an_export_goes_into_a_dataset(tmp_path):
+    (tmp_path / "a.csv").write_text("time,kWh\n2025-01-01T00:00Z,1\n2025-01-01T01:00Z,2\n")
+    options = ["--dataset", "meters", "--id", "@file", "--column", "kWh=energy"]
+    assert b"3.00 kWh" in on_windows(tmp_path, "import", "a.csv", *options).stdout
+
+
 def test_a_gateways_command_says_that_it_does_not_run(new_gateway, tmp_path):
     result = on_windows(tmp_path, "run", "--config", new_gateway().config_path)
     assert result.returncode == 1

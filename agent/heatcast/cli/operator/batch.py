@@ -6,12 +6,10 @@ from zoneinfo import ZoneInfo
 
 import click
 
-from heatcast.cli.common import FOLDER, encoding_option, moment_s
+from heatcast.cli.common import EXIT_WITH_ERRORS, FOLDER, encoding_option, moment_s
 from heatcast.cli.operator.options import db_option
 from heatcast.core.errors import HeatcastError
 from heatcast.core.timestamps import iso
-
-_EXIT_WITH_ERRORS = 3  # 1 means that nothing was stored, and 2 is a usage error
 
 
 @click.command()
@@ -66,7 +64,7 @@ def batch(
         click.echo(
             f"Errors, named above: {summary.errors:,}. Feeders' loads may be too low.", err=True
         )
-        raise SystemExit(_EXIT_WITH_ERRORS)
+        raise SystemExit(EXIT_WITH_ERRORS)
 
 
 def _issue_time_s(text: str | None, zones: set[ZoneInfo], now_s: float) -> int:

@@ -12,14 +12,13 @@ from heatcast.config.schema import Pump
 from heatcast.config.streams import Stream
 from heatcast.config.virtual_meter import virtual_meter_manifest
 from heatcast.core import units
-from heatcast.gateway.store.combine import NO_POWER_KW
 from heatcast.gateway.store.streams import Tally
-from heatcast.readings.limits import MAX_HOLD_S, Reason
+from heatcast.readings.limits import MAX_HOLD_S, NO_POWER_KW, RUNNING_KW, Reason
 
 _CHANNEL_SILENCE_S = 6 * 3600  # A temperature may be sent only when it changes.
 _FAILING_AFTER_S = 600  # This spans two reports of a device that sends every five minutes.
 _STALL_MEMORY_S = 2 * 86400  # A sensor that stalls for a day at a time stays reported.
-_CLEARLY_RUNS_KW = 0.3  # As a rule of thumb, this is more than standby.
+
 _UNITS = {units.POWER: "kW", units.COUNTER: "kWh", units.ENERGY: "kWh"}
 _CURES: dict[str, str] = {
     Reason.MALFORMED: "Check the topic; for JSON, name the value with `field`.",
@@ -121,7 +120,7 @@ def zero_reading_sources(reports: Sequence[SignalReport]) -> list[str]:
     for report in reports:
         if report.signal == units.POWER and report.state == State.OK:
             power_kw[report.preset or "the plain power source"] += report.value or 0
-    runs = any(kw > _CLEARLY_RUNS_KW for kw in power_kw.values())
+    runs = any(kw > RUNNING_KW for kw in power_kw.values())
     return [name for name, kw in power_kw.items() if runs and kw < NO_POWER_KW]
 
 

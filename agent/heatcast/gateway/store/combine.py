@@ -11,11 +11,11 @@ from heatcast.config.streams import is_estimate
 from heatcast.core.aggregates import HOUR_S, QUARTER_S, ChannelHour, EnergyHour, Mark, StreamHour
 from heatcast.core.units import COMPRESSOR_SPEED, OUTDOOR_TEMP, POWER
 from heatcast.gateway.store.streams import Role
+from heatcast.readings.limits import NO_POWER_KW
 
 # A better kind of source wins unless it covers clearly less of the hour.
 ENOUGH_OF_BEST_COVERAGE = 0.8
 _RUNNING_SPEED = 10  # In Hz, rev/s or %, this is below any compressor's minimum.
-NO_POWER_KW = 0.005  # A mean below 5 W counts as a reading of zero.
 CLEARLY_RAN_KWH = 0.1  # As a rule of thumb, this is more than an hour of standby.
 FAULT_MARKS = int(Mark.SUSPECT | Mark.DISPUTED | Mark.REVERSED | Mark.RESTARTING)
 # Two sources contradict each other if they differ by this much.

@@ -14,16 +14,14 @@ from heatcast.core.aggregates import HOUR_S, EnergyHour, Mark
 from heatcast.core.plural import counted
 from heatcast.core.units import ELECTRIC_SIGNALS
 from heatcast.gateway.store import hours, streams
-from heatcast.gateway.store.combine import NO_POWER_KW
 from heatcast.gateway.store.database import Database
 from heatcast.gateway.store.settings import Setting
+from heatcast.readings.limits import FALSE_STANDBY_KW, NO_POWER_KW
 
 log = logging.getLogger(__name__)
 
 _CHECKED = Setting("unit checked {}", bool)  # by stream id
 _FACTOR = 1000  # from W to kW, and from Wh to kWh
-# Standby of a few watts reads as a few kW in the wrong unit. A real pump has hours below that.
-_LEAST_FALSE_STANDBY_KW = 3.0
 
 
 def repair_history(
@@ -65,7 +63,7 @@ def _repair_stream(database: Database, pump: Pump, stream_id: int, was_lower: bo
             hour.quarters_kwh = [_FACTOR * kwh for kwh in hour.quarters_kwh]
             hour.tail_kwh *= _FACTOR
         log.info("%s: converted %s to the corrected unit", pump.id, counted(len(old), "hour"))
-    elif not was_lower and min(means_kw) >= _LEAST_FALSE_STANDBY_KW:
+    elif not was_lower and min(means_kw) >= FALSE_STANDBY_KW:
         # The running pump's readings were refused as too high, so dividing would leave standby.
         for hour in old.values():
             hour.marks |= int(Mark.SUSPECT)

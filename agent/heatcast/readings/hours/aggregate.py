@@ -57,7 +57,7 @@ def fewest_spans(
 
 def as_rows(spans: list[Span]) -> TimedRows:
     """Return spans as rows of mean power in kW. One that only marks a reset has no length."""
-    start_s, end_s, kwh, *_ = np.fromiter(chain.from_iterable(spans), float).reshape(-1, 5).T
+    start_s, end_s, kwh, *_ = np.array(list(chain.from_iterable(spans)), float).reshape(-1, 5).T
     return TimedRows(start_s, end_s, HOUR_S * kwh / np.maximum(end_s - start_s, 1e-9))
 
 
@@ -107,6 +107,13 @@ def channel_hours(all_rows: Iterable[TimedRows]) -> Iterator[tuple[int, ChannelH
                 open_s, hour = hour_s, hour.pooled_with(part) if hour_s == open_s else part
     if hour:
         yield open_s, hour
+
+
+def hourly_means(all_rows: Iterable[TimedRows]) -> tuple[Ints, Floats]:
+    """Return each hour since 1970 that the rows of a channel reach, and its `ChannelHour.mean`."""
+    seconds, values = map(np.concatenate, zip(*map(_samples, all_rows), strict=True))
+    hours, slot = np.unique(seconds // HOUR_S, return_inverse=True)
+    return hours, np.bincount(slot, values, len(hours)) / np.bincount(slot, minlength=len(hours))
 
 
 def _samples(rows: TimedRows) -> tuple[Ints, Floats]:

@@ -23,9 +23,10 @@ from heatcast.readings.counter import (
     Sample,
 )
 from heatcast.readings.hours.aggregate import fewest_spans, marks_by_length
-from heatcast.readings.pace import ALWAYS_ALLOWED_KW, SLACK_KWH
+from heatcast.readings.pace import SLACK_KWH
 
 _WORTH_A_SHORT_CUT = 12  # This many rows take as long one by one as setting up the arrays does.
+_WORTH_ANOTHER_LOOK = 1.3
 
 
 class CounterTracker:
@@ -41,11 +42,12 @@ class CounterTracker:
         """Take the next rows, and yield the energy that is now beyond revision."""
         state = self.state
         times_s, values = time_s.tolist(), readings.tolist()
-        scale = math.nan
+        scale = peak_kw = math.nan
         row = 0
         while row < len(times_s):
-            if scale != state.scale:
-                scale = state.scale
+            # The more the pump has drawn, the more steps are ordinary.
+            if scale != state.scale or state.pace.peak_kw > _WORTH_ANOTHER_LOOK * max(peak_kw, 1):
+                scale, peak_kw = state.scale, state.pace.peak_kw
                 kwh = readings if scale == 1 else np.round(readings * scale, 6)
                 settled = self._settled_rows(time_s, kwh).tolist()
             # The open samples must be the rows just before this one, and begin an ordinary run.
@@ -82,8 +84,11 @@ class CounterTracker:
     def _settled_rows(self, time_s: Floats, kwh: Floats) -> Ints:
         """Return, for each row, the last row that is booked when its run of ordinary steps ends."""
         rise_kwh, length_s = np.diff(kwh), np.diff(time_s)
+        # The open samples are booked too, and may lie before these rows.
+        since_s = min([time_s[0], *(each for each, _ in self.state.accepted[:1])])
+        allowed_kw = self.state.pace.always_allowed_kw(time_s[-1] - since_s)
         most_kwh = np.minimum(
-            self._max_kw * length_s / HOUR_S, ALWAYS_ALLOWED_KW * length_s / HOUR_S + SLACK_KWH
+            self._max_kw * length_s / HOUR_S, allowed_kw * length_s / HOUR_S + SLACK_KWH
         )
         rises = (rise_kwh > 0) & (rise_kwh <= most_kwh) & (kwh[1:] < FAR_ABOVE * kwh[:-1])
         ordinary = (rises | (rise_kwh == 0)) & (length_s <= HOUR_S)

@@ -19,16 +19,14 @@ from heatcast.forecast.weather.climate import built_in_climate
 from heatcast.forecast.weather.unit_check import against_normal, likelier_units
 from heatcast.readings.hours.intervals import TimedRows
 from heatcast.readings.hours.screen import LoadSurvey, Meter
-from heatcast.readings.limits import SPIKE_FACTOR
+from heatcast.readings.limits import FALSE_STANDBY_KW, NO_POWER_KW, RUNNING_KW, SPIKE_FACTOR
 from heatcast.readings.series import ColumnSpec
 
 _KILO = 1000
-_RUNNING_KW = 0.3  # A compressor draws at least this.
-_LEAST_FALSE_STANDBY_KW = 3  # Standby of a few watts reads as more than this in the wrong unit.
 _RUNNING_SHARE = 0.01  # Hot water alone makes a pump run for a larger share of the time.
 # In heating weather, a pump draws at least as much as its controller, and otherwise a tenth of
 # that.
-_LEAST_HEATING_KW, _LEAST_KW = 0.005, 0.0005
+_LEAST_KW = NO_POWER_KW / 10
 _HEATING_BELOW_C = 10
 _ENOUGH_TEMPERATURES = 1000
 _OVERRIDE_HINT = "If the values are right as they are, give --trust-units"
@@ -177,10 +175,8 @@ class UnitEvidence:
 
     def _see_power(self, kw: Floats) -> None:
         self._rows += len(kw)
-        self._below_false_standby += int(
-            np.count_nonzero((kw > 0) & (kw < _LEAST_FALSE_STANDBY_KW))
-        )
-        least_kw = max(_KILO * _RUNNING_KW, self.meter.max_kw)
+        self._below_false_standby += int(np.count_nonzero((kw > 0) & (kw < FALSE_STANDBY_KW)))
+        least_kw = max(_KILO * RUNNING_KW, self.meter.max_kw)
         running = (kw > least_kw) & (kw <= _KILO * self.meter.max_kw)
         self._running_in_watts += int(np.count_nonzero(running))
 
@@ -199,10 +195,10 @@ def check_not_too_low(all_evidence: Sequence[UnitEvidence]) -> None:
     least_kw = _LEAST_KW
     if meter.place:
         normal_c = built_in_climate(meter.place.latitude, meter.place.longitude).normal_c(days)
-        least_kw = np.where(normal_c < _HEATING_BELOW_C, _LEAST_HEATING_KW, _LEAST_KW).mean()
+        least_kw = np.where(normal_c < _HEATING_BELOW_C, NO_POWER_KW, _LEAST_KW).mean()
     mean_kw = sum(each.kwh * HOUR_S / each.covered_s for each in columns)
     peak_kw = max(each.peak_kw for each in columns)
-    if mean_kw < least_kw and _RUNNING_KW <= _KILO * peak_kw <= meter.max_kw:
+    if mean_kw < least_kw and RUNNING_KW <= _KILO * peak_kw <= meter.max_kw:
         options = " ".join(each.option(f"k{each.base_unit}") for each in drawing)
         raise InputFileError(
             f"{sum(each.kwh for each in columns):.2g} kWh in {counted(len(days), 'day')} "

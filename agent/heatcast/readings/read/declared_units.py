@@ -1,6 +1,7 @@
 """Takes the units and times that a file declares, and refuses options that contradict them."""
 
 import math
+from collections.abc import Iterable
 from itertools import product
 from zoneinfo import ZoneInfo
 
@@ -23,7 +24,7 @@ def column_unit(table: Table, index: int, spec: ColumnSpec, trust_option: bool) 
     factor, unit = units.split_factor(spec.unit)
     if not (trust_option and unit):
         row_of_units = [f"({text})" for text in table.samples[index][:1]]
-        titles = [title, *row_of_units, *_units_beside(table, index)]
+        titles = [title, *row_of_units, *_units_beside(table, index), *_units_above(table)]
         declared_signal, declared = _declared_unit(titles, signal)
         declared_factor, declared_name = units.split_factor(declared)
         # A factor in the option adds to what the name says, unless the name has one too.
@@ -74,7 +75,7 @@ def refuse_contradicted_times(timed: Timed, zone: ZoneInfo | None, stamps: Stamp
         if any(offsets_s(january_s + day * DAY_S, zone)[0] != declared_s for day in (0, 180)):
             raise InputFileError(
                 f"{column} in UTC{declared_s / 3600:+g}, but --timezone says {zone}. Leave the "
-                "option out, or if it is the file that is wrong, change that"
+                "option out, or if it is the file that is wrong, add --ignore-offsets"
             )
     if stamps and timed.stamps and stamps != timed.stamps and not timed.spans:
         raise InputFileError(
@@ -83,15 +84,33 @@ def refuse_contradicted_times(timed: Timed, zone: ZoneInfo | None, stamps: Stamp
         )
 
 
-def _units_beside(table: Table, index: int) -> list[str]:
-    """Return the unit that a column of units to the right gives, written as in a column's name."""
-    if index + 1 == len(table.header) or column_key(table.header[index + 1]) not in _UNIT_COLUMNS:
-        return []
-    found = {text.casefold() for text in table.samples[index + 1]} - units.NO_VALUE_WORDS
+def unit_column(table: Table, index: int) -> int | None:
+    """Return the column of units to the right of a column, if there is one."""
+    beside = table.header[index + 1 : index + 2]
+    return index + 1 if beside and column_key(beside[0]) in _UNIT_COLUMNS else None
+
+
+def refuse_mixed_units(table: Table, index: int, texts: Iterable[str]) -> set[str]:
+    """Return the unit that these cells of a column of units give, if any, or raise for several."""
+    found = {text.casefold() for text in texts} - units.NO_VALUE_WORDS
     if len(found) > 1:
-        name = table.header[index + 1]
         raise InputFileError(
             f"{table.path} has rows in {' and '.join(sorted(found)[:5])}; choose among them with "
-            f"--where '{name}={min(found)}'"
+            f"--where '{table.header[index]}={min(found)}'"
         )
-    return [f"({text})" for text in found]
+    return found
+
+
+def _units_beside(table: Table, index: int) -> list[str]:
+    """Return the unit that a column of units gives, written as in a column's name."""
+    if (column := unit_column(table, index)) is None:
+        return []
+    return [f"({text})" for text in refuse_mixed_units(table, column, table.samples[column])]
+
+
+def _units_above(table: Table) -> list[str]:
+    """Return the unit that a title line such as "Unit;kWh" gives, likewise."""
+    if len(table.header) > 2:  # It is then unclear which column is meant.
+        return []
+    pairs = ((key.partition("(")[0], value) for key, value in table.title_values())
+    return [f"({value})" for key, value in pairs if column_key(key) in _UNIT_COLUMNS]

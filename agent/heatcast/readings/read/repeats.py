@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,7 +10,9 @@ from heatcast.core.errors import InputFileError
 from heatcast.core.plural import counted
 from heatcast.core.timestamps import iso
 from heatcast.readings.limits import TOLERATED_ROWS, tolerated
-from heatcast.readings.read.sorting import RawRows, SortedRows, superseded
+from heatcast.readings.read.cells import Origin
+from heatcast.readings.read.gathering import ColumnRows
+from heatcast.readings.read.sorting import RawRows, superseded
 from heatcast.readings.read.sources import Source
 from heatcast.tables.columns.times import is_time, is_time_of_day
 
@@ -19,12 +21,15 @@ _LEAST_TIMES_OF_DAY = 23
 _DEVICE = re.compile(r"device|meter|serial|pump|z[aä]e?hl|(\b|_)(id|ean|mpan|pod|cups)\b", re.I)
 
 
-def count_repeats(name: str, column: SortedRows, source: Callable[[int], Source]) -> Counter[str]:
+def note_repeats(column: ColumnRows, origins: Sequence[Origin], later_file_wins: bool) -> None:
     """Count the rows that are left out, by reason. Raise InputFileError if they are too many."""
+    name = column.series.spec.column
     total = repeated = within = between = 0
     examples: dict[str, RawRows] = {}  # a pair of rows with one time, for each kind
-    for rows in map(column.read, column.buckets):
-        again = superseded(rows)
+    for rows in map(column.rows.read, column.rows.buckets):
+        total += len(rows)
+        if not (again := superseded(rows)).any():
+            continue
         differs = again & (np.abs(np.diff(rows["value"], append=0)) > 0)
         other_file = np.diff(rows["source"], append=0) != 0
         kinds = {
@@ -35,13 +40,13 @@ def count_repeats(name: str, column: SortedRows, source: Callable[[int], Source]
         for kind, found in kinds.items():
             if found.any():
                 examples.setdefault(kind, rows[found.argmax() :][:2])
-        total += len(rows)
+        column.series.faults["conflicting"].append(rows["time_s"][differs])
         repeated += int(again.sum())
         within += int(kinds["within"].sum())
         between += int(kinds["between"].sum())
 
-    if between > min(tolerated(total), TOLERATED_ROWS):
-        one, other = (source(each).timed.table.path for each in examples["between"]["source"])
+    if not later_file_wins and between > min(tolerated(total), TOLERATED_ROWS):
+        one, other = (origins[each].path for each in examples["between"]["source"])
         raise InputFileError(
             f"{one} and {other} disagree about {name!r} in {counted(between, 'row')}, first at "
             f"{iso(examples['between']['time_s'][0])}. If they are parts of one load, such as "
@@ -50,20 +55,21 @@ def count_repeats(name: str, column: SortedRows, source: Callable[[int], Source]
     # A file that was joined to itself repeats half of its rows; dates without times repeat more.
     if within > tolerated(total) or ("repeated" in examples and repeated > max(0.7 * total, 10)):
         pair = examples.get("within", examples["repeated"])
-        raise _repeated_times_error(name, source(pair["source"][0]), pair, within or repeated)
+        raise _repeated_times_error(name, origins[pair["source"][0]], pair, within or repeated)
     replaced = within + between
-    return +Counter(
+    column.series.skipped += Counter(
         {"repeated": repeated - replaced, "replaced by a later row of the same time": replaced}
     )
 
 
-def _repeated_times_error(name: str, source: Source, pair: RawRows, count: int) -> InputFileError:
-    table = source.timed.table
+def _repeated_times_error(name: str, origin: Origin, pair: RawRows, count: int) -> InputFileError:
     problem = (
-        f"{table.path}: {count:,} rows of {name!r} repeat a time, first on lines "
+        f"{origin.path}: {count:,} rows of {name!r} repeat a time, first on lines "
         f"{pair['line'][0]} and {pair['line'][1]}"
     )
-    if not (distinguishing := _distinguishing_column(source, pair["line"].tolist())):
+    if origin.reopen is None:
+        return InputFileError(problem)
+    if not (distinguishing := _distinguishing_column(origin.reopen(), pair["line"].tolist())):
         return InputFileError(
             f"{problem}, and no column tells them apart. Put their time of day, written like "
             "14:00, in or beside the date's column. If they are from several meters, give each "
@@ -72,7 +78,7 @@ def _repeated_times_error(name: str, source: Source, pair: RawRows, count: int) 
     title, values = distinguishing
     advice = f"Choose rows with --where '{title}={values[0]}', and repeat that for alternatives"
     if _DEVICE.search(title):
-        advice += ". A file of several devices is for `heatcast batch`"
+        advice += ". A file of several devices takes --dataset and --id"
     elif len(values) >= _LEAST_TIMES_OF_DAY and all(value[0].isdigit() for value in values):
         advice = f"If these are times of day, write them like 14:00. If not, c{advice[1:]}"
     listed = ", ".join(values[:10]) + (" and more" if len(values) > 10 else "")

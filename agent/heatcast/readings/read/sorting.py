@@ -18,9 +18,13 @@ _WRITE_BYTES = 2**20
 
 
 class SortedRows:
-    """Sorts one column's rows by time in a `scratch` file, which several may share."""
+    """Sorts one column's rows by time in a `scratch` file, which several may share.
 
-    def __init__(self, scratch: IO[bytes]) -> None:
+    Without one, the rows stay in memory, as a single bucket.
+    """
+
+    def __init__(self, scratch: IO[bytes] | None) -> None:
+        self.in_memory = scratch is None
         self._scratch = scratch
         self._waiting = bytearray()
         self._places: dict[int, list[tuple[int, int]]] = defaultdict(list)  # offsets and sizes
@@ -31,6 +35,8 @@ class SortedRows:
             self._write()
 
     def _write(self) -> None:
+        if self._scratch is None:
+            return
         rows, self._waiting = np.frombuffer(self._waiting, ROW), bytearray()
         bucket_of_row = (rows["time_s"] // _BUCKET_S).astype(int)
         order = np.argsort(bucket_of_row, kind="stable")
@@ -42,15 +48,16 @@ class SortedRows:
     @property
     def buckets(self) -> list[int]:
         self._write()
-        return sorted(self._places)
+        return [0] if self.in_memory and self._waiting else sorted(self._places)
 
     def read(self, bucket: int) -> RawRows:
         """Return one bucket's rows in time order.
 
         At one time, the last row with a value is last.
         """
-        content = bytearray()
+        content = self._waiting.copy() if self.in_memory else bytearray()
         for offset, size in self._places.get(bucket, []):
+            assert self._scratch
             self._scratch.seek(offset)
             content += self._scratch.read(size)
         rows = np.frombuffer(content, ROW)
@@ -61,13 +68,18 @@ class SortedRows:
 
 def superseded(rows: RawRows) -> Flags:
     """Flag the rows that are followed by another of the same time."""
-    return np.asarray(np.diff(rows["time_s"], append=np.inf) == 0)
+    return np.append(rows["time_s"][1:] == rows["time_s"][:-1], False)[: len(rows)]
 
 
 def side_by_side(columns: Sequence[SortedRows]) -> Iterator[NDArray[np.float64]]:
     """Yield arrays of a few days each: a row of the times, then one of values for each column."""
     for bucket in sorted({each for column in columns for each in column.buckets}):
-        parts = [rows[~superseded(rows)] for rows in (column.read(bucket) for column in columns)]
+        parts = [
+            rows.compress(~superseded(rows)) for rows in (column.read(bucket) for column in columns)
+        ]
+        if len(parts) == 1:
+            yield np.array([parts[0]["time_s"], parts[0]["value"]])
+            continue
         time_s = np.unique(np.concatenate([part["time_s"] for part in parts]))
         found = np.full((len(parts) + 1, len(time_s)), np.nan)
         found[0] = time_s

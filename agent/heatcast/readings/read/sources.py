@@ -30,6 +30,8 @@ class ReadOptions:
 
     zone: ZoneInfo
     zone_is_given: bool = False  # Otherwise the zone is the pump's.
+    ignore_offsets: bool = False  # The times are then local, whatever the file says.
+    id_column: str | None = None  # It names each row's device.
     encoding: str = DEFAULT_ENCODING
     time_column: str | None = None
     decimal: DecimalMark | None = None
@@ -87,7 +89,7 @@ def open_for(
     """Return the file's table, which must have every spec's column if `needs_all`, or else one."""
     names = [spec.column for spec in specs]
     others = [*filter(None, [options.time_column]), *options.where]
-    singly = [] if needs_all else [[name, *others] for name in names]
+    singly = [] if needs_all or len(names) == 1 else [[name, *others] for name in names]
     return open_table(
         path,
         [*names, *others],
@@ -111,10 +113,15 @@ def sources_in(
             yield from _entities(rows, specs, options, needs_all, part)
             continue
         own = [m for m in specs if needs_all or m.column == ALL_TIMES_OF_DAY or table.has(m.column)]
-        taken = [table.index(m.column) for m in own if m.column != ALL_TIMES_OF_DAY]
+        taken = [
+            table.index(m.column)
+            for m in own
+            if m.column != ALL_TIMES_OF_DAY or table.has(m.column)
+        ]
         wide = len(taken) < len(own)
         if wide and taken:
             raise HeatcastError("--column: import * by itself, and the daily columns afterwards")
+        taken += [table.index(options.id_column)] if options.id_column else []
         timed = find_times(rows, taken, options.time_column, options.zone, options.date_order, wide)
         yield _source(timed, [(m, m.column) for m in own], options, False, part)
 
@@ -183,7 +190,7 @@ def _source(
     from_home_assistant: bool,
     part: str,
 ) -> Source:
-    zone = options.zone if options.zone_is_given else None
+    zone = options.zone if options.zone_is_given and not options.ignore_offsets else None
     refuse_contradicted_times(timed, zone, options.stamps)
     columns: list[Column] = []
     for spec, name in named:

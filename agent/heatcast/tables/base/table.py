@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import compress, islice
+from itertools import compress, islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from heatcast.tables.base.names import column_key, same_quantity
 CHUNK_CELLS = 2**11  # Larger chunks are slower, since they outgrow the processor's cache.
 _SAMPLE_ROWS = 500
 _NUMBERED = re.compile(r"#([1-9]\d{0,5})")
+_KEY_AND_VALUE = re.compile(r"([^:=]+)[:=]\s*(.+)")
 
 Cells = Iterator[tuple[int, str]]  # with their line numbers
 NumberedRows = Iterator[tuple[int, list[str]]]  # likewise
@@ -45,6 +46,20 @@ class Table:
     chunks: Chunks
     header_line: int = 0
     divisors: dict[int, float] = field(default_factory=dict)  # what a column is to be divided by
+    top: Sequence[list[str]] = ()  # the rows down to the header's
+
+    def title_values(self) -> Iterator[tuple[str, str]]:
+        """Yield each key and value in title lines such as "Meter;17" or "# Meter: 17".
+
+        In a file without a header, the last such line has been taken for one.
+        """
+        for row in self.top:
+            cells = [cell.strip() for cell in row if cell.strip()]
+            for cell in cells:
+                if match := _KEY_AND_VALUE.fullmatch(cell):
+                    yield match[1], match[2]
+            if len(cells) == 2 or row is not self.top[-1]:
+                yield from ((key.rstrip(" :="), value) for key, value in pairwise(cells))
 
     def has(self, name: str) -> bool:
         return bool(columns_named(self.header, name))
@@ -149,6 +164,7 @@ class CellReader:
         self.unreadable = 0  # lines
         self._last_unreadable_line = 0
         self.first_problem = ""
+        self.first_problem_line = 0
 
     def refuse_unreadable(self) -> None:
         """Raise InputFileError if any cell was unreadable."""
@@ -173,6 +189,7 @@ class CellReader:
                 if text.casefold() not in NO_VALUE_WORDS:
                     self.unreadable += line != self._last_unreadable_line
                     self._last_unreadable_line = line
+                    self.first_problem_line = self.first_problem_line or line
                     self.first_problem = self.first_problem or (
                         f"{self.table.path}, line {line}: {text[:40]!r} in column "
                         f"{self.title!r} is not {kind}"

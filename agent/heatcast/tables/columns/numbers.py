@@ -39,8 +39,11 @@ class NumberReader(CellReader):
         mark = self._mark or "point"
         if _PLAIN[mark].fullmatch(joined):
             with suppress(ValueError):  # Plain numbers, the usual case, are read all at once.
-                values = np.array(joined.replace(",", ".").split(";"), dtype=float)
-                if len(values) == len(texts) and np.isfinite(values).all():
+                cells = joined.replace(",", ".").split(";")
+                values = np.array(
+                    [cell or "nan" for cell in cells] if "" in cells else cells, float
+                )
+                if len(values) == len(texts) and not np.isinf(values).any():
                     return values
         kind = f"a number with a decimal {mark} and no unit"
         return self._each(chunk.lines, texts, lambda text: parse_number(text, mark), kind)

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -28,6 +28,7 @@ _RANGE = re.compile(
 _AROUND_MINUTES = re.compile(r"^([^:\n]*)(:[0-5]\d(?::[0-5]\d(?:\.\d+)?)?)?(.*)$", re.MULTILINE)
 _MIDNIGHT = re.compile(r"(?<![\d:+-])(24|00?):00(?!:(?!00))")
 _DAY_RANGE = re.compile(rf"{_UNTIL}|\s*[-\u2013]\s*")
+_parse_hour = lru_cache(maxsize=2**14)(parse_clock)  # An export's files share their hours.
 
 
 class Clocks(NamedTuple):
@@ -68,9 +69,13 @@ class TimeReader(CellReader):
         if self.has_ranges:
             texts = [match[1] if (match := _RANGE.fullmatch(text)) else text for text in texts]
         try:
-            both = self._by_the_hour(texts)
+            # In a file of many meters, each time comes many times.
+            numbers = {text: number for number, text in enumerate(dict.fromkeys(texts))}
+            both = self._by_the_hour(list(numbers))
+            if len(numbers) < len(texts):
+                both = both[np.fromiter(map(numbers.get, texts), int, len(texts))]
         except ValueError:  # A cell is empty or unreadable.
-            parse = partial(parse_clock, order=self._order)
+            parse = cache(partial(parse_clock, order=self._order))
             both = self._each(chunk.lines, texts, parse, "a date or time", gap=(np.nan, np.nan))
         return Clocks(both[:, 0], np.where(np.isnan(both[:, 1]), self.stated_offset_s, both[:, 1]))
 
@@ -83,7 +88,7 @@ class TimeReader(CellReader):
             self._order = date_order(self.table, self.index)
         if len(parts) != len(texts):
             raise ValueError("a cell has several lines")
-        both = np.array([parse_clock(hour, self._order) for hour in numbers])
+        both = np.array([_parse_hour(hour, self._order) for hour in numbers])
         both = both[[numbers[hour] for hour in hours]]
         both[:, 0] += [_past_the_hour_s(minutes) for _, minutes, _ in parts]
         return both

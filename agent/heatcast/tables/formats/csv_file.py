@@ -35,13 +35,19 @@ def streamed_table(path: Path, encoding: str, *choices: Sequence[str]) -> Table:
     return _table(path, lines, choices, 0)
 
 
+def _cells(line: str, separator: str) -> list[str]:
+    try:
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error:  # With the wrong separator, a long line is one oversized cell.
+        return [line[:1000]]
+
+
 def _table(
     path: Path, lines: Callable[[], Iterator[str]], choices: Sequence[Sequence[str]], left_out: int
 ) -> Table:
-    top = [line[:65536] for line in islice(lines(), SEARCH_LINES)]
+    top = list(islice(lines(), SEARCH_LINES))
     tops: dict[str | None, list[list[str]]] = {
-        mark: [next(csv.reader([line], delimiter=mark, skipinitialspace=True)) for line in top]
-        for mark in _SEPARATORS
+        mark: [_cells(line, mark) for line in top] for mark in _SEPARATORS
     }
     header_line, separator, titles, divisors = find_header(path, tops, choices)
     width, above = len(titles), header_line + left_out
@@ -68,4 +74,12 @@ def _table(
         except csv.Error as error:  # An open quote is noticed only at the end of the file.
             raise InputFileError(f"{path}, line {line + 1}: broken quoting ({error})") from error
 
-    return Table(path, titles, separator, in_chunks(rows, width), header_line, divisors)
+    return Table(
+        path,
+        titles,
+        separator,
+        in_chunks(rows, width),
+        header_line,
+        divisors,
+        tops[separator][:header_line],
+    )

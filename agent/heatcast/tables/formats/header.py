@@ -39,7 +39,8 @@ def find_header(path: Path, tops: Tops, choices: Sequence[Sequence[str]]) -> Hea
     rows = [_titles(row) for top in tops.values() for row in top]
     if not any(rows):
         raise InputFileError(f"{path} is empty")
-    names = choices[0]
+    if not (names := choices[0]):
+        raise InputFileError(f"{path} has no header with rows of times under it")
     timed = max(_headers_with(tops, []), key=_likelihood, default=None)
     closest = max(
         [timed.titles] if timed else [row for row in rows if not is_filler(row)] or rows,
@@ -70,6 +71,8 @@ def _headers_with(tops: Tops, names: Sequence[str]) -> Iterator[Header]:
     named = any(not column_number(name) and name != ALL_TIMES_OF_DAY for name in names)
     last_number = max((column_number(name) or 0 for name in names), default=0)
     for separator, top in tops.items():
+        if max(map(len, top), default=0) < 2:
+            continue
         rows = [(line, _titles(row)) for line, row in enumerate(top, 1) if any(map(str.strip, row))]
         for place, (line, titles) in enumerate(rows):
             row = titles
@@ -83,7 +86,7 @@ def _headers_with(tops: Tops, names: Sequence[str]) -> Iterator[Header]:
                 yield Header(0, separator, [f"#{i + 1}" for i in range(len(top[line - 1]))], {})
                 break
             below = [cell for _, each in rows[place + 1 : place + 3] for cell in each]
-            if named or (_is_words(row) and any(map(is_time, below))):
+            if named or (_may_be_titles(row) and any(map(is_time, below))):
                 yield Header(line, separator, row, _divisors(top[: line - 1]))
 
 
@@ -113,6 +116,11 @@ def _is_number(cell: str) -> bool:
 
 def _is_words(row: list[str]) -> bool:
     return not any(_is_number(cell) or is_time(cell) for cell in row)
+
+
+def _may_be_titles(row: list[str]) -> bool:
+    """Return whether a row has only words, or a word and then also numbers, such as meters'."""
+    return _is_words(row[:1]) and not any(not _is_number(cell) and is_time(cell) for cell in row)
 
 
 def _divisors(above: Sequence[list[str]]) -> dict[int, float]:

@@ -80,4 +80,12 @@ def _table(book: Workbook, title: str, choices: Sequence[Sequence[str]]) -> Tabl
         if line == EXCELS_LAST_ROW:
             warn_once(f"{path} ends in Excel's last row, so Excel may have cut off the rest")
 
-    return Table(path, header.titles, None, in_chunks(rows, width), header.line, header.divisors)
+    return Table(
+        path,
+        header.titles,
+        None,
+        in_chunks(rows, width),
+        header.line,
+        header.divisors,
+        lines[: header.line],
+    )

@@ -85,12 +85,18 @@ class ClockHabits:
         )
         return next(followed, None) if self.signs_of_a_fixed_clock() < 0 else None
 
+    def repeats_an_hour(self) -> bool:
+        """Return whether the times show both passes in any autumn."""
+        return any(each.is_repeated() for each in self._around())
+
     def summed_passes(self, stamps_end: bool) -> list[Change]:
         """Return the autumn changes whose hour comes once, with the load of both of its passes."""
-        found = []
+        found: list[Change] = []
+        if self.repeats_an_hour():  # An hour that comes once then merely lacks a pass.
+            return found
         for each in self._around():
             earlier, during, later = each.hours(stamps_end)
-            once = each.change.is_autumn and len(during) and not each.is_repeated()
+            once = each.change.is_autumn and len(during)
             beside = np.append(earlier, later)
             if once and len(beside) and during.mean() > _TWICE * beside.mean():
                 found.append(each.change)

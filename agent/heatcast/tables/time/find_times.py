@@ -29,6 +29,8 @@ from heatcast.tables.formats.header import ALL_TIMES_OF_DAY
 _SAMPLE_CELLS = 50  # enough to tell whether a column holds times
 _MIDNIGHT = re.compile(r"[ T](00?:00(:00(\.0+)?)?|12:00(:00)? AM)$")
 _HOUR_NUMBERS = {form.format(n): n for n in range(26) for form in ("{}", "{:02}", "{}.0", "{},0")}
+# These name the passes of autumn's repeated hour.
+_LETTERED = {f"{n:0{width}}{letter}": n for n in range(5) for width in (1, 2) for letter in "ABab"}
 
 
 class Timed(NamedTuple):
@@ -157,6 +159,7 @@ def _midnight_as_24(clock: str) -> str:
     return "24:00" if span_of_day_s(clock) == [0] else clock
 
 
+@lru_cache(maxsize=2**16)
 def _joined(date: str, clock: str) -> str:
     """Join a date and a time of day, with "to" for a hyphen that would pass for an offset."""
     if "-" in clock and is_time_of_day(clock):
@@ -172,9 +175,10 @@ def _with_hour_starts(table: Table, date: int, free: list[int]) -> Table | None:
     dates = table.samples[date]
     if not _holds_bare_dates(table, date) or len(set(dates)) > len(dates) / 2:
         return None
+    known = _HOUR_NUMBERS | _LETTERED
     for index in free:
         sample = table.samples[index]
-        numbers = [_HOUR_NUMBERS[text] for text in sample if text in _HOUR_NUMBERS]
+        numbers = [known[text] for text in sample if text in known]
         steps = [abs(a - b) for a, b in pairwise(numbers) if a != b]
         counts_hours = steps.count(1) > len(steps) / 2 and len(set(numbers)) >= len(steps) / 24 + 2
         if counts_hours and len(numbers) > 0.9 * len(sample) and {0, 1, 24} & set(numbers):
@@ -182,13 +186,21 @@ def _with_hour_starts(table: Table, date: int, free: list[int]) -> Table | None:
     else:
         return None
     first = 0 if 0 in numbers else 1
+    # The second pass is 2B, or 2A where the first is a plain 2.
+    second_pass: dict[str, str] = {}
+    for _, cells in table.chunks([date, index]):
+        for day, text in zip(cells[date], cells[index], strict=True):
+            if text in _LETTERED:
+                second_pass[day] = max(text, second_pass.get(day, ""))
 
-    def start_s(text: str) -> str:
-        return (
-            str((_HOUR_NUMBERS[text] - first) * HOUR_S) if text in _HOUR_NUMBERS else f"hour {text}"
-        )
+    def start_s(day: str, text: str) -> str:
+        if text not in known:
+            return f"hour {text}"
+        second = second_pass.get(day)
+        later = second is not None and (text == second or known[text] > known[second])
+        return str((known[text] - first + later) * HOUR_S)
 
-    return table.with_column(table.header[index], start_s, index)
+    return table.with_column(table.header[index], start_s, date, index)
 
 
 def _melted(table: Table) -> tuple[Table, float, bool]:
@@ -254,6 +266,7 @@ def _with_times_of_day(
         passed = DAY_S != to_s - from_s == last_start_s[day] + step_s
         return (from_s, True) if passed and math.isnan(stated_offset_s(title)) else (clock_s, False)
 
+    @lru_cache(maxsize=2**16)
     def time(day: str, start_s: str) -> str:
         try:
             midnight_s, passed = midnight(day)

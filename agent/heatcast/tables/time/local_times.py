@@ -34,11 +34,12 @@ def to_utc(clocks: Clocks, zone: tzinfo) -> Floats:
     The rows that are `near_a_change` must come together, and in the file's order.
     """
     local = np.isnan(clocks.offset_s)
-    clock_s = clocks.clock_s[local]
+    if not len(clock_s := clocks.clock_s[local]):
+        return clocks.time_s
     days, day_of_row = np.unique(clock_s // DAY_S, return_inverse=True)
-    offset_s = np.array([offsets_s(day * DAY_S, zone)[0] for day in days])[day_of_row]
-    newest_first = len(clock_s) > 1 and np.median(np.diff(clock_s)) < 0
+    offset_s = np.array([_offset_at_midnight_s(day, zone) for day in days.tolist()])[day_of_row]
     for change in changes(clock_s, zone):
+        newest_first = len(clock_s) > 1 and np.median(np.diff(clock_s)) < 0
         near = np.flatnonzero(_is_near(clock_s, change))[:: -1 if newest_first else 1]
         offset_s[near] = np.where(_is_after(clock_s[near], change), change.after_s, change.before_s)
     time_s = clocks.time_s
@@ -73,22 +74,17 @@ def near_a_change(clocks: Clocks, zone: tzinfo) -> Flags:
     return near
 
 
-def signs_of_a_fixed_clock(clock_s: Floats, values: Floats, zone: tzinfo) -> int:
-    """Return how many clock changes these local times ignore, less how many they follow."""
-    clock_s, values = clock_s[~np.isnan(values)], values[~np.isnan(values)]
-    signs = 0
-    for from_s, to_s, before_s, after_s in changes(clock_s, zone):
-        place = (clock_s - from_s) // (to_s - from_s)
-        earlier, during, later = (place == each for each in (-1, 0, 1))
-        if after_s < before_s:
-            signs -= int(during.sum() > 1.5 * max(earlier.sum(), later.sum()))
-        elif later.any():
-            # Some files fill the missing hour with zeros, or put one stray row there.
-            padded = values[earlier].any() and values[later].any() and not values[during].any()
-            times = [len(np.unique(clock_s[rows])) for rows in (earlier, during, later)]
-            filled = times[1] > 1 or times[1] == max(times)
-            signs += 1 if filled and not padded else -int(earlier.any())
-    return signs
+def filling_in_spring(clock_s: Floats, size: Floats, zone: tzinfo) -> Flags:
+    """Flag the rows without load that only fill the hour that spring skips."""
+    idle = ~(size > 0)
+    filling = np.zeros(len(clock_s), dtype=bool)
+    for from_s, to_s, *_ in (each for each in changes(clock_s, zone) if not each.is_autumn):
+        filling |= idle & (clock_s > from_s) & (clock_s < to_s)
+        # The hour's two ends are one moment, and the filling has whichever the rows leave over.
+        first, last = clock_s == from_s, clock_s == to_s
+        if first.any() and last.any():
+            filling |= first if idle[first].all() else last & idle
+    return filling
 
 
 def winter_time(zone: tzinfo, clock_s: float) -> timezone:
@@ -99,10 +95,15 @@ def winter_time(zone: tzinfo, clock_s: float) -> timezone:
 
 def changes(clock_s: Floats, zone: tzinfo) -> Iterator[Change]:
     """Yield the zone's clock changes within a day of these times."""
-    days = np.unique(clock_s // DAY_S)
-    for day in np.unique([days - 1, days, days + 1]).tolist():
+    days = np.unique(clock_s // DAY_S).tolist() if len(clock_s) else []
+    for day in sorted({day + each for day in days for each in (-1, 0, 1)}):
         if change := _change_on(day, zone):
             yield change
+
+
+@lru_cache(maxsize=8192)
+def _offset_at_midnight_s(day: float, zone: tzinfo) -> float:
+    return offsets_s(day * DAY_S, zone)[0]
 
 
 @lru_cache(maxsize=8192)

@@ -195,6 +195,18 @@ def test_one_stray_row_in_the_missing_hour_moves_nothing_else(read, step_s, days
     assert times(series) == values(series) == times_s
 
 
+@pytest.mark.parametrize("step_s", [900, 3600])
+@pytest.mark.parametrize("newest_first", [False, True])
+def test_zeros_in_the_missing_hour_do_not_move_an_idle_register(read, step_s, newest_first):
+    times_s = steps(midnight_s(SPRING), 82800 // step_s, step_s)
+    rows = [(shown, int(shown.hour > 20)) for shown, _ in local_rows(times_s, ZURICH)]
+    rows += [
+        (each, 0) for each in pd.date_range(f"{SPRING} 02:00", f"{SPRING} 02:59", freq=f"{step_s}s")
+    ]
+    (series,) = read(table("time,e", sorted(rows, reverse=newest_first)), "e=energy:kWh")
+    assert (times(series), series.skipped) == (times_s, {})
+
+
 def test_a_loggers_files_all_keep_its_winter_time(read):
     times_s = steps(midnight_s(SPRING), 96 * 3, 900)
     rows = local_rows(times_s, ZoneInfo("Etc/GMT-1"))
@@ -233,7 +245,7 @@ def test_the_column_that_tells_rows_apart_is_named_and_can_choose(read):
     text = two_kinds("Register", "Offtake", "Injection")
     with pytest.raises(HeatcastError, match="--where 'Register=Offtake'") as refusal:
         read(text, "e=energy:kWh")
-    assert "batch" not in str(refusal.value)
+    assert "--dataset" not in str(refusal.value)
     (series,) = read(text, "e=energy:kWh", where=["register= offtake", "Register=Unused"])
     assert values(series) == list(range(0, 20, 2))
     parts = read(
@@ -242,8 +254,8 @@ def test_the_column_that_tells_rows_apart_is_named_and_can_choose(read):
     assert [values(part)[0] for part in parts] == [0, 1]
 
 
-def test_a_file_of_several_devices_points_to_batch(read):
-    with pytest.raises(HeatcastError, match=r"'meter_id' tells them apart.*heatcast batch"):
+def test_a_file_of_several_devices_points_to_a_dataset(read):
+    with pytest.raises(HeatcastError, match=r"'meter_id' tells them apart.*--dataset and --id"):
         read(two_kinds("meter_id", 1001, 1002), "e=energy:kWh")
 
 

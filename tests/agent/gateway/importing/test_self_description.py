@@ -89,6 +89,40 @@ def test_a_column_for_autumns_25th_hour(load):
     assert load([header, *rows], column="*=energy:kWh") == right(AUTUMN)
 
 
+@pytest.mark.parametrize(
+    "repeated",
+    [("3A", "3B"), ("02A", "02B"), ("2", "2a")],
+    ids=["the third hour", "the second hour", "an added hour"],
+)
+def test_lettered_hours_in_any_order(load, repeated):
+    rows = [
+        [f"{hour['start']:%F}", str(hour["ending"]), str(hour["kwh"])] for hour in hours(AUTUMN)
+    ]
+    first = 24 + int(repeated[0].rstrip("A")) - 1
+    rows[first][1], rows[first + 1][1] = repeated
+    rows[first : first + 2] = rows[first + 1], rows[first]
+    assert load(["Date;Hour;E", *map(";".join, rows)]) == right(AUTUMN)
+
+
+@pytest.mark.parametrize("mark", ["Z", "+00:00"])
+def test_a_timezone_is_never_ignored_beside_an_offset(load, mark):
+    lines = ["Time;E", *(f"{hour['start']:%FT%T}{mark};{hour['kwh']}" for hour in hours())]
+    assert "--ignore-offsets" in load(lines, "--timezone", BERLIN.key, refused=True)
+    assert load(lines, "--ignore-offsets") == right()
+    lines = ["Time;E", *(f"{hour['start']};{hour['kwh']}" for hour in hours())]
+    assert load(lines, "--timezone", BERLIN.key) == right()
+
+
+def test_local_times_that_are_marked_as_utc_show_it_in_autumn(load):
+    lines = ["Time;E", *(f"{hour['start']:%FT%T}Z;{hour['kwh']}" for hour in hours(AUTUMN))]
+    assert "Give --ignore-offsets" in load(lines, refused=True)
+
+
+def test_values_without_times_are_not_skipped_quietly(load):
+    rows = (f"{each['start']:%F}" * (each["ending"] == 1) + ";1" for each in hours())
+    assert "69 rows have a value in 'E' but no time" in load(["Time;E", *rows], refused=True)
+
+
 def test_unread_times_of_day_are_not_taken_for_alternatives(load):
     rows = ("{start:%F;%H}-{ending};{kwh}".format(**hour) for hour in hours())
     assert "write them like 14:00" in load(["Date;Hour;E", *rows], refused=True)

@@ -31,18 +31,21 @@ from heatcast.core.timestamps import iso
 from heatcast.gateway.importing.merge.staging import Staging
 from heatcast.gateway.store import streams
 from heatcast.gateway.store.database import Database
-from heatcast.readings.counter import MAX_BRIDGE_S, Sample, can_follow
+from heatcast.readings.counter import MAX_BRIDGE_S, Sample
 from heatcast.readings.hours.counter import CounterTracker
+from heatcast.readings.hours.joining import (
+    CHANNEL_DISTANCE,
+    ONE_HOUR_KWH,
+    can_bridge,
+    energies_disagree,
+)
 
 _QUARTERS = [((1 << QUARTER_S) - 1) << (QUARTER_S * quarter) for quarter in range(4)]
 _SPREADS = int(Mark.SPREAD | Mark.SPREAD_OVER_DAYS)
-# These are rules of thumb. Two exports of one meter differ by rounding, and two phases by more.
+# These are rules of thumb.
 _SAME_TIME = 0.99
-_ROUNDING_SHARE, _ROUNDING_KWH = 0.01, 0.01
-_ONE_HOUR_KWH = 0.25  # This is more than a step of a coarse counter.
 _SPREAD_SHARE = 0.1  # A day's share says little of a part of that day.
 _SPREAD_HOURS = 24
-_CHANNEL_DISTANCE = 0.5
 
 
 def is_bridged(hour: StreamHour) -> bool:
@@ -141,16 +144,15 @@ class Comparison:
     def check(self) -> None:
         """Raise InputFileError if the file and the earlier imports disagree."""
         hourly, spread = self._hourly, self._spread
-        rounding_kwh = _ROUNDING_SHARE * max(hourly.earlier, hourly.new) + _ROUNDING_KWH
-        if hourly.distance > rounding_kwh or hourly.worst[0] > _ONE_HOUR_KWH:
+        if energies_disagree(max(hourly.earlier, hourly.new), hourly.distance, hourly.worst[0]):
             raise _disagreement("energy", hourly, " kWh")
         sums_agree = math.isclose(
-            spread.earlier, spread.new, rel_tol=_SPREAD_SHARE, abs_tol=_ONE_HOUR_KWH
+            spread.earlier, spread.new, rel_tol=_SPREAD_SHARE, abs_tol=ONE_HOUR_KWH
         )
         if spread.hours >= _SPREAD_HOURS and not sums_agree:
             raise _disagreement("energy", spread, " kWh")
         for signal, totals in self._channels.items():
-            if totals.distance > _CHANNEL_DISTANCE * totals.hours:
+            if totals.distance > CHANNEL_DISTANCE * totals.hours:
                 raise _disagreement(signal, totals, "")
 
 
@@ -184,11 +186,8 @@ def bridge(
     after = _nearest_end(staging.database, pump.id, stream_ids, last[0], 1)
     ends = {first, last}
     for earlier, later in ((before, first), (last, after)):
-        if not (earlier and later and 0 < later[0] - earlier[0] <= MAX_BRIDGE_S):
-            continue
-        length_s, kwh = later[0] - earlier[0], later[1] - earlier[1]
-        # Anything else is a reset or another meter, and leaves a gap.
-        if can_follow(earlier, later, pump.max_kw) and counter.state.pace.allows(length_s, kwh):
+        if earlier and later and can_bridge(earlier, later, counter.state.pace, pump.max_kw):
+            length_s, kwh = later[0] - earlier[0], later[1] - earlier[1]
             marks = length_marks(length_s) | int(Mark.IMPORTED | Mark.BRIDGED)
             span = Span(earlier[0], later[0], kwh, later[0], marks)
             ends |= {earlier, later}
