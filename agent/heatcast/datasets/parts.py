@@ -49,7 +49,7 @@ IMPORTED_SCHEMA = pa.schema(
     {"heatcast_format": "1"},
 )
 FAULTS = ("", *CAUSES)
-_CHUNK_ROWS = 2**18  # of Parquet
+_CHUNK_ROWS = 2**16  # of Parquet
 _CHUNK_CHARACTERS = 2**23  # of CSV
 
 

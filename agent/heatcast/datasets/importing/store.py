@@ -31,7 +31,7 @@ STORED = np.dtype(
     [*ROW.descr, ("sound_kwh", "f8"), ("counter_kwh", "f8"), ("part", "i4"), ("row", "i8")]
 )
 _OWN_NAME = re.compile(r"imported-(\d{6,})\.parquet")
-_GROUP_ROWS = 2**17
+_GROUP_ROWS = 2**16
 
 
 @contextmanager

@@ -18,6 +18,7 @@ from heatcast.core.units import NO_VALUE_WORDS
 from heatcast.tables.base.names import column_key, same_quantity
 
 CHUNK_CELLS = 2**11  # Larger chunks are slower, since they outgrow the processor's cache.
+_MOST_CELLS = 2**18  # of a chunk of a very wide table
 _SAMPLE_ROWS = 500
 _NUMBERED = re.compile(r"#([1-9]\d{0,5})")
 _KEY_AND_VALUE = re.compile(r"([^:=]+)[:=]\s*(.+)")
@@ -147,7 +148,8 @@ def in_chunks(rows: Callable[[], NumberedRows], width: int) -> Chunks:
 
     def chunks(wanted: Collection[int]) -> Iterator[Chunk]:
         remaining = rows()
-        while some := list(islice(remaining, max(CHUNK_CELLS // width, 128))):
+        count = max(CHUNK_CELLS // width, min(128, _MOST_CELLS // width + 1))
+        while some := list(islice(remaining, count)):
             cells = {index: [row[index].strip() for _, row in some] for index in wanted}
             yield Chunk([line for line, _ in some], cells)
 

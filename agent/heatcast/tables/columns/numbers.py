@@ -16,6 +16,7 @@ from heatcast.tables.base.table import CellReader, Chunk, Table
 
 DecimalMark = Literal["point", "comma"]
 
+_ENOUGH_POINTS = 10_000  # These spare a pass over a long file of numbers like 512.345.
 _SPACERS = str.maketrans("\u2212", "-", " '\u2019\u00a0\u202f")
 _SPELLED = {
     "point": re.compile(r"[+-]?(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?([eE][+-]?\d+)?"),
@@ -91,7 +92,7 @@ def decimal_mark(table: Table, index: int) -> DecimalMark:
 
     Raises InputFileError if the column is ambiguous.
     """
-    ambiguous = ""
+    ambiguous, points = "", 0
     for line, cell in table.cells_at(index):
         if "," not in cell and "." not in cell:
             continue
@@ -102,6 +103,8 @@ def decimal_mark(table: Table, index: int) -> DecimalMark:
         # Where commas separate the cells, a point is a decimal point.
         if as_point and not ("." in text and table.separator in (",", None)):
             ambiguous = ambiguous or f"line {line}: {cell!r}"
+        elif as_point and (points := points + 1) > _ENOUGH_POINTS:
+            break
     if ambiguous:
         raise InputFileError(
             f"{table.path}, {ambiguous} in column {table.header[index]!r} may have decimals or "
