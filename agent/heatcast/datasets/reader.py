@@ -25,6 +25,9 @@ from heatcast.weather.files.climate import ClimateSource
 
 log = logging.getLogger(__name__)
 
+# A model must expect holidays, so shorter drops stay in its training data.
+_HOLIDAY_DAYS = 45
+
 
 @dataclass(frozen=True)
 class Device:
@@ -41,7 +44,9 @@ class Device:
         """Return the device with gaps for the spans that are not real use or weather."""
         climate = self.climate(self.history.end_day)
         history = screen.without_faulty_temperatures(self.history, climate).history
-        return replace(self, history=screen.without_false_use(history, climate).history)
+        return replace(
+            self, history=screen.without_false_use(history, climate, _HOLIDAY_DAYS).history
+        )
 
     def climate(self, today: int) -> Climate:
         """Return the device's climate, as it was known on `today`."""

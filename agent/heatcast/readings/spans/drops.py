@@ -29,6 +29,8 @@ _MOST_FRACTION, _MOST_FRACTION_WITHOUT_PEAKS = 0.8, 0.42
 # evidence only if it has hardly ever rested on many warm ones.
 _MILD_C = (10, 25)
 _WARM_C, _WARM_DAYS, _RESTING_SHARE = 15, 45, 0.03
+_DAYS_BEFORE = 21  # A fraction needs so many sound days to be a fraction of.
+_MOST_SCATTER = 1.5  # of its days, in the pump's own standard deviations
 _MOST_SPANS = 12
 
 _KNOTS_C = np.arange(-24.0, 37, 4)
@@ -119,12 +121,18 @@ class _Evidence:
 
 
 def _fell(drop: Drop, kwh: Floats, felt_c: Floats, sound: Flags) -> bool:
-    """Return whether a span is low against the days before it, and not just before a rise."""
+    """Return whether a span is a steady fraction of what the days before it showed.
+
+    A span that is only low against a later rise is not, nor one that follows sun or occupancy.
+    """
     before = sound & (np.arange(len(kwh)) < drop.days.argmax())
-    if before.sum() < _LASTING_DAYS // 2:
+    if before.sum() < _DAYS_BEFORE:
         return False
-    usual_kwh, _ = _usual(kwh, felt_c, before, _demand(felt_c), first_look=False)
-    return bool(kwh[drop.days].sum() < _MOST_FRACTION * usual_kwh[drop.days].sum())
+    usual_kwh, sd_kwh = _usual(kwh, felt_c, before, _demand(felt_c), first_look=False)
+    kwh, usual_kwh, sd_kwh = kwh[drop.days], usual_kwh[drop.days], sd_kwh[drop.days]
+    fraction = kwh.sum() / (usual_kwh.sum() + _STANDBY_KWH)
+    scatter = np.abs(kwh - fraction * usual_kwh).sum() / (fraction * sd_kwh.sum() + _STANDBY_KWH)
+    return bool(fraction < _MOST_FRACTION and scatter < _MOST_SCATTER)
 
 
 def _peaks_fell(drop: Drop, row: int, peak_kw: Floats, felt_c: Floats, sound: Flags) -> bool:

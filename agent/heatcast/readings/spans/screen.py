@@ -68,8 +68,8 @@ def without_wrong_units(
     return Screened(history.without_energy(out), findings, account)
 
 
-def without_false_use(history: History, climate: Climate) -> Screened:
-    """Return the history without estimates, and without drops that may be the meter's."""
+def without_false_use(history: History, climate: Climate, least_days: int = 0) -> Screened:
+    """Return the history without estimates, and without drops of `least_days` or more."""
     if not len(history.days):
         return Screened(history, [])
     known_c = np.where(np.isnan(history.temp_c), climate.normal_c(history.days), history.temp_c)
@@ -79,6 +79,8 @@ def without_false_use(history: History, climate: Climate) -> Screened:
     screened = Screened(history, findings)
     out, believed = np.zeros((2, len(judged)), dtype=bool)
     for drop in drops(history.daily_kwh[judged], history.peak_kw[judged], felt_c[judged]):
+        if drop.days.sum() < least_days:
+            continue
         days = np.zeros_like(judged)
         days[judged] = drop.days
         is_idle = drop.fraction < _IDLE_FRACTION and history.daily_kwh[days].mean() < _IDLE_KWH
