@@ -25,9 +25,6 @@ from heatcast.weather.files.climate import ClimateSource
 
 log = logging.getLogger(__name__)
 
-# A model must expect holidays, so shorter drops stay in its training data.
-_HOLIDAY_DAYS = 45
-
 
 @dataclass(frozen=True)
 class Device:
@@ -45,7 +42,7 @@ class Device:
         climate = self.climate(self.history.end_day)
         history = screen.without_faulty_temperatures(self.history, climate).history
         return replace(
-            self, history=screen.without_false_use(history, climate, _HOLIDAY_DAYS).history
+            self, history=screen.without_false_use(history, climate, for_training=True).history
         )
 
     def climate(self, today: int) -> Climate:

@@ -68,8 +68,11 @@ def without_wrong_units(
     return Screened(history.without_energy(out), findings, account)
 
 
-def without_false_use(history: History, climate: Climate, least_days: int = 0) -> Screened:
-    """Return the history without estimates, and without drops of `least_days` or more."""
+def without_false_use(history: History, climate: Climate, for_training: bool = False) -> Screened:
+    """Return the history without estimates, and without drops that may be the meter's.
+
+    A model must expect holidays and savings, so `for_training` keeps all but long and deep drops.
+    """
     if not len(history.days):
         return Screened(history, [])
     known_c = np.where(np.isnan(history.temp_c), climate.normal_c(history.days), history.temp_c)
@@ -79,7 +82,7 @@ def without_false_use(history: History, climate: Climate, least_days: int = 0) -
     screened = Screened(history, findings)
     out, believed = np.zeros((2, len(judged)), dtype=bool)
     for drop in drops(history.daily_kwh[judged], history.peak_kw[judged], felt_c[judged]):
-        if drop.days.sum() < least_days:
+        if for_training and (drop.days.sum() < _PLAIN_DAYS or drop.fraction > _IDLE_FRACTION):
             continue
         days = np.zeros_like(judged)
         days[judged] = drop.days
