@@ -40,6 +40,7 @@ CAUSES = {
     "counter_reset": Cause("are of a counter that restarted or leapt", "Check the meter.", False),
     "clock_change": Cause("share one value for autumn's repeated hour", "", False),
     "out_of_range": Cause("have a temperature that cannot be", "Check the sensor.", False),
+    "placeholder": Cause("have a placeholder for a temperature", "Check the sensor.", False),
     "temperature_unit": Cause("have temperatures that cannot be °C", "Check their unit.", True),
     # These are found in a gateway's sources.
     "power_reads_zero": Cause(

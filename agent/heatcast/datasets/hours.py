@@ -33,7 +33,7 @@ _ENERGY = Series(ColumnSpec("energy_kwh", units.ENERGY, "kWh"), lambda: iter([])
 _RISES_OF_A_COUNTER = 30  # No pump uses more in each of so many intervals, and never less.
 _ONE_FINDING_H = 31 * 24  # Faults that lie further apart are separate findings.
 _CORRECTIONS = ("export", "conflicting", "clock_change")  # These leave a value, and not a gap.
-_OF_TEMPERATURES = ("out_of_range", "temperature_unit")
+_OF_TEMPERATURES = ("out_of_range", "placeholder", "temperature_unit")
 
 Faults = dict[str, list[TimedRows]]  # by cause
 
@@ -70,7 +70,8 @@ def device_hours(rows: ReadingRows, device: ListedDevice, end_s: float = math.in
         raise InputFileError(_refusal(screened, device))
     texts = {}
     temps_c = screen_range(units.OUTDOOR_TEMP, temps)
-    misfit = temperature_misfit(temps.start_s, temps.values, temps.values, device.place)
+    real = temps.only(~temps_c.faults["placeholder"])
+    misfit = temperature_misfit(real.start_s, real.values, real.values, device.place)
     if _is_too_faulty(temps_c, faults) or misfit:
         faults.pop("out_of_range", None)
         faults["temperature_unit"].append(temps)

@@ -30,6 +30,7 @@ _CURES: dict[str, str] = {
     Reason.LEAP: "Check `unit`: it may count Wh.",
     Reason.BAD_TIME: "Check `time_field` and both clocks.",
     Reason.CLOCK: "Set the gateway's clock.",
+    Reason.PLACEHOLDER: "The sensor has no value at times; add a second outdoor_temp source.",
     Reason.FROZEN: "The sensor is stuck; add a second outdoor_temp source.",
 }
 

@@ -12,6 +12,7 @@ from heatcast.config.schema import Config, Pump
 from heatcast.config.streams import Stream
 from heatcast.core.aggregates import HOUR_S, hour_of
 from heatcast.core.blocks import unfinished_block
+from heatcast.core.findings import described
 from heatcast.core.forecast_text import implausible_text
 from heatcast.core.message import Implausible
 from heatcast.core.timestamps import iso
@@ -32,7 +33,9 @@ _FULL_BYTES = 2**20  # The next save may still fit, but not many more.
 _LOW_BYTES = 32 * 2**20  # The write-ahead log and a model update take up to about 4 MiB each.
 _WEEK_S = 7 * 86400
 _IMPLAUSIBLE = "implausible_readings"
-_ABOUT_USE = (*SYMPTOMS, _IMPLAUSIBLE)
+_UNLIKELY = "unlikely_readings"
+_OF_SPANS = ("idle", "drop", "copied", "temperature_unfit")  # No other problem tells of these.
+_ABOUT_USE = (*SYMPTOMS, _IMPLAUSIBLE, _UNLIKELY)
 
 
 class Problem(Struct, frozen=True):
@@ -110,7 +113,13 @@ def gateway_status(
         )
         if running or any(s.accepted or s.skipped for s in signals):
             problems += _signal_problems(pump, signals, starting)
-        problems += _use_problems(pump, day, local_view.read(database, pump.id).implausible)
+        view = local_view.read(database, pump.id)
+        problems += _use_problems(pump, day, view.implausible)
+        problems += [
+            Problem(_UNLIKELY, "warning", described(each), pump.id)
+            for each in view.findings
+            if each.ongoing and each.cause in _OF_SPANS
+        ]
         if running and not starting and (issue is None or issue.issued_s < overdue_s):
             problems.append(Problem("forecast_overdue", "warning", "A forecast is owed.", pump.id))
     return Status(worst_level(problems), running, forecasts.outbox_size(database), problems, pumps)

@@ -25,6 +25,7 @@ class Progress(Struct, array_like=True):
     stops_s: list[float] = []  # when a waiting power sample's hold is to end
     repeats: int = 0  # how often the `unchanged` value came again
     stalled_s: float = 0.0  # when the last stall ended
+    outdoor: tuple[float, float] | None = None  # the last reading's time, and the last real °C
 
     @property
     def open_since_s(self) -> float:

@@ -28,7 +28,14 @@ from heatcast.gateway.ingest.power import MIN_HOLD_S, PowerState
 from heatcast.gateway.ingest.progress import Progress
 from heatcast.gateway.ingest.stall import FROZEN_AFTER_S, was_stall
 from heatcast.readings.counter import MISFITS, CounterState
-from heatcast.readings.limits import MAX_AHEAD_S, Reason, Rejected, checked_value
+from heatcast.readings.limits import (
+    LEAP_WITHIN_S,
+    MAX_AHEAD_S,
+    Reason,
+    Rejected,
+    checked_value,
+    is_placeholder,
+)
 
 REORDER_WINDOW_S = 10 * 60  # A timestamped sample waits this long for earlier ones.
 _MAX_WAITING = 2000  # This bounds memory, and holds the window at three samples a second.
@@ -64,6 +71,8 @@ class Recorder:
             self._energy_hour(hour_of(time_s or arrival_s)).marks |= int(Mark.REVERSED)
         if self.stream.signal != units.ENERGY:
             value = checked_value(self.stream.signal, value, self.pump.max_kw)
+        if self.stream.signal == units.OUTDOOR_TEMP:
+            self._check_placeholder(value, time_s or arrival_s)
         if time_s is None:
             self._add_untimed(value, arrival_s)
         elif self.stream.signal == units.ENERGY:
@@ -234,6 +243,13 @@ class Recorder:
         if backlog and self._electric and (sample := backlog.counter_sample(next_s)):
             return self._integrate(progress, *sample, stamped=False)
         return []
+
+    def _check_placeholder(self, value: float, time_s: float) -> None:
+        before_s, real_c = self.progress.outdoor or (time_s, value)
+        is_false = abs(time_s - before_s) <= LEAP_WITHIN_S and is_placeholder(value, real_c)
+        self.progress.outdoor = time_s, real_c if is_false else value
+        if is_false:
+            raise Rejected(Reason.PLACEHOLDER, f"{value:g} °C after {real_c:g} °C")
 
     def _check_frozen(self, value: float, before_s: float, now_s: float, hour: ChannelHour) -> None:
         progress = self.progress

@@ -17,6 +17,7 @@ from heatcast.core.timestamps import DAY_S
 from heatcast.readings import limits
 from heatcast.readings.hours.intervals import TimedRows
 
+_PLACEHOLDER = "placeholder"
 _REAL_SHARE = 0.01  # High hours that are more frequent than this are part of the pump's use.
 _REAL_HOURS = 4  # So are this many in a row.
 _LEAST_EXPORT_ROWS = 3
@@ -73,7 +74,20 @@ def screen_range(signal: str, rows: TimedRows) -> Screened:
     low, high = limits.real_range(signal, math.inf)
     odd = (rows.values < low) | (rows.values > high)
     cause = "negative" if signal == units.COUNTER else "out_of_range"
-    return Screened(rows, np.where(odd, np.nan, rows.values), {cause: odd})
+    faults = {cause: odd}
+    if signal == units.OUTDOOR_TEMP:
+        faults[_PLACEHOLDER] = _placeholders(rows.start_s, np.where(odd, np.nan, rows.values))
+    return Screened(rows, np.where(np.any([*faults.values()], axis=0), np.nan, rows.values), faults)
+
+
+def _placeholders(time_s: Floats, temp_c: Floats) -> Flags:
+    """Flag every row of a value to which the temperature leaps."""
+    near = np.diff(time_s) <= limits.LEAP_WITHIN_S
+    before, after = temp_c[:-1][near], temp_c[1:][near]
+    leapt_c = np.append(
+        before[limits.is_placeholder(before, after)], after[limits.is_placeholder(after, before)]
+    )
+    return np.isin(temp_c, leapt_c)
 
 
 class LoadSurvey:
@@ -149,13 +163,15 @@ class FaultShare:
     kept_s: float = 0.0
 
     def add(self, screened: Screened) -> None:
-        gap = np.isnan(screened.values)
+        # A placeholder is an empty cell, which says nothing against the other rows.
+        empty = screened.faults.get(_PLACEHOLDER, False)
+        gap, kept = np.isnan(screened.values) & ~np.asarray(empty), ~np.isnan(screened.values)
         # Rows count by their length, since a dataset may hold sound ones summed into hours.
         length_s = np.maximum(screened.rows.end_s - screened.rows.start_s, 1)
         self.gaps += int(gap.sum())
-        self.kept += int((~gap).sum())
+        self.kept += int(kept.sum())
         self.gaps_s += length_s[gap].sum()
-        self.kept_s += length_s[~gap].sum()
+        self.kept_s += length_s[kept].sum()
 
     def is_too_high(self, over_limit: int = 0) -> bool:
         """Return whether so many rows are impossible that the others must be wrong too.

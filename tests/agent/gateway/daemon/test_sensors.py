@@ -37,6 +37,7 @@ class Home:
                 day = (start_s - at("2025-01-15 00:00")) // 86400
                 temp_c = 9 - 9 * math.cos(day / 58.1) + 3 * math.sin(day)
                 kwh = extra_kw + (0.2 + 0.08 * max(15 - temp_c, 0) if kw is None else kw)
+                kwh += 0.02 * math.sin(start_s) * (kw is None)  # Flat hours are estimates.
                 row = ("p1", start_s, kwh, 3600, marks, temp_c, start_s + 3599)
                 hours.write_summaries(database, "VALUES (?, ?, ?, ?, ?, ?, ?)", *row)
 

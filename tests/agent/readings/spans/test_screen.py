@@ -123,7 +123,7 @@ def test_with_nothing_but_monthly_totals_they_still_give_the_size():
     month = CLEAN.days.astype("datetime64[D]").astype("datetime64[M]")
     flat_kw = np.array([[KW[month == each].mean()] for each in month])
     found = issue(planted(AGO > 0, flat_kw))
-    assert [each.cause for each in found.basis.findings] == ["flat"]
+    assert {each.cause for each in found.basis.findings} == {"flat", "spread"}
     assert january_kwh(found) == approx(january_kwh(USUAL), rel=0.15)
 
 
