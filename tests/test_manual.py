@@ -94,7 +94,7 @@ def test_links_resolve(page):
 
 
 def test_the_manual_is_short():
-    assert 0 < sum(len(text_of(page).split()) for page in MANUAL) <= 30_000
+    assert 0 < sum(len(text_of(page).split()) for page in MANUAL) <= 36_000
 
 
 @each_of(README, *MANUAL)

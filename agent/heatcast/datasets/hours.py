@@ -237,7 +237,7 @@ def _open_hours(cause: str, spans: list[TimedRows], hours: Hours) -> Ints:
     """Return the hours since 1970 that have the fault, less gaps that other rows have filled."""
     start_s, end_s, _ = np.hstack([each[:3] for each in spans])
     faulty = np.unique(hour_pieces(start_s, np.maximum(end_s, start_s + 1))[1])
-    if cause in (*_CORRECTIONS, "bad_time", "out_of_range"):
+    if cause in (*_CORRECTIONS, "bad_time", "out_of_range", "placeholder"):
         return faulty
     filled = ~np.isnan(hours.temp_c) if cause in _OF_TEMPERATURES else hours.coverage >= 1
     return np.setdiff1d(faulty, hours.start_s[filled] // HOUR_S)

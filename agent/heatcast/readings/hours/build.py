@@ -28,6 +28,7 @@ _WHY_SKIPPED = {
     "spike": "far above what the pump draws",
     "over_limit": "above max_kw",
     "out_of_range": Reason.OUT_OF_RANGE.value,
+    "placeholder": Reason.PLACEHOLDER.value,
     "bad_time": "in the future",
 }
 

@@ -24,12 +24,14 @@ _NEEDED_EVIDENCE = np.array([14, 14, 25, 25, 25])
 _MOST_EVIDENCE = 5  # of one day
 # A lost phase lowers the daily peaks too, while a lower thermostat hardly does.
 _NEEDED_PEAK_EVIDENCE, _PEAK_EVIDENCE_SHARE = 15, 0.3
-_MOST_FRACTION, _MOST_FRACTION_WITHOUT_PEAKS = 0.8, 0.42
+_MOST_FRACTION_WITHOUT_PEAKS = 0.42
 # Between these felt temperatures, many a pump is switched off for the season. Such days are
 # evidence only if it has hardly ever rested on many warm ones.
 _MILD_C = (10, 25)
 _WARM_C, _WARM_DAYS, _RESTING_SHARE = 15, 45, 0.03
 _DAYS_BEFORE = 21  # A fraction needs so many sound days to be a fraction of.
+# A pump that has often drawn as little is back to that, as after the repair of a stuck heater.
+_LEAST_FALL_SDS = 1.45
 _MOST_SCATTER = 1.5  # of its days, in the pump's own standard deviations
 _MOST_SPANS = 12
 
@@ -60,13 +62,15 @@ def drops(kwh: Floats, peak_kw: Floats, felt_c: Floats) -> list[Drop]:
         sound &= ~suspect.days
     if sound.all() or sound.sum() < _LASTING_DAYS // 2:
         return []
-    found = _Evidence(kwh, felt_c, sound, first_look=False).spans()
-    return [
-        drop
-        for drop, row in found
-        if (row == 0 or _fell(drop, kwh, felt_c, sound))
-        and (row < _DEEP_ROWS or _peaks_fell(drop, row, peak_kw, felt_c, sound))
-    ]
+    found = []
+    believed = np.ones(len(kwh), dtype=bool)
+    spans = _Evidence(kwh, felt_c, sound, first_look=False).spans()
+    for drop, row in sorted(spans, key=lambda each: each[0].days.argmax()):
+        fell = row == 0 or _fell(drop, kwh, felt_c, believed)
+        if fell and (row < _DEEP_ROWS or _peaks_fell(drop, row, peak_kw, felt_c, sound)):
+            found.append(drop)
+            believed &= ~drop.days
+    return found
 
 
 class _Evidence:
@@ -132,7 +136,9 @@ def _fell(drop: Drop, kwh: Floats, felt_c: Floats, sound: Flags) -> bool:
     kwh, usual_kwh, sd_kwh = kwh[drop.days], usual_kwh[drop.days], sd_kwh[drop.days]
     fraction = kwh.sum() / (usual_kwh.sum() + _STANDBY_KWH)
     scatter = np.abs(kwh - fraction * usual_kwh).sum() / (fraction * sd_kwh.sum() + _STANDBY_KWH)
-    return bool(fraction < _MOST_FRACTION and scatter < _MOST_SCATTER)
+    return bool(
+        kwh.sum() < (usual_kwh - _LEAST_FALL_SDS * sd_kwh).sum() and scatter < _MOST_SCATTER
+    )
 
 
 def _peaks_fell(drop: Drop, row: int, peak_kw: Floats, felt_c: Floats, sound: Flags) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from heatcast.core.arrays import Flags, Floats
+from heatcast.core.arrays import Flags
 from heatcast.core.message import Finding, Implausible
 from heatcast.forecast.base.calendar import date_of
 from heatcast.forecast.base.history import History
@@ -14,7 +14,7 @@ from heatcast.forecast.daily.signature import COOLING_LIMIT_C, HEATING_LIMIT_C
 from heatcast.forecast.weather.climate import Climate
 from heatcast.forecast.weather.expected import felt_temp_c
 from heatcast.readings.spans.drops import drops
-from heatcast.readings.spans.estimates import estimates
+from heatcast.readings.spans.estimates import Estimates, estimates
 from heatcast.readings.spans.temperatures import faulty_temperatures
 from heatcast.readings.spans.units import implausible_days
 
@@ -77,8 +77,11 @@ def without_false_use(history: History, climate: Climate, for_training: bool = F
         return Screened(history, [])
     known_c = np.where(np.isnan(history.temp_c), climate.normal_c(history.days), history.temp_c)
     felt_c = felt_temp_c(known_c)
-    history, findings = _without_estimates(history, felt_c)
+    found = estimates(history, felt_c)
+    history, findings = _without_estimates(history, found)
     judged = np.isfinite(history.daily_kwh)
+    if (judged & (found.flat | found.copied)).any():  # Estimates show no response to judge by.
+        return Screened(history, findings)
     screened = Screened(history, findings)
     out, believed = np.zeros((2, len(judged)), dtype=bool)
     for drop in drops(history.daily_kwh[judged], history.peak_kw[judged], felt_c[judged]):
@@ -101,8 +104,7 @@ def without_false_use(history: History, climate: Climate, for_training: bool = F
     return replace(screened, history=history.without_energy(out & ~believed), for_peaks=for_peaks)
 
 
-def _without_estimates(history: History, felt_c: Floats) -> tuple[History, list[Finding]]:
-    found = estimates(history, felt_c)
+def _without_estimates(history: History, found: Estimates) -> tuple[History, list[Finding]]:
     made_up = found.flat | found.copied
     if not (made_up | found.spread).any():
         return history, []

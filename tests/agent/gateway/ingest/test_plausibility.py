@@ -56,7 +56,7 @@ def test_a_backlog_of_interval_energy(new_gateway, queued, hours_kwh):
 def test_queued_temperatures_do_not_swamp_the_hour_of_their_arrival(new_gateway):
     gateway = new_gateway(OUTDOOR)
     hours = gateway.replay(
-        (0, "out", 0), *every(0.01, "out", range(-43, 7), 7200), (7260, "out", 2)
+        (0, "out", 0), *every(0.01, "out", [c / 3 for c in range(-31, 19)], 7200), (7260, "out", 2)
     )
     assert (hours[-1]["outdoor_temp_c"], gateway.skipped()) == (4, {"queued, age unknown": 49})
 
