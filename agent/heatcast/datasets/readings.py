@@ -35,6 +35,7 @@ ROW = np.dtype(
 )
 ReadingRows = NDArray[np.void]  # an array of ROW
 _UTC = ZoneInfo("UTC")
+_MOST_UNLISTED = 10_000  # whose rows are kept; a wrong column of ids may give one for each row
 
 
 class Readings:
@@ -54,7 +55,7 @@ class Readings:
         self._zones = list(dict.fromkeys(zones.values()))
         self._zone_of_device = np.array([self._zones.index(zone) for zone in zones.values()])
         self._spill = Spill(scratch, ROW)
-        self._unlisted: set[str] = set()  # ids that have readings, but are not in `zones`
+        self._unlisted: dict[str, int] = {}  # the rank of each id that is not in `zones`
         self._without_zone: list[Path] = []
         self.unreadable_cells: dict[str, str] = {}  # the first of each device
         self.unreadable_files: list[str] = []  # each with the cause
@@ -78,6 +79,12 @@ class Readings:
         """Yield a message for each id that has readings but is not listed."""
         return unlisted_texts(self._unlisted, self._numbers)
 
+    def unlisted_rows(self) -> Iterator[tuple[str, ReadingRows]]:
+        """Yield each id that has readings but is not listed, with its rows if they were kept."""
+        kept = self._spill.by_device(min(len(self._unlisted), _MOST_UNLISTED), len(self._numbers))
+        for device_id in self._unlisted:
+            yield device_id, in_time_order(next(kept, np.empty(0, ROW)))
+
     def _read(self, part: Path, encoding: str, advance: Callable[[int], object]) -> None:
         rows = 0
         try:
@@ -97,11 +104,19 @@ class Readings:
             self.unreadable_cells.setdefault(device_id, chunk.unreadable[device_id])
         rows, ids, codes = numbered_rows(chunk, self._numbers, ROW)
         dated = ~np.isnan(rows["time_s"])
-        self._unlisted.update(ids[code] for code in np.unique(codes[dated & (rows["device"] < 0)]))
         listed = rows["device"] >= 0
         self._spill.add(rows.compress(listed & (dated | (rows["fault"] > 0))))
+        if (unlisted := dated & ~listed).any():
+            self._add_unlisted(rows.compress(unlisted), ids, codes[unlisted])
         own = listed & dated & np.isnan(rows["length_s"])
         self._see_clocks(part, rows["device"][own], rows["time_s"][own], chunk.offset_s[own])
+
+    def _add_unlisted(self, rows: ReadingRows, ids: list[str], codes: Ints) -> None:
+        ranks = np.zeros(len(ids), dtype=int)
+        for code in np.unique(codes).tolist():
+            ranks[code] = self._unlisted.setdefault(ids[code], len(self._unlisted))
+        rows["device"] = len(self._numbers) + ranks[codes]
+        self._spill.add(rows.compress(ranks[codes] < _MOST_UNLISTED))
 
     def _see_clocks(self, part: Path, devices: Ints, time_s: Floats, offset_s: Floats) -> None:
         zone_of_row = self._zone_of_device[devices]

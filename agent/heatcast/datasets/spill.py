@@ -26,10 +26,10 @@ class Spill:
         if len(self._waiting) >= _WRITE_BYTES:
             self._write()
 
-    def by_device(self, devices: int) -> Iterator[NDArray[np.void]]:
+    def by_device(self, devices: int, first: int = 0) -> Iterator[NDArray[np.void]]:
         """Yield the rows of each of so many devices, in the order in which they were added."""
         self._write()
-        for number in range(devices):
+        for number in range(first, first + devices):
             found = [np.empty(0, self._row)]
             path = self._folder / str(number // _DEVICES_IN_A_FILE)
             with suppress(FileNotFoundError), path.open("rb") as file:

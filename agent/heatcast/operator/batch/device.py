@@ -1,6 +1,7 @@
 """Forecasts one device from its meter readings, as its gateway would. Workers run this."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from pathlib import Path
@@ -15,13 +16,14 @@ from heatcast.compose.inputs import Inputs, Past, screened
 from heatcast.core.aggregates import HOUR_S
 from heatcast.core.errors import BundleError, HeatcastError, InputFileError
 from heatcast.core.message import Finding, Forecast
-from heatcast.datasets.devices import ListedDevice
+from heatcast.datasets.devices import Description, ListedDevice
 from heatcast.datasets.hours import device_hours, refusal_findings
 from heatcast.datasets.readings import ReadingRows
 from heatcast.forecast.base.calendar import local_day
 from heatcast.forecast.base.history import HISTORY_DAYS, History, Hours, daily_history
 from heatcast.forecast.hourly.from_messages import daily_outlook
 from heatcast.operator.batch.device_weather import DeviceWeather
+from heatcast.operator.db.dataset_gaps import UnlistedMeter
 from heatcast.operator.db.schema import NO_GATEWAY
 from heatcast.operator.db.validate import Received, checked
 
@@ -65,6 +67,17 @@ def forecast_device(
         except (InputFileError, ArithmeticError, ValueError) as error:
             refusal = refusal or str(error)
     raise HeatcastError(f"device {device.id!r} cannot be forecast: {refusal}")
+
+
+def unlisted_meter(at_s: int, place: Description, work: tuple[str, ReadingRows]) -> UnlistedMeter:
+    """Return what the rows say of a meter that devices.csv lacks, taking it to be at `place`."""
+    device_id, rows = work
+    with suppress(InputFileError, ArithmeticError, ValueError):
+        hours = device_hours(rows, ListedDevice(device_id, None, place), at_s).hours
+        if (read := hours.coverage > 0).any():
+            peak_kw = round(float(hours.energy_kwh.max()), 3)
+            return UnlistedMeter(device_id, peak_kw, int(hours.start_s[read][-1]))
+    return UnlistedMeter(device_id)
 
 
 def plausible_days(

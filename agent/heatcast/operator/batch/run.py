@@ -13,11 +13,12 @@ from heatcast.core.timestamps import Clock
 from heatcast.datasets.devices import ListedDevice
 from heatcast.datasets.reader import read_climate
 from heatcast.datasets.readings import Readings
-from heatcast.operator.batch.device import BatchRun, DeviceResult, forecast_device
+from heatcast.operator.batch.device import BatchRun, DeviceResult, forecast_device, unlisted_meter
 from heatcast.operator.batch.device_weather import remember_locations, weather_finder
 from heatcast.operator.batch.hindcast import YearHindcast
-from heatcast.operator.db import forecasts
+from heatcast.operator.db import dataset_gaps, forecasts
 from heatcast.operator.db.database import FleetDatabase
+from heatcast.operator.db.dataset_gaps import DatasetGaps, UnlistedMeter
 from heatcast.tables.base.text import DEFAULT_ENCODING
 
 log = logging.getLogger(__name__)
@@ -81,13 +82,28 @@ def run_batch(
             hindcast = YearHindcast(run, devices, summary.newest_reading_s, hindcast_spool)
             hindcast.compute(database, readings, own_climate)
         forecast_spool.seek(0)
-        forecasts.save_batch(database, (pickle.load(forecast_spool) for _ in devices), clock())
+        gaps = _gaps(folder, devices, readings, at_s)
+        # All or none is stored, so that no feeder shows part of its pumps.
         with database.transaction(write=True) as connection:
+            forecasts.save_batch(
+                connection, (pickle.load(forecast_spool) for _ in devices), clock()
+            )
             remember_locations(connection, devices)
-            forecasts.save_meter_kinds(connection, {each.id: each.whole_house for each in devices})
+            houses = {each.id: each.whole_house for each in devices}
+            forecasts.save_meters(connection, houses, dataset_gaps.replace(connection, gaps))
         if hindcast:
             summary.hindcast_months = hindcast.save(database)
     return summary
+
+
+def _gaps(folder: Path, devices: list[ListedDevice], readings: Readings, at_s: int) -> DatasetGaps:
+    """Return the meters and the files that the run cannot count."""
+    unlisted: list[UnlistedMeter] = []
+    if count := len(list(readings.unlisted())):
+        describe = partial(unlisted_meter, at_s, devices[0].place.location_only())
+        unlisted += each_result(describe, readings.unlisted_rows(), "unlisted meters", count=count)
+    ids = {device.id for device in devices}
+    return DatasetGaps(str(folder.resolve()), ids, unlisted, readings.unreadable_files)
 
 
 def _count(

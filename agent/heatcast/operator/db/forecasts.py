@@ -65,15 +65,14 @@ def _refresh_flags(connection: Connection, items: Sequence[Item]) -> None:
     )
 
 
-def save_batch(database: FleetDatabase, forecasts: Iterator[Received], now_s: float) -> None:
-    """Store forecasts from meter data: all or none, so that no feeder shows part of its pumps."""
-    with database.transaction(write=True) as connection:
-        if connection.dialect.name == "postgresql":  # a collector waits, and does not deadlock
-            connection.exec_driver_sql("LOCK TABLE pump IN SHARE ROW EXCLUSIVE MODE")
-        while some := list(islice(forecasts, _PUMPS_AT_A_TIME)):
-            _forget_batches_since(connection, some)
-            _write(connection, some, now_s)
-            audit_flags.refresh(connection, [each.forecast.pump_id for each in some])
+def save_batch(connection: Connection, forecasts: Iterator[Received], now_s: float) -> None:
+    """Store forecasts from meter data. Other writers wait until the transaction ends."""
+    if connection.dialect.name == "postgresql":  # a collector waits, and does not deadlock
+        connection.exec_driver_sql("LOCK TABLE pump IN SHARE ROW EXCLUSIVE MODE")
+    while some := list(islice(forecasts, _PUMPS_AT_A_TIME)):
+        _forget_batches_since(connection, some)
+        _write(connection, some, now_s)
+        audit_flags.refresh(connection, [each.forecast.pump_id for each in some])
 
 
 def _forget_batches_since(connection: Connection, forecasts: Sequence[Received]) -> None:
@@ -200,9 +199,12 @@ def retire(database: FleetDatabase, pump_ids: Sequence[str], now_s: float | None
             connection.execute(pump.update().filter_by(id=pump_id).values(retired_s=retired_s))
 
 
-def save_meter_kinds(connection: Connection, is_whole_house: dict[str, bool]) -> None:
-    """Store whether each pump's meter measures the whole house."""
-    rows = [{"pump": pump, "whole_house": int(whole)} for pump, whole in is_whole_house.items()]
+def save_meters(connection: Connection, is_whole_house: dict[str, bool], gap: int | None) -> None:
+    """Store whether each pump's meter measures the whole house, and the id of its batch's gaps."""
+    rows = [
+        {"pump": pump, "whole_house": int(whole), "dataset_gap": gap}
+        for pump, whole in is_whole_house.items()
+    ]
     upsert(connection, meter, rows)
 
 

@@ -152,7 +152,23 @@ pump_location = Table(
 )
 
 # Holds what the meter of each pump of `heatcast batch` measures.
-meter = Table("meter", metadata, _key("pump"), _required("whole_house", Integer))
+meter = Table(
+    "meter",
+    metadata,
+    _key("pump"),
+    _required("whole_house", Integer),
+    Column("dataset_gap", Integer),  # of its latest batch, if that had any
+)
+
+# Holds what the latest batch of a dataset could not count, as JSON. See dataset_gaps.py.
+dataset_gap = Table(
+    "dataset_gap",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    _required("folder", Text),
+    _required("unlisted", LargeBinary),
+    _required("unreadable_files", LargeBinary),
+)
 
 # Holds how much of each weather server's quota is used up.
 weather_quota = Table("weather_quota", metadata, _key("server"), _required("used", LargeBinary))

@@ -12,54 +12,19 @@ import pytest
 from distributed import LocalCluster, WorkerPlugin
 
 from heatcast.core.timestamps import iso
-from heatcast.demo.simulator import House, simulate
 from heatcast.operator.db import schema
-from heatcast.operator.db.database import FleetDatabase
 from support import T0
 from support.fleet import NOW_S, deliver, heatcast, real_forecast, report
 from support.gateway import ENERGY, NO_DELAY, OUTDOOR, STAMPED
-
-DAY_S = 86400
-RUN = simulate(House(47.4, 8.6), int(T0 - 80 * DAY_S), 85 * 24, seed=0)
-HOURS = list(
-    zip(RUN.start_s.tolist(), RUN.energy_kwh.round(3), RUN.outdoor_c.round(1), strict=True)
-)
-HEADER = "device_id,time,energy_kwh,outdoor_temp_c\n"
-ZURICH = "47.4,8.6,Europe/Zurich"
-
+from support.meters import DAY_S, HEADER, HOURS, ZURICH, batch, read, rows, stored, write
 
 pytestmark = pytest.mark.usefixtures("one_process")  # but for the tests of cores and clusters
-
-
-def rows(device_id, factor=1, hours=HOURS):
-    return "".join(f"{device_id},{iso(s)},{factor * kwh},{temp_c}\n" for s, kwh, temp_c in hours)
 
 
 @pytest.fixture
 def folder(tmp_path):
     (tmp_path / "meters").mkdir()
     return tmp_path / "meters"
-
-
-def write(folder, ids, readings=None, extra_rows=""):
-    listed = "".join(f"{device_id},{ZURICH},T1,\n" for device_id in ids) + extra_rows
-    header = "device_id,latitude,longitude,timezone,feeder,design_temp_c\n"
-    (folder / "devices.csv").write_text(header + listed)
-    if readings is not None:
-        (folder / "readings.csv").write_text(HEADER + readings)
-
-
-def batch(folder, db, *options, at_s=T0, exit_code=0):
-    return heatcast("batch", folder, "--db", db, "--at", iso(at_s), *options, exit_code=exit_code)
-
-
-def read(db, table):
-    with FleetDatabase(db) as database, database.transaction() as connection:
-        return connection.execute(table.select().order_by(*table.primary_key)).all()
-
-
-def stored(db):
-    return {row.id: json.loads(row.message) for row in read(db, schema.pump)}
 
 
 def test_the_figures_are_a_gateways(new_gateway, folder, file_db):
