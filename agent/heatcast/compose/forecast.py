@@ -22,6 +22,7 @@ from heatcast.forecast.hourly.features import hourly_days
 from heatcast.forecast.hourly.loads import Loads
 from heatcast.forecast.hourly.peaks import PEAK_WINDOW_MINUTES, Peaks
 from heatcast.forecast.hourly.response import MIN_SHAPE_DAYS, response
+from heatcast.forecast.weather.climate import COLD, HOT
 
 _METADATA = (
     "pump_type",
@@ -35,6 +36,8 @@ _METADATA = (
 # A pump has seen all seasons with this many different days of the year. That leaves room for gaps,
 # but not for a missing season.
 _ALL_SEASONS_DAYS = 300
+# A pump has seen its harsh season with this many days that come this near to that season's normal.
+_HARSH_DAYS, _HARSH_WITHIN_C = 14, 5
 
 
 def fit(model: Model, inputs: Inputs) -> FittedPump:
@@ -63,6 +66,8 @@ def compose(model: Model, inputs: Inputs) -> message.Forecast:
     _check_finite(sum(kw.sum() for kw in vars(loads).values()))
     planned = loads.with_rebound()
     own_shape = len(hourly_days(at_peak.state, at_peak.history).day) >= MIN_SHAPE_DAYS
+    basis = _basis(inputs, fitted, screening.implausible)
+    basis.harsh_season = _harsh_season(at_peak, loads, temps)
     sent = loads.as_response(own_shape, _site_temps(inputs.place.timezone, temps))
     sent.described_kw = _rounded(min(fitted.state.described_kwh / 24, message.MAX_KW))
     if screening.present_share is not None:
@@ -77,7 +82,7 @@ def compose(model: Model, inputs: Inputs) -> message.Forecast:
         model=model.name,
         history_days=int((inputs.past.history.covered_h > 0).sum()),
         status=_status(inputs),
-        basis=_basis(inputs, fitted, screening.implausible),
+        basis=basis,
         reasons=message.Reasons(
             _rounded(line.base_kwh_per_day),
             _rounded(line.kwh_per_degree_day),
@@ -123,6 +128,18 @@ def _basis(
         implausible=implausible,
         findings=summarised(inputs.past.findings, by_month=bool(inputs.gateway_id)),
     )
+
+
+def _harsh_season(fitted: FittedPump, loads: Loads, temps: Extremes) -> str | None:
+    """Return the last month up to which the pump was read in the season that sets its peak."""
+    cold_kw, hot_kw = loads.day_kw(
+        np.array([temps.winter.design.temp_c, temps.summer.design.temp_c])
+    ).max(axis=1)
+    side, season = (COLD, temps.winter) if cold_kw >= hot_kw else (HOT, temps.summer)
+    days = fitted.state.days
+    milder_c = side * (season.normal_c + fitted.weather.sensor_bias_c - days.felt_c)
+    harsh = days.day[milder_c < _HARSH_WITHIN_C]
+    return month_name(int(harsh[-_HARSH_DAYS])) if len(harsh) >= _HARSH_DAYS else None
 
 
 def _estimated(inputs: Inputs) -> Estimated:

@@ -1,6 +1,7 @@
 """Lists what can be wrong with a pump's readings, with the words and the cure for each cause."""
 
 from calendar import monthrange
+from collections import Counter
 from collections.abc import Iterable
 from itertools import groupby
 from typing import NamedTuple
@@ -18,75 +19,78 @@ class Cause(NamedTuple):
 
     text: str  # completes "The readings ..."
     cure: str
-    hides_load: bool  # whether the pump may have drawn more than the forecast knows
+    # The pump may draw this many times its forecast more: while the fault lasts, and afterwards.
+    hides: float = 0
+    hides_later: float = 0
 
 
 CAUSES = {
     # These are found in single rows.
-    "refused": Cause("are too faulty to be used", "Mend them as `import` or `batch` says.", True),
+    "refused": Cause("are too faulty to be used", "Mend them as `import` or `batch` says.", 0.25),
     "over_limit": Cause(
         "are above max_kw, but are no lone glitches",
         "Check their unit, or give max_kw in devices.csv.",
-        True,
+        1,
+        1,
     ),
     "spike": Cause(
-        "are far above what the pump draws", "If they are real, give max_kw in devices.csv.", False
+        "are far above what the pump draws", "If they are real, give max_kw in devices.csv."
     ),
-    "negative": Cause("are negative, but not as solar export is", "Check their sign.", False),
-    "export": Cause("are solar export, and count as no load", "", False),
-    "conflicting": Cause("have two values, of which the later counts", "Keep one.", False),
-    "unreadable": Cause("have a cell that is not a number", "Mend the file.", False),
-    "bad_time": Cause("lie beside a row whose time is missing or wrong", "Mend the file.", False),
-    "counter_reset": Cause("are of a counter that restarted or leapt", "Check the meter.", False),
-    "clock_change": Cause("share one value for autumn's repeated hour", "", False),
-    "out_of_range": Cause("have a temperature that cannot be", "Check the sensor.", False),
-    "placeholder": Cause("have a placeholder for a temperature", "Check the sensor.", False),
-    "temperature_unit": Cause("have temperatures that cannot be °C", "Check their unit.", True),
+    "negative": Cause("are negative, but not as solar export is", "Check their sign."),
+    "export": Cause("are solar export, and count as no load", ""),
+    "conflicting": Cause("have two values, of which the later counts", "Keep one."),
+    "unreadable": Cause("have a cell that is not a number", "Mend the file."),
+    "bad_time": Cause("lie beside a row whose time is missing or wrong", "Mend the file."),
+    "counter_reset": Cause("are of a counter that restarted or leapt", "Check the meter."),
+    "clock_change": Cause("share one value for autumn's repeated hour", ""),
+    "out_of_range": Cause("have a temperature that cannot be", "Check the sensor."),
+    "placeholder": Cause("have a placeholder for a temperature", "Check the sensor."),
+    "temperature_unit": Cause("have temperatures that cannot be °C", "Check their unit.", 0.5),
     # These are found in a gateway's sources.
     "power_reads_zero": Cause(
-        "are 0 though the pump ran", "Check the source's clamps and channels.", True
+        "are 0 though the pump ran", "Check the source's clamps and channels.", 1
     ),
     "clamp_reversed": Cause(
-        "have negative power", "A clamp is probably reversed: turn it round.", True
+        "have negative power", "A clamp is probably reversed: turn it round.", 1
     ),
     "counter_restarts": Cause(
         "come from a counter that keeps restarting",
         "Check the device's power supply and firmware, and add its power as a source.",
-        True,
+        1,
     ),
     "sources_disagree": Cause(
         "come from a meter whose counter and power disagree",
         "Check that each source has all phases, each only once, and the right unit and scale.",
-        True,
+        1,
     ),
     "second_source": Cause(
         "come from one source, since another disagreed",
         "`heatcast status` on the gateway names the fault.",
-        False,
     ),
     # These are found in whole days.
-    "too_low": Cause("are about a thousand times too low", "Check their unit.", True),
-    "too_high": Cause("are far too high", "Check their unit.", True),
+    "too_low": Cause("are about a thousand times too low", "Check their unit.", 0.25),
+    "too_high": Cause("are far too high", "Check their unit.", 3, 0.25),
     "idle": Cause(
         "show no use, in weather in which the pump has always run",
         "Check the meter, and whether the pump is off.",
-        True,
+        0.25,
     ),
     "drop": Cause(
-        "have suddenly dropped to a fraction", "Check the meter's ratio and its phases.", True
+        "have suddenly dropped to a fraction", "Check the meter's ratio and its phases.", 0.25
     ),
-    "flat": Cause("are the same for days, as an estimate is", "Get the measured values.", True),
-    "copied": Cause("are copies of earlier days", "Get the measured values.", True),
-    "spread": Cause("are daily totals, spread evenly over the hours", "Get hourly values.", False),
+    "flat": Cause("are the same for days, as an estimate is", "Get the measured values.", 0.25),
+    "copied": Cause("are copies of earlier days", "Get the measured values.", 0.25),
+    "spread": Cause("are daily totals, spread evenly over the hours", "Get hourly values."),
     "temperature_stuck": Cause(
-        "have a temperature that is stuck or a placeholder", "Check the sensor.", False
+        "have a temperature that is stuck or a placeholder", "Check the sensor."
     ),
     "temperature_unfit": Cause(
         "have temperatures that do not fit the place",
         "Check the sensor, its unit, and the latitude and longitude.",
-        True,
+        0.5,
     ),
 }
+UNKNOWN_CAUSE = Cause("have a fault that this version does not know", "Upgrade heatcast.", 1)
 DROPS = ("idle", "drop")  # These may also be real changes.
 
 
@@ -116,9 +120,23 @@ def _in_whole_months(finding: Finding) -> Finding:
     )
 
 
+def most_hidden(findings: Iterable[Finding], sound_days: int) -> tuple[float, str]:
+    """Return the largest share of a pump's load that a finding may hide, with its cause or ""."""
+    hours: Counter[str] = Counter()
+    shares = [(0.0, "")]
+    for each in findings:
+        cause = CAUSES.get(each.cause, UNKNOWN_CAUSE)
+        hours[each.cause] += each.hours
+        shares.append((cause.hides if each.ongoing else cause.hides_later, each.cause))
+        # Where most of a history is at fault, the rest is no evidence either.
+        if cause.hides and hours[each.cause] > 12 * sound_days:
+            shares.append((max(cause.hides, 1), each.cause))
+    return max(shares, key=lambda each: each[0])
+
+
 def described(finding: Finding) -> str:
     """Return sentences on what was found and when, with the cure while it lasts."""
-    cause = CAUSES.get(finding.cause, Cause(f"have the fault {finding.cause!r}", "", True))
+    cause = CAUSES.get(finding.cause, UNKNOWN_CAUSE)
     span = f"between {finding.first_day} and {finding.last_day}"
     if finding.ongoing:
         span = f"since {finding.first_day}"

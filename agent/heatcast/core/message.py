@@ -98,6 +98,7 @@ class Basis(Struct):
     held_back_from: UtcTime | None = None
     implausible: Implausible | None = None
     findings: list[Finding] = []
+    harsh_season: MonthName | None = None
 
 
 class Reasons(Struct):

@@ -95,7 +95,7 @@ def device_hours(rows: ReadingRows, device: ListedDevice, end_s: float = math.in
                 f"the readings of {counted(len(faulty_h), 'hour')} {CAUSES[cause].text}, first at "
                 f"{iso(faulty_h[0] * HOUR_S)}. {CAUSES[cause].cure}"
             )
-            lines = found.errors if CAUSES[cause].hides_load else found.warnings
+            lines = found.errors if CAUSES[cause].hides else found.warnings
             lines.append(texts.get(cause, text).rstrip(". "))
     return found
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from heatcast.core.arrays import Floats, Ints
 from heatcast.core.message import DesignTemp
-from heatcast.forecast.daily.pump import FittedPump
+from heatcast.forecast.daily.pump import Z_90, FittedPump
 from heatcast.forecast.weather.climate import COLD, HOT
 from heatcast.forecast.weather.design import Season, season
 from heatcast.forecast.weather.periods import MAX_DAYS, day_grid
@@ -15,6 +15,7 @@ from heatcast.forecast.weather.periods import MAX_DAYS, day_grid
 # of its colder end. Such a day comes singly, so a building feels a little less. Fewer days reach
 # less far, about as the logarithm of their number.
 MONTH_EXTREME_SDS = 1.35
+_SENSOR_ERROR_C = 2
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def extremes(pump: FittedPump, edge_days: Ints, design_temp_c: float | None) -> 
     climate, weather, today = pump.climate, pump.weather, pump.state.today
     winter, summer = (season(side, climate, pump.history, weather, today) for side in (COLD, HOT))
     if design_temp_c is not None:
-        winter = replace(winter, design=DesignTemp(design_temp_c, 0, "configured"))
+        winter = replace(winter, design=_configured(design_temp_c, winter, pump))
 
     def spread_factor(days: Ints) -> Floats:
         factors = [winter.spread_factor, summer.spread_factor]
@@ -61,3 +62,16 @@ def extremes(pump: FittedPump, edge_days: Ints, design_temp_c: float | None) -> 
         normal_c=climate.normal_c(middle) + weather.offset_c - weather.sensor_bias_c,
         sd_c=climate.daily_sd_c(middle) * spread_factor(middle),
     )
+
+
+def _configured(temp_c: float, winter: Season, pump: FittedPump) -> DesignTemp:
+    """Return the user's design temperature, which is certain unless the site contradicts it.
+
+    It does so with a colder day of its own, or if an ordinary year has one.
+    """
+    sd_c = winter.spread_factor * float(pump.climate.daily_sd_c(np.array([winter.day]))[0])
+    seen_c = np.fmin.reduce(pump.history.temp_c, initial=np.inf) - pump.weather.sensor_bias_c
+    if temp_c <= min(seen_c + _SENSOR_ERROR_C, winter.normal_c - MONTH_EXTREME_SDS * sd_c):
+        return DesignTemp(temp_c, 0, "configured")
+    harsher_c = temp_c - min(winter.design.temp_c, seen_c)
+    return DesignTemp(temp_c, min(max(harsher_c, 0) / Z_90, 100), "configured")

@@ -17,7 +17,7 @@ from heatcast.core.message import forecast_topic
 from heatcast.mqtt.link import Link
 from heatcast.mqtt.session import Session
 from heatcast.operator.collect.retained_check import RetainedCheck
-from heatcast.operator.db import backfill_state, forecasts
+from heatcast.operator.db import backfill_state, claims, forecasts, heartbeat
 from heatcast.operator.db.database import FleetDatabase
 from heatcast.operator.db.validate import TOPICS, Item, Received, Rejected, classify
 
@@ -48,13 +48,13 @@ class Collector:
         self._lock = threading.Lock()
         self._waiting: list[Item] = []
         self._unacknowledged: list[tuple[Client, int]] = []
-        self._failed_s = -math.inf
+        self._failed_s = self._heartbeat_s = -math.inf
         self._failing = False
         self._forecasts = self._rejected = 0  # since the last summary
         self._warned: set[object] = set()
         with database.transaction() as connection:
             self._stored_backfill_state = backfill_state.read(connection)
-            known = set(map(forecast_topic, forecasts.claimed_pumps(connection)))
+            known = set(map(forecast_topic, claims.claimed_pumps(connection)))
         self._retained_check = RetainedCheck(known, self._stored_backfill_state)
         self._log_backfill_state()
         session = Session(
@@ -128,6 +128,7 @@ class Collector:
         try:
             # The state is saved first, so that no reader takes part of the fleet for the whole.
             self._save_backfill_state()
+            self._save_heartbeat()
             if self._waiting:
                 forecasts.save(self._database, self._waiting, self._clock())
         except StoreError as error:
@@ -154,6 +155,12 @@ class Collector:
         self._waiting.clear()
         self._unacknowledged.clear()
 
+    def _save_heartbeat(self) -> None:
+        if self.link.ready.is_set() and time.monotonic() - self._heartbeat_s > heartbeat.EVERY_S:
+            with self._database.transaction(write=True) as connection:
+                heartbeat.write(connection, self._clock())
+            self._heartbeat_s = time.monotonic()
+
     def _save_backfill_state(self) -> None:
         if (found := self._retained_check.backfill_state) != self._stored_backfill_state:
             with self._database.transaction(write=True) as connection:
@@ -176,7 +183,7 @@ class Collector:
         self._forecasts = self._rejected = 0
         try:
             with self._database.transaction() as connection:
-                rivals = forecasts.rival_claims(connection, self._clock())
+                rivals = claims.rival_claims(connection, self._clock())
         except StoreError:
             return  # the next save reports it
         for pump_id, gateways in rivals.items():

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, Insert, Table, bindparam, func, select
+from sqlalchemy import Connection, Insert, Table, bindparam, select
 from sqlalchemy.dialects import postgresql, sqlite
 
 from heatcast.core.errors import HeatcastError
@@ -26,11 +26,9 @@ from heatcast.operator.db.schema import (
     pump,
     renamed,
 )
-from heatcast.operator.db.upsert_rules import is_retired, replaces
+from heatcast.operator.db.upsert_rules import replaces
 from heatcast.operator.db.validate import Cleared, Item, Received
 
-# A gateway that was replaced stops counting as a rival after this long.
-CLAIM_LASTS_S = 7 * 86400
 _PUMPS_AT_A_TIME = 200  # of a batch, in memory
 
 
@@ -118,8 +116,9 @@ def _forecast_rows(received: Received, now_s: float) -> Iterator[tuple[Table, di
     last = forecast.last_month
     sender = {"issued_s": received.issued_s, "gateway_id": forecast.gateway_id}
     from_gateway = forecast.gateway_id != NO_GATEWAY
-    if from_gateway:
-        yield claim, sender | {"pump": forecast.pump_id}
+    is_read = forecast.basis.rests_on != "fleet_prior"
+    peak_kw = max(forecast.profiles.design_cold.kw) if is_read else None
+    yield claim, sender | {"pump": forecast.pump_id, "feeder": forecast.feeder, "peak_kw": peak_kw}
 
     issue = sender | {"sequence": forecast.sequence}
     implausible = forecast.basis.implausible
@@ -156,36 +155,6 @@ def _upsert(dialect: str, table: Table, columns: tuple[str, ...], now_s: int) ->
     return insert.on_conflict_do_update(
         index_elements=table.primary_key, set_=changes, where=replaces(table, new, now_s)
     )
-
-
-def claimed_pumps(connection: Connection) -> Sequence[str]:
-    """Return the ids of the pumps for which a gateway has ever sent a forecast."""
-    return connection.scalars(select(claim.c.pump)).all()
-
-
-def rival_claims(connection: Connection, now_s: float) -> dict[str, list[str]]:
-    """Return the gateways' ids for each pump that has had more than one gateway lately."""
-    # Narrowing down to these first spares reading the wide row of every pump.
-    shared = select(claim.c.pump).group_by(claim.c.pump).having(func.count() > 1)
-    # Between the edit of an id and its rename, the same gateway had another id.
-    before_rename = select(renamed).where(
-        renamed.c.gateway_id == pump.c.gateway_id,
-        renamed.c.new == pump.c.id,
-        renamed.c.at_s >= claim.c.issued_s,
-    )
-    rivals = select(pump.c.id, pump.c.gateway_id, claim.c.gateway_id).where(
-        pump.c.source == "gateway",
-        claim.c.pump == pump.c.id,
-        claim.c.pump.in_(shared),
-        claim.c.gateway_id != pump.c.gateway_id,
-        claim.c.issued_s >= int(now_s) - CLAIM_LASTS_S,
-        ~is_retired(pump.c),
-        ~before_rename.exists(),
-    )
-    found: dict[str, list[str]] = {}
-    for pump_id, own, rival in connection.execute(rivals):
-        found.setdefault(pump_id, [own]).append(rival)
-    return {pump_id: sorted(gateways) for pump_id, gateways in sorted(found.items())}
 
 
 def retire(database: FleetDatabase, pump_ids: Sequence[str], now_s: float | None) -> None:

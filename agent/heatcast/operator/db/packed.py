@@ -13,7 +13,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from heatcast.core.findings import DROPS
+from heatcast.core.findings import DROPS, most_hidden
 from heatcast.core.message import (
     LADDER_PERCENTILES,
     MAX_KW,
@@ -74,6 +74,10 @@ PACKED = np.dtype(
         ("described_kw", "<f8"),  # NaN if the message does not give it
         ("present_share", "<f8"),  # of its former load, after a lasting drop; otherwise NaN
         ("drop_s", "<f8"),  # when that drop began
+        ("harsh_season_s", "<f8"),  # up to when it was read in a winter; NaN if never
+        ("hidden_share", "<f8"),  # of its load, that its findings may hide
+        ("fault", "S23"),  # the cause of the finding that hides most
+        ("rests_on_prior", "?"),
         ("loads", LOADS),
         ("own_shape", "?"),
         ("timezone", "S47"),  # empty if unknown; the length keeps the rows aligned
@@ -90,7 +94,7 @@ HINDCAST = np.dtype([("month", MONTH), ("loads", LOADS.descr[:-2])])
 HOURLY_KW = np.dtype("<f2")
 
 # Hot water for one person takes more than this, and a thousandth of a large pump takes less.
-_TINY_KW = 0.02
+TINY_KW = 0.02
 
 Packed = NDArray[np.void]  # an array of PACKED, with a row for each pump
 ImplausibleSize = Literal["too_low", "too_high"]
@@ -101,6 +105,7 @@ def pack(forecast: Forecast, response: Response) -> Packed:
     site = response.site
     by_month = zip(forecast.months, site.normal_c, site.sd_c, site.low_c, site.high_c, strict=True)
     from_january = sorted(by_month, key=lambda row: row[0].month[5:])
+    hidden_share, cause = most_hidden(forecast.basis.findings, forecast.history_days)
     fields = (
         [(*_energies(month), *temps_c) for month, *temps_c in from_january],
         [
@@ -112,6 +117,10 @@ def pack(forecast: Forecast, response: Response) -> Packed:
         response.described_kw or np.nan,
         np.nan if response.present_share is None else response.present_share,
         _drop_s(forecast),
+        _harsh_season_s(forecast, response),
+        hidden_share,
+        cause.encode("ascii", "replace"),
+        forecast.basis.rests_on == "fleet_prior",
         tuple(vars(Loads.of_response(response)).values()),
         response.own_shape,
         site.timezone.encode("ascii", "replace"),
@@ -126,6 +135,14 @@ def _drop_s(forecast: Forecast) -> float:
     return parse_time(f"{min(days)}T00:00Z")[0] if days else np.nan
 
 
+def _harsh_season_s(forecast: Forecast, response: Response) -> float:
+    month = forecast.basis.harsh_season
+    # Before 0.3, a forecast says only whether the pump has ever seen a normal winter's day.
+    if response.described_kw is None and not forecast.profiles.normal.beyond_history:
+        month = (forecast.basis.last_reading_at or "")[:7]
+    return utc_start_s(month) if month else np.nan
+
+
 def with_accepted_drops(packed: Packed, accepted_s: Sequence[int | None]) -> Packed:
     """Lower the loads, in place, of pumps whose lasting drop began before it was accepted."""
     accepted = (packed["drop_s"] <= np.array(accepted_s, float)) & (packed["present_share"] < 1)
@@ -134,6 +151,8 @@ def with_accepted_drops(packed: Packed, accepted_s: Sequence[int | None]) -> Pac
         for name, values in vars(loads_of(packed[accepted]).scaled(share, share)).items():
             packed["loads"][name][accepted] = values
         packed["design_cold_peak_kw"][accepted] *= share[:, 0]
+        packed["described_kw"][accepted] *= share[:, 0]
+        packed["hidden_share"][accepted & np.isin(packed["fault"], np.array(DROPS, "S"))] = 0
     return packed
 
 
@@ -202,5 +221,5 @@ def implausible_sizes(stored: Sequence[bytes]) -> dict[int, ImplausibleSize]:
     """
     months = np.frombuffer(b"".join([each[: 12 * MONTH.itemsize] for each in stored]), MONTH)
     busiest_kw = months["mean_kwh"].reshape(-1, 12).max(axis=1) / MONTH_H
-    indices = np.flatnonzero((busiest_kw > HUGE_KW) | (busiest_kw < _TINY_KW)).tolist()
+    indices = np.flatnonzero((busiest_kw > HUGE_KW) | (busiest_kw < TINY_KW)).tolist()
     return {index: "too_high" if busiest_kw[index] > HUGE_KW else "too_low" for index in indices}

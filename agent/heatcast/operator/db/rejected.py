@@ -68,6 +68,16 @@ def outdated_pumps(connection: Connection) -> dict[str, str | None]:
     return {pump_of(topic): feeder for topic, feeder in rows}
 
 
+def pump_ids(connection: Connection) -> set[str]:
+    """Return the ids of the pumps whose latest forecast was rejected."""
+    topics = connection.scalars(select(rejected_message.c.topic))
+    return {
+        pump_of(topic)
+        for topic in topics
+        if topic.count("/") == 3 and topic == forecast_topic(pump_of(topic))
+    }
+
+
 def _topic(item: Item) -> str:
     if isinstance(item, Rejected | Cleared):
         return item.topic

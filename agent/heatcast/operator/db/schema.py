@@ -88,10 +88,19 @@ past_month = Table(
     _required("account", LargeBinary),
 )
 
-# Holds the time of each gateway's latest forecast for each pump.
+# Sums up the latest forecast of each pump by each gateway, and by the meter data.
 claim = Table(
-    "claim", metadata, _key("pump"), _key("gateway_id"), _required("issued_s", BigInteger)
+    "claim",
+    metadata,
+    _key("pump"),
+    _key("gateway_id"),
+    _required("issued_s", BigInteger),
+    Column("feeder", Text),
+    Column("peak_kw", Double),  # of its design-cold day; null without readings
 )
+
+# Has one row once a collector has run.
+heartbeat = Table("heartbeat", metadata, _required("alive_s", BigInteger))
 
 # Holds the latest new id that each gateway has announced for each of its pumps' former ids.
 renamed = Table(

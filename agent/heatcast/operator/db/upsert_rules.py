@@ -28,7 +28,11 @@ def replaces(table: Table, new: Row, now_s: int) -> Condition | None:
         return _fullness(new) > _fullness(old)
     if table is renamed:
         return tuple_(new.at_s, new.new) > tuple_(old.at_s, old.new)
-    return new.issued_s > old.issued_s if table is claim else None
+    if table is claim:  # A batch replaces a batch, whatever their times, if it had readings.
+        return case(
+            (_from_gateway(new), new.issued_s > old.issued_s), else_=new.peak_kw.is_not(None)
+        )
+    return None
 
 
 def is_retired(row: Row) -> Condition:

@@ -10,6 +10,7 @@ from heatcast.core.errors import InputFileError
 from heatcast.core.feeder_names import feeder_key
 from heatcast.core.units import NO_VALUE_WORDS, POWER
 from heatcast.operator.grid.other_load import LOAD_COLUMNS, MOST_KW, OtherLoad, read_other_load
+from heatcast.operator.views.feeder import Doubt
 from heatcast.tables.base.names import column_key, stated_unit
 from heatcast.tables.base.table import Table
 from heatcast.tables.base.text import DEFAULT_ENCODING
@@ -34,7 +35,8 @@ class Grid:
     other_loads: dict[str, float | OtherLoad] = field(default_factory=dict)  # kW, or by the hour
     feeders: dict[str, str] = field(default_factory=dict)  # by pump id
     names: dict[str, str] = field(default_factory=dict)  # the operator's spelling
-    doubts: list[str] = field(default_factory=list)  # these hold for every feeder
+    doubts: list[Doubt] = field(default_factory=list)  # these hold for every feeder
+    feeder_doubts: dict[str, list[Doubt]] = field(default_factory=dict)
     # all in the capacities file, even with a blank capacity
     listed: set[str] = field(default_factory=set)
 
@@ -64,7 +66,9 @@ class GridFiles:
         if self.other_load is not None:
             table = open_table(self.other_load, LOAD_COLUMNS, streamed=True, encoding=self.encoding)
             grid.doubts.extend(
-                _unused_doubt(table, index, "add them to other_load_kw and remove it")
+                Doubt(
+                    _unused_doubt(table, index, "add them to other_load_kw and remove it"), math.inf
+                )
                 for index in _unused(table, LOAD_COLUMNS)
                 if _is_named_as_power(table, index)
             )
@@ -85,7 +89,7 @@ def _read_capacities(table: Table, grid: Grid, zero_if_absent: bool) -> None:
     if table.has("other_load_kw"):
         other_kw = read_quantity(table, "other_load_kw", POWER).tolist()
     grid.doubts.extend(
-        _unused_doubt(table, index, "name it other_load_kw")
+        Doubt(_unused_doubt(table, index, "name it other_load_kw"), math.inf)
         for index in _unused(table, _CAPACITY_COLUMNS)
         if _is_named_as_power(table, index) or _holds_numbers(table, index)
     )

@@ -37,8 +37,8 @@ class SpellFigures:
     headroom_kw: float | None
     mean_day: Day
     planning_day: Day  # the mean day, raised evenly until its highest hour is the p90
-    # the source of a design temperature whose possible error would overload the feeder
-    overloaded_by: str | None = None
+    # What the possible error of its design temperature would add, and that temperature's source
+    design_error: tuple[float, str] = (0, "")
 
 
 @dataclass(frozen=True)
@@ -119,9 +119,9 @@ class _SpellTable:
         p90_kw: Floats,
         joint_kw: Floats,
         *,
-        overloaded_by: list[str | None] | None = None,
+        design_errors: list[tuple[float, str]] | None = None,
     ) -> None:
-        self._overloaded_by = overloaded_by or [None] * len(temp_c)
+        self._design_errors = design_errors or [(0, "")] * len(temp_c)
         other_kw = loads.flat_other_kw + rounded(joint_kw) - rounded(p90_kw)
         self._kw = _listed(likely_kw, p90_kw, other_kw, loads.headroom_kw(joint_kw))
         self._days = _DayTable(loads, temp_c), _DayTable(loads, temp_c, joint_kw)
@@ -130,7 +130,7 @@ class _SpellTable:
         likely_kw, p90_kw, other_kw, headroom_kw = self._kw[row]
         mean_day, planning_day = (table.day(row, other_is_hourly) for table in self._days)
         figures_kw = likely_kw, p90_kw, _known(other_kw), _known(headroom_kw)
-        return SpellFigures(*figures_kw, mean_day, planning_day, self._overloaded_by[row])
+        return SpellFigures(*figures_kw, mean_day, planning_day, self._design_errors[row])
 
 
 def _worst_spells(
@@ -140,10 +140,11 @@ def _worst_spells(
     tried = worst_spell(joint.peaks, at_worst)
     side = np.abs(at_worst.design_c - tried.temp_c[:, None]).argmin(axis=1)
     sources = at_worst.design_source[np.arange(len(side)), side].tolist()
-    over = (loads.headroom_kw(tried.p90_kw) < 0).tolist()
-    overloaded_by = [name if is_over else None for name, is_over in zip(sources, over, strict=True)]
+    more_kw = rounded(np.maximum(tried.p90_kw - joint.planning_kw, 0)).tolist()
     peaks_kw = own.likely_kw, own.planning_kw, joint.planning_kw
-    return _SpellTable(loads, joint.spell_c, *peaks_kw, overloaded_by=overloaded_by)
+    return _SpellTable(
+        loads, joint.spell_c, *peaks_kw, design_errors=list(zip(more_kw, sources, strict=True))
+    )
 
 
 class _FigureTable:

@@ -13,6 +13,7 @@ from heatcast.forecast.base.calendar import index_in_year, month_after, utc_star
 from heatcast.operator.db.packed import Packed
 from heatcast.operator.grid.other_load import OtherLoad
 from heatcast.operator.planning.temperatures import FeederWeather
+from heatcast.operator.views.feeder import Doubt
 
 
 class CalendarMonth(NamedTuple):
@@ -59,6 +60,7 @@ class FeederInputs:
     household_kw: float = 0.0  # in the other load, and in the meters of whole houses too
     weather: FeederWeather = field(default_factory=FeederWeather)
     typical_pumps: int | None = None  # how many pumps the typical one stands for; None without it
+    doubts: Sequence[Doubt] = ()  # about its pumps and its other load
 
     @property
     def counts(self) -> list[int]:

@@ -15,7 +15,7 @@ from heatcast.forecast.base.calendar import month_index
 from heatcast.forecast.hourly import week
 from heatcast.forecast.hourly.loads import Groups, Loads, Sum
 from heatcast.operator.db.packed import Packed, joined, loads_of
-from heatcast.operator.grid.other_load import OtherLoad
+from heatcast.operator.grid.other_load import MOST_KW, OtherLoad
 from heatcast.operator.planning.feeder_inputs import FeederInputs
 from heatcast.operator.planning.feeder_peaks import (
     Conditions,
@@ -47,6 +47,10 @@ class FeederLoads:
         self.flat_other_kw = np.array([_flat_other_kw(feeder) for feeder in feeders])
         self.left_kw = np.array([each.capacity_kw for each in feeders], float) - self.flat_other_kw
 
+        self._hidden_kw = np.array(
+            [min(sum(d.kw for d in each.doubts), MOST_KW) for each in feeders]
+        )
+
         pumps = loads_of(packed)
         self._sum = Sum.of(pumps, groups)
         self._shapeless_kw = Groups(groups.starts, groups.counts * ~packed["own_shape"]).total(
@@ -72,7 +76,10 @@ class FeederLoads:
         return rounded((self.left_kw[rows] - rounded(joint_kw).T).T)
 
     def room_for(self, typical: Packed) -> Ints:
-        """Return how many more pumps like the one in `typical` each feeder can take."""
+        """Return how many more pumps like the one in `typical` each feeder can take.
+
+        They must leave room for the load that its doubts may hide.
+        """
         pump = loads_of(typical[0])
 
         def headroom_with(rows: Ints, counts: Ints) -> Floats:
@@ -84,11 +91,13 @@ class FeederLoads:
             found = feeder_peaks(
                 loads, mean_kw, coming_week(loads, conditions).p90_kw, conditions, joint=True
             )
-            return self.headroom_kw(found.planning_kw, rows)
+            return np.asarray(self.headroom_kw(found.planning_kw, rows) - self._hidden_kw[rows])
 
         # A pump adds about its own busiest hour, and its share of the margin.
         pump_kw = 1.25 * pump.day_kw(self.joint.spell_c).max(axis=1)
-        return room_for_pumps(self.headroom_kw(self.joint.planning_kw), pump_kw, headroom_with)
+        return room_for_pumps(
+            self.headroom_kw(self.joint.planning_kw) - self._hidden_kw, pump_kw, headroom_with
+        )
 
     def _peaks(self, conditions: Conditions) -> tuple[FeederPeaks, FeederPeaks]:
         """Return the peaks of the pumps alone, and those with any other load by the hour."""

@@ -17,6 +17,7 @@ from heatcast.core.arrays import Flags, Floats
 from heatcast.core.message import DesignTemp
 from heatcast.core.timestamps import DAY_S
 from heatcast.forecast.base.calendar import month_index
+from heatcast.forecast.daily.pump import Z_90
 from heatcast.forecast.hourly import week
 from heatcast.forecast.hourly.loads import Groups
 from heatcast.forecast.weather.climate import COLD, HOT, Climate
@@ -72,8 +73,8 @@ class FeederTemps:
         return replace(
             self,
             design_c=self.design_c + _SIDES * self.design_doubt_c,
-            # The worst guess needs no further margin.
-            design_sd_c=np.where(self.design_source == "guess", 0, self.design_sd_c),
+            # The worst guess needs no further margin, nor does a contradicted value.
+            design_sd_c=np.where(self.design_source == "record", self.design_sd_c, 0),
         )
 
     def once_in(self, years: float) -> "FeederTemps":
@@ -176,8 +177,11 @@ def _design(
     # A record may be of another place or height. The pumps' own record is checked against the
     # place's, and the place's against the seasons that the pumps know.
     cases = [groups.mean(configured * 1.0) > 1 - _NEGLIGIBLE_SHARE, has_record, is_fetched]
+    # A configured value has an sd only if the pump's own weather contradicts it.
+    contradicted_c = Z_90 * groups.mean(own["sd_c"] * configured)
     apart_c = [0, fetched_c - temp_c, _seasons_c(normal_c) - fetched_seasons_c]
     doubt_c = np.fmax(_SIDES * np.select(cases, apart_c, _SIDES * WORST_GUESS_C), 0)
+    doubt_c = np.maximum(doubt_c, contradicted_c)
     source = np.select(cases, ["configured", "record", "record"], "guess")
     another = has_record & ~np.isclose(temp_c, fetched_c, rtol=0, atol=_SAME_RECORD_C)
     return _Design(temp_c, sd_c, source, doubt_c), np.asarray(another.any(axis=1))

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from heatcast.bundles.unknown_pump import unknown_pump
-from heatcast.core.arrays import Floats
+from heatcast.core.arrays import Flags, Floats
 from heatcast.core.message import MAX_KW
 from heatcast.forecast.hourly.features import at_level
 from heatcast.forecast.hourly.loads import KIND_SHARES, TEMPS_C, Loads, between_knots
-from heatcast.operator.db.packed import MONTH_H, Packed, loads_of
+from heatcast.operator.db.packed import MONTH_H, TINY_KW, Packed, loads_of
 from heatcast.operator.planning.energy import quantiles
 
 # An evenly spread sample of this many pumps tells a fleet's mean to about 2%.
@@ -24,6 +24,7 @@ _SIZE_KNOT = int(np.abs(TEMPS_C).argmin())  # near 0 °C
 _LEAST_HEATING_KW = 0.25  # a pump that draws less there is off, or heats only water
 # Of `swiss-pumps`, 99% take less than this multiple of their upper quartile.
 _FAR_LARGER = 3
+_SMALLEST_SHARE = 0.25  # of its description's load; this is three standard deviations below it
 _HOUSE_KW = 1.5  # in its busiest month; pumps that are off must not make a house look large
 # The model's own idea of a described pump counts as much as this many of the fleet's pumps.
 _MODEL_PUMPS = 3
@@ -75,6 +76,14 @@ def typical_pump(fleet: Packed) -> Packed:
     typical["loads"]["nameplate_kw"] = MAX_KW
     typical["own_shape"] = False
     return typical
+
+
+def is_too_small(packed: Packed) -> Flags:
+    """Flag the pumps that draw next to nothing, or far less than their descriptions suggest."""
+    busiest_kw = packed["months"]["mean_kwh"].max(axis=1) / MONTH_H
+    level_kw = packed["loads"]["kw"][:, _SIZE_KNOT].mean(axis=(1, 2), dtype=float)
+    least_kw = np.fmax(_SMALLEST_SHARE * packed["described_kw"], TINY_KW)
+    return np.asarray(np.maximum(busiest_kw, level_kw) < least_kw)
 
 
 def _without_far_larger(fleet: Packed) -> Packed:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from heatcast.core.plural import first_few
 from heatcast.core.weather_message import Credit
 from heatcast.operator.planning.temperatures import WORST_GUESS_C
 from heatcast.operator.render import wording
@@ -36,7 +37,7 @@ class Notes:
         def named(some: list[Feeder]) -> str:
             if len(some) == feeders_in_all > 1:
                 return "All feeders"
-            return unmatched.first_few(list(map(wording.name, some)))
+            return first_few(list(map(wording.name, some)))
 
         return [f"{named(some)}: {doubt}" for doubt, some in self.doubts.items()]
 

@@ -19,8 +19,8 @@ from heatcast.operator.planning.feeder_figures import work_out
 from heatcast.operator.planning.feeder_inputs import FeederInputs, align_months
 from heatcast.operator.planning.temperatures import FeederWeather
 from heatcast.operator.report.feeder import FeederFacts, judged
+from heatcast.operator.report.ledger import Ledger
 from heatcast.operator.report.roster import STALE, Roster
-from heatcast.operator.report.verdict import doubts_about_pumps
 from heatcast.operator.views.feeder import Feeder, MeterDataAge
 from heatcast.operator.weather import places, store
 
@@ -87,14 +87,8 @@ class Assessment:
         return read or active or sized
 
     @cached_property
-    def _stray_pumps(self) -> int:
-        """Return how many pumps are on no feeder that the capacities list.
-
-        A feeder's name may be blank or misspelt, so these could be on any feeder.
-        """
-        roster = self._roster
-        strays = roster.pumps_by_feeder.keys() - (roster.grid.listed - {""})
-        return sum(len(roster.pumps_by_feeder[key]) + roster.unreported[key] for key in strays)
+    def _ledger(self) -> Ledger:
+        return Ledger(self._connection, self._roster, self._typical)
 
     @cached_property
     def _whole_houses(self) -> set[int]:
@@ -136,7 +130,9 @@ class Assessment:
         if unread.any() and self._local_size:
             packed[unread] = self._local_size.apply_to(packed[unread])
         first_months = [roster.pumps[index].first_month for index in sized]
-        typical_pumps = roster.unreported[key] + self._added[key] + len(indices) - len(sized)
+        typical_pumps = (
+            len(roster.unreported.get(key, ())) + self._added[key] + len(indices) - len(sized)
+        )
         if has_typical := bool(typical_pumps or not sized):
             packed = joined([packed, self._typical])
             first_months.append(max(first_months, default=roster.newest_month))
@@ -151,6 +147,7 @@ class Assessment:
             other_load=roster.grid.other_loads.get(key, None if key in capacities_kw else 0.0),
             household_kw=household_kw,
             weather=weather,
+            doubts=self._ledger.doubts(key),
             typical_pumps=typical_pumps if has_typical else None,
         )
 
@@ -164,12 +161,10 @@ class Assessment:
             stale_pumps=sum(states[state] for state in STALE),
             flagged_pumps=sum(pump.flagged_kwh is not None for pump in pumps),
             implausible_pumps=sum(map(bool, map(roster.implausible, indices))),
-            unreported_pumps=roster.unreported[key],
+            unreported_pumps=len(roster.unreported.get(key, ())),
             added_pumps=self._added[key],
             meter_data_pumps=states["meter_data"],
             meter_data_age=_meter_data_age(pumps),
-            stray_pumps=self._stray_pumps,
-            doubts=doubts_about_pumps(roster, key),
         )
 
 

@@ -1,18 +1,16 @@
 """Puts a feeder's figures and its verdict together, as `report` and the API return them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from heatcast.operator.grid.what_if import WhatIf
 from heatcast.operator.planning.feeder_figures import FeederFigures, SpellFigures
 from heatcast.operator.planning.feeder_inputs import FeederInputs
 from heatcast.operator.report.verdict import (
-    doubts_about_design,
     doubts_about_figures,
     is_over,
-    verdict,
+    judge,
 )
-from heatcast.operator.views.feeder import Days, Feeder, MeterDataAge, Scenario, Spell
+from heatcast.operator.views.feeder import Days, Doubt, Feeder, MeterDataAge, Scenario, Spell
 
 # Between these daily means, pumps hardly heat or cool, and timers set the peak.
 _MILD_C = (13, 23)
@@ -30,8 +28,6 @@ class FeederFacts:
     added_pumps: int = 0
     meter_data_pumps: int = 0
     meter_data_age: MeterDataAge | None = None
-    stray_pumps: int = 0  # elsewhere in the fleet, on no feeder that the capacities list
-    doubts: Sequence[str] = ()
 
 
 def judged(
@@ -39,8 +35,8 @@ def judged(
 ) -> Feeder:
     """Return the feeder with its verdict."""
     worst = figures.worst_spell
-    in_any_spell = [*facts.doubts, *doubts_about_figures(figures, facts.stray_pumps)]
-    doubts = [*in_any_spell, *doubts_about_design(worst, inputs.capacity_kw)]
+    in_any_spell = [*inputs.doubts, *doubts_about_figures(figures)]
+    judgement = judge(worst, inputs.capacity_kw, in_any_spell)
     counted = sum(inputs.counts)
     room = figures.room_for_pumps
     return Feeder(
@@ -60,8 +56,7 @@ def judged(
         likely_peak_kw=worst.likely_kw,
         spell=_kind_of_spell(figures),
         headroom_kw=worst.headroom_kw,
-        verdict=verdict(worst.headroom_kw, inputs.capacity_kw, doubts),
-        doubts=doubts,
+        **judgement._asdict(),
         room_for_pumps=room,
         over_in_year=what_if.over_in_year(counted, room, is_over(worst.headroom_kw), now_s),
         months_over=[month.month for month in figures.months if is_over(month.headroom_kw)],
@@ -82,11 +77,10 @@ def judged(
 
 
 def _scenario(
-    spell: SpellFigures | None, inputs: FeederInputs, what_if: WhatIf, doubts: list[str]
+    spell: SpellFigures | None, inputs: FeederInputs, what_if: WhatIf, doubts: list[Doubt]
 ) -> Scenario | None:
     if spell is None:
         return None
-    doubts = [*doubts, *doubts_about_design(spell, inputs.capacity_kw)]
     return Scenario(
         temp_c=spell.mean_day.temp_c if what_if.temp_c is None else what_if.temp_c,
         kw=spell.mean_day.kw,
@@ -94,7 +88,7 @@ def _scenario(
         peak_p90_kw=spell.p90_kw,
         headroom_kw=spell.headroom_kw,
         once_in_years=what_if.once_in_years,
-        verdict=verdict(spell.headroom_kw, inputs.capacity_kw, doubts),
+        verdict=judge(spell, inputs.capacity_kw, doubts).verdict,
         other_kw=spell.mean_day.other_kw,
         other_load_kw=spell.other_load_kw,
         planning_day=spell.planning_day,

@@ -14,7 +14,7 @@ from heatcast.core.message import (
     forecast_topic,
 )
 from heatcast.core.timestamps import iso
-from heatcast.operator.db import forecasts, rejected, schema
+from heatcast.operator.db import claims, rejected, schema
 from heatcast.operator.db.packed import joined
 from heatcast.operator.grid.tables import Grid
 from heatcast.operator.grid.what_if import AS_IT_IS, WhatIf
@@ -55,7 +55,7 @@ class Fleet:
         stale = [index for index in active if self._roster.states[index] in STALE]
         flagged = [index for index in active if pumps[index].flagged_kwh is not None]
         in_use = {pumps[index].gateway_id for index in active}
-        rivals = forecasts.rival_claims(self._connection, self._roster.now_s)
+        rivals = claims.rival_claims(self._connection, self._roster.now_s)
         names = unmatched.find(self._roster)
         return Report(
             generated_at=iso(self._roster.now_s),
@@ -73,7 +73,7 @@ class Fleet:
             conflicts=[Conflict(*each) for each in rivals.items()],
             unwell_gateways=gateways.unwell(self._connection, in_use, {pump.id for pump in pumps}),
             set_aside=rejected.counts(self._connection),
-            notes=[*self._roster.doubts, *unmatched.notes(names)],
+            notes=[*(doubt.text for doubt in self._roster.doubts), *unmatched.notes(names)],
             unmatched=names,
         )
 
@@ -107,7 +107,7 @@ class Fleet:
             return None
         (stored,) = self._read(schema.pump, id=pump_id)
         health = gateways.health_of(self._connection, stored.gateway_id)
-        rivals = forecasts.rival_claims(self._connection, self._roster.now_s)
+        rivals = claims.rival_claims(self._connection, self._roster.now_s)
         return PumpDetail(
             pump=self._roster.rows([index])[0],
             forecast=msgspec.json.decode(stored.message, type=Forecast),

@@ -1,5 +1,6 @@
 """Lists which pumps there are at one moment, in what state, and on which feeder."""
 
+import math
 from collections import Counter, defaultdict, namedtuple
 from typing import Any
 
@@ -20,6 +21,7 @@ from heatcast.operator.db.packed import (
 )
 from heatcast.operator.db.upsert_rules import is_retired
 from heatcast.operator.grid.tables import Grid
+from heatcast.operator.views.feeder import Doubt
 from heatcast.operator.views.fleet import PumpRow, State
 
 STALE: tuple[State, ...] = ("silent", "stale", "no_readings")
@@ -34,7 +36,9 @@ class Roster:
         self.grid = grid
         self.now_s = now_s
         missing = backfill_state.read(connection)
-        self.doubts = [missing.sentence()] if missing else []  # they hold for every feeder
+        self.doubts = (
+            [Doubt(missing.sentence(), math.inf)] if missing else []
+        )  # they hold for every feeder
         columns: list[Any] = [
             column for column in schema.pump.c if column.name not in _SKIPPED_COLUMNS
         ]
@@ -67,10 +71,11 @@ class Roster:
             self.names.setdefault(key, name or "")
             if self.states[index] != "retired":
                 self.pumps_by_feeder[key].append(index)
-        unreported = [grid.feeders[id] for id in self.unknown_ids]
-        unreported += [self._overrides.get(id, name or "") for id, name in outdated.items()]
-        self.unreported = Counter(map(feeder_key, unreported))
-        for name in unreported:
+        unreported = {id: grid.feeders[id] for id in self.unknown_ids}
+        unreported |= {id: self._overrides.get(id, name or "") for id, name in outdated.items()}
+        self.unreported: dict[str, list[str]] = {}  # the ids of listed pumps without a forecast
+        for id, name in unreported.items():
+            self.unreported.setdefault(feeder_key(name), []).append(id)
             self.names.setdefault(feeder_key(name), name)
         for key in self.unreported if self.pumps_by_feeder else ():
             self.pumps_by_feeder.setdefault(key, [])

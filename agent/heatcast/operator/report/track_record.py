@@ -52,7 +52,9 @@ def track_record(connection: Connection, roster: Roster, keys: Iterable[str]) ->
         months = list(islice(compared, TRACK_RECORD_MONTHS))[::-1]
         name = roster.names[key] if key else None
         feeders.append(
-            FeederTrackRecord(name, len(indices) + roster.unreported[key], _score(months), months)
+            FeederTrackRecord(
+                name, len(indices) + len(roster.unreported.get(key, ())), _score(months), months
+            )
         )
     months = [month for feeder in feeders for month in feeder.months]
     return TrackRecord(_score(months), feeders, _notes(months))

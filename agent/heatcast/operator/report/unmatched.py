@@ -1,9 +1,9 @@
 """Finds the rows of the operator's tables that match nothing. They are often typing errors."""
 
+from heatcast.core.plural import first_few
 from heatcast.operator.report.roster import Roster
 from heatcast.operator.views.feeder import Unmatched
 
-_NAMED_IN_A_NOTE = 5  # so that a note stays about a line long
 TITLES = {  # by the fields of `Unmatched`
     "feeders_without_pumps": "Feeders with a capacity but no pumps",
     "feeders_without_capacity": "Feeders with pumps but no capacity",
@@ -37,10 +37,3 @@ def notes(found: Unmatched) -> list[str]:
     """Return a short line for each list that has any names."""
     lists = {title: getattr(found, name) for name, title in TITLES.items()}
     return [f"{title}: {first_few(names)}" for title, names in lists.items() if names]
-
-
-def first_few(names: list[str]) -> str:
-    """Return the first few names in one line, with the count of the rest."""
-    text = ", ".join(names[:_NAMED_IN_A_NOTE])
-    others = len(names) - _NAMED_IN_A_NOTE
-    return f"{text} and {others:,} more" if others > 0 else text

@@ -77,6 +77,13 @@ class MeterDataAge(Struct):
     last_reading_at: str
 
 
+class Doubt(Struct, frozen=True):
+    """Says what may hide load on a feeder, and gives the cure."""
+
+    text: str
+    kw: float  # infinite, and so null in JSON, if no size can be given
+
+
 class Feeder(Struct):
     feeder: str | None
     pumps: int
@@ -95,7 +102,9 @@ class Feeder(Struct):
     spell: Spell  # that sets the planning peak, at the temperature of `profiles.planning`
     headroom_kw: float | None
     verdict: Verdict
-    doubts: list[str]  # any of them keeps the verdict from being "ok"
+    doubts: list[str]  # those of `ledger`, unless the headroom covers them
+    unaccounted_kw: float
+    ledger: list[Doubt]
     room_for_pumps: int | None
     over_in_year: int | None
     months_over: list[str]

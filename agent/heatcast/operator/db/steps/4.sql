@@ -8,3 +8,6 @@ CREATE TABLE dataset_gap (
     unlisted BLOB NOT NULL,
     unreadable_files BLOB NOT NULL
 );
+ALTER TABLE claim ADD COLUMN feeder TEXT;
+ALTER TABLE claim ADD COLUMN peak_kw DOUBLE PRECISION;
+CREATE TABLE heartbeat (alive_s BIGINT NOT NULL);

@@ -1,0 +1,77 @@
+"""Reads what each gateway, and the meter data, has last said of each pump.
+
+Only one forecast counts for a pump, so the others may tell of load that it leaves out.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlalchemy import Connection, func, select
+
+from heatcast.operator.db.schema import NO_GATEWAY, claim, meter, pump, renamed
+from heatcast.operator.db.upsert_rules import is_retired
+
+# A gateway that was replaced stops counting as a rival after this long.
+CLAIM_LASTS_S = 7 * 86400
+_SOURCE_LASTS_S = 365 * 86400  # A pump may have been replaced since.
+
+
+class OtherClaim(NamedTuple):
+    """Holds a forecast of a pump that does not count."""
+
+    is_rival: bool  # It is another gateway's, and so of another pump.
+    peak_kw: float | None  # of its design-cold day; None without readings
+    whole_house: bool
+
+
+def claimed_pumps(connection: Connection) -> Sequence[str]:
+    """Return the ids of the pumps for which a gateway has ever sent a forecast."""
+    return connection.scalars(select(claim.c.pump).where(claim.c.gateway_id != NO_GATEWAY)).all()
+
+
+def rival_claims(connection: Connection, now_s: float) -> dict[str, list[str]]:
+    """Return the gateways' ids for each pump that has had more than one gateway lately."""
+    # Narrowing down to these first spares reading the wide row of every pump.
+    shared = select(claim.c.pump).group_by(claim.c.pump).having(func.count() > 1)
+    # Between the edit of an id and its rename, the same gateway had another id.
+    before_rename = select(renamed).where(
+        renamed.c.gateway_id == pump.c.gateway_id,
+        renamed.c.new == pump.c.id,
+        renamed.c.at_s >= claim.c.issued_s,
+    )
+    rivals = select(pump.c.id, pump.c.gateway_id, claim.c.gateway_id).where(
+        pump.c.source == "gateway",
+        claim.c.pump == pump.c.id,
+        claim.c.pump.in_(shared),
+        claim.c.gateway_id != pump.c.gateway_id,
+        claim.c.gateway_id != NO_GATEWAY,
+        claim.c.issued_s >= int(now_s) - CLAIM_LASTS_S,
+        ~is_retired(pump.c),
+        ~before_rename.exists(),
+    )
+    found: dict[str, list[str]] = {}
+    for pump_id, own, rival in connection.execute(rivals):
+        found.setdefault(pump_id, [own]).append(rival)
+    return {pump_id: sorted(gateways) for pump_id, gateways in sorted(found.items())}
+
+
+def other_claims(connection: Connection, now_s: float) -> dict[str, list[OtherClaim]]:
+    """Return each pump's claims by rival gateways, and by the source that does not count."""
+    rivals = rival_claims(connection, now_s)
+    shared = select(claim.c.pump).group_by(claim.c.pump).having(func.count() > 1)
+    others = (
+        select(claim, pump.c.source, meter.c.whole_house)
+        .join(pump, pump.c.id == claim.c.pump)
+        .outerjoin(meter, meter.c.pump == claim.c.pump)
+        .where(claim.c.pump.in_(shared), claim.c.gateway_id != pump.c.gateway_id)
+        .where(claim.c.issued_s >= int(now_s) - _SOURCE_LASTS_S)
+    )
+    found = defaultdict(list)
+    for row in connection.execute(others):
+        from_meter = row.gateway_id == NO_GATEWAY
+        is_rival = row.gateway_id in rivals.get(row.pump, ())
+        if is_rival or from_meter or row.source == "meter":
+            whole_house = bool(from_meter and row.whole_house)
+            found[row.pump].append(OtherClaim(is_rival, row.peak_kw, whole_house))
+    return found

@@ -1,0 +1,230 @@
+"""Works out how much load the flaws in each pump's evidence may hide.
+
+Every pump that is known in any way has an entry, unless its figures rest on sound readings of a
+recent harsh season. The sizes are judgements. docs/models/evidence.md gives how often they let a
+false "ok" through, and how often they withhold a true one.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from sqlalchemy import Connection
+
+from heatcast.core.arrays import Floats
+from heatcast.core.findings import CAUSES, UNKNOWN_CAUSE
+from heatcast.core.message import STALE_AFTER_S
+from heatcast.core.plural import counted, first_few
+from heatcast.core.timestamps import DAY_S
+from heatcast.operator.db import claims, heartbeat
+from heatcast.operator.db.packed import Packed, loads_of
+from heatcast.operator.planning.typical import is_too_small
+from heatcast.operator.report.roster import Roster
+from heatcast.operator.report.unheard import unheard_pumps
+from heatcast.operator.views.feeder import Doubt
+
+_MARGIN = 1.25  # A pump adds about this multiple of its busiest hour to a planning peak.
+# Among pumps of unknown size, one may be this many usual ones too large. All of them scatter by the
+# second figure, and are off together by the third, until the fleet's other pumps show otherwise.
+_OUTLIER, _SCATTER, _SHARED = 2.2, 0.8, 1.5
+_WITHOUT_A_HARSH_SEASON = 0.4  # of the doubt about a pump without any readings
+_HARSH_SEASON_LASTS_S = 2 * 365 * DAY_S
+_QUIET_S = 45 * DAY_S  # This is longer than a holiday, or than a gateway holds readings back.
+_QUIET_SHARE = 0.25  # of its load, by which a pump may have grown unseen
+# Meters with a ratio are on large pumps, so one that reads too little hides so many usual ones.
+_LARGE_PUMP = 3
+# Two sources of one pump agree if they differ by less than this factor, and a household's kW.
+_AGREEING_FACTOR, _HOUSEHOLD_KW = 1.25, 1.5
+
+# Each says what the figures rest on, and gives the cure.
+_REASONS = {
+    "no_readings": ("without readings", "Get their readings, or give their nameplates."),
+    "no_forecast": ("without a forecast", "Connect them, or take them off --feeders."),
+    "no_harsh_season": ("not read in a winter of the last two years", "Add such readings."),
+    "quiet": ("without a reading for 45 days", "Repair or retire them."),
+    "too_small": ("far smaller than described", "Check the meters' ratios, or retire them."),
+    "too_large": (
+        "far larger than a building's, and counted as typical",
+        "Correct the unit, or retire them and count them as other load.",
+    ),
+    "shared_id": ("whose id another gateway uses too", "Rename one of them."),
+    "meter_disagrees": (
+        "whose gateway and meter data disagree",
+        "Check that the gateway measures every phase and the heater.",
+    ),
+    "stray": (
+        "on no feeder that the capacities list",
+        "Name their feeders, and list those, even with a blank capacity.",
+    ),
+    "only_health": ("whose gateway has sent no forecast", "Run heatcast check there."),
+    "rejected": ("whose forecast was rejected", "Mend the gateway, or clear its topic."),
+    "unlisted": ("with readings, but not in devices.csv", "List them, or leave their rows out."),
+}
+
+
+class Entry(NamedTuple):
+    """Says what one pump's figures rest on, and how much load that may hide."""
+
+    pump_id: str
+    reason: str  # a key of `_REASONS`, or the cause of a finding
+    hidden_kw: float
+
+
+class Ledger:
+    """Gives each feeder's doubts about its pumps. `typical` stands for a pump of unknown size."""
+
+    def __init__(self, connection: Connection, roster: Roster, typical: Packed) -> None:
+        self._connection = connection
+        self._roster = roster
+        self._typical = typical
+
+    def doubts(self, key: str) -> list[Doubt]:
+        """Return all that may be hidden on this feeder, apart from its weather."""
+        roster = self._roster
+        indices = roster.pumps_by_feeder.get(key, [])
+        doubts = [*roster.doubts, *roster.grid.doubts, *roster.grid.feeder_doubts.get(key, [])]
+        if any(roster.pumps[index].source == "gateway" for index in indices):
+            doubts += self._stopped_collector
+        doubts += _grouped(self._entries(indices, roster.unreported.get(key, [])))
+        return doubts + self._from_anywhere if key in roster.grid.listed else doubts
+
+    @cached_property
+    def _stopped_collector(self) -> list[Doubt]:
+        roster = self._roster
+        heard_s = max(pump.issued_s for pump in roster.pumps if pump.source == "gateway")
+        silent_s = roster.now_s - max(heard_s, heartbeat.read(self._connection))
+        if silent_s <= STALE_AFTER_S:
+            return []
+        days = counted(int(silent_s // DAY_S), "day")
+        text = f"The collector has not run for {days}, so new pumps are missing. Start it again."
+        return [Doubt(text, math.inf)]
+
+    @cached_property
+    def _from_anywhere(self) -> list[Doubt]:
+        """Return the doubts about pumps that could be on any feeder, with all of their load."""
+        roster = self._roster
+        entries = []
+        for key in roster.pumps_by_feeder.keys() - (roster.grid.listed - {""}):
+            indices, unreported = roster.pumps_by_feeder[key], roster.unreported.get(key, [])
+            ids = [*(roster.pumps[index].id for index in indices), *unreported]
+            counted_kw = [
+                *_busiest_kw(roster.packed(indices)),
+                *[self._typical_kw] * len(unreported),
+            ]
+            hidden_kw = dict(zip(ids, counted_kw, strict=True))
+            for entry in self._entries(indices, unreported):
+                hidden_kw[entry.pump_id] += entry.hidden_kw
+            entries += [Entry(pump_id, "stray", kw) for pump_id, kw in hidden_kw.items()]
+        unheard = list(unheard_pumps(self._connection, roster))
+        unknown_kw = self._typical_kw * (1 + self._unknown_factor(len(unheard)))
+        entries += [
+            Entry(id, why, unknown_kw if kw is None else _MARGIN * kw) for id, why, kw in unheard
+        ]
+        return _grouped(entries)
+
+    def _entries(self, indices: Sequence[int], unreported: Sequence[str]) -> Iterator[Entry]:
+        """Yield the entries of one feeder's pumps."""
+        roster = self._roster
+        packed = roster.packed(list(indices))
+        pumps = [roster.pumps[index] for index in indices]
+        unread = np.array([not pump.reading_s for pump in pumps], bool) | packed["rests_on_prior"]
+        unseasoned = ~(roster.now_s - packed["harsh_season_s"] < _HARSH_SEASON_LASTS_S)
+        ignorance = np.where(unread, 1, _WITHOUT_A_HARSH_SEASON * unseasoned)
+        factor = self._unknown_factor(int(np.count_nonzero(ignorance)) + len(unreported))
+        yield from (Entry(id, "no_forecast", factor * self._typical_kw) for id in unreported)
+
+        too_small = is_too_small(packed)
+        own_kw = _busiest_kw(packed)
+        usual_kw = np.fmax(_described_kw(packed), own_kw)
+        most_kw = packed["loads"]["nameplate_kw"][:, 0]
+        for row, (index, pump) in enumerate(zip(indices, pumps, strict=True)):
+            hidden_kw = {
+                "no_readings" if unread[row] else "no_harsh_season": factor
+                * ignorance[row]
+                * usual_kw[row],
+                packed["fault"][row].decode(): packed["hidden_share"][row] * own_kw[row],
+                "quiet": _QUIET_SHARE * own_kw[row] * self._is_quiet(index),
+            }
+            if too_small[row]:
+                hidden_kw = {
+                    "too_small": _LARGE_PUMP * np.fmax(_described_kw(packed)[row], self._typical_kw)
+                }
+            elif index in roster.implausible_sizes:
+                hidden_kw = {"too_large": own_kw[row]}
+            # These are all doubts about one pump's size, so only the largest counts.
+            reason = max(hidden_kw, key=hidden_kw.__getitem__)
+            if (kw := min(hidden_kw[reason], most_kw[row] - own_kw[row] / _MARGIN)) > 0:
+                yield Entry(pump.id, reason, kw)
+            yield from self._other_claims(pump.id, packed["design_cold_peak_kw"][row])
+
+    def _is_quiet(self, index: int) -> bool:
+        pump = self._roster.pumps[index]
+        # Meter data comes late, so it is quiet only against the batch that it came with.
+        now_s = pump.issued_s if pump.source == "meter" else self._roster.now_s
+        return bool(now_s - pump.reading_s > _QUIET_S)
+
+    def _other_claims(self, pump_id: str, counted_kw: float) -> Iterator[Entry]:
+        """Yield what another gateway, or the other source, says of a pump that is counted once."""
+        for claim in self._claims.get(pump_id, ()):
+            if claim.is_rival:
+                yield Entry(
+                    pump_id, "shared_id", max(_MARGIN * (claim.peak_kw or 0), self._typical_kw)
+                )
+            elif (
+                claim.peak_kw or 0
+            ) > _AGREEING_FACTOR * counted_kw + _HOUSEHOLD_KW * claim.whole_house:
+                yield Entry(
+                    pump_id, "meter_disagrees", _MARGIN * ((claim.peak_kw or 0) - counted_kw)
+                )
+
+    @cached_property
+    def _claims(self) -> dict[str, list[claims.OtherClaim]]:
+        return claims.other_claims(self._connection, self._roster.now_s)
+
+    @cached_property
+    def _typical_kw(self) -> float:
+        return float(np.fmax(_busiest_kw(self._typical), _described_kw(self._typical))[0])
+
+    @cached_property
+    def _read_pumps(self) -> int:
+        return sum(bool(pump.reading_s) for pump in self._roster.pumps)
+
+    def _unknown_factor(self, pumps: int) -> float:
+        """Return how many times its usual load each of so many unknown pumps may hide."""
+        pumps = max(pumps, 1)
+        shared = _SHARED / math.sqrt(1 + max(self._read_pumps - pumps, 0))
+        return _OUTLIER / pumps + _SCATTER / math.sqrt(pumps) + shared
+
+
+def _busiest_kw(packed: Packed) -> Floats:
+    """Return what each pump adds to a planning peak, from its design days."""
+    if not len(packed):
+        return np.zeros(0)
+    return np.asarray(
+        _MARGIN * loads_of(packed).day_kw(packed["design"]["temp_c"]).max(axis=(1, 2))
+    )
+
+
+def _described_kw(packed: Packed) -> Floats:
+    """Return the same for a usual pump of each description, or NaN if that is not known."""
+    demand = np.maximum(1 - packed["design"]["temp_c"][:, 0] / 14, 1)  # against that at 0 °C
+    return np.asarray(_MARGIN * packed["described_kw"] * demand)
+
+
+def _grouped(entries: Iterable[Entry]) -> list[Doubt]:
+    """Return a doubt for each reason, which names its pumps, the most doubtful first."""
+    by_reason: dict[str, list[Entry]] = defaultdict(list)
+    for entry in sorted(entries, key=lambda each: (-each.hidden_kw, each.pump_id)):
+        by_reason[entry.reason].append(entry)
+    doubts = []
+    for reason, some in by_reason.items():
+        cause = CAUSES.get(reason, UNKNOWN_CAUSE)
+        what, cure = _REASONS.get(reason) or (f"whose readings {cause.text}", cause.cure)
+        kw = float(sum(each.hidden_kw for each in some))
+        ids = list(dict.fromkeys(each.pump_id for each in some))
+        text = f"{counted(len(ids), 'pump')} {what} may hide {kw:,.1f} kW: {first_few(ids)}. {cure}"
+        doubts.append(Doubt(text, round(kw, 3)))
+    return doubts
