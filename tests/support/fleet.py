@@ -59,8 +59,14 @@ def forecast(
         found["profiles"][name]["kw"] = [kw + 2 * (hour == peak_hour) for hour in range(24)]
     found["profiles"]["normal"]["temp_c"] = 2
     found["response"] = response(peak_hour, found["response"]["site"]["timezone"])
-    found["basis"]["last_reading_at"] = iso(at_s) if found["status"] == "live" else None
-    return found
+    return with_readings(found, at_s) if found["status"] == "live" else found
+
+
+def with_readings(message, at_s=NOW_S):
+    """The message then says that it rests on sound readings of a whole year."""
+    seen = {"last_reading_at": iso(at_s), "rests_on": "all_seasons", "harsh_season": iso(at_s)[:7]}
+    message["basis"] |= seen
+    return message
 
 
 def response(peak_hour, timezone):

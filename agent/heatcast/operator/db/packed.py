@@ -138,7 +138,7 @@ def _drop_s(forecast: Forecast) -> float:
 def _harsh_season_s(forecast: Forecast, response: Response) -> float:
     month = forecast.basis.harsh_season
     # Before 0.3, a forecast says only whether the pump has ever seen a normal winter's day.
-    if response.described_kw is None and not forecast.profiles.normal.beyond_history:
+    if not month and response.described_kw is None and not forecast.profiles.normal.beyond_history:
         month = (forecast.basis.last_reading_at or "")[:7]
     return utc_start_s(month) if month else np.nan
 

@@ -29,9 +29,9 @@ _NEGLIGIBLE_SHARE = 1e-5  # of a feeder's pumps
 # extreme month's normal to the day of ten years. Dübendorf's 20 years give 2.1 of 10.2 °C, and 1.0
 # of 7.7.
 _SCALE_SHARES = np.array([0.2, 0.13])
-# A guess was up to 6.9 °C too mild at four sites with long records, which is far beyond its own sd
-# after a mild season. See tests/benchmarks/guesses.py.
-WORST_GUESS_C = 7
+# At four sites with long records, hardly a guess was more than this too mild. After a mild season,
+# that is far beyond its own sd. See tests/benchmarks/guesses.py.
+WORST_GUESS_C = 5.5
 _SAME_RECORD_C = 0.15  # Rounding and a few newer days move a design day by less than this.
 _SIDES = np.array([COLD, HOT])
 
