@@ -51,6 +51,7 @@ feeder = "{feeder}"
 latitude = {house.latitude}
 longitude = {house.longitude}
 timezone = "{zone}"
+design_temp_c = -16
 {sources}"""
 
 

@@ -32,6 +32,8 @@ def write_tables(db: str, folder: Path, now_s: float) -> tuple[Path, Path]:
 
 def _capacity_kw(feeder: Feeder, other_kw: float) -> float:
     if feeder.feeder != _WEAKEST:
-        return round((feeder.peak_kw + other_kw) / _SHARES[feeder.feeder or ""])
+        share = _SHARES[feeder.feeder or ""]
+        # The feeders that are to be ok must hold what their data may hide too.
+        return round((feeder.peak_kw + other_kw) / share + feeder.unaccounted_kw * (share < 0.9))
     p90_kw = [hour.p90_kw for hour in feeder.week]
     return other_kw + (max(p90_kw[:MILD_HOURS]) + max(p90_kw)) / 2

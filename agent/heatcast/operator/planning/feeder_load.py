@@ -15,7 +15,7 @@ from heatcast.forecast.base.calendar import month_index
 from heatcast.forecast.hourly import week
 from heatcast.forecast.hourly.loads import Groups, Loads, Sum
 from heatcast.operator.db.packed import Packed, joined, loads_of
-from heatcast.operator.grid.other_load import MOST_KW, OtherLoad
+from heatcast.operator.grid.other_load import OtherLoad
 from heatcast.operator.planning.feeder_inputs import FeederInputs
 from heatcast.operator.planning.feeder_peaks import (
     Conditions,
@@ -47,9 +47,7 @@ class FeederLoads:
         self.flat_other_kw = np.array([_flat_other_kw(feeder) for feeder in feeders])
         self.left_kw = np.array([each.capacity_kw for each in feeders], float) - self.flat_other_kw
 
-        self._hidden_kw = np.array(
-            [min(sum(d.kw for d in each.doubts), MOST_KW) for each in feeders]
-        )
+        self._hidden_kw = np.array([sum(doubt.kw for doubt in each.doubts) for each in feeders])
 
         pumps = loads_of(packed)
         self._sum = Sum.of(pumps, groups)
@@ -78,9 +76,12 @@ class FeederLoads:
     def room_for(self, typical: Packed) -> Ints:
         """Return how many more pumps like the one in `typical` each feeder can take.
 
-        They must leave room for the load that its doubts may hide.
+        They leave room for the load that doubts may hide. If that does not fit, the result
+        ignores it, and is only an upper limit.
         """
         pump = loads_of(typical[0])
+        headroom_kw = self.headroom_kw(self.joint.planning_kw)
+        hidden_kw = np.where(headroom_kw >= self._hidden_kw, self._hidden_kw, 0)
 
         def headroom_with(rows: Ints, counts: Ints) -> Floats:
             conditions, more = rows_of(self.conditions, rows), counts.astype(np.float32)
@@ -91,13 +92,11 @@ class FeederLoads:
             found = feeder_peaks(
                 loads, mean_kw, coming_week(loads, conditions).p90_kw, conditions, joint=True
             )
-            return np.asarray(self.headroom_kw(found.planning_kw, rows) - self._hidden_kw[rows])
+            return np.asarray(self.headroom_kw(found.planning_kw, rows) - hidden_kw[rows])
 
         # A pump adds about its own busiest hour, and its share of the margin.
         pump_kw = 1.25 * pump.day_kw(self.joint.spell_c).max(axis=1)
-        return room_for_pumps(
-            self.headroom_kw(self.joint.planning_kw) - self._hidden_kw, pump_kw, headroom_with
-        )
+        return room_for_pumps(headroom_kw - hidden_kw, pump_kw, headroom_with)
 
     def _peaks(self, conditions: Conditions) -> tuple[FeederPeaks, FeederPeaks]:
         """Return the peaks of the pumps alone, and those with any other load by the hour."""

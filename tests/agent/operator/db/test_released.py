@@ -130,12 +130,12 @@ def test_collecting_goes_on(released):
 
 
 def without_peaks(value):
-    """Peaks are worked out anew, and so are the hours of the forecast that is from 0.1."""
+    """Peaks and verdicts are worked out anew, and so are the hours of the forecast from 0.1."""
     if isinstance(value, list):
         return list(map(without_peaks, value))
     if not isinstance(value, dict):
         return value
-    of_peaks = re.compile("peak|headroom|profiles|room_for|^week$")
+    of_peaks = re.compile("peak|headroom|profiles|room_for|doubts|verdict|^week$")
     return {key: without_peaks(each) for key, each in value.items() if not of_peaks.search(key)}
 
 

@@ -11,14 +11,14 @@ from pytest import approx  # noqa: PT013
 from heatcast.operator.grid.what_if import MOST_PUMPS, WhatIf
 from heatcast.operator.planning.hosting_capacity import room_for_pumps
 from support import at
-from support.fleet import deliver, forecast, heatcast, real_forecast, report
+from support.fleet import deliver, forecast, heatcast, real_forecast, report, with_readings
 
 
 @pytest.fixture
 def ask(tmp_path):
     """The feeders by name. T1 has three pumps of the real model's, and T2 one of 4 kW."""
     db = str(tmp_path / "fleet.db")
-    deliver(db, *(real_forecast(f"p{n}") for n in range(3)), forecast("q", "T2"))
+    deliver(db, *(with_readings(real_forecast(f"p{n}")) for n in range(3)), forecast("q", "T2"))
 
     def feeders(*options, capacities="T1,90,10\nT2,3,0\nEmpty,50,0", run=report):
         (tmp_path / "c.csv").write_text(f"feeder,capacity_kw,other_load_kw\n{capacities}")
@@ -63,9 +63,9 @@ def test_added_pumps_count_as_listed_ones_do(ask, tmp_path):
         assert added[name]["months"] == listed[name]["months"]
 
 
-def test_a_feeder_without_pumps_has_room_but_is_not_called_ok(ask):
+def test_a_feeder_without_pumps_has_room(ask):
     empty = ask("--add", "Empty=0")["Empty"]
-    assert (empty["peak_kw"], empty["verdict"]) == (approx(0, abs=0.01), "unknown")
+    assert (empty["peak_kw"], empty["verdict"]) == (approx(0, abs=0.01), "ok")
     assert empty["room_for_pumps"] > 3
 
 

@@ -132,7 +132,7 @@ def test_peaks_coincide_hour_by_hour_and_give_the_headroom(db, tmp_path):
         for f in found["feeders"]
     ] == [
         ("together", 9, 12, -1, "over"),
-        ("APART", 5, 8.358, 0.142, "tight"),
+        ("APART", 5, 8.358, 0.142, "unknown"),
         (None, 3, 4, None, "unknown"),
         ("unrated", 3, 4, None, "unknown"),
     ]

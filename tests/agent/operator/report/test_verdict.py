@@ -82,7 +82,7 @@ def test_an_unused_column_of_numbers_must_be_settled(assess, title, cell, verdic
 def test_pumps_that_may_be_on_any_feeder_stop_an_ok(assess, name, rows, verdict):
     found = assess(forecast("a"), forecast("b", name), capacities=f"feeder,capacity_kw\n{rows}")
     assert found["feeders"][0]["verdict"] == verdict
-    assert ("would not fit" in found["text"]) == (verdict == "unknown")
+    assert ("on no feeder that" in found["text"]) == (verdict == "unknown")
 
 
 def test_the_terminal_gives_doubtful_room_and_growth_as_limits(assess, tmp_path):
@@ -106,13 +106,15 @@ def test_a_doubt_does_not_hide_an_overload(assess):
 
 
 @pytest.mark.parametrize(
-    ("days", "verdict"), [([90, 90, 90], "unknown"), ([90, 0, 0], "ok"), ([10, 10, 10], "ok")]
+    ("days", "verdict"), [([90, 90, 0], "unknown"), ([90, 0, 0], "ok"), ([10, 10, 0], "ok")]
 )
 def test_a_feeder_of_long_silent_pumps_is_not_ok(assess, days, verdict):
     pumps = (forecast(f"p{n}", at_s=NOW_S - 86400 * each) for n, each in enumerate(days))
-    found = assess(*pumps)
+    found = assess(*pumps, capacities="feeder,capacity_kw\nT1,14")
     assert found["feeders"][0]["verdict"] == verdict
-    assert ("from 3 of 3 pumps" in found["text"]) == (verdict == "unknown")
+    assert ("2 pumps without a reading for 45 days may hide 2.5 kW: p0, p1." in found["text"]) == (
+        verdict == "unknown"
+    )
 
 
 def test_a_blank_other_load_is_unknown_and_the_capacity_stays(assess):

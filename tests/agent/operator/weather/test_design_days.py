@@ -84,17 +84,17 @@ def test_a_feeder_without_forecasts_does_not_borrow_the_fleets_record(file_db, f
 
 def test_a_guess_withholds_an_ok_unless_a_much_colder_day_fits(file_db, feeder):
     deliver(file_db, pump("a", -10, "guess"))
-    # The peak is 4 kW at the guess, and 4.58 kW at -17 °C.
-    assert [feeder(kw)["verdict"] for kw in (3.9, 4.2, 4.5, 4.6)] == [
+    # The peak is 4 kW at the guess, and 4.46 kW at -15.5 °C.
+    assert [feeder(kw)["verdict"] for kw in (3.9, 4.2, 4.45, 4.5)] == [
         "over",
-        "tight",
+        "unknown",
         "unknown",
         "ok",
     ]
-    assert "7 °C harsher" in feeder(4.5)["doubts"][0]
+    assert "5.5 °C harsher would add 0.5 kW" in feeder(4.45)["doubts"][0]
     assert feeder(3.9)["doubts"] == []
-    assert feeder(4.5, "--temp", -10)["scenario"]["verdict"] == "ok"
-    assert feeder(4.65, "--once-in", 50)["scenario"]["verdict"] == "unknown"
+    assert feeder(4.45, "--temp", -10)["scenario"]["verdict"] == "ok"
+    assert feeder(4.55, "--once-in", 50)["scenario"]["verdict"] == "unknown"
     note = heatcast("report", "--db", file_db)
     assert ("too low" in note, "wider" in note) == (True, False)
 
