@@ -83,7 +83,7 @@ PACKED = np.dtype(
         ("timezone", "S47"),  # empty if unknown; the length keeps the rows aligned
     ]
 )
-_OWN_SHAPE_OFFSET = dict(PACKED.fields or {})["own_shape"][1]
+_OFFSETS = {name: field[1] for name, field in (PACKED.fields or {}).items()}
 
 TRACK_RECORD_MONTHS = 12
 # A month is compared only if this share of it was measured. The backtest asks for as much.
@@ -152,7 +152,8 @@ def with_accepted_drops(packed: Packed, accepted_s: Sequence[int | None]) -> Pac
             packed["loads"][name][accepted] = values
         packed["design_cold_peak_kw"][accepted] *= share[:, 0]
         packed["described_kw"][accepted] *= share[:, 0]
-        packed["hidden_share"][accepted & np.isin(packed["fault"], np.array(DROPS, "S"))] = 0
+        settled = accepted & np.isin(packed["fault"], np.array(DROPS, "S"))
+        packed["hidden_share"][settled], packed["fault"][settled] = 0, b""
     return packed
 
 
@@ -178,7 +179,12 @@ def largest_value(packed: Packed) -> float:
 
 def has_own_shape(stored: bytes) -> bool:
     """Return the field `own_shape` of a stored packed forecast, without copying the rest."""
-    return bool(stored[_OWN_SHAPE_OFFSET])
+    return bool(stored[_OFFSETS["own_shape"]])
+
+
+def has_fault(stored: bytes) -> bool:
+    """Return whether a stored packed forecast names a `fault`, without copying the rest."""
+    return bool(stored[_OFFSETS["fault"]])
 
 
 def loads_of(packed: Packed) -> Loads:

@@ -47,8 +47,6 @@ class FeederLoads:
         self.flat_other_kw = np.array([_flat_other_kw(feeder) for feeder in feeders])
         self.left_kw = np.array([each.capacity_kw for each in feeders], float) - self.flat_other_kw
 
-        self._hidden_kw = np.array([sum(doubt.kw for doubt in each.doubts) for each in feeders])
-
         pumps = loads_of(packed)
         self._sum = Sum.of(pumps, groups)
         self._shapeless_kw = Groups(groups.starts, groups.counts * ~packed["own_shape"]).total(
@@ -74,14 +72,8 @@ class FeederLoads:
         return rounded((self.left_kw[rows] - rounded(joint_kw).T).T)
 
     def room_for(self, typical: Packed) -> Ints:
-        """Return how many more pumps like the one in `typical` each feeder can take.
-
-        They leave room for the load that doubts may hide. If that does not fit, the result
-        ignores it, and is only an upper limit.
-        """
+        """Return how many more pumps like the one in `typical` each feeder can take."""
         pump = loads_of(typical[0])
-        headroom_kw = self.headroom_kw(self.joint.planning_kw)
-        hidden_kw = np.where(headroom_kw >= self._hidden_kw, self._hidden_kw, 0)
 
         def headroom_with(rows: Ints, counts: Ints) -> Floats:
             conditions, more = rows_of(self.conditions, rows), counts.astype(np.float32)
@@ -92,11 +84,11 @@ class FeederLoads:
             found = feeder_peaks(
                 loads, mean_kw, coming_week(loads, conditions).p90_kw, conditions, joint=True
             )
-            return np.asarray(self.headroom_kw(found.planning_kw, rows) - hidden_kw[rows])
+            return self.headroom_kw(found.planning_kw, rows)
 
         # A pump adds about its own busiest hour, and its share of the margin.
         pump_kw = 1.25 * pump.day_kw(self.joint.spell_c).max(axis=1)
-        return room_for_pumps(headroom_kw - hidden_kw, pump_kw, headroom_with)
+        return room_for_pumps(self.headroom_kw(self.joint.planning_kw), pump_kw, headroom_with)
 
     def _peaks(self, conditions: Conditions) -> tuple[FeederPeaks, FeederPeaks]:
         """Return the peaks of the pumps alone, and those with any other load by the hour."""

@@ -99,6 +99,9 @@ FEEDER = (
     Column("scenario_once_in_years", "scenario.once_in_years"),
     Column("scenario_verdict", "scenario.verdict"),
     Column("doubts", "doubts_text"),
+    Column(
+        "unaccounted_kw", terminal="unaccounted", shown=lambda each: each.unaccounted_kw or None
+    ),
     Column("year_mwh", None, terminal="MWh a year", shown=attrgetter("year_mwh")),
     Column("when_over", None, terminal="over capacity", shown=wording.when_over, is_words=True),
     Column("gauge", None, page="Planning peak against capacity", is_words=True),
@@ -170,7 +173,7 @@ def _ordered(columns: Iterable[Column], first: str) -> list[Column]:
 TERMINAL = _ordered(
     (column for column in FEEDER if column.terminal),
     "feeder pumps stale_pumps year_mwh likely_peak_kw planning_peak_kw other_load_kw capacity_kw "
-    "planning_headroom_kw room_for_pumps spell when_over",
+    "planning_headroom_kw unaccounted_kw room_for_pumps spell when_over",
 )
 PAGE = _ordered(
     (column for column in FEEDER if column.page),

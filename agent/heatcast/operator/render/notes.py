@@ -13,6 +13,8 @@ from heatcast.operator.views.fleet import Report
 
 _OLD_OUTLOOK_HOURS = 24  # by then, several fetches have failed
 
+_MOST_DOUBT_LINES = 30
+
 
 @dataclass(frozen=True)
 class Notes:
@@ -39,7 +41,10 @@ class Notes:
                 return "All feeders"
             return first_few(list(map(wording.name, some)))
 
-        return [f"{named(some)}: {doubt}" for doubt, some in self.doubts.items()]
+        lines = [f"{named(some)}: {doubt}" for doubt, some in self.doubts.items()]
+        if (more := len(lines) - _MOST_DOUBT_LINES) > 1:
+            lines[-more:] = [f"And {more:,} more. The JSON, the CSV and the page have them all."]
+        return lines
 
 
 def on_report(report: Report) -> Notes:

@@ -37,6 +37,9 @@ def as_table(report: Report, what_if: WhatIf = AS_IT_IS) -> str:
             for p in report.implausible
             if p.implausible
         ],
+        "Pumps with faulty readings, forecast without those": [
+            f"{p.pump_id}: {wording.finding(p)}" for p in report.with_findings
+        ],
         "Stale pumps, still counted": [
             f"{p.pump_id}: {wording.STATES[p.state]}"
             + (f" since {p.stale_since[:10]}" if p.stale_since else "")

@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 from msgspec.structs import astuple
 
+from heatcast.core.findings import CAUSES, UNKNOWN_CAUSE
 from heatcast.core.message import Health
 from heatcast.core.plural import counted
 from heatcast.core.timestamps import parse_time
 from heatcast.operator.grid.what_if import GROWTH_YEARS, WhatIf
 from heatcast.operator.views.feeder import Feeder, Unmatched
+from heatcast.operator.views.fleet import PumpRow
 
 NO_FEEDER = "(no feeder)"
 STATES = {
@@ -98,10 +100,17 @@ def typical_pumps(feeder: Feeder) -> str:
 
 
 def room(feeder: Feeder) -> str:
-    """Return how many more pumps fit, marked as an upper limit if the feeder is in doubt."""
+    """Return how many more pumps fit, as a range or an upper limit where load may be hidden."""
     if (pumps := feeder.room_for_pumps) is None:
         return ""
-    return f"\u2264 {pumps:,}" if pumps and feeder.doubts else f"{pumps:,}"
+    if pumps and feeder.doubts:
+        return f"\u2264 {pumps:,}"
+    return f"{pumps:,}" if feeder.sure_room == pumps else f"{feeder.sure_room:,}\u2013{pumps:,}"
+
+
+def finding(pump: PumpRow) -> str:
+    """Return in words what is wrong with a pump's readings."""
+    return f"its readings {CAUSES.get(pump.finding or '', UNKNOWN_CAUSE).text}"
 
 
 def has_unmatched(unmatched: Unmatched) -> bool:

@@ -15,7 +15,7 @@ from heatcast.core.message import (
 )
 from heatcast.core.timestamps import iso
 from heatcast.operator.db import claims, rejected, schema
-from heatcast.operator.db.packed import joined
+from heatcast.operator.db.packed import has_fault, joined
 from heatcast.operator.grid.tables import Grid
 from heatcast.operator.grid.what_if import AS_IT_IS, WhatIf
 from heatcast.operator.report import gateways, unmatched
@@ -54,6 +54,7 @@ class Fleet:
         active = [index for indices in self._roster.pumps_by_feeder.values() for index in indices]
         stale = [index for index in active if self._roster.states[index] in STALE]
         flagged = [index for index in active if pumps[index].flagged_kwh is not None]
+        faulty = self._roster.rows([i for i in sorted(active) if has_fault(pumps[i].numbers)])
         in_use = {pumps[index].gateway_id for index in active}
         rivals = claims.rival_claims(self._connection, self._roster.now_s)
         names = unmatched.find(self._roster)
@@ -67,6 +68,7 @@ class Fleet:
             ),
             flagged=self._roster.rows(sorted(flagged, key=lambda i: (-pumps[i].flagged_kwh, i))),
             implausible=self._roster.rows(sorted(filter(self._roster.implausible, active))),
+            with_findings=[row for row in faulty if row.finding and not row.implausible],
             retired=self._roster.rows(
                 [i for i, state in enumerate(self._roster.states) if state == "retired"]
             ),

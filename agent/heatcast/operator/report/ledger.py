@@ -19,7 +19,7 @@ from heatcast.core.findings import CAUSES, UNKNOWN_CAUSE
 from heatcast.core.message import STALE_AFTER_S
 from heatcast.core.plural import counted, first_few
 from heatcast.core.timestamps import DAY_S
-from heatcast.operator.db import claims, heartbeat
+from heatcast.operator.db import claims, dataset_gaps, heartbeat
 from heatcast.operator.db.packed import Packed, loads_of
 from heatcast.operator.planning.typical import is_too_small
 from heatcast.operator.report.roster import Roster
@@ -27,6 +27,7 @@ from heatcast.operator.report.unheard import unheard_pumps
 from heatcast.operator.views.feeder import Doubt
 
 _MARGIN = 1.25  # A pump adds about this multiple of its busiest hour to a planning peak.
+_MARGIN_ON_MEASURED = 1.6  # The hours that a meter has seen were milder than the design day.
 # Among pumps of unknown size, one may be this many usual ones too large. All of them scatter by the
 # second figure, and are off together by the third, until the fleet's other pumps show otherwise.
 _OUTLIER, _SCATTER, _SHARED = 2.2, 0.8, 1.5
@@ -89,6 +90,8 @@ class Ledger:
         if any(roster.pumps[index].source == "gateway" for index in indices):
             doubts += self._stopped_collector
         doubts += _grouped(self._entries(indices, roster.unreported.get(key, [])))
+        for ids, doubt in self._unread_files:
+            doubts += [doubt] * any(roster.pumps[index].id in ids for index in indices)
         return doubts + self._from_anywhere if key in roster.grid.listed else doubts
 
     @cached_property
@@ -101,6 +104,19 @@ class Ledger:
         days = counted(int(silent_s // DAY_S), "day")
         text = f"The collector has not run for {days}, so new pumps are missing. Start it again."
         return [Doubt(text, math.inf)]
+
+    @cached_property
+    def _dataset_gaps(self) -> list[dataset_gaps.DatasetGaps]:
+        return dataset_gaps.read(self._connection)
+
+    @cached_property
+    def _unread_files(self) -> list[tuple[set[str], Doubt]]:
+        """Return a doubt for each dataset with a file that could not be read, with its ids."""
+        return [
+            (gaps.pump_ids, Doubt(f"{cause}. Mend or remove it, and run batch again.", math.inf))
+            for gaps in self._dataset_gaps
+            for cause in gaps.unreadable_files[:1]
+        ]
 
     @cached_property
     def _from_anywhere(self) -> list[Doubt]:
@@ -118,10 +134,15 @@ class Ledger:
             for entry in self._entries(indices, unreported):
                 hidden_kw[entry.pump_id] += entry.hidden_kw
             entries += [Entry(pump_id, "stray", kw) for pump_id, kw in hidden_kw.items()]
-        unheard = list(unheard_pumps(self._connection, roster))
+        unheard = list(unheard_pumps(self._connection, roster, self._dataset_gaps))
         unknown_kw = self._typical_kw * (1 + self._unknown_factor(len(unheard)))
         entries += [
-            Entry(id, why, unknown_kw if kw is None else _MARGIN * kw) for id, why, kw in unheard
+            Entry(
+                id,
+                why,
+                unknown_kw if kw is None else max(_MARGIN_ON_MEASURED * kw, self._typical_kw),
+            )
+            for id, why, kw in unheard
         ]
         return _grouped(entries)
 

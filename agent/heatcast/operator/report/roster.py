@@ -101,9 +101,12 @@ class Roster:
         """Return those pumps as the report lists them."""
         packed = self.packed(indices)
         year_kwh = packed["months"]["mean_kwh"].sum(axis=1).round(2).tolist()
-        return list(map(self._row, indices, year_kwh, packed["design_cold_peak_kw"].tolist()))
+        further = packed["design_cold_peak_kw"].tolist(), packed["fault"].tolist()
+        return list(map(self._row, indices, year_kwh, *further))
 
-    def _row(self, index: int, year_kwh: float, design_cold_peak_kw: float) -> PumpRow:
+    def _row(
+        self, index: int, year_kwh: float, design_cold_peak_kw: float, fault: bytes
+    ) -> PumpRow:
         pump = self.pumps[index]
         key = self.keys[index]
         is_flagged = pump.flagged_kwh is not None
@@ -123,6 +126,7 @@ class Roster:
             implausible=self.implausible(index),
             flagged_since=pump.flagged_since if is_flagged else None,
             stale_since=iso(since_s) if since_s else None,
+            finding=fault.decode() or None,
         )
 
     def _match_overrides(self, ids: set[str]) -> tuple[dict[str, str], list[str]]:

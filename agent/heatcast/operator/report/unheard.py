@@ -1,7 +1,7 @@
 """Finds the pumps that are known to exist, but have neither a forecast nor a feeder."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import msgspec
@@ -9,6 +9,7 @@ from sqlalchemy import Connection, select
 
 from heatcast.core.message import Health
 from heatcast.operator.db import rejected
+from heatcast.operator.db.dataset_gaps import DatasetGaps
 from heatcast.operator.db.schema import claim, gateway
 from heatcast.operator.report.roster import Roster
 
@@ -23,10 +24,14 @@ class Unheard(NamedTuple):
     peak_kw: float | None
 
 
-def unheard_pumps(connection: Connection, roster: Roster) -> Iterator[Unheard]:
-    """Yield each pump that only a rejected forecast or a gateway's health tells of."""
+def unheard_pumps(
+    connection: Connection, roster: Roster, gaps: Iterable[DatasetGaps]
+) -> Iterator[Unheard]:
+    """Yield each pump that only readings, a rejected forecast or a gateway's health tell of."""
     placed = {pump_id for ids in roster.unreported.values() for pump_id in ids}
     known = {*(pump.id for pump in roster.pumps), *roster.successors, *placed}
+    unlisted = (meter for each in gaps for meter in each.unlisted)
+    yield from (Unheard(meter.id, "unlisted", meter.peak_kw) for meter in unlisted)
     refused = sorted(rejected.pump_ids(connection) - known)
     yield from (Unheard(pump_id, "rejected", None) for pump_id in refused)
 

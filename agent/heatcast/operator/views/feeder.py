@@ -131,6 +131,13 @@ class Feeder(Struct):
         return sum(month.energy_kwh.mean for month in self.months) / 1000
 
     @property
+    def sure_room(self) -> int | None:
+        """Return about how many more pumps fit even if all of `unaccounted_kw` is there."""
+        if not self.room_for_pumps or not self.headroom_kw:
+            return self.room_for_pumps
+        return int(self.room_for_pumps * max(1 - self.unaccounted_kw / self.headroom_kw, 0))
+
+    @property
     def doubts_text(self) -> str | None:
         """Return its doubts as one text, or None if it has none."""
         return " ".join(self.doubts) or None

@@ -28,6 +28,7 @@ class PumpRow(Struct):
     implausible: Literal["too_low", "too_high"] | None
     flagged_since: str | None  # the first month of a lasting excess
     stale_since: str | None  # the last forecast if it is silent, the last reading if it is stale
+    finding: str | None  # the cause of the finding that may hide most of its load
 
 
 class Conflict(Struct):
@@ -50,6 +51,7 @@ class Report(Struct):
     stale: list[PumpRow]
     flagged: list[PumpRow]
     implausible: list[PumpRow]
+    with_findings: list[PumpRow]  # other than the implausible ones
     retired: list[PumpRow]
     conflicts: list[Conflict]
     unwell_gateways: list[Health]
