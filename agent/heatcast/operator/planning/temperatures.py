@@ -181,7 +181,7 @@ def _design(
     contradicted_c = Z_90 * groups.mean(own["sd_c"] * configured)
     apart_c = [0, fetched_c - temp_c, _seasons_c(normal_c) - fetched_seasons_c]
     doubt_c = np.fmax(_SIDES * np.select(cases, apart_c, _SIDES * WORST_GUESS_C), 0)
-    doubt_c = np.maximum(doubt_c, contradicted_c)
+    doubt_c += contradicted_c
     source = np.select(cases, ["configured", "record", "record"], "guess")
     another = has_record & ~np.isclose(temp_c, fetched_c, rtol=0, atol=_SAME_RECORD_C)
     return _Design(temp_c, sd_c, source, doubt_c), np.asarray(another.any(axis=1))

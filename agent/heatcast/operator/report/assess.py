@@ -115,7 +115,9 @@ class Assessment:
         packed = self._roster.packed(sample)
         houses = np.array([index in self._whole_houses for index in sample])
         packed[houses] = households.pumps_alone(packed[houses])
-        return packed
+        # A meter whose ratio is missing must not shrink the pumps that it stands in for.
+        sized = packed[~typical.is_too_small(packed)]
+        return sized if len(sized) else packed
 
     def _inputs(self, key: str, weather: FeederWeather) -> FeederInputs:
         roster = self._roster

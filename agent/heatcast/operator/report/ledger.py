@@ -27,7 +27,8 @@ from heatcast.operator.report.unheard import unheard_pumps
 from heatcast.operator.views.feeder import Doubt
 
 _MARGIN = 1.25  # A pump adds about this multiple of its busiest hour to a planning peak.
-_MARGIN_ON_MEASURED = 1.6  # The hours that a meter has seen were milder than the design day.
+# It adds this multiple if it outweighs its neighbours, or if that hour was a mild one.
+_WIDE_MARGIN = 1.6
 # Among pumps of unknown size, one may be this many usual ones too large. All of them scatter by the
 # second figure, and are off together by the third, until the fleet's other pumps show otherwise.
 _OUTLIER, _SCATTER, _SHARED = 2.2, 0.8, 1.5
@@ -136,14 +137,9 @@ class Ledger:
             entries += [Entry(pump_id, "stray", kw) for pump_id, kw in hidden_kw.items()]
         unheard = list(unheard_pumps(self._connection, roster, self._dataset_gaps))
         unknown_kw = self._typical_kw * (1 + self._unknown_factor(len(unheard)))
-        entries += [
-            Entry(
-                id,
-                why,
-                unknown_kw if kw is None else max(_MARGIN_ON_MEASURED * kw, self._typical_kw),
-            )
-            for id, why, kw in unheard
-        ]
+        for pump_id, reason, measured_kw in unheard:
+            kw = unknown_kw if measured_kw is None else _WIDE_MARGIN * measured_kw
+            entries.append(Entry(pump_id, reason, max(kw, self._typical_kw)))
         return _grouped(entries)
 
     def _entries(self, indices: Sequence[int], unreported: Sequence[str]) -> Iterator[Entry]:
@@ -160,19 +156,20 @@ class Ledger:
         too_small = is_too_small(packed)
         own_kw = _busiest_kw(packed)
         usual_kw = np.fmax(_described_kw(packed), own_kw)
+        unknown_kw = factor * ignorance * usual_kw
+        large_kw = _LARGE_PUMP * np.fmax(_described_kw(packed), self._typical_kw)
+        # A fault may have shrunk the forecast, so what it hides is measured by a usual pump too.
+        share = packed["hidden_share"]
+        faulty_kw = share * usual_kw + np.minimum(share, 1) * (usual_kw - own_kw)
         most_kw = packed["loads"]["nameplate_kw"][:, 0]
         for row, (index, pump) in enumerate(zip(indices, pumps, strict=True)):
             hidden_kw = {
-                "no_readings" if unread[row] else "no_harsh_season": factor
-                * ignorance[row]
-                * usual_kw[row],
-                packed["fault"][row].decode(): packed["hidden_share"][row] * own_kw[row],
+                "no_readings" if unread[row] else "no_harsh_season": unknown_kw[row],
+                packed["fault"][row].decode(): faulty_kw[row],
                 "quiet": _QUIET_SHARE * own_kw[row] * self._is_quiet(index),
             }
             if too_small[row]:
-                hidden_kw = {
-                    "too_small": _LARGE_PUMP * np.fmax(_described_kw(packed)[row], self._typical_kw)
-                }
+                hidden_kw = {"too_small": large_kw[row]}
             elif index in roster.implausible_sizes:
                 hidden_kw = {"too_large": own_kw[row]}
             # These are all doubts about one pump's size, so only the largest counts.
@@ -190,16 +187,11 @@ class Ledger:
     def _other_claims(self, pump_id: str, counted_kw: float) -> Iterator[Entry]:
         """Yield what another gateway, or the other source, says of a pump that is counted once."""
         for claim in self._claims.get(pump_id, ()):
+            claimed_kw = claim.peak_kw or 0
             if claim.is_rival:
-                yield Entry(
-                    pump_id, "shared_id", max(_MARGIN * (claim.peak_kw or 0), self._typical_kw)
-                )
-            elif (
-                claim.peak_kw or 0
-            ) > _AGREEING_FACTOR * counted_kw + _HOUSEHOLD_KW * claim.whole_house:
-                yield Entry(
-                    pump_id, "meter_disagrees", _MARGIN * ((claim.peak_kw or 0) - counted_kw)
-                )
+                yield Entry(pump_id, "shared_id", max(_MARGIN * claimed_kw, self._typical_kw))
+            elif claimed_kw > _AGREEING_FACTOR * counted_kw + _HOUSEHOLD_KW * claim.whole_house:
+                yield Entry(pump_id, "meter_disagrees", _WIDE_MARGIN * (claimed_kw - counted_kw))
 
     @cached_property
     def _claims(self) -> dict[str, list[claims.OtherClaim]]:
