@@ -36,6 +36,12 @@ def iso(time_s: float) -> str:
     return f"{datetime.fromtimestamp(time_s, UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
+def moment(time: float | str) -> str:
+    """Return seconds since 1970, or the text of `iso`, for people: 2027-01-14 06:00 UTC."""
+    text = time if isinstance(time, str) else iso(time)
+    return f"{text[:10]} {text[11:16]} UTC"
+
+
 def parse_time(text: str, order: DateOrder | None = None) -> tuple[float, bool]:
     """Return seconds since 1970, and whether they are UTC rather than an unknown local clock's.
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from heatcast.core.timestamps import iso
+from heatcast.core.timestamps import moment
 from heatcast.operator.db import schema
 
 
@@ -24,12 +24,11 @@ class BackfillState(NamedTuple):
                 "Some forecasts may be missing, as the collector has not finished fetching the "
                 "broker's retained ones: keep heatcast collect running, or start it again."
             )
-        until = iso(self.until_s)
         return (
             f"Some forecasts may be missing, as the broker stopped after {self.delivered:,} "
             "retained ones: raise its limit (max_queued_messages in Mosquitto, the retainer's "
             "delivery rate in EMQX) and restart heatcast collect, or keep that running until "
-            f"{until[:10]} {until[11:16]} UTC, when every working gateway has published again."
+            f"{moment(self.until_s)}, when every working gateway has published again."
         )
 
 

@@ -1,6 +1,7 @@
 """Shows the track record and the models in use as tables for a terminal."""
 
 from heatcast.core.terminal import table
+from heatcast.core.timestamps import moment
 from heatcast.operator.render.terminal import printable
 from heatcast.operator.render.wording import NO_FEEDER
 from heatcast.operator.views.fleet import Models
@@ -10,6 +11,7 @@ _NO_TRACK_RECORD = (
     "No month has both a forecast from its start and a measurement so far. "
     "`heatcast batch --track-record` fills the past year from meter data."
 )
+_WEIGHTED = "The scores are means weighted by what was measured, so large months count most."
 _LISTED_GATEWAYS = 20
 
 
@@ -27,7 +29,7 @@ def track_record_table(track_record: TrackRecord) -> str:
     scores.append(["all feeders", *_score_cells(track_record.score)])
     parts = [table(months, right=range(2, 12)), table(scores, right=range(1, 7))]
     legend = "A positive error is a forecast that was too high. Four in five should lie inside."
-    return "\n\n".join([*parts, "\n  ".join(["Notes", legend, *track_record.notes])])
+    return "\n\n".join([*parts, "\n  ".join(["Notes", legend, _WEIGHTED, *track_record.notes])])
 
 
 def models_table(models: Models) -> str:
@@ -45,7 +47,7 @@ def models_table(models: Models) -> str:
         rows = [["gateway", "model", "heatcast", "pumps", "last forecast"]]
         for g in models.gateways[:_LISTED_GATEWAYS]:
             texts = map(printable, (g.gateway_id, g.model, g.version or "unknown"))
-            rows.append([*texts, f"{g.pumps:,}", g.issued_at])
+            rows.append([*texts, f"{g.pumps:,}", moment(g.issued_at)])
         parts.append(table(rows, right=range(3, 4)))
     if (more := len(models.gateways) - _LISTED_GATEWAYS) > 0:
         parts.append(f"and {more:,} more; --json and --csv list all")

@@ -10,7 +10,7 @@ import msgspec
 from heatcast.config.schema import Broker
 from heatcast.core.errors import HeatcastError
 from heatcast.core.feeder_names import EVERY_FEEDER_TOPIC, outlook_topic, record_topic
-from heatcast.core.timestamps import iso
+from heatcast.core.timestamps import moment
 from heatcast.core.weather_message import REFRESH_EVERY_S, RETRY_AFTER_S, credits_of, decoded
 from heatcast.mqtt.visit import visit
 from heatcast.operator.db.database import FleetDatabase, upsert
@@ -119,7 +119,7 @@ class WeatherUpdater:
             if weather.record is not None:
                 climates += store.fitted_climate(weather.record) is not None
                 providers.update(weather.record.providers)
-        oldest = f", the oldest from {iso(min(issued_s))}" if issued_s else ""
+        oldest = f", the oldest from {moment(min(issued_s))}" if issued_s else ""
         lacking = []
         if unknown := sum(point.elevation_m is None for point in points):
             lacking.append(f"Without a height: {unknown:,} (100 m are 0.65 °C)")
