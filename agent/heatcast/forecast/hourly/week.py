@@ -49,6 +49,10 @@ class MonthlyNormals(NamedTuple):
     normal_c: Floats
     sd_c: Floats
 
+    def at(self, time_s: Ints) -> tuple[Floats, Floats]:
+        """Return the normal and its standard deviation at each time."""
+        return _between_months(self.normal_c, time_s), _between_months(self.sd_c, time_s)
+
 
 @dataclass(frozen=True)
 class Week:
@@ -105,7 +109,7 @@ def temperatures(
             normals.daily_sd_c(time_s // 86400),
         )
     else:
-        normal_c, normal_sd_c = (_between_months(values, time_s) for values in normals)
+        normal_c, normal_sd_c = normals.at(time_s)
     if outlook is None:
         return normal_c, normal_sd_c
     middle_s = time_s + HOUR_S / 2

@@ -1,9 +1,13 @@
 """Reads what feeders carry besides heat pumps, by the hour, and fills it in for the whole year."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+import re
+from array import array
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -15,6 +19,7 @@ from heatcast.core.feeder_names import feeder_key
 from heatcast.core.timestamps import DAY_S
 from heatcast.core.units import POWER
 from heatcast.forecast.base.calendar import month_index
+from heatcast.operator.grid.unused_columns import is_remarks
 from heatcast.tables.base.names import stated_offset_s
 from heatcast.tables.base.table import Chunk, Table
 from heatcast.tables.columns.numbers import NumberReader, in_standard_unit
@@ -24,6 +29,12 @@ from heatcast.tables.time.find_times import find_times
 MOST_KW = 1e9
 LOAD_COLUMNS = ("feeder", "other_load_kw")
 _DAYLIGHT_H = 18  # panels cannot feed back in more hours of the day than this
+_DATE = re.compile("dat|day|tag|jour|time|zeit", re.IGNORECASE)
+_WHOLE_DAY_H = 22
+_CLOCK_CHANGE_HOURS = (23, 0, 1, 2, 3)
+
+# A chunk, its rows' seconds on the written clock or NaN, and whether that clock is UTC
+_TimedChunk = tuple[Chunk, Floats, Flags]
 
 
 @dataclass(frozen=True)
@@ -33,11 +44,14 @@ class OtherLoad:
     name: str
     # [clock, month from January, hour]; NaN where unknown. The clocks are the local one and UTC.
     seen_kw: Floats
+    repeated_kw: float = 0.0  # how much more it is, if rows for one time are parts of a sum
+    # These are the whole days of dated rows, counted from 1970, and their means.
+    days: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    daily_kw: Floats = field(default_factory=lambda: np.zeros(0))
 
     @property
-    def known_months(self) -> Flags:
-        """Return whether the file gave any load for each month, from January."""
-        return np.asarray(~np.isnan(self.seen_kw).all(axis=(0, 2)))
+    def highest_kw(self) -> float:
+        return float(np.nanmax(self.seen_kw))
 
     def local_kw(self, zone: tzinfo, year: int) -> Floats:
         """Return the load in kW, [month, local hour].
@@ -56,83 +70,124 @@ class OtherLoad:
         return np.asarray(np.nan_to_num(kw, nan=np.nanmax(kw)))
 
 
-def read_other_load(table: Table) -> dict[str, OtherLoad]:
-    """Return each feeder's other load, by `feeder_key`.
+def read_other_load(table: Table) -> tuple[dict[str, OtherLoad], list[int]]:
+    """Return each feeder's other load by `feeder_key`, and the indices of the columns used.
 
     The table's rows each have a date and time, or only an hour of the day.
     """
-    path = table.path
-    feeder, load = map(table.index, LOAD_COLUMNS)
+    feeder, load = taken = [*map(table.index, LOAD_COLUMNS)]
     numbers = NumberReader(table, load)
-    dated = any(
-        is_time(sample[0])
-        for i, sample in enumerate(table.samples)
-        if sample and i not in (feeder, load)
-    )
-    found: dict[str, OtherLoad] = {}
-    for chunk, indices in (_dated if dated else _daily)(table, [feeder, load]):
+    dated = any(_holds_dates(table, i) for i in range(len(table.header)) if i not in taken)
+    time_columns, chunks = (_dated if dated else _daily)(table, taken)
+    names: dict[str, str] = {}
+    # Each feeder has a flat array for each clock, of a row's time and then its load.
+    rows: dict[str, list[array[float]]] = defaultdict(lambda: [array("d"), array("d")])
+    for chunk, clock_s, is_utc in chunks:
         kw = in_standard_unit(numbers.read(chunk), table, load, POWER)
         numbers.refuse_unreadable()
-        names = np.array(chunk.cells[feeder])
-        if (
-            faulty := (np.abs(kw) > MOST_KW) | ((names == "") | (indices < 0)) & ~np.isnan(kw)
-        ).any():
-            raise InputFileError(
-                f"{path}, line {chunk.lines[faulty.argmax()]}: a row needs a feeder, a time or an "
-                "hour of the day, and a load in kW"
-            )
-        for name in filter(None, dict.fromkeys(chunk.cells[feeder])):
-            new = OtherLoad(name, np.full((2, 12, 24), np.nan))
-            seen_kw = found.setdefault(feeder_key(name), new).seen_kw
-            own = (names == name) & (indices >= 0)
-            np.fmax.at(seen_kw.reshape(-1), indices[own], kw[own])
-    for each in found.values():
-        if not dated:
-            each.seen_kw[:] = each.seen_kw[:, [0]]
-        if len(missing := np.flatnonzero(np.isnan(each.seen_kw).all(axis=(0, 1)))):
-            raise InputFileError(
-                f"{path}: feeder {each.name!r} has no load for the hour from {missing[0]:02}:00; "
-                "all 24 are needed"
-            )
-        if (np.nanmax(each.seen_kw, axis=(0, 1)) < 0).sum() > _DAYLIGHT_H:
-            raise InputFileError(
-                f"{path}: the load of feeder {each.name!r} is negative by day and by night. Write "
-                "what it draws as positive, or 0 if it really feeds back"
-            )
-        # What panels feed back cannot be counted on in the worst spell.
-        np.maximum(each.seen_kw, 0, out=each.seen_kw)
-    return found
+        given = chunk.lines, chunk.cells[feeder], clock_s.tolist(), is_utc.tolist(), kw.tolist()
+        for line, name, time_s, clock, value_kw in zip(*given, strict=True):
+            if name:
+                names.setdefault(key := feeder_key(name), name)
+            if math.isnan(value_kw):
+                continue
+            if not name or math.isnan(time_s) or abs(value_kw) > MOST_KW:
+                raise InputFileError(
+                    f"{table.path}, line {line}: a row needs a feeder, a time or an hour of the "
+                    "day, and a load in kW"
+                )
+            rows[key][clock].extend((time_s, value_kw))
+    found = {key: _of_rows(table.path, name, rows[key], dated) for key, name in names.items()}
+    return found, [*taken, *time_columns]
 
 
-def _dated(table: Table, taken: list[int]) -> Iterator[tuple[Chunk, Ints]]:
-    """Yield each chunk with its rows' indices in a flattened `seen_kw`; -1 without a time."""
-    timed = find_times(table, taken, None, ZoneInfo("UTC"))
-    for chunk in timed.table.chunks([*taken, timed.times.index]):
-        clock_s, offset_s = timed.times.read(chunk)
-        timed.times.refuse_unreadable()
-        whole_s = np.nan_to_num(clock_s).astype(np.int64) - (
-            timed.stamps == "end" and not timed.spans
+def _holds_dates(table: Table, index: int) -> bool:
+    """Return whether a column holds dates. Beside hours, a bare number needs a date's heading."""
+    title, sample = table.header[index], table.samples[index]
+    if not sample or is_remarks(title) or not is_time(sample[0]):
+        return False
+    is_number = re.fullmatch(r"\d+([.,]\d+)?", sample[0])
+    return not (is_number and any(map(table.has, ("hour", "time")))) or bool(_DATE.search(title))
+
+
+def _of_rows(path: Path, name: str, by_clock: "list[array[float]]", dated: bool) -> OtherLoad:
+    """Return one feeder's other load. Raises InputFileError if it lacks an hour, or its sign."""
+    time_s, kw = np.concatenate(by_clock).reshape(-1, 2).T
+    whole_s = np.floor(time_s).astype(np.int64)
+    clock = np.repeat([0, 1], [len(each) // 2 for each in by_clock])
+    hour = whole_s % DAY_S // HOUR_S
+    if len(missing := np.setdiff1d(np.arange(24), hour)):
+        raise InputFileError(
+            f"{path}: feeder {name!r} has no load for the hour from {missing[0]:02}:00; "
+            "all 24 are needed"
         )
-        indices = ((offset_s == 0) * 12 + month_index(whole_s)) * 24 + whole_s % DAY_S // HOUR_S
-        yield chunk, np.where(np.isnan(clock_s), -1, indices)
+    if 24 - len(np.unique(hour[kw >= 0])) > _DAYLIGHT_H:
+        raise InputFileError(
+            f"{path}: the load of feeder {name!r} is negative by day and by night. Write "
+            "what it draws as positive, or 0 if it really feeds back"
+        )
+    kw = np.maximum(kw, 0)  # What panels feed back cannot be counted on in the worst spell.
+    seen_kw = np.full((2, 12, 24), np.nan)
+    if not dated:
+        np.fmax.at(seen_kw[:, 0], (clock, hour), kw)
+        seen_kw[:] = seen_kw[:, [0]]
+        return OtherLoad(name, seen_kw, _repeated_kw(time_s, kw, seen_kw[clock, 0, hour]))
+
+    days, day = np.unique(whole_s // DAY_S, return_inverse=True)
+    daily_kw = np.bincount(day, kw) / np.bincount(day)
+    hours = np.bincount(np.unique(24 * day + hour) // 24)
+    # A day of zeros is a dead meter's, and one with many gaps may lack its busiest hours.
+    is_alive = (daily_kw > 0) | (not daily_kw.any())
+    is_whole = (daily_kw > 0) & (hours >= min(_WHOLE_DAY_H, hours[is_alive].max()))
+    place = clock, month_index(whole_s), hour
+    np.fmax.at(seen_kw, place, np.where(is_alive[day], kw, np.nan))
+    repeated_kw = _repeated_kw(time_s, kw, np.nan_to_num(seen_kw[place]), is_dated=True)
+    return OtherLoad(name, seen_kw, repeated_kw, days[is_whole], daily_kw[is_whole])
 
 
-def _daily(table: Table, taken: list[int]) -> Iterator[tuple[Chunk, Ints]]:
-    """Yield each chunk with its rows' indices in a flattened `seen_kw`, for a table of one day.
+def _repeated_kw(time_s: Floats, kw: Floats, counted_kw: Floats, is_dated: bool = False) -> float:
+    """Return the most by which the sum of the rows of one time passes what is counted for them."""
+    _, which, counts = np.unique(time_s, return_inverse=True, return_counts=True)
+    repeated = counts[which] > 1
+    if is_dated:
+        hours = np.unique(time_s[repeated] // HOUR_S)
+        # A local clock passes one hour of an autumn night twice.
+        if np.isin(hours % 24, _CLOCK_CHANGE_HOURS).all() and (np.diff(hours) > 300 * 24).all():
+            repeated &= counts[which] > 2
+    return round(float((np.bincount(which, kw)[which] - counted_kw)[repeated].max(initial=0)), 3)
 
-    Its hours are 0 to 23, 1 to 24, or times of day. A row without an hour gets -1.
-    """
+
+def _dated(table: Table, taken: list[int]) -> tuple[Sequence[int], Iterator[_TimedChunk]]:
+    """Return the columns of the times, and the chunks of a table whose rows have dates."""
+    remarks = [index for index, title in enumerate(table.header) if is_remarks(title)]
+    timed = find_times(table, [*taken, *remarks], None, ZoneInfo("UTC"))
+    ends = timed.stamps == "end" and not timed.spans
+
+    def chunks() -> Iterator[_TimedChunk]:
+        for chunk in timed.table.chunks([*taken, timed.times.index]):
+            clock_s, offset_s = timed.times.read(chunk)
+            timed.times.refuse_unreadable()
+            yield chunk, clock_s - ends, offset_s == 0
+
+    return timed.sources, chunks()
+
+
+def _daily(table: Table, taken: list[int]) -> tuple[Sequence[int], Iterator[_TimedChunk]]:
+    """Return the same for a table of one day. Its hours are 0 to 23, 1 to 24, or times of day."""
     index = table.index("time" if table.has("time") and not table.has("hour") else "hour")
-    hours = {text: _hour(text) for _, text in table.cells_at(index)}
-    ends = 24 in hours.values() and 0 not in hours.values()
-    first_index = 12 * 24 * (stated_offset_s(table.header[index]) == 0)
-    for chunk in table.chunks([*taken, index]):
-        given = np.array([hours[text] for text in chunk.cells[index]])
-        hour = np.ceil(given) - 1 if ends else given % 24
-        yield chunk, np.where(given < 0, -1, first_index + hour).astype(int)
+    times_s = {text: _time_of_day_s(text) for _, text in table.cells_at(index)}
+    ends = DAY_S in times_s.values() and 0 not in times_s.values()
+    is_utc = stated_offset_s(table.header[index]) == 0
+
+    def chunks() -> Iterator[_TimedChunk]:
+        for chunk in table.chunks([*taken, index]):
+            clock_s = np.array([times_s[text] for text in chunk.cells[index]])
+            yield chunk, clock_s - ends, np.full(len(clock_s), is_utc)
+
+    return [index], chunks()
 
 
-def _hour(text: str) -> float:
-    """Return the hour of the day that the text names, or -1 if it names none."""
-    span_s = span_of_day_s(text) or span_of_day_s(f"{text.removesuffix('.0')}:00")
-    return span_s[0] / HOUR_S if span_s else -1
+def _time_of_day_s(text: str) -> float:
+    """Return the seconds since midnight that an hour or a time of day names, or else NaN."""
+    span_s = span_of_day_s(text) or span_of_day_s(f"{re.sub('[.,]0+$', '', text)}:00")
+    return span_s[0] if span_s else math.nan

@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,8 +9,9 @@ from heatcast.core.errors import InputFileError
 from heatcast.core.feeder_names import feeder_key
 from heatcast.core.units import NO_VALUE_WORDS, POWER
 from heatcast.operator.grid.other_load import LOAD_COLUMNS, MOST_KW, OtherLoad, read_other_load
+from heatcast.operator.grid.unused_columns import doubts_about_unused
 from heatcast.operator.views.feeder import Doubt
-from heatcast.tables.base.names import column_key, stated_unit
+from heatcast.tables.base.names import stated_unit
 from heatcast.tables.base.table import Table
 from heatcast.tables.base.text import DEFAULT_ENCODING
 from heatcast.tables.columns.numbers import read_numbers, read_quantity
@@ -20,8 +20,10 @@ from heatcast.weather.place import Point, checked_elevation, checked_point
 
 _CAPACITY_COLUMNS = ("feeder", "capacity_kw", "other_load_kw", *Point._fields)
 _PUMP_COLUMNS = ("pump_id", "pump", "device_id")  # the last is a dataset's word
-_NOTE = "note"  # a column whose name starts with this is known to be unused
-_QUANTITY = re.compile(r"[-+\u2212]?[.,]?\d[\d.,' ]*\s*([km]?(w|va)|a|%)?", re.IGNORECASE)
+_LARGEST_FEEDER_KW = 20_000  # at 20 kV; a larger figure is more likely in W
+_ONE_ROW = "Give their sum in one row"
+# People write these for pumps without an id, and spreadsheets round long ids to the last form.
+_PLACEHOLDER = re.compile(r"[\W0x]*|tb[ad]|new|neu|planned|geplant|pending|\d[.,]?\d*e\+\d+")
 
 
 @dataclass(frozen=True)
@@ -33,12 +35,17 @@ class Grid:
 
     capacities_kw: dict[str, float] = field(default_factory=dict)
     other_loads: dict[str, float | OtherLoad] = field(default_factory=dict)  # kW, or by the hour
-    feeders: dict[str, str] = field(default_factory=dict)  # by pump id
+    feeders: dict[str, str] = field(default_factory=dict)  # by pump id; blank if none is given
     names: dict[str, str] = field(default_factory=dict)  # the operator's spelling
     doubts: list[Doubt] = field(default_factory=list)  # these hold for every feeder
     feeder_doubts: dict[str, list[Doubt]] = field(default_factory=dict)
     # all in the capacities file, even with a blank capacity
     listed: set[str] = field(default_factory=set)
+
+    def add_doubt(self, key: str, doubt: Doubt) -> None:
+        """Note a doubt about one feeder, unless it hides nothing."""
+        if doubt.kw > 0:
+            self.feeder_doubts.setdefault(key, []).append(doubt)
 
 
 @dataclass(frozen=True)
@@ -58,23 +65,17 @@ class GridFiles:
         """Return the grid that the files describe. Raises InputFileError if one is faulty."""
         grid = Grid()
         if self.capacities is not None:
-            table = open_table(self.capacities, ["feeder", "capacity_kw"], encoding=self.encoding)
+            names = "feeder", "capacity_kw"
+            table = open_table(self.capacities, names, encoding=self.encoding, whole=True)
             _read_capacities(table, grid, zero_if_absent=self.other_load is None)
         if self.feeders is not None:
             choices = ([name, "feeder"] for name in _PUMP_COLUMNS)
             _read_feeders(open_table(self.feeders, *choices, encoding=self.encoding), grid)
         if self.other_load is not None:
-            table = open_table(self.other_load, LOAD_COLUMNS, streamed=True, encoding=self.encoding)
-            grid.doubts.extend(
-                Doubt(
-                    _unused_doubt(table, index, "add them to other_load_kw and remove it"), math.inf
-                )
-                for index in _unused(table, LOAD_COLUMNS)
-                if _is_named_as_power(table, index)
+            table = open_table(
+                self.other_load, LOAD_COLUMNS, streamed=True, encoding=self.encoding, whole=True
             )
-            for key, load in read_other_load(table).items():
-                grid.other_loads[key] = load
-                grid.names.setdefault(key, load.name)
+            _read_hourly_loads(table, grid)
         return grid
 
 
@@ -88,61 +89,99 @@ def _read_capacities(table: Table, grid: Grid, zero_if_absent: bool) -> None:
     other_kw = [0.0 if zero_if_absent else math.nan] * len(capacity_kw)
     if table.has("other_load_kw"):
         other_kw = read_quantity(table, "other_load_kw", POWER).tolist()
-    grid.doubts.extend(
-        Doubt(_unused_doubt(table, index, "name it other_load_kw"), math.inf)
-        for index in _unused(table, _CAPACITY_COLUMNS)
-        if _is_named_as_power(table, index) or _holds_numbers(table, index)
-    )
+    rows = list(zip(table.cells("feeder"), capacity_kw, other_kw, strict=True))
     given: dict[str, tuple[float, float | None]] = {}
-    for (line, name), kw, other in zip(table.cells("feeder"), capacity_kw, other_kw, strict=True):
+    for (line, name), kw, other in rows:
         grid.listed.add(feeder_key(name))
+        if not name and (other > 0 or not math.isnan(kw)):
+            raise InputFileError(f"{path}, line {line}: the feeder has no name")
         if math.isnan(kw):
             continue  # unknown, which is not zero
-        if not name:
-            raise InputFileError(f"{path}, line {line}: the feeder has no name")
         if not 0 < kw < MOST_KW or other < 0 or other > MOST_KW:
             raise InputFileError(
                 f"{path}, line {line}: capacity_kw must be above 0, and other_load_kw not below"
             )
         key, row = feeder_key(name), (kw, None if math.isnan(other) else other)
         if given.setdefault(key, row) != row:
-            raise InputFileError(f"{path}, line {line}: feeder {name!r} has two capacities")
+            what = "capacities" if given[key][0] != kw else f"other loads. {_ONE_ROW}"
+            raise InputFileError(f"{path}, line {line}: feeder {name!r} has two {what}")
         grid.names.setdefault(key, name)
         grid.capacities_kw[key] = kw
         if not math.isnan(other):
             grid.other_loads[key] = other
+    for (line, name), kw, other in rows:
+        if math.isnan(kw) and other > 0 and feeder_key(name) in given:
+            raise InputFileError(
+                f"{path}, line {line}: feeder {name!r} has other load in a second row. {_ONE_ROW}"
+            )
+    _doubt_capacities(table, grid)
 
 
-def _unused(table: Table, names: Sequence[str]) -> list[int]:
-    """Return the indices of the columns that are neither among `names` nor notes.
+def _doubt_capacities(table: Table, grid: Grid) -> None:
+    """Add the doubts about the table's unused columns, and about its unit."""
+    used = [table.index(name) for name in _CAPACITY_COLUMNS if table.has(name)]
+    for key, doubt in doubts_about_unused(table, used, grid.capacities_kw):
+        grid.add_doubt(key, doubt)
+    if stated_unit(table.header[table.index("capacity_kw")], POWER) in ("kW", None):
+        text = (
+            "Its capacity is so large that it may be in W. Give the capacities in a column "
+            "capacity_w or capacity_mw."
+        )
+        for key, kw in grid.capacities_kw.items():
+            if kw > _LARGEST_FEEDER_KW:
+                grid.add_doubt(key, Doubt(text, kw - kw / 1000))
 
-    To pass over one silently could give too much headroom.
+
+def _read_hourly_loads(table: Table, grid: Grid) -> None:
+    """Put the table's loads in place of the capacities' numbers, and add the doubts about them."""
+    file_name = table.path.name
+    loads, used = read_other_load(table)
+    for key, doubt in doubts_about_unused(table, used, grid.capacities_kw):
+        grid.add_doubt(key, doubt)
+    stated_kw = {key: kw for key, kw in grid.other_loads.items() if isinstance(kw, float)}
+    for key, load in loads.items():
+        grid.other_loads[key] = load
+        grid.names.setdefault(key, load.name)
+        text = f"{file_name} has several rows for one time. Add them up, or remove the repeats."
+        grid.add_doubt(key, Doubt(text, load.repeated_kw))
+        if key not in stated_kw and not load.highest_kw:
+            text = (
+                f"Its load in {file_name} is all zero. If that is true, give it an other_load_kw "
+                "of 0 in the capacities."
+            )
+            grid.add_doubt(key, Doubt(text, math.inf))
+        elif key in stated_kw and load.highest_kw <= stated_kw[key] / 2:
+            text = (
+                f"Its load in {file_name} never passes half of its other_load_kw in the "
+                "capacities. Correct the one that is wrong."
+            )
+            grid.add_doubt(key, Doubt(text, stated_kw[key] - load.highest_kw))
+    _doubt_unlisted_loads(file_name, loads, stated_kw, grid)
+
+
+def _doubt_unlisted_loads(
+    file_name: str, loads: dict[str, OtherLoad], stated_kw: dict[str, float], grid: Grid
+) -> None:
+    """Doubt the feeders to which a load under an unlisted name may belong.
+
+    Those are the ones with nearly that name, and the ones without rows of their own.
     """
-    used = {table.index(name) for name in names if table.has(name)}
-    return [
-        index
-        for index, title in enumerate(table.header)
-        if index not in used and not column_key(title).startswith(_NOTE)
-    ]
+    unlisted = [load for key, load in loads.items() if key not in grid.listed]
+    unlisted.sort(key=lambda load: load.highest_kw)
+    by_letters = {_letters(load.name): load for load in unlisted}
+    for key in grid.capacities_kw if unlisted else ():
+        if load := by_letters.get(_letters(key), None if key in loads else unlisted[-1]):
+            text = (
+                f"The load of {load.name!r} in {file_name} is on no listed feeder, and may be this "
+                "one's. Correct the name, or list it, even with a blank capacity."
+            )
+            counted_kw = 0 if key in loads else stated_kw.get(key, 0)
+            grid.add_doubt(key, Doubt(text, load.highest_kw - counted_kw))
 
 
-def _is_named_as_power(table: Table, index: int) -> bool:
-    return bool(stated_unit(table.header[index], POWER) and table.samples[index])
-
-
-def _holds_numbers(table: Table, index: int) -> bool:
-    texts = [text for _, text in table.cells_at(index) if text.casefold() not in NO_VALUE_WORDS]
-    numbers = [text for text in texts if _QUANTITY.fullmatch(text) and text.count(".") < 2]
-    return len(numbers) >= len(texts) / 2 > 0
-
-
-def _unused_doubt(table: Table, index: int, cure: str) -> str:
-    """Return the doubt that an unused column of numbers raises, with what to do about it."""
-    title = table.header[index] or f"#{index + 1}"
-    return (
-        f"The column {title!r} of {table.path.name} holds numbers that are not used. If they are "
-        f"other load, {cure}. If not, name it '{_NOTE} {title}'."
-    )
+def _letters(name: str) -> str:
+    """Return a feeder's name without spaces, punctuation and leading zeros."""
+    return re.sub(r"[\W_]|(?<!\d)0+(?=\d)", "", feeder_key(name))
 
 
 def read_locations(path: Path, encoding: str = DEFAULT_ENCODING) -> dict[str, Point]:
@@ -195,11 +234,24 @@ def read_elevations(path: Path, encoding: str = DEFAULT_ENCODING) -> dict[str, f
 def _read_feeders(table: Table, grid: Grid) -> None:
     path = table.path
     pumps = table.cells(next(filter(table.has, _PUMP_COLUMNS)))
-    for (line, pump_id), (_, name) in zip(pumps, table.cells("feeder"), strict=True):
-        if not name:
-            continue  # the feeder that the gateway names applies
+    for (line, pump_id), (_, cell) in zip(pumps, table.cells("feeder"), strict=True):
+        # Without a name, such as where a lookup failed, the feeder that the gateway names applies.
+        name = (
+            ""
+            if cell.casefold() in NO_VALUE_WORDS and feeder_key(cell) not in grid.listed
+            else cell
+        )
         if not pump_id:
-            raise InputFileError(f"{path}, line {line}: the pump has no id")
-        if feeder_key(grid.feeders.setdefault(pump_id, name)) != feeder_key(name):
-            raise InputFileError(f"{path}, line {line}: pump {pump_id!r} is on two feeders")
-        grid.names.setdefault(feeder_key(name), name)
+            if name:
+                raise InputFileError(f"{path}, line {line}: the pump has no id")
+            continue
+        folded = pump_id.casefold()
+        if pump_id in grid.feeders and (folded in NO_VALUE_WORDS or _PLACEHOLDER.fullmatch(folded)):
+            raise InputFileError(
+                f"{path}, line {line}: {pump_id!r} stands for several pumps. Give each its own id"
+            )
+        grid.feeders[pump_id] = grid.feeders.get(pump_id) or name
+        if name:
+            if feeder_key(grid.feeders[pump_id]) != feeder_key(name):
+                raise InputFileError(f"{path}, line {line}: pump {pump_id!r} is on two feeders")
+            grid.names.setdefault(feeder_key(name), name)

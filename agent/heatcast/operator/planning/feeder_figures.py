@@ -9,22 +9,24 @@ from typing import Any
 import numpy as np
 
 from heatcast.core.aggregates import HOUR_S
-from heatcast.core.arrays import Floats
+from heatcast.core.arrays import Flags, Floats
 from heatcast.core.message import DesignTemp, Energy
 from heatcast.core.timestamps import DAY_S, iso
 from heatcast.forecast.base.calendar import index_in_year
 from heatcast.forecast.hourly import week
-from heatcast.forecast.hourly.loads import between_knots
+from heatcast.forecast.weather.climate import COLD, HOT
 from heatcast.operator.db.packed import Packed
 from heatcast.operator.grid.other_load import OtherLoad
 from heatcast.operator.grid.what_if import WhatIf
 from heatcast.operator.planning import energy
 from heatcast.operator.planning.feeder_inputs import CalendarMonth, FeederInputs
 from heatcast.operator.planning.feeder_load import FeederLoads, rounded
-from heatcast.operator.planning.feeder_peaks import FeederPeaks, worst_spell
+from heatcast.operator.planning.feeder_peaks import Conditions, FeederPeaks, worst_spell
 from heatcast.operator.planning.temperatures import FeederTemps
 from heatcast.operator.planning.typical import LocalShape
 from heatcast.operator.views.feeder import Day, FeederMonth
+
+_SAME_C = 0.05  # Design temperatures are rounded to a tenth.
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,11 @@ class SpellFigures:
     mean_day: Day
     planning_day: Day  # the mean day, raised evenly until its highest hour is the p90
     # What the possible error of its design temperature would add, and that temperature's source
-    design_error: tuple[float, str] = (0, "")
+    design_error: tuple[float, str]
+    other_doubt_kw: float  # what dated other load may add beyond its rows; infinite if unknown
+    room_for_pumps: int | None
+    is_foreseen: bool  # whether an outlook sets the p90
+    foreseen_at: datetime | None  # when that outlook is harshest, in local time
 
 
 @dataclass(frozen=True)
@@ -47,8 +53,6 @@ class FeederFigures:
 
     worst_spell: SpellFigures  # of ten years
     scenario: SpellFigures | None
-    room_for_pumps: int | None
-    other_load_covers_spell: bool  # False if it is by the hour, and only from other seasons
     design_cold: DesignTemp
     design_hot: DesignTemp
     normal_day: Day
@@ -109,42 +113,73 @@ class _DayTable:
 
 
 class _SpellTable:
-    """Holds one spell of each feeder, as lists. `joint_kw` includes other load by the hour."""
+    """Holds one spell of each feeder, as lists. `joint` includes other load by the hour.
+
+    Unless the spell has a given temperature, it is tried at the design days of `at_worst` too.
+    """
 
     def __init__(
         self,
         loads: FeederLoads,
-        temp_c: Floats,
-        likely_kw: Floats,
-        p90_kw: Floats,
-        joint_kw: Floats,
-        *,
-        design_errors: list[tuple[float, str]] | None = None,
+        conditions: Conditions,
+        own: FeederPeaks,
+        joint: FeederPeaks,
+        at_worst: FeederTemps,
+        typical: Packed,
     ) -> None:
-        self._design_errors = design_errors or [(0, "")] * len(temp_c)
-        other_kw = loads.flat_other_kw + rounded(joint_kw) - rounded(p90_kw)
-        self._kw = _listed(likely_kw, p90_kw, other_kw, loads.headroom_kw(joint_kw))
+        temp_c, joint_kw = joint.spell_c, joint.planning_kw
+        other_kw = loads.flat_other_kw + rounded(joint_kw) - rounded(own.planning_kw)
+        headroom_kw, doubt_kw = loads.headroom_kw(joint_kw), joint.other_doubt_kw(conditions)
+        self._kw = _listed(own.likely_kw, own.planning_kw, other_kw, headroom_kw, doubt_kw)
         self._days = _DayTable(loads, temp_c), _DayTable(loads, temp_c, joint_kw)
+        self._room = loads.room_for(typical, conditions, joint).tolist()
+        self._zones = conditions.temps.zones
+        self._design_errors = [(0.0, "")] * len(temp_c)
+        self._is_foreseen, self._foreseen_s = np.zeros(len(temp_c), bool), temp_c * np.nan
+        if not conditions.is_asked:
+            self._design_errors = _design_errors(joint, at_worst)
+            self._is_foreseen, self._foreseen_s = _foreseen(joint, conditions.temps)
 
     def spell(self, row: int, other_is_hourly: bool) -> SpellFigures:
-        likely_kw, p90_kw, other_kw, headroom_kw = self._kw[row]
+        likely_kw, p90_kw, other_kw, headroom_kw, doubt_kw = self._kw[row]
         mean_day, planning_day = (table.day(row, other_is_hourly) for table in self._days)
-        figures_kw = likely_kw, p90_kw, _known(other_kw), _known(headroom_kw)
-        return SpellFigures(*figures_kw, mean_day, planning_day, self._design_errors[row])
+        time_s = _known(self._foreseen_s[row])
+        return SpellFigures(
+            likely_kw=likely_kw,
+            p90_kw=p90_kw,
+            other_load_kw=_known(other_kw),
+            headroom_kw=_known(headroom_kw),
+            mean_day=mean_day,
+            planning_day=planning_day,
+            design_error=self._design_errors[row],
+            other_doubt_kw=doubt_kw,
+            room_for_pumps=None if math.isnan(headroom_kw) else self._room[row],
+            is_foreseen=bool(self._is_foreseen[row]),
+            foreseen_at=datetime.fromtimestamp(time_s, self._zones[row]) if time_s else None,
+        )
 
 
-def _worst_spells(
-    loads: FeederLoads, own: FeederPeaks, joint: FeederPeaks, at_worst: FeederTemps
-) -> _SpellTable:
-    """Return each feeder's worst spell, and try it at the design days of `at_worst` too."""
+def _design_errors(joint: FeederPeaks, at_worst: FeederTemps) -> list[tuple[float, str]]:
+    """Return the kW that the design days of `at_worst` would add, and those days' source."""
     tried = worst_spell(joint.peaks, at_worst)
     side = np.abs(at_worst.design_c - tried.temp_c[:, None]).argmin(axis=1)
     sources = at_worst.design_source[np.arange(len(side)), side].tolist()
     more_kw = rounded(np.maximum(tried.p90_kw - joint.planning_kw, 0)).tolist()
-    peaks_kw = own.likely_kw, own.planning_kw, joint.planning_kw
-    return _SpellTable(
-        loads, joint.spell_c, *peaks_kw, design_errors=list(zip(more_kw, sources, strict=True))
-    )
+    return list(zip(more_kw, sources, strict=True))
+
+
+def _foreseen(joint: FeederPeaks, temps: FeederTemps) -> tuple[Flags, Floats]:
+    """Return whether an outlook sets each planning peak, and when it is harshest, or else NaN."""
+    rows, side = np.arange(len(joint.spell_c)), (joint.spell_c > temps.design_c.mean(axis=1)) * 1
+    sign = np.array([COLD, HOT])[side]
+    design_c, foreseen_c = temps.design_c[rows, side], temps.foreseen_c[rows, side]
+    is_harsher = sign * joint.spell_c > sign * design_c + _SAME_C
+    is_harsher &= sign * foreseen_c > sign * joint.spell_c - _SAME_C
+    # An outlook is uncertain, so a milder one may still have the highest p90.
+    by_week = joint.week_kw.max(axis=1) >= joint.planning_kw
+    by_week &= joint.planning_kw > 1.001 * worst_spell(joint.peaks, temps).p90_kw
+    is_foreseen = is_harsher | (by_week & ~np.isnan(temps.foreseen_s[rows, side]))
+    return is_foreseen, np.where(is_foreseen, temps.foreseen_s[rows, side], np.nan)
 
 
 class _FigureTable:
@@ -154,10 +189,11 @@ class _FigureTable:
         self._loads = loads
         own, joint, conditions = loads.own, loads.joint, loads.conditions
         temps, coming = conditions.temps, loads.week
-        self._room = loads.room_for(typical).tolist()
-        self._worst_spell = _worst_spells(loads, own, joint, temps.at_worst())
-        self._scenario = _scenario(loads, what_if)
-        self._spell_months = conditions.months_with(joint.spell_c[:, None])[:, 0]
+        self._worst_spell = _SpellTable(loads, conditions, own, joint, temps.at_worst(), typical)
+        self._scenario = None
+        if asked := conditions.in_spell(what_if):
+            at_worst = temps.at_worst().once_in(what_if.once_in_years or 10)
+            self._scenario = _SpellTable(loads, asked, *loads.peaks(asked), at_worst, typical)
         self._days = [
             _DayTable(loads, temps.normal_winter_c, clear=False),
             *(_DayTable(loads, temp_c) for temp_c in temps.design_c.T),
@@ -176,10 +212,6 @@ class _FigureTable:
     def feeder(self, row: int, inputs: FeederInputs) -> FeederFigures:
         first_s, temps = self._loads.first_s, self._loads.conditions.temps
         hourly = isinstance(inputs.other_load, OtherLoad)
-        worst_spell = self._worst_spell.spell(row, hourly)
-        covers_spell = True
-        if isinstance(inputs.other_load, OtherLoad):
-            covers_spell = bool((inputs.other_load.known_months & self._spell_months[row]).any())
         over_at = None
         if (over := self._week_over[row]).any():
             over_at = datetime.fromtimestamp(
@@ -188,10 +220,8 @@ class _FigureTable:
         design_cold, design_hot = temps.design(row)
         normal_day, cold_day, hot_day = (table.day(row, hourly) for table in self._days)
         return FeederFigures(
-            worst_spell=worst_spell,
+            worst_spell=self._worst_spell.spell(row, hourly),
             scenario=self._scenario.spell(row, hourly) if self._scenario else None,
-            room_for_pumps=None if worst_spell.headroom_kw is None else self._room[row],
-            other_load_covers_spell=covers_spell,
             design_cold=design_cold,
             design_hot=design_hot,
             normal_day=normal_day,
@@ -223,20 +253,6 @@ class _FigureTable:
             ladder_kwh=kwh["ladder_kwh"],
             headroom_kw=_known(headroom_kw),
         )
-
-
-def _scenario(loads: FeederLoads, what_if: WhatIf) -> _SpellTable | None:
-    """Return the spell that the what-if asks for, or None if it asks for none."""
-    if what_if.once_in_years is not None:
-        at_worst = loads.conditions.temps.at_worst().once_in(what_if.once_in_years)
-        return _worst_spells(loads, *loads.once_in(what_if.once_in_years), at_worst)
-    if what_if.temp_c is None:
-        return None
-    temp_c = np.full(len(loads.left_kw), what_if.temp_c)
-    by_knot_kw = loads.own.peaks.likely_kw, loads.own.peaks.p90_kw, loads.joint.peaks.p90_kw
-    return _SpellTable(
-        loads, temp_c, *(between_knots(kw, temp_c[:, None])[:, 0] for kw in by_knot_kw)
-    )
 
 
 def _reaches_the_week(outlook: week.HourlyOutlook | None, first_s: int) -> bool:

@@ -4,7 +4,6 @@ Dozens of feeders are worked out together, as rows of arrays, which is far faste
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
@@ -24,6 +23,7 @@ from heatcast.operator.planning.feeder_peaks import (
     feeder_peaks,
 )
 from heatcast.operator.planning.hosting_capacity import room_for_pumps
+from heatcast.operator.planning.other_load_rise import Rise, fit_rise
 from heatcast.operator.planning.temperatures import feeder_temps
 from heatcast.operator.planning.typical import LocalShape
 
@@ -58,11 +58,7 @@ class FeederLoads:
         self.planned = self.loads.with_rebound()
         self.clear = self.planned.on_clear_days()
         self.week = coming_week(self.loads, self.conditions)
-        self.own, self.joint = self._peaks(self.conditions)
-
-    def once_in(self, years: float) -> tuple[FeederPeaks, FeederPeaks]:
-        """Return peaks like `own` and `joint`, but for the worst spell of so many years."""
-        return self._peaks(replace(self.conditions, temps=self.conditions.temps.once_in(years)))
+        self.own, self.joint = self.peaks(self.conditions)
 
     def headroom_kw(self, joint_kw: Floats, rows: Ints | slice = slice(None)) -> Floats:
         """Return the headroom in kW, [feeder, ...], or NaN where it is unknown.
@@ -71,26 +67,27 @@ class FeederLoads:
         """
         return rounded((self.left_kw[rows] - rounded(joint_kw).T).T)
 
-    def room_for(self, typical: Packed) -> Ints:
-        """Return how many more pumps like the one in `typical` each feeder can take."""
+    def room_for(self, typical: Packed, conditions: Conditions, joint: FeederPeaks) -> Ints:
+        """Return how many more pumps like the one in `typical` each feeder can take.
+
+        `joint` are its peaks under these conditions.
+        """
         pump = loads_of(typical[0])
 
         def headroom_with(rows: Ints, counts: Ints) -> Floats:
-            conditions, more = rows_of(self.conditions, rows), counts.astype(np.float32)
+            own, more = rows_of(conditions, rows), counts.astype(np.float32)
             shapeless_kw = self._shapeless_kw[rows] + np.multiply.outer(more, pump.kw)
             loads = self._shaped(rows_of(self._sum, rows).plus(pump, more), shapeless_kw)
             more_kwh = np.outer(counts, typical["months"]["mean_kwh"])
             mean_kw = self.month_mean_kw[rows] + more_kwh / self._month_hours[rows]
-            found = feeder_peaks(
-                loads, mean_kw, coming_week(loads, conditions).p90_kw, conditions, joint=True
-            )
+            found = feeder_peaks(loads, mean_kw, coming_week(loads, own).p90_kw, own, joint=True)
             return self.headroom_kw(found.planning_kw, rows)
 
         # A pump adds about its own busiest hour, and its share of the margin.
-        pump_kw = 1.25 * pump.day_kw(self.joint.spell_c).max(axis=1)
-        return room_for_pumps(self.headroom_kw(self.joint.planning_kw), pump_kw, headroom_with)
+        pump_kw = 1.25 * pump.day_kw(joint.spell_c).max(axis=1)
+        return room_for_pumps(self.headroom_kw(joint.planning_kw), pump_kw, headroom_with)
 
-    def _peaks(self, conditions: Conditions) -> tuple[FeederPeaks, FeederPeaks]:
+    def peaks(self, conditions: Conditions) -> tuple[FeederPeaks, FeederPeaks]:
         """Return the peaks of the pumps alone, and those with any other load by the hour."""
         given = self.loads, self.month_mean_kw, self.week.p90_kw, conditions
         own = feeder_peaks(*given, joint=False)
@@ -122,11 +119,19 @@ def _conditions(feeders: Sequence[FeederInputs], packed: Packed, first_s: int) -
     kind, hour = np.stack([week.local_hours(first_s, zone) for zone in temps.zones], 1)
     month = month_index(first_s + HOUR_S * np.arange(week.WEEK_HOURS))
     other_kw = np.zeros((len(feeders), 12, 24), dtype=np.float32)
+    rise = Rise.none(len(feeders))
     for row, feeder in enumerate(feeders):
-        if isinstance(feeder.other_load, OtherLoad):
-            kw = feeder.other_load.local_kw(
-                temps.zones[row], datetime.fromtimestamp(first_s, UTC).year
-            )
+        if isinstance(load := feeder.other_load, OtherLoad):
+            kw = load.local_kw(temps.zones[row], datetime.fromtimestamp(first_s, UTC).year)
             other_kw[row] = np.maximum(kw - feeder.household_kw, 0)
+            if len(load.days):
+                normals = week.MonthlyNormals(temps.normal_c[row], temps.normal_sd_c[row])
+                fitted = fit_rise(load.days, load.daily_kw, normals, feeder.weather.record)
+                for name, values in vars(fitted).items():
+                    getattr(rise, name)[row] = values
     days_left = np.array([feeder.days_left for feeder in feeders])
-    return Conditions(temps, days_left, kind, hour, np.broadcast_to(month, hour.shape), other_kw)
+    household_kw = np.array([feeder.household_kw for feeder in feeders], np.float32)
+    hours = kind, hour, np.broadcast_to(month, hour.shape)
+    return Conditions(
+        temps, days_left, *hours, other_kw, rise, household_kw, np.full(len(feeders), np.nan)
+    )

@@ -3,7 +3,7 @@
 It also holds the conditions that these peaks depend on: temperatures, local time and other load.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from heatcast.forecast.daily.pump import Z_90
 from heatcast.forecast.hourly import week
 from heatcast.forecast.hourly.loads import TEMPS_C, Loads, between_knots
 from heatcast.forecast.hourly.peaks import Peaks, month_peaks_kw
+from heatcast.operator.grid.what_if import WhatIf
+from heatcast.operator.planning.other_load_rise import Rise, needs_season
 from heatcast.operator.planning.temperatures import FeederTemps
 
 _MONTH_REACH_C = 3  # a month can bring days this far beyond its ordinary ones
@@ -28,6 +30,22 @@ class Conditions:
     month: Ints
     # [feeder, month, local hour]: other load by the hour; zero where it is one number
     other_kw: Floats
+    rise: Rise
+    household_kw: Floats  # that was taken off `other_kw`
+    asked_c: Floats  # the temperature of the spell to plan for, or NaN for the worst spell
+
+    def in_spell(self, what_if: WhatIf) -> "Conditions | None":
+        """Return the conditions of the spell that the what-if asks for, or None if it has none."""
+        if what_if.once_in_years is not None:
+            return replace(self, temps=self.temps.once_in(what_if.once_in_years))
+        if what_if.temp_c is not None:
+            return replace(self, asked_c=np.full(len(self.asked_c), what_if.temp_c))
+        return None
+
+    @property
+    def is_asked(self) -> bool:
+        """Return whether the spell has a given temperature, which is then certain."""
+        return not np.isnan(self.asked_c).any()
 
     def months_with(self, temp_c: Floats) -> Flags:
         """Return the months in which each temperature can occur: [feeder, temperature, month]."""
@@ -41,13 +59,25 @@ class Conditions:
 
         Each local hour has the highest load of the months in which such a day can fall.
         """
-        return np.asarray(
-            (self.months_with(temp_c)[..., None] * self.other_kw[:, None]).max(axis=2)
-        )
+        kw = self._risen_kw(self.other_kw[:, None], self.rise.factors(temp_c)[..., None])
+        return np.asarray((self.months_with(temp_c)[..., None] * kw).max(axis=2))
 
     def other_week_kw(self) -> Floats:
         """Return the other load in kW, [feeder, hour of the week]."""
-        return self.other_kw[np.arange(len(self.hour))[:, None], self.month, self.hour]
+        kw = self.other_kw[np.arange(len(self.hour))[:, None], self.month, self.hour]
+        if not self.rise.share_per_c.any():
+            return kw
+        factors = self.rise.factors(week.felt_c(self.temps.hourly_c))
+        return self._risen_kw(kw, np.take_along_axis(factors, self.month[..., None], 2)[..., 0])
+
+    def other_doubt_kw(self, temp_c: Floats) -> Floats:
+        """Return how much higher the other load may be, as [feeder, temperature]."""
+        whole_kw = self.other_day_kw(temp_c).max(axis=2) + self.household_kw[:, None]
+        return np.asarray(self.rise.doubt_share(temp_c) * whole_kw)
+
+    def _risen_kw(self, kw: Floats, factors: Floats) -> Floats:
+        """Return other load times its factors. The households in it rise too."""
+        return np.asarray(kw * factors + (self.household_kw * (factors - 1).T).T)
 
 
 @dataclass(frozen=True)
@@ -55,10 +85,23 @@ class FeederPeaks:
     """Holds feeders' likely and planning peaks in kW. Each array has a row for each feeder."""
 
     peaks: Peaks
-    spell_c: Floats  # the temperature of the worst spell
+    spell_c: Floats  # the temperature of the spell that is planned for
     month_kw: Floats  # [feeder, month from January]: likely peaks
     likely_kw: Floats
     planning_kw: Floats
+    week_kw: Floats  # [feeder, hour]: the p90 of each hour of the week
+
+    def other_doubt_kw(self, conditions: Conditions) -> Floats:
+        """Return what the doubt about dated other load may add to the planning peak."""
+        kw = conditions.other_doubt_kw(self.spell_c[:, None])[:, 0]
+        if conditions.is_asked:
+            return kw
+        # With more other load, the other season's spell may be the worst.
+        temps = conditions.temps
+        below_kw = self.planning_kw[:, None] - between_knots(self.peaks.p90_kw, temps.design_c)
+        more_kw = conditions.other_doubt_kw(temps.design_c) - np.maximum(below_kw, 0)
+        more_kw = np.where(needs_season(temps.normal_c), more_kw, 0)
+        return np.asarray(np.maximum(kw, more_kw.max(axis=1)))
 
 
 def coming_week(loads: Loads, conditions: Conditions) -> week.Week:
@@ -83,6 +126,12 @@ def feeder_peaks(
         planned, peaks, temps.low_c, temps.high_c, conditions.days_left, other_kw
     )
     month_kw = np.maximum(month_kw, month_mean_kw)
+    if conditions.is_asked:
+        likely_kw, planning_kw = (
+            between_knots(kw, conditions.asked_c[:, None])[:, 0]
+            for kw in (peaks.likely_kw, peaks.p90_kw)
+        )
+        return FeederPeaks(peaks, conditions.asked_c, month_kw, likely_kw, planning_kw, week_p90_kw)
     worst = worst_spell(peaks, temps)
     # Where timers set the peak, a month gives them more chances than the worst spell does.
     likely_kw = np.maximum(worst.likely_kw, month_kw.max(axis=1))
@@ -91,7 +140,7 @@ def feeder_peaks(
         0 if other_kw is None else other_kw.max(axis=(1, 2))
     )
     planning_kw = np.minimum(planning_kw, np.maximum(nameplates_kw, likely_kw))
-    return FeederPeaks(peaks, worst.temp_c, month_kw, likely_kw, planning_kw)
+    return FeederPeaks(peaks, worst.temp_c, month_kw, likely_kw, planning_kw, week_p90_kw)
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from heatcast.core.aggregates import HOUR_S
-from heatcast.core.arrays import Flags, Floats
+from heatcast.core.arrays import Flags, Floats, Ints
 from heatcast.core.message import DesignTemp
 from heatcast.core.timestamps import DAY_S
 from heatcast.forecast.base.calendar import month_index
 from heatcast.forecast.daily.pump import Z_90
 from heatcast.forecast.hourly import week
+from heatcast.forecast.hourly.extremes import MONTH_EXTREME_SDS
 from heatcast.forecast.hourly.loads import Groups
 from heatcast.forecast.weather.climate import COLD, HOT, Climate
 from heatcast.operator.db.packed import DESIGN_SOURCES, Packed
@@ -33,6 +34,7 @@ _SCALE_SHARES = np.array([0.2, 0.13])
 # that is far beyond its own sd. See tests/benchmarks/guesses.py.
 WORST_GUESS_C = 5.5
 _SAME_RECORD_C = 0.15  # Rounding and a few newer days move a design day by less than this.
+_UNUSUAL_C = 1.5  # Two estimates of one extreme differ by less than this.
 _SIDES = np.array([COLD, HOT])
 
 
@@ -43,6 +45,7 @@ class FeederWeather:
     outlook: week.HourlyOutlook | None = None
     climate: Climate | None = None
     basis: WeatherBasis | None = None
+    record: tuple[Ints, Floats] | None = None  # days and their mean °C, if they were asked for
     # Without a forecast of its own, a feeder has the whole fleet's climate, which is only a guess.
     pumps_are_elsewhere: bool = False
 
@@ -56,12 +59,17 @@ class FeederTemps:
     design_source: NDArray[np.str_]
     design_doubt_c: Floats  # how much harsher the design days may really be
     normal_c: Floats  # [feeder, month]
+    normal_sd_c: Floats  # of the daily means
     normal_winter_c: Floats
     low_c: Floats  # [feeder, month]
     high_c: Floats
     zones: NDArray[np.object_]  # of tzinfo
     hourly_c: Floats  # [feeder, hour], at `week.surrounding_s`
     hourly_sd_c: Floats
+    # [feeder, cold then hot]: the harshest day that an outlook foresees and its time, or NaN. The
+    # pumps' own outlook gives no time.
+    foreseen_c: Floats
+    foreseen_s: Floats
 
     def design(self, row: int) -> list[DesignTemp]:
         """Return a feeder's design-cold and design-hot temperatures."""
@@ -113,6 +121,7 @@ def feeder_temps(
     month = month_index(first_s + HOUR_S * np.arange(felt_c.shape[1]))
     low_c = groups.mean(months["low_c"])
     high_c = groups.mean(months["high_c"])
+    harshest = _harshest_foreseen(felt_c, first_s, np.stack([low_c, high_c], axis=1), *monthly_c)
     for index in np.unique(month):
         low_c[:, index] = np.fmin(low_c[:, index], felt_c[:, month == index].min(axis=1))
         high_c[:, index] = np.fmax(high_c[:, index], felt_c[:, month == index].max(axis=1))
@@ -121,8 +130,26 @@ def feeder_temps(
     offsets_s = months["start_offset_s"][groups.starts, month[0]].tolist()
     zones = list(map(_zone, names, offsets_s))
     winter_c = groups.mean(packed["normal_winter_c"])
-    temps_c = monthly_c[0], winter_c, low_c, high_c
-    return FeederTemps(*design, *temps_c, np.array(zones), hourly_c, hourly_sd_c)
+    temps_c = *monthly_c, winter_c, low_c, high_c
+    return FeederTemps(*design, *temps_c, np.array(zones), hourly_c, hourly_sd_c, *harshest)
+
+
+def _harshest_foreseen(
+    felt_c: Floats, first_s: int, extremes_c: Floats, normal_c: Floats, sd_c: Floats
+) -> tuple[Floats, Floats]:
+    """Return `foreseen_c` and `foreseen_s`, from the hourly `felt_c` of the operator's outlook.
+
+    The pumps' own outlook shows in `extremes_c` [feeder, side, month], beyond an ordinary year's.
+    """
+    side = _SIDES[:, None]
+    ordinary_c = (side * normal_c[:, None] + MONTH_EXTREME_SDS * sd_c[:, None]).max(axis=2)
+    own_c = (side * extremes_c).max(axis=2)
+    own_c = np.where(own_c > ordinary_c + _UNUSUAL_C, own_c, np.nan)
+    hourly_c = side * felt_c[:, None]
+    harshest_c = np.fmax(own_c, hourly_c.max(axis=2))
+    has_time = hourly_c.max(axis=2) >= harshest_c - _UNUSUAL_C
+    time_s = np.where(has_time, first_s + HOUR_S * hourly_c.argmax(axis=2), np.nan)
+    return _SIDES * harshest_c, time_s
 
 
 def _week_temps(

@@ -13,6 +13,7 @@ from heatcast.core.message import STALE_AFTER_S
 from heatcast.core.timestamps import iso
 from heatcast.operator.db.forecasts import whole_houses
 from heatcast.operator.db.packed import Packed, has_own_shape, joined
+from heatcast.operator.grid.other_load import OtherLoad
 from heatcast.operator.grid.what_if import WhatIf, WhatIfError
 from heatcast.operator.planning import households, typical
 from heatcast.operator.planning.feeder_figures import work_out
@@ -60,7 +61,10 @@ class Assessment:
         shape = typical.local_shape(roster.packed(typical.sample(hourly)))
         keys = sorted(keys)
         listed = places.of_listed_feeders(self._connection, roster.listed_ids(keys))
-        weather = store.feeders_weather(self._connection, keys, roster.now_s, listed)
+        by_date = [
+            key for key, load in roster.grid.other_loads.items() if isinstance(load, OtherLoad)
+        ]
+        weather = store.feeders_weather(self._connection, keys, roster.now_s, listed, by_date)
         found = []
         for start in range(0, len(keys), _FEEDERS_AT_A_TIME):
             some = keys[start : start + _FEEDERS_AT_A_TIME]

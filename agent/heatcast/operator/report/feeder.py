@@ -1,6 +1,7 @@
 """Puts a feeder's figures and its verdict together, as `report` and the API return them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from heatcast.operator.grid.what_if import WhatIf
 from heatcast.operator.planning.feeder_figures import FeederFigures, SpellFigures
@@ -10,7 +11,7 @@ from heatcast.operator.report.verdict import (
     is_over,
     judge,
 )
-from heatcast.operator.views.feeder import Days, Doubt, Feeder, MeterDataAge, Scenario, Spell
+from heatcast.operator.views.feeder import Days, Feeder, MeterDataAge, Scenario, Spell
 
 # Between these daily means, pumps hardly heat or cool, and timers set the peak.
 _MILD_C = (13, 23)
@@ -35,10 +36,23 @@ def judged(
 ) -> Feeder:
     """Return the feeder with its verdict."""
     worst = figures.worst_spell
-    in_any_spell = [*inputs.doubts, *doubts_about_figures(figures)]
-    judgement = judge(worst, inputs.capacity_kw, in_any_spell)
     counted = sum(inputs.counts)
-    room = figures.room_for_pumps
+
+    def outcome(spell: SpellFigures) -> dict[str, Any]:
+        """Return the fields that the feeder and its scenario both have, each for its own spell."""
+        doubts = [*inputs.doubts, *doubts_about_figures(spell)]
+        room, headroom_kw = spell.room_for_pumps, spell.headroom_kw
+        return judge(spell, inputs.capacity_kw, doubts)._asdict() | {
+            "other_load_kw": spell.other_load_kw,
+            "headroom_kw": headroom_kw,
+            "spell": _kind_of_spell(spell.mean_day.temp_c, figures),
+            "peak_set_by": "outlook" if spell.is_foreseen else "spell",
+            "outlook_peak_at": spell.foreseen_at.isoformat() if spell.foreseen_at else None,
+            "room_for_pumps": room,
+            "over_in_year": what_if.over_in_year(counted, room, is_over(headroom_kw), now_s),
+        }
+
+    asked = figures.scenario
     return Feeder(
         feeder=facts.name,
         pumps=counted - facts.unreported_pumps - facts.added_pumps,
@@ -50,15 +64,10 @@ def judged(
         meter_data_pumps=facts.meter_data_pumps,
         meter_data_age=facts.meter_data_age,
         capacity_kw=inputs.capacity_kw,
-        other_load_kw=worst.other_load_kw,
         household_kw=round(inputs.household_kw, 3),
         peak_kw=worst.p90_kw,
         likely_peak_kw=worst.likely_kw,
-        spell=_kind_of_spell(figures),
-        headroom_kw=worst.headroom_kw,
-        **judgement._asdict(),
-        room_for_pumps=room,
-        over_in_year=what_if.over_in_year(counted, room, is_over(worst.headroom_kw), now_s),
+        **outcome(worst),
         months_over=[month.month for month in figures.months if is_over(month.headroom_kw)],
         design_cold=figures.design_cold,
         design_hot=figures.design_hot,
@@ -66,7 +75,7 @@ def judged(
             figures.normal_day, figures.design_cold_day, figures.design_hot_day, worst.planning_day
         ),
         months=figures.months,
-        scenario=_scenario(figures.scenario, inputs, what_if, in_any_spell),
+        scenario=_scenario(asked, what_if, outcome(asked)) if asked else None,
         timezone=str(figures.zone),
         week=figures.week,
         week_other_kw=figures.week_other_kw,
@@ -76,27 +85,20 @@ def judged(
     )
 
 
-def _scenario(
-    spell: SpellFigures | None, inputs: FeederInputs, what_if: WhatIf, doubts: list[Doubt]
-) -> Scenario | None:
-    if spell is None:
-        return None
+def _scenario(spell: SpellFigures, what_if: WhatIf, outcome: dict[str, Any]) -> Scenario:
     return Scenario(
         temp_c=spell.mean_day.temp_c if what_if.temp_c is None else what_if.temp_c,
         kw=spell.mean_day.kw,
         peak_kw=spell.likely_kw,
         peak_p90_kw=spell.p90_kw,
-        headroom_kw=spell.headroom_kw,
         once_in_years=what_if.once_in_years,
-        verdict=judge(spell, inputs.capacity_kw, doubts).verdict,
         other_kw=spell.mean_day.other_kw,
-        other_load_kw=spell.other_load_kw,
         planning_day=spell.planning_day,
+        **outcome,
     )
 
 
-def _kind_of_spell(figures: FeederFigures) -> Spell:
-    temp_c = figures.worst_spell.mean_day.temp_c
+def _kind_of_spell(temp_c: float, figures: FeederFigures) -> Spell:
     if temp_c <= max(figures.design_cold_day.temp_c, _MILD_C[0]):
         return "cold"
     return "hot" if temp_c >= min(figures.design_hot_day.temp_c, _MILD_C[1]) else "mild"

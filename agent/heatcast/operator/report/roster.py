@@ -141,12 +141,12 @@ class Roster:
         found = {}
         unknown = []
         for typed, name in self.grid.feeders.items():
-            if typed in ids:
-                found[typed] = name
-            elif typed.casefold() in by_folded:
-                found.setdefault(by_folded[typed.casefold()], name)
-            else:
+            if typed not in ids and typed.casefold() not in by_folded:
                 unknown.append(typed)
+            elif name and typed in ids:
+                found[typed] = name
+            elif name:
+                found.setdefault(by_folded[typed.casefold()], name)
         for old, present in sorted(self.successors.items()):
             if old in found:
                 found.setdefault(present, found[old])

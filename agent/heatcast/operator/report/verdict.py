@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from heatcast.operator.planning.feeder_figures import FeederFigures, SpellFigures
+from heatcast.operator.planning.feeder_figures import SpellFigures
 from heatcast.operator.planning.temperatures import WORST_GUESS_C
 from heatcast.operator.views.feeder import Doubt, Verdict
 
@@ -66,9 +66,15 @@ def _doubts_about_design(spell: SpellFigures) -> list[Doubt]:
     return [Doubt(f"{what} would add {kw:,.1f} kW. {cure}", kw)]
 
 
-def doubts_about_figures(figures: FeederFigures) -> list[Doubt]:
-    """Return the doubts that depend on the figures."""
-    if figures.other_load_covers_spell:
+def doubts_about_figures(spell: SpellFigures) -> list[Doubt]:
+    """Return the doubts that depend on a spell's figures."""
+    if (kw := spell.other_doubt_kw) < 0.05:
         return []
-    text = "Its other load has no hours from the months in which its worst spell can fall."
-    return [Doubt(text, math.inf)]
+    if kw == math.inf:
+        text = "Its other load has no whole day of the season in which its worst spell can fall."
+        return [Doubt(f"{text} Add that season.", kw)]
+    text = (
+        f"Its other load may be {kw:,.1f} kW higher in harsh weather than its rows show. Give rows "
+        "of a whole year, and fetch weather, which tells how cold or hot they were."
+    )
+    return [Doubt(text, kw)]

@@ -13,6 +13,7 @@ from heatcast.forecast.hourly.week import Hour
 
 Verdict = Literal["over", "tight", "ok", "unknown"]
 Spell = Literal["cold", "hot", "mild"]
+PeakSetter = Literal["spell", "outlook"]
 
 
 class FeederMonth(Struct):
@@ -45,6 +46,13 @@ class Days(Struct):
     planning: Day  # the worst day, raised so that its highest hour is the planning peak
 
 
+class Doubt(Struct, frozen=True):
+    """Says what may hide load on a feeder, and gives the cure."""
+
+    text: str
+    kw: float  # infinite, and so null in JSON, if no size can be given
+
+
 class Scenario(Struct):
     temp_c: float
     kw: list[float]
@@ -56,6 +64,15 @@ class Scenario(Struct):
     other_kw: list[float] | None
     other_load_kw: float | None  # what it adds to the pumps' p90
     planning_day: Day  # `kw`, raised so that its highest hour is the p90
+    # The rest are like the feeder's own fields, but for this spell.
+    spell: Spell
+    peak_set_by: PeakSetter
+    outlook_peak_at: str | None
+    doubts: list[str]
+    unaccounted_kw: float
+    ledger: list[Doubt]
+    room_for_pumps: int | None
+    over_in_year: int | None
 
 
 class WeatherBasis(Struct):
@@ -77,13 +94,6 @@ class MeterDataAge(Struct):
     last_reading_at: str
 
 
-class Doubt(Struct, frozen=True):
-    """Says what may hide load on a feeder, and gives the cure."""
-
-    text: str
-    kw: float  # infinite, and so null in JSON, if no size can be given
-
-
 class Feeder(Struct):
     feeder: str | None
     pumps: int
@@ -100,6 +110,8 @@ class Feeder(Struct):
     peak_kw: float
     likely_peak_kw: float
     spell: Spell  # that sets the planning peak, at the temperature of `profiles.planning`
+    peak_set_by: PeakSetter  # the worst spell of ten years, or a harsher outlook
+    outlook_peak_at: str | None  # when that outlook is harshest, in local time, if it is known
     headroom_kw: float | None
     verdict: Verdict
     doubts: list[str]  # those of `ledger`, unless the headroom covers them

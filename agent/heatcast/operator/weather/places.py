@@ -147,7 +147,7 @@ def _moved(pumps: Mapping[str, _Pump], feeders: Mapping[str, str]) -> list[_Pump
     """Return the pumps on the feeders that the operator lists. An id may be in another case."""
     folded = {pump_id.casefold(): name for pump_id, name in feeders.items() if pump_id not in pumps}
     return [
-        pump._replace(feeder=feeders.get(pump_id) or folded.get(pump_id.casefold(), pump.feeder))
+        pump._replace(feeder=feeders.get(pump_id) or folded.get(pump_id.casefold()) or pump.feeder)
         for pump_id, pump in pumps.items()
     ]
 

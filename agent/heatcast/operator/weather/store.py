@@ -1,6 +1,7 @@
 """Stores each place's weather in the operator's database, and which feeder has which place."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Literal
 
 import msgspec
@@ -90,9 +91,16 @@ def assigned(connection: Connection) -> dict[str, Point]:
 
 
 def feeders_weather(
-    connection: Connection, keys: Iterable[str], now_s: float, more: Mapping[str, Point]
+    connection: Connection,
+    keys: Iterable[str],
+    now_s: float,
+    more: Mapping[str, Point],
+    with_records: Iterable[str] = (),
 ) -> dict[str, FeederWeather]:
-    """Return the weather of each of these feeders, by `feeder_key`. `more` places some more."""
+    """Return the weather of each of these feeders, by `feeder_key`. `more` places some more.
+
+    The feeders in `with_records` get their places' daily temperatures too.
+    """
     places = {**more, **assigned(connection)}
     columns = select(weather_place.c.id, weather_place.c.outlook, weather_place.c.climate)
     rows = {_point(row.id): row for row in connection.execute(columns.filter_by(in_use=1))}
@@ -102,6 +110,9 @@ def feeders_weather(
         for point in rows.keys() & wanted.values()
         if point
     }
+    for point in by_point.keys() & {wanted.get(key) for key in with_records}:
+        if point and (record := load(connection, point).record):
+            by_point[point] = replace(by_point[point], record=recorded_days(record))
     return {key: by_point.get(point, FeederWeather()) for key, point in wanted.items()}
 
 

@@ -15,11 +15,16 @@ _UNREAD_ENDINGS = (".xls", ".xlsb", ".ods", ".numbers", ".zip", ".7z", ".bz2", "
 
 
 def open_table(
-    path: Path, *choices: Sequence[str], streamed: bool = False, encoding: str = DEFAULT_ENCODING
+    path: Path,
+    *choices: Sequence[str],
+    streamed: bool = False,
+    encoding: str = DEFAULT_ENCODING,
+    whole: bool = False,
 ) -> Table:
     """Open the table whose header has all names of one of `choices`, below any title lines.
 
     Unless it is `streamed`, it stays as it was when it was opened, even if the file is replaced.
+    With `whole`, it also has a workbook's columns beyond the last heading.
     """
     if path.suffix.lower() in PARQUET_ENDINGS:
         return _parquet_table(path)
@@ -27,7 +32,7 @@ def open_table(
         # openpyxl takes a while to load.
         from heatcast.tables.formats.xlsx_file import workbook_table
 
-        table = workbook_table(path, *choices)
+        table = workbook_table(path, *choices, whole=whole)
         return table if streamed else table.in_memory()
     refuse_packed(path)
     if streamed and path.is_file():  # A pipe can be read only once.

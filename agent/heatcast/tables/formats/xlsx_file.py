@@ -19,13 +19,13 @@ EXCELS_LAST_ROW = 2**20
 _CALCULATE = "a formula without a saved value. Open the workbook in Excel and save it"
 
 
-def workbook_table(path: Path, *choices: Sequence[str]) -> Table:
+def workbook_table(path: Path, *choices: Sequence[str], whole: bool = False) -> Table:
     """Return the table on the one visible sheet with its columns. Lines are the sheet's rows."""
     book = Workbook(path)
     tables, faults = {}, []
     for title in filter(book.visible.get, book.visible):
         try:
-            tables[title] = _table(book, title, choices)
+            tables[title] = _table(book, title, choices, whole)
         except InputFileError as fault:
             faults.append(str(fault))
     if len(tables) > 1:
@@ -38,7 +38,7 @@ def workbook_table(path: Path, *choices: Sequence[str]) -> Table:
     return tables.popitem()[1]
 
 
-def _table(book: Workbook, title: str, choices: Sequence[Sequence[str]]) -> Table:
+def _table(book: Workbook, title: str, choices: Sequence[Sequence[str]], whole: bool) -> Table:
     path = book.path
     top = list(takewhile(lambda row: row.line <= SEARCH_LINES, book.rows(title)))
     cells = {row.line: row.cells for row in top}
@@ -50,6 +50,8 @@ def _table(book: Workbook, title: str, choices: Sequence[Sequence[str]]) -> Tabl
             raise InputFileError(f"{fault}. The sheet has {_CALCULATE}") from fault
         raise
     width, names = len(header.titles), set(chain(*choices))
+    if whole:
+        width = max(width, *(len(row.cells) for row in book.rows(title)))
     reads_all = ALL_TIMES_OF_DAY in names
     needed = {0, *(index for name in names for index in columns_named(header.titles, name))}
     warn_once = cache(log.warning)  # The rows are read many times.
@@ -82,7 +84,7 @@ def _table(book: Workbook, title: str, choices: Sequence[Sequence[str]]) -> Tabl
 
     return Table(
         path,
-        header.titles,
+        header.titles + [""] * (width - len(header.titles)),
         None,
         in_chunks(rows, width),
         header.line,

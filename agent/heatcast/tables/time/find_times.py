@@ -40,6 +40,7 @@ class Timed(NamedTuple):
     times: TimeReader
     stamps: Stamps | None  # if the file says which end of its interval a time is
     spans: bool  # whether the file names whole intervals, of which `times` gives the starts
+    sources: tuple[int, ...]  # the file's own columns that the times come from
 
 
 def find_times(
@@ -65,24 +66,27 @@ def find_times(
     if wide:
         table, step_s, spans = _melted(table)
         table = _with_times_of_day(table, date, step_s, zone, order)
-        return Timed(table, TimeReader(table, len(table.header) - 1), None, spans)
+        return Timed(table, TimeReader(table, len(table.header) - 1), None, spans, (date,))
     spans = False
     index = date
+    sources: tuple[int, ...] = (date,)
     if clock is None or not _holds_bare_dates(table, date):
         clock = _time_of_day_column(table, date)
     if clock is not None:
+        sources = date, clock
         title = f"{table.header[date]} {table.header[clock]}"
         if _midnight_closes_its_date(table, date, clock):
             table, clock = table.with_column("", _midnight_as_24, clock), len(table.header)
         table, index = table.with_column(title, _joined, date, clock), len(table.header)
     elif numbered := _with_hour_starts(table, date, free):
+        sources = date, table.header.index(numbered.header[-1])
         table = _with_times_of_day(numbered, date, HOUR_S, zone, order)
         index, spans = len(table.header) - 1, True
     times = TimeReader(table, index, order)
     if math.isnan(times.stated_offset_s):
         times.stated_offset_s = _offset_in_a_zone_column_s(table)
     stamps = stated_stamps(times.title) or ("end" if times.runs_to_24 else None)
-    return Timed(table, times, stamps, spans or times.has_ranges)
+    return Timed(table, times, stamps, spans or times.has_ranges, sources)
 
 
 def _offset_in_a_zone_column_s(table: Table) -> float:

@@ -75,7 +75,7 @@ def test_a_summers_other_load_meets_the_summers_pumps(assess):
 def test_other_load_from_the_wrong_season_is_no_ground_for_ok(assess):
     feeder = assess(hours("2025-07-01", "2025-07-03", 5), "feeder,time,other_load_kw", SEASONS_C)
     assert (feeder["verdict"], feeder["headroom_kw"]) == ("unknown", approx(11, abs=0.01))
-    assert "no hours from the months" in feeder["doubts"][0]
+    assert "no whole day of the season" in feeder["doubts"][0]
 
 
 @pytest.mark.parametrize(("title", "verdict"), [("ev_kw", "unknown"), ("note ev_kw", "ok")])
