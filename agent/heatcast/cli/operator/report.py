@@ -101,7 +101,7 @@ def report(
         notes = on_report(found)
         week_notes = notes.week if week and not as_csv else []  # the CSV has a column for that
         doubts = notes.doubt_lines(len(found.feeders))
-        for note in [*week_notes, *notes.weather, *doubts, *notes.fleet]:
+        for note in [*week_notes, *notes.foreseen, *notes.weather, *doubts, *notes.fleet]:
             click.echo(f"Note: {terminal.printable(note)}", err=True)
 
 

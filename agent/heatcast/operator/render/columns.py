@@ -52,7 +52,7 @@ def _pumps_counted(feeder: Feeder) -> str:
 
 FEEDER = (
     Column("feeder", terminal="feeder", page="Feeder", shown=wording.name, is_words=True),
-    Column("verdict", page="State", is_words=True),
+    Column("verdict", terminal="verdict", page="State", shown=wording.verdict, is_words=True),
     Column(
         "planning_headroom_kw",
         "headroom_kw",
@@ -102,13 +102,29 @@ FEEDER = (
     Column(
         "unaccounted_kw", terminal="unaccounted", shown=lambda each: each.unaccounted_kw or None
     ),
+    Column("peak_set_by"),
+    Column("outlook_peak_at", kind="time"),
+    Column("scenario_room_for_pumps", "scenario.room_for_pumps"),
+    Column("scenario_over_in_year", "scenario.over_in_year"),
+    Column("scenario_unaccounted_kw", "scenario.unaccounted_kw"),
     Column("year_mwh", None, terminal="MWh a year", shown=attrgetter("year_mwh")),
-    Column("when_over", None, terminal="over capacity", shown=wording.when_over, is_words=True),
+    Column("when_over", None, terminal="over when", shown=wording.when_over, is_words=True),
     Column("gauge", None, page="Planning peak against capacity", is_words=True),
-    Column("spell_gauge", None, page="Peak against capacity", is_words=True),
-    Column("ten_year_verdict", None, page="In the spell of ten years", is_words=True),
+    Column(
+        "ten_year_verdict",
+        None,
+        terminal="in the worst spell",
+        page="In the worst spell",
+        shown=lambda feeder: wording.verdict(feeder.otherwise),
+        is_words=True,
+    ),
     Column("months_over", None, page="Months likely over", is_words=True),
     Column("for_pumps_kw", None, page="Left for pumps kW", shown=_in_balance("for_pumps_kw")),
+)
+# In a scenario's spell, the workbook's sheet of feeders ends with these.
+WORST_SPELL = tuple(
+    Column(f"worst_spell_{name}", f"otherwise.{name}")
+    for name in ("verdict", "headroom_kw", "peak_kw", "room_for_pumps", "over_in_year")
 )
 
 
@@ -172,13 +188,13 @@ def _ordered(columns: Iterable[Column], first: str) -> list[Column]:
 
 TERMINAL = _ordered(
     (column for column in FEEDER if column.terminal),
-    "feeder pumps stale_pumps year_mwh likely_peak_kw planning_peak_kw other_load_kw capacity_kw "
-    "planning_headroom_kw unaccounted_kw room_for_pumps spell when_over",
+    "feeder verdict pumps stale_pumps year_mwh likely_peak_kw planning_peak_kw other_load_kw "
+    "capacity_kw planning_headroom_kw unaccounted_kw room_for_pumps spell when_over",
 )
 PAGE = _ordered(
     (column for column in FEEDER if column.page),
-    "feeder verdict planning_headroom_kw spell_gauge ten_year_verdict room_for_pumps over_in_year "
-    "gauge week_over_at months_over for_pumps_kw planning_peak_kw likely_peak_kw spell pumps",
+    "feeder verdict planning_headroom_kw room_for_pumps over_in_year gauge ten_year_verdict "
+    "week_over_at months_over for_pumps_kw planning_peak_kw likely_peak_kw spell pumps",
 )
 # Scripts may count a CSV's columns, so these keep their places.
 MONTH_CSV = _ordered(

@@ -1,19 +1,13 @@
-"""Rearranges finished feeders for showing: by local day, and by the what-if's spell.
+"""Splits a feeder's week into local days, and finds when it may go over."""
 
-The first part splits a feeder's week into local days. The second puts the scenario's figures in
-place of those of the worst spell, and ranks feeders by them.
-"""
-
-import math
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from itertools import groupby
 from statistics import fmean
 from zoneinfo import ZoneInfo
 
-from msgspec.structs import replace
-
 from heatcast.forecast.hourly.week import Hour
+from heatcast.operator.render.scenario import in_worst_spell
 from heatcast.operator.views.feeder import Feeder
 
 
@@ -51,9 +45,24 @@ def local_days(feeder: Feeder) -> list[LocalDay]:
 
 
 def over_within_week(feeders: list[Feeder]) -> list[tuple[Feeder, datetime]]:
-    """Return the feeders that may go over, each with its first such hour, the soonest first."""
-    found = [(f, datetime.fromisoformat(f.week_over_at)) for f in feeders if f.week_over_at]
+    """Return the feeders that may go over, each with its first such hour, the soonest first.
+
+    A snap's highest hour may be over though no single hour's p90 is. Its busiest hour is given.
+    """
+    found = []
+    for feeder in feeders:
+        if feeder.week_over_at:
+            found.append((feeder, datetime.fromisoformat(feeder.week_over_at)))
+        elif _is_over_in_this_weeks_snap(in_worst_spell(feeder)):
+            day = min(local_days(feeder), key=lambda each: each.headroom_kw or 0)
+            found.append((feeder, day.busiest_at))
     return sorted(found, key=lambda each: each[1])
+
+
+def _is_over_in_this_weeks_snap(feeder: Feeder) -> bool:
+    if feeder.verdict != "over" or not feeder.outlook_peak_at:
+        return False
+    return datetime.fromisoformat(feeder.outlook_peak_at) <= local_times(feeder)[-1]
 
 
 def _zone(name: str) -> tzinfo:
@@ -61,31 +70,3 @@ def _zone(name: str) -> tzinfo:
     if name.startswith(("UTC+", "UTC-")):
         return datetime.strptime(name, "UTC%z").tzinfo or ZoneInfo("UTC")
     return ZoneInfo(name)
-
-
-def in_spell(feeder: Feeder) -> Feeder:
-    """Return the feeder with its scenario's verdict, peaks and planning day, if it has one."""
-    if (spell := feeder.scenario) is None:
-        return feeder
-    return replace(
-        feeder,
-        verdict=spell.verdict,
-        headroom_kw=spell.headroom_kw,
-        other_load_kw=spell.other_load_kw,
-        peak_kw=spell.peak_p90_kw,
-        likely_peak_kw=spell.peak_kw,
-        profiles=replace(feeder.profiles, planning=spell.planning_day),
-    )
-
-
-def ranked(feeders: list[Feeder]) -> list[Feeder]:
-    """Return the feeders, the least headroom in the scenario's spell first.
-
-    Without a scenario, a report's order stays as it is.
-    """
-
-    def headroom_kw(feeder: Feeder) -> float:
-        kw = (feeder.scenario or feeder).headroom_kw
-        return math.inf if kw is None else kw
-
-    return sorted(feeders, key=headroom_kw)

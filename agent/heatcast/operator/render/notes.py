@@ -4,9 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from heatcast.core.plural import first_few
+from heatcast.core.timestamps import moment
 from heatcast.core.weather_message import Credit
 from heatcast.operator.planning.temperatures import WORST_GUESS_C
 from heatcast.operator.render import wording
+from heatcast.operator.render.scenario import in_worst_spell
 from heatcast.operator.report import unmatched
 from heatcast.operator.views.feeder import Feeder
 from heatcast.operator.views.fleet import Report
@@ -21,7 +23,8 @@ class Notes:
     """Holds whole sentences by kind, so that each output can place them. `Text` is a command."""
 
     doubts: dict[str, list[Feeder]]  # each with the feeders that it holds for, the commonest first
-    design: list[str]  # about the planning peak
+    foreseen: list[str]  # about outlooks that set planning peaks
+    design: list[str]  # about the design temperature
     week: list[str]
     outlook_age: list[str]
     outlook_is_old: bool
@@ -64,9 +67,10 @@ def on_feeders(feeders: list[Feeder], fleet_notes: list[str] | None = None) -> N
     issues = {(each.age_hours or 0, each.issued_at) for each in weather if each.issued_at}
     return Notes(
         doubts=dict(sorted(doubts.items(), key=lambda each: -len(each[1]))),
+        foreseen=_foreseen(feeders),
         design=_for_some(
             feeders,
-            lambda feeder: feeder.design.source == "guess",
+            wording.rests_on_a_guess,
             "The design temperature is a guess{}, so the planning peak may be too low or too "
             f"high, and a feeder is ok only if it also holds a day {WORST_GUESS_C} °C harsher. "
             "A long climate record, or `heatcast weather`, replaces the guess.",
@@ -84,6 +88,22 @@ def on_feeders(feeders: list[Feeder], fleet_notes: list[str] | None = None) -> N
     )
 
 
+def _foreseen(feeders: list[Feeder]) -> list[str]:
+    """Return a sentence for each snap that sets planning peaks, with the names of its feeders."""
+    names: dict[str, list[str]] = {}
+    for feeder in feeders:
+        # A snap may be harsher than the spell of two years, but not than that of ten.
+        for each in (feeder, in_worst_spell(feeder)):
+            if each.peak_set_by == "outlook":
+                names.setdefault(wording.worst_spell(each), []).append(wording.name(each))
+                break
+    return [
+        f"The planning peak of {first_few(some)} is set by {snap}, which is harsher than the "
+        "design day. It falls back once that has passed."
+        for snap, some in names.items()
+    ]
+
+
 def _for_some(feeders: list[Feeder], applies: Callable[[Feeder], bool], sentence: str) -> list[str]:
     """Return the sentence, saying for how many feeders it holds, or nothing if for none."""
     count = sum(map(applies, feeders))
@@ -93,7 +113,7 @@ def _for_some(feeders: list[Feeder], applies: Callable[[Feeder], bool], sentence
 
 def _outlook_age(hours: float, issued_at: str, outlooks: int) -> str:
     which = "The" if outlooks == 1 else "The oldest"
-    text = f"{which} outlook was issued {wording.hours_ago(int(hours))}, at {issued_at}."
+    text = f"{which} outlook was issued {wording.hours_ago(int(hours))}, at {moment(issued_at)}."
     if hours >= _OLD_OUTLOOK_HOURS:
         text += " Old weather fades to the climate: check `heatcast weather`."
     return text

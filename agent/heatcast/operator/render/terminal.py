@@ -6,9 +6,10 @@ from heatcast.core.message import Health
 from heatcast.core.terminal import table
 from heatcast.core.timestamps import parse_time
 from heatcast.operator.grid.what_if import AS_IT_IS, WhatIf
-from heatcast.operator.render import columns, feeder_days, wording
+from heatcast.operator.render import columns, wording
 from heatcast.operator.render.feeder_days import local_days, over_within_week
 from heatcast.operator.render.notes import on_report
+from heatcast.operator.render.scenario import as_asked
 from heatcast.operator.views.feeder import Feeder
 from heatcast.operator.views.fleet import Report
 
@@ -17,7 +18,8 @@ _NO_PUMPS = "No pump is counted so far."
 
 
 def as_table(report: Report, what_if: WhatIf = AS_IT_IS) -> str:
-    """Return the table of feeders and any scenario, followed by whatever needs a look."""
+    """Return the table of feeders in the what-if's spell, followed by whatever needs a look."""
+    report = as_asked(report)
     feeders, notes = report.feeders, on_report(report)
     sections = {
         **_added(feeders),
@@ -53,14 +55,10 @@ def as_table(report: Report, what_if: WhatIf = AS_IT_IS) -> str:
         "Messages set aside": [
             f"{reason}: {count:,}" for reason, count in report.set_aside.items()
         ],
-        "Weather": notes.weather,
+        "Weather": [*notes.foreseen, *notes.weather],
         "Notes": [*notes.design, *notes.week, *notes.fleet],
     }
-    tables = (
-        [_ranking(feeders), _scenario(feeders, what_if), _growth(feeders, what_if)]
-        if feeders
-        else [_NO_PUMPS]
-    )
+    tables = [_ranking(feeders, what_if), _growth(feeders, what_if)] if feeders else [_NO_PUMPS]
     return _joined(tables, sections)
 
 
@@ -79,7 +77,7 @@ def as_week_table(report: Report) -> str:
         **_added(feeders),
         "In doubt": notes.doubt_lines(len(feeders)),
         **_week_warnings(feeders),
-        "Weather": notes.weather,
+        "Weather": [*notes.foreseen, *notes.weather],
         "Notes": [*notes.week, *notes.fleet],
     }
     return _joined([table(rows, right=range(1, 6)) if feeders else _NO_PUMPS], sections)
@@ -90,25 +88,15 @@ def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 
 
-def _ranking(feeders: list[Feeder]) -> str:
-    shown = columns.TERMINAL
-    rows = [[column.terminal or "" for column in shown]]
-    rows += [[_cell(column.for_people(feeder)) for column in shown] for feeder in feeders]
-    return table(rows, right=[place for place, column in enumerate(shown) if not column.is_words])
-
-
-def _scenario(feeders: list[Feeder], what_if: WhatIf) -> str:
-    """Return the table of the scenario's spell, or an empty text if none was asked for."""
-    rows = [["feeder", "°C", "likely kW", "p90 kW", "headroom", ""]]
-    for feeder in map(feeder_days.in_spell, feeder_days.ranked(feeders)):
-        if (scenario := feeder.scenario) is None:
-            return ""
-        shown = wording.balance(feeder)
-        figures = scenario.temp_c, scenario.peak_kw, shown.peak_kw, shown.headroom_kw
-        warning = {"over": "may go over", "ok": ""}.get(feeder.verdict, wording.verdict(feeder))
-        rows.append([_name(feeder), *map(_cell, figures), warning])
+def _ranking(feeders: list[Feeder], what_if: WhatIf) -> str:
+    """Return the table of feeders, under a title if they are in a scenario's spell."""
     spell = wording.asked_spell(what_if, minus="-")
-    return f"The highest hour of {spell}\n{table(rows, right=range(1, 5))}"
+    shown = [each for each in columns.TERMINAL if spell or each.name != "ten_year_verdict"]
+    headings = {"planning_peak_kw": "p90 kW", "spell": "spell"} if spell else {}
+    rows = [[headings.get(column.name, column.terminal or "") for column in shown]]
+    rows += [[_cell(column.for_people(feeder)) for column in shown] for feeder in feeders]
+    text = table(rows, right=[place for place, column in enumerate(shown) if not column.is_words])
+    return f"In {spell}\n{text}" if spell else text
 
 
 def _growth(feeders: list[Feeder], what_if: WhatIf) -> str:
@@ -117,7 +105,8 @@ def _growth(feeders: list[Feeder], what_if: WhatIf) -> str:
     rows = [["feeder", "goes over in"]]
     for feeder in sorted(feeders, key=lambda each: each.over_in_year or math.inf):
         rows.append([_name(feeder), wording.goes_over(feeder)])
-    return f"With {what_if.growth_percent:g}% more pumps each year\n{table(rows)}"
+    spell = f", in {spell}" if (spell := wording.asked_spell(what_if, minus="-")) else ""
+    return f"With {what_if.growth_percent:g}% more pumps each year{spell}\n{table(rows)}"
 
 
 def _added(feeders: list[Feeder]) -> dict[str, list[str]]:
@@ -126,7 +115,11 @@ def _added(feeders: list[Feeder]) -> dict[str, list[str]]:
 
 
 def _week_warnings(feeders: list[Feeder]) -> dict[str, list[str]]:
-    lines = [f"{_name(f)}: {wording.day_and_hour(at)}" for f, at in over_within_week(feeders)]
+    lines = [
+        f"{_name(feeder)}: {wording.day_and_hour(at)}"
+        + ("" if feeder.week_over_at else f", {wording.over_in_outlook(feeder)} as a whole")
+        for feeder, at in over_within_week(feeders)
+    ]
     return {"May go over capacity within the week, first at this local time": lines}
 
 

@@ -13,6 +13,7 @@ from heatcast.core.message import Health
 from heatcast.core.plural import counted
 from heatcast.core.timestamps import parse_time
 from heatcast.operator.grid.what_if import GROWTH_YEARS, WhatIf
+from heatcast.operator.render.scenario import FeederInSpell, in_worst_spell
 from heatcast.operator.views.feeder import Feeder, Unmatched
 from heatcast.operator.views.fleet import PumpRow
 
@@ -25,6 +26,7 @@ STATES = {
     "no_readings": "no readings yet",
     "retired": "retired",
 }
+_FORESEEN = {"cold": "cold snap", "hot": "heat wave", "mild": "weather"}
 IMPLAUSIBLE = {"too_low": "reads far too little", "too_high": "reads far too much"}
 
 
@@ -51,6 +53,10 @@ def hours_ago(hours: int) -> str:
     return f"{hours} hours ago" if hours < 48 else f"{hours // 24:,} days ago"
 
 
+def sentence_case(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def name(feeder: Feeder) -> str:
     """Return the feeder's name, or the words for pumps that have no feeder."""
     return feeder.feeder or NO_FEEDER
@@ -70,18 +76,45 @@ def codes_in_words(codes: list[str]) -> str:
 
 
 def when_over(feeder: Feeder) -> str:
-    """Return when the load may pass the capacity."""
+    """Return when the load may pass the capacity, or an empty text if it is not expected to."""
     months = feeder.months_over
-    whens = ["this week"] if feeder.week_over_at else []
+    whens = list(filter(None, ["this week" if feeder.week_over_at else over_in_outlook(feeder)]))
     whens += ["every month"] if len(months) == len(feeder.months) else months
-    otherwise = {"over": "in the worst spell", "tight": "no, but tight", "ok": ""}
-    return ", ".join(whens) or otherwise.get(feeder.verdict, verdict(feeder))
+    if feeder.verdict == "over" and not whens:
+        return "in this spell" if feeder.scenario else "in the worst spell"
+    return ", ".join(whens)
+
+
+def over_in_outlook(feeder: Feeder) -> str:
+    """Return words such as "in the cold snap of Sat 2 Jan" if it overloads the feeder, else ""."""
+    feeder = in_worst_spell(feeder)
+    is_over = feeder.verdict == "over" and feeder.peak_set_by == "outlook"
+    return f"in {worst_spell(feeder)}" if is_over else ""
+
+
+def worst_spell(feeder: Feeder) -> str:
+    """Return what sets the planning peak: the worst spell of ten years, or a foreseen one."""
+    if feeder.peak_set_by != "outlook":
+        return "the worst spell of ten years"
+    if feeder.outlook_peak_at is None:
+        return f"the {_FORESEEN[feeder.spell]} that its pumps' forecasts foresaw"
+    return f"the {_FORESEEN[feeder.spell]} of {day(datetime.fromisoformat(feeder.outlook_peak_at))}"
 
 
 def spell(feeder: Feeder) -> str:
     """Return in words the weather that sets the planning peak."""
-    guess = " (guess)" if feeder.design.source == "guess" else ""
-    return f"{feeder.spell}, {round(feeder.profiles.planning.temp_c)} °C{guess}"
+    temp = f"{round(feeder.profiles.planning.temp_c)} °C"
+    if feeder.peak_set_by == "outlook":
+        return f"{_FORESEEN[feeder.spell]} ahead, {temp}"
+    return f"{feeder.spell}, {temp}{' (guess)' if rests_on_a_guess(feeder) else ''}"
+
+
+def rests_on_a_guess(feeder: Feeder) -> bool:
+    """Return whether the spell has a guessed temperature. One that was asked for is certain."""
+    is_given = isinstance(feeder, FeederInSpell) and not (
+        feeder.scenario and feeder.scenario.once_in_years
+    )
+    return feeder.design.source == "guess" and not is_given
 
 
 def verdict(feeder: Feeder) -> str:

@@ -14,10 +14,12 @@ from openpyxl.utils import get_column_letter
 
 from heatcast.core.errors import HeatcastError
 from heatcast.core.plural import counted
+from heatcast.core.timestamps import moment
 from heatcast.operator.grid.what_if import WhatIf
 from heatcast.operator.render import columns, wording
 from heatcast.operator.render.columns import Column
 from heatcast.operator.render.notes import on_report
+from heatcast.operator.render.scenario import as_asked
 from heatcast.operator.views.fleet import PumpRow, Report
 
 MEDIA_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
@@ -25,18 +27,27 @@ _MAX_ROWS = 2**20 - 1  # what a sheet holds under its header
 _MIN_WIDTH = 18  # in characters; a narrower column shows a time as ###
 # What XML cannot hold is written as _x0001_, and so is the _ of text that already looks like that.
 _TO_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
-_TIMES = "local_time and week_over_at are in the feeder's time zone. All other times are in UTC."
+_TIMES = (
+    "local_time, week_over_at and outlook_peak_at are in the feeder's time zone. All other times "
+    "are in UTC."
+)
+_IN_SPELL = (
+    "The feeders' order, verdicts, peaks, room and growth are for this spell. The columns that "
+    "begin with worst_spell give them without it."
+)
 
 
 def as_workbook(report: Report, pumps: Iterable[PumpRow], what_if: WhatIf) -> bytes:
     """Return the content of an .xlsx file that holds the report."""
+    report = as_asked(report)
     feeders = report.feeders
+    beside = columns.WORST_SPELL if wording.asked_spell(what_if) else ()
     if sum(len(feeder.week) for feeder in feeders) > _MAX_ROWS:
         raise HeatcastError(
             f"the week of {len(feeders):,} feeders has more rows than a sheet holds; use the CSV"
         )
     sheets: dict[str, tuple[Sequence[Column], Iterable[object]]] = {
-        "Feeders": (columns.in_files(columns.FEEDER), feeders),
+        "Feeders": ([*columns.in_files(columns.FEEDER), *beside], feeders),
         "Months": (columns.MONTH, chain.from_iterable(map(columns.month_rows, feeders))),
         "Week": (columns.HOUR, chain.from_iterable(map(columns.hour_rows, feeders))),
         "Pumps": (columns.PUMP, pumps),
@@ -45,7 +56,8 @@ def as_workbook(report: Report, pumps: Iterable[PumpRow], what_if: WhatIf) -> by
     }
     if assumed := wording.assumptions(what_if):
         # As the first sheet, it is what the workbook opens at.
-        sheets = {"What if": _lines("These figures are a scenario", [assumed]), **sheets}
+        lines = [assumed, _IN_SPELL] if beside else [assumed]
+        sheets = {"What if": _lines("These figures are a scenario", lines), **sheets}
     book = Workbook(write_only=True)
     for title, (layout, rows) in sheets.items():
         _fill(book.create_sheet(title), layout, iter(rows))
@@ -65,9 +77,10 @@ def _lines(heading: str, texts: Iterable[str]) -> tuple[list[Column], Iterable[_
 def _notes(report: Report) -> list[str]:
     notes = on_report(report)
     return [
-        f"These figures are as of {report.generated_at}.",
+        f"These figures are as of {moment(report.generated_at)}.",
         _TIMES,
         *(f"{counted(len(some), 'feeder')} in doubt: {why}" for why, some in notes.doubts.items()),
+        *notes.foreseen,
         *notes.design,
         *notes.week,
         *notes.weather,

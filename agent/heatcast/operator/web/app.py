@@ -14,13 +14,15 @@ from heatcast.core import findings
 from heatcast.core.errors import HeatcastError, reported_as
 from heatcast.core.forecast_text import RESTS_ON
 from heatcast.core.plural import counted
-from heatcast.core.timestamps import iso
+from heatcast.core.timestamps import iso, moment
 from heatcast.operator.db.database import FleetDatabase
 from heatcast.operator.grid.tables import Grid
 from heatcast.operator.grid.what_if import WhatIfError
 from heatcast.operator.render import columns, csv_text, feeder_days, notes, wording, xlsx
+from heatcast.operator.render.scenario import as_asked, in_spell
 from heatcast.operator.report import gateways, unmatched
 from heatcast.operator.report.fleet import Fleet
+from heatcast.operator.views.fleet import Report
 from heatcast.operator.web import charts, links, scenarios
 from heatcast.operator.web.access import check_access
 from heatcast.operator.web.commands import command
@@ -65,7 +67,7 @@ def create_app(settings: PageSettings, clock: Callable[[], float]) -> Flask:
         headroom=lambda kw: charts.number(wording.headroom(kw), 1),
         cell=charts.cell,
         counted=counted,
-        moment=_moment,
+        moment=moment,
         age=lambda time: wording.age(time, clock()),
     )
     app.before_request(partial(check_access, settings.token))
@@ -104,7 +106,7 @@ def _grid(settings: PageSettings, _contents: object) -> Grid:
 
 def overview(fleet: Fleet) -> str:
     wanted = request.args.get("q", "")
-    report = fleet.report(scenarios.current())
+    report = _as_asked(fleet)
     matches = search(wanted, report, fleet.pumps()) if wanted.strip() else None
     return render_template("overview.html", report=report, matches=matches, wanted=wanted)
 
@@ -115,6 +117,7 @@ def feeder(fleet: Fleet) -> str:
     return render_template(
         "feeder.html",
         feeder=found.feeder,
+        asked=in_spell(found.feeder),
         pumps=found.pumps,
         retired=[row for row in fleet.pumps() if row.state == "retired" and row.feeder == name],
         track_record=fleet.track_record([name]),
@@ -129,13 +132,13 @@ def pump(fleet: Fleet, pump_id: str) -> str:
 def attention(fleet: Fleet) -> str:
     return render_template(
         "attention.html",
-        report=fleet.report(scenarios.current()),
+        report=_as_asked(fleet),
         rejected=fleet.rejected_messages(),
     )
 
 
 def doubts(fleet: Fleet) -> str:
-    return render_template("doubts.html", report=fleet.report(scenarios.current()))
+    return render_template("doubts.html", report=_as_asked(fleet))
 
 
 def unmatched_csv(fleet: Fleet) -> Response:
@@ -238,6 +241,10 @@ def _with_headers(response: Response) -> Response:
     return response
 
 
+def _as_asked(fleet: Fleet) -> Report:
+    return as_asked(fleet.report(scenarios.current()))
+
+
 def _or_404(found: Found | None, kind: str) -> Found:
     if found is None:
         abort(404, f"There is no such {kind}.")
@@ -260,7 +267,3 @@ def _download(name: str, content: bytes, media_type: str) -> Response:
 
 def _json(value: object) -> Response:
     return Response(msgspec.json.encode(value), mimetype="application/json")
-
-
-def _moment(time: str) -> str:
-    return f"{time[:10]} {time[11:16]} UTC"

@@ -157,7 +157,7 @@ def test_the_monthly_csv_keeps_its_released_columns_first(settings):
 def test_a_scenario_shows_in_the_table_the_csv_and_the_api(settings):
     table = printed(settings, "--temp", -28)
     assert re.search(
-        r"three days at -28 °C\n.*\n=T1 +-28\.0 +11\.0 +11\.0 +-4\.0  may go over", table
+        r"three days at -28 °C\n.*\n=T1 +over capacity .* 11\.0 +11\.0 .* -4\.0 ", table
     )
     rows = rows_of(printed(settings, "--temp", -28, "--csv"))
     assert rows == rows_of(served(settings, "/report.csv?temp=-28").text)
@@ -200,7 +200,7 @@ def test_the_guess_that_counts_is_that_of_the_spell_that_sets_the_peak(settings)
 def test_a_feeder_may_have_only_unreported_pumps(settings, tmp_path):
     (tmp_path / "feeders.csv").write_text("pump_id,feeder\nx,T2\ny,T2\nz,T2\n")
     settings = PageSettings(settings.db, settings.capacities, tmp_path / "feeders.csv")
-    assert re.search(r"\nT2 +0\+3 ", printed(settings))
+    assert re.search(r"\nT2 +no capacity +0\+3 ", printed(settings))
     for path in ("/", "/feeder?name=T2"):
         assert "+ 3 unreported" in served(settings, path).text
     assert rows_of(served(settings, "/report.csv").text)[-1]["unreported_pumps"] == "3"

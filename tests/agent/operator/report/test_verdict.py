@@ -86,11 +86,11 @@ def test_pumps_that_may_be_on_any_feeder_stop_an_ok(assess, name, rows, verdict)
 
 
 def test_the_terminal_gives_doubtful_room_and_growth_as_limits(assess, tmp_path):
-    found = assess(forecast("a"), capacities="feeder,capacity_kw,base_kw\nT1,100,1")
+    found = assess(forecast("a"), capacities="feeder,capacity_kw,base_kw\nT1,100,99")
     assert f"\u2264 {found['feeders'][0]['room_for_pumps']} " in found["text"]
     files = "--db", tmp_path / "fleet.db", "--capacities", tmp_path / "c.csv"
     assert "over 50 years" not in heatcast("report", *files, "--growth", 1)
-    assert heatcast("report", *files, "--temp", -10).count("in doubt\n") == 2
+    assert heatcast("report", *files, "--temp", -10).count("  in doubt") == 2
 
 
 def test_a_datasets_own_column_of_ids_serves_for_feeders(assess, tmp_path):

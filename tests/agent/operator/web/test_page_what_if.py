@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from functools import reduce
 
 import pytest
 from python_calamine import CalamineWorkbook
@@ -30,7 +31,8 @@ def from_api(page, feeder, field):
     """As text, for the scenario that the page shows."""
     address = page.get_by_role("link", name="JSON").evaluate("link => link.href")
     feeders = page.request.get(address).json()["feeders"]
-    return next(str(each[field]) for each in feeders if each["feeder"] == feeder)
+    found = next(each for each in feeders if each["feeder"] == feeder)
+    return str(reduce(dict.get, field.split("."), found))
 
 
 def download(page, link):
@@ -63,7 +65,7 @@ def test_a_scenario_from_the_form_to_its_downloads_and_back(settings, browser):
         expect(page).to_have_url(f"{url}/?temp=-22&add=b%3D2")
         expect(page.locator("#scenario")).to_contain_text("at \u221222 °C; 2 more pumps on b.")
         expect(page.locator(".figure.over")).to_contain_text("1 of 2feeders over capacity in this")
-        assert cells(page, "A=1")[1:6] == ["over capacity", "\u22121.0", "109%", "tight", "0"]
+        assert cells(page, "A=1")[1:6] == ["over capacity", "\u22121.0", "0", "109%", "tight"]
         assert cells(page, "B")[-1] == "1 + 2"
 
         page.get_by_role("searchbox").fill("A=")
@@ -95,8 +97,8 @@ def test_a_shared_address_and_a_mistake_in_it(settings, browser):
     with served(settings) as url, browser.new_page() as page:
         page.goto(f"{url}/?once_in=20&growth=100")
         expect(page).to_have_title(re.compile("^What if: "))
-        room, year = (from_api(page, "B", field) for field in ("room_for_pumps", "over_in_year"))
-        assert cells(page, "B")[5:7] == [room, year]
+        fields = "scenario.room_for_pumps", "scenario.over_in_year"
+        assert cells(page, "B")[3:5] == [from_api(page, "B", field) for field in fields]
 
         assert page.goto(f"{url}/?add=C%3D1&growth=5").status == 400
         expect(page.locator("main")).to_contain_text("there is no feeder 'C'")
@@ -114,7 +116,7 @@ def test_paging_keeps_the_scenario(tmp_path):
 
 def test_an_overview_in_doubt_never_looks_all_clear(settings, browser):
     strays = [f"-stray{number}" for number in range(60)]
-    lines = ["feeder,capacity_kw,base_kw", *(f"{name},50,45" for name in ["A=1", "B", *strays])]
+    lines = ["feeder,capacity_kw,base_kw", *(f"{name},50,55" for name in ["A=1", "B", *strays])]
     settings.capacities.write_text("\n".join(lines))
     with served(settings) as url, browser.new_page() as page:
         for query in ("?temp=-22", ""):
