@@ -1,6 +1,7 @@
 """Opens the collector's database, in SQLite or PostgreSQL."""
 
 import logging
+import os
 import re
 import secrets
 import sqlite3
@@ -10,11 +11,11 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-from sqlalchemy import Connection, QueuePool, Table, create_engine, event, inspect
+from sqlalchemy import Connection, NullPool, QueuePool, Table, create_engine, event, inspect
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DBAPIError
 
-from heatcast.core.errors import StoreError
+from heatcast.core.errors import StoreError, reported_as
 from heatcast.operator.db import migrations
 from heatcast.operator.db.schema import about, metadata
 
@@ -37,6 +38,7 @@ class FleetDatabase:
         _check_location(location)
         self._location = location
         self._postgres = "://" in location
+        self._read_only = False
         # A URL may hold a password, so it is never shown, and only the driver gets it.
         self.name = "the PostgreSQL database" if self._postgres else location
         if self._postgres:
@@ -45,9 +47,12 @@ class FleetDatabase:
             )
             event.listen(self._engine, "before_cursor_execute", _ask_for_binary)
         elif create or Path(location).is_file():
-            self._engine = create_engine(
-                "sqlite://", creator=self._connect_sqlite, poolclass=QueuePool
-            )
+            _create_private(Path(location))
+            # SQLite needs to write its log beside the file even to read, unless the log is there.
+            real = Path(location).resolve()
+            self._read_only = not all(os.access(path, os.W_OK) for path in (real, real.parent))
+            pool = NullPool if self._read_only else QueuePool
+            self._engine = create_engine("sqlite://", creator=self._connect_sqlite, poolclass=pool)
         else:
             raise StoreError(
                 f"there is no database {location}; `heatcast collect` or `batch` makes it"
@@ -71,7 +76,7 @@ class FleetDatabase:
         if not (self._postgres or (path.exists() and path.stat().st_size)):
             self._engine.dispose()
             raise StoreError(f"{self.name} is gone")
-        return self._begin(write)
+        return self._begin_read_only(write) if self._read_only else self._begin(write)
 
     def syncs_commits(self) -> bool:
         """Return whether commits are synced to the disk.
@@ -93,6 +98,8 @@ class FleetDatabase:
             begin = "BEGIN" if write else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
         else:
             begin = "BEGIN IMMEDIATE" if write else "BEGIN"
+        if write and self._read_only:
+            raise StoreError(f"{self.name} must be changed, but it or its folder is read-only")
         try:
             with self._engine.begin() as connection:
                 connection.exec_driver_sql(begin)
@@ -103,9 +110,25 @@ class FleetDatabase:
                 raise StoreError(f"{self.name} cannot be used: {error.orig}".strip()) from error
             raise
 
+    @contextmanager
+    def _begin_read_only(self, write: bool) -> Iterator[Connection]:
+        """Yield a connection to a file that we cannot write, and so may be unable to lock."""
+        path = Path(self._location)
+        before = None if _has_log(path) else path.stat().st_mtime_ns
+        with self._begin(write) as connection:
+            yield connection
+        if before not in (None, path.stat().st_mtime_ns):
+            raise StoreError(f"{self.name} was changed while it was read; try again")
+
     def _connect_sqlite(self) -> sqlite3.Connection:
+        path = Path(self._location)
+        unlocked = self._read_only and not _has_log(path)
         connection = sqlite3.connect(
-            self._location, timeout=_TIMEOUT_S, isolation_level=None, check_same_thread=False
+            f"{path.resolve().as_uri()}?immutable=1" if unlocked else path.absolute(),
+            timeout=_TIMEOUT_S,
+            isolation_level=None,
+            check_same_thread=False,
+            uri=unlocked,
         )
         connection.execute("PRAGMA synchronous = FULL")  # messages are acknowledged on commit
         return connection
@@ -159,6 +182,18 @@ class FleetDatabase:
             with self._begin(write=True) as connection:
                 migrations.upgrade(connection)
         return str(client_id)
+
+
+def _create_private(path: Path) -> None:
+    """Create a missing file for its owner alone, since it will show when households use power."""
+    with reported_as(StoreError, f"cannot create {path}: ", OSError):
+        if not path.exists():
+            path.touch(0o600)
+
+
+def _has_log(path: Path) -> bool:
+    """Return whether an SQLite file has a write-ahead log, as while a writer has it open."""
+    return Path(f"{path.resolve()}-wal").exists()
 
 
 def open_when_there(location: str, stop: threading.Event) -> FleetDatabase | None:
