@@ -89,6 +89,8 @@ CAUSES = {
         "Check the sensor, its unit, and the latitude and longitude.",
         0.5,
     ),
+    # This is found against an earlier batch.
+    "worse": Cause("are worse than before, so it keeps an earlier forecast", "Check the export."),
 }
 UNKNOWN_CAUSE = Cause("have a fault that this version does not know", "Upgrade heatcast.", 1)
 DROPS = ("idle", "drop")  # These may also be real changes.

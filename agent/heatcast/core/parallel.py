@@ -1,6 +1,6 @@
 """Spreads work over this machine's cores or a Dask cluster, with progress."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from operator import length_hint
@@ -46,7 +46,7 @@ def each_result(
     label: str,
     threaded: bool = False,
     count: int | None = None,
-) -> Iterator[Result]:
+) -> Generator[Result]:
     """Yield the result of `work` for each item, in order, working in parallel.
 
     `threaded` is for work that uses all cores itself; more threads fill its gaps. Items are drawn

@@ -45,6 +45,7 @@ class DeviceHours(NamedTuple):
     findings: tuple[Finding, ...]
     warnings: list[str]  # on faults that cost only their own rows
     errors: list[str]  # on faults for which the forecast may be too low
+    load: TimedRows  # the sound rows, in kW
 
 
 def device_hours(rows: ReadingRows, device: ListedDevice, end_s: float = math.inf) -> DeviceHours:
@@ -84,8 +85,9 @@ def device_hours(rows: ReadingRows, device: ListedDevice, end_s: float = math.in
     else:
         temps = temps_c.sound
 
-    hours = _summed(screened.sound, temps)
-    found = DeviceHours(hours, (), [], [])
+    load = screened.sound
+    hours = _summed(load, temps)
+    found = DeviceHours(hours, (), [], [], load)
     for cause, spans in faults.items():
         if len(faulty_h := _open_hours(cause, spans, hours)):
             found = found._replace(

@@ -106,7 +106,7 @@ def _rows_by_device(
 
 def _history(rows: ReadingRows, device: ListedDevice) -> History | None:
     place = device.place
-    hours, _, warnings, errors = device_hours(rows, device)
+    hours, _, warnings, errors, _ = device_hours(rows, device)
     if errors:
         raise InputFileError(errors[0])
     for text in warnings:

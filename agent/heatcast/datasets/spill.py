@@ -43,9 +43,11 @@ class Spill:
         order = np.argsort(file_of_row, kind="stable")
         files, starts = np.unique(file_of_row[order], return_index=True)
         for name, some in zip(files.tolist(), np.split(rows.take(order), starts)[1:], strict=True):
-            path = self._folder / str(name)
-            with (
-                reported_as(HeatcastError, f"cannot write {path}: ", OSError),
-                path.open("ab") as file,
-            ):
-                file.write(some.tobytes())
+            append(self._folder / str(name), some.tobytes())
+
+
+def append(path: Path, content: bytes) -> None:
+    """Add to a temporary file, or raise HeatcastError, as on a full disk."""
+    prefix = f"cannot write temporary files in {path.parent.parent} (TMPDIR names another place): "
+    with reported_as(HeatcastError, prefix, OSError), path.open("ab") as file:
+        file.write(content)

@@ -19,6 +19,10 @@ from heatcast.core.timestamps import iso
 @click.option("--model", type=FOLDER, metavar="BUNDLE", help="Default: the shipped one.")
 @click.option("--scheduler", metavar="ADDRESS", help="Forecast on this Dask cluster.")
 @click.option("--track-record", is_flag=True, help="Also forecast the past year in hindsight.")
+@click.option("--partial", is_flag=True, help="Go on even if most devices lost their readings.")
+@click.option(
+    "--replace", is_flag=True, help="Replace forecasts even if their readings were better."
+)
 @encoding_option
 def batch(
     dataset: Path,
@@ -27,6 +31,8 @@ def batch(
     model: Path | None,
     scheduler: str | None,
     track_record: bool,
+    partial: bool,
+    replace: bool,
     encoding: str,
 ) -> None:
     """Forecast a folder of meter readings into the operator's database.
@@ -37,16 +43,19 @@ def batch(
     from heatcast.bundles.bundle import default_bundle_dir
     from heatcast.core.parallel import cluster
     from heatcast.datasets.devices import read_devices
-    from heatcast.operator.batch.run import run_batch
+    from heatcast.operator.batch.run import BatchOptions, run_batch
 
     devices = read_devices(dataset, encoding)
     at_s = _issue_time_s(at, {device.place.zone for device in devices}, time.time())
+    options = BatchOptions(track_record, partial, replace, encoding)
     with cluster(scheduler):
         model = model or default_bundle_dir()
-        summary = run_batch(dataset, devices, db, at_s, model, time.time, track_record, encoding)
+        summary = run_batch(dataset, devices, db, at_s, model, time.time, options)
     click.echo(f"Devices forecast as of {iso(at_s)}: {summary.devices:,}")
     if summary.newest_reading_s:
         click.echo(f"Newest reading: {iso(summary.newest_reading_s)}")
+    if summary.unused:
+        click.echo(f"With worse readings than before, and so unchanged: {len(summary.unused):,}")
     if summary.without_readings:
         click.echo(f"Without readings, and so taken as typical pumps: {summary.without_readings:,}")
     if summary.without_temperatures:

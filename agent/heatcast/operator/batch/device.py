@@ -23,9 +23,14 @@ from heatcast.forecast.base.calendar import local_day
 from heatcast.forecast.base.history import HISTORY_DAYS, History, Hours, daily_history
 from heatcast.forecast.hourly.from_messages import daily_outlook
 from heatcast.operator.batch.device_weather import DeviceWeather
+from heatcast.operator.batch.sound_load import sound_load
 from heatcast.operator.db.dataset_gaps import UnlistedMeter
+from heatcast.operator.db.metered.day_loads import DayLoads
+from heatcast.operator.db.metered.measured import Measured
+from heatcast.operator.db.packed import joined
 from heatcast.operator.db.schema import NO_GATEWAY
 from heatcast.operator.db.validate import Received, checked
+from heatcast.operator.planning.households import household_kw
 
 
 @dataclass(frozen=True)
@@ -42,14 +47,15 @@ class DeviceResult:
     """Holds a device's checked forecast, and what was wrong with its readings."""
 
     received: Received
+    measured: Measured  # on every day of the last two years that has sound readings
     warnings: Sequence[str] = ()  # on faulty rows that were few enough to count as gaps
     errors: Sequence[str] = ()  # on readings without which the forecast may be too low
 
 
 def forecast_device(
-    run: BatchRun, work: tuple[ListedDevice, ReadingRows, DeviceWeather]
+    run: BatchRun, work: tuple[ListedDevice, ReadingRows, DeviceWeather], measure: bool = True
 ) -> DeviceResult:
-    """Return a device's forecast, from its readings if they can be used.
+    """Return a device's forecast, from its readings if they can be used, and what they measured.
 
     It falls back on the metadata alone, and then on the location, so that a feeder loses no pump.
     """
@@ -58,12 +64,16 @@ def forecast_device(
     refusal = None
     for described, used in ((device, rows), (device, rows[:0]), (bare, rows[:0])):
         try:
-            hours, findings, warnings, errors = device_hours(used, device, run.at_s)
+            read = device_hours(used, device, run.at_s)
+            findings, errors = read.findings, read.errors
             if refusal:
                 findings = refusal_findings(rows, device.place, run.at_s)
                 errors = [f"{refusal}. It is forecast without its readings"]
-            inputs = _inputs(run, described, hours, weather, findings)
-            return DeviceResult(_forecast(run, inputs), warnings, errors)
+            inputs = _inputs(run, described, read.hours, weather, findings)
+            received = _forecast(run, inputs)
+            load = sound_load(read, inputs) if measure and received.sound_days else DayLoads.none()
+            house_kw = household_kw(joined([received.packed]))[0] if device.whole_house else 0
+            return DeviceResult(received, Measured(load, float(house_kw)), read.warnings, errors)
         except (InputFileError, ArithmeticError, ValueError) as error:
             refusal = refusal or str(error)
     raise HeatcastError(f"device {device.id!r} cannot be forecast: {refusal}")
@@ -84,8 +94,7 @@ def plausible_days(
     run: BatchRun, device: ListedDevice, hours: Hours, weather: DeviceWeather
 ) -> History:
     """Return the days that the device's forecast rests on. Implausible ones are gaps."""
-    prior = _model(run.model_dir, run.model_checksum).prior
-    return screened(_inputs(run, device, hours, weather), prior).past.history
+    return _inputs(run, device, hours, weather).past.history
 
 
 def _inputs(
@@ -95,14 +104,14 @@ def _inputs(
     weather: DeviceWeather,
     findings: tuple[Finding, ...] = (),
 ) -> Inputs:
-    """Return the inputs of a device's forecast.
+    """Return the screened inputs of a device's forecast.
 
     All weather enters here: the past days' temperatures, the climate and the outlook.
     """
     place = device.place
     today = local_day(run.at_s, place.zone)
     past = replace(_past(hours, place.zone, run.at_s), findings=findings)
-    return Inputs(
+    inputs = Inputs(
         pump_id=device.id,
         place=place,
         issued_s=run.at_s,
@@ -114,6 +123,8 @@ def _inputs(
         gateway_id=NO_GATEWAY,
         feeder=device.feeder,
     )
+    with _thread_pools().limit(limits=1):
+        return screened(inputs, _model(run.model_dir, run.model_checksum).prior)
 
 
 def _past(hours: Hours, zone: ZoneInfo, at_s: int) -> Past:

@@ -4,13 +4,13 @@ Each month is forecast from what was known at its start, and is stored with what
 Workers run `hindcast_device`; `YearHindcast` hands the devices out and stores what comes back.
 """
 
-import pickle
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
-from typing import IO, NamedTuple
+from pathlib import Path
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -37,6 +37,7 @@ from heatcast.forecast.base.history import MIN_HOUR_COVERAGE, History, Hours
 from heatcast.operator.batch import device as meter_forecast
 from heatcast.operator.batch.device import BatchRun
 from heatcast.operator.batch.device_weather import DeviceWeather, weather_finder
+from heatcast.operator.batch.spool import Spool
 from heatcast.operator.db.database import FleetDatabase
 from heatcast.operator.db.packed import (
     HOURLY_KW,
@@ -114,7 +115,7 @@ def _hindcasts(
             continue
         then = replace(run, at_s=span.start_s)
         result = meter_forecast.forecast_device(
-            then, (device, rows, replace(weather_then, audit_climate=None))
+            then, (device, rows, replace(weather_then, audit_climate=None)), measure=False
         )
         packed = np.frombuffer(result.received.packed, PACKED)[0]
         name = month_name(span.first_day)
@@ -152,16 +153,16 @@ def _hourly_kw(hours: Hours, month: History, zone: ZoneInfo, first_s: int, end_s
 class YearHindcast:
     """Hindcasts the twelve months up to a dataset's newest reading.
 
-    The results wait in the file `spool` until they are saved.
+    The results wait in the new file `spool` until they are saved.
     """
 
     def __init__(
-        self, run: BatchRun, devices: list[ListedDevice], newest_reading_s: int, spool: IO[bytes]
+        self, run: BatchRun, devices: list[ListedDevice], newest_reading_s: int, spool: Path
     ) -> None:
         end_s = min(run.at_s, newest_reading_s + _NEARLY_OVER_S)
         self._run = run
         self._devices = devices
-        self._spool = spool
+        self._spool: Spool[list[MonthHindcast]] = Spool(spool)
         zones = {device.place.zone for device in devices}
         self._months = {zone: months_before(end_s, zone) for zone in zones}
         self._training = read_manifest(run.model_dir, Manifest).training_data
@@ -189,11 +190,10 @@ class YearHindcast:
 
         hindcast_one = partial(hindcast_device, self._run)
         for months in each_result(hindcast_one, work(), "track record", count=len(self._devices)):
-            pickle.dump(months, self._spool)
+            self._spool.append(months)
 
-    def save(self, database: FleetDatabase) -> set[str]:
-        """Replace what earlier runs stored of these devices' months. Return the months filled."""
-        self._spool.seek(0)
+    def save(self, database: FleetDatabase, kept: Container[str]) -> set[str]:
+        """Replace the months of all devices but the `kept` ones. Return the months filled."""
         filled: set[str] = set()
         extent = len(self._dates), min(map(min, self._dates)), max(map(max, self._dates))
         earlier = hindcast.delete().where(
@@ -201,10 +201,11 @@ class YearHindcast:
             hindcast.c.month.between(bindparam("first"), bindparam("last")),
         )
         with database.transaction(write=True) as connection:
-            for device in self._devices:
+            for device, months in zip(self._devices, self._spool, strict=True):
+                if device.id in kept:
+                    continue
                 first, *_, last = (month_name(m.first_day) for m in self._months[device.place.zone])
                 connection.execute(earlier, {"id": device.id, "first": first, "last": last})
-                months: list[MonthHindcast] = pickle.load(self._spool)
                 rows = [
                     m._asdict() | {"trained_on": self._trained_on(m.month, extent)} for m in months
                 ]

@@ -1,27 +1,46 @@
 """Forecasts a dataset of meter readings into the operator's database."""
 
 import logging
-import pickle
+from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
+from tempfile import TemporaryDirectory
 
 from heatcast.bundles.runtime import BundledModel
+from heatcast.core.errors import HeatcastError
 from heatcast.core.parallel import each_result
-from heatcast.core.timestamps import Clock
+from heatcast.core.timestamps import Clock, iso
 from heatcast.datasets.devices import ListedDevice
 from heatcast.datasets.reader import read_climate
 from heatcast.datasets.readings import Readings
+from heatcast.operator.batch import losses
+from heatcast.operator.batch.busiest_days import BusiestDays
 from heatcast.operator.batch.device import BatchRun, DeviceResult, forecast_device, unlisted_meter
 from heatcast.operator.batch.device_weather import remember_locations, weather_finder
 from heatcast.operator.batch.hindcast import YearHindcast
+from heatcast.operator.batch.sound_load import measured_days
+from heatcast.operator.batch.spool import Spool
 from heatcast.operator.db import dataset_gaps, forecasts
 from heatcast.operator.db.database import FleetDatabase
 from heatcast.operator.db.dataset_gaps import DatasetGaps, UnlistedMeter
+from heatcast.operator.db.metered import kept_forecasts, measured
+from heatcast.operator.db.validate import Received
+from heatcast.operator.views.fleet import UnusedForecast
 from heatcast.tables.base.text import DEFAULT_ENCODING
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class BatchOptions:
+    """Holds the options of `heatcast batch` that say how a run goes."""
+
+    track_record: bool = False
+    partial: bool = False  # It goes on even if most devices have lost their readings.
+    replace: bool = False  # It takes no notice of what earlier runs have stored.
+    encoding: str = DEFAULT_ENCODING
 
 
 @dataclass
@@ -33,6 +52,7 @@ class BatchSummary:
     without_temperatures: int = 0  # of those that have readings
     newest_reading_s: int = 0
     errors: int = 0  # devices and files for which a feeder's load may be wrong
+    unused: dict[str, UnusedForecast] = field(default_factory=dict)  # by the device's id
     hindcast_months: set[str] = field(default_factory=set)  # filled in the track record
 
     def error(self, text: str) -> None:
@@ -48,22 +68,17 @@ def run_batch(
     at_s: int,
     model_dir: Path,
     clock: Clock,
-    track_record: bool = False,
-    encoding: str = DEFAULT_ENCODING,
+    options: BatchOptions,
 ) -> BatchSummary:
     """Forecast every listed device, and store all of the forecasts at once. Faults are logged."""
     run = BatchRun(at_s, model_dir.resolve(), BundledModel(model_dir).checksum)
-    own_climate = read_climate(folder, devices[0].place.zone, encoding)
-    summary = BatchSummary()
-    with (
-        FleetDatabase(db, create=True) as database,
-        TemporaryDirectory(prefix="heatcast-") as scratch,
-        # Forecasts wait in files, so that the database is locked only briefly.
-        TemporaryFile() as forecast_spool,
-        TemporaryFile() as hindcast_spool,
-    ):
+    own_climate = read_climate(folder, devices[0].place.zone, options.encoding)
+    with FleetDatabase(db, create=True) as database, TemporaryDirectory(prefix="heatcast-") as name:
+        scratch = Path(name)
         zones = {device.id: device.place.zone for device in devices}
-        readings = Readings(folder, zones, Path(scratch), encoding)
+        readings = Readings(folder, zones, scratch, options.encoding)
+        results = _Results(database, devices, at_s, scratch, options)
+        summary = results.summary
         for cause in readings.unreadable_files:
             summary.error(f"{cause}. Its readings are missing")
         for cause in readings.unlisted():
@@ -73,27 +88,87 @@ def run_batch(
             weather_of = weather_finder(connection, own_climate)
             weather = [weather_of(device, at_s) for device in devices]
         work = zip(devices, readings.by_device(), weather, strict=True)
-        results = each_result(partial(forecast_device, run), work, "forecasts", count=len(devices))
-        for device, result in zip(devices, results, strict=True):
-            _count(summary, device, result, readings.unreadable_cells.get(device.id))
-            pickle.dump(result.received, forecast_spool)
+        forecast = partial(forecast_device, run)
+        with closing(each_result(forecast, work, "forecasts", count=len(devices))) as found:
+            results.gather(found, readings.unreadable_cells, clock())
         hindcast = None
-        if track_record and summary.newest_reading_s:
-            hindcast = YearHindcast(run, devices, summary.newest_reading_s, hindcast_spool)
+        if options.track_record and summary.newest_reading_s:
+            hindcast = YearHindcast(run, devices, summary.newest_reading_s, scratch / "hindcasts")
             hindcast.compute(database, readings, own_climate)
-        forecast_spool.seek(0)
-        gaps = _gaps(folder, devices, readings, at_s)
-        # All or none is stored, so that no feeder shows part of its pumps.
-        with database.transaction(write=True) as connection:
-            forecasts.save_batch(
-                connection, (pickle.load(forecast_spool) for _ in devices), clock()
-            )
-            remember_locations(connection, devices)
-            houses = {each.id: each.whole_house for each in devices}
-            forecasts.save_meters(connection, houses, dataset_gaps.replace(connection, gaps))
+        results.save(_gaps(folder, devices, readings, at_s), clock)
         if hindcast:
-            summary.hindcast_months = hindcast.save(database)
+            summary.hindcast_months = hindcast.save(database, summary.unused)
     return summary
+
+
+class _Results:
+    """Holds a run's results in files, so that the database is locked only briefly."""
+
+    def __init__(
+        self,
+        database: FleetDatabase,
+        devices: list[ListedDevice],
+        at_s: int,
+        scratch: Path,
+        options: BatchOptions,
+    ) -> None:
+        self.summary = BatchSummary()
+        self._database = database
+        self._devices = devices
+        self._at_s = at_s
+        self._options = options
+        self._forecasts: Spool[Received] = Spool(scratch / "forecasts")
+        self._busiest = BusiestDays(measured_days(at_s), scratch / "loads")
+        self._measured: Spool[dict[str, object]] = Spool(scratch / "busiest days")
+
+    def gather(self, results: Iterable[DeviceResult], cells: dict[str, str], now_s: float) -> None:
+        """Take each device's result, unless it is worse than what is stored.
+
+        `cells` has the devices' unreadable cells. Raises HeatcastError if most results are worse.
+        """
+        stored = losses.each_earlier(self._database, [device.id for device in self._devices])
+        had_readings = lost = 0
+        for device, result, known in zip(self._devices, results, stored, strict=True):
+            newer, load = result.received, result.measured
+            earlier = losses.Earlier() if self._options.replace else known
+            retired = known.stays_retired(newer)
+            _log(self.summary, device, result, cells.get(device.id))
+            reason = losses.loss(earlier, newer, load.load, now_s)
+            self._busiest.add(
+                device, losses.combined(earlier, load, bool(reason), self._at_s), retired
+            )
+            had_readings += (matters := earlier.had_readings and not retired)
+            if reason is None:
+                self._forecasts.append(newer)
+                _count(self.summary, newer)
+                continue
+            findings = newer.forecast.basis.findings
+            self.summary.unused[device.id] = UnusedForecast(iso(self._at_s), reason, findings)
+            if matters:
+                lost += 1
+                self.summary.error(
+                    f"device {device.id!r}: the newer readings {reason}. It keeps its earlier "
+                    "forecast, unless you give --replace"
+                )
+        if 2 * lost > had_readings and not self._options.partial:
+            raise HeatcastError(
+                f"{lost:,} of {had_readings:,} devices have worse readings than before, so nothing "
+                "was stored. Check the export. Give --partial to store the other devices, or "
+                "--replace if the earlier readings were wrong"
+            )
+
+    def save(self, gaps: DatasetGaps, clock: Clock) -> None:
+        """Store all of the results or none, so that no feeder shows part of its pumps."""
+        for row in self._busiest.rows(self._database):
+            self._measured.append(row)
+        with self._database.transaction(write=True) as connection:
+            forecasts.save_batch(connection, iter(self._forecasts), clock())
+            feeders = {each.id: each.feeder for each in self._devices}
+            kept_forecasts.save(connection, feeders, self.summary.unused)
+            measured.save(connection, self._measured)
+            remember_locations(connection, self._devices)
+            houses = {each.id: each.whole_house for each in self._devices}
+            forecasts.save_meters(connection, houses, dataset_gaps.replace(connection, gaps))
 
 
 def _gaps(folder: Path, devices: list[ListedDevice], readings: Readings, at_s: int) -> DatasetGaps:
@@ -106,17 +181,19 @@ def _gaps(folder: Path, devices: list[ListedDevice], readings: Readings, at_s: i
     return DatasetGaps(str(folder.resolve()), ids, unlisted, readings.unreadable_files)
 
 
-def _count(
+def _count(summary: BatchSummary, received: Received) -> None:
+    """Add a forecast that will be stored to the summary."""
+    summary.devices += 1
+    summary.without_readings += not received.reading_s
+    if received.reading_s and not received.forecast.basis.outdoor_temp_days:
+        summary.without_temperatures += 1
+    summary.newest_reading_s = max(summary.newest_reading_s, received.reading_s)
+
+
+def _log(
     summary: BatchSummary, device: ListedDevice, result: DeviceResult, unreadable_cell: str | None
 ) -> None:
-    """Add a device to the summary, and log what was wrong with it."""
-    reading_s = result.received.reading_s
-    summary.devices += 1
-    summary.without_readings += not reading_s
-    if reading_s and not result.received.forecast.basis.outdoor_temp_days:
-        summary.without_temperatures += 1
-    summary.newest_reading_s = max(summary.newest_reading_s, reading_s)
-
+    """Log what was wrong with a device."""
     name = f"device {device.id!r}"
     if device.fault:
         summary.error(f"{name}: {device.fault}. It is counted, but its description is a guess")

@@ -130,6 +130,7 @@ def _forecast_rows(received: Received, now_s: float) -> Iterator[tuple[Table, di
         "first_month": month,
         "implausible": implausible.reads if implausible and implausible.ongoing else None,
         "reading_s": received.reading_s,
+        "sound_days": received.sound_days,
         "numbers": received.packed,
         "message": received.payload,
     }

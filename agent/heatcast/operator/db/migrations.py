@@ -17,6 +17,7 @@ from heatcast.operator.db import audit_flags
 from heatcast.operator.db.packed import pack
 from heatcast.operator.db.schema import about, pump
 from heatcast.operator.db.upgrade_v1 import estimated_response
+from heatcast.operator.db.validate import sound_days
 
 STEPS_DIR = Path(__file__).with_name("steps")
 
@@ -49,6 +50,7 @@ def _rebuild_derived_columns(connection: Connection) -> None:
     for pump_id in connection.scalars(select(pump.c.id)).all():
         message = connection.execute(select(pump.c.message).filter_by(id=pump_id)).scalar_one()
         forecast = msgspec.json.decode(message, type=Forecast)
-        packed = pack(forecast, forecast.response or estimated_response(forecast))
-        connection.execute(pump.update().filter_by(id=pump_id).values(numbers=packed.tobytes()))
+        packed = pack(forecast, forecast.response or estimated_response(forecast)).tobytes()
+        derived = {"numbers": packed, "sound_days": sound_days(forecast, packed)}
+        connection.execute(pump.update().filter_by(id=pump_id).values(derived))
         audit_flags.refresh(connection, [pump_id])

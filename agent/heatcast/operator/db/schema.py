@@ -50,6 +50,7 @@ pump = Table(
     Column("flagged_month", Text),
     Column("accepted_month", Text),  # the operator took its use in this month as normal
     Column("accepted_drop_s", BigInteger),  # and accepted a drop that had begun by this time
+    _required("sound_days", Integer, server_default="0"),  # that the forecast rests on
 )
 
 # Holds the first forecast that was issued in each month.
@@ -167,6 +168,24 @@ meter = Table(
     _key("pump"),
     _required("whole_house", Integer),
     Column("dataset_gap", Integer),  # of its latest batch, if that had any
+)
+
+# Holds each metered pump's load on its busiest days.
+measured = Table(
+    "measured",
+    metadata,
+    _key("pump"),
+    _required("household_kw", Double),
+    _required("days", LargeBinary),  # one DayLoads of metered/day_loads.py
+)
+
+# Describes the latest batch's forecast of each pump that has kept a better one.
+unused_forecast = Table(
+    "unused_forecast",
+    metadata,
+    _key("pump"),
+    _required("issued_s", BigInteger),
+    _required("account", LargeBinary),  # an UnusedForecast, as JSON
 )
 
 # Holds what the latest batch of a dataset could not count, as JSON. See dataset_gaps.py.

@@ -17,7 +17,11 @@ def replaces(table: Table, new: Row, now_s: int) -> Condition | None:
     old = table.c
     if table is pump:
         return case(
-            (and_(new.source == "gateway", old.source == "gateway"), _issue(new) > _issue(old)),
+            (
+                and_(new.source == "gateway", old.source == "gateway"),
+                # A gateway that has lost its history must not turn a known pump into a typical one.
+                _issue(new, new.reading_s > 0) > _issue(old, old.reading_s > 0),
+            ),
             (new.source == "gateway", _outranks(new, old, now_s)),
             (old.source == "gateway", ~_outranks(old, new, now_s)),
             else_=True,  # a batch replaces a batch, whatever their times
@@ -48,11 +52,12 @@ def is_retired(row: Row) -> Condition:
 def _outranks(gateway: Row, meter: Row, now_s: int) -> Condition:
     """Return the condition that a gateway's forecast goes before one from meter data.
 
-    A silent gateway's never does. Another's does if it is current, or rests on the later data. A
-    live gateway is not current until its first block has finished, nor with implausible readings.
+    It does if it alone has sound readings. Otherwise a silent gateway's never does, and another's
+    does if it is current, or rests on the later data. A live gateway is not current until its
+    first block has finished, nor with implausible readings.
     """
     current_s = gateway.issued_s - LONGEST_BLOCK_S - STALE_AFTER_S
-    return and_(
+    return and_(gateway.sound_days > 0, meter.sound_days == 0) | and_(
         gateway.issued_s >= now_s - STALE_AFTER_S,
         or_(
             and_(gateway.status == "live", _sound_reading_s(gateway) >= current_s),

@@ -17,7 +17,7 @@ from heatcast.core.message import (
 )
 from heatcast.core.timestamps import DAY_S, PLAUSIBLE_S, parse_time
 from heatcast.forecast.base.calendar import month_after, utc_start_s
-from heatcast.operator.db.packed import largest_value, pack
+from heatcast.operator.db.packed import implausible_sizes, largest_value, pack
 
 TOPICS = (forecast_topic("+"), health_topic("+"))
 # A forecast takes about four fifths of this.
@@ -45,6 +45,10 @@ class Received(NamedTuple):
     packed: bytes
     payload: bytes
 
+    @property
+    def sound_days(self) -> int:
+        return sound_days(self.forecast, self.packed)
+
 
 class Rejected(NamedTuple):
     """Holds a message that failed the checks, with the reason."""
@@ -63,6 +67,16 @@ class Cleared(NamedTuple):
 
 
 Item = Received | Health | Rejected | Cleared
+
+
+def sound_days(forecast: Forecast, packed: bytes) -> int:
+    """Return how many days of readings a forecast rests on, or 0 if they cannot be right."""
+    odd = forecast.basis.implausible
+    # Under a wrong unit, only the days without any use are left.
+    mostly_odd = odd and odd.ongoing and odd.days >= forecast.history_days
+    if not forecast.basis.last_reading_at or mostly_odd or implausible_sizes([packed]):
+        return 0
+    return max(forecast.history_days, 1)
 
 
 def _escaped(text: str) -> str:

@@ -54,7 +54,10 @@ class Fleet:
         active = [index for indices in self._roster.pumps_by_feeder.values() for index in indices]
         stale = [index for index in active if self._roster.states[index] in STALE]
         flagged = [index for index in active if pumps[index].flagged_kwh is not None]
-        faulty = self._roster.rows([i for i in sorted(active) if has_fault(pumps[i].numbers)])
+        unused = self._roster.unused
+        faulty = self._roster.rows(
+            [i for i in sorted(active) if has_fault(pumps[i].numbers) or pumps[i].id in unused]
+        )
         in_use = {pumps[index].gateway_id for index in active}
         rivals = claims.rival_claims(self._connection, self._roster.now_s)
         names = unmatched.find(self._roster)
@@ -113,6 +116,7 @@ class Fleet:
         return PumpDetail(
             pump=self._roster.rows([index])[0],
             forecast=msgspec.json.decode(stored.message, type=Forecast),
+            unused_forecast=self._roster.unused.get(pump_id),
             past=self._past(pump_id),
             health=health,
             gateways=rivals.get(pump_id, [stored.gateway_id]),

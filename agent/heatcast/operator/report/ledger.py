@@ -18,7 +18,7 @@ from heatcast.core.arrays import Floats
 from heatcast.core.findings import CAUSES, UNKNOWN_CAUSE
 from heatcast.core.message import STALE_AFTER_S
 from heatcast.core.plural import counted, first_few
-from heatcast.core.timestamps import DAY_S
+from heatcast.core.timestamps import DAY_S, parse_time
 from heatcast.operator.db import claims, dataset_gaps, heartbeat
 from heatcast.operator.db.packed import Packed, loads_of
 from heatcast.operator.planning.typical import is_too_small
@@ -182,6 +182,8 @@ class Ledger:
         pump = self._roster.pumps[index]
         # Meter data comes late, so it is quiet only against the batch that it came with.
         now_s = pump.issued_s if pump.source == "meter" else self._roster.now_s
+        if newer := self._roster.unused.get(pump.id):
+            now_s = max(now_s, parse_time(newer.issued_at)[0])
         return bool(now_s - pump.reading_s > _QUIET_S)
 
     def _other_claims(self, pump_id: str, counted_kw: float) -> Iterator[Entry]:

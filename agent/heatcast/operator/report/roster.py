@@ -12,6 +12,7 @@ from heatcast.core.message import (
 )
 from heatcast.core.timestamps import iso
 from heatcast.operator.db import audit_flags, backfill_state, rejected, renames, schema
+from heatcast.operator.db.metered import kept_forecasts
 from heatcast.operator.db.packed import (
     ImplausibleSize,
     Packed,
@@ -53,6 +54,7 @@ class Roster:
         self.pumps = sorted(
             (row for row in rows if row.id not in self.successors), key=lambda pump: pump.id
         )
+        self.unused = kept_forecasts.read(connection)  # newer forecasts, by their pumps' ids
         self.implausible_sizes = implausible_sizes([pump.numbers for pump in self.pumps])
         self.newest_s = max((pump.issued_s for pump in self.pumps), default=0)
         self.newest_month = max((pump.first_month for pump in self.pumps), default="")
@@ -126,7 +128,7 @@ class Roster:
             implausible=self.implausible(index),
             flagged_since=pump.flagged_since if is_flagged else None,
             stale_since=iso(since_s) if since_s else None,
-            finding=fault.decode() or None,
+            finding=fault.decode() or ("worse" if pump.id in self.unused else None),
         )
 
     def _match_overrides(self, ids: set[str]) -> tuple[dict[str, str], list[str]]:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from heatcast.core.message import Audit, Forecast, Health, IssuedEnergy
+from heatcast.core.message import Audit, Finding, Forecast, Health, IssuedEnergy
 from heatcast.operator.views.feeder import Feeder, Unmatched
 
 State = Literal["live", "meter_data", "silent", "stale", "no_readings", "retired"]
@@ -82,9 +82,18 @@ class PumpProblems(Struct):
     with_forecasts: list[str]  # those of them that have a page
 
 
+class UnusedForecast(Struct):
+    """Describes a batch's forecast that did not replace a better one."""
+
+    issued_at: str
+    reason: str  # completes "The newer readings ..."
+    findings: list[Finding]
+
+
 class PumpDetail(Struct):
     pump: PumpRow
     forecast: Forecast
+    unused_forecast: UnusedForecast | None
     past: list[PastMonth]
     health: Health | None
     gateways: list[str]

@@ -1,0 +1,1 @@
+"""Holds what `batch` keeps of meter data besides the forecasts."""
