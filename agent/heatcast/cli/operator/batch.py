@@ -9,6 +9,7 @@ import click
 from heatcast.cli.common import EXIT_WITH_ERRORS, FOLDER, encoding_option, moment_s
 from heatcast.cli.operator.options import db_option
 from heatcast.core.errors import HeatcastError
+from heatcast.core.shutdown import exit_on_sigterm
 from heatcast.core.timestamps import iso
 
 
@@ -48,7 +49,7 @@ def batch(
     devices = read_devices(dataset, encoding)
     at_s = _issue_time_s(at, {device.place.zone for device in devices}, time.time())
     options = BatchOptions(track_record, partial, replace, encoding)
-    with cluster(scheduler):
+    with exit_on_sigterm(), cluster(scheduler):
         model = model or default_bundle_dir()
         summary = run_batch(dataset, devices, db, at_s, model, time.time, options)
     click.echo(f"Devices forecast as of {iso(at_s)}: {summary.devices:,}")
