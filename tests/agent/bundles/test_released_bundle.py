@@ -47,7 +47,8 @@ KWH_OF_0_2_0 = [
 def test_a_released_bundle_gives_the_released_months(folder, released_kwh):
     model = BundledModel(ROOT / "tests" / "released" / folder)
     # The late rise gives weight to the two features that 0.1.0's bundle knows by other names.
-    past = history("2023-10-01", "2025-01-15", np.where(np.arange(472) >= 450, 1.3, 1))
+    rise = np.where(np.arange(472) >= 450, 1.3, 1)
+    past = history("2023-10-01", "2025-01-15", rise, shape=np.full(24, 1 / 24))
     pump = fit_pump(model, Site(47.4, "air", 3.0, 150.0, 1995), past, CLIMATE, past.end_day)
     months = forecast_months(pump, ZURICH)
     found_kwh = np.column_stack([months.mean_kwh, months.quantiles_kwh])

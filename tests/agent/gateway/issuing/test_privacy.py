@@ -96,7 +96,7 @@ def test_the_daemon_sends_the_same_at_the_same_times_until_the_block_ends(new_ga
     assert usual[:3] == away[:3]
     assert [message["sequence"] for message in usual] == [1, 2, 2, 3]
     assert usual[3]["months"][0]["measured_kwh"] == 2 * 265
-    assert away[3]["months"][0]["measured_kwh"] == approx(2 * 168, abs=0.1)  # Standby is a gap.
+    assert away[3]["months"][0]["measured_kwh"] == approx(2 * 168 + 0.02 * 97)
 
 
 def test_pruning_does_not_show_the_unfinished_block(new_gateway):
