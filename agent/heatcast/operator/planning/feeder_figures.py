@@ -22,6 +22,7 @@ from heatcast.operator.planning import energy
 from heatcast.operator.planning.feeder_inputs import CalendarMonth, FeederInputs
 from heatcast.operator.planning.feeder_load import FeederLoads, rounded
 from heatcast.operator.planning.feeder_peaks import Conditions, FeederPeaks, worst_spell
+from heatcast.operator.planning.measured_peaks import Highest
 from heatcast.operator.planning.temperatures import FeederTemps
 from heatcast.operator.planning.typical import LocalShape
 from heatcast.operator.views.feeder import Day, FeederMonth
@@ -43,6 +44,8 @@ class SpellFigures:
     design_error: tuple[float, str]
     other_doubt_kw: float  # what dated other load may add beyond its rows; infinite if unknown
     room_for_pumps: int | None
+    is_measured: bool  # whether a measured hour sets the p90
+    quarter_headroom_kw: float | None  # in the highest quarter hour that was measured
     is_foreseen: bool  # whether an outlook sets the p90
     foreseen_at: datetime | None  # when that outlook is harshest, in local time
 
@@ -53,6 +56,8 @@ class FeederFigures:
 
     worst_spell: SpellFigures  # of ten years
     scenario: SpellFigures | None
+    measured_hour: Highest | None
+    measured_quarter: Highest | None
     design_cold: DesignTemp
     design_hot: DesignTemp
     normal_day: Day
@@ -133,12 +138,18 @@ class _SpellTable:
         self._kw = _listed(own.likely_kw, own.planning_kw, other_kw, headroom_kw, doubt_kw)
         self._days = _DayTable(loads, temp_c), _DayTable(loads, temp_c, joint_kw)
         self._room = loads.room_for(typical, conditions, joint).tolist()
+        measured, holds = loads.measured, loads.measured.holds(conditions)
+        self._is_measured = holds & (
+            (own.planning_kw <= measured.own_kw) | (joint_kw <= measured.joint_kw)
+        )
+        self._quarter_kw = loads.headroom_kw(np.where(holds, measured.joint_quarter_kw, np.nan))
         self._zones = conditions.temps.zones
         self._design_errors = [(0.0, "")] * len(temp_c)
         self._is_foreseen, self._foreseen_s = np.zeros(len(temp_c), bool), temp_c * np.nan
         if not conditions.is_asked:
             self._design_errors = _design_errors(joint, at_worst)
             self._is_foreseen, self._foreseen_s = _foreseen(joint, conditions.temps)
+            self._foreseen_s[self._is_measured] = np.nan
 
     def spell(self, row: int, other_is_hourly: bool) -> SpellFigures:
         likely_kw, p90_kw, other_kw, headroom_kw, doubt_kw = self._kw[row]
@@ -154,6 +165,8 @@ class _SpellTable:
             design_error=self._design_errors[row],
             other_doubt_kw=doubt_kw,
             room_for_pumps=None if math.isnan(headroom_kw) else self._room[row],
+            is_measured=bool(self._is_measured[row]),
+            quarter_headroom_kw=_known(float(self._quarter_kw[row])),
             is_foreseen=bool(self._is_foreseen[row]),
             foreseen_at=datetime.fromtimestamp(time_s, self._zones[row]) if time_s else None,
         )
@@ -222,6 +235,8 @@ class _FigureTable:
         return FeederFigures(
             worst_spell=self._worst_spell.spell(row, hourly),
             scenario=self._scenario.spell(row, hourly) if self._scenario else None,
+            measured_hour=self._loads.measured.hours[row],
+            measured_quarter=self._loads.measured.quarters[row],
             design_cold=design_cold,
             design_hot=design_hot,
             normal_day=normal_day,

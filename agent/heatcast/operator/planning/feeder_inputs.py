@@ -10,6 +10,7 @@ import numpy as np
 
 from heatcast.core.timestamps import DAY_S, iso, parse_time
 from heatcast.forecast.base.calendar import index_in_year, month_after, utc_start_s
+from heatcast.operator.db.metered.day_loads import DayLoads
 from heatcast.operator.db.packed import Packed
 from heatcast.operator.grid.other_load import OtherLoad
 from heatcast.operator.planning.temperatures import FeederWeather
@@ -60,6 +61,7 @@ class FeederInputs:
     household_kw: float = 0.0  # in the other load, and in the meters of whole houses too
     weather: FeederWeather = field(default_factory=FeederWeather)
     typical_pumps: int | None = None  # how many pumps the typical one stands for; None without it
+    measured: Sequence[DayLoads] = ()  # in the order of `packed`, without the typical pump
     doubts: Sequence[Doubt] = ()  # about its pumps and its other load
 
     @property

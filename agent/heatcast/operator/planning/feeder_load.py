@@ -23,6 +23,7 @@ from heatcast.operator.planning.feeder_peaks import (
     feeder_peaks,
 )
 from heatcast.operator.planning.hosting_capacity import room_for_pumps
+from heatcast.operator.planning.measured_peaks import MeasuredPeaks
 from heatcast.operator.planning.other_load_rise import Rise, fit_rise
 from heatcast.operator.planning.temperatures import feeder_temps
 from heatcast.operator.planning.typical import LocalShape
@@ -58,6 +59,8 @@ class FeederLoads:
         self.planned = self.loads.with_rebound()
         self.clear = self.planned.on_clear_days()
         self.week = coming_week(self.loads, self.conditions)
+        measured = [feeder.measured for feeder in feeders]
+        self.measured = MeasuredPeaks.of(measured, pumps.kw, groups, self.conditions)
         self.own, self.joint = self.peaks(self.conditions)
 
     def headroom_kw(self, joint_kw: Floats, rows: Ints | slice = slice(None)) -> Floats:
@@ -73,6 +76,7 @@ class FeederLoads:
         `joint` are its peaks under these conditions.
         """
         pump = loads_of(typical[0])
+        holds = self.measured.holds(conditions)
 
         def headroom_with(rows: Ints, counts: Ints) -> Floats:
             own, more = rows_of(conditions, rows), counts.astype(np.float32)
@@ -81,7 +85,8 @@ class FeederLoads:
             more_kwh = np.outer(counts, typical["months"]["mean_kwh"])
             mean_kw = self.month_mean_kw[rows] + more_kwh / self._month_hours[rows]
             found = feeder_peaks(loads, mean_kw, coming_week(loads, own).p90_kw, own, joint=True)
-            return self.headroom_kw(found.planning_kw, rows)
+            least_kw = self.measured.joint_kw_with(pump.kw, rows, counts) * holds[rows]
+            return self.headroom_kw(np.fmax(found.planning_kw, least_kw), rows)
 
         # A pump adds about its own busiest hour, and its share of the margin.
         pump_kw = 1.25 * pump.day_kw(joint.spell_c).max(axis=1)
@@ -91,7 +96,9 @@ class FeederLoads:
         """Return the peaks of the pumps alone, and those with any other load by the hour."""
         given = self.loads, self.month_mean_kw, self.week.p90_kw, conditions
         own = feeder_peaks(*given, joint=False)
-        return own, feeder_peaks(*given, joint=True) if conditions.other_kw.any() else own
+        joint = feeder_peaks(*given, joint=True) if conditions.other_kw.any() else own
+        raised = self.measured.raised
+        return raised(own, conditions, joint=False), raised(joint, conditions, joint=True)
 
     def _shaped(self, loads: Loads, shapeless_kw: Floats) -> Loads:
         return (

@@ -23,7 +23,7 @@ class Notes:
     """Holds whole sentences by kind, so that each output can place them. `Text` is a command."""
 
     doubts: dict[str, list[Feeder]]  # each with the feeders that it holds for, the commonest first
-    foreseen: list[str]  # about outlooks that set planning peaks
+    foreseen: list[str]  # about outlooks and measured hours that set planning peaks
     design: list[str]  # about the design temperature
     week: list[str]
     outlook_age: list[str]
@@ -67,7 +67,7 @@ def on_feeders(feeders: list[Feeder], fleet_notes: list[str] | None = None) -> N
     issues = {(each.age_hours or 0, each.issued_at) for each in weather if each.issued_at}
     return Notes(
         doubts=dict(sorted(doubts.items(), key=lambda each: -len(each[1]))),
-        foreseen=_foreseen(feeders),
+        foreseen=_foreseen(feeders) + _measured(feeders),
         design=_for_some(
             feeders,
             wording.rests_on_a_guess,
@@ -102,6 +102,13 @@ def _foreseen(feeders: list[Feeder]) -> list[str]:
         "design day. It falls back once that has passed."
         for snap, some in names.items()
     ]
+
+
+def _measured(feeders: list[Feeder]) -> list[str]:
+    """Return a sentence that names the feeders whose planning peak a measured hour sets."""
+    names = [wording.name(feeder) for feeder in feeders if feeder.peak_set_by == "measured"]
+    text = "is set by an hour that was measured, which is higher than the forecast."
+    return [f"The planning peak of {first_few(names)} {text}"] if names else []
 
 
 def _for_some(feeders: list[Feeder], applies: Callable[[Feeder], bool], sentence: str) -> list[str]:

@@ -12,6 +12,7 @@ from heatcast.core.feeder_names import feeder_key
 from heatcast.core.message import STALE_AFTER_S
 from heatcast.core.timestamps import iso
 from heatcast.operator.db.forecasts import whole_houses
+from heatcast.operator.db.metered.day_loads import DayLoads
 from heatcast.operator.db.packed import Packed, has_own_shape, joined
 from heatcast.operator.grid.other_load import OtherLoad
 from heatcast.operator.grid.what_if import WhatIf, WhatIfError
@@ -21,11 +22,13 @@ from heatcast.operator.planning.feeder_inputs import FeederInputs, align_months
 from heatcast.operator.planning.temperatures import FeederWeather
 from heatcast.operator.report.feeder import FeederFacts, judged
 from heatcast.operator.report.ledger import Ledger
+from heatcast.operator.report.measured_loads import measured_loads
 from heatcast.operator.report.roster import STALE, Roster
 from heatcast.operator.views.feeder import Feeder, MeterDataAge
 from heatcast.operator.weather import places, store
 
 _FEEDERS_AT_A_TIME = 64  # their arrays then stay in the processor's cache
+_UNMEASURED = DayLoads.none()
 
 
 class Assessment:
@@ -68,7 +71,9 @@ class Assessment:
         found = []
         for start in range(0, len(keys), _FEEDERS_AT_A_TIME):
             some = keys[start : start + _FEEDERS_AT_A_TIME]
-            inputs = [self._inputs(key, weather[key]) for key in some]
+            indices = [index for key in some for index in roster.pumps_by_feeder.get(key, [])]
+            measured = measured_loads(self._connection, roster, indices)
+            inputs = [self._inputs(key, weather[key], measured) for key in some]
             figures = work_out(inputs, self._typical, shape, roster.now_s, self._what_if)
             for key, given, worked_out in zip(some, inputs, figures, strict=True):
                 found.append(
@@ -123,7 +128,9 @@ class Assessment:
         sized = packed[~typical.is_too_small(packed)]
         return sized if len(sized) else packed
 
-    def _inputs(self, key: str, weather: FeederWeather) -> FeederInputs:
+    def _inputs(
+        self, key: str, weather: FeederWeather, measured: dict[int, DayLoads]
+    ) -> FeederInputs:
         roster = self._roster
         indices = roster.pumps_by_feeder.get(key, [])
         sized = [index for index in indices if index not in roster.implausible_sizes]
@@ -153,6 +160,7 @@ class Assessment:
             other_load=roster.grid.other_loads.get(key, None if key in capacities_kw else 0.0),
             household_kw=household_kw,
             weather=weather,
+            measured=[measured.get(index, _UNMEASURED) for index in sized],
             doubts=self._ledger.doubts(key),
             typical_pumps=typical_pumps if has_typical else None,
         )

@@ -8,6 +8,7 @@ from heatcast.operator.planning.feeder_figures import FeederFigures, SpellFigure
 from heatcast.operator.planning.feeder_inputs import FeederInputs
 from heatcast.operator.report.verdict import (
     doubts_about_figures,
+    doubts_about_quarter,
     is_over,
     judge,
 )
@@ -36,17 +37,23 @@ def judged(
 ) -> Feeder:
     """Return the feeder with its verdict."""
     worst = figures.worst_spell
+    hour, quarter = figures.measured_hour, figures.measured_quarter
     counted = sum(inputs.counts)
 
     def outcome(spell: SpellFigures) -> dict[str, Any]:
         """Return the fields that the feeder and its scenario both have, each for its own spell."""
-        doubts = [*inputs.doubts, *doubts_about_figures(spell)]
+        doubts = [
+            *inputs.doubts,
+            *doubts_about_figures(spell),
+            *doubts_about_quarter(spell, quarter),
+        ]
+        foreseen = "outlook" if spell.is_foreseen else "spell"
         room, headroom_kw = spell.room_for_pumps, spell.headroom_kw
         return judge(spell, inputs.capacity_kw, doubts)._asdict() | {
             "other_load_kw": spell.other_load_kw,
             "headroom_kw": headroom_kw,
             "spell": _kind_of_spell(spell.mean_day.temp_c, figures),
-            "peak_set_by": "outlook" if spell.is_foreseen else "spell",
+            "peak_set_by": "measured" if spell.is_measured else foreseen,
             "outlook_peak_at": spell.foreseen_at.isoformat() if spell.foreseen_at else None,
             "room_for_pumps": room,
             "over_in_year": what_if.over_in_year(counted, room, is_over(headroom_kw), now_s),
@@ -67,6 +74,9 @@ def judged(
         household_kw=round(inputs.household_kw, 3),
         peak_kw=worst.p90_kw,
         likely_peak_kw=worst.likely_kw,
+        measured_peak_kw=round(hour.kw, 3) if hour else None,
+        measured_peak_at=hour.at.isoformat() if hour else None,
+        measured_quarter_kw=round(quarter.kw, 3) if quarter else None,
         **outcome(worst),
         months_over=[month.month for month in figures.months if is_over(month.headroom_kw)],
         design_cold=figures.design_cold,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from heatcast.operator.planning.feeder_figures import SpellFigures
+from heatcast.operator.planning.measured_peaks import Highest
 from heatcast.operator.planning.temperatures import WORST_GUESS_C
 from heatcast.operator.views.feeder import Doubt, Verdict
 
@@ -64,6 +65,18 @@ def _doubts_about_design(spell: SpellFigures) -> list[Doubt]:
         return []
     what, cure = _DESIGN_DOUBTS[source]
     return [Doubt(f"{what} would add {kw:,.1f} kW. {cure}", kw)]
+
+
+def doubts_about_quarter(spell: SpellFigures, quarter: Highest | None) -> list[Doubt]:
+    """Return a doubt if the feeder holds its highest hour, but not a measured quarter hour."""
+    hour_kw, quarter_kw = spell.headroom_kw, spell.quarter_headroom_kw
+    if quarter is None or hour_kw is None or quarter_kw is None or not quarter_kw < 0 <= hour_kw:
+        return []
+    text = (
+        f"Its meters showed {quarter.kw:,.1f} kW in a quarter hour on {quarter.at:%Y-%m-%d}, and "
+        f"such a one passes its capacity by {-quarter_kw:,.1f} kW. Check that it can carry that."
+    )
+    return [Doubt(text, round(hour_kw - quarter_kw, 3))]
 
 
 def doubts_about_figures(spell: SpellFigures) -> list[Doubt]:

@@ -13,7 +13,7 @@ from heatcast.forecast.hourly.week import Hour
 
 Verdict = Literal["over", "tight", "ok", "unknown"]
 Spell = Literal["cold", "hot", "mild"]
-PeakSetter = Literal["spell", "outlook"]
+PeakSetter = Literal["spell", "outlook", "measured"]
 
 
 class FeederMonth(Struct):
@@ -109,8 +109,11 @@ class Feeder(Struct):
     household_kw: float
     peak_kw: float
     likely_peak_kw: float
+    measured_peak_kw: float | None  # the highest hour in its meter data
+    measured_peak_at: str | None  # in local time
+    measured_quarter_kw: float | None  # None unless some of its rows are shorter than an hour
     spell: Spell  # that sets the planning peak, at the temperature of `profiles.planning`
-    peak_set_by: PeakSetter  # the worst spell of ten years, or a harsher outlook
+    peak_set_by: PeakSetter  # the worst spell of ten years, a harsher outlook, or a measured hour
     outlook_peak_at: str | None  # when that outlook is harshest, in local time, if it is known
     headroom_kw: float | None
     verdict: Verdict

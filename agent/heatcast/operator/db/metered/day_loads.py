@@ -44,6 +44,10 @@ class DayLoads:
         """Return each quarter hour's mean as [day, quarter hour]."""
         return self.kw if self.by_quarter else self.kw.repeat(4, axis=1)
 
+    def has(self, day: int) -> bool:
+        """Return whether the day is one of its days."""
+        return day in self.days.tolist()
+
     def on(self, days: Ints) -> "DayLoads":
         """Return the load on those of the days that it has."""
         return self._rows(self._among(days))
