@@ -1,5 +1,6 @@
 """Spreads work over this machine's cores or a Dask cluster, with progress."""
 
+import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -63,9 +64,13 @@ def each_result(
     )
     results = parallel(delayed(work)(item) for item in items)
     with progress_bar(label, count) as advance:
-        for result in results:
-            yield result
-            advance(1)
+        try:
+            for result in results:
+                yield result
+                advance(1)
+        finally:  # joblib warns of unused results, which would bury the error that ends the work.
+            with warnings.catch_warnings(action="ignore"):
+                results.close()
 
 
 def parallel_map(
