@@ -23,14 +23,15 @@ def measured_days(at_s: int) -> Ints:
 def sound_load(read: DeviceHours, inputs: Inputs) -> DayLoads:
     """Return the load on the days that have readings. The `inputs` must have been screened.
 
-    A drop stays in, since the pump drew at least that much. Days that read far too high are gaps,
-    but are listed, so that what an earlier run made of them does not fill them.
+    A drop stays in, since the pump drew at least that much, and so do flat days, on which it may
+    have run at its limit. Days that read far too high are gaps, but are listed, so that what an
+    earlier run made of them does not fill them.
     """
     days = measured_days(int(inputs.issued_s))
     slots, slot, slot_kw = _slots(read)
     slot = slot - days[0] * slots
     start_s = days[0] * DAY_S + slot * (DAY_S // slots)
-    kept = (slot >= 0) & ~_set_aside(start_s, inputs, ("too_low", "flat", "copied"))
+    kept = (slot >= 0) & ~_set_aside(start_s, inputs, ("too_low", "copied"))
     kw = np.full((len(days), slots), np.nan, np.float32)
     np.put(kw, slot[kept], slot_kw[kept])
     has_rows = ~np.isnan(kw).all(axis=1)

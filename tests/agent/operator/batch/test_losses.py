@@ -1,9 +1,13 @@
 """Worse readings never replace better ones, and a run that has lost most of them stops."""
 
+import time
+
 import pytest
 
 from heatcast.core.timestamps import iso
 from heatcast.operator.db import schema
+from heatcast.operator.web.app import create_app
+from heatcast.operator.web.settings import PageSettings
 from support import T0
 from support.fleet import deliver, forecast, real_forecast, report
 from support.meters import DAY_S, HOURS, ZURICH, batch, read, rows, stored, write
@@ -38,6 +42,8 @@ def test_a_pump_keeps_its_forecast_until_its_readings_are_back(folder, db, caplo
     assert stored(db)["a"] == before
     assert stored(db)["b"]["issued_at"] == iso(LATER_S)
     assert [(p["pump_id"], p["finding"]) for p in report(db)["with_findings"]] == [("a", "worse")]
+    page = create_app(PageSettings(db), time.time).test_client().get("/pump/a").text
+    assert "are missing" in page
 
     run(folder, db, rows("a") + rows("b"), at_s=LATER_S)
     assert stored(db)["a"]["issued_at"] == iso(LATER_S)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import time
 from datetime import datetime
 
 import numpy as np
@@ -10,8 +11,10 @@ from joblib import parallel_config
 
 from heatcast.core.timestamps import iso
 from heatcast.operator.db.metered.day_loads import DayLoads
+from heatcast.operator.web.app import create_app
+from heatcast.operator.web.settings import PageSettings
 from support import T0
-from support.fleet import heatcast, report
+from support.fleet import deliver, forecast, heatcast, report
 from support.meters import DAY_S, HOURS, ZURICH, batch, rows, write
 
 pytestmark = pytest.mark.usefixtures("one_process")
@@ -110,6 +113,35 @@ def test_it_outlasts_an_export_without_that_day_but_not_its_pumps(tmp_path, db):
     assert report(db)["feeders"][0]["measured_peak_kw"] < 4.5 * SURGE_KW
 
 
+def test_a_gateway_keeps_its_meters_load_without_the_household(tmp_path, file_db):
+    write(tmp_path, [], rows("a", hours=[(s, kwh + 1, temp_c) for s, kwh, temp_c in HOURS]))
+    header = "device_id,latitude,longitude,timezone,feeder,whole_house"
+    (tmp_path / "devices.csv").write_text(f"{header}\na,{ZURICH},T1,yes\n")
+    batch(tmp_path, file_db)
+    (house,) = report(file_db)["feeders"]
+    deliver(file_db, forecast("a"))
+    (pump,) = report(file_db)["feeders"]
+    assert house["household_kw"] > pump["household_kw"] == 0
+    expected_kw = house["measured_peak_kw"] - house["household_kw"]
+    assert pump["measured_peak_kw"] == pytest.approx(expected_kw, abs=0.01)
+
+
+def test_an_accepted_drop_ends_what_was_measured_before_it(tmp_path, file_db):
+    write(tmp_path, ["a"], rows("a"))
+    batch(tmp_path, file_db)
+    message, day = forecast("a"), iso(T0 + DAY_S)[:10]
+    message["response"]["present_share"] = 0.3
+    message["basis"]["findings"] = [
+        {"cause": "drop", "first_day": day, "last_day": day, "hours": 24, "ongoing": True}
+    ]
+    deliver(file_db, message)
+    (before,) = report(file_db)["feeders"]
+    heatcast("accept", "a", "--db", file_db)
+    (after,) = report(file_db)["feeders"]
+    assert after["measured_peak_kw"] is None
+    assert after["peak_kw"] < before["measured_peak_kw"]
+
+
 def test_a_quarter_hour_above_the_capacity_withholds_ok(tmp_path, file_db):
     """The pump draws each hour's energy in its first quarter."""
     quarters = [
@@ -132,3 +164,9 @@ def test_stored_days_keep_their_gaps():
     load = DayLoads(np.array([20_000, 20_007]), kw, np.array([-31.5, np.nan]))
     for name, values in vars(DayLoads.unpacked(load.packed())).items():
         assert values == pytest.approx(getattr(load, name), nan_ok=True)
+
+
+def test_the_feeders_page_shows_it(surged_db):
+    page = create_app(PageSettings(surged_db), time.time).test_client().get("/feeder?name=T1").text
+    assert f"highest measured hour, on {iso(SURGE_S)[:10]}" in page
+    assert "set by an hour that was measured" in page
