@@ -80,6 +80,8 @@ def when_over(feeder: Feeder) -> str:
     months = feeder.months_over
     whens = list(filter(None, ["this week" if feeder.week_over_at else over_in_outlook(feeder)]))
     whens += ["every month"] if len(months) == len(feeder.months) else months
+    if feeder.verdict == "over" and feeder.peak_set_by == "measured":
+        whens.insert(0, "as measured")
     if feeder.verdict == "over" and not whens:
         return "in this spell" if feeder.scenario else "in the worst spell"
     return ", ".join(whens)
