@@ -44,7 +44,9 @@ def apply(database: Database, config: Config, change: Rename) -> None:
     sent = forecasts.last_forecast(database, old)
     # The session that a daemon last used holds the readings that have queued up since.
     ran_as_new = new in forecasts.last_issues(database) or bool(streams.tallies(database, new))
-    interim = identity.undo_change(database, old, sent.gateway_id if sent else None, ran_as_new)
+    sent_as = sent.gateway_id if sent else None
+    change.sent_as = change.sent_as or sent_as
+    interim = identity.undo_change(database, old, sent_as, ran_as_new)
     if interim and not config.gateway_id:
         change.interim_gateway_id = interim
     renames.write(database, [*renames.read(database), change])

@@ -22,6 +22,7 @@ class Rename(Struct):
     at_s: int  # No forecast under the old id was issued later.
     uncleared: list[BrokerName] = []
     interim_gateway_id: str | None = None  # made up between the edit of the id and the rename
+    sent_as: str | None = None  # the gateway's id in its last forecast under the old id
 
 
 RENAMES = Setting("renames", list[Rename], essential=True)
