@@ -4,7 +4,7 @@ The earlier days soon include a lasting fault. So the months after a flag are co
 that was usual before it.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -91,29 +91,51 @@ class Flag(NamedTuple):
     flagged_kwh: float  # the excess in the whole of that month
 
 
+class JudgedMonth(NamedTuple):
+    """Holds an audited month against the use that counts as usual, scaled to all of its days."""
+
+    month: str
+    expected_kwh: float
+    excess_kwh: float
+    flagged_since: str | None  # None if the month is not flagged
+
+
 def standing_flag(months: Iterable[LastMonth], accepted_month: str | None) -> Flag | None:
     """Return the flag that remains after these months, if any. They must be in time order."""
-    flag = None
-    usual_kwh = None
-    excess_kwh = 0.0  # per day, in the flag's latest month
+    for last in list(judged_months(months, accepted_month))[-1:]:
+        if last.flagged_since and last.month > (accepted_month or ""):
+            return Flag(last.flagged_since, last.month, last.excess_kwh)
+    return None
+
+
+def judged_months(months: Iterable[LastMonth], accepted_month: str | None) -> Iterator[JudgedMonth]:
+    """Yield each audited month. After a flag, it is held against the use before the fault."""
+    since = flagged_month = usual_kwh = None
+    flagged_kwh = 0.0  # per day, in `flagged_month`
     for month in months:
         if (audit := month.audit) is None or not audit.days:
             continue
-        if flag:
-            lasting_kwh = _lasting_excess_kwh(audit, usual_kwh, excess_kwh)
-            if flag.flagged_month != accepted_month:
+        own_kwh = excess_kwh = audit.excess_kwh / audit.days
+        is_learning = False  # The audits take some months to learn an accepted level.
+        if since:
+            lasting_kwh = _lasting_excess_kwh(audit, usual_kwh, flagged_kwh)
+            if flagged_month != accepted_month:
                 excess_kwh = lasting_kwh
-                flag = flag if _is_excess(audit, excess_kwh) else None
-            elif audit.flagged and not _is_excess(audit, lasting_kwh - excess_kwh):
-                continue  # The audits are still learning the accepted level.
+                since = since if _is_excess(audit, lasting_kwh) else None
             else:
-                flag = None
-        if flag is None and audit.flagged:
-            usual_kwh, excess_kwh = audit.usual_daily_kwh, audit.excess_kwh / audit.days
-        if flag or audit.flagged:
-            since = flag.flagged_since if flag else month.month
-            flag = Flag(since, month.month, round(excess_kwh * month.days, 2))
-    return flag if flag and flag.flagged_month > (accepted_month or "") else None
+                is_learning = audit.flagged and not _is_excess(audit, lasting_kwh - flagged_kwh)
+                since = since if is_learning else None
+        if audit.flagged and not since:
+            since, usual_kwh, excess_kwh = month.month, audit.usual_daily_kwh, own_kwh
+        if not is_learning:
+            flagged_month, flagged_kwh = month.month, excess_kwh
+        expected_kwh = audit.expected_kwh / audit.days + own_kwh - excess_kwh
+        yield JudgedMonth(
+            month.month,
+            round(expected_kwh * month.days, 2),
+            round(excess_kwh * month.days, 2),
+            None if is_learning else since,
+        )
 
 
 def _lasting_excess_kwh(audit: Audit, usual_kwh: list[float] | None, before_kwh: float) -> float:
