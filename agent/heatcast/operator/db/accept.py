@@ -4,17 +4,16 @@ import numpy as np
 from sqlalchemy import Connection, select
 
 from heatcast.core.errors import HeatcastError
-from heatcast.operator.db import audit_flags
+from heatcast.operator.db import audit_flags, renames
 from heatcast.operator.db.packed import joined
 from heatcast.operator.db.schema import pump
 
 
 def accept(connection: Connection, pump_id: str, undo: bool = False) -> None:
     """Accept a pump's flagged use or its lasting drop. With `undo`, withdraw both."""
+    renames.check_present(connection, pump_id)
     columns = pump.c.flagged_month, pump.c.issued_s, pump.c.numbers
-    row = connection.execute(select(*columns).filter_by(id=pump_id)).first()
-    if row is None:
-        raise HeatcastError(f"there is no pump {pump_id!r}; nothing was changed")
+    row = connection.execute(select(*columns).filter_by(id=pump_id)).one()
     changes: dict[str, str | int | None] = {}
     if undo:
         changes = {"accepted_month": None, "accepted_drop_s": None}

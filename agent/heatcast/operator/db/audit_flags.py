@@ -9,24 +9,18 @@ from sqlalchemy import ColumnElement, Connection, bindparam, case, select
 
 from heatcast.core.message import LastMonth
 from heatcast.forecast.daily.audit import Flag, standing_flag
-from heatcast.operator.db.schema import past_month, pump, renamed
+from heatcast.operator.db import renames
+from heatcast.operator.db.schema import past_month, pump
 
 _EXPIRES_AFTER_S = 62 * 86400  # without readings; meter data often comes a month late
 
-_FORMER = pump.alias()
 _FLAGGED_AMONG = select(pump.c.id).where(
-    pump.c.id.in_(bindparam("ids")),
-    pump.c.flagged_kwh.is_not(None)
-    | pump.c.id.in_(
-        select(renamed.c.new)
-        .join(_FORMER, _FORMER.c.id == renamed.c.old)
-        .where(_FORMER.c.flagged_kwh.is_not(None))
-    ),
+    pump.c.id.in_(bindparam("ids")), pump.c.flagged_kwh.is_not(None)
 )
 
 
 def flagged_among(connection: Connection, pump_ids: Sequence[str]) -> set[str]:
-    """Return the ids of those pumps that have a flag, or had one under a former id."""
+    """Return the ids of those pumps that have a flag."""
     if not pump_ids:
         return set()
     return set(connection.scalars(_FLAGGED_AMONG, {"ids": pump_ids}))
@@ -39,7 +33,7 @@ def refresh(connection: Connection, pump_ids: Sequence[str]) -> None:
     """
     if not pump_ids:
         return
-    months = _stored_months(connection, pump_ids)
+    months = stored_months(connection, pump_ids)
     changes = []
     accepted = select(pump.c.id, pump.c.accepted_month).where(pump.c.id.in_(pump_ids))
     for pump_id, accepted_month in connection.execute(accepted):
@@ -50,16 +44,17 @@ def refresh(connection: Connection, pump_ids: Sequence[str]) -> None:
     connection.execute(pump.update().filter_by(id=bindparam("pump")), changes)
 
 
-def _stored_months(connection: Connection, pump_ids: Sequence[str]) -> dict[str, list[LastMonth]]:
-    """Return each pump's stored months in order of time. Those of a former id fill the gaps."""
+def stored_months(connection: Connection, pump_ids: Sequence[str]) -> dict[str, list[LastMonth]]:
+    """Return each pump's stored months in order of time. Those of its former ids count too."""
+    successors = renames.successors(connection)
+    former_ids = [old for old, present in successors.items() if present in pump_ids]
     row = past_month.c
-    same_pump = (row.pump == renamed.c.old) & (row.gateway_id == renamed.c.gateway_id)
-    former = select(renamed.c.new, row.month, row.account).join(past_month, same_pump)
-    own = select(row.pump, row.month, row.account).where(row.pump.in_(pump_ids))
+    query = select(row.pump, row.month, row.account).where(row.pump.in_([*pump_ids, *former_ids]))
     accounts = {
-        (pump_id, month): account
-        for query in (former.where(renamed.c.new.in_(pump_ids)), own)
-        for pump_id, month, account in connection.execute(query)
+        (successors[pump_id] if pump_id in former_ids else pump_id, month): account
+        for pump_id, month, account in connection.execute(
+            query.order_by(row.covered_tenths, row.issued_s)
+        )
     }
     months = defaultdict(list)
     for (pump_id, _), account in sorted(accounts.items()):

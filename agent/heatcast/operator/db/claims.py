@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
-from heatcast.operator.db.schema import NO_GATEWAY, claim, meter, pump, renamed
+from heatcast.operator.db.schema import NO_GATEWAY, claim, gateway, meter, pump, renamed
 from heatcast.operator.db.upsert_rules import is_retired
 
 # A gateway that was replaced stops counting as a rival after this long.
@@ -30,25 +30,32 @@ def claimed_pumps(connection: Connection) -> Sequence[str]:
     return connection.scalars(select(claim.c.pump).where(claim.c.gateway_id != NO_GATEWAY)).all()
 
 
+def is_rival_of(gateway_id: ColumnElement[str]) -> ColumnElement[bool]:
+    """Return the condition that a claim is from another gateway than this one."""
+    # Between the edit of an id and its rename, the same gateway had another id. The rename clears
+    # that id's health.
+    rename = renamed.alias()
+    before_rename = select(rename).where(
+        rename.c.gateway_id == gateway_id,
+        rename.c.new == claim.c.pump,
+        rename.c.at_s >= claim.c.issued_s,
+        claim.c.gateway_id.not_in(select(gateway.c.id)),
+    )
+    is_other = (claim.c.gateway_id != gateway_id) & (claim.c.gateway_id != NO_GATEWAY)
+    return is_other & ~before_rename.correlate_except(rename).exists()
+
+
 def rival_claims(connection: Connection, now_s: float) -> dict[str, list[str]]:
     """Return the gateways' ids for each pump that has had more than one gateway lately."""
     # Narrowing down to these first spares reading the wide row of every pump.
     shared = select(claim.c.pump).group_by(claim.c.pump).having(func.count() > 1)
-    # Between the edit of an id and its rename, the same gateway had another id.
-    before_rename = select(renamed).where(
-        renamed.c.gateway_id == pump.c.gateway_id,
-        renamed.c.new == pump.c.id,
-        renamed.c.at_s >= claim.c.issued_s,
-    )
     rivals = select(pump.c.id, pump.c.gateway_id, claim.c.gateway_id).where(
         pump.c.source == "gateway",
         claim.c.pump == pump.c.id,
         claim.c.pump.in_(shared),
-        claim.c.gateway_id != pump.c.gateway_id,
-        claim.c.gateway_id != NO_GATEWAY,
+        is_rival_of(pump.c.gateway_id),
         claim.c.issued_s >= int(now_s) - CLAIM_LASTS_S,
         ~is_retired(pump.c),
-        ~before_rename.exists(),
     )
     found: dict[str, list[str]] = {}
     for pump_id, own, rival in connection.execute(rivals):

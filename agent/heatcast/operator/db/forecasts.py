@@ -11,10 +11,9 @@ import msgspec
 from sqlalchemy import Connection, Insert, Table, bindparam, select
 from sqlalchemy.dialects import postgresql, sqlite
 
-from heatcast.core.errors import HeatcastError
-from heatcast.core.message import Health, gateway_of
+from heatcast.core.message import STALE_AFTER_S, Health, gateway_of
 from heatcast.core.timestamps import parse_time
-from heatcast.operator.db import audit_flags, rejected
+from heatcast.operator.db import audit_flags, rejected, renames, shared_ids
 from heatcast.operator.db.database import FleetDatabase, upsert
 from heatcast.operator.db.schema import (
     NO_GATEWAY,
@@ -35,10 +34,16 @@ _PUMPS_AT_A_TIME = 200  # of a batch, in memory
 def save(database: FleetDatabase, items: Sequence[Item], now_s: float) -> None:
     """Store all of the items, or none."""
     with database.transaction(write=True) as connection:
+        received = [item for item in items if isinstance(item, Received)]
+        shared_ids.keep_rivals(connection, received)
         _write(connection, items, now_s)
         rejected.update(connection, items, now_s)
         _forget_cleared_gateways(connection, items)
-        _refresh_flags(connection, items)
+        _refresh_flags(connection, received)
+        for move, others in shared_ids.part(connection, now_s):
+            _write(connection, others, now_s)
+            audit_flags.refresh(connection, [move.old, move.present])
+        audit_flags.refresh(connection, renames.carry_decisions(connection))
 
 
 def _forget_cleared_gateways(connection: Connection, items: Sequence[Item]) -> None:
@@ -53,9 +58,9 @@ def _forget_cleared_gateways(connection: Connection, items: Sequence[Item]) -> N
         connection.execute(gateway.delete().filter_by(id=gateway_id))
 
 
-def _refresh_flags(connection: Connection, items: Sequence[Item]) -> None:
-    """Refresh the flags that these items bear on. Only an audit can raise or change a flag."""
-    forecasts = [item.forecast for item in items if isinstance(item, Received)]
+def _refresh_flags(connection: Connection, received: Sequence[Received]) -> None:
+    """Refresh the flags that these forecasts bear on. Only an audit can raise or change a flag."""
+    forecasts = [each.forecast for each in received]
     audits = [(each.pump_id, audit) for each in forecasts if (audit := each.last_month.audit)]
     standing = audit_flags.flagged_among(connection, [pump_id for pump_id, _ in audits])
     audit_flags.refresh(
@@ -162,11 +167,17 @@ def retire(database: FleetDatabase, pump_ids: Sequence[str], now_s: float | None
     """Leave pumps out of the totals until they have readings after `now_s`. None undoes that."""
     with database.transaction(write=True) as connection:
         for pump_id in pump_ids:
-            issued_s = connection.scalar(select(pump.c.issued_s).filter_by(id=pump_id))
-            if issued_s is None:
-                raise HeatcastError(f"there is no pump {pump_id!r}; nothing was changed")
-            retired_s = None if now_s is None else max(int(now_s), issued_s)
-            connection.execute(pump.update().filter_by(id=pump_id).values(retired_s=retired_s))
+            renames.check_present(connection, pump_id)
+            retired_s = returns_s = None
+            if now_s is not None:
+                latest = select(pump.c.issued_s, pump.c.status).filter_by(id=pump_id)
+                issued_s, status = connection.execute(latest).one()
+                retired_s = max(int(now_s), issued_s)
+                # A pump that is live now stays so for days, even without another reading.
+                is_live = status == "live" and now_s - issued_s <= STALE_AFTER_S
+                returns_s = retired_s + STALE_AFTER_S * is_live
+            times_s = {"retired_s": retired_s, "returns_s": returns_s}
+            connection.execute(pump.update().filter_by(id=pump_id).values(times_s))
 
 
 def save_meters(connection: Connection, is_whole_house: dict[str, bool], gap: int | None) -> None:

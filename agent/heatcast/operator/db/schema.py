@@ -51,6 +51,7 @@ pump = Table(
     Column("accepted_month", Text),  # the operator took its use in this month as normal
     Column("accepted_drop_s", BigInteger),  # and accepted a drop that had begun by this time
     _required("sound_days", Integer, server_default="0"),  # that the forecast rests on
+    Column("returns_s", BigInteger),  # a `live` forecast after this time ends its retirement
 )
 
 # Holds the first forecast that was issued in each month.
@@ -98,6 +99,16 @@ claim = Table(
     _required("issued_s", BigInteger),
     Column("feeder", Text),
     Column("peak_kw", Double),  # of its design-cold day; null without readings
+)
+
+# Holds each gateway's latest forecast of an id that another gateway has used too.
+rival_forecast = Table(
+    "rival_forecast",
+    metadata,
+    _key("pump"),
+    _key("gateway_id"),
+    _required("issued_s", BigInteger),
+    _required("message", LargeBinary),
 )
 
 # Has one row once a collector has run.

@@ -45,7 +45,7 @@ def is_retired(row: Row) -> Condition:
     A message holds its latest readings back, but the status `live` shows that there was one in the
     days before its issue.
     """
-    has_later_reading = and_(row.status == "live", row.issued_s - STALE_AFTER_S > row.retired_s)
+    has_later_reading = and_(row.status == "live", row.issued_s > row.returns_s)
     return and_(row.retired_s.is_not(None), row.reading_s <= row.retired_s, ~has_later_reading)
 
 

@@ -1,30 +1,29 @@
 """Reads the collector's database as feeders and pumps, at one moment."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, Row, Table
+from sqlalchemy import Connection, select
 
 from heatcast.core.feeder_names import feeder_key
 from heatcast.core.message import (
     Forecast,
     IssuedEnergy,
-    LastMonth,
     forecast_topic,
 )
 from heatcast.core.timestamps import iso
-from heatcast.operator.db import claims, rejected, schema
+from heatcast.forecast.daily.audit import judged_months
+from heatcast.operator.db import audit_flags, rejected, schema
 from heatcast.operator.db.packed import has_fault, joined
 from heatcast.operator.grid.tables import Grid
 from heatcast.operator.grid.what_if import AS_IT_IS, WhatIf
 from heatcast.operator.report import gateways, unmatched
 from heatcast.operator.report.assess import Assessment
+from heatcast.operator.report.directory import Directory, directory
 from heatcast.operator.report.gateways import models
 from heatcast.operator.report.roster import STALE, Roster
 from heatcast.operator.report.track_record import track_record
 from heatcast.operator.views.fleet import (
-    Conflict,
     FeederDetail,
     Models,
     PastMonth,
@@ -59,7 +58,6 @@ class Fleet:
             [i for i in sorted(active) if has_fault(pumps[i].numbers) or pumps[i].id in unused]
         )
         in_use = {pumps[index].gateway_id for index in active}
-        rivals = claims.rival_claims(self._connection, self._roster.now_s)
         names = unmatched.find(self._roster)
         return Report(
             generated_at=iso(self._roster.now_s),
@@ -75,7 +73,7 @@ class Fleet:
             retired=self._roster.rows(
                 [i for i, state in enumerate(self._roster.states) if state == "retired"]
             ),
-            conflicts=[Conflict(*each) for each in rivals.items()],
+            conflicts=gateways.conflicts(self._connection, self._roster),
             unwell_gateways=gateways.unwell(self._connection, in_use, {pump.id for pump in pumps}),
             set_aside=rejected.counts(self._connection),
             notes=[*(doubt.text for doubt in self._roster.doubts), *unmatched.notes(names)],
@@ -106,56 +104,74 @@ class Fleet:
         return models(self._connection, self._roster)
 
     def pump(self, pump_id: str) -> PumpDetail | None:
-        """Return a pump with its latest forecast and its past, even if it is retired."""
+        """Return a pump with its latest forecast and its past, even if it is retired.
+
+        A former id gives the pump under its present one.
+        """
+        successors = self._roster.successors
+        pump_id = successors.get(pump_id, pump_id)
         index = next((i for i, pump in enumerate(self._roster.pumps) if pump.id == pump_id), None)
         if index is None:
             return None
-        (stored,) = self._read(schema.pump, id=pump_id)
+        stored = self._connection.execute(schema.pump.select().filter_by(id=pump_id)).one()
         health = gateways.health_of(self._connection, stored.gateway_id)
-        rivals = claims.rival_claims(self._connection, self._roster.now_s)
+        conflicts = gateways.conflicts(self._connection, self._roster)
+        conflict = next((each for each in conflicts if each.pump_id == pump_id), None)
+        former_ids = sorted(old for old in successors if successors[old] == pump_id)
         return PumpDetail(
             pump=self._roster.rows([index])[0],
             forecast=msgspec.json.decode(stored.message, type=Forecast),
             unused_forecast=self._roster.unused.get(pump_id),
-            past=self._past(pump_id),
+            past=self._past([pump_id, *former_ids], stored.accepted_month),
             health=health,
-            gateways=rivals.get(pump_id, [stored.gateway_id]),
+            gateways=conflict.gateways if conflict else [stored.gateway_id],
             problems=gateways.problems_of(
                 health, pump_id, {each.id for each in self._roster.pumps}
             ),
             set_aside=next(iter(rejected.listed(self._connection, forecast_topic(pump_id))), None),
             accepted_month=stored.accepted_month,
             drop_accepted=bool(joined([stored.numbers])["drop_s"] <= (stored.accepted_drop_s or 0)),
+            claims=conflict.claims if conflict else [],
+            former_ids=former_ids,
         )
 
     def pumps(self) -> list[PumpRow]:
         """Return every pump that has a forecast, retired ones too, in the order of their ids."""
         return self._roster.rows(list(range(len(self._roster.pumps))))
 
+    def directory(self) -> Directory:
+        """Return every gateway and pump that can be looked up."""
+        return directory(self._connection, self._roster)
+
     def rejected_messages(self) -> list[RejectedMessage]:
         """Return the rejected messages, the newest first."""
         return rejected.listed(self._connection)
 
-    def _read(self, table: Table, *order: str, **wanted: object) -> Sequence[Row[Any]]:
-        """Return the rows that have the wanted values, sorted by the columns in `order`."""
-        return self._connection.execute(table.select().filter_by(**wanted).order_by(*order)).all()
-
-    def _past(self, pump_id: str) -> list[PastMonth]:
-        """Return a pump's past months, each with its first forecast and what was measured.
+    def _past(self, ids: list[str], accepted_month: str | None) -> list[PastMonth]:
+        """Return the past months of a pump's present and former `ids`, as forecast and measured.
 
         Where the collector missed a month's first forecast, the gateway's own account of it fills
         in.
         """
+        months = audit_flags.stored_months(self._connection, ids[:1])[ids[0]]
+        judged = {each.month: each for each in judged_months(months, accepted_month)}
+        months = months[-_PAST_MONTHS:]
+        row = schema.first_forecast.c
+        query = select(row.month, row.message).order_by(row.issued_s.desc())
+        query = query.where(row.pump.in_(ids), row.month.in_([last.month for last in months]))
         firsts = {}
-        for row in self._read(schema.first_forecast, "month", pump=pump_id)[-_PAST_MONTHS - 1 :]:
-            forecast = msgspec.json.decode(row.message, type=Forecast)
-            firsts[row.month] = IssuedEnergy(forecast.issued_at, forecast.months[0].energy_kwh)
+        for month, message in self._connection.execute(query):
+            forecast = msgspec.json.decode(message, type=Forecast)
+            firsts[month] = IssuedEnergy(forecast.issued_at, forecast.months[0].energy_kwh)
         past = []
-        for row in self._read(schema.past_month, "month", pump=pump_id)[-_PAST_MONTHS:]:
-            last = msgspec.json.decode(row.account, type=LastMonth)
+        for last in months:
             known = filter(None, (firsts.get(last.month), last.forecast))
             first = min(known, key=lambda each: each.issued_at, default=None)
             if first or last.measured_kwh is not None or last.estimated_kwh:
                 measured = last.measured_kwh, last.estimated_kwh, last.coverage
-                past.append(PastMonth(last.month, first, *measured, last.audit))
+                month = PastMonth(last.month, first, *measured, last.audit)
+                if found := judged.get(last.month):
+                    month.expected_kwh, month.excess_kwh = found.expected_kwh, found.excess_kwh
+                    month.flagged = bool(found.flagged_since)
+                past.append(month)
         return past

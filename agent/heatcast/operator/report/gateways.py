@@ -8,10 +8,17 @@ from sqlalchemy import Connection, select
 
 from heatcast.core.message import Health, HealthProblem
 from heatcast.core.timestamps import iso
-from heatcast.operator.db import schema
+from heatcast.operator.db import claims, schema
 from heatcast.operator.db.schema import claim, gateway
 from heatcast.operator.report.roster import Roster
-from heatcast.operator.views.fleet import GatewayModel, ModelInUse, Models, PumpProblems
+from heatcast.operator.views.fleet import (
+    Claim,
+    Conflict,
+    GatewayModel,
+    ModelInUse,
+    Models,
+    PumpProblems,
+)
 
 # The collector finds this problem itself, and adds it to those that the gateway reports.
 NO_FORECAST = "no_forecast_has_arrived"
@@ -40,6 +47,21 @@ def unwell(
                 health.problems = [*problems, *(HealthProblem(NO_FORECAST, id) for id in missing)]
             found.append(health)
     return found
+
+
+def conflicts(connection: Connection, roster: Roster) -> list[Conflict]:
+    """Return the ids that several gateways claim, each with what those have last sent."""
+    rivals = claims.rival_claims(connection, roster.now_s)
+    counted = {pump.id: pump.gateway_id for pump in roster.pumps}
+    rows = connection.execute(select(claim)) if rivals else ()
+    found = {pump_id: Conflict(pump_id, gateways, []) for pump_id, gateways in rivals.items()}
+    for row in sorted(rows, key=lambda row: (-row.issued_s, row.gateway_id)):
+        if row.gateway_id in rivals.get(row.pump, ()):
+            counts = counted.get(row.pump) == row.gateway_id
+            found[row.pump].claims.append(
+                Claim(row.gateway_id, row.feeder, iso(row.issued_s), counts)
+            )
+    return list(found.values())
 
 
 def health_of(connection: Connection, gateway_id: str) -> Health | None:
@@ -74,6 +96,12 @@ class _VersionOnly(msgspec.Struct):
     version: str | None = None
 
 
+def model_names(connection: Connection) -> dict[str, str]:
+    """Return the name of the model behind each pump's latest forecast."""
+    rows = connection.execute(select(schema.pump.c.id, schema.pump.c.message))
+    return {id: msgspec.json.decode(message, type=_ModelOnly).model for id, message in rows}
+
+
 def models(connection: Connection, roster: Roster) -> Models:
     """Return the models and versions behind the pumps that count.
 
@@ -82,10 +110,7 @@ def models(connection: Connection, roster: Roster) -> Models:
     pumps = [
         roster.pumps[index] for indices in roster.pumps_by_feeder.values() for index in indices
     ]
-    names = {
-        id: msgspec.json.decode(message, type=_ModelOnly).model
-        for id, message in connection.execute(select(schema.pump.c.id, schema.pump.c.message))
-    }
+    names = model_names(connection)
     versions = {
         id: msgspec.json.decode(health, type=_VersionOnly).version
         for id, health in connection.execute(select(schema.gateway.c.id, schema.gateway.c.health))

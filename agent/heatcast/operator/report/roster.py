@@ -49,7 +49,7 @@ class Roster:
         # A named tuple's fields are ten times as quick to read as a row's.
         make = namedtuple("Pump", list(result.keys()))._make  # type: ignore[attr-defined]
         rows: list[Any] = list(map(make, result.all()))
-        self.successors = renames.successors(connection, {row.id for row in rows})
+        self.successors = renames.successors(connection)
         # The pumps are sorted here, since PostgreSQL's order would depend on its locale.
         self.pumps = sorted(
             (row for row in rows if row.id not in self.successors), key=lambda pump: pump.id
@@ -129,6 +129,7 @@ class Roster:
             flagged_since=pump.flagged_since if is_flagged else None,
             stale_since=iso(since_s) if since_s else None,
             finding=fault.decode() or ("worse" if pump.id in self.unused else None),
+            returns_at=iso(pump.returns_s) if pump.retired and self._is_live(pump) else None,
         )
 
     def _match_overrides(self, ids: set[str]) -> tuple[dict[str, str], list[str]]:
@@ -153,6 +154,10 @@ class Roster:
             if old in found:
                 found.setdefault(present, found[old])
         return found, unknown
+
+    def _is_live(self, pump: Row[Any]) -> bool:
+        is_silent = self.now_s - pump.issued_s > STALE_AFTER_S
+        return bool(pump.source == "gateway" and pump.status == "live" and not is_silent)
 
     def _state(self, pump: Row[Any]) -> State:
         if pump.retired:

@@ -29,11 +29,22 @@ class PumpRow(Struct):
     flagged_since: str | None  # the first month of a lasting excess
     stale_since: str | None  # the last forecast if it is silent, the last reading if it is stale
     finding: str | None  # the cause of the finding that may hide most of its load
+    returns_at: str | None  # if it is retired but live: a `live` forecast after this counts again
+
+
+class Claim(Struct):
+    """Holds one gateway's latest forecast of an id that several have."""
+
+    gateway_id: str
+    feeder: str | None  # that the forecast names
+    issued_at: str
+    counts: bool
 
 
 class Conflict(Struct):
     pump_id: str
     gateways: list[str]
+    claims: list[Claim]
 
 
 class RejectedMessage(Struct):
@@ -71,7 +82,10 @@ class PastMonth(Struct):
     measured_kwh: float | None
     estimated_kwh: float
     coverage: float
-    audit: Audit | None
+    audit: Audit | None  # as it was sent, which may have come to expect a lasting fault
+    expected_kwh: float | None = None  # for the whole month; see `audit.judged_months`
+    excess_kwh: float | None = None
+    flagged: bool = False
 
 
 class PumpProblems(Struct):
@@ -101,6 +115,8 @@ class PumpDetail(Struct):
     set_aside: RejectedMessage | None  # its latest message, if that was rejected
     accepted_month: str | None
     drop_accepted: bool
+    claims: list[Claim]  # empty unless several gateways have its id
+    former_ids: list[str]
 
 
 class GatewayModel(Struct):

@@ -18,3 +18,9 @@ CREATE TABLE measured (
 CREATE TABLE unused_forecast (
     pump TEXT NOT NULL PRIMARY KEY, issued_s BIGINT NOT NULL, account BLOB NOT NULL
 );
+ALTER TABLE pump ADD COLUMN returns_s BIGINT;
+UPDATE pump SET returns_s = retired_s + 3 * 86400 WHERE retired_s IS NOT NULL;
+CREATE TABLE rival_forecast (
+    pump TEXT NOT NULL, gateway_id TEXT NOT NULL, issued_s BIGINT NOT NULL, message BLOB NOT NULL,
+    PRIMARY KEY (pump, gateway_id)
+);
