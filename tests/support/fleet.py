@@ -11,7 +11,13 @@ from click.testing import CliRunner
 
 from heatcast.cli.main import main
 from heatcast.config.schema import Config, Pump
-from heatcast.core.message import LADDER_PERCENTILES, RESPONSE_TEMPS_C, Forecast, forecast_topic
+from heatcast.core.message import (
+    LADDER_PERCENTILES,
+    RESPONSE_TEMPS_C,
+    Forecast,
+    forecast_topic,
+    health_topic,
+)
 from heatcast.core.timestamps import iso
 from heatcast.gateway.issuing.issuer import Issuer
 from heatcast.gateway.store.database import Database
@@ -101,6 +107,12 @@ def flagged(message, excess_kwh):
     audit = {"days": days, "expected_kwh": 500, "excess_kwh": excess_kwh, "flagged": True}
     message["last_month"] |= {"measured_kwh": 500 + excess_kwh, "coverage": 1, "audit": audit}
     return message
+
+
+def announcing(*renames, gateway_id="gw-1"):
+    renamed = [{"old": old, "new": new, "at": iso(at_s)} for old, new, at_s in renames]
+    health = {"schema": 1, "gateway_id": gateway_id, "online": True, "renamed": renamed}
+    return health_topic(gateway_id), health
 
 
 def deliver(db, *messages):

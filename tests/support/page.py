@@ -1,5 +1,6 @@
 """The operator's page on a loopback port, with a clock that the test sets."""
 
+import re
 import socket
 import ssl
 import subprocess
@@ -8,10 +9,28 @@ from select import select
 from socketserver import BaseRequestHandler, ThreadingTCPServer
 from threading import Thread
 
+from markupsafe import Markup
 from werkzeug.serving import make_server
 
 from heatcast.operator.web.app import create_app
+from heatcast.operator.web.settings import PageSettings
 from support.fleet import NOW_S
+
+
+def page_of(db, path, now_s=NOW_S, **options):
+    """The answer to one request, without a server."""
+    settings = PageSettings(db, **options)
+    return create_app(settings, lambda: now_s).test_client().get(path)
+
+
+def table_rows(page, section):
+    """The text of each cell in a section's last table, without its headings."""
+    html = re.search(rf'<section id="{section}">.*?</section>', page, re.S)[0]
+    rows = html.rpartition("</thead>")[2].partition("</table>")[0].split("<tr>")[1:]
+    return [
+        [" ".join(Markup(cell).striptags().split()) for cell in re.split("<td.*?>", row)[1:]]
+        for row in rows
+    ]
 
 
 @contextmanager

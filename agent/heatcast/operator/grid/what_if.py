@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import Literal
 
 from heatcast.core.errors import HeatcastError
 from heatcast.core.message import RESPONSE_TEMPS_C
@@ -15,9 +16,23 @@ from heatcast.forecast.base.calendar import DAYS_PER_YEAR
 MOST_PUMPS = 100_000  # that can be added to a feeder, or that it can have room for
 GROWTH_YEARS = 50  # nobody plans further
 
+Part = Literal["temp", "once_in", "growth", "add_pumps", "add_to"]  # as the page's form names them
+_SUBJECTS: dict[Part, str] = {
+    "temp": "the temperature",
+    "once_in": "the return period",
+    "growth": "the yearly growth",
+    "add_pumps": "the number of added pumps",
+    "add_to": "the feeder of added pumps",
+}
+
 
 class WhatIfError(HeatcastError):
-    """Says that a what-if makes no sense, or names an unknown feeder."""
+    """Says that a part of a what-if makes no sense, or names an unknown feeder."""
+
+    def __init__(self, part: Part, rule: str) -> None:
+        super().__init__(f"{_SUBJECTS[part]} {rule}")
+        self.part = part
+        self.rule = rule
 
 
 @dataclass(frozen=True)
@@ -35,19 +50,25 @@ class WhatIf:
     ) -> "WhatIf":
         """Return the what-if that a user typed, where blank means absent. Raises WhatIfError."""
         lowest_c, *_, highest_c = RESPONSE_TEMPS_C
-        temp_c = _number(temp, "the temperature", lowest_c, highest_c, "°C")
-        years = _number(once_in, "the return period", 2, 100, "years")
+        temp_c = _number(temp, "temp", lowest_c, highest_c, "°C")
+        years = _number(once_in, "once_in", 2, 100, "years")
         if temp_c is not None and years is not None:
-            raise WhatIfError("a spell has either a temperature or a return period, not both")
+            raise WhatIfError("once_in", "cannot go with a temperature: give one, not both")
         added: Counter[str] = Counter()
         for text in filter(str.strip, add):
-            name, _, count = (part.strip() for part in text.rpartition("="))
-            if not (name and count.isdecimal() and len(count) < 10):
-                raise WhatIfError(f"write added pumps as FEEDER=N, such as T1=5, not {text!r}")
+            name, equals, count = (part.strip() for part in text.rpartition("="))
+            if not equals:
+                raise WhatIfError(
+                    "add_pumps", f"is written as FEEDER=N, such as T1=5, not {text!r}"
+                )
+            if not name:
+                raise WhatIfError("add_to", "must be given")
+            if not (count.isdecimal() and len(count) < 10):
+                raise WhatIfError("add_pumps", f"must be a whole number, such as 5, not {count!r}")
             added[name] += int(count)
             if added[name] > MOST_PUMPS:
-                raise WhatIfError(f"at most {MOST_PUMPS:,} pumps can be added to a feeder")
-        return cls(temp_c, years, dict(added), _number(growth, "the yearly growth", 0, 100, "%"))
+                raise WhatIfError("add_pumps", f"can be at most {MOST_PUMPS:,} on one feeder")
+        return cls(temp_c, years, dict(added), _number(growth, "growth", 0, 100, "%"))
 
     def over_in_year(self, pumps: int, room: int | None, is_over: bool, now_s: float) -> int | None:
         """Return the year in which `pumps` will have grown by one more than there is room for.
@@ -67,11 +88,11 @@ class WhatIf:
 AS_IT_IS = WhatIf()
 
 
-def _number(text: str | None, what: str, lowest: float, highest: float, unit: str) -> float | None:
+def _number(text: str | None, part: Part, lowest: float, highest: float, unit: str) -> float | None:
     if not (text and text.strip()):
         return None
     with suppress(ValueError):
         value = float(text.strip().removesuffix(unit).replace(",", ".").replace("\u2212", "-"))
         if lowest <= value <= highest:  # which nan is not
-            return value + 0.0
-    raise WhatIfError(f"{what} must be from {lowest} to {highest} {unit}, not {text!r}")
+            return round(value, 6) + 0.0  # A smaller rate could not be divided by.
+    raise WhatIfError(part, f"must be from {lowest} to {highest} {unit}, not {text!r}")

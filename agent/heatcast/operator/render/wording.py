@@ -14,8 +14,9 @@ from heatcast.core.plural import counted
 from heatcast.core.timestamps import parse_time
 from heatcast.operator.grid.what_if import GROWTH_YEARS, WhatIf
 from heatcast.operator.render.scenario import FeederInSpell, in_worst_spell
+from heatcast.operator.report.directory import MissingPump
 from heatcast.operator.views.feeder import Feeder, Unmatched
-from heatcast.operator.views.fleet import PumpRow
+from heatcast.operator.views.fleet import PumpRow, RejectedMessage
 
 NO_FEEDER = "(no feeder)"
 STATES = {
@@ -73,6 +74,23 @@ def problems_by_pump(health: Health) -> dict[str | None, list[str]]:
 def codes_in_words(codes: list[str]) -> str:
     """Return problem codes as a list in one line."""
     return ", ".join(codes).replace("_", " ")
+
+
+def rejection(message: RejectedMessage) -> str:
+    """Return in words why a message was set aside."""
+    return f"{message.reason.replace('_', ' ')}: {message.detail}"
+
+
+def why_missing(pump: MissingPump) -> str:
+    """Return sentences on what is known of a pump without a forecast."""
+    said = [
+        pump.set_aside and f"Its message was set aside ({rejection(pump.set_aside)}).",
+        pump.gateway_id and f"Its gateway {pump.gateway_id} reports a problem with it.",
+        pump.is_unlisted and "It has readings, but devices.csv does not list it.",
+        pump.is_counted and "It is unreported, and counts as a typical pump.",
+        not pump.is_counted and "It is in no total, and is a doubt on every feeder.",
+    ]
+    return " ".join(sentence for sentence in said if sentence)
 
 
 def when_over(feeder: Feeder) -> str:

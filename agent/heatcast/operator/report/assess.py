@@ -41,7 +41,7 @@ class Assessment:
         self._added: Counter[str] = Counter()
         for name, pumps in what_if.added.items():
             if feeder_key(name) not in roster.names:
-                raise WhatIfError(f"there is no feeder {name!r} to add pumps to")
+                raise WhatIfError("add_to", f"must be a known one, and there is no feeder {name!r}")
             self._added[feeder_key(name)] += pumps
 
     def ranked(self) -> list[Feeder]:

@@ -11,7 +11,7 @@ from heatcast.config.credentials import is_loopback
 def check_access(token: str | None) -> None:
     """End the request unless it has the token or, without one, asks for a loopback name."""
     if request.endpoint == "static":
-        return  # the style sheet and the icon are no secret, and a refusal's page needs them
+        return  # the static files are no secret, and a refusal's page needs them
     if token is None:
         # A web page elsewhere could point its own name at 127.0.0.1, and then read ours.
         if not is_loopback(urlsplit(f"//{request.host}").hostname or ""):

@@ -1,6 +1,7 @@
 """Defines the pages and the API. Nothing here writes."""
 
 import hashlib
+import mimetypes
 from collections.abc import Callable
 from functools import lru_cache, partial
 from pathlib import Path
@@ -22,7 +23,7 @@ from heatcast.operator.render import columns, csv_text, feeder_days, notes, word
 from heatcast.operator.render.scenario import as_asked, in_spell
 from heatcast.operator.report import gateways, unmatched
 from heatcast.operator.report.fleet import Fleet
-from heatcast.operator.views.fleet import Report
+from heatcast.operator.views.fleet import PumpDetail, Report
 from heatcast.operator.web import charts, links, scenarios
 from heatcast.operator.web.access import check_access
 from heatcast.operator.web.commands import command
@@ -34,7 +35,8 @@ View = Callable[..., str | Response]
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self'; "
-    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "script-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
+    "frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-store",
@@ -44,6 +46,7 @@ _HEADERS = {
 def create_app(settings: PageSettings, clock: Callable[[], float]) -> Flask:
     """Return the Flask application. `clock` gives seconds since 1970."""
     app = Flask(__name__)
+    mimetypes.add_type("text/javascript", ".js")  # Windows' registry may give another type.
     app.jinja_env.globals.update(
         described=findings.described,
         charts=charts,
@@ -77,6 +80,8 @@ def create_app(settings: PageSettings, clock: Callable[[], float]) -> Flask:
     app.register_error_handler(HeatcastError, _error_response)
     for rule, view in _VIEWS.items():
         app.add_url_rule(rule, view.__name__, partial(_answer, view, settings, clock))
+    for rule, view in (("/pump", pump), ("/api/pumps", api_pump)):  # which take ?id=
+        app.add_url_rule(rule, view.__name__)
     return app
 
 
@@ -107,7 +112,7 @@ def _grid(settings: PageSettings, _contents: object) -> Grid:
 def overview(fleet: Fleet) -> str:
     wanted = request.args.get("q", "")
     report = _as_asked(fleet)
-    matches = search(wanted, report, fleet.pumps()) if wanted.strip() else None
+    matches = search(wanted, report, fleet.directory()) if wanted.strip() else None
     return render_template("overview.html", report=report, matches=matches, wanted=wanted)
 
 
@@ -124,9 +129,8 @@ def feeder(fleet: Fleet) -> str:
     )
 
 
-def pump(fleet: Fleet, pump_id: str) -> str:
-    found = _or_404(fleet.pump(pump_id), "pump")
-    return render_template("pump.html", **msgspec.structs.asdict(found))
+def pump(fleet: Fleet, pump_id: str | None = None) -> str:
+    return render_template("pump.html", **msgspec.structs.asdict(_pump(fleet, pump_id)))
 
 
 def attention(fleet: Fleet) -> str:
@@ -179,8 +183,8 @@ def api_feeder(fleet: Fleet) -> Response:
     return _json(_or_404(fleet.feeder(request.args.get("name"), scenarios.current()), "feeder"))
 
 
-def api_pump(fleet: Fleet, pump_id: str) -> Response:
-    return _json(_or_404(fleet.pump(pump_id), "pump"))
+def api_pump(fleet: Fleet, pump_id: str | None = None) -> Response:
+    return _json(_pump(fleet, pump_id))
 
 
 def api_track_record(fleet: Fleet) -> Response:
@@ -220,16 +224,16 @@ _VIEWS: dict[str, View] = {
 
 
 def _error_response(error: Exception) -> Response:
-    status, text = 503, str(error)
+    status, text, fault = 503, str(error), None
     if isinstance(error, HTTPException):
         status, text = error.code or 500, error.description or error.name
     elif isinstance(error, WhatIfError):
-        status = 400
+        status, fault = 400, error
         scenarios.forget()
     if request.path.startswith("/api/"):
         response = _json({"error": text})
     else:
-        response = Response(render_template("error.html", text=text, status=status))
+        response = Response(render_template("error.html", text=text, fault=fault))
     response.status_code = status
     if status == 401:
         response.headers["WWW-Authenticate"] = 'Basic realm="heatcast", charset="UTF-8"'
@@ -249,6 +253,16 @@ def _or_404(found: Found | None, kind: str) -> Found:
     if found is None:
         abort(404, f"There is no such {kind}.")
     return found
+
+
+def _pump(fleet: Fleet, id_in_path: str | None) -> PumpDetail:
+    """Return the pump that the address asks for, or end the request with why it has no page."""
+    pump_id = id_in_path or request.args.get("id", "")
+    found = fleet.pump(pump_id)
+    for missing in () if found else fleet.directory().missing:
+        if missing.pump_id == pump_id:
+            abort(404, f"Pump {pump_id} has no forecast. {wording.why_missing(missing)}")
+    return _or_404(found, "pump")
 
 
 def _csv(name: str, text: str) -> Response:

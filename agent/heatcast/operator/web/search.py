@@ -1,13 +1,12 @@
-"""Finds feeders, pumps and gateways by a part of their names."""
+"""Finds feeders, pumps, gateways and models by a part of their names."""
 
 import unicodedata
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from heatcast.core.feeder_names import feeder_key
-from heatcast.core.message import Health
+from heatcast.operator.report.directory import Directory, Gateway, MissingPump
 from heatcast.operator.views.feeder import Feeder
 from heatcast.operator.views.fleet import PumpRow, Report
 
@@ -19,41 +18,50 @@ _PLAIN_LETTERS = str.maketrans(
 )
 
 
-@dataclass(frozen=True)
-class Gateway:
-    gateway_id: str
-    pump_ids: list[str]
-    trouble: Health | None
+class ModelMatch(NamedTuple):
+    name: str
+    pumps: int
 
 
-@dataclass(frozen=True)
-class Matches:
+class PumpMatch(NamedTuple):
+    pump: PumpRow
+    model: str
+    former_id: str | None  # if that is what matches
+
+
+class Matches(NamedTuple):
     feeders: list[Feeder]
     empty_feeders: list[str]
+    models: list[ModelMatch]
     gateways: list[Gateway]
-    pumps: list[PumpRow]
+    pumps: list[PumpMatch]
+    missing: list[MissingPump]
 
 
-def search(text: str, report: Report, pumps: list[PumpRow]) -> Matches:
-    """Return the feeders, gateways and pumps whose names hold the text.
+def search(text: str, report: Report, known: Directory) -> Matches:
+    """Return all whose names hold the text, and what runs a model of just that name.
 
     Letter case and accents do not count. Exact matches come first in each list.
     """
-    unwell = {health.gateway_id: health for health in report.unwell_gateways}
-    served: dict[str, list[str]] = defaultdict(list)
-    for pump in pumps:
-        if pump.source == "gateway":
-            served[pump.gateway_id].append(pump.pump_id)
-    for conflict in report.conflicts:
-        for id in conflict.gateways:
-            if conflict.pump_id not in served[id]:
-                served[id].append(conflict.pump_id)
-    gateway_ids = _ranked(text, sorted({*served, *unwell}), str)
+    in_use = map(ModelMatch._make, Counter(known.models.values()).most_common())
+    models = _ranked(text, in_use, lambda model: model.name)
+    named = {model.name for model in models if _plain(model.name) == _plain(text)}
+    gateways = _ranked(text, known.gateways, lambda gateway: gateway.gateway_id)
+    gateways += [each for each in known.gateways if each.model in named]
+    rows = {row.pump_id: row for row in known.pumps}
+    ids = _ranked(text, [*rows, *known.successors], str)
+    pumps: dict[str, PumpMatch] = {}
+    for id in [*ids, *(id for id in rows if known.models[id] in named)]:
+        present = known.successors.get(id, id)
+        match = PumpMatch(rows[present], known.models[present], None if id == present else id)
+        pumps.setdefault(present, match)
     return Matches(
         feeders=_ranked(text, report.feeders, lambda feeder: feeder.feeder or ""),
         empty_feeders=_ranked(text, report.unmatched.feeders_without_pumps, str),
-        gateways=[Gateway(id, served[id], unwell.get(id)) for id in gateway_ids],
-        pumps=_ranked(text, pumps, lambda pump: pump.pump_id),
+        models=models,
+        gateways=list({each.gateway_id: each for each in gateways}.values()),
+        pumps=list(pumps.values()),
+        missing=_ranked(text, known.missing, lambda pump: pump.pump_id),
     )
 
 

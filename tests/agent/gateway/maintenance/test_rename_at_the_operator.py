@@ -1,13 +1,14 @@
 import subprocess
+from itertools import permutations
 
 import pytest
 
-from heatcast.core.message import forecast_topic, health_topic
-from heatcast.core.timestamps import iso
+from heatcast.core.message import forecast_topic
 from support import eventually
-from support.fleet import NOW_S, deliver, forecast, report
+from support.fleet import NOW_S, announcing, deliver, flagged, forecast, heatcast, report
 from support.gateway import COUNTER
 from support.maintenance import counting, edit_id
+from support.page import page_of, table_rows
 
 THEN_S = NOW_S - 2
 
@@ -68,10 +69,93 @@ def test_one_pump_is_counted_and_nothing_is_left(new_broker, new_gateway, spawn,
     eventually(settled)
 
 
-def announcing(*renames, gateway_id="gw-1"):
-    renamed = [{"old": old, "new": new, "at": iso(at_s)} for old, new, at_s in renames]
-    health = {"schema": 1, "gateway_id": gateway_id, "online": True, "renamed": renamed}
-    return health_topic(gateway_id), health
+def test_two_gateways_that_share_an_id_both_count_after_a_rename(
+    new_gateway, broker, spawn, file_db
+):
+    _, log = spawn("collect", "--broker", broker.url, "--db", file_db)
+    options = {"broker": {"url": broker.url}, "uplink": {"url": broker.url}}
+    renaming, other = (
+        new_gateway(COUNTER, pump={"feeder": name}, **options) for name in ("T1", "T2")
+    )
+    eventually(lambda: "connected" in log())
+    for gateway, name in ((renaming, "T1"), (other, "T2")):
+        gateway.start(wait=False)
+        broker.wait_for(forecast_topic("p1"), lambda sent, name=name: sent["feeder"] == name)
+    (conflict,) = eventually(lambda: report(file_db)["conflicts"])
+    assert {claim["feeder"] for claim in conflict["claims"]} == {"T1", "T2"}
+
+    renaming.stop()
+    renaming.cli("rename", "p1", "house")
+    edit_id(renaming, "p1", "house")
+    renaming.start(wait=False)
+    eventually(lambda: counts(file_db) == ({"T1": 1, "T2": 1}, []))
+    assert broker.retained(forecast_topic("p1"))["feeder"] == "T2"
+
+
+def counts(db):
+    found = report(db)
+    return {each["feeder"]: each["pumps"] for each in found["feeders"]}, found["conflicts"]
+
+
+@pytest.mark.parametrize("other_s", [THEN_S - 9, THEN_S + 1])
+def test_a_shared_id_is_parted_whatever_the_order_of_messages(db, other_s):
+    orders, batches = list(permutations(range(4))), []
+    for number, order in enumerate(orders):
+        old, new, sender = f"a{number}", f"b{number}", f"gw-{number}"
+        messages = [
+            flagged(forecast(old, "T1", THEN_S, gateway_id=sender), 300),
+            forecast(old, "T2", other_s, gateway_id="other"),
+            announcing((old, new, THEN_S), gateway_id=sender),
+            flagged(forecast(new, "T1", NOW_S, gateway_id=sender), 300),
+        ]
+        batches.append([messages[index] for index in (*order, 0)])
+    for batch in zip(*batches, strict=True):
+        deliver(db, *batch)
+    assert counts(db) == ({"T1": len(orders), "T2": len(orders)}, [])
+    assert [each["feeder"] for each in report(db)["flagged"]] == ["T1"] * len(orders)
+
+
+@pytest.mark.parametrize("renames", [1, 2, 3])
+def test_three_gateways_leave_one_id_together(db, renames):
+    deliver(db, *(forecast("a", f"T{n}", THEN_S - n, gateway_id=f"gw-{n}") for n in range(3)))
+    deliver(
+        db,
+        *(forecast(f"b{n}", f"T{n}", gateway_id=f"gw-{n}") for n in range(renames)),
+        *(announcing(("a", f"b{n}", THEN_S), gateway_id=f"gw-{n}") for n in range(renames)),
+    )
+    feeders, conflicts = counts(db)
+    assert sum(feeders.values()) == len(feeders) == min(renames + 1, 3)
+    assert [each["gateways"] for each in conflicts] == [["gw-1", "gw-2"]] * (renames == 1)
+
+
+def test_a_gateway_that_was_replaced_long_ago_is_not_brought_back(db):
+    deliver(db, forecast("a", at_s=NOW_S - 9 * 86400, gateway_id="replaced"))
+    deliver(db, forecast("a", at_s=THEN_S), forecast("b"), announcing(("a", "b", THEN_S)))
+    assert counts(db) == ({"T1": 1}, [])
+
+
+def test_a_rename_to_an_id_in_use_is_a_conflict_at_once(db):
+    deliver(db, forecast("b", at_s=THEN_S - 9, gateway_id="other"), announcing(gateway_id="other"))
+    deliver(db, forecast("a", at_s=THEN_S), forecast("b"), announcing(("a", "b", THEN_S)))
+    assert [each["gateways"] for each in report(db)["conflicts"]] == [["gw-1", "other"]]
+
+
+def test_a_retirement_and_an_accepted_drop_follow_a_rename(db):
+    def dropped(pump_id, at_s):
+        message = forecast(pump_id, at_s=at_s, status="stale")
+        message["response"]["present_share"] = 0.5
+        days = {"first_day": "2020-01-01", "last_day": "2020-01-31", "hours": 744}
+        message["basis"]["findings"] = [{"cause": "drop", "ongoing": True, **days}]
+        return message
+
+    deliver(db, dropped("a", THEN_S))
+    for command in ("accept", "retire"):
+        heatcast(command, "a", "--db", db)
+    deliver(db, dropped("b", NOW_S), announcing(("a", "b", THEN_S)))
+    retired = [(each["pump_id"], each["design_cold_peak_kw"]) for each in report(db)["retired"]]
+    assert retired == [("b", 2)]
+    (row,) = table_rows(page_of(db, "/?q=a").text, "pumps")
+    assert row[0].endswith("formerly a")
 
 
 def pump(pump_id, at_s, **changes):

@@ -1,5 +1,6 @@
 """Audit flags from month to month."""
 
+import re
 from itertools import permutations
 
 import numpy as np
@@ -11,8 +12,9 @@ from heatcast.core.timestamps import iso
 from heatcast.demo.simulator import House, simulate
 from heatcast.forecast.base.calendar import month_after
 from support import T0, at, eventually
-from support.fleet import deliver, forecast, heatcast, report
+from support.fleet import announcing, deliver, forecast, heatcast, report
 from support.gateway import ENERGY, OUTDOOR
+from support.page import page_of, table_rows
 
 USUAL_KWH = [max(20 - temp_c, 0) for temp_c in RESPONSE_TEMPS_C]
 
@@ -54,6 +56,13 @@ def test_a_fault_stays_flagged_until_use_is_normal_for_the_weather(db):
     assert flags(db) == []
 
 
+def test_the_pumps_page_holds_each_month_against_one_baseline(db):
+    deliver(db, audited("2026-05", 40, 20, days=31), audited("2026-06", 38, 42, days=25))
+    page = page_of(db, "/pump/a", now_s=at("2026-07-02")).text
+    assert re.search("used 540 kWh more than its own past before 2026-05.* is 600 kWh", page)
+    assert [row[-2:] for row in table_rows(page, "past")] == [["600", "540"], ["620", "620"]]
+
+
 def test_the_order_of_messages_makes_no_difference(tmp_path):
     months = audited("2026-04", 40, 20), audited("2026-05", 40, 40), audited("2026-06", 41, 40)
     for number, messages in enumerate(permutations(months)):
@@ -82,6 +91,30 @@ def test_a_renamed_pump_keeps_its_flag(db):
     deliver(db, audited("2026-04", 40, 20), (health_topic("gw-1"), health))
     deliver(db, audited("2026-05", 40, 40, pump_id="b"))
     assert flags(db) == [("2026-04", "2026-05", 620)]
+
+
+@pytest.mark.parametrize("accepted", [False, True])
+@pytest.mark.parametrize("health_first", [False, True])
+def test_a_flag_and_its_acceptance_follow_two_renames(db, accepted, health_first):
+    deliver(db, audited("2026-04", 40, 20))
+    if accepted:
+        heatcast("accept", "a", "--db", db)
+    for old, new, day in (("a", "b", "2026-05-20"), ("b", "c", "2026-06-01")):
+        month = month_after(day[:7], -1)
+        later = audited(month, 40, 30 if new == "c" else 20, pump_id=new)
+        later["issued_at"] = iso(at(day) + 86400)
+        for message in [later, announcing((old, new, at(day)))][:: -1 if health_first else 1]:
+            deliver(db, message)
+    assert flags(db) == ([] if accepted else [("2026-04", "2026-05", 620)])
+    for command in ("accept", "retire"):
+        assert "'a' is now called 'c'" in heatcast(command, "a", "--db", db, exit_code=1)
+    heatcast("accept", "c", "--undo", "--db", db)
+    deliver(db, audited("2026-04", 40, 20))  # a repeat must not bring the acceptance back
+    assert flags(db) == [("2026-04", "2026-05", 620)]
+    assert [row[0] for row in table_rows(page_of(db, "/pump/a").text, "past")] == [
+        "2026-05",
+        "2026-04",
+    ]
 
 
 def test_an_accepted_level_is_normal_until_a_further_rise(db):

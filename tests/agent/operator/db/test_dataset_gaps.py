@@ -6,6 +6,7 @@ from heatcast.operator.db import dataset_gaps, forecasts
 from heatcast.operator.db.database import FleetDatabase
 from support import T0
 from support.meters import DAY_S, HOURS, batch, rows, write
+from support.page import page_of
 
 pytestmark = pytest.mark.usefixtures("one_process")
 WEEK = [hour for hour in HOURS if T0 - 7 * DAY_S <= hour[0] < T0]
@@ -61,6 +62,7 @@ def test_a_meter_is_no_gap_while_it_counts_as_a_pump(tmp_path, file_db):
     write(tmp_path / "south", "xy")
     batch(tmp_path / "south", file_db, at_s=T0 - 3 * DAY_S)
     assert unlisted(file_db) == [["z"]]
+    assert "devices.csv does not list it" in page_of(file_db, "/?q=z", T0).text
     retire("x", T0 - 2 * DAY_S)  # but it has been read since
     retire("y", T0)
     assert unlisted(file_db) == [["x", "z"]]

@@ -14,6 +14,7 @@ from heatcast.operator.grid.tables import Grid
 from heatcast.operator.report.fleet import Fleet
 from support import at
 from support.fleet import NOW_S, deliver, flagged, forecast, heatcast, report
+from support.page import page_of
 
 DAY_S = 86400
 TOPIC = forecast_topic("a")
@@ -89,7 +90,12 @@ def test_two_gateways_for_one_id_are_reported_until_one_has_long_been_quiet(db):
     claimed("a", 6, 0)
     claimed("replaced", 8, 0)
     claimed("long-silent", 200, 199)
-    assert report(db)["conflicts"] == [{"pump_id": "a", "gateways": ["gw-1", "gw-2"]}]
+    (conflict,) = report(db)["conflicts"]
+    assert (conflict["pump_id"], conflict["gateways"]) == ("a", ["gw-1", "gw-2"])
+    assert [tuple(claim.values()) for claim in conflict["claims"]] == [
+        ("gw-2", "T1", iso(NOW_S), True),
+        ("gw-1", "T1", iso(NOW_S - 6 * DAY_S), False),
+    ]
     assert report(db)["pumps"] == 3
 
 
@@ -185,7 +191,22 @@ def test_a_retired_pump_returns_though_its_readings_are_held_back(db):
     with FleetDatabase(db) as database:
         forecasts.retire(database, ["a"], NOW_S - 4 * DAY_S)
     assert states_after(days_ago=2) == ["retired"]  # `live` may rest on readings from before
+    assert report(db)["retired"][0]["returns_at"] == iso(NOW_S - DAY_S)
+    page = page_of(db, "/pump/a").text
+    assert f"first live forecast after {iso(NOW_S - DAY_S)[:10]}" in page
     assert states_after(days_ago=0) == []
+
+
+@pytest.mark.parametrize(("status", "days_ago"), [("live", 4), ("stale", 1)])
+def test_a_pump_that_was_not_live_when_retired_counts_as_soon_as_it_is(db, status, days_ago):
+    deliver(db, forecast("a", at_s=NOW_S - days_ago * DAY_S, status=status))
+    with FleetDatabase(db) as database:
+        forecasts.retire(database, ["a"], NOW_S - 60)
+    assert report(db)["pumps"] == 0
+    message = forecast("a")
+    message["basis"]["last_reading_at"] = iso(NOW_S - 4 * DAY_S)
+    deliver(db, message)
+    assert report(db)["pumps"] == 1
 
 
 def test_a_gateways_latest_health_is_kept(db):

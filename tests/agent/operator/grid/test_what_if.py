@@ -114,7 +114,8 @@ def test_the_table_answers_each_question(ask):
     ("options", "cause"),
     [
         (["--add", "T9=1"], "no feeder 'T9'"),
-        (["--add", "T1=-1"], "FEEDER=N"),
+        (["--add", "T1"], "FEEDER=N"),
+        (["--add", "T1=-1"], "the number of added pumps must be a whole number"),
         (["--add", "T1=999999"], "at most 100,000"),
         (["--once-in", "1"], "from 2 to 100 years"),
         (["--once-in", "20", "--temp", "-5"], "not both"),

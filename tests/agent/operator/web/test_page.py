@@ -38,7 +38,7 @@ def settings(tmp_path):
 
 @pytest.fixture
 def visit(browser):
-    """Opens an address. The test fails if a page runs a script, errs or loads from elsewhere."""
+    """Opens an address. The test fails if a page opens a dialog, errs or loads from elsewhere."""
     context, faults = browser.new_context(), []
 
     def open_page(url):
@@ -70,7 +70,7 @@ def test_from_overview_to_feeder_to_pump(overview):
     page, names = overview, [SCRIPT, "=1+1", "(no feeder)", "a/b?c&d#e"]
     expect(page.locator("#feeders td.name")).to_have_text(names)
     expect(page.locator("#feeders tbody tr").first).to_contain_text(
-        re.compile(r"over capacity\s+\u22122\.0")
+        re.compile(r"over capacity or worse\s+\u22122\.0")  # Two pumps could be on any feeder.
     )
     page.locator("#feeders").get_by_role("link", name=SCRIPT).click()
 
@@ -91,7 +91,7 @@ def test_from_overview_to_feeder_to_pump(overview):
     page.get_by_role("link", name="Needs attention").click()
     expect(page.locator("#aside")).to_contain_text("<script>alert(1)<script>")
     expect(page.locator("#stale tbody tr")).to_have_count(1)
-    assert page.locator("script").count() == 0
+    assert page.locator("script:not([src='/static/refresh.js'])").count() == 0
 
 
 def test_odd_names_can_be_opened_searched_and_downloaded(overview):

@@ -31,7 +31,7 @@ def test_with_a_token_everything_but_the_style_needs_it(fleet_db):
     client = app.test_client()
     rules = [rule.rule for rule in app.url_map.iter_rules() if rule.endpoint != "static"]
     assert "/report.xlsx" in rules
-    for path in (rule.replace("<path:pump_id>", "a") + "?name=T1" for rule in rules):
+    for path in (rule.replace("<path:pump_id>", "a") + "?name=T1&id=a" for rule in rules):
         assert client.get(path).status_code == 401
         assert client.get(path, auth=("me", "żle")).status_code == 401
         assert client.get(path, auth=("anyone", TOKEN)).status_code == 200

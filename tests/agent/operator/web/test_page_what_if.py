@@ -12,7 +12,7 @@ from heatcast.operator.web.app import create_app
 from heatcast.operator.web.settings import PageSettings
 from support.browser import expect
 from support.fleet import NOW_S, deliver, forecast, heatcast
-from support.page import served, sheet_rows
+from support.page import page_of, served, sheet_rows
 
 
 @pytest.fixture
@@ -106,6 +106,27 @@ def test_a_shared_address_and_a_mistake_in_it(settings, browser):
         page.get_by_label("On feeder").first.fill("B")
         page.keyboard.press("Enter")
         expect(page.locator("#scenario")).to_contain_text("1 more pump on B; 5% more pumps")
+
+
+@pytest.mark.parametrize(
+    ("query", "said"),
+    [
+        ("add=B%3Dfive", "“More pumps” must be a whole number"),
+        ("add=%3D5", "“On feeder” must be given"),
+        ("temp=-5&once_in=20", "“Or once in, years” cannot go with a temperature"),
+        ("growth=x", "“Growth, % a year” must be from 0 to 100"),
+    ],
+)
+def test_a_mistake_is_told_in_the_forms_words(file_db, query, said):
+    deliver(file_db, forecast("a", "B"))
+    answer = page_of(file_db, f"/?{query}")
+    form = answer.text.partition('<details id="what-if" open>')[2]
+    assert (answer.status_code, said in form, form.count("aria-invalid")) == (400, True, 1)
+
+
+def test_the_least_growth_is_none(settings):
+    page = page_of(settings.db, "/?growth=5e-324", capacities=settings.capacities)
+    assert (page.status_code, "0% more pumps" in page.text) == (200, True)
 
 
 def test_paging_keeps_the_scenario(tmp_path):

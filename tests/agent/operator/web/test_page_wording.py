@@ -80,7 +80,7 @@ def test_search_puts_feeders_and_exact_matches_first_and_ignores_accents(tmp_pat
 
     def found(text):
         page = client.get("/", query_string={"q": text}).text
-        return re.findall(r'<tr>\s*<td class="name">(?:<a.*?>)?(.*?)<', page)
+        return re.findall(r'<tr>\s*<td class="name"><.*?>(.*?)<', page)
 
     assert found(" f2") == ["F2", "F20", "AF2", "f2", "f2-1", "a-f2"]
     assert found("zurich  sud") == found("ZÜRICH") == ["Zürich Süd"]
