@@ -87,7 +87,8 @@ def read_other_load(table: Table) -> tuple[dict[str, OtherLoad], list[int]]:
         numbers.refuse_unreadable()
         given = chunk.lines, chunk.cells[feeder], clock_s.tolist(), is_utc.tolist(), kw.tolist()
         for line, name, time_s, clock, value_kw in zip(*given, strict=True):
-            if name:
+            # A name without a time or a load is only a footnote.
+            if name and not (math.isnan(time_s) and math.isnan(value_kw)):
                 names.setdefault(key := feeder_key(name), name)
             if math.isnan(value_kw):
                 continue
@@ -97,6 +98,8 @@ def read_other_load(table: Table) -> tuple[dict[str, OtherLoad], list[int]]:
                     "day, and a load in kW"
                 )
             rows[key][clock].extend((time_s, value_kw))
+    if not names:
+        raise InputFileError(f"{table.path} has no rows under its header")
     found = {key: _of_rows(table.path, name, rows[key], dated) for key, name in names.items()}
     return found, [*taken, *time_columns]
 

@@ -115,6 +115,10 @@ def test_load_under_an_unlisted_name_may_be_this_feeders(hidden_kw):
     assert hidden_kw(f"{STATED}\nT2,,", daily(90, feeder="T2")) == 0
 
 
+def test_a_footnote_is_no_feeder(hidden_kw):
+    assert hidden_kw(STATED, f"{daily(50)}\nSource: the control room") == 0
+
+
 def test_a_capacity_that_may_be_in_watts_is_in_doubt(hidden_kw):
     assert hidden_kw("feeder,capacity_kw\nT1,100000") == 99900
     assert hidden_kw("feeder,capacity_mw\nT1,100") == 0
@@ -130,6 +134,7 @@ def test_a_capacity_that_may_be_in_watts_is_in_doubt(hidden_kw):
         (f"{PLAIN},70", None, "line 2: 3 cells under 2 column names"),
         ("feeder,capacity_kw,\nT1,100,70", None, "each column a heading"),
         (PLAIN, daily("1,70"), "line 2"),
+        (STATED, daily(), "no rows under its header"),
         (STATED, daily(""), "no load for the hour from 00:00"),
     ],
 )
