@@ -10,7 +10,7 @@ from heatcast.cli.common import EXIT_WITH_ERRORS, FOLDER, encoding_option, momen
 from heatcast.cli.operator.options import db_option
 from heatcast.core.errors import HeatcastError
 from heatcast.core.shutdown import exit_on_sigterm
-from heatcast.core.timestamps import iso
+from heatcast.core.timestamps import moment
 
 
 @click.command()
@@ -52,9 +52,9 @@ def batch(
     with exit_on_sigterm(), cluster(scheduler):
         model = model or default_bundle_dir()
         summary = run_batch(dataset, devices, db, at_s, model, time.time, options)
-    click.echo(f"Devices forecast as of {iso(at_s)}: {summary.devices:,}")
+    click.echo(f"Devices forecast as of {moment(at_s)}: {summary.devices:,}")
     if summary.newest_reading_s:
-        click.echo(f"Newest reading: {iso(summary.newest_reading_s)}")
+        click.echo(f"Newest reading: {moment(summary.newest_reading_s)}")
     if summary.unused:
         click.echo(f"With worse readings than before, and so unchanged: {len(summary.unused):,}")
     if summary.without_readings:

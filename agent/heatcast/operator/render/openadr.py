@@ -19,7 +19,6 @@ def report_body(report: Report, event_id: str, client_name: str, week: bool) -> 
     """Return a body with a resource for each feeder: its kWh by month, or by hour for `week`."""
     from openadr3.entities.raw import RawReport  # only this format needs it
 
-    names = [_shortened(feeder.feeder or NO_FEEDER) for feeder in report.feeders]
     for name in (event_id, client_name):
         if not 1 <= len(name) <= _MAX_NAME:
             raise HeatcastError(f"OpenADR takes names of 1 to {_MAX_NAME} characters, not {name!r}")
@@ -35,8 +34,9 @@ def report_body(report: Report, event_id: str, client_name: str, week: bool) -> 
         "reportName": "Heat pump load by feeder",
         "payloadDescriptors": [descriptor | {"payloadType": name} for name in types],
         "resources": [
-            {"resourceName": name, "intervals": intervals(feeder)}
-            for name, feeder in zip(names, report.feeders, strict=True)
+            {"resourceName": _shortened(feeder.feeder or NO_FEEDER), "intervals": intervals(feeder)}
+            for feeder in report.feeders
+            if feeder.counted_pumps  # To know of no pump is not to forecast a load of zero.
         ],
     }
     RawReport.model_validate(body, strict=True, extra="forbid")

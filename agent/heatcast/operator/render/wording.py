@@ -123,9 +123,11 @@ def worst_spell(feeder: Feeder) -> str:
 
 def spell(feeder: Feeder) -> str:
     """Return in words the weather that sets the planning peak."""
+    if _ignores_the_weather(feeder):
+        return "any"
     temp = f"{round(feeder.profiles.planning.temp_c)} °C"
     if feeder.peak_set_by == "outlook":
-        return f"{_FORESEEN[feeder.spell]} ahead, {temp}"
+        return f"{_FORESEEN[feeder.spell]}, {temp}"
     return f"{feeder.spell}, {temp}{' (guess)' if rests_on_a_guess(feeder) else ''}"
 
 
@@ -134,7 +136,11 @@ def rests_on_a_guess(feeder: Feeder) -> bool:
     is_given = isinstance(feeder, FeederInSpell) and not (
         feeder.scenario and feeder.scenario.once_in_years
     )
-    return feeder.design.source == "guess" and not is_given
+    return feeder.design.source == "guess" and not (is_given or _ignores_the_weather(feeder))
+
+
+def _ignores_the_weather(feeder: Feeder) -> bool:
+    return not feeder.counted_pumps and feeder.week_other_kw is None
 
 
 def verdict(feeder: Feeder) -> str:
@@ -178,7 +184,8 @@ def goes_over(feeder: Feeder) -> str:
         return "unknown"
     if feeder.over_in_year is None:
         return f"over {GROWTH_YEARS} years"
-    return f"{feeder.over_in_year}{' or sooner' if feeder.doubts else ''}"
+    is_sure = not feeder.doubts and feeder.sure_room == feeder.room_for_pumps
+    return f"{feeder.over_in_year}{'' if is_sure else ' or sooner'}"
 
 
 def asked_spell(what_if: WhatIf, minus: str = "\u2212") -> str:

@@ -141,6 +141,11 @@ class Feeder(Struct):
         return self.design_hot if self.spell == "hot" else self.design_cold
 
     @property
+    def counted_pumps(self) -> int:
+        """Return how many pumps its figures are for, typical ones included."""
+        return self.pumps + self.unreported_pumps + self.added_pumps
+
+    @property
     def year_mwh(self) -> float:
         """Return the mean energy of its twelve months."""
         return sum(month.energy_kwh.mean for month in self.months) / 1000

@@ -84,7 +84,7 @@ def test_the_terminal_the_page_and_the_workbook_agree(settings, tmp_path):
 
 
 def test_a_doubt_that_the_scenarios_headroom_cannot_cover_is_shown(settings):
-    settings.capacities.write_text("feeder,capacity_kw,EV\nA,90,\nB,9.5,5\n")
+    settings.capacities.write_text("feeder,capacity_kw,EV\nA,90,\nB,14,9.5\n")
     feeder = feeders(settings, "--temp", -22)["B"]
     assert (feeder["verdict"], feeder["scenario"]["verdict"]) == ("ok", "unknown")
     pages = (words_of(settings, path) for path in ("/?temp=-22", "/feeder?name=B&temp=-22"))
@@ -92,6 +92,17 @@ def test_a_doubt_that_the_scenarios_headroom_cannot_cover_is_shown(settings):
         "of c.csv is not used" in text for text in (printed(settings, "--temp", -22), *pages)
     )
     assert "is not used" not in printed(settings)
+    assert "9.0 kW headroom; 9.5 kW unaccounted" in words_of(settings, "/feeder?name=B&temp=-22")
+    assert re.search(r"\nB +20\d\d or sooner", printed(settings, "--growth", 10))
+
+
+def test_a_feeder_without_pumps_has_no_worst_spell_and_no_forecast_to_send(settings):
+    settings.capacities.write_text("feeder,capacity_kw,other_load_kw\nA,90,0\nB,9,0\nC,100,130\n")
+    table = printed(settings, "--add", "C=0")
+    assert re.search(r"\nC +over capacity .* -30\.0 +0 +any +this week, every month", table)
+    assert "guess" not in table
+    body = printed(settings, "--add", "C=0", "--openadr", "event")
+    assert re.findall(r'"resourceName":"(.)"', body) == ["B", "A"]
 
 
 @pytest.mark.parametrize(("from_hour", "is_this_week"), [(48, True), (170, False)])
