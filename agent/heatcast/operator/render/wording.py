@@ -123,7 +123,7 @@ def worst_spell(feeder: Feeder) -> str:
 
 def spell(feeder: Feeder) -> str:
     """Return in words the weather that sets the planning peak."""
-    if _ignores_the_weather(feeder):
+    if feeder.is_flat:
         return "any"
     temp = f"{round(feeder.profiles.planning.temp_c)} °C"
     if feeder.peak_set_by == "outlook":
@@ -136,11 +136,7 @@ def rests_on_a_guess(feeder: Feeder) -> bool:
     is_given = isinstance(feeder, FeederInSpell) and not (
         feeder.scenario and feeder.scenario.once_in_years
     )
-    return feeder.design.source == "guess" and not (is_given or _ignores_the_weather(feeder))
-
-
-def _ignores_the_weather(feeder: Feeder) -> bool:
-    return not feeder.counted_pumps and feeder.week_other_kw is None
+    return feeder.design.source == "guess" and not (is_given or feeder.is_flat)
 
 
 def verdict(feeder: Feeder) -> str:

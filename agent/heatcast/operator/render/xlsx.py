@@ -42,14 +42,15 @@ def as_workbook(report: Report, pumps: Iterable[PumpRow], what_if: WhatIf) -> by
     report = as_asked(report)
     feeders = report.feeders
     beside = columns.WORST_SPELL if wording.asked_spell(what_if) else ()
-    if sum(len(feeder.week) for feeder in feeders) > _MAX_ROWS:
+    varying = [feeder for feeder in feeders if not feeder.is_flat]
+    if sum(len(feeder.week) for feeder in varying) > _MAX_ROWS:
         raise HeatcastError(
-            f"the week of {len(feeders):,} feeders has more rows than a sheet holds; use the CSV"
+            f"the week of {len(varying):,} feeders has more rows than a sheet holds; use the CSV"
         )
     sheets: dict[str, tuple[Sequence[Column], Iterable[object]]] = {
         "Feeders": ([*columns.in_files(columns.FEEDER), *beside], feeders),
         "Months": (columns.MONTH, chain.from_iterable(map(columns.month_rows, feeders))),
-        "Week": (columns.HOUR, chain.from_iterable(map(columns.hour_rows, feeders))),
+        "Week": (columns.HOUR, chain.from_iterable(map(columns.hour_rows, varying))),
         "Pumps": (columns.PUMP, pumps),
         "Unmatched": (columns.UNMATCHED, columns.unmatched_rows(report.unmatched)),
         "Notes": _lines("note", _notes(report)),

@@ -45,13 +45,12 @@ class Assessment:
             self._added[feeder_key(name)] += pumps
 
     def ranked(self) -> list[Feeder]:
-        """Return the feeders that have pumps, added ones included, the least headroom first.
+        """Return the feeders that have pumps or a capacity, the least headroom first.
 
         Those whose headroom is unknown follow, the largest peak first.
         """
-        return sorted(
-            self.of_feeders(self._roster.pumps_by_feeder.keys() | self._added), key=_urgency
-        )
+        keys = {*self._roster.pumps_by_feeder, *self._roster.grid.capacities_kw, *self._added}
+        return sorted(self.of_feeders(keys), key=_urgency)
 
     def of_feeders(self, keys: Iterable[str]) -> list[Feeder]:
         """Return the feeders with these keys, or none if the database has no forecast."""

@@ -146,6 +146,11 @@ class Feeder(Struct):
         return self.pumps + self.unreported_pumps + self.added_pumps
 
     @property
+    def is_flat(self) -> bool:
+        """Return whether all of its load is one number for other load."""
+        return not self.counted_pumps and self.week_other_kw is None
+
+    @property
     def year_mwh(self) -> float:
         """Return the mean energy of its twelve months."""
         return sum(month.energy_kwh.mean for month in self.months) / 1000

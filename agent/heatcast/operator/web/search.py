@@ -31,7 +31,6 @@ class PumpMatch(NamedTuple):
 
 class Matches(NamedTuple):
     feeders: list[Feeder]
-    empty_feeders: list[str]
     models: list[ModelMatch]
     gateways: list[Gateway]
     pumps: list[PumpMatch]
@@ -57,7 +56,6 @@ def search(text: str, report: Report, known: Directory) -> Matches:
         pumps.setdefault(present, match)
     return Matches(
         feeders=_ranked(text, report.feeders, lambda feeder: feeder.feeder or ""),
-        empty_feeders=_ranked(text, report.unmatched.feeders_without_pumps, str),
         models=models,
         gateways=list({each.gateway_id: each for each in gateways}.values()),
         pumps=list(pumps.values()),

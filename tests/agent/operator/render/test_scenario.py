@@ -96,13 +96,23 @@ def test_a_doubt_that_the_scenarios_headroom_cannot_cover_is_shown(settings):
     assert re.search(r"\nB +20\d\d or sooner", printed(settings, "--growth", 10))
 
 
-def test_a_feeder_without_pumps_has_no_worst_spell_and_no_forecast_to_send(settings):
-    settings.capacities.write_text("feeder,capacity_kw,other_load_kw\nA,90,0\nB,9,0\nC,100,130\n")
-    table = printed(settings, "--add", "C=0")
-    assert re.search(r"\nC +over capacity .* -30\.0 +0 +any +this week, every month", table)
+def test_a_feeder_without_pumps_is_ranked_and_judged(settings, tmp_path):
+    rows = "A,90,0\nB,9,0\nFull,100,130\nNew,100,10\n"
+    settings.capacities.write_text(f"feeder,capacity_kw,other_load_kw\n{rows}")
+    for options in ([], ["--add", "New=2"]):
+        verdicts = [(name, each["verdict"]) for name, each in feeders(settings, *options).items()]
+        assert verdicts == [("Full", "over"), ("B", "ok"), ("A", "ok"), ("New", "ok")]
+    table = printed(settings)
+    assert re.search(r"\nFull +over capacity .* -30\.0 +0 +any +this week, every month", table)
     assert "guess" not in table
-    body = printed(settings, "--add", "C=0", "--openadr", "event")
-    assert re.findall(r'"resourceName":"(.)"', body) == ["B", "A"]
+    assert "Pumps Full over capacity \u221230.0 0 130%" in words_of(settings, "/?q=full")
+
+    body = printed(settings, "--openadr", "event")
+    assert re.findall(r'"resourceName":"(\w+)"', body) == ["B", "A"]
+    printed(settings, "--xlsx", tmp_path / "out.xlsx")
+    book = CalamineWorkbook.from_path(tmp_path / "out.xlsx")
+    assert sheet_rows(book, "Feeders")[1][:3] == ["Full", "over", -30]
+    assert {row[0] for row in sheet_rows(book, "Week")[1:]} == {"A", "B"}
 
 
 @pytest.mark.parametrize(("from_hour", "is_this_week"), [(48, True), (170, False)])

@@ -133,8 +133,10 @@ def test_peaks_coincide_hour_by_hour_and_give_the_headroom(db, tmp_path):
     ] == [
         ("together", 9, 12, -1, "over"),
         ("APART", 5, 8.358, 0.142, "unknown"),
+        ("typo", 0, 0, 5, "ok"),  # It would hold the pump that has no feeder.
         (None, 3, 4, None, "unknown"),
         ("unrated", 3, 4, None, "unknown"),
+        ("blank", 0, 0, None, "unknown"),
     ]
     assert found["notes"] == [
         "Feeders with a capacity but no pumps: typo, blank",

@@ -142,8 +142,8 @@ def test_an_overview_in_doubt_never_looks_all_clear(settings, browser):
     with served(settings) as url, browser.new_page() as page:
         for query in ("?temp=-22", ""):
             page.goto(f"{url}/{query}")
-            expect(page.locator("#doubts")).to_contain_text("2 feeders: The column 'base_kw'")
-            expect(page.locator(".figures")).to_contain_text("2 of 2without a verdict")
+            expect(page.locator("#doubts")).to_contain_text("62 feeders: The column 'base_kw'")
+            expect(page.locator(".figures")).to_contain_text("62 of 62without a verdict")
             expect(page.locator("#feeders .tag.ok")).to_have_count(0)
         room = from_api(page, "B", "room_for_pumps")
         assert cells(page, "B")[1:4] == ["in doubt", "46.0", f"\u2264 {room}"]
@@ -158,7 +158,7 @@ def test_an_overview_in_doubt_never_looks_all_clear(settings, browser):
         assert [name for name, _ in sheet_rows(book, "Unmatched")[1:]] == strays
         page.get_by_role("searchbox").fill("stray59")
         page.keyboard.press("Enter")
-        expect(page.get_by_role("link", name="-stray59")).to_be_in_viewport()
+        expect(page.locator("#feeders").get_by_role("link", name="-stray59")).to_be_in_viewport()
         page.get_by_role("link", name="See each feeder").click()
         page.locator("#doubts").get_by_role("link", name="B").click()
         expect(page.locator(".alert").first).to_contain_text("In doubt. The column 'base_kw'")
