@@ -7,6 +7,8 @@ NEWEST = .venv-newest
 PYTHON_3_14 ?= $(shell command -v python3.14)
 
 export ORT_DISABLE_TELEMETRY = 1
+# The tests start hundreds of processes, each of which would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-quick test-newest test-home-assistant lint bench model schema
 

@@ -108,7 +108,8 @@ def _described(**changes):
         devices = feeder.devices.copy()
         chosen = devices.device_id.isin(ids)
         for name, change in changes.items():
-            devices.loc[chosen, name] = change(devices[chosen])
+            changed = feeder.devices.assign(new=change).new
+            devices[name] = changed.where(chosen, devices.get(name, np.nan))
         feeder.devices = devices
 
     return flaw
