@@ -38,6 +38,8 @@ _QUIET_S = 45 * DAY_S  # This is longer than a holiday, or than a gateway holds 
 _QUIET_SHARE = 0.25  # of its load, by which a pump may have grown unseen
 # Meters with a ratio are on large pumps, so one that reads too little hides so many usual ones.
 _LARGE_PUMP = 3
+# A wrong latitude shrinks a pump's description too, so a house's pump is never taken for less.
+_LEAST_USUAL_KW = 3.0
 # Two sources of one pump agree if they differ by less than this factor, and a household's kW.
 _AGREEING_FACTOR, _HOUSEHOLD_KW = 1.25, 1.5
 
@@ -159,8 +161,8 @@ class Ledger:
         unknown_kw = factor * ignorance * usual_kw
         large_kw = _LARGE_PUMP * np.fmax(_described_kw(packed), self._typical_kw)
         # A fault may have shrunk the forecast, so what it hides is measured by a usual pump too.
-        share = packed["hidden_share"]
-        faulty_kw = share * usual_kw + np.minimum(share, 1) * (usual_kw - own_kw)
+        share, sound_kw = packed["hidden_share"], np.maximum(usual_kw, _LEAST_USUAL_KW)
+        faulty_kw = share * sound_kw + np.minimum(share, 1) * (sound_kw - own_kw)
         most_kw = packed["loads"]["nameplate_kw"][:, 0]
         for row, (index, pump) in enumerate(zip(indices, pumps, strict=True)):
             hidden_kw = {
@@ -201,7 +203,8 @@ class Ledger:
 
     @cached_property
     def _typical_kw(self) -> float:
-        return float(np.fmax(_busiest_kw(self._typical), _described_kw(self._typical))[0])
+        usual_kw = np.fmax(_busiest_kw(self._typical), _described_kw(self._typical))
+        return max(float(usual_kw[0]), _LEAST_USUAL_KW)
 
     @cached_property
     def _read_pumps(self) -> int:
