@@ -90,7 +90,7 @@ class Ledger:
         roster = self._roster
         indices = roster.pumps_by_feeder.get(key, [])
         doubts = [*roster.doubts, *roster.grid.doubts, *roster.grid.feeder_doubts.get(key, [])]
-        if any(roster.pumps[index].source == "gateway" for index in indices):
+        if {roster.pumps[index].source for index in indices} != {"meter"}:
             doubts += self._stopped_collector
         doubts += _grouped(self._entries(indices, roster.unreported.get(key, [])))
         for ids, doubt in self._unread_files:
@@ -100,9 +100,9 @@ class Ledger:
     @cached_property
     def _stopped_collector(self) -> list[Doubt]:
         roster = self._roster
-        heard_s = max(pump.issued_s for pump in roster.pumps if pump.source == "gateway")
-        silent_s = roster.now_s - max(heard_s, heartbeat.read(self._connection))
-        if silent_s <= STALE_AFTER_S:
+        heard_s = [pump.issued_s for pump in roster.pumps if pump.source == "gateway"]
+        silent_s = roster.now_s - max([*heard_s, heartbeat.read(self._connection)])
+        if not heard_s or silent_s <= STALE_AFTER_S:
             return []
         days = counted(int(silent_s // DAY_S), "day")
         text = f"The collector has not run for {days}, so new pumps are missing. Start it again."

@@ -110,7 +110,7 @@ def test_it_does_not_wait_for_a_database_that_is_plainly_wrong(postgres, tmp_pat
         db.replace("heatcast@", "nobody:secret@"): 'role "nobody" does not exist',
         f"{db}?sslmode=perhaps": "invalid sslmode",
         f"{db}?colour=blue": "not a valid PostgreSQL URL",
-        str(tmp_path / "absent" / "fleet.db"): "unable to open",
+        str(tmp_path / "absent" / "fleet.db"): "cannot create",
     }.items():
         with pytest.raises(StoreError, match=cause):
             open_when_there(location, threading.Event())

@@ -77,8 +77,8 @@ def test_six_gateways_with_one_id_hide_five_pumps(db, feeder):
     assert (found["peak_kw"], found["verdict"]) == (4, "unknown")
 
 
-def test_a_stopped_collector_withholds_every_ok(db, feeder):
-    deliver(db, forecast("a", at_s=NOW_S - 10 * DAY_S))
+def test_a_stopped_collector_withholds_ok_even_where_no_pump_is_known(db, feeder):
+    deliver(db, forecast("a", "T2", at_s=NOW_S - 10 * DAY_S))
     assert "The collector has not run for 10 days" in feeder(1000)["doubts"][0]
     with FleetDatabase(db) as database, database.transaction(write=True) as connection:
         heartbeat.write(connection, NOW_S)
