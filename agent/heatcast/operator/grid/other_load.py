@@ -70,6 +70,23 @@ class OtherLoad:
         return np.asarray(np.nan_to_num(kw, nan=np.nanmax(kw)))
 
 
+@dataclass(frozen=True)
+class SummedLoad:
+    """Holds the other loads of the assets below a parent, of which some are by the hour."""
+
+    flat_kw: float
+    parts: Sequence[OtherLoad]
+
+
+def summed(loads: Sequence[float | OtherLoad]) -> float | OtherLoad | SummedLoad:
+    """Return the sum of some other loads, each in kW or by the hour."""
+    if len(loads) == 1:
+        return loads[0]
+    parts = [load for load in loads if isinstance(load, OtherLoad)]
+    flat_kw = math.fsum(load for load in loads if not isinstance(load, OtherLoad))
+    return SummedLoad(flat_kw, parts) if parts else flat_kw
+
+
 def read_other_load(table: Table) -> tuple[dict[str, OtherLoad], list[int]]:
     """Return each feeder's other load by `feeder_key`, and the indices of the columns used.
 

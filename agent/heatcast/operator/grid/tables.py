@@ -2,26 +2,38 @@
 
 import math
 import re
+from collections.abc import Set
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from heatcast.core.errors import InputFileError
 from heatcast.core.feeder_names import feeder_key
+from heatcast.core.plural import first_few
 from heatcast.core.units import NO_VALUE_WORDS, POWER
-from heatcast.operator.grid.other_load import LOAD_COLUMNS, MOST_KW, OtherLoad, read_other_load
+from heatcast.operator.grid.assets import COLUMNS, RATING_COLUMNS, Asset, read_assets
+from heatcast.operator.grid.footers import is_footnote, is_total
+from heatcast.operator.grid.other_load import (
+    LOAD_COLUMNS,
+    OtherLoad,
+    SummedLoad,
+    read_other_load,
+    summed,
+)
+from heatcast.operator.grid.tree import Tree
 from heatcast.operator.grid.unused_columns import doubts_about_unused
 from heatcast.operator.views.feeder import Doubt
 from heatcast.tables.base.names import stated_unit
 from heatcast.tables.base.table import Table
 from heatcast.tables.base.text import DEFAULT_ENCODING
-from heatcast.tables.columns.numbers import read_numbers, read_quantity
+from heatcast.tables.columns.numbers import read_numbers
 from heatcast.tables.formats.opening import open_table
 from heatcast.weather.place import Point, checked_elevation, checked_point
 
-_CAPACITY_COLUMNS = ("feeder", "capacity_kw", "other_load_kw", *Point._fields)
+_CAPACITY_COLUMNS = (*COLUMNS, *Point._fields)
 _PUMP_COLUMNS = ("pump_id", "pump", "device_id")  # the last is a dataset's word
 _LARGEST_FEEDER_KW = 20_000  # at 20 kV; a larger figure is more likely in W
-_ONE_ROW = "Give their sum in one row"
+_LARGEST_PARENT = 200  # times the capacities below it, which may be only a few of its feeders
 # People write these for pumps without an id, and spreadsheets round long ids to the last form.
 _PLACEHOLDER = re.compile(r"[\W0x]*|tb[ad]|new|neu|planned|geplant|pending|\d[.,]?\d*e\+\d+")
 
@@ -33,19 +45,56 @@ class Grid:
     What a dictionary lacks is unknown.
     """
 
+    assets: dict[str, Asset] = field(default_factory=dict)  # even those with a blank capacity
     capacities_kw: dict[str, float] = field(default_factory=dict)
     other_loads: dict[str, float | OtherLoad] = field(default_factory=dict)  # kW, or by the hour
     feeders: dict[str, str] = field(default_factory=dict)  # by pump id; blank if none is given
     names: dict[str, str] = field(default_factory=dict)  # the operator's spelling
     doubts: list[Doubt] = field(default_factory=list)  # these hold for every feeder
-    feeder_doubts: dict[str, list[Doubt]] = field(default_factory=dict)
-    # all in the capacities file, even with a blank capacity
-    listed: set[str] = field(default_factory=set)
+    load_doubts: dict[str, list[Doubt]] = field(default_factory=dict)  # about other load
+    capacity_doubts: dict[str, Doubt] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)  # about rows that were left out
+
+    @property
+    def listed(self) -> Set[str]:
+        """Return the keys of all in the capacities file."""
+        return self.assets.keys()
+
+    @cached_property
+    def tree(self) -> Tree:
+        return Tree({key: asset.parent for key, asset in self.assets.items() if asset.parent})
+
+    def load_sources(self, key: str) -> list[str]:
+        """Return the assets whose own other loads make up this one's.
+
+        That is itself if it has one or has no children, and otherwise its children's sources.
+        """
+        has_own = self.other_loads.__contains__
+        below = self.tree.subtree(key, stop_at=has_own)
+        return [each for each in below if has_own(each) or each not in self.tree.children]
+
+    def other_load(self, key: str) -> float | OtherLoad | SummedLoad | None:
+        """Return an asset's other load: its own, or else its children's. None if it is unknown."""
+        sources = self.load_sources(key)
+        if all(each in self.other_loads for each in sources):
+            return summed([self.other_loads[each] for each in sources])
+        return None if key in self.capacities_kw or key in self.tree.children else 0.0
+
+    def doubts_about(self, key: str) -> list[Doubt]:
+        """Return the doubts about an asset's capacity, and about the other load that it counts."""
+        found = [self.capacity_doubts[key]] if key in self.capacity_doubts else []
+        below: dict[str, dict[str, float]] = {}  # the kW by text and by asset
+        for each in self.tree.subtree(key, stop_at=self.other_loads.__contains__)[1:]:
+            for doubt in self.load_doubts.get(each, ()):
+                below.setdefault(doubt.text, {})[self.names[each]] = doubt.kw
+        for text, kw in below.items():
+            found.append(Doubt(f"Below it, on {first_few(list(kw))}: {text}", sum(kw.values())))
+        return [*self.doubts, *self.load_doubts.get(key, ()), *found]
 
     def add_doubt(self, key: str, doubt: Doubt) -> None:
-        """Note a doubt about one feeder, unless it hides nothing."""
+        """Note a doubt about one feeder's other load, unless it hides nothing."""
         if doubt.kw > 0:
-            self.feeder_doubts.setdefault(key, []).append(doubt)
+            self.load_doubts.setdefault(key, []).append(doubt)
 
 
 @dataclass(frozen=True)
@@ -65,8 +114,8 @@ class GridFiles:
         """Return the grid that the files describe. Raises InputFileError if one is faulty."""
         grid = Grid()
         if self.capacities is not None:
-            names = "feeder", "capacity_kw"
-            table = open_table(self.capacities, names, encoding=self.encoding, whole=True)
+            headers = (["feeder", name] for name in RATING_COLUMNS)
+            table = open_table(self.capacities, *headers, encoding=self.encoding, whole=True)
             _read_capacities(table, grid, zero_if_absent=self.other_load is None)
         if self.feeders is not None:
             choices = ([name, "feeder"] for name in _PUMP_COLUMNS)
@@ -76,6 +125,7 @@ class GridFiles:
                 self.other_load, LOAD_COLUMNS, streamed=True, encoding=self.encoding, whole=True
             )
             _read_hourly_loads(table, grid)
+        _doubt_parents_loads(grid)
         return grid
 
 
@@ -84,52 +134,64 @@ def _read_capacities(table: Table, grid: Grid, zero_if_absent: bool) -> None:
 
     With `zero_if_absent`, a table without other load gives the capacities that are left for pumps.
     """
-    path = table.path
-    capacity_kw = read_quantity(table, "capacity_kw", POWER).tolist()
-    other_kw = [0.0 if zero_if_absent else math.nan] * len(capacity_kw)
-    if table.has("other_load_kw"):
-        other_kw = read_quantity(table, "other_load_kw", POWER).tolist()
-    rows = list(zip(table.cells("feeder"), capacity_kw, other_kw, strict=True))
-    given: dict[str, tuple[float, float | None]] = {}
-    for (line, name), kw, other in rows:
-        grid.listed.add(feeder_key(name))
-        if not name and (other > 0 or not math.isnan(kw)):
-            raise InputFileError(f"{path}, line {line}: the feeder has no name")
-        if math.isnan(kw):
-            continue  # unknown, which is not zero
-        if not 0 < kw < MOST_KW or other < 0 or other > MOST_KW:
-            raise InputFileError(
-                f"{path}, line {line}: capacity_kw must be above 0, and other_load_kw not below"
-            )
-        key, row = feeder_key(name), (kw, None if math.isnan(other) else other)
-        if given.setdefault(key, row) != row:
-            what = "capacities" if given[key][0] != kw else f"other loads. {_ONE_ROW}"
-            raise InputFileError(f"{path}, line {line}: feeder {name!r} has two {what}")
-        grid.names.setdefault(key, name)
-        grid.capacities_kw[key] = kw
-        if not math.isnan(other):
-            grid.other_loads[key] = other
-    for (line, name), kw, other in rows:
-        if math.isnan(kw) and other > 0 and feeder_key(name) in given:
-            raise InputFileError(
-                f"{path}, line {line}: feeder {name!r} has other load in a second row. {_ONE_ROW}"
-            )
-    _doubt_capacities(table, grid)
-
-
-def _doubt_capacities(table: Table, grid: Grid) -> None:
-    """Add the doubts about the table's unused columns, and about its unit."""
+    assets, totals = read_assets(table)
+    grid.assets.update(assets)
+    _note_left_out(table, totals, grid)
+    is_zero = zero_if_absent and not table.has("other_load_kw")
+    for key, asset in assets.items():
+        if asset.capacity_kw is not None:
+            grid.capacities_kw[key] = asset.capacity_kw
+        elif key not in grid.tree:
+            continue  # Its capacity is unknown, and nothing else depends on it.
+        grid.names[key] = asset.name
+        if is_zero or asset.other_load_kw is not None:
+            grid.other_loads[key] = asset.other_load_kw or 0.0
     used = [table.index(name) for name in _CAPACITY_COLUMNS if table.has(name)]
     for key, doubt in doubts_about_unused(table, used, grid.capacities_kw):
         grid.add_doubt(key, doubt)
-    if stated_unit(table.header[table.index("capacity_kw")], POWER) in ("kW", None):
-        text = (
-            "Its capacity is so large that it may be in W. Give the capacities in a column "
-            "capacity_w or capacity_mw."
+    _doubt_unit(table, grid)
+
+
+def _note_left_out(table: Table, labels: list[str], grid: Grid) -> None:
+    if labels:
+        grid.notes.append(
+            f"Rows of {table.path.name} left out as totals or footnotes: {first_few(labels)}"
         )
-        for key, kw in grid.capacities_kw.items():
-            if kw > _LARGEST_FEEDER_KW:
-                grid.add_doubt(key, Doubt(text, kw - kw / 1000))
+
+
+def _doubt_unit(table: Table, grid: Grid) -> None:
+    """Doubt the capacities that are too large for their unit."""
+    titles = [table.header[table.index(name)] for name in RATING_COLUMNS if table.has(name)]
+    if table.has("capacity_mva") or {stated_unit(title, POWER) for title in titles} - {"kW", None}:
+        return
+    text = (
+        "Its capacity is so large that it may be in W or VA. If it is not, give the capacities in "
+        "a column capacity_mw or capacity_mva."
+    )
+    for key, kw in grid.capacities_kw.items():
+        if kw > _LARGEST_FEEDER_KW:
+            below_kw = (grid.capacities_kw.get(each, 0) for each in grid.tree.subtree(key))
+            if kw > _LARGEST_PARENT * sum(each for each in below_kw if each <= _LARGEST_FEEDER_KW):
+                grid.capacity_doubts[key] = Doubt(text, kw - kw / 1000)
+
+
+def _doubt_parents_loads(grid: Grid) -> None:
+    """Doubt a parent's own other load if one asset below it alone has more."""
+
+    def highest_kw(key: str) -> float:
+        load = grid.other_loads.get(key, 0.0)
+        return load.highest_kw if isinstance(load, OtherLoad) else load
+
+    for key in grid.tree.children.keys() & grid.other_loads.keys():
+        largest = max(grid.tree.subtree(key), key=highest_kw)
+        if largest != key:
+            text = (
+                f"Its other load is less than that of {grid.names[largest]}, which is below it. "
+                "Give all that it carries besides pumps, or leave it blank."
+            )
+            below = (grid.load_sources(child) for child in grid.tree.children[key])
+            below_kw = sum(highest_kw(each) for sources in below for each in sources)
+            grid.add_doubt(key, Doubt(text, max(below_kw, highest_kw(largest)) - highest_kw(key)))
 
 
 def _read_hourly_loads(table: Table, grid: Grid) -> None:
@@ -234,7 +296,12 @@ def read_elevations(path: Path, encoding: str = DEFAULT_ENCODING) -> dict[str, f
 def _read_feeders(table: Table, grid: Grid) -> None:
     path = table.path
     pumps = table.cells(next(filter(table.has, _PUMP_COLUMNS)))
+    left_out = []
     for (line, pump_id), (_, cell) in zip(pumps, table.cells("feeder"), strict=True):
+        is_count = cell.isdecimal() and feeder_key(cell) not in grid.listed
+        if (is_total(pump_id) and (is_count or not cell)) or (not cell and is_footnote(pump_id)):
+            left_out.append(pump_id)
+            continue
         # Without a name, such as where a lookup failed, the feeder that the gateway names applies.
         name = (
             ""
@@ -255,3 +322,4 @@ def _read_feeders(table: Table, grid: Grid) -> None:
             if feeder_key(grid.feeders[pump_id]) != feeder_key(name):
                 raise InputFileError(f"{path}, line {line}: pump {pump_id!r} is on two feeders")
             grid.names.setdefault(feeder_key(name), name)
+    _note_left_out(table, left_out, grid)

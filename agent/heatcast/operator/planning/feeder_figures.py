@@ -16,7 +16,6 @@ from heatcast.forecast.base.calendar import index_in_year
 from heatcast.forecast.hourly import week
 from heatcast.forecast.weather.climate import COLD, HOT
 from heatcast.operator.db.packed import Packed
-from heatcast.operator.grid.other_load import OtherLoad
 from heatcast.operator.grid.what_if import WhatIf
 from heatcast.operator.planning import energy
 from heatcast.operator.planning.feeder_inputs import CalendarMonth, FeederInputs
@@ -224,7 +223,7 @@ class _FigureTable:
 
     def feeder(self, row: int, inputs: FeederInputs) -> FeederFigures:
         first_s, temps = self._loads.first_s, self._loads.conditions.temps
-        hourly = isinstance(inputs.other_load, OtherLoad)
+        hourly = inputs.hourly_load is not None
         over_at = None
         if (over := self._week_over[row]).any():
             over_at = datetime.fromtimestamp(

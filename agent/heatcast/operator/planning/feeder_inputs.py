@@ -12,7 +12,7 @@ from heatcast.core.timestamps import DAY_S, iso, parse_time
 from heatcast.forecast.base.calendar import index_in_year, month_after, utc_start_s
 from heatcast.operator.db.metered.day_loads import DayLoads
 from heatcast.operator.db.packed import Packed
-from heatcast.operator.grid.other_load import OtherLoad
+from heatcast.operator.grid.other_load import OtherLoad, SummedLoad
 from heatcast.operator.planning.temperatures import FeederWeather
 from heatcast.operator.views.feeder import Doubt
 
@@ -57,12 +57,20 @@ class FeederInputs:
     calendar: Sequence[CalendarMonth]
     issued_s: float  # of the newest forecast
     capacity_kw: float | None = None
-    other_load: float | OtherLoad | None = None  # in kW, by the hour, or unknown
+    other_load: float | OtherLoad | SummedLoad | None = None  # in kW, by the hour, or unknown
     household_kw: float = 0.0  # in the other load, and in the meters of whole houses too
     weather: FeederWeather = field(default_factory=FeederWeather)
     typical_pumps: int | None = None  # how many pumps the typical one stands for; None without it
     measured: Sequence[DayLoads] = ()  # in the order of `packed`, without the typical pump
     doubts: Sequence[Doubt] = ()  # about its pumps and its other load
+
+    @property
+    def hourly_load(self) -> SummedLoad | None:
+        """Return its other load if any of that is given by the hour."""
+        load = self.other_load
+        if isinstance(load, OtherLoad):
+            return SummedLoad(0.0, [load])
+        return load if isinstance(load, SummedLoad) else None
 
     @property
     def counts(self) -> list[int]:

@@ -14,7 +14,7 @@ from heatcast.forecast.base.calendar import month_index
 from heatcast.forecast.hourly import week
 from heatcast.forecast.hourly.loads import Groups, Loads, Sum
 from heatcast.operator.db.packed import Packed, joined, loads_of
-from heatcast.operator.grid.other_load import OtherLoad
+from heatcast.operator.grid.other_load import OtherLoad, SummedLoad
 from heatcast.operator.planning.feeder_inputs import FeederInputs
 from heatcast.operator.planning.feeder_peaks import (
     Conditions,
@@ -115,7 +115,7 @@ def rounded(values: Floats, decimals: int = 3) -> Floats:
 
 def _flat_other_kw(feeder: FeederInputs) -> float:
     """Return the constant other load in kW: 0 if it is by the hour, and NaN if it is unknown."""
-    if isinstance(feeder.other_load, OtherLoad):
+    if isinstance(feeder.other_load, OtherLoad | SummedLoad):
         return 0.0
     return np.nan if feeder.other_load is None else max(feeder.other_load - feeder.household_kw, 0)
 
@@ -128,13 +128,19 @@ def _conditions(feeders: Sequence[FeederInputs], packed: Packed, first_s: int) -
     other_kw = np.zeros((len(feeders), 12, 24), dtype=np.float32)
     rise = Rise.none(len(feeders))
     for row, feeder in enumerate(feeders):
-        if isinstance(load := feeder.other_load, OtherLoad):
-            kw = load.local_kw(temps.zones[row], datetime.fromtimestamp(first_s, UTC).year)
-            other_kw[row] = np.maximum(kw - feeder.household_kw, 0)
-            if len(load.days):
-                normals = week.MonthlyNormals(temps.normal_c[row], temps.normal_sd_c[row])
-                fitted = fit_rise(load.days, load.daily_kw, normals, feeder.weather.record)
-                for name, values in vars(fitted).items():
+        if load := feeder.hourly_load:
+            year = datetime.fromtimestamp(first_s, UTC).year
+            parts_kw = [part.local_kw(temps.zones[row], year) for part in load.parts]
+            other_kw[row] = np.maximum(load.flat_kw + sum(parts_kw) - feeder.household_kw, 0)
+            normals = week.MonthlyNormals(temps.normal_c[row], temps.normal_sd_c[row])
+            fits = [
+                (kw.max(), fit_rise(part.days, part.daily_kw, normals, feeder.weather.record))
+                for part, kw in zip(load.parts, parts_kw, strict=True)
+                if len(part.days)
+            ]
+            if fits:
+                whole_kw = load.flat_kw + sum(kw.max() for kw in parts_kw)
+                for name, values in vars(Rise.of_sum(fits, whole_kw)).items():
                     getattr(rise, name)[row] = values
     days_left = np.array([feeder.days_left for feeder in feeders])
     household_kw = np.array([feeder.household_kw for feeder in feeders], np.float32)

@@ -6,6 +6,7 @@ tests/benchmarks/other_load.py tries both on real transformers.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -51,6 +52,18 @@ class Rise:
     def none(cls, feeders: int) -> "Rise":
         """Return the rise of so many feeders' loads that do not depend on the weather."""
         return cls(*np.zeros((2, feeders, 12, 2)), *np.zeros((3, feeders, 2)))
+
+    @classmethod
+    def of_sum(cls, parts: Sequence[tuple[float, "Rise"]], whole_kw: float) -> "Rise":
+        """Return the rise of a load of `whole_kw`, from the kW and the rise of its dated parts."""
+        dated_kw = sum(kw for kw, _ in parts)
+
+        def mean(name: str, over_kw: float) -> Floats:
+            return np.asarray(sum(kw / over_kw * getattr(rise, name) for kw, rise in parts))
+
+        # Temperatures are the mean of the dated parts, and shares are of the whole.
+        names = vars(parts[0][1])
+        return cls(*(mean(name, whole_kw if "share" in name else dated_kw) for name in names))
 
     def factors(self, temp_c: Floats) -> Floats:
         """Return the factor on each month's rows, as [..., temperature, month]."""

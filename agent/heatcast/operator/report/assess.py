@@ -14,18 +14,18 @@ from heatcast.core.timestamps import iso
 from heatcast.operator.db.forecasts import whole_houses
 from heatcast.operator.db.metered.day_loads import DayLoads
 from heatcast.operator.db.packed import Packed, has_own_shape, joined
-from heatcast.operator.grid.other_load import OtherLoad
 from heatcast.operator.grid.what_if import WhatIf, WhatIfError
 from heatcast.operator.planning import households, typical
 from heatcast.operator.planning.feeder_figures import work_out
 from heatcast.operator.planning.feeder_inputs import FeederInputs, align_months
 from heatcast.operator.planning.temperatures import FeederWeather
+from heatcast.operator.report.asset_weather import weather_of
 from heatcast.operator.report.feeder import FeederFacts, judged
 from heatcast.operator.report.ledger import Ledger
+from heatcast.operator.report.limits import limited
 from heatcast.operator.report.measured_loads import measured_loads
 from heatcast.operator.report.roster import STALE, Roster
 from heatcast.operator.views.feeder import Feeder, MeterDataAge
-from heatcast.operator.weather import places, store
 
 _FEEDERS_AT_A_TIME = 64  # their arrays then stay in the processor's cache
 _UNMEASURED = DayLoads.none()
@@ -38,45 +38,48 @@ class Assessment:
         self._connection = connection
         self._roster = roster
         self._what_if = what_if
-        self._added: Counter[str] = Counter()
+        self._added: Counter[str] = Counter()  # on each asset and below it
         for name, pumps in what_if.added.items():
             if feeder_key(name) not in roster.names:
                 raise WhatIfError("add_to", f"must be a known one, and there is no feeder {name!r}")
-            self._added[feeder_key(name)] += pumps
+            self._added.update(dict.fromkeys(roster.grid.tree.way_up(feeder_key(name)), pumps))
 
     def ranked(self) -> list[Feeder]:
-        """Return the feeders that have pumps or a capacity, the least headroom first.
+        """Return the feeders that have pumps, a capacity or a parent, the least headroom first.
 
         Those whose headroom is unknown follow, the largest peak first.
         """
-        keys = {*self._roster.pumps_by_feeder, *self._roster.grid.capacities_kw, *self._added}
+        grid = self._roster.grid
+        keys = {*self._roster.pumps_by_feeder, *grid.capacities_kw, *self._added}
+        keys |= {*grid.tree.parents, *grid.tree.children}
         return sorted(self.of_feeders(keys), key=_urgency)
 
     def of_feeders(self, keys: Iterable[str]) -> list[Feeder]:
         """Return the feeders with these keys, or none if the database has no forecast."""
-        roster = self._roster
-        if not roster.pumps:
+        if not self._roster.pumps:
             return []
+        keys, tree = sorted(keys), self._roster.grid.tree
+        own = self._by_themselves(sorted({each for key in keys for each in tree.way_up(key)}))
+        return [limited(own, key, tree) for key in keys]
+
+    def _by_themselves(self, keys: list[str]) -> dict[str, Feeder]:
+        """Return each asset with all that is below it, as if nothing were above it."""
+        roster = self._roster
         hourly = [
             index for index in self._representative if has_own_shape(roster.pumps[index].numbers)
         ]
         shape = typical.local_shape(roster.packed(typical.sample(hourly)))
-        keys = sorted(keys)
-        listed = places.of_listed_feeders(self._connection, roster.listed_ids(keys))
-        by_date = [
-            key for key, load in roster.grid.other_loads.items() if isinstance(load, OtherLoad)
-        ]
-        weather = store.feeders_weather(self._connection, keys, roster.now_s, listed, by_date)
-        found = []
+        weather = weather_of(self._connection, roster, keys)
+        found = {}
         for start in range(0, len(keys), _FEEDERS_AT_A_TIME):
             some = keys[start : start + _FEEDERS_AT_A_TIME]
-            indices = [index for key in some for index in roster.pumps_by_feeder.get(key, [])]
+            indices = sorted({index for key in some for index in roster.pumps_below(key)})
             measured = measured_loads(self._connection, roster, indices)
             inputs = [self._inputs(key, weather[key], measured) for key in some]
             figures = work_out(inputs, self._typical, shape, roster.now_s, self._what_if)
             for key, given, worked_out in zip(some, inputs, figures, strict=True):
-                found.append(
-                    judged(self._facts(key), given, worked_out, self._what_if, roster.now_s)
+                found[key] = judged(
+                    self._facts(key), given, worked_out, self._what_if, roster.now_s
                 )
         return found
 
@@ -131,7 +134,7 @@ class Assessment:
         self, key: str, weather: FeederWeather, measured: dict[int, DayLoads]
     ) -> FeederInputs:
         roster = self._roster
-        indices = roster.pumps_by_feeder.get(key, [])
+        indices = roster.pumps_below(key)
         sized = [index for index in indices if index not in roster.implausible_sizes]
         packed = roster.packed(sized)
         household_kw = 0.0
@@ -143,20 +146,19 @@ class Assessment:
             packed[unread] = self._local_size.apply_to(packed[unread])
         first_months = [roster.pumps[index].first_month for index in sized]
         typical_pumps = (
-            len(roster.unreported.get(key, ())) + self._added[key] + len(indices) - len(sized)
+            len(roster.unreported_below(key)) + self._added[key] + len(indices) - len(sized)
         )
         if has_typical := bool(typical_pumps or not sized):
             packed = joined([packed, self._typical])
             first_months.append(max(first_months, default=roster.newest_month))
         # Where the whole fleet is silent, the database is an archive, and keeps its own months.
         present_s = roster.newest_s if roster.now_s - roster.newest_s <= STALE_AFTER_S else 0
-        capacities_kw = roster.grid.capacities_kw
         return FeederInputs(
             packed=packed,
             calendar=align_months(packed, first_months, present_s),
             issued_s=max((roster.pumps[i].issued_s for i in sized), default=roster.newest_s),
-            capacity_kw=capacities_kw.get(key),
-            other_load=roster.grid.other_loads.get(key, None if key in capacities_kw else 0.0),
+            capacity_kw=roster.grid.capacities_kw.get(key),
+            other_load=roster.grid.other_load(key),
             household_kw=household_kw,
             weather=weather,
             measured=[measured.get(index, _UNMEASURED) for index in sized],
@@ -166,15 +168,16 @@ class Assessment:
 
     def _facts(self, key: str) -> FeederFacts:
         roster = self._roster
-        indices = roster.pumps_by_feeder.get(key, [])
+        indices = roster.pumps_below(key)
         pumps = [roster.pumps[index] for index in indices]
         states = Counter(roster.states[index] for index in indices)
         return FeederFacts(
             name=roster.names[key] if key else None,
+            parent=roster.names[parent] if (parent := roster.grid.tree.parents.get(key)) else None,
             stale_pumps=sum(states[state] for state in STALE),
             flagged_pumps=sum(pump.flagged_kwh is not None for pump in pumps),
             implausible_pumps=sum(map(bool, map(roster.implausible, indices))),
-            unreported_pumps=len(roster.unreported.get(key, ())),
+            unreported_pumps=len(roster.unreported_below(key)),
             added_pumps=self._added[key],
             meter_data_pumps=states["meter_data"],
             meter_data_age=_meter_data_age(pumps),

@@ -23,6 +23,7 @@ class FeederFacts:
     """Holds what a report says of a feeder that does not enter its figures."""
 
     name: str | None
+    parent: str | None = None
     stale_pumps: int = 0
     flagged_pumps: int = 0
     implausible_pumps: int = 0
@@ -35,7 +36,7 @@ class FeederFacts:
 def judged(
     facts: FeederFacts, inputs: FeederInputs, figures: FeederFigures, what_if: WhatIf, now_s: float
 ) -> Feeder:
-    """Return the feeder with its verdict."""
+    """Return the feeder with its verdict, as if nothing were above it."""
     worst = figures.worst_spell
     hour, quarter = figures.measured_hour, figures.measured_quarter
     counted = sum(inputs.counts)
@@ -49,7 +50,13 @@ def judged(
         ]
         foreseen = "outlook" if spell.is_foreseen else "spell"
         room, headroom_kw = spell.room_for_pumps, spell.headroom_kw
-        return judge(spell, inputs.capacity_kw, doubts)._asdict() | {
+        found = judge(spell, inputs.capacity_kw, doubts)
+        sure_share = max(1 - found.unaccounted_kw / headroom_kw, 0) if headroom_kw else 1
+        return found._asdict() | {
+            "own_verdict": found.verdict,
+            "limited_by": facts.name,
+            "room_limited_by": facts.name,
+            "sure_room": room and int(room * sure_share),
             "other_load_kw": spell.other_load_kw,
             "headroom_kw": headroom_kw,
             "spell": _kind_of_spell(spell.mean_day.temp_c, figures),
@@ -62,6 +69,7 @@ def judged(
     asked = figures.scenario
     return Feeder(
         feeder=facts.name,
+        parent=facts.parent,
         pumps=counted - facts.unreported_pumps - facts.added_pumps,
         stale_pumps=facts.stale_pumps,
         flagged_pumps=facts.flagged_pumps,

@@ -76,7 +76,11 @@ class Fleet:
             conflicts=gateways.conflicts(self._connection, self._roster),
             unwell_gateways=gateways.unwell(self._connection, in_use, {pump.id for pump in pumps}),
             set_aside=rejected.counts(self._connection),
-            notes=[*(doubt.text for doubt in self._roster.doubts), *unmatched.notes(names)],
+            notes=[
+                *(doubt.text for doubt in self._roster.doubts),
+                *self._roster.grid.notes,
+                *unmatched.notes(names),
+            ],
             unmatched=names,
         )
 
@@ -88,7 +92,7 @@ class Fleet:
         if (key := feeder_key(name)) not in self._roster.names or not self._roster.pumps:
             return None
         pumps = sorted(
-            self._roster.rows(self._roster.pumps_by_feeder.get(key, [])),
+            self._roster.rows(self._roster.pumps_below(key)),
             key=lambda row: -row.design_cold_peak_kw,
         )
         (found,) = Assessment(self._connection, self._roster, what_if).of_feeders([key])

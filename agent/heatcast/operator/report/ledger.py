@@ -86,13 +86,13 @@ class Ledger:
         self._typical = typical
 
     def doubts(self, key: str) -> list[Doubt]:
-        """Return all that may be hidden on this feeder, apart from its weather."""
+        """Return all that may be hidden on this asset and below it, apart from its weather."""
         roster = self._roster
-        indices = roster.pumps_by_feeder.get(key, [])
-        doubts = [*roster.doubts, *roster.grid.doubts, *roster.grid.feeder_doubts.get(key, [])]
+        indices = roster.pumps_below(key)
+        doubts = [*roster.doubts, *roster.grid.doubts_about(key)]
         if {roster.pumps[index].source for index in indices} != {"meter"}:
             doubts += self._stopped_collector
-        doubts += _grouped(self._entries(indices, roster.unreported.get(key, [])))
+        doubts += _grouped(self._entries(indices, roster.unreported_below(key)))
         for ids, doubt in self._unread_files:
             doubts += [doubt] * any(roster.pumps[index].id in ids for index in indices)
         return doubts + self._from_anywhere if key in roster.grid.listed else doubts
@@ -126,7 +126,7 @@ class Ledger:
         """Return the doubts about pumps that could be on any feeder, with all of their load."""
         roster = self._roster
         entries = []
-        for key in roster.pumps_by_feeder.keys() - (roster.grid.listed - {""}):
+        for key in roster.pumps_by_feeder.keys() - roster.grid.listed:
             indices, unreported = roster.pumps_by_feeder[key], roster.unreported.get(key, [])
             ids = [*(roster.pumps[index].id for index in indices), *unreported]
             counted_kw = [

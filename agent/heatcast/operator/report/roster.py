@@ -82,6 +82,15 @@ class Roster:
         for key in self.unreported if self.pumps_by_feeder else ():
             self.pumps_by_feeder.setdefault(key, [])
 
+    def pumps_below(self, key: str) -> list[int]:
+        """Return the indices of the pumps on an asset and on all below it, in order."""
+        below = self.grid.tree.subtree(key)
+        return sorted(index for each in below for index in self.pumps_by_feeder.get(each, ()))
+
+    def unreported_below(self, key: str) -> list[str]:
+        """Return the ids of the listed pumps without a forecast on an asset and on all below it."""
+        return [id for each in self.grid.tree.subtree(key) for id in self.unreported.get(each, ())]
+
     def packed(self, indices: list[int]) -> Packed:
         """Return a copy of those pumps' packed forecasts, with the drops that were accepted."""
         pumps = [self.pumps[index] for index in indices]

@@ -17,17 +17,18 @@ def find(roster: Roster) -> Unmatched:
     """Return the names that match nothing, and the feeders that the tables lack."""
     names, grid = roster.names, roster.grid
     capacities = grid.capacities_kw
-    unlisted = [names[key] for key in roster.pumps_by_feeder if key and key not in capacities]
+    with_pumps = dict.fromkeys(
+        each for key in roster.pumps_by_feeder for each in grid.tree.way_up(key)
+    )
+    unlisted = [names[key] for key in with_pumps if key and key not in capacities]
     return Unmatched(
-        feeders_without_pumps=[
-            names[key] for key in capacities if key not in roster.pumps_by_feeder
-        ],
+        feeders_without_pumps=[names[key] for key in capacities if key not in with_pumps],
         feeders_without_capacity=unlisted if capacities else [],
         feeders_without_other_load=[
-            names[key] for key in capacities if key not in grid.other_loads
+            names[key] for key in capacities if grid.other_load(key) is None
         ],
         other_loads_without_capacity=[
-            names[key] for key in grid.other_loads if key not in capacities
+            names[key] for key in grid.other_loads if key not in capacities and key not in grid.tree
         ],
         pumps_without_forecast=roster.unknown_ids,
     )

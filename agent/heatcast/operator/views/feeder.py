@@ -12,6 +12,7 @@ from heatcast.core.weather_message import Credit
 from heatcast.forecast.hourly.week import Hour
 
 Verdict = Literal["over", "tight", "ok", "unknown"]
+WORST_FIRST: tuple[Verdict, ...] = ("over", "unknown", "tight", "ok")
 Spell = Literal["cold", "hot", "mild"]
 PeakSetter = Literal["spell", "outlook", "measured"]
 
@@ -73,6 +74,10 @@ class Scenario(Struct):
     ledger: list[Doubt]
     room_for_pumps: int | None
     over_in_year: int | None
+    own_verdict: Verdict
+    limited_by: str | None
+    room_limited_by: str | None
+    sure_room: int | None
 
 
 class WeatherBasis(Struct):
@@ -96,7 +101,8 @@ class MeterDataAge(Struct):
 
 class Feeder(Struct):
     feeder: str | None
-    pumps: int
+    parent: str | None
+    pumps: int  # on it and below it, like the other counts
     stale_pumps: int
     flagged_pumps: int
     implausible_pumps: int
@@ -116,11 +122,15 @@ class Feeder(Struct):
     peak_set_by: PeakSetter  # the worst spell of ten years, a harsher outlook, or a measured hour
     outlook_peak_at: str | None  # when that outlook is harshest, in local time, if it is known
     headroom_kw: float | None
-    verdict: Verdict
+    verdict: Verdict  # the worst on its way up, like the room and `over_in_year`
+    own_verdict: Verdict  # without the assets above it
+    limited_by: str | None  # the asset that sets the verdict: itself, or one above it
     doubts: list[str]  # those of `ledger`, unless the headroom covers them
     unaccounted_kw: float
     ledger: list[Doubt]
     room_for_pumps: int | None
+    room_limited_by: str | None
+    sure_room: int | None  # about how many pumps fit even if all of `unaccounted_kw` is there
     over_in_year: int | None
     months_over: list[str]
     design_cold: DesignTemp
@@ -154,13 +164,6 @@ class Feeder(Struct):
     def year_mwh(self) -> float:
         """Return the mean energy of its twelve months."""
         return sum(month.energy_kwh.mean for month in self.months) / 1000
-
-    @property
-    def sure_room(self) -> int | None:
-        """Return about how many more pumps fit even if all of `unaccounted_kw` is there."""
-        if not self.room_for_pumps or not self.headroom_kw:
-            return self.room_for_pumps
-        return int(self.room_for_pumps * max(1 - self.unaccounted_kw / self.headroom_kw, 0))
 
     @property
     def doubts_text(self) -> str | None:

@@ -23,7 +23,7 @@ def hidden_kw(tmp_path):
             if text:
                 paths[name] = tmp_path / f"{name}.csv"
                 paths[name].write_text(text)
-        return sum(doubt.kw for doubt in GridFiles(**paths).read().feeder_doubts.get("t1", []))
+        return sum(doubt.kw for doubt in GridFiles(**paths).read().doubts_about("t1"))
 
     return read
 
@@ -75,7 +75,7 @@ def test_a_workbooks_column_without_a_heading_counts(tmp_path):
     book.active.append(["feeder", "capacity_kw"])
     book.active.append(["T1", 100, None, 70])
     book.save(tmp_path / "c.xlsx")
-    (doubt,) = GridFiles(tmp_path / "c.xlsx").read().feeder_doubts["t1"]
+    (doubt,) = GridFiles(tmp_path / "c.xlsx").read().doubts_about("t1")
     assert (doubt.kw, "'#4' of c.xlsx" in doubt.text) == (70, True)
 
 
