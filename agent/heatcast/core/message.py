@@ -256,6 +256,10 @@ class Health(Struct, omit_defaults=True):
     renamed: list[Renamed] | None = None
 
 
+# `heatcast check` offers this on a gateway's topics, and some brokers pass it on.
+ACCESS_TEST = b'{"access_test":true}'
+
+
 def forecast_topic(pump_id: str) -> str:
     return f"heatcast/v1/{pump_id}/forecast"
 

@@ -1,12 +1,14 @@
 """Extends paho's client for one connection, to publish no faster than the broker allows."""
 
+import re
 import threading
 from collections import deque
 from concurrent.futures import Future
 from typing import Any
 
 from paho.mqtt import client as paho
-from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
+from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode, MQTTProtocolVersion
+from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.reasoncodes import ReasonCode
 
 from heatcast.core.timestamps import Clock
@@ -24,6 +26,8 @@ class Client(paho.Client):
         self.turned_s = monotonic()
         self.limits = Limits()
         self.on_publish = self._take_answer
+        self.on_log = self._note_tls_alert
+        self.tls_alert = ""  # why the broker ended the handshake, such as "certificate revoked"
         self._unsent: deque[tuple[str, bytes, Receipt]] = deque()
         self._in_flight_bytes: dict[Receipt, int] = {}
         self.largest_answered_bytes = 0
@@ -34,6 +38,19 @@ class Client(paho.Client):
     @property
     def largest_unanswered_bytes(self) -> int:
         return max(self._in_flight_bytes.copy().values(), default=0)
+
+    @property
+    def hears_refusals(self) -> bool:
+        """Return whether the broker says so when it drops a message. MQTT 3.1.1 cannot."""
+        return self.protocol == MQTTProtocolVersion.MQTTv5 and self.limits.qos > 0
+
+    def offer(self, topic: str, payload: bytes) -> Receipt:
+        """Ask whether the broker would take a message, by a QoS 2 exchange that is never finished.
+
+        A broker must check its access rules before it answers the first half. Mosquitto passes the
+        message on only after the second. Each offer keeps its place in the window.
+        """
+        return self._answer(self.publish(topic, payload, qos=2).mid)
 
     def send(self, topic: str, payload: bytes) -> Receipt:
         """Publish in order, as soon as the broker has room."""
@@ -46,6 +63,18 @@ class Client(paho.Client):
         """Note each turn of the network loop, so that one which is stuck shows."""
         self.turned_s = self.monotonic()
         return super().loop_misc()
+
+    def _handle_pubrec(self) -> MQTTErrorCode:
+        """Take the answer to an offer. paho would drop its reason, and finish the exchange."""
+        packet = self._in_packet["packet"]
+        code = ReasonCode(PacketTypes.PUBREC, identifier=packet[2] if packet[2:] else 0)
+        self._take_answer(self, None, int.from_bytes(packet[:2]), code)
+        return MQTTErrorCode.MQTT_ERR_SUCCESS
+
+    def _note_tls_alert(self, _client: Any, _data: Any, _level: int, text: str) -> None:
+        # In TLS 1.3 the alert follows the handshake, and paho passes it only to its log.
+        if found := re.search(r"\[SSL: \w+?_ALERT_(\w+)\]", text):
+            self.tls_alert = found[1].lower().replace("_", " ")
 
     def _send_what_fits(self) -> None:
         # The network thread comes here with paho's locks, so it must not wait for ours.

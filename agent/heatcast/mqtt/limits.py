@@ -18,6 +18,7 @@ class Limits:
     in_flight: int = 65_535  # messages of ours that it has not answered yet
     packet_bytes: int = 2**28
     qos: int = 1
+    has_qos_2: bool = True
     retains: bool = True
     wildcards: bool = True
 
@@ -28,6 +29,7 @@ class Limits:
             in_flight=getattr(properties, "ReceiveMaximum", cls.in_flight),
             packet_bytes=getattr(properties, "MaximumPacketSize", cls.packet_bytes),
             qos=getattr(properties, "MaximumQoS", cls.qos),
+            has_qos_2=not hasattr(properties, "MaximumQoS"),
             retains=bool(getattr(properties, "RetainAvailable", cls.retains)),
             wildcards=bool(getattr(properties, "WildcardSubscriptionAvailable", cls.wildcards)),
         )

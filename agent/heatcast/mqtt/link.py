@@ -2,7 +2,6 @@
 
 import logging
 import random
-import socket
 import threading
 import time
 from collections.abc import Sequence
@@ -13,23 +12,21 @@ from typing import Any
 
 from paho.mqtt import client as paho
 from paho.mqtt.enums import MQTTProtocolVersion
-from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
-from heatcast.config import credentials
+from heatcast.config.certificates import expiries
 from heatcast.config.schema import Broker
-from heatcast.core.errors import ConfigError, reported_as
 from heatcast.core.timestamps import Clock
 from heatcast.mqtt.client import Client, Receipt
+from heatcast.mqtt.connecting import Connector
 from heatcast.mqtt.hang_ups import HangUps
 from heatcast.mqtt.limits import Limits, publish_bytes
-from heatcast.mqtt.session import IN_FLIGHT_MQTT3, Renewal, Session
+from heatcast.mqtt.refusals import Refusals
+from heatcast.mqtt.session import EXPIRY_S, IN_FLIGHT_MQTT3, Renewal, Session
 
 log = logging.getLogger(__name__)
 
-_KEEPALIVE_S = 60  # paho's default
-_SESSION_EXPIRY_S = 7 * 86400  # how long the broker queues for a daemon that is away
 _HANDSHAKE_S = 10  # A port that stays silent for this long does not speak MQTT.
 _FIRST_RETRY_S, _LONGEST_RETRY_S = 0.5, 60.0  # The delay doubles from one to the other.
 # A connection that ends sooner, as when another client has the same id, counts as a failure.
@@ -51,9 +48,7 @@ class Link:
     monotonic: Clock = time.monotonic
 
     def __post_init__(self) -> None:
-        with reported_as(ConfigError, f"{self.name}.", ConfigError):
-            self._password = credentials.password(self.broker)
-            self._tls = credentials.tls_context(self.broker)
+        self._connector = Connector(self.name, self.broker, self.session)
         self._topics = set(self.session.topics)
         # A session with wildcards cannot tell a topic that is left over from one that it wants.
         self._drops_old_topics = self.session.durable and "+" not in "".join(self._topics)
@@ -62,7 +57,9 @@ class Link:
         self.problem = ""
         self.connections = 0
         self.connected_s = 0.0
-        self.refused_topics: list[str] = []
+        self.refused_topics: list[str] = []  # of subscriptions
+        self.refusals = Refusals(self.name, self.broker, self._warn)
+        self.published_blindly = False  # A message went to a broker that reports no refusal.
         self.alive_s = self.monotonic()
         self._protocol = MQTTProtocolVersion.MQTTv5
         self._client: Client | None = None
@@ -86,6 +83,11 @@ class Link:
         version_5 = self._protocol == MQTTProtocolVersion.MQTTv5
         return self.session.in_flight if version_5 else IN_FLIGHT_MQTT3
 
+    @property
+    def client(self) -> Client | None:
+        """Return the client of the present connection, or None unless that is ready."""
+        return self._client if self.ready.is_set() else None
+
     def start(self) -> None:
         self._thread.start()
 
@@ -108,15 +110,19 @@ class Link:
     def publish(self, topic: str, payload: bytes) -> Receipt | None:
         """Send a message and return its receipt, or None if there is no connection.
 
-        It is retained and at QoS 1, where the broker allows that.
+        It is retained and at QoS 1, where the broker allows that. A refusal also goes to
+        `refusals`, unless the payload is empty: nothing would ever end that one.
         """
-        if (client := self._client) is None or not self.ready.is_set():
+        if (client := self.client) is None:
             return None
         if problem := self.size_problem(topic, payload):
             receipt = Receipt()
             receipt.set_result(problem)
         else:
             receipt = client.send(topic, payload)
+            self.published_blindly |= not client.hears_refusals
+        if payload:
+            receipt.add_done_callback(lambda done: self.refusals.note(topic, done.result()))
         return receipt if client is self._client else None
 
     def size_problem(self, topic: str, payload: bytes) -> str | None:
@@ -166,9 +172,9 @@ class Link:
         self._ended.clear()
         client = self._new_client()
         try:
-            self._connect(client)
+            self._connector.connect(client)
         except (OSError, UnicodeError) as error:
-            self.problem = f"cannot connect ({getattr(error, 'strerror', None) or error})"
+            self._fail(f"cannot connect ({getattr(error, 'strerror', None) or error})")
             return
         self._client = client
         client.loop_start()
@@ -195,15 +201,22 @@ class Link:
             self._will_limits = plainer
             self._attempt()
         elif self._refusal and "protocol version" not in self._refusal:
-            self.problem = f"refused us ({self._refusal})"
+            self._fail(f"refused us ({self._refusal})")
+        elif client.tls_alert:
+            self._fail(f"refused our certificate ({client.tls_alert})")
         elif self._protocol == MQTTProtocolVersion.MQTTv5 and not self._stopping.is_set():
             self._protocol = MQTTProtocolVersion.MQTTv311  # Older brokers may just hang up.
             self._attempt()
             self._protocol = MQTTProtocolVersion.MQTTv5
         else:
-            self.problem = (
+            self._fail(
                 "no MQTT answer (check the port, mqtt:// or mqtts://, and any client certificate)"
             )
+
+    def _fail(self, problem: str) -> None:
+        """Note why an attempt failed. A broker may hang up on an expired certificate in silence."""
+        expired = [each.text for each in expiries(self.broker, time.time()) if each.expired]
+        self.problem = "; ".join([problem, *expired])
 
     def _plainer_will(self) -> Limits:
         """Return the will's limits, without what the broker has just refused."""
@@ -214,37 +227,14 @@ class Link:
         return self._will_limits
 
     def _new_client(self) -> Client:
-        session = self.session
-        version_5 = self._protocol == MQTTProtocolVersion.MQTTv5
-        client = Client(
-            self.monotonic,
-            client_id=session.client_id,
-            clean_session=None if version_5 else not session.durable,
-            protocol=self._protocol,
-            manual_ack=session.durable,
-        )
-        client.username_pw_set(self.broker.username, self._password)
-        if self._tls is not None:
-            client.tls_set_context(self._tls)
-        if session.will is not None:
-            client.will_set(*session.will, self._will_limits.qos, self._will_limits.retains)
+        client = self._connector.new_client(self._protocol, self.monotonic)
+        if (will := self.session.will) is not None:
+            client.will_set(*will, self._will_limits.qos, self._will_limits.retains)
         client.on_connect = self._on_connect
         client.on_subscribe = self._on_subscribe
         client.on_message = self._on_message
         client.on_disconnect = self._on_disconnect
         return client
-
-    def _connect(self, client: paho.Client) -> None:
-        options: dict[str, Any] = {}
-        if self._protocol == MQTTProtocolVersion.MQTTv5:
-            properties = Properties(PacketTypes.CONNECT)
-            properties.ReceiveMaximum = self.session.in_flight
-            properties.MaximumPacketSize = self.session.max_packet_bytes
-            properties.SessionExpiryInterval = _SESSION_EXPIRY_S if self.session.durable else 0
-            options = {"clean_start": not self.session.durable, "properties": properties}
-        client.connect(self.broker.host, self.broker.port, _KEEPALIVE_S, **options)
-        if isinstance(stream := client.socket(), socket.socket):
-            stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Acknowledge promptly.
 
     def _on_connect(
         self, client: Any, _data: Any, flags: Any, code: ReasonCode, properties: Any
@@ -252,6 +242,7 @@ class Link:
         if code.is_failure:
             self._refusal = str(code).lower()
             return
+        client.on_log = None  # It is only for the handshake, and would slow each message down.
         self._accepted = True
         self.problem = ""
         self._subscribing = {}
@@ -275,8 +266,8 @@ class Link:
 
     def _log_drawbacks(self, limits: Limits, properties: Properties) -> None:
         drawbacks = list(limits.drawbacks())
-        expiry_s = getattr(properties, "SessionExpiryInterval", _SESSION_EXPIRY_S)
-        if self.session.durable and expiry_s < _SESSION_EXPIRY_S:
+        expiry_s = getattr(properties, "SessionExpiryInterval", EXPIRY_S)
+        if self.session.durable and expiry_s < EXPIRY_S:
             drawbacks.append(f"queues messages for only {expiry_s:,} s while we are away")
         if drawbacks != self._drawbacks:
             self._drawbacks = drawbacks

@@ -10,6 +10,8 @@ from paho.mqtt import client as paho
 IN_FLIGHT_MQTT5 = 1000  # we ask for this by default, so that a backlog needs few commits
 IN_FLIGHT_MQTT3 = 20  # Mosquitto's default, which a client cannot change
 
+EXPIRY_S = 7 * 86400  # how long the broker queues for a durable session that is away
+
 # A new connection either goes on with the session's subscriptions, or makes them again.
 Renewal = Literal["resume", "subscribe"]
 

@@ -33,7 +33,7 @@ def offline_health(gateway_id: str) -> tuple[str, bytes]:
 
 @dataclass
 class Reporter:
-    """Publishes only what has changed, and everything again on a new connection."""
+    """Publishes what has changed or was refused, and everything again on a new connection."""
 
     config: Config
     streams: dict[str, list[Stream]]
@@ -126,5 +126,6 @@ class Reporter:
         # After a reboot, the last connection's will can arrive late and replace what we said.
         will_has_passed = self._reported_s - link.connected_s > _LATE_WILL_S
         fingerprint = hash((link.connections, will_has_passed, payload))
-        if self._published[link].get(topic) != fingerprint and link.publish(topic, payload):
+        is_owed = self._published[link].get(topic) != fingerprint or topic in link.refusals
+        if is_owed and link.publish(topic, payload):
             self._published[link][topic] = fingerprint

@@ -1,13 +1,9 @@
 """Empties the outbox. A message leaves it only once the broker has confirmed it."""
 
-import logging
-
 from heatcast.gateway.store import forecasts
 from heatcast.gateway.store.database import Database
 from heatcast.mqtt.client import Receipt
 from heatcast.mqtt.link import Link
-
-log = logging.getLogger(__name__)
 
 _BATCH = 100  # No more than this many messages wait in memory for a receipt.
 _RETRY_S = 300  # A refusal lasts until someone corrects the broker's access rules or limits.
@@ -19,7 +15,6 @@ class Sender:
     def __init__(self, database: Database, uplink: Link) -> None:
         self._database = database
         self._uplink = uplink
-        self.problem = ""
         self._connection = self._sent_id = 0
         self._in_flight: dict[Receipt, forecasts.OutboxMessage] = {}
         self._start_over_s = 0.0
@@ -27,7 +22,9 @@ class Sender:
     def tick(self, monotonic_s: float) -> None:
         """Act on the receipts that have come, and send what is next."""
         for done in [receipt for receipt in self._in_flight if receipt.done()]:
-            self._take_receipt(self._in_flight.pop(done), done.result())
+            sent = self._in_flight.pop(done)
+            if done.result() is None:  # The link reports a refusal.
+                forecasts.delivered(self._database, sent.id)
         if not self._uplink.ready.is_set():
             return
         # A new connection knows nothing of what the last one sent, and a refusal may not last.
@@ -42,12 +39,3 @@ class Sender:
                 return
             self._sent_id = waiting.id
             self._in_flight[receipt] = waiting
-
-    def _take_receipt(self, waiting: forecasts.OutboxMessage, refusal: str | None) -> None:
-        if refusal is None:
-            forecasts.delivered(self._database, waiting.id)
-            if not forecasts.outbox_size(self._database):
-                self.problem = ""
-        elif not self.problem:
-            self.problem = f"the uplink refused {waiting.topic} ({refusal})"
-            log.warning("%s; it stays in the outbox", self.problem)
