@@ -45,7 +45,7 @@ CONSTANTS = {
     "loads.HOUR_CORRELATION": (0, 0.1),
     "loads.DAY_CORRELATION": (0.05, 0.3),
     "peaks._INDEPENDENT_SHARE": (0.1, 1),
-    "peaks._TOP_SHARE": (0.6, 1),
+    "peaks.TOP_SHARE": (0.6, 1),
     "response._REBOUND_SHARES": ((0.01, 0.1), (0.3, 0.6)),
 }
 

@@ -17,11 +17,13 @@ from heatcast.forecast.base.calendar import month_name
 from heatcast.forecast.daily.months import Estimated, Months, forecast_months, reasons
 from heatcast.forecast.daily.prior import Site
 from heatcast.forecast.daily.pump import FittedPump, Model, fit_pump
+from heatcast.forecast.daily.whole_feeder import WholeFeederModel
 from heatcast.forecast.hourly.extremes import Extremes, extremes
 from heatcast.forecast.hourly.features import hourly_days
 from heatcast.forecast.hourly.loads import Loads
 from heatcast.forecast.hourly.peaks import PEAK_WINDOW_MINUTES, Peaks
 from heatcast.forecast.hourly.response import MIN_SHAPE_DAYS, response
+from heatcast.forecast.hourly.whole_feeder import whole_feeder_loads
 from heatcast.forecast.weather.climate import COLD, HOT
 
 _METADATA = (
@@ -54,6 +56,8 @@ def compose(model: Model, inputs: Inputs) -> message.Forecast:
     inputs = screened(inputs, model.prior)
     screening = inputs.past.screening
     assert screening is not None
+    if inputs.whole_feeder:
+        model = WholeFeederModel.of(model, inputs.past.history)
     fitted = at_peak = fit(model, inputs)
     if screening.for_peaks is not None:
         at_peak = fit(
@@ -62,14 +66,23 @@ def compose(model: Model, inputs: Inputs) -> message.Forecast:
     line = reasons(fitted)
     months = forecast_months(fitted, inputs.place.zone, _estimated(inputs))
     temps = extremes(fitted, months.edge_days, inputs.design_temp_c)
-    loads = response(at_peak, temps.winter.design.temp_c)
-    _check_finite(sum(kw.sum() for kw in vars(loads).values()))
+    site = _site_temps(inputs.place.timezone, temps)
+    if inputs.whole_feeder:
+        loads, own_shape = whole_feeder_loads(at_peak)
+        sent = loads.as_whole_feeder_response(own_shape, site)
+    else:
+        loads = response(at_peak, temps.winter.design.temp_c)
+        own_shape = len(hourly_days(at_peak.state, at_peak.history).day) >= MIN_SHAPE_DAYS
+        sent = loads.as_response(own_shape, site)
+        sent.described_kw = _rounded(min(fitted.state.described_kwh / 24, message.MAX_KW))
+    _check_finite(sum(kw.sum() for name, kw in vars(loads).items() if name != "nameplate_kw"))
     planned = loads.with_rebound()
-    own_shape = len(hourly_days(at_peak.state, at_peak.history).day) >= MIN_SHAPE_DAYS
     basis = _basis(inputs, fitted, screening.implausible)
-    basis.harsh_season = _harsh_season(at_peak, loads, temps)
-    sent = loads.as_response(own_shape, _site_temps(inputs.place.timezone, temps))
-    sent.described_kw = _rounded(min(fitted.state.described_kwh / 24, message.MAX_KW))
+    if sent.whole_feeder:  # It may serve any amount of heating and of cooling.
+        basis.harsh_season = _last_season(at_peak, temps, COLD)
+        sent.whole_feeder.summer = _last_season(at_peak, temps, HOT)
+    else:
+        basis.harsh_season = _last_season(at_peak, temps, _peak_side(loads, temps))
     if screening.present_share is not None:
         sent.present_share = _rounded(min(screening.present_share, 1))
     return message.Forecast(
@@ -130,12 +143,17 @@ def _basis(
     )
 
 
-def _harsh_season(fitted: FittedPump, loads: Loads, temps: Extremes) -> str | None:
-    """Return the last month up to which the pump was read in the season that sets its peak."""
+def _peak_side(loads: Loads, temps: Extremes) -> int:
+    """Return whether the cold or the heat sets the peak."""
     cold_kw, hot_kw = loads.day_kw(
         np.array([temps.winter.design.temp_c, temps.summer.design.temp_c])
     ).max(axis=1)
-    side, season = (COLD, temps.winter) if cold_kw >= hot_kw else (HOT, temps.summer)
+    return COLD if cold_kw >= hot_kw else HOT
+
+
+def _last_season(fitted: FittedPump, temps: Extremes, side: int) -> str | None:
+    """Return the last month up to which the pump was read in a winter, or in a summer."""
+    season = temps.winter if side == COLD else temps.summer
     days = fitted.state.days
     milder_c = side * (season.normal_c + fitted.weather.sensor_bias_c - days.felt_c)
     harsh = days.day[milder_c < _HARSH_WITHIN_C]
@@ -189,7 +207,7 @@ def _profile(fitted: FittedPump, loads: Loads, temp_c: float) -> message.Profile
     seen_c = history.temp_c[~np.isnan(history.daily_kwh + history.temp_c)]
     return message.Profile(
         temp_c=_rounded(temp_c, 1),
-        kw=_listed(loads.day_kw(np.array([temp_c]))[0], 3),
+        kw=_listed(np.maximum(loads.day_kw(np.array([temp_c]))[0], 0), 3),
         beyond_history=bool(temp_c + fitted.weather.sensor_bias_c < seen_c.min(initial=np.inf)),
     )
 

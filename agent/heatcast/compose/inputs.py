@@ -62,6 +62,7 @@ class Inputs:
     last_months_forecast: message.IssuedEnergy | None = None
     known_audit: message.Audit | None = None  # spares working it out again
     held_back: HeldBack | None = None
+    whole_feeder: bool = False  # The meter measures everything on the feeder, and not a pump.
 
     @property
     def today(self) -> int:
@@ -85,7 +86,10 @@ def screened(inputs: Inputs, prior: FleetPrior) -> Inputs:
     temps = screen.without_faulty_temperatures(past.history, climate)
     if temps.findings:
         past = replace(past, history=temps.history).with_temps_from(past.record, inputs.today)
-    units = screen.without_wrong_units(past.history, Site.of(inputs.place), prior, climate)
+    if inputs.whole_feeder:
+        units = screen.without_dead_days(past.history)
+    else:
+        units = screen.without_wrong_units(past.history, Site.of(inputs.place), prior, climate)
     use = screen.without_false_use(units.history, climate)
     findings = (*past.findings, *temps.findings, *units.findings, *use.findings)
     past = replace(

@@ -29,7 +29,7 @@ CAUSES = {
     "refused": Cause("are too faulty to be used", "Mend them as `import` or `batch` says.", 0.25),
     "over_limit": Cause(
         "are above max_kw, but are no lone glitches",
-        "Check their unit, or give max_kw in devices.csv.",
+        "Check their unit, or give max_kw or whole_feeder in devices.csv.",
         1,
         1,
     ),
@@ -75,6 +75,7 @@ CAUSES = {
         "Check the meter, and whether the pump is off.",
         0.25,
     ),
+    "dead": Cause("are zero all day, as no feeder's load is", "Check the meter.", 0.25),
     "drop": Cause(
         "have suddenly dropped to a fraction", "Check the meter's ratio and its phases.", 0.25
     ),

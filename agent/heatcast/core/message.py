@@ -147,6 +147,17 @@ class SiteTemps(Struct):
     high_c: ByMonth
 
 
+class WholeFeeder(Struct):
+    """Fits a whole feeder's loads, which may be negative or very large, into a response.
+
+    Each value is in units of `unit_kw`, and the means and tops are `export_kw` too high.
+    """
+
+    unit_kw: Annotated[float, Meta(ge=1)]
+    export_kw: Amount
+    summer: MonthName | None = None  # like `harsh_season`, which for a feeder is its winter
+
+
 class Response(Struct):
     """Gives the load in kW at each of `temps_c`, by local hour. Every peak follows from it."""
 
@@ -164,6 +175,7 @@ class Response(Struct):
     nameplate_kw: Power | None = None
     described_kw: Power | None = None
     present_share: Annotated[float, Meta(ge=0, le=1)] | None = None
+    whole_feeder: WholeFeeder | msgspec.UnsetType = msgspec.UNSET  # Only `heatcast batch` gives it.
 
 
 class IssuedEnergy(Struct):

@@ -6,7 +6,7 @@ import logging
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, NamedTuple
@@ -22,8 +22,9 @@ from heatcast.core.atomic import write_atomically
 from heatcast.core.errors import InputFileError
 from heatcast.core.units import NO_VALUE_WORDS
 from heatcast.datasets.layout import table_path
+from heatcast.forecast.daily.prior import Site
 from heatcast.readings.hours.screen import Meter
-from heatcast.readings.limits import DATASET_MAX_KW
+from heatcast.readings.limits import DATASET_MAX_KW, FEEDER_MAX_KW
 from heatcast.tables.base.names import column_key
 from heatcast.tables.base.table import Table, columns_named
 from heatcast.tables.base.text import DEFAULT_ENCODING, as_text
@@ -33,8 +34,10 @@ from heatcast.tables.formats.opening import open_table
 log = logging.getLogger(__name__)
 
 _LOCATION = ("latitude", "longitude", "timezone")
-_TO_FILL_IN = ("feeder", "pump_type", "heat_kw", "heater_kw", "whole_house")
+_TO_FILL_IN = ("feeder", "pump_type", "heat_kw", "heater_kw", "whole_house", "whole_feeder")
 _YES, _NO = ("yes", "y", "true", "1", "x"), ("no", "n", "false", "0", *NO_VALUE_WORDS)
+_YES_OR_NO = ("whole_house", "whole_feeder")
+_OF_A_PUMP = [each.name for each in fields(Site) if each.name != "latitude"]
 _MAX_TEXT = 200  # characters of an id or a feeder's name
 
 
@@ -57,16 +60,19 @@ class ListedDevice:
     place: Description
     fault: str | None = None
     whole_house: bool = False  # its meter measures the household too
+    whole_feeder: bool = False  # it is no pump, but a meter of everything on its feeder
 
     @property
     def meter(self) -> Meter:
-        return meter_of(self.id, self.place)
+        return meter_of(self.id, self.place, self.whole_feeder)
 
 
-def meter_of(device_id: str, place: Description | None) -> Meter:
+def meter_of(device_id: str, place: Description | None, whole_feeder: bool = False) -> Meter:
     """Return what the rules for readings need to know of a device, which may lack a place yet."""
     if place and place.max_kw:
-        return Meter(device_id, place, place.max_kw, True)
+        return Meter(device_id, place, place.max_kw, True, whole_feeder)
+    if whole_feeder:
+        return Meter(device_id, place, FEEDER_MAX_KW, False, whole_feeder)
     max_kw = max(DATASET_MAX_KW, 2 * place.nameplate_kw if place else 0)
     return Meter(device_id, place, max_kw, False)
 
@@ -78,6 +84,7 @@ class _Row(NamedTuple):
     place: Description | None  # None if not even its location is sound
     fault: str | None
     whole_house: bool
+    whole_feeder: bool
 
 
 def read_devices(folder: Path, encoding: str = DEFAULT_ENCODING) -> list[ListedDevice]:
@@ -93,24 +100,24 @@ def read_devices(folder: Path, encoding: str = DEFAULT_ENCODING) -> list[ListedD
     devices: dict[str, ListedDevice] = {}
     for row in rows:
         place = row.place or by_feeder.get(row.feeder, anywhere).location_only()
-        device = ListedDevice(row.id, row.feeder, place, row.fault, row.whole_house)
+        device = ListedDevice(
+            row.id, row.feeder, place, row.fault, row.whole_house, row.whole_feeder
+        )
         if (first := devices.setdefault(row.id, device)) != device:
             devices[row.id] = replace(first, fault=f"{row.where}: it is described twice")
     return sorted(devices.values(), key=lambda device: device.id)
 
 
-def known_so_far(
-    folder: Path, encoding: str
-) -> dict[str, tuple[ZoneInfo | None, Description | None]]:
-    """Return each listed device's zone and description, as far as devices.csv is filled in."""
+def known_so_far(folder: Path, encoding: str) -> dict[str, tuple[ZoneInfo | None, Meter]]:
+    """Return each listed device's zone and meter, as far as devices.csv is filled in."""
     if not (path := table_path(folder, "devices")).exists():
         return {}
     table = open_table(path, ["device_id", *_LOCATION], encoding=encoding)
-    found: dict[str, tuple[ZoneInfo | None, Description | None]] = {}
+    found: dict[str, tuple[ZoneInfo | None, Meter]] = {}
     for row, (_, name) in zip(_rows(table), table.cells("timezone"), strict=True):
-        found[row.id] = None, None
+        found[row.id] = None, meter_of(row.id, None, row.whole_feeder)
         with suppress(ValueError):  # `batch` names the faults of this file.
-            found[row.id] = ZoneInfo(zone_name(name)), row.place
+            found[row.id] = ZoneInfo(zone_name(name)), meter_of(row.id, row.place, row.whole_feeder)
     return found
 
 
@@ -143,7 +150,7 @@ def _check_text(text: str, where: str) -> None:
 
 
 def _warn_of_misspelt_columns(table: Table) -> None:
-    names = ["device_id", "feeder", "whole_house", *Description.__struct_fields__]
+    names = ["device_id", "feeder", *_YES_OR_NO, *Description.__struct_fields__]
     known = {index for name in names for index in columns_named(table.header, name)}
     missing = {column_key(name): name for name in names if not table.has(name)}
     for index, title in enumerate(table.header):
@@ -157,7 +164,7 @@ def _rows(table: Table) -> Iterator[_Row]:
     names = filter(table.has, Description.__struct_fields__)
     columns = {name: _values(table, name) for name in names}
     feeders = dict(table.cells("feeder")) if table.has("feeder") else {}
-    houses = dict(table.cells("whole_house")) if table.has("whole_house") else {}
+    answers = {name: dict(table.cells(name)) if table.has(name) else {} for name in _YES_OR_NO}
     for row, (line, device_id) in enumerate(table.cells("device_id")):
         where = f"{table.path}, line {line}"
         feeder = " ".join(feeders.get(line, "").split())
@@ -173,11 +180,18 @@ def _rows(table: Table) -> Iterator[_Row]:
             fault = f"{where}: {explain(error, Description)}"
             with suppress(msgspec.ValidationError):
                 place = msgspec.convert({name: given.get(name) for name in _LOCATION}, Description)
-        if (house := houses.get(line, "").casefold()) not in (*_YES, *_NO):
-            fault = fault or f"{where}: whole_house must be yes or no, not {house[:40]!r}"
-        if place and house in _YES:  # The compressor's size does not limit a whole house's load.
+        said = {name: cells.get(line, "").casefold() for name, cells in answers.items()}
+        for name, answer in said.items():
+            if answer not in (*_YES, *_NO):
+                fault = fault or f"{where}: {name} must be yes or no, not {answer[:40]!r}"
+        house, whole = (answer in _YES for answer in said.values())
+        if place and whole:  # Nothing that describes a pump describes a feeder.
+            place = msgspec.structs.replace(place, **dict.fromkeys(_OF_A_PUMP))
+        elif place and house:  # The compressor's size does not limit a whole house's load.
             place.heat_kw = place.electric_kw = None
-        yield _Row(where, device_id, feeder or None, place, fault, house in _YES)
+        # A feeder's meter that names no feeder is taken to bear its name.
+        feeder = feeder or (device_id if whole else "")
+        yield _Row(where, device_id, feeder or None, place, fault, house and not whole, whole)
 
 
 def _values(table: Table, name: str) -> list[str | float | None]:

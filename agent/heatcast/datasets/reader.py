@@ -63,12 +63,14 @@ def read_climate(folder: Path, zone: ZoneInfo, encoding: str = DEFAULT_ENCODING)
 
 
 def read_dataset(folder: Path) -> Dataset:
-    """Read a dataset, and refuse it for any error. Devices without readings are left out."""
+    """Read a dataset, and refuse it for any error. Only pumps with readings are kept."""
     all_listed = read_devices(folder)
     climate = read_climate(folder, all_listed[0].place.zone)
     devices = []
     digest = hashlib.sha256()
     for listed, rows in _rows_by_device(folder, all_listed):
+        if listed.whole_feeder:
+            continue
         try:
             history = _history(rows, listed)
         except InputFileError as error:

@@ -17,10 +17,12 @@ _WATER_RANGE_C = (-40.0, 150.0)
 # A gateway's `max_kw` defaults to a house's. This one is far above any house, as a dataset may hold
 # large buildings, yet a pump of over 0.5 kW exceeds it if its energy is in Wh.
 DATASET_MAX_KW = 500.0
+FEEDER_MAX_KW = 1e6  # This is beyond any substation.
 # An hour stands apart from a pump's other hours if it is this many times as high, and also higher
 # by more than a backup heater or a car's charger draws.
 SPIKE_FACTOR = 3
 LARGEST_STEP_KW = 30
+FEEDER_SPIKE_FACTOR = 10  # A feeder's rare high hours are what it is measured for.
 
 # A footer or a few broken rows are skipped. More than these mean that a file is misunderstood.
 TOLERATED_ROWS = 3

@@ -127,7 +127,8 @@ def _refusal(found: DeviceImport, cause: str, feeds: list[Feed]) -> Iterator[Non
     try:
         yield
     except InputFileError as error:
-        found.errors.append(str(error))
+        hint = ". For a feeder's meter, write yes under whole_feeder in devices.csv"
+        found.errors.append(str(error) + hint * ("max_kw" in str(error)))
         clock_s = np.concatenate([block[CLOCK] for feed in feeds for block in feed.blocks])
         if len(clock_s := clock_s[(clock_s >= PLAUSIBLE_S[0]) & (clock_s <= PLAUSIBLE_S[1])]):
             found.faults.add((cause, clock_s.min(), clock_s.max()))

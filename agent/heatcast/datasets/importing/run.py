@@ -107,7 +107,7 @@ def import_exports(
                     continue
                 if explained:  # An explanation may read the whole file again.
                     feeds = [f._replace(origin=f.origin._replace(reopen=None)) for f in feeds]
-                meter = meter_of(device_id, listed.get(device_id, (None, None))[1])
+                meter = listed[device_id][1] if device_id in listed else meter_of(device_id, None)
                 own_options = replace(options, zone=zone or options.zone)
                 new = DeviceReader(specs, own_options, now_s, overwrite).read(meter, feeds)
                 explained |= bool(new.errors)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from heatcast.core.arrays import Floats, Ints
-from heatcast.core.message import MAX_KW, RESPONSE_TEMPS_C, Response, SiteTemps
+from heatcast.core.message import MAX_KW, RESPONSE_TEMPS_C, Response, SiteTemps, WholeFeeder
 
 TEMPS_C = np.array(RESPONSE_TEMPS_C, dtype=float)
 KIND_SHARES = np.array([5, 2]) / 7  # weekdays and weekends
@@ -76,9 +76,30 @@ class Loads:
         kw = np.array([sent.weekday_kw, sent.weekend_kw]).swapaxes(0, 1)
         spreads = sent.hour_sd_kw, sent.day_sd_kw, sent.beyond_sd_kw, sent.top_kw, sent.rebound_kw
         nameplate_kw = np.full(len(TEMPS_C), sent.nameplate_kw or MAX_KW, dtype=float)
-        return cls.of_pumps(
+        loads = cls.of_pumps(
             kw, *map(np.array, (*spreads, sent.top_p90_kw or sent.top_kw, nameplate_kw))
         )
+        if scale := sent.whole_feeder:
+            return loads.times(scale.unit_kw).raised(-scale.export_kw)
+        return loads
+
+    def times(self, factor: Floats | float) -> "Loads":
+        """Return the loads in another unit. There is one `factor`, or one for each group."""
+        return Loads(*((values.T * factor).T for values in vars(self).values()))
+
+    def raised(self, kw: float) -> "Loads":
+        """Return the loads with a constant one added."""
+        return replace(self, kw=self.kw + kw, top_kw=self.top_kw + kw)
+
+    def as_whole_feeder_response(self, own_shape: bool, site: SiteTemps) -> Response:
+        """Return a whole feeder's loads as a response, with the scale at which they fit in."""
+        export_kw = float(np.ceil(max(-self.kw.min(), 0)))
+        loads = self.raised(export_kw)
+        # The unit leaves room for margins below `MAX_KW`, which stands for no nameplate.
+        unit_kw = float(10 ** np.ceil(np.log10(max(10 * loads.top_kw.max() / MAX_KW, 1))))
+        sent = loads.times(1 / unit_kw).as_response(own_shape, site)
+        sent.whole_feeder = WholeFeeder(unit_kw, export_kw)
+        return sent
 
     def as_response(self, own_shape: bool, site: SiteTemps) -> Response:
         """Return one pump's loads as the response that a message carries."""
@@ -108,10 +129,11 @@ class Loads:
         The hours grow in proportion, up to double. What is left of a pump that has all but
         stopped has no shape worth keeping, so the rest is spread evenly.
         """
-        level_kw = (KIND_SHARES @ self.kw).mean(axis=-1)[..., None, None] + 1e-6
+        drawn_kw = np.maximum(self.kw, 0)
+        level_kw = (KIND_SHARES @ drawn_kw).mean(axis=-1)[..., None, None] + 1e-6
         rebound_kw = self.rebound_kw[..., None, None]
         growth = np.minimum(rebound_kw / level_kw, 1)
-        kw = self.kw * (1 + growth) + rebound_kw - growth * level_kw
+        kw = self.kw + drawn_kw * growth + rebound_kw - growth * level_kw
         busiest_kw = kw.max(axis=(-2, -1))
         single_pump_excess_kw = np.clip(self.top_kw - busiest_kw, 0, self.single_pump_excess_kw)
         return replace(
@@ -157,7 +179,8 @@ class Loads:
 
     def on_clear_days(self) -> "Loads":
         """Return the loads with the shape of a clear day, which a design day is."""
-        return replace(self, kw=np.maximum(self.kw + self.clear_day_change_kw, 0))
+        least_kw = np.minimum(self.kw, 0)
+        return replace(self, kw=np.maximum(self.kw + self.clear_day_change_kw, least_kw))
 
 
 @dataclass(frozen=True)

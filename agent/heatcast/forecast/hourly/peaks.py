@@ -34,7 +34,7 @@ _MONTH_SHARES = np.array([2, 8, 16, 8, 2]) / 30
 # independent chances of a peak.
 _INDEPENDENT_SHARE = 0.2
 # A top is that of some weeks. In one spell, a pump typically gets this far from its mean to it.
-_TOP_SHARE = 0.8
+TOP_SHARE = 0.8
 _TINY_KW = 1e-6
 
 
@@ -72,11 +72,11 @@ class Peaks:
         # A few pumps are far from normal: each is on or off. One of them will reach its own top,
         # and together they cannot pass the sum of their tops.
         busiest_kw = mean_kw.max(axis=(-2, -1))
-        least_kw = _monotonic_outward(busiest_kw + _TOP_SHARE * loads.single_pump_excess_kw)
+        least_kw = _monotonic_outward(busiest_kw + TOP_SHARE * loads.single_pump_excess_kw)
         most_kw = np.maximum(_monotonic_outward(loads.top_kw), least_kw)
         likely_kw = _monotonic_outward(np.clip(likely_kw, least_kw, most_kw))
         # A day that is a tenth higher than expected is so in its busiest hour too.
-        usual_kw = KIND_SHARES @ loads.kw
+        usual_kw = np.abs(KIND_SHARES @ loads.kw)
         level_sd_kw = loads.day_sd_kw * usual_kw.max(axis=-1) / (usual_kw.mean(axis=-1) + _TINY_KW)
         sd_kw = np.sqrt(
             (_GUMBEL_SD * scale_kw) ** 2 + level_sd_kw**2 + loads.extrapolation_sd_kw**2

@@ -31,6 +31,7 @@ FADING_DAYS = (7, 12)
 # Load is averaged over three temperatures, in sds, with these weights (Gauss-Hermite quadrature).
 _TRIED_SDS = np.array([-np.sqrt(3), 0, np.sqrt(3)])
 _TRIED_WEIGHTS = np.array([1, 4, 1]) / 6
+_MOST_EXPORT = 3  # times the highest mean export, which includes cloudy days
 
 
 @dataclass(frozen=True)
@@ -159,10 +160,12 @@ def week(loads: Loads, kind: Ints, hour: Ints, temp_c: Floats, sd_c: Floats) -> 
     mean_kw = np.tensordot(_TRIED_WEIGHTS, by_weather_kw, 1)
     variance = np.tensordot(_TRIED_WEIGHTS, own_variance + (by_weather_kw - mean_kw) ** 2, 1)
     # Load cannot fall below zero, so it is taken as gamma-distributed. Its cube root is then
-    # nearly normal (Wilson and Hilferty, 1931).
-    root_variance = np.minimum(variance / (9 * mean_kw**2 + 1e-12), 0.4)
+    # nearly normal (Wilson and Hilferty, 1931). A feeder that exports has a lower bound instead.
+    least_kw = _MOST_EXPORT * np.minimum(loads.kw.min(axis=(-3, -2, -1)), 0)[..., None]
+    above_kw = mean_kw - least_kw
+    root_variance = np.minimum(variance / (9 * above_kw**2 + 1e-12), 0.4)
     p10_kw, p90_kw = (
-        mean_kw * np.maximum(1 - root_variance + z * np.sqrt(root_variance), 0) ** 3
+        least_kw + above_kw * np.maximum(1 - root_variance + z * np.sqrt(root_variance), 0) ** 3
         for z in (-Z_90, Z_90)
     )
     return Week(mean_kw, p10_kw, p90_kw)

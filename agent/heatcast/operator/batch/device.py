@@ -122,6 +122,7 @@ def _inputs(
         design_temp_c=place.design_temp_c,
         gateway_id=NO_GATEWAY,
         feeder=device.feeder,
+        whole_feeder=device.whole_feeder,
     )
     with _thread_pools().limit(limits=1):
         return screened(inputs, _model(run.model_dir, run.model_checksum).prior)

@@ -75,12 +75,15 @@ PACKED = np.dtype(
         ("present_share", "<f8"),  # of its former load, after a lasting drop; otherwise NaN
         ("drop_s", "<f8"),  # when that drop began
         ("harsh_season_s", "<f8"),  # up to when it was read in a winter; NaN if never
+        ("summer_s", "<f8"),  # the same for a whole feeder's summer
         ("hidden_share", "<f8"),  # of its load, that its findings may hide
+        ("unit_kw", "<f8"),  # of `loads`; more than 1 only for a large feeder
         ("fault", "S23"),  # the cause of the finding that hides most
         ("rests_on_prior", "?"),
         ("loads", LOADS),
         ("own_shape", "?"),
-        ("timezone", "S47"),  # empty if unknown; the length keeps the rows aligned
+        ("whole_feeder", "?"),
+        ("timezone", "S46"),  # empty if unknown; the length keeps the rows aligned
     ]
 )
 _OFFSETS = {name: field[1] for name, field in (PACKED.fields or {}).items()}
@@ -106,6 +109,8 @@ def pack(forecast: Forecast, response: Response) -> Packed:
     by_month = zip(forecast.months, site.normal_c, site.sd_c, site.low_c, site.high_c, strict=True)
     from_january = sorted(by_month, key=lambda row: row[0].month[5:])
     hidden_share, cause = most_hidden(forecast.basis.findings, forecast.history_days)
+    whole = response.whole_feeder
+    unit_kw = whole.unit_kw if whole else 1
     fields = (
         [(*_energies(month), *temps_c) for month, *temps_c in from_january],
         [
@@ -118,11 +123,14 @@ def pack(forecast: Forecast, response: Response) -> Packed:
         np.nan if response.present_share is None else response.present_share,
         _drop_s(forecast),
         _harsh_season_s(forecast, response),
+        utc_start_s(whole.summer) if whole and whole.summer else np.nan,
         hidden_share,
+        unit_kw,
         cause.encode("ascii", "replace"),
         forecast.basis.rests_on == "fleet_prior",
-        tuple(vars(Loads.of_response(response)).values()),
+        tuple(kw / unit_kw for kw in vars(Loads.of_response(response)).values()),
         response.own_shape,
+        bool(whole),
         site.timezone.encode("ascii", "replace"),
     )
     return np.array([fields], PACKED)
@@ -138,7 +146,8 @@ def _drop_s(forecast: Forecast) -> float:
 def _harsh_season_s(forecast: Forecast, response: Response) -> float:
     month = forecast.basis.harsh_season
     # Before 0.3, a forecast says only whether the pump has ever seen a normal winter's day.
-    if not month and response.described_kw is None and not forecast.profiles.normal.beyond_history:
+    is_old = response.described_kw is None and not response.whole_feeder
+    if not month and is_old and not forecast.profiles.normal.beyond_history:
         month = (forecast.basis.last_reading_at or "")[:7]
     return utc_start_s(month) if month else np.nan
 
@@ -148,7 +157,8 @@ def with_accepted_drops(packed: Packed, accepted_s: Sequence[int | None]) -> Pac
     accepted = (packed["drop_s"] <= np.array(accepted_s, float)) & (packed["present_share"] < 1)
     if accepted.any():
         share = packed["present_share"][accepted, None]
-        for name, values in vars(loads_of(packed[accepted]).scaled(share, share)).items():
+        loads = loads_of(packed[accepted]).scaled(share, share)
+        for name, values in vars(loads.times(1 / packed["unit_kw"][accepted])).items():
             packed["loads"][name][accepted] = values
         packed["design_cold_peak_kw"][accepted] *= share[:, 0]
         packed["described_kw"][accepted] *= share[:, 0]
@@ -182,6 +192,11 @@ def has_own_shape(stored: bytes) -> bool:
     return bool(stored[_OFFSETS["own_shape"]])
 
 
+def is_whole_feeder(stored: bytes) -> bool:
+    """Return the field `whole_feeder` of a stored packed forecast, without copying the rest."""
+    return bool(stored[_OFFSETS["whole_feeder"]])
+
+
 def has_fault(stored: bytes) -> bool:
     """Return whether a stored packed forecast names a `fault`, without copying the rest."""
     return bool(stored[_OFFSETS["fault"]])
@@ -193,6 +208,8 @@ def loads_of(packed: Packed) -> Loads:
     found = {name: loads[name].astype(np.float32) for name in loads.dtype.names or ()}
     found.setdefault("single_pump_p90_excess_kw", found["single_pump_excess_kw"])
     found.setdefault("nameplate_kw", np.full_like(found["top_kw"], MAX_KW))
+    if "unit_kw" in (packed.dtype.names or ()) and (packed["unit_kw"] != 1).any():
+        return Loads(**found).times(packed["unit_kw"].astype(np.float32))
     return Loads(**found)
 
 
@@ -223,9 +240,13 @@ def _start_offset_s(name: str, start: str) -> float:
 def implausible_sizes(stored: Sequence[bytes]) -> dict[int, ImplausibleSize]:
     """Return, by index, which stored packed forecasts are implausibly low or high.
 
-    They are judged by the mean load of their busiest month.
+    Pumps are judged by the mean load of their busiest month. A feeder may have any size.
     """
     months = np.frombuffer(b"".join([each[: 12 * MONTH.itemsize] for each in stored]), MONTH)
     busiest_kw = months["mean_kwh"].reshape(-1, 12).max(axis=1) / MONTH_H
     indices = np.flatnonzero((busiest_kw > HUGE_KW) | (busiest_kw < TINY_KW)).tolist()
-    return {index: "too_high" if busiest_kw[index] > HUGE_KW else "too_low" for index in indices}
+    return {
+        index: "too_high" if busiest_kw[index] > HUGE_KW else "too_low"
+        for index in indices
+        if not is_whole_feeder(stored[index])
+    }

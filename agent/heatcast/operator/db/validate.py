@@ -118,6 +118,8 @@ def classify(topic: str, payload: bytes, now_s: float) -> Item:
             return rejected("invalid", f"feeder is not text of up to {_MAX_TEXT} characters")
         if forecast.response is None:
             return rejected("outdated", _OUTDATED)._replace(feeder=forecast.feeder)
+        if forecast.response.whole_feeder:
+            return rejected("invalid", "only `heatcast batch` forecasts a whole feeder")
         return checked(forecast, issued_s, payload)
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         return rejected("invalid", _PATTERN_ERROR.sub(_expected_form, str(error)))

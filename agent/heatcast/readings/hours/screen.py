@@ -32,6 +32,7 @@ class Meter(NamedTuple):
     place: Place | None
     max_kw: float
     max_kw_is_given: bool  # Otherwise it is a default, which a large pump may really exceed.
+    whole_feeder: bool = False
 
 
 class Screened(NamedTuple):
@@ -52,21 +53,24 @@ class LoadRules(NamedTuple):
     max_kw: float
     spike_kw: float  # More than this is a glitch, and less may be real even above `max_kw`.
     exports: bool  # Its negative rows are solar export.
+    is_net: bool  # Its export stays negative.
 
     def screen(self, rows: TimedRows) -> Screened:
-        """Judge rows of mean power in kW. While a meter exports, it draws nothing."""
+        """Judge rows of mean power in kW. While a pump's meter exports, it draws nothing."""
         kw = rows.values
         negative = kw < -limits.METER_NOISE_KW
-        export = negative & self.exports & (kw >= -self.max_kw)
+        most_export_kw = min(self.max_kw, self.spike_kw) if self.is_net else self.max_kw
+        export = negative & self.exports & (kw >= -most_export_kw)
         spike = kw > self.spike_kw
         faults = {
-            "export": export,
+            "export": export & (not self.is_net),
             "negative": negative & ~export,
             "spike": spike,
             "over_limit": (kw > self.max_kw) & ~spike,
         }
         gap = faults["negative"] | spike | faults["over_limit"]
-        return Screened(rows, np.where(gap, np.nan, np.maximum(kw, 0)), faults)
+        sound_kw = np.where(export & self.is_net, kw, np.maximum(kw, 0))
+        return Screened(rows, np.where(gap, np.nan, sound_kw), faults)
 
 
 def screen_range(signal: str, rows: TimedRows) -> Screened:
@@ -105,7 +109,8 @@ class LoadSurvey:
             return
         hour = rows.start_s // HOUR_S
         first = np.flatnonzero(np.append(True, hour[1:] != hour[:-1]))
-        self._peaks.append(np.array([hour[first], np.maximum.reduceat(rows.values, first)]))
+        kw = np.abs(rows.values) if self._meter.whole_feeder else rows.values
+        self._peaks.append(np.array([hour[first], np.maximum.reduceat(kw, first)]))
         length_s = rows.end_s - rows.start_s
         if not (negative := rows.values < -limits.METER_NOISE_KW).any():
             self._all += len(length_s), length_s.sum(), length_s.sum() / 2
@@ -121,12 +126,12 @@ class LoadSurvey:
         spike_kw = meter.max_kw if meter.max_kw_is_given else self._spike_kw()
         (_, all_s, all_dark_s), (rows, negative_s, dark_s) = self._all, self._negative
         exports = bool(
-            meter.place
-            and rows >= _LEAST_EXPORT_ROWS
+            (meter.place or meter.whole_feeder)
+            and rows >= (1 if meter.whole_feeder else _LEAST_EXPORT_ROWS)
             and dark_s / negative_s <= _DARK_EXPORT * all_dark_s / all_s
             and negative_s <= (1 - _LEAST_DRAWING_SHARE) * all_s
         )
-        return LoadRules(meter.max_kw, spike_kw, exports)
+        return LoadRules(meter.max_kw, spike_kw, exports, meter.whole_feeder)
 
     def peak_kw(self) -> float:
         """Return the highest load that is no glitch, or 0."""
@@ -143,7 +148,8 @@ class LoadSurvey:
         nameplate_kw = self._meter.place.nameplate_kw if self._meter.place else 0
         sorted_kw = np.sort(peak_kw)[int((1 - limits.MOST_IMPOSSIBLE_SHARE) * (len(hour) - 1)) :]
         known_kw = np.maximum(sorted_kw[:-1], nameplate_kw)
-        reach_kw = np.maximum(limits.SPIKE_FACTOR * known_kw, known_kw + limits.LARGEST_STEP_KW)
+        factor = limits.FEEDER_SPIKE_FACTOR if self._meter.whole_feeder else limits.SPIKE_FACTOR
+        reach_kw = np.maximum(factor * known_kw, known_kw + limits.LARGEST_STEP_KW)
         for limit_kw in reach_kw[sorted_kw[1:] > reach_kw].tolist():
             high = peak_kw > limit_kw
             spans_h = hour[high][_REAL_HOURS - 1 :] - hour[high][: 1 - _REAL_HOURS]

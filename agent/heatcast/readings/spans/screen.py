@@ -8,7 +8,7 @@ import numpy as np
 from heatcast.core.arrays import Flags
 from heatcast.core.message import Finding, Implausible
 from heatcast.forecast.base.calendar import date_of
-from heatcast.forecast.base.history import History
+from heatcast.forecast.base.history import MIN_DAY_COVERAGE, History
 from heatcast.forecast.daily.prior import FleetPrior, Site
 from heatcast.forecast.daily.signature import COOLING_LIMIT_C, HEATING_LIMIT_C
 from heatcast.forecast.weather.climate import Climate
@@ -68,6 +68,21 @@ def without_wrong_units(
     return Screened(history.without_energy(out), findings, account)
 
 
+def without_dead_days(history: History) -> Screened:
+    """Return a whole feeder's history without the days on which its meter shows nothing at all.
+
+    A feeder is never off for a season, as a pump may be. A day of net export has no energy.
+    """
+    shown = np.nan_to_num(history.hourly_kw).any(axis=1) | (history.measured_kwh != 0)
+    dead = (history.covered_h >= MIN_DAY_COVERAGE * history.length_h) & ~shown
+    history = replace(
+        history,
+        measured_kwh=np.maximum(history.measured_kwh, 0),
+        daily_kwh=np.maximum(history.daily_kwh, 0),
+    )
+    return Screened(history.without_energy(dead), list(_findings("dead", history, dead, shown)))
+
+
 def without_false_use(history: History, climate: Climate, for_training: bool = False) -> Screened:
     """Return the history without estimates, and without drops that may be the meter's.
 
@@ -82,6 +97,8 @@ def without_false_use(history: History, climate: Climate, for_training: bool = F
     judged = np.isfinite(history.daily_kwh)
     if (judged & (found.flat | found.copied)).any():  # Estimates show no response to judge by.
         return Screened(history, findings)
+    # On a day with solar export, a feeder's energy says little of its load.
+    judged &= ~(history.hourly_kw < 0).any(axis=1)
     screened = Screened(history, findings)
     out, believed = np.zeros((2, len(judged)), dtype=bool)
     for drop in drops(history.daily_kwh[judged], history.peak_kw[judged], felt_c[judged]):
