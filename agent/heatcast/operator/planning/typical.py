@@ -100,7 +100,11 @@ def default_pump(like: Packed) -> Packed:
 
     It serves a fleet that has no sound forecast at all.
     """
-    loads = unknown_pump()
+    return typical_pump(with_loads(like, unknown_pump()))
+
+
+def with_loads(like: Packed, loads: Loads) -> Packed:
+    """Return a packed forecast in the climate of `like`, with these loads and their energies."""
     packed = like.copy()
     for name, values in vars(loads).items():
         packed["loads"][name] = values
@@ -108,7 +112,7 @@ def default_pump(like: Packed) -> Packed:
     months["mean_kwh"] = loads.day_kw(months["normal_c"]).mean(axis=-1) * MONTH_H
     months["ladder_kwh"] = months["mean_kwh"][..., None]
     months["own_sd_kwh"] = 0
-    return typical_pump(packed)
+    return packed
 
 
 def _sd_of_another(values: Floats, own_sd: Floats) -> Floats:
