@@ -12,7 +12,7 @@ from heatcast.cli.common import (
     broker_from,
     broker_options,
 )
-from heatcast.cli.operator.options import db_option, grid_options
+from heatcast.cli.operator.options import db_option, grid_options, requests_option
 from heatcast.config import credentials
 from heatcast.core.errors import ConfigError, reported_as
 from heatcast.core.shutdown import shutdown_event
@@ -72,6 +72,7 @@ def accept(pump_ids: tuple[str, ...], db: str, undo: bool) -> None:
 @click.command()
 @db_option
 @grid_options
+@requests_option
 @click.option("--host", default="127.0.0.1", show_default=True, help="Any other needs a token.")
 @click.option("--port", type=click.IntRange(1, 65535), default=8080, show_default=True)
 @click.option("--token-file", type=FILE, help="Holds the token. Default: HEATCAST_TOKEN, if set.")
@@ -81,6 +82,7 @@ def serve(
     feeders: Path | None,
     other_load: Path | None,
     encoding: str,
+    requests: Path | None,
     host: str,
     port: int,
     token_file: Path | None,
@@ -91,6 +93,12 @@ def serve(
 
     show_progress("heatcast")
     settings = PageSettings(
-        db, capacities, feeders, read_token(token_file), other_load=other_load, encoding=encoding
+        db,
+        capacities,
+        feeders,
+        read_token(token_file),
+        other_load=other_load,
+        encoding=encoding,
+        requests=requests,
     )
     serve_page(settings, host, port, time.time)

@@ -17,6 +17,9 @@ db_option = click.option(
     metavar="FILE|URL",
     help="An SQLite file, or a postgresql:// URL.",
 )
+requests_option = click.option(
+    "--requests", type=FILE, help="A table of request_id, feeder and nameplates: which pumps fit?"
+)
 
 
 def grid_options(command: Callable[..., None]) -> Callable[..., None]:

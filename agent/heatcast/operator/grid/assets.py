@@ -42,6 +42,7 @@ class Asset:
     parent: str | None = None  # a `feeder_key`
     capacity_kw: float | None = None  # the lowest of its ratings
     rating_kva: float | None = None  # as it was given, or else from `capacity_kw`
+    further_rating_kw: float | None = None  # the lowest of those besides `rating_kva`
     power_factor: float = _POWER_FACTOR
     other_load_kw: float | None = None
     homes: int | None = None
@@ -127,6 +128,12 @@ def _check(row: _Row, where: str) -> None:
             raise InputFileError(
                 f"{where}: {name} must be from {lowest:,} to {highest:,}, not {row[name]:g}"
             )
+    if "max_hot_spot_c" in row and feeder_key(row.get("kind")) != "transformer":
+        raise InputFileError(f"{where}: max_hot_spot_c is only for the kind transformer")
+    if ("load_loss_w" in row) != ("no_load_loss_w" in row):
+        raise InputFileError(f"{where}: give both load_loss_w and no_load_loss_w, or neither")
+    if row.get("load_loss_w", 1) < row.get("no_load_loss_w", 1):
+        raise InputFileError(f"{where}: load_loss_w must be above no_load_loss_w. Swap them")
     if row.get("homes", 0) % 1:
         raise InputFileError(f"{where}: homes must be a whole number, not {row['homes']:g}")
 
@@ -169,6 +176,7 @@ def _asset(row: _Row) -> Asset:
         parent=feeder_key(row.get("parent")) or None,
         capacity_kw=capacity_kw,
         rating_kva=next(iter(_ratings_kva(row)), capacity_kw and capacity_kw / power_factor),
+        further_rating_kw=min(_ratings_kw(row)[1:], default=None),
         power_factor=power_factor,
         other_load_kw=row.get("other_load_kw"),
         homes=int(row["homes"]) if "homes" in row else None,

@@ -24,12 +24,18 @@ from heatcast.tables.formats.opening import open_table
 log = logging.getLogger(__name__)
 
 MOST_REQUESTS = 5000  # Each is worked out after the one before.
+_LEAST_KW = {"heat_kw": 1, "electric_kw": 0.3, "rated_kw": 0.3}
+_MOST_COP = 8  # No pump makes more heat than this from a unit of electricity at full load.
 _NAMES = "request_id", "feeder"
 _DESCRIBING = [field.name for field in fields(Site) if field.name != "latitude"]
 # This has the rules that a gateway's configuration and devices.csv have for the same keys.
 _Description = msgspec.defstruct(
     "Description",
-    [(each.name, each.type, None) for each in msgspec.structs.fields(Place) if each.name in _DESCRIBING],
+    [
+        (each.name, each.type, None)
+        for each in msgspec.structs.fields(Place)
+        if each.name in _DESCRIBING
+    ],
 )
 
 
@@ -64,7 +70,19 @@ class Request:
             if column != "pump_type":
                 rule = _in_words(rule)
             raise RequestError(where, column, rule) from None
+        _check_sizes(checked, where)
         return cls(id, feeder, Site(math.nan, **checked) if given else None, where)
+
+
+def _check_sizes(values: Mapping[str, float | None], where: str) -> None:
+    """Refuse a nameplate that no pump has. Here, no readings will ever correct it."""
+    for name, least_kw in _LEAST_KW.items():
+        if not least_kw <= (values[name] or least_kw) < 1000:
+            raise RequestError(where, name, f"must be in kW, from {least_kw} to below 1000")
+    heat_kw, electric_kw = values["heat_kw"], values["electric_kw"]
+    if heat_kw and electric_kw and not heat_kw / _MOST_COP <= electric_kw <= heat_kw:
+        bounds = f"from {heat_kw / _MOST_COP:g} to {heat_kw:g} for {heat_kw:g} kW of heat"
+        raise RequestError(where, "electric_kw", f"must be {bounds}, without the heater")
 
 
 def read_requests(path: Path, encoding: str = DEFAULT_ENCODING) -> list[Request]:
@@ -79,7 +97,9 @@ def read_requests(path: Path, encoding: str = DEFAULT_ENCODING) -> list[Request]
     for row, ((line, id), (_, feeder)) in enumerate(rows):
         where = f"{path}, line {line}"
         if id in requests:
-            raise RequestError(where, "request_id", f"{id!r} is there twice. Give each pump its own")
+            raise RequestError(
+                where, "request_id", f"{id!r} is there twice. Give each pump its own"
+            )
         values = {name: column[row] for name, column in columns.items()}
         if id or feeder or any(values.values()):
             requests[id] = Request.parse(id, feeder, values, where)

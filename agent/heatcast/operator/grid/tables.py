@@ -80,6 +80,13 @@ class Grid:
             return summed([self.other_loads[each] for each in sources])
         return None if key in self.capacities_kw or key in self.tree.children else 0.0
 
+    def homes(self, key: str) -> int | None:
+        """Return an asset's homes: its own, or else its children's. None if that is unknown."""
+        if key in self.assets and (own := self.assets[key].homes) is not None:
+            return own
+        below = list(map(self.homes, self.tree.children.get(key, ())))
+        return sum(filter(None, below)) if below and None not in below else None
+
     def doubts_about(self, key: str) -> list[Doubt]:
         """Return the doubts about an asset's capacity, and about the other load that it counts."""
         found = [self.capacity_doubts[key]] if key in self.capacity_doubts else []

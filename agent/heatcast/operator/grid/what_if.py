@@ -42,7 +42,7 @@ class WhatIf:
     temp_c: float | None = None  # a spell at this daily mean
     once_in_years: float | None = None  # or the worst spell of so many years
     added: dict[str, int] = field(default_factory=dict)  # typical pumps, by the feeder's name
-    growth_percent: float | None = None  # of each feeder's pumps, every year
+    growth_percent: float | None = None  # every year: of the homes left if known, else of pumps
 
     @classmethod
     def parse(
@@ -70,16 +70,24 @@ class WhatIf:
                 raise WhatIfError("add_pumps", f"can be at most {MOST_PUMPS:,} on one feeder")
         return cls(temp_c, years, dict(added), _number(growth, "growth", 0, 100, "%"))
 
-    def over_in_year(self, pumps: int, room: int | None, is_over: bool, now_s: float) -> int | None:
+    def over_in_year(
+        self, pumps: int, homes_left: int | None, room: int | None, is_over: bool, now_s: float
+    ) -> int | None:
         """Return the year in which `pumps` will have grown by one more than there is room for.
 
-        It is None without a growth rate or a known room, and beyond `GROWTH_YEARS`.
+        Where `homes_left` is known, that share of them gets a pump each year. The year is None
+        without a growth rate or a known room, and beyond `GROWTH_YEARS`.
         """
         if self.growth_percent is None or room is None:
             return None
         years = 0.0 if is_over else math.inf
-        if not is_over and pumps and self.growth_percent:
-            years = math.log1p((room + 1) / pumps) / math.log1p(self.growth_percent / 100)
+        share = 0 if is_over else self.growth_percent / 100
+        if share and homes_left is None and pumps:
+            years = math.log1p((room + 1) / pumps) / math.log1p(share)
+        elif share and homes_left is not None and homes_left > room:
+            # A share never uses the homes up, so the last one goes when half of it is left.
+            still_left = max(homes_left - room - 1, 0.5) / homes_left
+            years = math.log(still_left) / math.log1p(-share) if share < 1 else 0
         if years > GROWTH_YEARS:
             return None
         return datetime.fromtimestamp(now_s + years * DAYS_PER_YEAR * DAY_S, UTC).year

@@ -21,8 +21,10 @@ from heatcast.operator.planning import energy
 from heatcast.operator.planning.feeder_inputs import CalendarMonth, FeederInputs
 from heatcast.operator.planning.feeder_load import FeederLoads, rounded
 from heatcast.operator.planning.feeder_peaks import Conditions, FeederPeaks, worst_spell
+from heatcast.operator.planning.hot_spot import HotSpot
 from heatcast.operator.planning.measured_peaks import Highest
 from heatcast.operator.planning.temperatures import FeederTemps
+from heatcast.operator.planning.thermal_limits import thermal_limits
 from heatcast.operator.planning.typical import LocalShape
 from heatcast.operator.views.feeder import Day, FeederMonth
 
@@ -33,6 +35,8 @@ _SAME_C = 0.05  # Design temperatures are rounded to a tenth.
 class SpellFigures:
     """Holds a feeder's highest hour in one spell. None means that the figure is unknown."""
 
+    capacity_kw: float | None  # A transformer's may depend on the spell.
+    hot_spots: list[HotSpot]  # a transformer's, in the spell and then on a hotter design day
     likely_kw: float
     p90_kw: float
     other_load_kw: float | None  # what other load adds to the p90
@@ -83,8 +87,8 @@ def work_out(
 
 
 def _sited(feeder: FeederInputs) -> FeederInputs:
-    """Return the inputs, with a mark on the weather if the typical pump is the only one."""
-    if feeder.typical_pumps is None or len(feeder.packed) > 1:
+    """Return the inputs, with a mark on the weather if none of its pumps has a forecast."""
+    if feeder.known_pumps:
         return feeder
     return replace(feeder, weather=replace(feeder.weather, pumps_are_elsewhere=True))
 
@@ -131,6 +135,8 @@ class _SpellTable:
         at_worst: FeederTemps,
         typical: Packed,
     ) -> None:
+        loads, self._hot_spots = thermal_limits(loads, conditions, joint)
+        self.loads = loads  # with the capacities of this spell
         temp_c, joint_kw = joint.spell_c, joint.planning_kw
         other_kw = loads.flat_other_kw + rounded(joint_kw) - rounded(own.planning_kw)
         headroom_kw, doubt_kw = loads.headroom_kw(joint_kw), joint.other_doubt_kw(conditions)
@@ -155,6 +161,8 @@ class _SpellTable:
         mean_day, planning_day = (table.day(row, other_is_hourly) for table in self._days)
         time_s = _known(self._foreseen_s[row])
         return SpellFigures(
+            capacity_kw=_known(float(self.loads.capacity_kw[row])),
+            hot_spots=self._hot_spots[row],
             likely_kw=likely_kw,
             p90_kw=p90_kw,
             other_load_kw=_known(other_kw),
@@ -198,7 +206,6 @@ class _FigureTable:
     """Holds all feeders' figures as lists, since to round them together is far faster."""
 
     def __init__(self, loads: FeederLoads, typical: Packed, what_if: WhatIf) -> None:
-        self._loads = loads
         own, joint, conditions = loads.own, loads.joint, loads.conditions
         temps, coming = conditions.temps, loads.week
         self._worst_spell = _SpellTable(loads, conditions, own, joint, temps.at_worst(), typical)
@@ -206,6 +213,7 @@ class _FigureTable:
         if asked := conditions.in_spell(what_if):
             at_worst = temps.at_worst().once_in(what_if.once_in_years or 10)
             self._scenario = _SpellTable(loads, asked, *loads.peaks(asked), at_worst, typical)
+        self._loads = loads = self._worst_spell.loads
         self._days = [
             _DayTable(loads, temps.normal_winter_c, clear=False),
             *(_DayTable(loads, temp_c) for temp_c in temps.design_c.T),

@@ -1,7 +1,7 @@
 """Holds all that is known of one feeder before its figures are worked out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -11,8 +11,9 @@ import numpy as np
 from heatcast.core.timestamps import DAY_S, iso, parse_time
 from heatcast.forecast.base.calendar import index_in_year, month_after, utc_start_s
 from heatcast.operator.db.metered.day_loads import DayLoads
-from heatcast.operator.db.packed import Packed
+from heatcast.operator.db.packed import Packed, joined
 from heatcast.operator.grid.other_load import OtherLoad, SummedLoad
+from heatcast.operator.planning.hot_spot import Transformer
 from heatcast.operator.planning.temperatures import FeederWeather
 from heatcast.operator.views.feeder import Doubt
 
@@ -63,6 +64,23 @@ class FeederInputs:
     typical_pumps: int | None = None  # how many pumps the typical one stands for; None without it
     measured: Sequence[DayLoads] = ()  # in the order of `packed`, without the typical pump
     doubts: Sequence[Doubt] = ()  # about its pumps and its other load
+    transformer: Transformer | None = None
+    pump_ids: Sequence[str] = ()  # in the order of `packed`, without requested or typical pumps
+    requested_pumps: int = 0  # These come last in `packed`, but for the typical pump.
+
+    def with_request(self, pump: Packed, is_typical: bool) -> "FeederInputs":
+        """Return the inputs with one more pump, which is the typical one or a described one."""
+        if is_typical:
+            packed = joined([self.packed, pump]) if self.typical_pumps is None else self.packed
+            return replace(self, packed=packed, typical_pumps=(self.typical_pumps or 0) + 1)
+        end = len(self.packed) - (self.typical_pumps is not None)
+        packed = joined([self.packed[:end], pump, self.packed[end:]])
+        return replace(self, packed=packed, requested_pumps=self.requested_pumps + 1)
+
+    @property
+    def known_pumps(self) -> int:
+        """Return how many of the packed forecasts were made for pumps at this place."""
+        return len(self.packed) - self.requested_pumps - (self.typical_pumps is not None)
 
     @property
     def hourly_load(self) -> SummedLoad | None:
@@ -82,10 +100,11 @@ class FeederInputs:
     def site_weights(self) -> list[int]:
         """Return each packed forecast's weight in the feeder's mean temperatures.
 
-        The typical pump has the whole fleet's climate, so it counts only if there is no other pump.
+        Typical and requested pumps have the whole fleet's climate, so they count only if there is
+        no other pump.
         """
-        others = len(self.packed) - 1
-        return [1] * others + [self.typical_pumps is None or not others]
+        known = self.known_pumps
+        return [1] * known + [not known] * (len(self.packed) - known)
 
     @property
     def days_left(self) -> list[float]:

@@ -4,6 +4,7 @@ Dozens of feeders are worked out together, as rows of arrays, which is far faste
 """
 
 from collections.abc import Sequence
+from copy import copy
 from datetime import UTC, datetime
 
 import numpy as np
@@ -43,10 +44,10 @@ class FeederLoads:
         self.packed = packed = joined(feeder.packed for feeder in feeders)
         self.groups = groups = Groups.of([feeder.counts for feeder in feeders])
         self.conditions = _conditions(feeders, packed, self.first_s)
-        # `left_kw` is the capacity less other load, unless that is by the hour. It is NaN if either
-        # is unknown.
+        self.transformers = [feeder.transformer for feeder in feeders]
+        # These two are NaN where they are unknown.
         self.flat_other_kw = np.array([_flat_other_kw(feeder) for feeder in feeders])
-        self.left_kw = np.array([each.capacity_kw for each in feeders], float) - self.flat_other_kw
+        self.capacity_kw = np.array([each.capacity_kw for each in feeders], float)
 
         pumps = loads_of(packed)
         self._sum = Sum.of(pumps, groups)
@@ -68,7 +69,14 @@ class FeederLoads:
 
         `joint_kw` is the pumps' load with any other load that is given by the hour.
         """
-        return rounded((self.left_kw[rows] - rounded(joint_kw).T).T)
+        left_kw = self.capacity_kw[rows] - self.flat_other_kw[rows]
+        return rounded((left_kw - rounded(joint_kw).T).T)
+
+    def with_capacities(self, capacity_kw: Floats) -> "FeederLoads":
+        """Return the same loads, to be held against other capacities."""
+        other = copy(self)
+        other.capacity_kw = capacity_kw
+        return other
 
     def room_for(self, typical: Packed, conditions: Conditions, joint: FeederPeaks) -> Ints:
         """Return how many more pumps like the one in `typical` each feeder can take.

@@ -4,8 +4,9 @@ The constants are the defaults that `transformer-thermal-model` has for a distri
 in oil. docs/operator/grid.md lists them.
 """
 
-from collections.abc import Sequence
+import math
 from dataclasses import dataclass
+from functools import cache
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
@@ -39,9 +40,9 @@ class HotSpot(NamedTuple):
 
     temp_c: float  # the highest
     ageing_days: float  # the days of normal life that it uses up
-    air_c: float
 
 
+@cache
 def is_installed() -> bool:
     """Return whether the extra `thermal` is installed."""
     return find_spec("transformer_thermal_model") is not None
@@ -49,20 +50,21 @@ def is_installed() -> bool:
 
 @dataclass(frozen=True)
 class Transformer:
-    """Holds a transformer's nameplate."""
+    """Holds a transformer's nameplate, and what its operator allows."""
 
     rated_kw: float  # at its power factor
     loss_ratio: float | None = None  # its load loss over its no-load loss
+    max_hot_spot_c: float | None = None  # without it, the nameplate is the limit
+    most_kw: float = math.inf  # that another rating allows, such as its fuse's
 
-    def hot_spot(self, days: Sequence[LoadedDay]) -> HotSpot:
-        """Return the hot spot of the day on which it is hottest."""
+    def hot_spot(self, day: LoadedDay) -> HotSpot:
+        """Return the day's highest hot spot, and how much the day ages the paper."""
         from transformer_thermal_model.aging import aging_rate_profile
         from transformer_thermal_model.transformer import PaperInsulationType
 
-        runs = [(self._hourly_c(day), day.air_c) for day in days]
-        hourly_c, air_c = max(runs, key=lambda run: run[0].max())
+        hourly_c = self._hourly_c(day)
         rates = aging_rate_profile(hourly_c.clip(upper=_RUINED_C), PaperInsulationType.NORMAL)
-        return HotSpot(float(hourly_c.max()), float(rates.mean()), air_c)
+        return HotSpot(float(hourly_c.max()), float(rates.mean()))
 
     def headroom_kw(self, day: LoadedDay, max_c: float) -> float:
         """Return the kW that can be added to each hour until the hot spot is at `max_c`.
@@ -99,5 +101,7 @@ class Transformer:
             load_loss=self.loss_ratio or _LOSS_RATIO, no_load_loss=1, nom_load_sec_side=1
         )
         profile = InputProfile.create(_TIMES, load, np.full(len(load), day.air_c))
-        model = Model(profile, DistributionTransformer(nameplate), InitialLoad(initial_load=load[0]))
+        model = Model(
+            profile, DistributionTransformer(nameplate), InitialLoad(initial_load=load[0])
+        )
         return model.run().hot_spot_temp_profile.iloc[_WARM_UP_H:]

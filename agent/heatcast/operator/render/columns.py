@@ -14,7 +14,7 @@ from heatcast.operator.render import wording
 from heatcast.operator.render.feeder_days import local_times
 from heatcast.operator.report.unmatched import TITLES
 from heatcast.operator.views.feeder import Feeder, FeederMonth, Unmatched
-from heatcast.operator.views.fleet import PumpRow
+from heatcast.operator.views.fleet import Answer, PumpRow
 
 
 @dataclass(frozen=True)
@@ -110,6 +110,10 @@ FEEDER = (
     Column("measured_peak_kw"),
     Column("measured_peak_at", kind="time"),
     Column("measured_quarter_kw"),
+    Column("homes_left"),
+    Column("hot_spot_c"),
+    Column("ageing_rate"),
+    Column("summer_hot_spot_c"),
     Column("year_mwh", None, terminal="MWh a year", shown=attrgetter("year_mwh")),
     Column("when_over", None, terminal="over when", shown=wording.when_over, is_words=True),
     Column("gauge", None, page="Planning peak against capacity", is_words=True),
@@ -176,6 +180,8 @@ _PUMP_KINDS: dict[str, Literal["time", "month"]] = {
 PUMP = tuple(
     Column(name, kind=_PUMP_KINDS.get(name, "plain")) for name in PumpRow.__struct_fields__
 )
+
+ANSWER = tuple(map(Column, Answer.__struct_fields__))
 
 
 def in_files(columns: Iterable[Column]) -> list[Column]:

@@ -9,7 +9,7 @@ from msgspec.structs import astuple
 from heatcast.operator.render import columns
 from heatcast.operator.render.columns import Column
 from heatcast.operator.views.feeder import Feeder
-from heatcast.operator.views.fleet import GatewayModel, Models, Report
+from heatcast.operator.views.fleet import GatewayModel, Models, PumpLoad, Report
 from heatcast.operator.views.track_record import TrackRecord, TrackRecordMonth, TrackRecordPeak
 from heatcast.tables.base.text import as_text
 
@@ -56,6 +56,11 @@ def track_record(found: TrackRecord) -> str:
 def models(found: Models) -> str:
     """Return a row for each gateway."""
     return _written(GatewayModel.__struct_fields__, map(astuple, found.gateways))
+
+
+def pump_loads(loads: Iterable[PumpLoad]) -> str:
+    """Return a row for each pump and hour of its planning day."""
+    return _written(PumpLoad.__struct_fields__, map(astuple, loads))
 
 
 def _by_feeder(

@@ -25,6 +25,11 @@ def as_table(report: Report, what_if: WhatIf = AS_IT_IS) -> str:
         **_added(feeders),
         "In doubt, so not called ok": notes.doubt_lines(len(feeders)),
         **_week_warnings(feeders),
+        "Transformers, the hottest first": [
+            f"{_name(f)}: {wording.hot_spot(f)}"
+            for f in sorted(feeders, key=lambda each: -(each.hot_spot_c or 0))
+            if f.hot_spot_c is not None
+        ],
         "Unreported pumps, shown after a + and counted as typical ones": [
             f"{_name(f)}: {f.unreported_pumps:,}" for f in feeders if f.unreported_pumps
         ],
@@ -106,7 +111,10 @@ def _growth(feeders: list[Feeder], what_if: WhatIf) -> str:
     for feeder in sorted(feeders, key=lambda each: each.over_in_year or math.inf):
         rows.append([_name(feeder), wording.goes_over(feeder)])
     spell = f", in {spell}" if (spell := wording.asked_spell(what_if, minus="-")) else ""
-    return f"With {what_if.growth_percent:g}% more pumps each year{spell}\n{table(rows)}"
+    growth = f"With {what_if.growth_percent:g}% more pumps each year{spell}"
+    if any(feeder.homes_left is not None for feeder in feeders):
+        growth += ", as a share of the homes left where homes are given"
+    return f"{growth}\n{table(rows)}"
 
 
 def _added(feeders: list[Feeder]) -> dict[str, list[str]]:

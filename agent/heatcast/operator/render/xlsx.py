@@ -55,6 +55,8 @@ def as_workbook(report: Report, pumps: Iterable[PumpRow], what_if: WhatIf) -> by
         "Unmatched": (columns.UNMATCHED, columns.unmatched_rows(report.unmatched)),
         "Notes": _lines("note", _notes(report)),
     }
+    if report.requests:
+        sheets = {"Requests": (columns.ANSWER, report.requests), **sheets}
     if assumed := wording.assumptions(what_if):
         # As the first sheet, it is what the workbook opens at.
         lines = [assumed, _IN_SPELL] if beside else [assumed]

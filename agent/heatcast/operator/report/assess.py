@@ -1,7 +1,7 @@
 """Takes each feeder through three steps: its inputs, its figures, and then its verdict."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Row
 from heatcast.core.feeder_names import feeder_key
 from heatcast.core.message import STALE_AFTER_S
 from heatcast.core.timestamps import iso
+from heatcast.forecast.daily.prior import Site
 from heatcast.operator.db.forecasts import whole_houses
 from heatcast.operator.db.metered.day_loads import DayLoads
 from heatcast.operator.db.packed import Packed, has_own_shape, joined
@@ -18,6 +19,7 @@ from heatcast.operator.grid.what_if import WhatIf, WhatIfError
 from heatcast.operator.planning import households, typical
 from heatcast.operator.planning.feeder_figures import work_out
 from heatcast.operator.planning.feeder_inputs import FeederInputs, align_months
+from heatcast.operator.planning.requested_pump import requested_pump
 from heatcast.operator.planning.temperatures import FeederWeather
 from heatcast.operator.report.asset_weather import weather_of
 from heatcast.operator.report.feeder import FeederFacts, judged
@@ -25,6 +27,7 @@ from heatcast.operator.report.ledger import Ledger
 from heatcast.operator.report.limits import limited
 from heatcast.operator.report.measured_loads import measured_loads
 from heatcast.operator.report.roster import STALE, Roster
+from heatcast.operator.report.transformers import transformer_of
 from heatcast.operator.views.feeder import Feeder, MeterDataAge
 
 _FEEDERS_AT_A_TIME = 64  # their arrays then stay in the processor's cache
@@ -59,29 +62,47 @@ class Assessment:
         if not self._roster.pumps:
             return []
         keys, tree = sorted(keys), self._roster.grid.tree
-        own = self._by_themselves(sorted({each for key in keys for each in tree.way_up(key)}))
+        own: dict[str, Feeder] = {}
+        for some in self.inputs(sorted({each for key in keys for each in tree.way_up(key)})):
+            own |= self.by_themselves(some)
         return [limited(own, key, tree) for key in keys]
 
-    def _by_themselves(self, keys: list[str]) -> dict[str, Feeder]:
-        """Return each asset with all that is below it, as if nothing were above it."""
+    def inputs(self, keys: list[str]) -> Iterator[dict[str, FeederInputs]]:
+        """Yield the inputs of these assets, each with all that is below it, some at a time."""
         roster = self._roster
-        hourly = [
-            index for index in self._representative if has_own_shape(roster.pumps[index].numbers)
-        ]
-        shape = typical.local_shape(roster.packed(typical.sample(hourly)))
         weather = weather_of(self._connection, roster, keys)
-        found = {}
         for start in range(0, len(keys), _FEEDERS_AT_A_TIME):
             some = keys[start : start + _FEEDERS_AT_A_TIME]
             indices = sorted({index for key in some for index in roster.pumps_below(key)})
             measured = measured_loads(self._connection, roster, indices)
-            inputs = [self._inputs(key, weather[key], measured) for key in some]
-            figures = work_out(inputs, self._typical, shape, roster.now_s, self._what_if)
-            for key, given, worked_out in zip(some, inputs, figures, strict=True):
-                found[key] = judged(
-                    self._facts(key), given, worked_out, self._what_if, roster.now_s
-                )
-        return found
+            yield {key: self._inputs(key, weather[key], measured) for key in some}
+
+    def by_themselves(self, inputs: dict[str, FeederInputs]) -> dict[str, Feeder]:
+        """Return each asset with its verdict, as if nothing were above it."""
+        now_s, what_if = self._roster.now_s, self._what_if
+        figures = work_out(list(inputs.values()), self._typical, self._shape, now_s, what_if)
+        return {
+            key: judged(self._facts(key), given, worked_out, what_if, now_s)
+            for (key, given), worked_out in zip(inputs.items(), figures, strict=True)
+        }
+
+    def pump_like(self, description: Site | None, design_cold_c: float) -> Packed:
+        """Return the packed forecast of a pump so described, or else of the typical one."""
+        if description is None:
+            return self._typical
+        return requested_pump(description, design_cold_c, self._typical, self._local_size)
+
+    def added_to(self, key: str) -> int:
+        """Return how many pumps the what-if adds to this asset itself."""
+        return sum(count for name, count in self._what_if.added.items() if feeder_key(name) == key)
+
+    @cached_property
+    def _shape(self) -> typical.LocalShape | None:
+        roster = self._roster
+        hourly = [
+            index for index in self._representative if has_own_shape(roster.pumps[index].numbers)
+        ]
+        return typical.local_shape(roster.packed(typical.sample(hourly)))
 
     @cached_property
     def _representative(self) -> list[int]:
@@ -160,6 +181,8 @@ class Assessment:
             capacity_kw=roster.grid.capacities_kw.get(key),
             other_load=roster.grid.other_load(key),
             household_kw=household_kw,
+            transformer=transformer_of(roster.grid.assets.get(key)),
+            pump_ids=[roster.pumps[index].id for index in sized],
             weather=weather,
             measured=[measured.get(index, _UNMEASURED) for index in sized],
             doubts=self._ledger.doubts(key),
@@ -174,6 +197,7 @@ class Assessment:
         return FeederFacts(
             name=roster.names[key] if key else None,
             parent=roster.names[parent] if (parent := roster.grid.tree.parents.get(key)) else None,
+            homes=roster.grid.homes(key),
             stale_pumps=sum(states[state] for state in STALE),
             flagged_pumps=sum(pump.flagged_kwh is not None for pump in pumps),
             implausible_pumps=sum(map(bool, map(roster.implausible, indices))),

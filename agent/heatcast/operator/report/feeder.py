@@ -24,6 +24,7 @@ class FeederFacts:
 
     name: str | None
     parent: str | None = None
+    homes: int | None = None
     stale_pumps: int = 0
     flagged_pumps: int = 0
     implausible_pumps: int = 0
@@ -40,6 +41,10 @@ def judged(
     worst = figures.worst_spell
     hour, quarter = figures.measured_hour, figures.measured_quarter
     counted = sum(inputs.counts)
+    homes_left = None if facts.homes is None else facts.homes - counted
+
+    def within_homes(room: int | None) -> int | None:
+        return room if room is None or homes_left is None else min(room, max(homes_left, 0))
 
     def outcome(spell: SpellFigures) -> dict[str, Any]:
         """Return the fields that the feeder and its scenario both have, each for its own spell."""
@@ -50,23 +55,28 @@ def judged(
         ]
         foreseen = "outlook" if spell.is_foreseen else "spell"
         room, headroom_kw = spell.room_for_pumps, spell.headroom_kw
-        found = judge(spell, inputs.capacity_kw, doubts)
+        found = judge(spell, spell.capacity_kw, doubts)
         sure_share = max(1 - found.unaccounted_kw / headroom_kw, 0) if headroom_kw else 1
+        (heat, summer, *_), is_full = (*spell.hot_spots, None, None), is_over(headroom_kw)
         return found._asdict() | {
+            "capacity_kw": spell.capacity_kw,
+            "hot_spot_c": round(heat.temp_c, 1) if heat else None,
+            "summer_hot_spot_c": round(summer.temp_c, 1) if summer else None,
+            "ageing_rate": round(heat.ageing_days, 3) if heat else None,
             "own_verdict": found.verdict,
             "limited_by": facts.name,
             "room_limited_by": facts.name,
-            "sure_room": room and int(room * sure_share),
+            "sure_room": within_homes(room and int(room * sure_share)),
             "other_load_kw": spell.other_load_kw,
             "headroom_kw": headroom_kw,
             "spell": _kind_of_spell(spell.mean_day.temp_c, figures),
             "peak_set_by": "measured" if spell.is_measured else foreseen,
             "outlook_peak_at": spell.foreseen_at.isoformat() if spell.foreseen_at else None,
-            "room_for_pumps": room,
-            "over_in_year": what_if.over_in_year(counted, room, is_over(headroom_kw), now_s),
+            "room_for_pumps": within_homes(room),
+            "over_in_year": what_if.over_in_year(counted, homes_left, room, is_full, now_s),
         }
 
-    asked = figures.scenario
+    asked, transformer = figures.scenario, inputs.transformer
     return Feeder(
         feeder=facts.name,
         parent=facts.parent,
@@ -78,7 +88,9 @@ def judged(
         added_pumps=facts.added_pumps,
         meter_data_pumps=facts.meter_data_pumps,
         meter_data_age=facts.meter_data_age,
-        capacity_kw=inputs.capacity_kw,
+        homes_left=homes_left,
+        nameplate_kw=round(transformer.rated_kw, 3) if transformer else None,
+        max_hot_spot_c=transformer.max_hot_spot_c if transformer else None,
         household_kw=round(inputs.household_kw, 3),
         peak_kw=worst.p90_kw,
         likely_peak_kw=worst.likely_kw,

@@ -1,6 +1,6 @@
 """Reads the collector's database as feeders and pumps, at one moment."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import msgspec
 from sqlalchemy import Connection, select
@@ -15,19 +15,24 @@ from heatcast.core.timestamps import iso
 from heatcast.forecast.daily.audit import judged_months
 from heatcast.operator.db import audit_flags, rejected, schema
 from heatcast.operator.db.packed import has_fault, joined
+from heatcast.operator.grid.requests import Request
 from heatcast.operator.grid.tables import Grid
 from heatcast.operator.grid.what_if import AS_IT_IS, WhatIf
-from heatcast.operator.report import gateways, unmatched
+from heatcast.operator.report import gateways, transformers, unmatched
 from heatcast.operator.report.assess import Assessment
 from heatcast.operator.report.directory import Directory, directory
 from heatcast.operator.report.gateways import models
+from heatcast.operator.report.pump_loads import pump_loads
+from heatcast.operator.report.requests import answers
 from heatcast.operator.report.roster import STALE, Roster
 from heatcast.operator.report.track_record import track_record
 from heatcast.operator.views.fleet import (
+    Answer,
     FeederDetail,
     Models,
     PastMonth,
     PumpDetail,
+    PumpLoad,
     PumpRow,
     RejectedMessage,
     Report,
@@ -79,6 +84,7 @@ class Fleet:
             notes=[
                 *(doubt.text for doubt in self._roster.doubts),
                 *self._roster.grid.notes,
+                *transformers.notes(self._roster.grid),
                 *unmatched.notes(names),
             ],
             unmatched=names,
@@ -97,6 +103,19 @@ class Fleet:
         )
         (found,) = Assessment(self._connection, self._roster, what_if).of_feeders([key])
         return FeederDetail(found, pumps)
+
+    def feeder_names(self) -> list[str]:
+        """Return the names of all feeders and the assets above them, in order."""
+        return sorted(filter(None, self._roster.names.values()))
+
+    def answers(self, requests: Sequence[Request], what_if: WhatIf = AS_IT_IS) -> list[Answer]:
+        """Return whether each request fits, after those before it that do."""
+        return answers(Assessment(self._connection, self._roster, what_if), self._roster, requests)
+
+    def pump_loads(self, report: Report, what_if: WhatIf) -> Iterator[PumpLoad]:
+        """Yield each pump's share of its feeder's planning day, in a report under this what-if."""
+        assessment = Assessment(self._connection, self._roster, what_if)
+        return pump_loads(assessment, self._roster, report.feeders)
 
     def track_record(self, names: Sequence[str | None] | None = None) -> TrackRecord:
         """Return the track record of the feeders with these names, or else of all."""

@@ -78,6 +78,10 @@ class Scenario(Struct):
     limited_by: str | None
     room_limited_by: str | None
     sure_room: int | None
+    capacity_kw: float | None
+    hot_spot_c: float | None
+    summer_hot_spot_c: float | None
+    ageing_rate: float | None
 
 
 class WeatherBasis(Struct):
@@ -110,7 +114,13 @@ class Feeder(Struct):
     added_pumps: int
     meter_data_pumps: int
     meter_data_age: MeterDataAge | None
-    capacity_kw: float | None
+    homes_left: int | None  # without a pump; negative if it has more pumps than homes
+    capacity_kw: float | None  # With `max_hot_spot_c`, it is what that allows in the worst spell.
+    nameplate_kw: float | None  # This and the next four are a transformer's.
+    max_hot_spot_c: float | None
+    hot_spot_c: float | None
+    summer_hot_spot_c: float | None  # on the hot design day, if the worst spell is cooler
+    ageing_rate: float | None  # the days of its normal life that a day of the worst spell takes
     other_load_kw: float | None  # what it adds to the pumps' planning peak
     household_kw: float
     peak_kw: float

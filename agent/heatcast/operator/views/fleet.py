@@ -54,6 +54,32 @@ class RejectedMessage(Struct):
     detail: str
 
 
+Refusal = Literal["over", "no_homes_left", "unknown", "in_doubt"]
+
+
+class Answer(Struct):
+    """Says whether a requested pump fits, after those before it that do."""
+
+    request_id: str
+    feeder: str | None
+    fits: bool
+    limited_by: str | None  # the asset on its way up that refuses it, or has the least to spare
+    headroom_kw: float | None  # of that asset, with this pump
+    unaccounted_kw: float  # of that asset
+    reason: Refusal | None
+    is_typical: bool  # whether it counts as a typical pump, for want of a description
+
+
+class PumpLoad(Struct):
+    """Holds a pump's share of one hour of its feeder's planning day."""
+
+    pump_id: str
+    feeder: str | None
+    hour: int  # local
+    p_kw: float
+    q_kvar: float
+
+
 class Report(Struct):
     generated_at: str
     newest_issued_at: str | None
@@ -69,6 +95,7 @@ class Report(Struct):
     set_aside: dict[str, int]
     notes: list[str]
     unmatched: Unmatched
+    requests: list[Answer] = []
 
 
 class FeederDetail(Struct):

@@ -27,6 +27,7 @@ from heatcast.operator.views.fleet import PumpDetail, Report
 from heatcast.operator.web import charts, links, scenarios
 from heatcast.operator.web.access import check_access
 from heatcast.operator.web.commands import command
+from heatcast.operator.web.requests import connect
 from heatcast.operator.web.search import search
 from heatcast.operator.web.settings import PageSettings
 
@@ -80,6 +81,8 @@ def create_app(settings: PageSettings, clock: Callable[[], float]) -> Flask:
     app.register_error_handler(HeatcastError, _error_response)
     for rule, view in _VIEWS.items():
         app.add_url_rule(rule, view.__name__, partial(_answer, view, settings, clock))
+    form = partial(connect, settings)
+    app.add_url_rule("/connect", "connect", partial(_answer, form, settings, clock))
     for rule, view in (("/pump", pump), ("/api/pumps", api_pump)):  # which take ?id=
         app.add_url_rule(rule, view.__name__)
     return app

@@ -17,6 +17,7 @@ class PageSettings:
     refresh_s: int = 300
     other_load: Path | None = None
     encoding: str = DEFAULT_ENCODING
+    requests: Path | None = None
 
     @property
     def files(self) -> GridFiles:

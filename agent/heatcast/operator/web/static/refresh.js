@@ -26,7 +26,8 @@ function show(fresh) {
   keyed("form").forEach((form, key) => {
     const inputs = [...form.querySelectorAll("input")];
     const isEdited = inputs.some((input) => input === focused || input.value !== input.defaultValue);
-    if (isEdited) editedForms.set(key, form);
+    const isChosen = form.querySelector("option:checked:not([selected])");
+    if (isEdited || isChosen) editedForms.set(key, form);
   });
 
   document.title = fresh.title;
