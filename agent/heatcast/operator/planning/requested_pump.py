@@ -7,6 +7,8 @@ import numpy as np
 from heatcast.bundles.unknown_pump import described_pump
 from heatcast.core.message import MAX_KW
 from heatcast.forecast.daily.prior import Site
+from heatcast.forecast.daily.pump import Z_90
+from heatcast.forecast.hourly.loads import Loads
 from heatcast.operator.db.packed import Packed, loads_of
 from heatcast.operator.planning.typical import LocalSize, with_loads
 
@@ -30,4 +32,20 @@ def requested_pump(
     pump = with_loads(like, replace(loads, **scaled))
     pump["described_kw"] = size * described_kw
     choices = [pump, local_size.apply_to(pump)] if local_size else [pump]
-    return max(choices, key=lambda each: loads_of(each).day_kw(np.array([design_cold_c])).sum())
+    design_c = np.array([design_cold_c])
+    larger = max((loads_of(each[0]) for each in choices), key=lambda x: x.day_kw(design_c).sum())
+    return with_loads(pump, _within_nameplates(larger.with_rebound()))
+
+
+def _within_nameplates(loads: Loads) -> Loads:
+    """Return a pump's loads with no more uncertainty than its nameplates leave room for."""
+    kw = np.minimum(loads.kw, loads.nameplate_kw[:, None, None])
+    room_kw = loads.nameplate_kw - kw.mean(axis=(1, 2))
+    margin_kw = Z_90 * (loads.day_sd_kw + loads.extrapolation_sd_kw)
+    share = np.clip(room_kw / (margin_kw + 1e-6), 0, 1)
+    return replace(
+        loads,
+        kw=kw,
+        day_sd_kw=share * loads.day_sd_kw,
+        extrapolation_sd_kw=share * loads.extrapolation_sd_kw,
+    )

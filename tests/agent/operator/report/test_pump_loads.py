@@ -24,7 +24,7 @@ def test_a_feeders_rows_add_up_to_its_planning_day(file_db, what_if):
     Path("capacities.csv").write_text(capacities)
     Path("feeders.csv").write_text("pump_id,feeder\nunheard,A\n")
     other = "".join(f"A,{hour},{20 * (hour == 12)}\n" for hour in range(24))
-    Path("other.csv").write_text("feeder,hour,kw\n" + other)
+    Path("other.csv").write_text("feeder,hour,other_load_kw\n" + other)
     tables = "--capacities", "capacities.csv", "--feeders", "feeders.csv"
     found = report(file_db, *tables, "--other-load", "other.csv", *what_if, "--loads", "loads.csv")
 

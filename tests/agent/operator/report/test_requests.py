@@ -17,7 +17,10 @@ NAMEPLATES = "request_id,feeder,heat_kw,electric_kw,heater_kw\n"
 @pytest.fixture
 def options(file_db, tmp_path):
     """Writes the tables, for two pumps on A and one on B, and gives the options that name them."""
-    deliver(file_db, forecast("a1", "A"), forecast("a2", "A"), forecast("b1", "B"))
+    pumps = [forecast("a1", "A"), forecast("a2", "A"), forecast("b1", "B")]
+    for pump in pumps:  # Their steep peak is then not passed on to requested pumps.
+        pump["response"]["own_shape"] = False
+    deliver(file_db, *pumps)
 
     def write(capacities, requests="", more_columns=""):
         header = f"feeder,parent,capacity_kw,other_load_kw{more_columns}\n"
@@ -87,7 +90,7 @@ def test_what_is_left_must_cover_what_the_data_may_hide(file_db, options):
 
 
 def test_a_request_must_fit_the_scenario_and_the_worst_spell(file_db, options):
-    tables = options("A,,13.5,0\n", "1,A,8,3,0\n2,A,8,3,0\n")
+    tables = options("A,,12.5,0\nB,,90,0\n", "1,A,8,3,0\n2,A,8,3,0\n")
 
     def fits(*what_if):
         return [each["fits"] for each in report(file_db, *tables, *what_if)["requests"]]
@@ -115,7 +118,7 @@ def test_growth_reaches_a_street_without_pumps_but_ends_with_its_homes(file_db, 
 
 
 def test_the_terminal_and_the_workbook_have_the_answers(file_db, options, tmp_path):
-    command = "report", "--db", file_db, *options("A,,14,0\n", "=1,A,8,3,0\n007,A,8,3,9\n")
+    command = "report", "--db", file_db, *options("A,,14,0\nB,,90,0\n", "=1,A,8,3,0\n007,A,8,3,9\n")
     *_, first, second = heatcast(*command).splitlines()
     assert first.split()[:6] == ["=1", "A", "described", "yes", "It", "leaves"]
     assert "no" in second.split()

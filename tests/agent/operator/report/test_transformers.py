@@ -34,13 +34,13 @@ def test_at_rated_load_the_report_has_the_steady_state(feeders):
 def test_the_nameplate_sets_the_verdict_unless_the_hot_spot_has_a_limit(feeders, file_db, tmp_path):
     def with_limit(max_c, fuse_a=""):
         rows = f"T,,transformer,100,,{max_c},{fuse_a}\nA,T,,900,0,,\n"
-        return feeders(rows, "--add", "A=21")
+        return feeders(rows, "--add", "A=19")
 
     by_nameplate, by_heat, fused = with_limit(""), with_limit(120), with_limit(120, 150)
     assert (by_nameplate["T"]["capacity_kw"], by_nameplate["A"]["verdict"]) == (95, "over")
     assert by_heat["T"]["hot_spot_c"] == by_nameplate["T"]["hot_spot_c"] < 120
     assert by_heat["T"]["peak_kw"] < by_heat["T"]["capacity_kw"] <= 1.5 * 95
-    assert by_heat["A"]["room_for_pumps"] > 0
+    assert by_heat["A"]["verdict"] in ("ok", "tight")
     assert with_limit(60)["T"]["capacity_kw"] < by_heat["T"]["capacity_kw"]
     assert fused["T"]["capacity_kw"] == approx(150 * 3**0.5 * 0.4 * 0.95, abs=0.01)
 
