@@ -106,6 +106,7 @@ def default_pump(like: Packed) -> Packed:
 def with_loads(like: Packed, loads: Loads) -> Packed:
     """Return a packed forecast in the climate of `like`, with these loads and their energies."""
     packed = like.copy()
+    packed["unit_kw"], packed["whole_feeder"] = 1, False
     for name, values in vars(loads).items():
         packed["loads"][name] = values
     months = packed["months"]

@@ -99,7 +99,10 @@ def test_the_spell_of_twenty_years_by_hand(ask):
     [(10, 9, False, 2034), (100, 9, False, 2028), (10, 0, True, 2027), (0, 9, False, None)],
 )
 def test_the_year_in_which_ten_pumps_outgrow_their_room(percent, room, is_over, year):
-    assert WhatIf(growth_percent=percent).over_in_year(10, room, is_over, at("2027-03-01")) == year
+    assert (
+        WhatIf(growth_percent=percent).over_in_year(10, None, room, is_over, at("2027-03-01"))
+        == year
+    )
 
 
 def test_the_table_answers_each_question(ask):

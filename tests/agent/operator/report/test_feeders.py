@@ -20,6 +20,7 @@ UTC = (0.0,) * 12
 
 def pumps(count=2, **each_month):
     packed = np.zeros(count, PACKED)
+    packed["unit_kw"] = 1
     for name, value in each_month.items():
         packed["months"][name] = value
     return packed
