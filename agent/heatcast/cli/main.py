@@ -29,6 +29,7 @@ _COMMANDS = {
     "collect": "operator.fleet:collect",
     "report": "operator.report:report",
     "serve": "operator.fleet:serve",
+    "timetabled": "operator.timetabled:timetabled",
     "retire": "operator.fleet:retire",
     "accept": "operator.fleet:accept",
 }

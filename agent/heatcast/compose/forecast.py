@@ -110,6 +110,8 @@ def compose(model: Model, inputs: Inputs) -> message.Forecast:
             design_cold=_profile(fitted, planned.on_clear_days(), temps.winter.design.temp_c),
         ),
         response=sent,
+        next_due_at=iso(inputs.next_due_s) if inputs.next_due_s else None,
+        timetabled_at=iso(inputs.timetabled_s) if inputs.timetabled_s else None,
     )
 
 

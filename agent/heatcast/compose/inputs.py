@@ -63,6 +63,8 @@ class Inputs:
     known_audit: message.Audit | None = None  # spares working it out again
     held_back: HeldBack | None = None
     whole_feeder: bool = False  # The meter measures everything on the feeder, and not a pump.
+    next_due_s: float | None = None
+    timetabled_s: float | None = None
 
     @property
     def today(self) -> int:

@@ -1,5 +1,6 @@
 """Defines every key of the configuration file. docs/reference/configuration.md describes them."""
 
+import math
 import re
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
@@ -11,6 +12,7 @@ from msgspec import Meta
 from heatcast.config.names import check_id, check_topic, signal_name, zone_name
 from heatcast.core.blocks import BlockLength
 from heatcast.core.errors import ConfigError
+from heatcast.core.message import LONGEST_WAIT_S
 from heatcast.core.units import COUNTER, ELEVATION_RANGE_M, ENERGY, conversion, parse_duration_s
 from heatcast.core.weather_message import Provider
 
@@ -89,7 +91,8 @@ class Broker(Section, kw_only=True):
 
 
 class Forecasting(Section, kw_only=True):
-    every: str = "6h"
+    every: str | None = None  # It is 6h unless there is a timetable.
+    at: str | None = None
     block: BlockLength = "week"
     model: str | None = None
     outlook_from: Literal["uplink", "broker"] = "uplink"
@@ -97,6 +100,33 @@ class Forecasting(Section, kw_only=True):
 
     def __post_init__(self) -> None:
         self.check_durations("every")
+        if self.at is not None:
+            # This loads APScheduler, which costs 3 MiB that other gateways need not spend.
+            from heatcast.config import timetable
+
+            try:
+                timetable.check(self.at)
+            except ValueError as error:
+                raise ValueError(f"at: {error}") from None
+        elif self.every is None:
+            self.every = "6h"
+
+    @property
+    def every_s(self) -> float:
+        return math.inf if self.every is None else parse_duration_s(self.every)
+
+    def next_timetabled_s(self, after_s: float, zone: ZoneInfo) -> float:
+        """Return the timetable's next time, which is infinite without a timetable."""
+        if self.at is None:
+            return math.inf
+        from heatcast.config import timetable
+
+        return timetable.next_time_s(self.at, after_s, zone)
+
+    def next_due_s(self, issued_s: float, zone: ZoneInfo) -> float:
+        """Return the latest time at which another forecast follows the one from `issued_s`."""
+        due_s = min(issued_s + self.every_s, self.next_timetabled_s(issued_s, zone))
+        return min(due_s, issued_s + LONGEST_WAIT_S)
 
 
 class Storage(Section, kw_only=True):

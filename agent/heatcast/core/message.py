@@ -14,6 +14,7 @@ LocalDate = Annotated[str, Meta(pattern=r"^\d{4}-\d\d-\d\d$")]
 Status = Literal["live", "stale", "no_readings"]
 
 STALE_AFTER_S = 3 * 86400
+LONGEST_WAIT_S = 366 * 86400  # for the next forecast, so that no setting hides a dead gateway
 # The rungs are these percentiles of a month's mean temperature, from cold to mild.
 LADDER_PERCENTILES = (2, 10, 30, 50, 70, 90, 98)
 # The knots are these daily means. They lie closest where most days do, and reach past any inhabited
@@ -240,6 +241,8 @@ class Forecast(Struct):
     months: Annotated[list[Month], Meta(min_length=12, max_length=12)]
     profiles: Profiles
     response: Response | None = None
+    next_due_at: UtcTime | None = None
+    timetabled_at: UtcTime | None = None  # the time of `forecast.at` that it was issued for
 
 
 class HealthProblem(Struct):

@@ -1,5 +1,6 @@
 """Decides which pumps are due for a forecast. Asking is cheap, and asking twice does no harm."""
 
+import math
 from datetime import datetime
 from typing import NamedTuple
 
@@ -38,8 +39,12 @@ def is_due(
     every_s: float,
     now_s: float,
     block: UnfinishedBlock | None = None,
+    timetabled_s: float = math.inf,
 ) -> bool:
     """Return whether the pump needs a new forecast. `hours_added` counts its whole history.
+
+    `timetabled_s` is the timetable's first time after the last forecast. However many times were
+    missed, one forecast thus makes up for them.
 
     Ask only while the clock is believed: a last forecast from after `now_s` is then misdated.
     """
@@ -54,6 +59,8 @@ def is_due(
             return False
         if last.issued_s < block.start_s:
             return True
+    if now_s >= timetabled_s:
+        return True
     then, now = (datetime.fromtimestamp(time_s, pump.zone) for time_s in (last.issued_s, now_s))
     if now_s - last.issued_s >= every_s or (then.year, then.month) != (now.year, now.month):
         return True

@@ -1,6 +1,7 @@
 """Issues the forecasts that are due."""
 
 import logging
+import math
 import sqlite3
 import threading
 import time
@@ -11,7 +12,6 @@ from msgspec.structs import replace
 
 from heatcast.config.schema import Config
 from heatcast.core.timestamps import Clock
-from heatcast.core.units import parse_duration_s
 from heatcast.gateway.daemon.due import MIN_INTERVAL_S, is_due, unfinished
 from heatcast.gateway.daemon.runner import Runner
 from heatcast.gateway.daemon.updates import Updates
@@ -39,7 +39,7 @@ class Schedule:
     may_forecast: Callable[[], bool] = lambda: True
 
     def __post_init__(self) -> None:
-        self._every_s = parse_duration_s(self.config.forecast.every)
+        self._every_s = self.config.forecast.every_s
         self.problems: dict[str, str] = {}  # by pump id; "" for all
         self._retry_s: dict[str, float] = {}
         self.runs = 0
@@ -100,6 +100,11 @@ class Schedule:
         last = forecasts.last_issues(self.database)
         added = forecasts.hours_added(self.database)
         urgent = [*self.weather.changed_pumps(now_s), *self._without_sensors]
+        timetabled_s = {
+            pump.id: self.config.forecast.next_timetabled_s(last[pump.id].issued_s, pump.zone)
+            for pump in self.config.pump
+            if pump.id in last
+        }
         soon_s = dict.fromkeys(urgent, min(every_s, MIN_INTERVAL_S))
         return [
             pump.id
@@ -112,6 +117,7 @@ class Schedule:
                 soon_s.get(pump.id, every_s),
                 now_s,
                 unfinished(self.database, self.config, pump, now_s),
+                timetabled_s.get(pump.id, math.inf),
             )
         ]
 

@@ -16,7 +16,6 @@ from heatcast.core.findings import described
 from heatcast.core.forecast_text import implausible_text
 from heatcast.core.message import Implausible
 from heatcast.core.timestamps import iso
-from heatcast.core.units import parse_duration_s
 from heatcast.gateway.health import diagnosis, orphans
 from heatcast.gateway.health.diagnosis import SignalReport, State
 from heatcast.gateway.health.faults import SYMPTOMS, source_faults
@@ -101,7 +100,6 @@ def gateway_status(
         problems.append(Problem("orphaned_history", "warning", text))
     issues = forecasts.last_issues(database)
     pumps = []
-    overdue_s = now_s - parse_duration_s(config.forecast.every) - _FORECAST_SLACK_S
     for pump in config.pump:
         tallies = streams.tallies(database, pump.id)
         signals = diagnosis.signal_reports(all_streams[pump.id], tallies, now_s, config.presets_dir)
@@ -120,7 +118,8 @@ def gateway_status(
             for each in view.findings
             if each.ongoing and each.cause in _OF_SPANS
         ]
-        if running and not starting and (issue is None or issue.issued_s < overdue_s):
+        due_s = config.forecast.next_due_s(issue.issued_s, pump.zone) if issue else 0
+        if running and not starting and now_s > due_s + _FORECAST_SLACK_S:
             problems.append(Problem("forecast_overdue", "warning", "A forecast is owed.", pump.id))
     return Status(worst_level(problems), running, forecasts.outbox_size(database), problems, pumps)
 

@@ -66,6 +66,7 @@ class InputReader:
             outlook = outlooks.for_pump(database, config, pump, issued_s)
             sequence = forecasts.next_sequence(database, pump.id)
             first_forecast = forecasts.first_of_month(database, pump.id, month_name(last_month_day))
+            timetabled_s = self._timetabled_s(pump, issued_s)
             saved_audit = forecasts.AUDIT.of(pump.id).read(database)
 
         recorded = self._from_record(record)
@@ -83,6 +84,8 @@ class InputReader:
             feeder=pump.feeder,
             sequence=sequence,
             last_months_forecast=first_forecast,
+            next_due_s=config.forecast.next_due_s(issued_s, pump.zone),
+            timetabled_s=timetabled_s,
         )
         latest, finished = (
             inputs_with(
@@ -93,6 +96,15 @@ class InputReader:
         )
         held_back = HeldBack(block.start_s, latest.past.last_reading_s) if block else None
         return StoredInputs(latest, replace(finished, held_back=held_back), outlook, saved_audit)
+
+    def _timetabled_s(self, pump: Pump, issued_s: float) -> float | None:
+        """Return the timetable's latest time since the pump's last forecast, if one has come."""
+        if (line := self._config.forecast.at) is None:
+            return None
+        from heatcast.config import timetable
+
+        last = forecasts.last_issues(self._database).get(pump.id)
+        return last and timetable.latest_time_s(line, last.issued_s, issued_s, pump.zone)
 
     def _virtual_meter(self, pump: Pump, past: Past) -> message.VirtualMeter | None:
         if pump.virtual_meter is None:

@@ -14,7 +14,7 @@ from heatcast.core.atomic import make_folder
 from heatcast.core.errors import StoreError
 from heatcast.gateway.store import loss
 
-SCHEMA_VERSION = 3
+SCHEMA_VERSION = 4
 FILE_NAME = "heatcast.db"
 _BUSY_TIMEOUT_S = 30  # An import and the daemon take turns to write.
 DECODE_ERRORS = (msgspec.DecodeError, zlib.error, ValueError, TypeError)

@@ -10,6 +10,8 @@ from heatcast.core.timestamps import iso, parse_time
 from heatcast.gateway.store.database import Database
 from heatcast.gateway.store.settings import Setting
 
+_MOST_TIMETABLED = 60  # of a pump in the outbox, which is about 1 MiB
+
 _decode_forecast = msgspec.json.Decoder(Forecast).decode
 _decode_energy = msgspec.json.Decoder(Energy).decode
 
@@ -87,7 +89,19 @@ def save(database: Database, forecast: Forecast, hours_added: int) -> None:
             "INSERT OR IGNORE INTO month_forecast VALUES (?, ?, ?, ?)",
             *(pump_id, month.month, issued_s, msgspec.json.encode(month.energy_kwh)),
         )
-        database.query("REPLACE INTO outbox VALUES (NULL, ?, ?)", forecast_topic(pump_id), payload)
+        _put_in_outbox(database, forecast_topic(pump_id), payload)
+
+
+def _put_in_outbox(database: Database, topic: str, payload: bytes) -> None:
+    """Replace the topic's waiting messages, except for timetabled ones.
+
+    Those are queued again, so that they leave before the new one, which the broker must retain.
+    """
+    rows = database.query("SELECT payload FROM outbox WHERE topic = ? ORDER BY id", topic)
+    kept = [old for (old,) in rows if database.decode(_decode_forecast, old).timetabled_at]
+    database.query("DELETE FROM outbox WHERE topic = ?", topic)
+    for each in (*kept[-_MOST_TIMETABLED:], payload):
+        database.query("INSERT INTO outbox VALUES (NULL, ?, ?)", topic, each)
 
 
 def first_of_month(database: Database, pump_id: str, month: str) -> IssuedEnergy | None:
@@ -125,5 +139,11 @@ def withdraw_other_pumps(database: Database, config: Config) -> None:
 
 
 def delivered(database: Database, message_id: int) -> None:
-    """Take a message out of the outbox. If a power cut undoes this, it is only sent again."""
-    database.query("DELETE FROM outbox WHERE id = ?", message_id)
+    """Take a message out of the outbox. If a power cut undoes this, it is only sent again.
+
+    Any older one of its topic goes too, since the broker would retain that in its place.
+    """
+    database.query(
+        "DELETE FROM outbox WHERE id <= ?1 AND topic = (SELECT topic FROM outbox WHERE id = ?1)",
+        message_id,
+    )

@@ -11,7 +11,6 @@ import numpy as np
 from sqlalchemy import Row
 
 from heatcast.core.arrays import Ints
-from heatcast.core.message import STALE_AFTER_S
 from heatcast.core.plural import counted
 from heatcast.core.timestamps import DAY_S, iso
 from heatcast.operator.batch.sound_load import measured_days
@@ -66,7 +65,7 @@ def loss(earlier: Earlier, newer: Received, load: DayLoads, now_s: float) -> str
         return None
     if earlier.measured and (share := _share(load, earlier.measured.load)) < _LEAST_SHARE_OF_LOAD:
         return f"show only {share:.0%} of the load that was measured on the same days"
-    if old.source == "gateway" and old.status == "live" and old.issued_s >= now_s - STALE_AFTER_S:
+    if old.source == "gateway" and old.status == "live" and now_s <= old.silent_s:
         # A live gateway's forecast ranks by its own rule, so only the meter's past counts here.
         return _fault(newer) if earlier.measured else None
     # A run with an earlier issue time cannot have the days that came after it.

@@ -1,6 +1,7 @@
 """Stores forecasts and health. The order of gateways' messages and repeats do not matter."""
 
 import math
+import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
@@ -24,6 +25,7 @@ from heatcast.operator.db.schema import (
     past_month,
     pump,
     renamed,
+    timetabled_forecast,
 )
 from heatcast.operator.db.upsert_rules import replaces
 from heatcast.operator.db.validate import Cleared, Item, Received
@@ -136,10 +138,19 @@ def _forecast_rows(received: Received, now_s: float) -> Iterator[tuple[Table, di
         "implausible": implausible.reads if implausible and implausible.ongoing else None,
         "reading_s": received.reading_s,
         "sound_days": received.sound_days,
+        "silent_s": received.silent_s,
         "numbers": received.packed,
         "message": received.payload,
     }
     yield pump, issue | latest
+
+    if forecast.timetabled_at:
+        kept = {
+            "pump": forecast.pump_id,
+            "timetabled_s": int(parse_time(forecast.timetabled_at)[0]),
+            "message": zlib.compress(received.payload),
+        }
+        yield timetabled_forecast, sender | kept
 
     issue |= {"pump": forecast.pump_id}
     is_hindcast = int(not from_gateway and now_s - received.issued_s > 86400)
@@ -170,11 +181,11 @@ def retire(database: FleetDatabase, pump_ids: Sequence[str], now_s: float | None
             renames.check_present(connection, pump_id)
             retired_s = returns_s = None
             if now_s is not None:
-                latest = select(pump.c.issued_s, pump.c.status).filter_by(id=pump_id)
-                issued_s, status = connection.execute(latest).one()
+                latest = select(pump.c.issued_s, pump.c.status, pump.c.silent_s)
+                issued_s, status, silent_s = connection.execute(latest.filter_by(id=pump_id)).one()
                 retired_s = max(int(now_s), issued_s)
                 # A pump that is live now stays so for days, even without another reading.
-                is_live = status == "live" and now_s - issued_s <= STALE_AFTER_S
+                is_live = status == "live" and now_s <= silent_s
                 returns_s = retired_s + STALE_AFTER_S * is_live
             times_s = {"retired_s": retired_s, "returns_s": returns_s}
             connection.execute(pump.update().filter_by(id=pump_id).values(times_s))

@@ -52,6 +52,18 @@ pump = Table(
     Column("accepted_drop_s", BigInteger),  # and accepted a drop that had begun by this time
     _required("sound_days", Integer, server_default="0"),  # that the forecast rests on
     Column("returns_s", BigInteger),  # a `live` forecast after this time ends its retirement
+    _required("silent_s", BigInteger, server_default="0"),  # without a newer forecast by then
+)
+
+# Holds each forecast that a gateway issued for its timetable.
+timetabled_forecast = Table(
+    "timetabled_forecast",
+    metadata,
+    _key("pump"),
+    _key("gateway_id"),
+    Column("issued_s", BigInteger, primary_key=True),
+    _required("timetabled_s", BigInteger),
+    _required("message", LargeBinary),  # compressed with zlib
 )
 
 # Holds the first forecast that was issued in each month.

@@ -19,6 +19,7 @@ from heatcast.operator.db.schema import (
     pump,
     renamed,
     rival_forecast,
+    timetabled_forecast,
 )
 from heatcast.operator.db.validate import Received, classify
 
@@ -75,10 +76,12 @@ def part(connection: Connection, now_s: float) -> Iterator[tuple[renames.Move, l
 
 def _leave(connection: Connection, move: renames.Move) -> None:
     """File the gateway's months under the present id, and delete the rest of its old one."""
-    for table in (first_forecast, past_month):
-        has_already = select(table.c.month).filter_by(pump=move.present).correlate(None)
+    keys = first_forecast.c.month, past_month.c.month, timetabled_forecast.c.issued_s
+    for key in keys:
+        table = key.table
+        has_already = select(key).filter_by(pump=move.present).correlate(None)
         own = table.update().filter_by(pump=move.old, gateway_id=move.gateway_id)
-        connection.execute(own.where(table.c.month.not_in(has_already)).values(pump=move.present))
-    for table in (first_forecast, past_month, claim, rival_forecast):
+        connection.execute(own.where(key.not_in(has_already)).values(pump=move.present))
+    for table in (first_forecast, past_month, timetabled_forecast, claim, rival_forecast):
         connection.execute(table.delete().filter_by(pump=move.old, gateway_id=move.gateway_id))
     connection.execute(pump.delete().filter_by(id=move.old, gateway_id=move.gateway_id))

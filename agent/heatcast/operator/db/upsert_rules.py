@@ -58,7 +58,7 @@ def _outranks(gateway: Row, meter: Row, now_s: int) -> Condition:
     """
     current_s = gateway.issued_s - LONGEST_BLOCK_S - STALE_AFTER_S
     return and_(gateway.sound_days > 0, meter.sound_days == 0) | and_(
-        gateway.issued_s >= now_s - STALE_AFTER_S,
+        gateway.silent_s >= now_s,
         or_(
             and_(gateway.status == "live", _sound_reading_s(gateway) >= current_s),
             _sound_reading_s(gateway) >= _sound_reading_s(meter),

@@ -9,7 +9,9 @@ import msgspec
 from heatcast.config.names import is_id
 from heatcast.core.message import (
     LADDER_PERCENTILES,
+    LONGEST_WAIT_S,
     RESPONSE_TEMPS_C,
+    STALE_AFTER_S,
     Forecast,
     Health,
     forecast_topic,
@@ -48,6 +50,13 @@ class Received(NamedTuple):
     @property
     def sound_days(self) -> int:
         return sound_days(self.forecast, self.packed)
+
+    @property
+    def silent_s(self) -> int:
+        """Return the time after which the gateway is silent, unless it sends another forecast."""
+        due_at = self.forecast.next_due_at
+        due_s = min(parse_time(due_at)[0], self.issued_s + LONGEST_WAIT_S) if due_at else 0
+        return max(self.issued_s + STALE_AFTER_S, int(due_s) + DAY_S)
 
 
 class Rejected(NamedTuple):
@@ -161,6 +170,10 @@ def checked(forecast: Forecast, issued_s: float, payload: bytes) -> Received:
         raise ValueError("a value is beyond any heat pump's")
     if not start_s <= issued_s < end_s:
         raise ValueError("issued_at is not in the first month")
+    if forecast.next_due_at and parse_time(forecast.next_due_at)[0] < issued_s:
+        raise ValueError("next_due_at is before issued_at")
+    if forecast.timetabled_at and parse_time(forecast.timetabled_at)[0] > issued_s:
+        raise ValueError("timetabled_at is after issued_at")
     reading_s = parse_time(basis.last_reading_at)[0] if basis.last_reading_at else 0
     reading_s = min(reading_s, issued_s)
     return Received(forecast, int(issued_s), int(reading_s), packed.tobytes(), payload)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from msgspec.structs import astuple
 
+from heatcast.core.message import Forecast
 from heatcast.operator.render import columns
 from heatcast.operator.render.columns import Column
 from heatcast.operator.views.feeder import Feeder
@@ -35,6 +36,19 @@ def by_hour(report: Report) -> str:
 def unmatched(report: Report) -> str:
     """Return a row for each name that matches nothing."""
     return _written(columns.UnmatchedRow._fields, columns.unmatched_rows(report.unmatched))
+
+
+def timetabled(forecasts: Iterable[Forecast]) -> str:
+    """Return a row for each forecast and month."""
+    fields = "pump_id", "feeder", "timetabled_at", "issued_at", "status", "model"
+    rows = (
+        [*(getattr(each, f) for f in fields), m.month, *astuple(m.energy_kwh), m.peak_kw]
+        for each in forecasts
+        for m in each.months
+    )
+    return _written(
+        [*fields, "month", "mean_kwh", "p10_kwh", "p50_kwh", "p90_kwh", "peak_kw"], rows
+    )
 
 
 def track_record(found: TrackRecord) -> str:

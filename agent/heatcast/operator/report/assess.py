@@ -9,7 +9,6 @@ import numpy as np
 from sqlalchemy import Connection, Row
 
 from heatcast.core.feeder_names import feeder_key
-from heatcast.core.message import STALE_AFTER_S
 from heatcast.core.timestamps import iso
 from heatcast.forecast.daily.prior import Site
 from heatcast.operator.db.forecasts import whole_houses
@@ -173,7 +172,7 @@ class Assessment:
             packed = joined([packed, self._typical])
             first_months.append(max(first_months, default=roster.newest_month))
         # Where the whole fleet is silent, the database is an archive, and keeps its own months.
-        present_s = roster.newest_s if roster.now_s - roster.newest_s <= STALE_AFTER_S else 0
+        present_s = 0 if roster.all_silent else roster.newest_s
         return FeederInputs(
             packed=packed,
             calendar=align_months(packed, first_months, present_s),

@@ -18,7 +18,7 @@ from heatcast.operator.db.packed import has_fault, joined
 from heatcast.operator.grid.requests import Request
 from heatcast.operator.grid.tables import Grid
 from heatcast.operator.grid.what_if import AS_IT_IS, WhatIf
-from heatcast.operator.report import gateways, transformers, unmatched
+from heatcast.operator.report import gateways, timetabled, transformers, unmatched
 from heatcast.operator.report.assess import Assessment
 from heatcast.operator.report.directory import Directory, directory
 from heatcast.operator.report.gateways import models
@@ -157,6 +157,10 @@ class Fleet:
             claims=conflict.claims if conflict else [],
             former_ids=former_ids,
         )
+
+    def timetabled(self, pump_id: str) -> list[Forecast]:
+        """Return the forecasts that a pump's gateway has sent on its timetable."""
+        return list(timetabled.forecasts(self._connection, [pump_id]))
 
     def pumps(self) -> list[PumpRow]:
         """Return every pump that has a forecast, retired ones too, in the order of their ids."""

@@ -7,9 +7,6 @@ from typing import Any
 from sqlalchemy import Connection, Row, select
 
 from heatcast.core.feeder_names import feeder_key
-from heatcast.core.message import (
-    STALE_AFTER_S,
-)
 from heatcast.core.timestamps import iso
 from heatcast.operator.db import audit_flags, backfill_state, rejected, renames, schema
 from heatcast.operator.db.metered import kept_forecasts
@@ -57,6 +54,7 @@ class Roster:
         self.unused = kept_forecasts.read(connection)  # newer forecasts, by their pumps' ids
         self.implausible_sizes = implausible_sizes([pump.numbers for pump in self.pumps])
         self.newest_s = max((pump.issued_s for pump in self.pumps), default=0)
+        self.all_silent = all(now_s > pump.silent_s for pump in self.pumps)
         self.newest_month = max((pump.first_month for pump in self.pumps), default="")
         ids = {row.id for row in rows}
         outdated = {
@@ -165,7 +163,7 @@ class Roster:
         return found, unknown
 
     def _is_live(self, pump: Row[Any]) -> bool:
-        is_silent = self.now_s - pump.issued_s > STALE_AFTER_S
+        is_silent = self.now_s > pump.silent_s
         return bool(pump.source == "gateway" and pump.status == "live" and not is_silent)
 
     def _state(self, pump: Row[Any]) -> State:
@@ -173,4 +171,4 @@ class Roster:
             return "retired"
         if pump.source == "meter":
             return "meter_data" if pump.reading_s else "no_readings"
-        return "silent" if self.now_s - pump.issued_s > STALE_AFTER_S else pump.status
+        return "silent" if self.now_s > pump.silent_s else pump.status

@@ -15,7 +15,7 @@ from heatcast.core import findings
 from heatcast.core.errors import HeatcastError, reported_as
 from heatcast.core.forecast_text import RESTS_ON
 from heatcast.core.plural import counted
-from heatcast.core.timestamps import iso, moment
+from heatcast.core.timestamps import DAY_S, iso, moment, parse_time
 from heatcast.operator.db.database import FleetDatabase
 from heatcast.operator.grid.tables import Grid
 from heatcast.operator.grid.what_if import WhatIfError
@@ -64,6 +64,7 @@ def create_app(settings: PageSettings, clock: Callable[[], float]) -> Flask:
         refresh_s=settings.refresh_s,
         command=partial(command, settings.db),
         now=lambda: iso(clock()),
+        days_since=lambda time: (clock() - parse_time(time)[0]) / DAY_S,
         paged=links.paged,
     )
     app.jinja_env.filters.update(
@@ -190,6 +191,10 @@ def api_pump(fleet: Fleet, pump_id: str | None = None) -> Response:
     return _json(_pump(fleet, pump_id))
 
 
+def api_timetabled(fleet: Fleet) -> Response:
+    return _json(fleet.timetabled(_pump(fleet, None).pump.pump_id))
+
+
 def api_track_record(fleet: Fleet) -> Response:
     names = request.args.getlist("name")
     for name in names:
@@ -221,6 +226,7 @@ _VIEWS: dict[str, View] = {
     "/api/feeder": api_feeder,
     "/api/pumps/<path:pump_id>": api_pump,
     "/api/track-record": api_track_record,
+    "/api/timetabled": api_timetabled,
     "/api/models": api_models,
     "/api/set-aside": api_rejected,
 }

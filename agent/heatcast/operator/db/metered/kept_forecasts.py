@@ -14,7 +14,8 @@ from heatcast.operator.views.fleet import UnusedForecast
 
 def stored(connection: Connection, pump_ids: Sequence[str]) -> dict[str, Row[Any]]:
     """Return what the forecasts of these pumps rest on. Pass at most some hundred ids."""
-    names = "id", "source", "status", "issued_s", "reading_s", "sound_days", "retired_s"
+    times = "issued_s", "reading_s", "retired_s", "silent_s"
+    names = "id", "source", "status", "sound_days", *times
     columns: list[Any] = [*(pump.c[name] for name in names), is_retired(pump.c).label("retired")]
     return {
         row.id: row for row in connection.execute(select(*columns).where(pump.c.id.in_(pump_ids)))

@@ -24,3 +24,10 @@ CREATE TABLE rival_forecast (
     pump TEXT NOT NULL, gateway_id TEXT NOT NULL, issued_s BIGINT NOT NULL, message BLOB NOT NULL,
     PRIMARY KEY (pump, gateway_id)
 );
+ALTER TABLE pump ADD COLUMN silent_s BIGINT NOT NULL DEFAULT 0;
+UPDATE pump SET silent_s = issued_s + 3 * 86400;
+CREATE TABLE timetabled_forecast (
+    pump TEXT NOT NULL, gateway_id TEXT NOT NULL, issued_s BIGINT NOT NULL,
+    timetabled_s BIGINT NOT NULL, message BLOB NOT NULL,
+    PRIMARY KEY (pump, gateway_id, issued_s)
+);
