@@ -32,6 +32,7 @@ _COMMANDS = {
     "timetabled": "operator.timetabled:timetabled",
     "retire": "operator.fleet:retire",
     "accept": "operator.fleet:accept",
+    "erase": "operator.erase:erase",
 }
 
 

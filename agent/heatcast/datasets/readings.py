@@ -2,7 +2,7 @@
 
 import logging
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -41,7 +41,8 @@ _MOST_UNLISTED = 10_000  # whose rows are kept; a wrong column of ids may give o
 class Readings:
     """Copies the readings in `folder` to the empty folder `scratch`, sorted by device.
 
-    `zones` gives the id and the time zone of each device that is wanted.
+    `zones` gives the id and the time zone of each device that is wanted. The rows of `ignored`
+    ids do not count as unlisted ones.
     """
 
     def __init__(
@@ -50,7 +51,9 @@ class Readings:
         zones: dict[str, ZoneInfo],
         scratch: Path,
         encoding: str = DEFAULT_ENCODING,
+        ignored: Container[str] = (),
     ) -> None:
+        self._ignored = ignored
         self._numbers = {device_id: number for number, device_id in enumerate(zones)}
         self._zones = list(dict.fromkeys(zones.values()))
         self._zone_of_device = np.array([self._zones.index(zone) for zone in zones.values()])
@@ -107,6 +110,7 @@ class Readings:
         listed = rows["device"] >= 0
         self._spill.add(rows.compress(listed & (dated | (rows["fault"] > 0))))
         if (unlisted := dated & ~listed).any():
+            unlisted &= np.array([each not in self._ignored for each in ids])[codes]
             self._add_unlisted(rows.compress(unlisted), ids, codes[unlisted])
         own = listed & dated & np.isnan(rows["length_s"])
         self._see_clocks(part, rows["device"][own], rows["time_s"][own], chunk.offset_s[own])

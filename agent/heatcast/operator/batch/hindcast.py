@@ -39,6 +39,7 @@ from heatcast.operator.batch.device import BatchRun
 from heatcast.operator.batch.device_weather import DeviceWeather, weather_finder
 from heatcast.operator.batch.spool import Spool
 from heatcast.operator.db.database import FleetDatabase
+from heatcast.operator.db.erased import Erased
 from heatcast.operator.db.packed import (
     HOURLY_KW,
     MIN_COVERAGE,
@@ -201,8 +202,9 @@ class YearHindcast:
             hindcast.c.month.between(bindparam("first"), bindparam("last")),
         )
         with database.transaction(write=True) as connection:
+            erased = Erased(connection)
             for device, months in zip(self._devices, self._spool, strict=True):
-                if device.id in kept:
+                if device.id in kept or device.id in erased:
                     continue
                 first, *_, last = (month_name(m.first_day) for m in self._months[device.place.zone])
                 connection.execute(earlier, {"id": device.id, "first": first, "last": last})

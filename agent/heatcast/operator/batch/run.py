@@ -25,6 +25,7 @@ from heatcast.operator.batch.spool import Spool
 from heatcast.operator.db import dataset_gaps, forecasts
 from heatcast.operator.db.database import FleetDatabase
 from heatcast.operator.db.dataset_gaps import DatasetGaps, UnlistedMeter
+from heatcast.operator.db.erased import Erased
 from heatcast.operator.db.metered import kept_forecasts, measured
 from heatcast.operator.db.validate import Received
 from heatcast.operator.views.fleet import UnusedForecast
@@ -75,8 +76,11 @@ def run_batch(
     own_climate = read_climate(folder, devices[0].place.zone, options.encoding)
     with FleetDatabase(db, create=True) as database, TemporaryDirectory(prefix="heatcast-") as name:
         scratch = Path(name)
+        with database.transaction() as connection:
+            erased = Erased(connection)
+        devices = _without_erased(devices, erased)
         zones = {device.id: device.place.zone for device in devices}
-        readings = Readings(folder, zones, scratch, options.encoding)
+        readings = Readings(folder, zones, scratch, options.encoding, ignored=erased)
         results = _Results(database, devices, at_s, scratch, options)
         summary = results.summary
         for cause in readings.unreadable_files:
@@ -99,6 +103,15 @@ def run_batch(
         if hindcast:
             summary.hindcast_months = hindcast.save(database, summary.unused)
     return summary
+
+
+def _without_erased(devices: list[ListedDevice], erased: Erased) -> list[ListedDevice]:
+    kept = [device for device in devices if device.id not in erased]
+    if not kept:
+        raise HeatcastError("every device in devices.csv has been erased")
+    if count := len(devices) - len(kept):
+        log.warning("erased devices are left out: %d. Delete them from the dataset too", count)
+    return kept
 
 
 class _Results:
@@ -162,6 +175,9 @@ class _Results:
         for row in self._busiest.rows(self._database):
             self._measured.append(row)
         with self._database.transaction(write=True) as connection:
+            erased = Erased(connection)
+            if any(device.id in erased for device in self._devices):
+                raise HeatcastError("a pump was erased meanwhile, so nothing was stored; run again")
             forecasts.save_batch(connection, iter(self._forecasts), clock())
             feeders = {each.id: each.feeder for each in self._devices}
             kept_forecasts.save(connection, feeders, self.summary.unused)

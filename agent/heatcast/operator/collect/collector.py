@@ -128,9 +128,8 @@ class Collector:
         try:
             # The state is saved first, so that no reader takes part of the fleet for the whole.
             self._save_backfill_state()
-            self._save_heartbeat()
-            if self._waiting:
-                forecasts.save(self._database, self._waiting, self._clock())
+            saved = self._waiting and forecasts.save(self._database, self._waiting, self._clock())
+            self._save_heartbeat()  # only now, so that a collector that cannot store has none
         except StoreError as error:
             if not self._failing:
                 log.error("%s; retrying", error)
@@ -144,7 +143,9 @@ class Collector:
         for client, mid in self._unacknowledged:
             if client.is_connected():
                 client.ack(mid, 1)
-        for item in self._waiting:
+        if len(saved) < len(self._waiting):
+            self._warn_once("erased", "messages of erased pumps still come, and are dropped")
+        for item in saved:
             if isinstance(item, Received):
                 self._forecasts += 1
             elif isinstance(item, Rejected):

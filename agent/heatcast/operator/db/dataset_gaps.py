@@ -10,6 +10,7 @@ from typing import NamedTuple
 import msgspec
 from sqlalchemy import Connection, func, select
 
+from heatcast.operator.db.erased import Erased
 from heatcast.operator.db.schema import dataset_gap, meter, pump
 from heatcast.operator.db.upsert_rules import is_retired
 
@@ -62,20 +63,32 @@ def replace(connection: Connection, gaps: DatasetGaps) -> int | None:
 
     The caller then stores that id with each of the batch's meters.
     """
+    erased = Erased(connection)
     last_id = connection.scalar(select(func.max(dataset_gap.c.id))) or 0
-    for earlier in _superseded(connection, gaps.folder, gaps.pump_ids):
+    for earlier in _superseded(connection, erased.redacted(gaps.folder), gaps.pump_ids):
         connection.execute(dataset_gap.delete().filter_by(id=earlier))
         connection.execute(meter.update().filter_by(dataset_gap=earlier).values(dataset_gap=None))
     if not (gaps.unlisted or gaps.unreadable_files):
         return None
-    row = {
-        "id": last_id + 1,
-        "folder": _storable(gaps.folder),
-        "unlisted": msgspec.json.encode(gaps.unlisted),
-        "unreadable_files": msgspec.json.encode(list(map(_storable, gaps.unreadable_files))),
-    }
-    connection.execute(dataset_gap.insert(), row)
+    connection.execute(dataset_gap.insert(), _row(gaps, erased) | {"id": last_id + 1})
     return last_id + 1
+
+
+def screen_stored(connection: Connection, erased: Erased) -> None:
+    """Take the erased ids out of the stored gaps."""
+    for row in connection.execute(dataset_gap.select()).all():
+        unlisted = msgspec.json.decode(row.unlisted, type=list[UnlistedMeter])
+        gaps = DatasetGaps(row.folder, set(), unlisted, msgspec.json.decode(row.unreadable_files))
+        connection.execute(dataset_gap.update().filter_by(id=row.id).values(_row(gaps, erased)))
+
+
+def _row(gaps: DatasetGaps, erased: Erased) -> dict[str, object]:
+    files = [_storable(erased.redacted(text)) for text in gaps.unreadable_files]
+    return {
+        "folder": _storable(erased.redacted(gaps.folder)),
+        "unlisted": msgspec.json.encode([each for each in gaps.unlisted if each.id not in erased]),
+        "unreadable_files": msgspec.json.encode(files),
+    }
 
 
 def _superseded(connection: Connection, folder: str, pump_ids: Collection[str]) -> list[int]:

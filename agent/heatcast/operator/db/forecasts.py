@@ -16,6 +16,7 @@ from heatcast.core.message import STALE_AFTER_S, Health, gateway_of
 from heatcast.core.timestamps import parse_time
 from heatcast.operator.db import audit_flags, rejected, renames, shared_ids
 from heatcast.operator.db.database import FleetDatabase, upsert
+from heatcast.operator.db.erased import Erased
 from heatcast.operator.db.schema import (
     NO_GATEWAY,
     claim,
@@ -33,9 +34,10 @@ from heatcast.operator.db.validate import Cleared, Item, Received
 _PUMPS_AT_A_TIME = 200  # of a batch, in memory
 
 
-def save(database: FleetDatabase, items: Sequence[Item], now_s: float) -> None:
-    """Store all of the items, or none."""
+def save(database: FleetDatabase, items: Sequence[Item], now_s: float) -> list[Item]:
+    """Store all of the items, or none. Return them as stored, without those of erased pumps."""
     with database.transaction(write=True) as connection:
+        items = [each for each in map(Erased(connection).screened, items) if each is not None]
         received = [item for item in items if isinstance(item, Received)]
         shared_ids.keep_rivals(connection, received)
         _write(connection, items, now_s)
@@ -46,6 +48,7 @@ def save(database: FleetDatabase, items: Sequence[Item], now_s: float) -> None:
             _write(connection, others, now_s)
             audit_flags.refresh(connection, [move.old, move.present])
         audit_flags.refresh(connection, renames.carry_decisions(connection))
+    return items
 
 
 def _forget_cleared_gateways(connection: Connection, items: Sequence[Item]) -> None:
@@ -110,8 +113,8 @@ def _rows(item: Item, now_s: float) -> Iterator[tuple[Table, dict[str, Any]]]:
         yield from _forecast_rows(item, now_s)
     elif isinstance(item, Health):
         healthy = int(item.online and item.level in (None, "ok"))
-        health = msgspec.json.encode(item)
-        yield gateway, {"id": item.gateway_id, "healthy": healthy, "health": health}
+        message = {"health": msgspec.json.encode(item), "received_s": int(now_s)}
+        yield gateway, {"id": item.gateway_id, "healthy": healthy} | message
         for each in item.renamed or ():
             ids = {"gateway_id": item.gateway_id, "old": each.old, "new": each.new}
             yield renamed, ids | {"at_s": int(parse_time(each.at)[0])}

@@ -1,6 +1,7 @@
 """Defines the collector's tables, as a new database gets them. Times are seconds since 1970.
 
-A change here needs a step in steps/, which migrations.py runs.
+A change here needs a step in steps/, which migrations.py runs. Call a column of ids `pump` or
+`gateway_id`, since `heatcast erase` finds it by that name.
 """
 
 from functools import partial
@@ -126,6 +127,16 @@ rival_forecast = Table(
 # Has one row once a collector has run.
 heartbeat = Table("heartbeat", metadata, _required("alive_s", BigInteger))
 
+# Holds each part of `heatcast service`. See heartbeat.py.
+service_part = Table(
+    "service_part",
+    metadata,
+    _key("name"),
+    Column("due_s", BigInteger),  # of its next run; null for the collector
+    Column("succeeded_s", BigInteger),
+    Column("outcome", Text),  # of its latest run
+)
+
 # Holds the latest new id that each gateway has announced for each of its pumps' former ids.
 renamed = Table(
     "renamed",
@@ -138,8 +149,19 @@ renamed = Table(
 
 # Holds each gateway's latest health message.
 gateway = Table(
-    "gateway", metadata, _key("id"), _required("healthy", Integer), _required("health", LargeBinary)
+    "gateway",
+    metadata,
+    _key("id"),
+    _required("healthy", Integer),
+    _required("health", LargeBinary),
+    Column("received_s", BigInteger),  # when this message first came; null if 0.2.0 stored it
 )
+
+# Holds a hash of each erased id. See erased.py.
+erased = Table("erased", metadata, Column("hash", LargeBinary, primary_key=True))
+
+# Holds how much load the erased pumps may put on each feeder, by `feeder_key`.
+erased_load = Table("erased_load", metadata, _key("feeder"), _required("kw", BigInteger))
 
 # Has one row while forecasts may be missing, and otherwise none. See backfill_state.py.
 backfill_state = Table(

@@ -6,7 +6,15 @@ from sqlalchemy import ColumnElement, Table, Tuple, and_, case, or_, tuple_
 
 from heatcast.core.blocks import LONGEST_BLOCK_S
 from heatcast.core.message import STALE_AFTER_S
-from heatcast.operator.db.schema import NO_GATEWAY, claim, first_forecast, past_month, pump, renamed
+from heatcast.operator.db.schema import (
+    NO_GATEWAY,
+    claim,
+    first_forecast,
+    gateway,
+    past_month,
+    pump,
+    renamed,
+)
 
 Row = Any  # a table's columns, or those of the row that is being inserted
 Condition = ColumnElement[bool]
@@ -30,6 +38,9 @@ def replaces(table: Table, new: Row, now_s: int) -> Condition | None:
         return _issue(new, ~_from_gateway(new)) < _issue(old, ~_from_gateway(old))
     if table is past_month:
         return _fullness(new) > _fullness(old)
+    if table is gateway:  # A repeated message keeps its first time.
+        differs: Condition = new.health != old.health
+        return differs
     if table is renamed:
         return tuple_(new.at_s, new.new) > tuple_(old.at_s, old.new)
     if table is claim:  # A batch replaces a batch, whatever their times, if it had readings.

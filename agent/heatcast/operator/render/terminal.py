@@ -2,7 +2,6 @@
 
 import math
 
-from heatcast.core.message import Health
 from heatcast.core.terminal import table
 from heatcast.core.timestamps import parse_time
 from heatcast.operator.grid.what_if import AS_IT_IS, WhatIf
@@ -11,7 +10,7 @@ from heatcast.operator.render.feeder_days import local_days, over_within_week
 from heatcast.operator.render.notes import on_report
 from heatcast.operator.render.scenario import as_asked
 from heatcast.operator.views.feeder import Feeder
-from heatcast.operator.views.fleet import Report
+from heatcast.operator.views.fleet import GatewayHealth, Report
 
 _LISTED = 10  # lines in each section under the table, so that the report stays short
 _NO_PUMPS = "No pump is counted so far."
@@ -131,8 +130,8 @@ def _week_warnings(feeders: list[Feeder]) -> dict[str, list[str]]:
     return {"May go over capacity within the week, first at this local time": lines}
 
 
-def _problems(health: Health) -> str:
-    parts = [f"{health.gateway_id}: {health.level or 'online' if health.online else 'offline'}"]
+def _problems(health: GatewayHealth) -> str:
+    parts = [f"{health.gateway_id}: {wording.gateway_state(health)}"]
     for pump_id, problems in wording.problems_by_pump(health).items():
         parts.append((f"pump {pump_id}: " if pump_id else "") + wording.codes_in_words(problems))
     return "; ".join(parts)

@@ -11,12 +11,12 @@ from msgspec.structs import astuple
 from heatcast.core.findings import CAUSES, UNKNOWN_CAUSE
 from heatcast.core.message import Health
 from heatcast.core.plural import counted
-from heatcast.core.timestamps import parse_time
+from heatcast.core.timestamps import moment, parse_time
 from heatcast.operator.grid.what_if import GROWTH_YEARS, WhatIf
 from heatcast.operator.render.scenario import FeederInSpell, in_worst_spell
 from heatcast.operator.report.directory import MissingPump
 from heatcast.operator.views.feeder import Feeder, Unmatched
-from heatcast.operator.views.fleet import PumpRow, RejectedMessage
+from heatcast.operator.views.fleet import GatewayHealth, PumpRow, RejectedMessage
 
 NO_FEEDER = "(no feeder)"
 STATES = {
@@ -61,6 +61,13 @@ def sentence_case(text: str) -> str:
 def name(feeder: Feeder) -> str:
     """Return the feeder's name, or the words for pumps that have no feeder."""
     return feeder.feeder or NO_FEEDER
+
+
+def gateway_state(health: GatewayHealth) -> str:
+    """Return a gateway's level, or since when it is offline."""
+    if health.offline_since:
+        return f"offline since {moment(health.offline_since)}"
+    return health.level or "online" if health.online else "offline"
 
 
 def problems_by_pump(health: Health) -> dict[str | None, list[str]]:

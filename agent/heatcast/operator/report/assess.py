@@ -118,7 +118,7 @@ class Assessment:
         return read or active or sized
 
     @cached_property
-    def _ledger(self) -> Ledger:
+    def ledger(self) -> Ledger:
         return Ledger(self._connection, self._roster, self._typical)
 
     @cached_property
@@ -184,7 +184,7 @@ class Assessment:
             pump_ids=[roster.pumps[index].id for index in sized],
             weather=weather,
             measured=[measured.get(index, _UNMEASURED) for index in sized],
-            doubts=self._ledger.doubts(key),
+            doubts=self.ledger.doubts(key),
             typical_pumps=typical_pumps if has_typical else None,
         )
 

@@ -3,21 +3,20 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-import msgspec
 from sqlalchemy import Connection, select
 
-from heatcast.core.message import Health, forecast_topic
+from heatcast.core.message import forecast_topic
 from heatcast.operator.db import dataset_gaps, rejected, renames
 from heatcast.operator.db.schema import NO_GATEWAY, claim, gateway
-from heatcast.operator.report.gateways import model_names
+from heatcast.operator.report.gateways import decoded_health, model_names
 from heatcast.operator.report.roster import Roster
-from heatcast.operator.views.fleet import PumpRow, RejectedMessage
+from heatcast.operator.views.fleet import GatewayHealth, PumpRow, RejectedMessage
 
 
 @dataclass(frozen=True)
 class Gateway:
     gateway_id: str
-    health: Health | None
+    health: GatewayHealth | None
     model: str | None  # that of its newest forecast, if that counts
     pump_ids: list[str]
 
@@ -46,8 +45,8 @@ class Directory:
 def directory(connection: Connection, roster: Roster) -> Directory:
     """Return the gateways and pumps, each in the order of their ids."""
     names = model_names(connection)
-    rows = connection.execute(select(gateway.c.id, gateway.c.health))
-    health = {id: msgspec.json.decode(message, type=Health) for id, message in rows}
+    rows = connection.execute(gateway.select())
+    health = {row.id: decoded_health(row.health, row.received_s) for row in rows}
     by_issue = sorted(roster.pumps, key=lambda pump: pump.issued_s)
     gateway_models = {pump.gateway_id: names[pump.id] for pump in by_issue}
     left = {(move.gateway_id, move.old) for move in renames.moves(connection)}
@@ -68,7 +67,7 @@ def directory(connection: Connection, roster: Roster) -> Directory:
 
 
 def _missing(
-    connection: Connection, roster: Roster, health: dict[str, Health]
+    connection: Connection, roster: Roster, health: dict[str, GatewayHealth]
 ) -> list[MissingPump]:
     """Return the pumps known only from a list, readings, a rejected forecast or health."""
     feeders = {id: roster.names[key] for key, ids in roster.unreported.items() for id in ids}

@@ -14,6 +14,7 @@ from heatcast.operator.report.roster import Roster
 from heatcast.operator.views.fleet import (
     Claim,
     Conflict,
+    GatewayHealth,
     GatewayModel,
     ModelInUse,
     Models,
@@ -26,7 +27,7 @@ NO_FORECAST = "no_forecast_has_arrived"
 
 def unwell(
     connection: Connection, in_use: Collection[str], pump_ids: Collection[str]
-) -> list[Health]:
+) -> list[GatewayHealth]:
     """Return the health of each gateway that needs a look.
 
     Those are the gateways `in_use` that report a problem, and any from which no forecast has ever
@@ -35,9 +36,9 @@ def unwell(
     unheard = gateway.c.id.not_in(select(claim.c.gateway_id))
     rows = connection.execute(select(gateway, unheard).where(unheard | (gateway.c.healthy == 0)))
     found = []
-    for gateway_id, _, message, is_unheard in sorted(rows):
+    for gateway_id, _, message, received_s, is_unheard in sorted(rows):
         if is_unheard or gateway_id in in_use:
-            health = msgspec.json.decode(message, type=Health)
+            health = decoded_health(message, received_s)
             problems = health.problems or []
             named = {problem.pump_id for problem in problems if problem.pump_id}
             missing: list[str | None] = [id for id in sorted(named) if id not in pump_ids]
@@ -64,10 +65,17 @@ def conflicts(connection: Connection, roster: Roster) -> list[Conflict]:
     return list(found.values())
 
 
-def health_of(connection: Connection, gateway_id: str) -> Health | None:
+def health_of(connection: Connection, gateway_id: str) -> GatewayHealth | None:
     """Return a gateway's latest health, or None if it has sent none."""
-    message = connection.scalar(select(gateway.c.health).filter_by(id=gateway_id))
-    return msgspec.json.decode(message, type=Health) if message else None
+    row = connection.execute(gateway.select().filter_by(id=gateway_id)).first()
+    return decoded_health(row.health, row.received_s) if row else None
+
+
+def decoded_health(message: bytes, received_s: int | None) -> GatewayHealth:
+    """Return a stored health message, which says since when the gateway is offline."""
+    health = msgspec.json.decode(message, type=GatewayHealth)
+    health.offline_since = iso(received_s) if received_s and not health.online else None
+    return health
 
 
 def problems_of(health: Health | None, pump_id: str, pump_ids: Collection[str]) -> PumpProblems:

@@ -6,8 +6,9 @@ false "ok" through, and how often they withhold a true one.
 """
 
 import math
+import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -21,7 +22,9 @@ from heatcast.core.plural import counted, first_few
 from heatcast.core.timestamps import DAY_S, parse_time
 from heatcast.operator.db import claims, dataset_gaps, heartbeat
 from heatcast.operator.db.packed import Packed, loads_of
+from heatcast.operator.db.schema import erased_load
 from heatcast.operator.planning.typical import is_too_small
+from heatcast.operator.report.measured_loads import measured_loads
 from heatcast.operator.report.roster import Roster
 from heatcast.operator.report.unheard import unheard_pumps
 from heatcast.operator.views.feeder import Doubt
@@ -93,9 +96,49 @@ class Ledger:
         if {roster.pumps[index].source for index in indices} != {"meter"}:
             doubts += self._stopped_collector
         doubts += _grouped(self._entries(indices, roster.unreported_below(key)))
+        doubts += self._erased(key)
         for ids, doubt in self._unread_files:
             doubts += [doubt] * any(roster.pumps[index].id in ids for index in indices)
         return doubts + self._from_anywhere if key in roster.grid.listed else doubts
+
+    def whole_loads_kw(self, ids: Container[str]) -> dict[str, float]:
+        """Return the most that these pumps add to each feeder, by its key. "" is any feeder."""
+        roster = self._roster
+        found: dict[str, float] = defaultdict(float)
+        for key, everyone in roster.pumps_by_feeder.items():
+            indices = [index for index in everyone if roster.pumps[index].id in ids]
+            unreported = [id for id in roster.unreported.get(key, ()) if id in ids]
+            if not (indices or unreported):
+                continue
+            measured = measured_loads(self._connection, roster, indices)
+            for index, kw in zip(indices, _busiest_kw(roster.packed(indices)), strict=True):
+                seen_kw = np.nanmax(measured[index].kw, initial=0) if index in measured else 0
+                found[key] += _WIDE_MARGIN * float(max(kw / _MARGIN, seen_kw))
+            found[key] += self._typical_kw * len(unreported)
+            found[key] += sum(entry.hidden_kw for entry in self._entries(indices, unreported))
+        for entry in self._unheard:
+            if entry.pump_id in ids:
+                found[""] += entry.hidden_kw
+        return found
+
+    def _erased(self, key: str) -> list[Doubt]:
+        """Return a doubt for the erased pumps on an asset or below it, or on no listed one."""
+        grid = self._roster.grid
+        below = grid.tree.subtree(key) if self._erased_kw else []
+        return [
+            Doubt(
+                f"Erased pumps on {self._roster.names.get(each, each) or 'no known feeder'} may "
+                f"still draw {kw:,} kW. If they are gone, or counted as other load, run "
+                f"heatcast erase --drop-load {shlex.quote(each)}.",
+                kw,
+            )
+            for each, kw in self._erased_kw.items()
+            if each in below or (key in grid.listed and each not in grid.listed)
+        ]
+
+    @cached_property
+    def _erased_kw(self) -> dict[str, int]:
+        return dict(sorted(map(tuple, self._connection.execute(erased_load.select()))))
 
     @cached_property
     def _stopped_collector(self) -> list[Doubt]:
@@ -137,12 +180,17 @@ class Ledger:
             for entry in self._entries(indices, unreported):
                 hidden_kw[entry.pump_id] += entry.hidden_kw
             entries += [Entry(pump_id, "stray", kw) for pump_id, kw in hidden_kw.items()]
-        unheard = list(unheard_pumps(self._connection, roster, self._dataset_gaps))
+        return _grouped([*entries, *self._unheard])
+
+    @cached_property
+    def _unheard(self) -> list[Entry]:
+        entries = []
+        unheard = list(unheard_pumps(self._connection, self._roster, self._dataset_gaps))
         unknown_kw = self._typical_kw * (1 + self._unknown_factor(len(unheard)))
         for pump_id, reason, measured_kw in unheard:
             kw = unknown_kw if measured_kw is None else _WIDE_MARGIN * measured_kw
             entries.append(Entry(pump_id, reason, max(kw, self._typical_kw)))
-        return _grouped(entries)
+        return entries
 
     def _entries(self, indices: Sequence[int], unreported: Sequence[str]) -> Iterator[Entry]:
         """Yield the entries of one feeder's pumps."""

@@ -80,6 +80,12 @@ class PumpLoad(Struct):
     q_kvar: float
 
 
+class GatewayHealth(Health, omit_defaults=True):
+    """Adds to a gateway's message what only the collector knows."""
+
+    offline_since: str | None = None  # when the collector heard of it
+
+
 class Report(Struct):
     generated_at: str
     newest_issued_at: str | None
@@ -91,7 +97,7 @@ class Report(Struct):
     with_findings: list[PumpRow]  # other than the implausible ones
     retired: list[PumpRow]
     conflicts: list[Conflict]
-    unwell_gateways: list[Health]
+    unwell_gateways: list[GatewayHealth]
     set_aside: dict[str, int]
     notes: list[str]
     unmatched: Unmatched
@@ -136,7 +142,7 @@ class PumpDetail(Struct):
     forecast: Forecast
     unused_forecast: UnusedForecast | None
     past: list[PastMonth]
-    health: Health | None
+    health: GatewayHealth | None
     gateways: list[str]
     problems: PumpProblems
     set_aside: RejectedMessage | None  # its latest message, if that was rejected

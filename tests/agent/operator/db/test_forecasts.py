@@ -212,7 +212,7 @@ def test_a_pump_that_was_not_live_when_retired_counts_as_soon_as_it_is(db, statu
 def test_a_gateways_latest_health_is_kept(db):
     offline = {"schema": 1, "gateway_id": "gw-1", "online": False}
     deliver(db, forecast("a"), (health_topic("gw-1"), offline))
-    assert report(db)["unwell_gateways"] == [offline]
+    assert report(db)["unwell_gateways"] == [offline | {"offline_since": iso(NOW_S)}]
     deliver(db, (health_topic("gw-1"), offline | {"online": True, "level": "ok"}))
     assert report(db)["unwell_gateways"] == []
 

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from heatcast.core.message import forecast_topic, health_topic
+from heatcast.core.timestamps import moment
 from heatcast.operator.db import forecasts
 from heatcast.operator.db.database import FleetDatabase
 from heatcast.operator.db.validate import classify
@@ -93,7 +94,8 @@ def test_a_search_finds_what_does_not_count_and_what_runs_a_model(db, tmp_path):
     def found(text, section):
         return table_rows(page_of(db, f"/?q={text}", feeders=feeders).text, section)
 
-    assert found("x-", "gateways") == [["x-away", "offline", "x-gone", "m-10"]]
+    offline = f"offline since {moment(NOW_S)}"
+    assert found("x-", "gateways") == [["x-away", offline, "x-gone", "m-10"]]
     missing = {id: f"{feeder}. {state}" for id, feeder, state in found("x-", "missing")}
     assert missing["x-bad"].startswith("unknown. Its message was set aside (invalid")
     assert missing["x-listed"] == "T2. It is unreported, and counts as a typical pump."

@@ -31,3 +31,9 @@ CREATE TABLE timetabled_forecast (
     timetabled_s BIGINT NOT NULL, message BLOB NOT NULL,
     PRIMARY KEY (pump, gateway_id, issued_s)
 );
+ALTER TABLE gateway ADD COLUMN received_s BIGINT;
+CREATE TABLE erased (hash BLOB NOT NULL PRIMARY KEY);
+CREATE TABLE erased_load (feeder TEXT NOT NULL PRIMARY KEY, kw BIGINT NOT NULL);
+CREATE TABLE service_part (
+    name TEXT NOT NULL PRIMARY KEY, due_s BIGINT, succeeded_s BIGINT, outcome TEXT
+);

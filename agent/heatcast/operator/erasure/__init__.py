@@ -1,0 +1,1 @@
+"""Erases households from the operator's database and broker."""
