@@ -105,7 +105,7 @@ def report(
             (_print_models if models else _print_track_record)(fleet, as_json, as_csv)
             return
         found = fleet.report(what_if)
-        found.requests = fleet.answers(asked, what_if) if asked else []
+        found.requests = fleet.answers(asked, what_if)
         pumps = fleet.pumps() if xlsx else []
         if loads:
             _write(loads, csv_text.pump_loads(fleet.pump_loads(found, what_if)).encode())

@@ -25,7 +25,7 @@ def as_table(report: Report, what_if: WhatIf = AS_IT_IS) -> str:
         "In doubt, so not called ok": notes.doubt_lines(len(feeders)),
         **_week_warnings(feeders),
         "Transformers, the hottest first": [
-            f"{_name(f)}: {wording.hot_spot(f)}"
+            f"{_name(f)}: {wording.hot_spot(f, minus='-')}"
             for f in sorted(feeders, key=lambda each: -(each.hot_spot_c or 0))
             if f.hot_spot_c is not None
         ],

@@ -191,9 +191,10 @@ def goes_over(feeder: Feeder) -> str:
     return f"{feeder.over_in_year}{'' if is_sure else ' or sooner'}"
 
 
-def hot_spot(feeder: Feeder) -> str:
+def hot_spot(feeder: Feeder, minus: str = "\u2212") -> str:
     """Return in words a transformer's hot spot, its ageing and its limit."""
-    ageing = f"ages at {feeder.ageing_rate:,.2f} times the normal rate"
+    rate = feeder.ageing_rate or 0
+    ageing = f"ages at {rate:,.{2 if rate < 10 else 0}f} times the normal rate"
     limit = "The nameplate is the limit."
     if feeder.max_hot_spot_c is not None:
         limit = (
@@ -203,7 +204,7 @@ def hot_spot(feeder: Feeder) -> str:
     air_c, summer_c = feeder.profiles.planning.temp_c, feeder.summer_hot_spot_c
     reaches = f"reaches {feeder.hot_spot_c:,.0f} °C in a spell at {air_c:z.0f} °C"
     summer = "" if summer_c is None else f" In a hot spell it reaches {summer_c:,.0f} °C."
-    return f"Its hot spot {reaches}, when it {ageing}.{summer} {limit}"
+    return f"Its hot spot {reaches}, when it {ageing}.{summer} {limit}".replace("-", minus)
 
 
 def asked_spell(what_if: WhatIf, minus: str = "\u2212") -> str:

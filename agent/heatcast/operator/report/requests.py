@@ -19,7 +19,9 @@ _FIRST: tuple[Refusal | None, ...] = ("over", "no_homes_left", "unknown", "in_do
 
 def answers(assessment: Assessment, roster: Roster, requests: Sequence[Request]) -> list[Answer]:
     """Return the answer to each request. Raises RequestError for an unknown feeder."""
-    if requests and not roster.pumps:
+    if not requests:
+        return []
+    if not roster.pumps:
         raise HeatcastError("requests cannot be answered until the database has a forecast")
     known = {*roster.names, *roster.grid.listed}
     if unknown := [each for each in requests if feeder_key(each.feeder) not in known]:

@@ -27,7 +27,7 @@ from heatcast.operator.views.fleet import PumpDetail, Report
 from heatcast.operator.web import charts, links, scenarios
 from heatcast.operator.web.access import check_access
 from heatcast.operator.web.commands import command
-from heatcast.operator.web.requests import connect
+from heatcast.operator.web.requests import answered_report, connect
 from heatcast.operator.web.search import search
 from heatcast.operator.web.settings import PageSettings
 
@@ -47,6 +47,7 @@ _HEADERS = {
 def create_app(settings: PageSettings, clock: Callable[[], float]) -> Flask:
     """Return the Flask application. `clock` gives seconds since 1970."""
     app = Flask(__name__)
+    app.config["PAGE_SETTINGS"] = settings
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may give another type.
     app.jinja_env.globals.update(
         described=findings.described,
@@ -82,8 +83,6 @@ def create_app(settings: PageSettings, clock: Callable[[], float]) -> Flask:
     app.register_error_handler(HeatcastError, _error_response)
     for rule, view in _VIEWS.items():
         app.add_url_rule(rule, view.__name__, partial(_answer, view, settings, clock))
-    form = partial(connect, settings)
-    app.add_url_rule("/connect", "connect", partial(_answer, form, settings, clock))
     for rule, view in (("/pump", pump), ("/api/pumps", api_pump)):  # which take ?id=
         app.add_url_rule(rule, view.__name__)
     return app
@@ -174,13 +173,12 @@ def week_csv(fleet: Fleet) -> Response:
 
 
 def report_xlsx(fleet: Fleet) -> Response:
-    what_if = scenarios.current()
-    content = xlsx.as_workbook(fleet.report(what_if), fleet.pumps(), what_if)
+    content = xlsx.as_workbook(answered_report(fleet), fleet.pumps(), scenarios.current())
     return _download(scenarios.download_name("report.xlsx"), content, xlsx.MEDIA_TYPE)
 
 
 def api_report(fleet: Fleet) -> Response:
-    return _json(fleet.report(scenarios.current()))
+    return _json(answered_report(fleet))
 
 
 def api_feeder(fleet: Fleet) -> Response:
@@ -214,6 +212,7 @@ _VIEWS: dict[str, View] = {
     "/": overview,
     "/feeder": feeder,
     "/pump/<path:pump_id>": pump,
+    "/connect": connect,
     "/attention": attention,
     "/models": models,
     "/track-record.csv": track_record_csv,

@@ -1,10 +1,11 @@
 """Defines the page that answers whether one more pump fits."""
 
-from flask import Response, render_template, request
+from flask import Response, current_app, render_template, request
 
-from heatcast.operator.grid.requests import Request, RequestError, read_requests
+from heatcast.operator.grid.requests import Request, RequestError
 from heatcast.operator.render.requests import why
 from heatcast.operator.report.fleet import Fleet
+from heatcast.operator.views.fleet import Report
 from heatcast.operator.web import scenarios
 from heatcast.operator.web.settings import PageSettings
 
@@ -18,9 +19,20 @@ _LABELS = {
 }
 
 
-def connect(settings: PageSettings, fleet: Fleet) -> Response:
+def answered_report(fleet: Fleet) -> Report:
+    """Return the report with the answers to the file's requests."""
+    report = fleet.report(scenarios.current())
+    report.requests = fleet.answers(_waiting(), scenarios.current())
+    return report
+
+
+def _waiting() -> list[Request]:
+    settings: PageSettings = current_app.config["PAGE_SETTINGS"]
+    return settings.read_requests()
+
+
+def connect(fleet: Fleet) -> Response:
     """Answer the file's requests, and after them the form's."""
-    waiting = read_requests(settings.requests, settings.encoding) if settings.requests else []
     typed = {name: request.args.get(name, "").strip() for name in _LABELS}
     values = {name: text.replace(",", ".") or None for name, text in typed.items()}
     del values["feeder"]
@@ -29,7 +41,7 @@ def connect(settings: PageSettings, fleet: Fleet) -> Response:
         # A link may fill the feeder in without asking yet.
         is_asked = request.args.keys() & values.keys()
         asked = [Request.parse(_FORM, typed["feeder"], values, _FORM)] if is_asked else []
-        answers = fleet.answers([*waiting, *asked], scenarios.current())
+        answers = fleet.answers([*_waiting(), *asked], scenarios.current())
         answer = answers.pop() if asked else None
     except RequestError as error:
         if error.where != _FORM:

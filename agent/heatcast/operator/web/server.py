@@ -44,6 +44,7 @@ def serve_page(settings: PageSettings, host: str, port: int, clock: Callable[[],
             f"--host {host} lets other machines in, so it needs --token-file or HEATCAST_TOKEN"
         )
     settings.files.read()  # to fail now, not at the first visit
+    settings.read_requests()
     with FleetDatabase(settings.db):
         app = create_app(settings, clock)
     # The model and the templates are loaded now, so that no visitor waits for them. Freezing then

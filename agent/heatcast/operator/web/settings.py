@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from heatcast.operator.grid.requests import Request, read_requests
 from heatcast.operator.grid.tables import GridFiles
 from heatcast.tables.base.text import DEFAULT_ENCODING
 
@@ -22,3 +23,7 @@ class PageSettings:
     @property
     def files(self) -> GridFiles:
         return GridFiles(self.capacities, self.feeders, self.other_load, self.encoding)
+
+    def read_requests(self) -> list[Request]:
+        """Return the requests to connect as their file has them now."""
+        return read_requests(self.requests, self.encoding) if self.requests else []

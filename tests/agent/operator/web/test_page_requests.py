@@ -25,7 +25,7 @@ def test_the_form_answers_after_the_waiting_requests(file_db, tables, browser, w
         browser.new_page(viewport={"width": width, "height": 740}) as page,
     ):
         page.goto(f"{url}/feeder?name=Mill Road")
-        page.get_by_role("link", name="Connect a pump").click()
+        page.get_by_role("link", name="Connect", exact=True).click()
         expect(page.get_by_label("Feeder", exact=True)).to_have_value("Mill Road")
         expect(page.locator("#answer")).to_have_count(0)
 
@@ -55,6 +55,7 @@ def test_the_page_lists_the_reports_answers(file_db, tables):
     options = "--capacities", tables["capacities"], "--requests", tables["requests"]
     (answer,) = report(file_db, *options)["requests"]
     ((*cells, why),) = table_rows(page_of(file_db, "/connect", **tables).text, "requests")
+    assert page_of(file_db, "/api/report", **tables).json["requests"] == [answer]
     assert cells == ["<b>1</b>", "Mill Road", "yes"]
     assert why.startswith(f"It leaves {answer['headroom_kw']:.1f} kW on Village")
 
