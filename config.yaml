@@ -33,6 +33,7 @@ schema:
   heat_kw: float(0,)?
   electric_kw: float(0,)?
   heater_kw: float(0,)?
+  gateway_id: str?
   uplink_url: str?
   uplink_username: str?
   uplink_password: password?

@@ -25,6 +25,8 @@ class Mosquitto:
     def configure(self, settings):
         (self.folder / "mosquitto.conf").write_text(
             f"user {getpass.getuser()}\npersistence true\npersistence_location {self.folder}/\n"
+            # This is the default since Mosquitto 2.1. A later line replaces it.
+            "max_packet_size 2000000\n"
             f"listener {self.port} 127.0.0.1\n{settings}\n"
         )
 

@@ -2,6 +2,7 @@
 
 import socket
 import threading
+from collections import deque
 from contextlib import suppress
 
 from paho.mqtt.packettypes import PacketTypes
@@ -19,6 +20,7 @@ class StrictBroker:
             setattr(self._properties, name, value)
         self._window = connack.get("ReceiveMaximum", 65535)
         self.filters, self.payloads, self.unanswered = [], [], []
+        self._queue, self.acknowledged = deque(), 0
         self._server = socket.create_server(("127.0.0.1", 0))
         self.url = f"mqtt://127.0.0.1:{self._server.getsockname()[1]}"
         threading.Thread(target=self._serve, daemon=True).start()
@@ -28,6 +30,14 @@ class StrictBroker:
 
     def answer_one(self):
         self._send(PacketTypes.PUBACK, self.unanswered.pop(0))
+
+    def deliver(self, topic, payloads, window):
+        """Send small messages, with only `window` unacknowledged whatever the client asked for."""
+        name = len(topic).to_bytes(2) + topic.encode()
+        bodies = [name + mid.to_bytes(2) + b"\0" + each for mid, each in enumerate(payloads, 1)]
+        packets = [bytes([PacketTypes.PUBLISH << 4 | 2, len(body)]) + body for body in bodies]
+        self._queue.extend(packets[window:])
+        self._client.sendall(b"".join(packets[:window]))
 
     def hang_up(self, code):
         self._send(PacketTypes.DISCONNECT, bytes([code, 0]))
@@ -59,6 +69,10 @@ class StrictBroker:
             rest = body[2 + int.from_bytes(body[:2]) :]
             self.unanswered.append(rest[:2])
             self.payloads.append(rest[3:])
+        elif kind == PacketTypes.PUBACK:
+            self.acknowledged += 1
+            if self._queue:
+                self._client.sendall(self._queue.popleft())
         return None
 
     def _send(self, kind, body):

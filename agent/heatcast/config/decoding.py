@@ -2,12 +2,13 @@
 
 import difflib
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from heatcast.core.errors import ConfigError, InputFileError
+from heatcast.core.errors import ConfigError, InputFileError, reported_as
 from heatcast.tables.base.text import read_bytes
 
 MAX_BYTES = 8 * 2**20  # room for thousands of pumps, but not for a data file given by mistake
@@ -25,10 +26,15 @@ class BrokenRule(NamedTuple):
         return f"{self.key}: {self.rule}"
 
 
-def read_toml(path: Path, root: type[Root]) -> Root:
-    """Read a UTF-8 file, with or without a byte-order mark, or raise ConfigError."""
+def read_toml(path: Path, root: type[Root], prepare: Callable[[Any], Any] = dict) -> Root:
+    """Read a UTF-8 file, with or without a byte-order mark, or raise ConfigError.
+
+    `prepare` may change the parsed values before they are checked.
+    """
     try:
         raw = tomllib.loads(read_bytes(path, MAX_BYTES).decode("utf-8-sig"))
+        with reported_as(ConfigError, f"{path}: ", ConfigError):
+            raw = prepare(raw)
         return msgspec.convert(raw, root, strict=False)
     except InputFileError as error:
         raise ConfigError(str(error)) from error

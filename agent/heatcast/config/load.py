@@ -6,6 +6,7 @@ from heatcast.config.credentials import refuse_clear_credentials
 from heatcast.config.decoding import read_toml
 from heatcast.config.schema import Config
 from heatcast.config.streams import configured_streams
+from heatcast.config.variables import expand
 from heatcast.config.virtual_meter import check_virtual_meter
 from heatcast.core.errors import ConfigError, reported_as
 
@@ -14,7 +15,7 @@ _BROKER_PATHS = ("password_file", "ca_file", "cert_file", "key_file")
 
 def load_config(path: Path) -> Config:
     """Read and check the file. Paths in the result are absolute."""
-    config = read_toml(path, Config)
+    config = read_toml(path, Config, expand)
     sections = [
         (config, ("state_dir", "presets_dir")),
         (config.home_assistant, ("token_file",)),

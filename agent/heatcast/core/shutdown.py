@@ -8,11 +8,16 @@ from contextlib import contextmanager
 
 
 def shutdown_event() -> threading.Event:
-    """Return an event that SIGTERM and SIGINT set."""
+    """Return an event that SIGTERM and SIGINT set, and make SIGHUP harmless.
+
+    Tools that renew certificates or rotate logs send SIGHUP, and each connection reads its files.
+    """
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         # A handler runs on the main thread, which may be holding the event's lock.
         signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
+    if hasattr(signal, "SIGHUP"):  # Windows lacks it.
+        signal.signal(signal.SIGHUP, lambda *_: None)
     return stop
 
 

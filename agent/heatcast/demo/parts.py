@@ -1,6 +1,7 @@
 """Holds what both demos do: run heatcast's own commands, and publish readings."""
 
 import json
+import signal
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator
@@ -37,6 +38,8 @@ time_field = "ts"
 @contextmanager
 def running(folder: Path, command: str, *options: object) -> Iterator[None]:
     """Run a heatcast command in the background. An error in the block gets the command's log."""
+    if hasattr(signal, "SIGHUP"):  # The command ignores a closed terminal, so we must end it.
+        signal.signal(signal.SIGHUP, lambda *_: sys.exit())
     log = folder / f"{command}.log"
     words = [sys.executable, "-P", "-m", "heatcast", command, *map(str, options)]
     with log.open("wb") as errors, subprocess.Popen(words, stderr=errors) as process:

@@ -27,6 +27,7 @@ class Client(paho.Client):
         self.limits = Limits()
         self.on_publish = self._take_answer
         self.on_log = self._note_tls_alert
+        self.peer: Any = None  # the broker's certificate, as `ssl` decodes it
         self.tls_alert = ""  # why the broker ended the handshake, such as "certificate revoked"
         self._unsent: deque[tuple[str, bytes, Receipt]] = deque()
         self._in_flight_bytes: dict[Receipt, int] = {}

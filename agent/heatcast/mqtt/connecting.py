@@ -2,6 +2,7 @@
 
 import logging
 import socket
+import ssl
 from typing import Any
 
 from paho.mqtt.enums import MQTTProtocolVersion
@@ -62,6 +63,8 @@ class Connector:
         client.connect(self._broker.host, self._broker.port, _KEEPALIVE_S, **options)
         if isinstance(stream := client.socket(), socket.socket):
             stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Acknowledge promptly.
+        if isinstance(stream, ssl.SSLSocket):
+            client.peer = stream.getpeercert()
 
     def _load(self) -> None:
         with reported_as(ConfigError, f"{self._name}.", ConfigError):

@@ -44,7 +44,9 @@ def message(topic, payload, number=0, qos=1):
 
 
 def client(on_ack):
-    return SimpleNamespace(is_connected=lambda: True, ack=lambda number, _qos: on_ack(number))
+    return SimpleNamespace(
+        is_connected=lambda: True, socket=lambda: None, ack=lambda number, _qos: on_ack(number)
+    )
 
 
 class Scenario:

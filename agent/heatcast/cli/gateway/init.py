@@ -1,5 +1,6 @@
 """Holds `heatcast init`."""
 
+import re
 import sys
 import time
 from functools import partial
@@ -8,17 +9,20 @@ from typing import Any
 
 import click
 import msgspec
+from paho.mqtt.client import MQTTMessage
 
-from heatcast.cli.common import FILE, OUT_FILE, config_path_option
+from heatcast.cli.common import FILE, FOLDER, OUT_FILE, config_path_option
+from heatcast.config import credentials
 from heatcast.config.decoding import explain
 from heatcast.config.load import load_config
 from heatcast.config.names import check_topic
-from heatcast.config.preset_files import load_presets
+from heatcast.config.preset_files import Preset, load_presets
 from heatcast.config.schema import DEFAULT_URL, Broker, Config, Pump
 from heatcast.core.atomic import write_atomically
-from heatcast.core.errors import ConfigError, HeatcastError
+from heatcast.core.errors import ConfigError, HeatcastError, reported_as
 from heatcast.gateway.setup.recognise import Device, Recogniser
 from heatcast.gateway.setup.template import configuration_text, describe
+from heatcast.gateway.setup.unknown import HeardNumbers
 from heatcast.mqtt.visit import visit
 
 _QUESTIONS = {
@@ -37,6 +41,14 @@ _ANY_PUMP = {"id": "a", "latitude": 0, "longitude": 0, "timezone": "UTC"}
 @click.option("--password-file", type=FILE, help="Holds its password.")
 @click.option("--ca-file", type=FILE, help="Its certificate authority, if private.")
 @click.option("--uplink", metavar="URL", help="The grid operator's broker.")
+@click.option("--uplink-username", help="For the uplink.")
+@click.option("--uplink-password-file", type=FILE, help="Holds its password.")
+@click.option("--uplink-ca-file", type=FILE, help="Its certificate authority, if private.")
+@click.option("--uplink-cert-file", type=FILE, help="This gateway's certificate.")
+@click.option("--uplink-key-file", type=FILE, help="That certificate's key.")
+@click.option("--gateway-id", help="Default: the name in the uplink's certificate or login.")
+@click.option("--update-key", multiple=True, metavar="KEY", help="A public key for model updates.")
+@click.option("--presets-dir", type=FOLDER, help="A folder of your own presets.")
 @click.option("--pump", "--id", "id", help="The pump's id.")
 @click.option("--latitude", type=float)
 @click.option("--longitude", type=float)
@@ -62,15 +74,15 @@ _ANY_PUMP = {"id": "a", "latitude": 0, "longitude": 0, "timezone": "UTC"}
     type=click.Choice(["1", "3"]),
     help="The outdoor unit's, for a controller that reads only one.",
 )
+@click.option("--topic", default="#", metavar="FILTER", help="Listen only to these topics.")
 @click.option("--seconds", type=click.FloatRange(0), default=35, help="How long to listen.")
 @click.option("--state-dir", default="state", envvar="HEATCAST_STATE_DIR")
 @click.option("--force", is_flag=True, help="Replace an existing file.")
 def init(
     path: Path,
-    broker: str,
-    uplink: str | None,
     sources: tuple[str, ...],
     phases: str | None,
+    topic: str,
     seconds: float,
     force: bool,
     **given: Any,
@@ -78,27 +90,13 @@ def init(
     """Find the devices on a broker, and write a configuration."""
     if path.exists() and not force:
         raise HeatcastError(f"{path} exists; edit it, or give --force to replace it")
-    files = {
-        key: str(file.absolute())
-        for key in ("password_file", "ca_file")
-        if (file := given.pop(key))
-    }
-    raw = {
-        "state_dir": given.pop("state_dir"),
-        "broker": {"url": broker, "username": given.pop("username"), **files},
-        "uplink": uplink and {"url": uplink},
-        "pump": [_answered(given)],
-    }
-    try:
-        config = msgspec.convert(raw, Config)
-    except msgspec.ValidationError as error:
-        key, rule = explain(error, Config)
-        raise ConfigError(f"{key.removeprefix('pump[0].')}: {rule}") from error
-
-    found = list(map(_named_device, sources)) or _listen(config.broker, seconds)
+    config = _configuration(given)
+    presets = load_presets(config.presets_dir)
+    found = [_named_device(text, presets) for text in sources]
+    found = found or _listen(config.broker, presets, topic, seconds)
     chosen = found if sources else _choose(found)
     for device in found:
-        if load_presets()[device.preset].reads_one_phase:
+        if presets[device.preset].reads_one_phase:
             device.phases = (
                 int(phases) if phases else _ask_phases(device) if device in chosen else 1
             )
@@ -117,6 +115,34 @@ def init(
             f"{why}: complete [[pump.source]] in the file, or listen for longer with --seconds 310."
         )
     click.echo(f"Wrote {path}. Next: heatcast check --config {path}")
+
+
+def _configuration(given: dict[str, Any]) -> Config:
+    """Return what the options describe, without sources, or raise ConfigError."""
+    given = {k: str(v.absolute()) if isinstance(v, Path) else v for k, v in given.items()}
+    broker = {key: given.pop(key) for key in ("username", "password_file", "ca_file")}
+    broker["url"] = given.pop("broker")
+    given["uplink_url"] = given.pop("uplink")
+    uplink = {k.removeprefix("uplink_"): given.pop(k) for k in [*given] if k.startswith("uplink_")}
+    if any(uplink.values()) and not uplink["url"]:
+        raise ConfigError("give --uplink URL with the uplink's credentials")
+    keys = given.pop("update_key")
+    raw = {key: given.pop(key) for key in ("state_dir", "gateway_id", "presets_dir")} | {
+        "broker": broker,
+        "uplink": uplink if uplink["url"] else None,
+        "updates": {"public_key": keys[0] if len(keys) == 1 else keys} if keys else None,
+        "pump": [_answered(given)],
+    }
+    try:
+        config = msgspec.convert(raw, Config)
+    except msgspec.ValidationError as error:
+        key, rule = explain(error, Config)
+        raise ConfigError(f"{key.removeprefix('pump[0].')}: {rule}") from error
+    if config.uplink:
+        credentials.refuse_clear_credentials("uplink", config.uplink)
+        with reported_as(ConfigError, "uplink.", ConfigError):
+            credentials.tls_context(config.uplink)
+    return config
 
 
 def _answered(given: dict[str, Any]) -> dict[str, Any]:
@@ -153,29 +179,36 @@ def _in_terminal() -> bool:
     return sys.stdin.isatty()
 
 
-def _named_device(text: str) -> Device:
+def _named_device(text: str, presets: dict[str, Preset]) -> Device:
     name, _, topic = text.partition("=")
-    if (preset := load_presets().get(name := name.lower())) is None or not topic:
-        raise HeatcastError(
-            f"--source must be PRESET=TOPIC, with one of {', '.join(load_presets())}"
-        )
+    if (preset := presets.get(name := name.lower())) is None or not topic:
+        raise HeatcastError(f"--source must be PRESET=TOPIC, with one of {', '.join(presets)}")
     check_topic("--source", topic)
     return Device(name, topic, preset.title, is_meter=not preset.estimate)
 
 
-def _listen(broker: Broker, seconds: float) -> list[Device]:
-    recogniser = Recogniser(load_presets())
+def _listen(broker: Broker, presets: dict[str, Preset], topic: str, seconds: float) -> list[Device]:
+    """Return the known devices that were heard, and print the numbers that came from others."""
+    if not re.fullmatch(r"(([^+#/]*|\+)/)*([^+#/]*|\+|#)", topic) or not topic:
+        raise HeatcastError(f"--topic must be a filter such as 'cellar/#', not {topic!r}")
+    recogniser, numbers = Recogniser(presets), HeardNumbers()
+
+    def hear(message: MQTTMessage) -> None:
+        recogniser.hear(message.topic, bytes(message.payload))
+        numbers.hear(message.topic, bytes(message.payload))
+
     if seconds:
-        with visit(
-            "broker", broker, ["#"], lambda m: recogniser.hear(m.topic, bytes(m.payload))
-        ) as link:
+        with visit("broker", broker, [topic], hear) as link:
             if link.refused_topics:
                 click.echo(
-                    "The broker does not let us hear every topic: give --source PRESET=TOPIC."
+                    f"The broker does not let us hear {topic}: give --topic, or "
+                    "--source PRESET=TOPIC."
                 )
                 return []
             click.echo(f"Listening to {broker.url} for {seconds:g} s...")
             time.sleep(seconds)
+    if listing := numbers.listing(recogniser.topics):
+        click.echo(f"No preset knows these numbers. A [[pump.source]] can read them:\n{listing}\n")
     return recogniser.devices
 
 

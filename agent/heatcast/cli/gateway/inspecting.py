@@ -25,14 +25,17 @@ from heatcast.gateway.health.status import (
     LEVELS,
     Problem,
     Status,
+    certificate_problems,
     gateway_status,
     implausible_advice,
     last_24_hours,
     noted_daemon_problems,
 )
+from heatcast.gateway.store import identity
 from heatcast.gateway.store.database import Database
 from heatcast.gateway.store.locks import is_recording
-from heatcast.mqtt.visit import visit
+
+_UNTESTED = "; its access rules could not be tested"
 
 
 @click.command()
@@ -41,19 +44,22 @@ from heatcast.mqtt.visit import visit
 def check(config: Config, seconds: float) -> None:
     """Test the configuration, the model and the brokers, and show each signal's live value."""
     from heatcast.gateway.issuing.issuer import Issuer
+    from heatcast.gateway.setup.access import check_discovery, check_uplink
     from heatcast.gateway.setup.listen import live_signals
 
     ingest_log = logging.getLogger("heatcast.gateway.ingest")
     click.get_current_context().call_on_close(partial(ingest_log.setLevel, ingest_log.level))
     ingest_log.setLevel(logging.ERROR)  # The table shows all that the log would.
     signals: dict[str, list[SignalReport]] = {}
-    messages: dict[str, bytes] = {}  # by topic; only their sizes are tested
+    # These are by topic, and only their sizes are tested.
+    messages = {forecast_topic(pump.id): b"" for pump in config.pump}
     implausible: dict[str, Implausible | None] = {}
     orphaned: list[str] = []
     faults: list[tuple[str, Fault]] = []  # with their pumps
 
     def model() -> str:
         with Database(config.state_dir) as database:
+            config.gateway_id = identity.foreseen_gateway_id(database, config)
             orphaned.extend(orphans.advice(database, config))
             issuer = Issuer(config, database)
             for pump in config.pump:
@@ -65,11 +71,12 @@ def check(config: Config, seconds: float) -> None:
         return f"{forecast.model} gives a forecast"
 
     def uplink() -> str:
-        with visit("uplink", config.operator_broker) as link:
-            for topic, payload in messages.items():
-                if problem := link.size_problem(topic, payload):
-                    raise HeatcastError(f"uplink {link.broker.url} cannot take {topic}: {problem}")
-            return config.operator_broker.url + ("" if config.uplink else " (the sensors' broker)")
+        where = config.operator_broker.url + ("" if config.uplink else " (the sensors' broker)")
+        tested = config.gateway_id and check_uplink(config, config.gateway_id, messages)
+        return where + ("" if tested else _UNTESTED)
+
+    def discovery() -> str:
+        return config.home_assistant.prefix + ("" if check_discovery(config) else _UNTESTED)
 
     def broker() -> str:
         click.echo(f"      listening for up to {seconds:g} s...", err=True)
@@ -77,7 +84,11 @@ def check(config: Config, seconds: float) -> None:
         return config.broker.url
 
     click.echo(f"ok    configuration: {', '.join(pump.id for pump in config.pump)[:200]}")
-    passed = [_attempt(step) for step in (model, uplink, broker)]
+    steps = [model, uplink, *[discovery] * config.home_assistant.discovery, broker]
+    passed = [_attempt(step) for step in steps]
+    for problem in certificate_problems(config, time.time()):
+        passed.append(problem.level != "critical")
+        click.echo(f"{'note' if passed[-1] else 'FAIL'}  {problem.text}")
     for pump_id, reports in signals.items():
         click.echo(f"\n{pump_id}\n{_signal_table(reports)}")
         for report in reports:

@@ -10,6 +10,7 @@ from msgspec import Struct
 from heatcast.config import schema
 from heatcast.config.credentials import tls_context
 from heatcast.config.decoding import explain
+from heatcast.config.names import check_id
 from heatcast.config.streams import configured_streams
 from heatcast.core import units
 from heatcast.core.errors import ConfigError, reported_as
@@ -37,6 +38,7 @@ class Options(Struct, kw_only=True):
     heat_kw: float | None = None
     electric_kw: float | None = None
     heater_kw: float | None = None
+    gateway_id: str | None = None
     uplink_url: str | None = None
     uplink_username: str | None = None
     uplink_password: str | None = None
@@ -95,6 +97,7 @@ def gateway_config(
     sensors = {"discovery": True, "price_per_kwh": options.price_per_kwh, "currency": home.currency}
     config = schema.Config(
         state_dir=str(state_dir),
+        gateway_id=_gateway_id(options),
         broker=broker,
         uplink=_uplink(options, ssl_dir),
         home_assistant=_section(schema.HomeAssistant, {}, **msgspec.to_builtins(core) | sensors),
@@ -144,6 +147,13 @@ def _sources(options: Options) -> list[schema.Source]:
         names = {key: f"preset_{key}" for key in keys}
         sources.append(_section(schema.Source, names, preset=options.preset, **keys))
     return sources
+
+
+def _gateway_id(options: Options) -> str | None:
+    if options.gateway_id is not None:
+        with reported_as(ConfigError, "", ValueError):
+            check_id("gateway_id", options.gateway_id)
+    return options.gateway_id
 
 
 def _weather(options: Options) -> schema.WeatherService | None:

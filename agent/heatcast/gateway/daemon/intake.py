@@ -13,6 +13,7 @@ from heatcast.core.timestamps import Clock
 from heatcast.gateway.ingest.clock import CLOCK_SET_WITHIN_S, STEP_S
 from heatcast.gateway.ingest.decode import EARLIEST_REAL_TIME_S
 from heatcast.gateway.ingest.pipeline import Pipeline
+from heatcast.mqtt.acknowledgements import Acknowledgements
 from heatcast.mqtt.client import local_message
 
 log = logging.getLogger(__name__)
@@ -39,7 +40,7 @@ class Intake:
         self.messages = 0
         self.problem = ""
         self._lock = threading.Lock()
-        self._unacknowledged: list[tuple[Client, int]] = []
+        self._unacknowledged = Acknowledgements(_ACKNOWLEDGE_WITHIN_S, monotonic)
         self._started_s = self._saved_all_s = self._monotonic()
         self._due_s = self._pruned_s = self._failed_s = self._complained_s = -math.inf
         self._overloaded = False
@@ -50,14 +51,17 @@ class Intake:
         with self._lock:
             if self._overloaded and not message.qos:
                 return  # At QoS 1, the broker itself stops once its window is full.
-            if self._handle(message) and message.qos:
-                self._unacknowledged.append((client, message.mid))
+            if self._handle(message):
+                self._unacknowledged.owe(client, message)
             # The broker pauses once its window is full, so half a window is the time to commit.
             crowded = message.qos and len(self._unacknowledged) >= self.in_flight_limit() // 2
             if self.messages % _COUNT_HOURS_EVERY_MESSAGES == 0:
                 crowded = crowded or self._pipeline.unsaved_hours > _SAVE_AT_HOURS
-            if crowded and self._monotonic() - self._failed_s > _RETRY_S:
-                self._save(everything=False)
+            if crowded:
+                self._save_early()
+        if self._unacknowledged.flow_pauses(client):
+            with self._lock:
+                self._save_early()
 
     def wants_redelivery(self) -> bool:
         """Return whether to reconnect, which makes the broker send what is unacknowledged again."""
@@ -149,6 +153,10 @@ class Intake:
             or self._clock() < EARLIEST_REAL_TIME_S
         )
 
+    def _save_early(self) -> None:
+        if self._monotonic() - self._failed_s > _RETRY_S:
+            self._save(everything=False)
+
     def _save(self, everything: bool) -> None:
         now_s = self._monotonic()
         try:
@@ -172,7 +180,4 @@ class Intake:
         self._due_s = now_s + _ACKNOWLEDGE_WITHIN_S
         if everything:
             self._saved_all_s = now_s
-        for client, mid in self._unacknowledged:
-            if client.is_connected():
-                client.ack(mid, 1)
-        self._unacknowledged.clear()
+        self._unacknowledged.send()

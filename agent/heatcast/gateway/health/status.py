@@ -8,6 +8,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from heatcast.config.certificates import expiries
 from heatcast.config.schema import Config, Pump
 from heatcast.config.streams import Stream
 from heatcast.core.aggregates import HOUR_S, hour_of
@@ -96,6 +97,7 @@ def gateway_status(
     starting = STARTING in problems
     problems = [problem for problem in problems if problem != STARTING]
     problems += _storage_problems(Path(config.state_dir))
+    problems += certificate_problems(config, now_s)
     for text in orphans.advice(database, config):
         problems.append(Problem("orphaned_history", "warning", text))
     issues = forecasts.last_issues(database)
@@ -153,6 +155,16 @@ def implausible_advice(found: Implausible) -> str:
     if found.reads == "too_high":
         mistake = "W or Wh, but be set to kW or kWh. If the pump is that large, give electric_kw"
     return f"{implausible_text(found)} Check `unit` and `scale`: a source may send {mistake}."
+
+
+def certificate_problems(config: Config, now_s: float) -> Iterator[Problem]:
+    """Yield the certificates that have expired, or soon will."""
+    brokers = filter(None, [config.broker, config.uplink])
+    for each in dict.fromkeys(found for broker in brokers for found in expiries(broker, now_s)):
+        if each.expired:
+            yield Problem("certificate_expired", "critical", each.text)
+        else:
+            yield Problem("certificate_expiring", "warning", each.text)
 
 
 def _storage_problems(state_dir: Path) -> Iterator[Problem]:

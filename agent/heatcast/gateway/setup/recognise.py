@@ -43,6 +43,11 @@ class Recogniser:
         """Return the devices that were heard: controllers first, then meters."""
         return sorted(self._found.values(), key=lambda device: (device.is_meter, device.topic))
 
+    @property
+    def topics(self) -> list[str]:
+        """Return the base topics of the devices whose values a preset can read."""
+        return [device.topic for device in self._found.values() if device.measures]
+
     def hear(self, topic: str, payload: bytes) -> None:
         """Note each device that this message could come from."""
         if len(self._found) >= _MAX_DEVICES:

@@ -4,8 +4,9 @@ import json
 import re
 from collections.abc import Sequence
 
-from heatcast.config.preset_files import load_presets
+from heatcast.config.preset_files import Preset, load_presets
 from heatcast.config.schema import Broker, Config
+from heatcast.config.variables import escape
 from heatcast.gateway.setup.recognise import Device
 
 _PUMP_EXTRAS = {
@@ -30,12 +31,20 @@ _NO_UPLINK = [
 def configuration_text(config: Config, chosen: Sequence[Device], others: Sequence[Device]) -> str:
     """Return the configuration for one pump. The devices in `others` are written as comments."""
     pump = config.pump[0]
+    presets = load_presets(config.presets_dir)
+    optional = {"gateway_id": config.gateway_id, "presets_dir": config.presets_dir}
     uplink = config.uplink and _broker("[uplink]  # the grid operator's broker", config.uplink)
     lines = [
         "# heatcast. After a change, run `heatcast check` and restart the daemon.",
         _line("state_dir", config.state_dir, "readings stay here; paths start at this file"),
+        *(_line(key, value) for key, value in optional.items() if value),
         *_broker("[broker]  # where the sensors publish", config.broker),
         *(uplink or _NO_UPLINK),
+        *(
+            ["", "[updates]", _line("public_key", config.updates.public_key)]
+            if config.updates
+            else []
+        ),
         "",
         "[home_assistant]",
         _line("discovery", False, "true shows the forecast in Home Assistant"),
@@ -52,10 +61,10 @@ def configuration_text(config: Config, chosen: Sequence[Device], others: Sequenc
             f"# {_line(key, example, comment)}" if value is None else _line(key, value, comment)
         )
     for device in chosen:
-        lines += ["", f"# {describe(device)}", *_source(device)]
+        lines += ["", f"# {describe(device)}", *_source(device, presets[device.preset])]
     for device in others:
         lines += ["", f"# {describe(device)}. Not used; uncomment it if it is this pump's."]
-        lines += [f"# {line}" for line in _source(device)]
+        lines += [f"# {line}" for line in _source(device, presets[device.preset])]
     lines += [
         "",
         "# Any other topic:",
@@ -74,8 +83,7 @@ def describe(device: Device) -> str:
     return re.sub(r"[\x00-\x1f\x7f]", "?", f"{device.title} at {device.topic}{seen}")
 
 
-def _source(device: Device) -> list[str]:
-    preset = load_presets()[device.preset]
+def _source(device: Device, preset: Preset) -> list[str]:
     lines = ["[[pump.source]]", _line("preset", device.preset), _line("topic", device.topic)]
     if preset.channels:
         known = preset.channels_if_heard if device.is_large else preset.known_channels(device.topic)
@@ -93,5 +101,5 @@ def _broker(title: str, broker: Broker) -> list[str]:
 
 def _line(key: str, value: object, comment: str = "") -> str:
     # JSON's strings, numbers and lists are also TOML's, but for this one character.
-    text = json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    text = escape(json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f"))
     return f"{key} = {text}  # {comment}" if comment else f"{key} = {text}"

@@ -1,7 +1,8 @@
-"""Keeps the gateway's made-up id, and the name of its session at the sensors' broker."""
+"""Keeps the gateway's default id, and the name of its session at the sensors' broker."""
 
 import secrets
 
+from heatcast.config.certificates import client_name
 from heatcast.config.schema import Config
 from heatcast.gateway.store import renames
 from heatcast.gateway.store.database import Database
@@ -11,12 +12,21 @@ from heatcast.gateway.store.settings import Setting
 _INSTALLATION = Setting("gateway", tuple[str, list[str]], essential=True)
 _SESSION = Setting("session", str, essential=True)
 _FORMER_ID = Setting("former gateway {}", str, essential=True)  # by pump id
-SETTINGS = (_INSTALLATION, _SESSION, _FORMER_ID)
+# By installation id: the name of the certificate or login that it began with, if it had one.
+_NAME = Setting("gateway name {}", str, essential=True)
+SETTINGS = (_INSTALLATION, _SESSION, _FORMER_ID, _NAME)
 
 
 def gateway_id(database: Database, config: Config) -> str:
-    """Return the configured id, or else one that is made up once and kept."""
-    return config.gateway_id or _as_gateway_id(_installation_id(database, config))
+    """Return the configured id, or else one that is chosen once and kept."""
+    return config.gateway_id or _as_gateway_id(database, _installation_id(database, config))
+
+
+def foreseen_gateway_id(database: Database, config: Config) -> str:
+    """Return the id too, but choose none for a new gateway, whose login may yet be corrected."""
+    if _read(database)[0]:
+        return gateway_id(database, config)
+    return config.gateway_id or _login_name(config) or f"gw-{secrets.token_hex(4)}"
 
 
 def session_id(database: Database, config: Config) -> str:
@@ -45,7 +55,8 @@ def undo_change(
     if keep_session and not _SESSION.read(database):
         _SESSION.write(database, present_id)
     _INSTALLATION.write(database, (former_id, pump_ids))
-    return _as_gateway_id(present_id)
+    dropped = _as_gateway_id(database, present_id)
+    return dropped if dropped != _as_gateway_id(database, former_id) else None
 
 
 def inherit(database: Database, predecessor: Database) -> None:
@@ -53,6 +64,9 @@ def inherit(database: Database, predecessor: Database) -> None:
     stored = _INSTALLATION.read_encoded(predecessor)
     if stored and not _INSTALLATION.read_encoded(database):
         _INSTALLATION.write_encoded(database, stored)
+        name = _NAME.of(_read(database)[0])
+        if stored_name := name.read_encoded(predecessor):
+            name.write_encoded(database, stored_name)
 
 
 def _installation_id(database: Database, config: Config) -> str:
@@ -72,13 +86,29 @@ def _installation_id(database: Database, config: Config) -> str:
         if before.isdisjoint(now):
             returning = filter(None, (_take_former(database, each) for each in sorted(now)))
             # The edit of a pump's id may have been undone.
-            next_id = [*returning, secrets.token_hex(4)][0]
+            next_id = [*returning, ""][0] or _new_installation(database, config)
             for pump_id in before:
                 _FORMER_ID.of(pump_id).write(database, known_id)
             _SESSION.delete(database)
             known_id = next_id
         _INSTALLATION.write(database, (known_id, pump_ids))
     return known_id
+
+
+def _new_installation(database: Database, config: Config) -> str:
+    installation_id = secrets.token_hex(4)
+    if name := _login_name(config):
+        _NAME.of(installation_id).write(database, name)
+    return installation_id
+
+
+def _login_name(config: Config) -> str | None:
+    """Return the name by which access rules know this gateway, if it has one.
+
+    A login for the sensors' broker does not count, since every house may have the same.
+    """
+    broker = config.operator_broker
+    return client_name(broker) if config.uplink or broker.cert_file else None
 
 
 def _read(database: Database) -> tuple[str, list[str]]:
@@ -93,5 +123,5 @@ def _take_former(database: Database, pump_id: str) -> str:
     return former_id
 
 
-def _as_gateway_id(installation_id: str) -> str:
-    return f"gw-{installation_id}"
+def _as_gateway_id(database: Database, installation_id: str) -> str:
+    return _NAME.of(installation_id).read(database) or f"gw-{installation_id}"

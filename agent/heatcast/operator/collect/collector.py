@@ -11,9 +11,11 @@ from collections.abc import Callable
 
 from paho.mqtt.client import Client, MQTTMessage
 
+from heatcast.config import certificates
 from heatcast.config.schema import Broker
 from heatcast.core.errors import HeatcastError, StoreError
-from heatcast.core.message import forecast_topic
+from heatcast.core.message import ACCESS_TEST, forecast_topic
+from heatcast.mqtt.acknowledgements import Acknowledgements
 from heatcast.mqtt.link import Link
 from heatcast.mqtt.session import Session
 from heatcast.operator.collect.retained_check import RetainedCheck
@@ -37,6 +39,7 @@ _SUMMARY_EVERY_S = 10
 # These two bound the memory: while the database is away, and when bad topics keep coming.
 _MAX_WAITING = 20_000
 _MAX_WARNINGS = 1000
+_CERTIFICATES_EVERY_S = 86400
 
 
 class Collector:
@@ -47,8 +50,8 @@ class Collector:
         self._clock = clock
         self._lock = threading.Lock()
         self._waiting: list[Item] = []
-        self._unacknowledged: list[tuple[Client, int]] = []
-        self._failed_s = self._heartbeat_s = -math.inf
+        self._unacknowledged = Acknowledgements(_SAVE_EVERY_S)
+        self._failed_s = self._heartbeat_s = self._certificates_s = -math.inf
         self._failing = False
         self._forecasts = self._rejected = 0  # since the last summary
         self._warned: set[object] = set()
@@ -81,6 +84,7 @@ class Collector:
             while not stop.wait(_SAVE_EVERY_S):
                 if TOPICS[0] in self.link.refused_topics:
                     raise HeatcastError(f"the broker refused the subscription to {TOPICS[0]}")
+                self._warn_of_expiry()
                 with self._lock:
                     self._save()
                     self._check_retained()
@@ -92,6 +96,17 @@ class Collector:
             with self._lock:
                 self._save()
                 self._summarise()
+
+    def _warn_of_expiry(self) -> None:
+        """Name the certificates that are due, daily. The broker's would cut the whole fleet off."""
+        client = self.link.client
+        if client and time.monotonic() - self._certificates_s > _CERTIFICATES_EVERY_S:
+            self._certificates_s = time.monotonic()
+            for each in (
+                *certificates.expiries(self.link.broker, self._clock()),
+                *certificates.expiry("the broker's certificate", [client.peer], self._clock()),
+            ):
+                log.warning("%s", each.text)
 
     def _on_subscribing(self) -> None:
         with self._lock:
@@ -112,13 +127,16 @@ class Collector:
         with self._lock:
             if len(self._waiting) >= _MAX_WAITING:
                 return  # the database is away; the broker keeps what it can deliver again
-            now_s = self._clock()
-            self._waiting.append(item := classify(message.topic, bytes(message.payload), now_s))
-            self._retained_check.note_message(item, message.retain, now_s)
-            if message.qos:
-                self._unacknowledged.append((client, message.mid))
+            if (payload := bytes(message.payload)) != ACCESS_TEST:
+                now_s = self._clock()
+                self._waiting.append(item := classify(message.topic, payload, now_s))
+                self._retained_check.note_message(item, message.retain, now_s)
+            self._unacknowledged.owe(client, message)
             # The broker pauses once its window is full, so half a window is the time to commit.
             if len(self._waiting) >= min(self.link.in_flight_limit // 2, _BATCH):
+                self._save()
+        if self._unacknowledged.flow_pauses(client):
+            with self._lock:
                 self._save()
 
     def _save(self) -> None:
@@ -140,9 +158,7 @@ class Collector:
             log.info("saving works again")
         if len(self._waiting) >= _MAX_WAITING:
             self.link.reconnect()  # so that the broker resends what was dropped meanwhile
-        for client, mid in self._unacknowledged:
-            if client.is_connected():
-                client.ack(mid, 1)
+        self._unacknowledged.send()
         if len(saved) < len(self._waiting):
             self._warn_once("erased", "messages of erased pumps still come, and are dropped")
         for item in saved:
@@ -154,7 +170,6 @@ class Collector:
                 self._warn_once((item.reason, item.topic), text)
         self._failing = False
         self._waiting.clear()
-        self._unacknowledged.clear()
 
     def _save_heartbeat(self) -> None:
         if self.link.ready.is_set() and time.monotonic() - self._heartbeat_s > heartbeat.EVERY_S:

@@ -80,6 +80,29 @@ def test_init_with_flags_alone_keeps_text_as_text(new_gateway):
     assert (pump.feeder, pump.source[0].topic, pump.elevation_m) == (feeder, "tele/hp", 0)
 
 
+def test_init_takes_the_uplinks_login_an_update_key_and_your_own_preset(broker, new_gateway):
+    gateway, key = new_gateway(), "A" * 43 + "="
+    (presets := gateway.folder / "presets").mkdir()
+    (presets / "acme.toml").write_text(
+        'title = "Acme"\nhold = "5m"\n[[signal]]\nsignal = "power"\nsuffix = "/watts"\nunit = "W"'
+    )
+    (password := gateway.folder / "password").write_text("secret")
+    broker.publish("cellar/watts", "800", retain=True)
+    broker.publish("odd/\u202e", {"id": "a", "on": True, "L": [{"Power": "1.5"}]}, retain=True)
+    broker.publish("attic/temp", "4", retain=True)
+    login = ["--uplink-username", "${me}", "--uplink-password-file", password]
+    words = ["init", *PLACE, "--force", "--broker", broker.url, "--seconds", 1, *login]
+    assert "give --uplink URL" in gateway.cli(*words, exit_code=1)
+    assert "unencrypted" in gateway.cli(*words, "--uplink", "mqtt://grid.invalid", exit_code=1)
+    words += ["--uplink", "mqtts://grid.invalid", "--update-key", key, "--presets-dir", presets]
+    assert "--topic must be" in gateway.cli(*words, "--topic", "a#", exit_code=1)
+    listed = [line.split() for line in gateway.cli(*words).splitlines() if line.startswith('"')]
+    assert listed == [['"odd/\\u202e"', '["L",', "0,", '"Power"]', "1.5"], ['"attic/temp"', "4"]]
+    config = gateway.config
+    assert (config.uplink.username, config.uplink.password_file) == ("${me}", str(password))
+    assert (config.pump[0].source[0].preset, key in config.updates.public_key) == ("acme", True)
+
+
 def test_check_names_what_is_wrong_and_the_cure(broker, new_gateway):
     broker.publish("w", "-1500", retain=True)
     broker.publish("out", {"temperature": 4}, retain=True)

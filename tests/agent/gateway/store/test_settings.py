@@ -31,6 +31,7 @@ STORED = {
     b'"seasonal_day":2,"record_day":3}',
     "former gateway {}": b'"0badc0de"',
     "gateway": b'["0badc0de",["p1"]]',
+    "gateway name {}": b'"house-7"',
     "next sequence {}": b"42",
     "outlook {}": b'{"schema":1,"issued_at":"2026-01-11T22:00:00Z",'
     b'"days":[{"date":"2026-01-12","outdoor_temp_c":-4.5}]}',

@@ -118,7 +118,7 @@ def test_it_does_not_wait_for_a_database_that_is_plainly_wrong(postgres, tmp_pat
 
 def test_bad_messages_and_rival_gateways_are_logged(broker, spawn, tmp_path):
     process, log = collect(spawn, broker, db := tmp_path / "fleet.db")
-    for pump_id, payload in (("x", "{"), ("y", "x" * 2_000_000), ("z", forecast("b"))):
+    for pump_id, payload in (("x", "{"), ("y", "x" * 1_500_000), ("z", forecast("b"))):
         broker.publish(forecast_topic(pump_id), payload)
     broker.publish(forecast_topic("a"), forecast("a"), forecast("a", gateway_id="gw-2"))
     eventually(lambda: report(db)["conflicts"])
@@ -126,7 +126,7 @@ def test_bad_messages_and_rival_gateways_are_logged(broker, spawn, tmp_path):
     process.wait(30)
     assert report(db)["set_aside"] == {"invalid": 1, "oversized": 1, "wrong_topic": 1}
     assert "pump a is claimed by the gateways gw-1 and gw-2" in log()
-    assert "set aside as oversized: heatcast/v1/y/forecast: 2,000,000 bytes" in log()
+    assert "set aside as oversized: heatcast/v1/y/forecast: 1,500,000 bytes" in log()
 
 
 def test_it_outlasts_its_database(broker, spawn, postgres):
