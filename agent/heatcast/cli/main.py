@@ -30,6 +30,7 @@ _COMMANDS = {
     "report": "operator.report:report",
     "serve": "operator.fleet:serve",
     "timetabled": "operator.timetabled:timetabled",
+    "service": "operator.service:service",
     "retire": "operator.fleet:retire",
     "accept": "operator.fleet:accept",
     "erase": "operator.erase:erase",

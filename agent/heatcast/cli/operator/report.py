@@ -11,6 +11,7 @@ from heatcast.cli.common import (
     OUT_FILE,
     json_option,
 )
+from heatcast.cli.operator.check import Judge, with_check
 from heatcast.cli.operator.options import db_option, grid_options, requests_option
 from heatcast.core.atomic import write_atomically
 from heatcast.core.errors import HeatcastError, reported_as
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 @click.option("--loads", type=OUT_FILE, metavar="OUT.csv", help="Write each pump's planning day.")
 @click.option("--openadr", "event_id", metavar="EVENT_ID", help="Print an OpenADR 3.1 report body.")
 @click.option("--client-name", default="heatcast", show_default=True, help="For OpenADR.")
+@with_check
 def report(
     db: str,
     capacities: Path | None,
@@ -58,6 +60,7 @@ def report(
     loads: Path | None,
     event_id: str | None,
     client_name: str,
+    judge: Judge | None,
 ) -> None:
     """Show each feeder's planning peak, headroom and week, and the pumps that need a look."""
     from heatcast.operator.db.database import FleetDatabase
@@ -92,6 +95,7 @@ def report(
         growth,
         requests,
         loads,
+        judge,
         track_record and models,
     )
     if (track_record or models) and any(others):
@@ -105,6 +109,8 @@ def report(
             (_print_models if models else _print_track_record)(fleet, as_json, as_csv)
             return
         found = fleet.report(what_if)
+        if judge:
+            judge(connection, found)
         found.requests = fleet.answers(asked, what_if)
         pumps = fleet.pumps() if xlsx else []
         if loads:
@@ -118,7 +124,7 @@ def report(
         click.echo(msgspec.json.encode(openadr.report_body(found, event_id, client_name, week)))
     elif as_csv:
         click.echo(csv_text.by_hour(found) if week else csv_text.by_month(found), nl=False)
-    else:
+    elif not judge:
         click.echo(terminal.as_week_table(found) if week else terminal.as_table(found, what_if))
         if found.requests:
             click.echo(f"\n{answers.as_table(found.requests)}")

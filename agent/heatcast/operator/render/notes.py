@@ -52,9 +52,8 @@ class Notes:
 
 def on_report(report: Report) -> Notes:
     """Return a report's notes. A doubt about the whole fleet stands with its feeders, if any."""
-    return on_feeders(
-        report.feeders, unmatched.notes(report.unmatched) if report.feeders else report.notes
-    )
+    of_fleet = unmatched.notes(report.unmatched) if report.feeders else report.notes
+    return on_feeders(report.feeders, [*report.service_problems, *of_fleet])
 
 
 def on_feeders(feeders: list[Feeder], fleet_notes: list[str] | None = None) -> Notes:

@@ -13,6 +13,7 @@ from heatcast.core.message import (
 )
 from heatcast.core.timestamps import iso
 from heatcast.forecast.daily.audit import judged_months
+from heatcast.operator import checks
 from heatcast.operator.db import audit_flags, rejected, schema
 from heatcast.operator.db.packed import has_fault, joined
 from heatcast.operator.grid.requests import Request
@@ -88,6 +89,7 @@ class Fleet:
                 *unmatched.notes(names),
             ],
             unmatched=names,
+            service_problems=checks.service_notes(self._connection, self._roster.now_s),
         )
 
     def feeder(self, name: str | None, what_if: WhatIf = AS_IT_IS) -> FeederDetail | None:

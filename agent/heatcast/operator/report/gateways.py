@@ -50,6 +50,17 @@ def unwell(
     return found
 
 
+def states(connection: Connection) -> dict[str, int]:
+    """Return how many gateways have each level, are offline, or have sent only forecasts."""
+    counts = dict.fromkeys(("ok", "warning", "critical", "offline", "unknown"), 0)
+    for message in connection.scalars(select(gateway.c.health)):
+        health = msgspec.json.decode(message, type=Health)
+        counts[health.level or "ok" if health.online else "offline"] += 1
+    senders = select(schema.pump.c.gateway_id).filter_by(source="gateway").distinct()
+    unknown = senders.where(schema.pump.c.gateway_id.not_in(select(gateway.c.id)))
+    return counts | {"unknown": len(connection.scalars(unknown).all())}
+
+
 def conflicts(connection: Connection, roster: Roster) -> list[Conflict]:
     """Return the ids that several gateways claim, each with what those have last sent."""
     rivals = claims.rival_claims(connection, roster.now_s)

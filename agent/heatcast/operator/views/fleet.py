@@ -102,6 +102,7 @@ class Report(Struct):
     notes: list[str]
     unmatched: Unmatched
     requests: list[Answer] = []
+    service_problems: list[str] = []  # of the collector and the recurring jobs
 
 
 class FeederDetail(Struct):

@@ -24,7 +24,7 @@ from heatcast.operator.render.scenario import as_asked, in_spell
 from heatcast.operator.report import gateways, unmatched
 from heatcast.operator.report.fleet import Fleet
 from heatcast.operator.views.fleet import PumpDetail, Report
-from heatcast.operator.web import charts, links, scenarios
+from heatcast.operator.web import charts, links, monitoring, scenarios
 from heatcast.operator.web.access import check_access
 from heatcast.operator.web.commands import command
 from heatcast.operator.web.requests import answered_report, connect
@@ -85,16 +85,30 @@ def create_app(settings: PageSettings, clock: Callable[[], float]) -> Flask:
         app.add_url_rule(rule, view.__name__, partial(_answer, view, settings, clock))
     for rule, view in (("/pump", pump), ("/api/pumps", api_pump)):  # which take ?id=
         app.add_url_rule(rule, view.__name__)
+    app.add_url_rule("/healthz", "healthz", partial(_healthz, settings, clock))
+    app.add_url_rule("/metrics", "metrics", partial(_metrics, settings, clock))
     return app
+
+
+def _healthz(settings: PageSettings, clock: Callable[[], float]) -> Response:
+    return monitoring.healthz(settings.db, partial(_tables, settings), clock())
+
+
+def _metrics(settings: PageSettings, clock: Callable[[], float]) -> Response:
+    with FleetDatabase(settings.db) as database, database.transaction() as connection:
+        return monitoring.metrics(connection, _tables(settings), clock())
 
 
 def _answer(
     view: View, settings: PageSettings, clock: Callable[[], float], **path: str
 ) -> str | Response:
     """Call a view with the fleet as it is now, and the operator's tables as they are now."""
-    contents = tuple(map(_digest, settings.files.paths))
     with FleetDatabase(settings.db) as database, database.transaction() as connection:
-        return view(Fleet(connection, _grid(settings, contents), clock()), **path)
+        return view(Fleet(connection, _tables(settings), clock()), **path)
+
+
+def _tables(settings: PageSettings) -> Grid:
+    return _grid(settings, tuple(map(_digest, settings.files.paths)))
 
 
 def _digest(path: Path) -> bytes:

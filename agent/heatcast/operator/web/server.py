@@ -39,9 +39,18 @@ def read_token(path: Path | None) -> str | None:
 
 def serve_page(settings: PageSettings, host: str, port: int, clock: Callable[[], float]) -> None:
     """Serve the page and the API until stopped. `clock` gives seconds since 1970."""
+    serve = listening_page(settings, host, port, clock)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    serve()
+
+
+def listening_page(
+    settings: PageSettings, host: str, port: int, clock: Callable[[], float]
+) -> Callable[[], None]:
+    """Take the port, and return the function that serves on it."""
     if settings.token is None and not is_loopback(host):
         raise HeatcastError(
-            f"--host {host} lets other machines in, so it needs --token-file or HEATCAST_TOKEN"
+            f"the host {host} lets other machines in, so it needs --token-file or HEATCAST_TOKEN"
         )
     settings.files.read()  # to fail now, not at the first visit
     settings.read_requests()
@@ -61,6 +70,9 @@ def serve_page(settings: PageSettings, host: str, port: int, clock: Callable[[],
     except (OSError, ValueError) as error:
         raise HeatcastError(f"cannot listen on {host}, port {port}: {error}") from error
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # waiting in line is no fault
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    log.info("serving http://%s:%d", f"[{host}]" if ":" in host else host, port)
-    server.run()
+
+    def serve() -> None:
+        log.info("serving http://%s:%d", f"[{host}]" if ":" in host else host, port)
+        server.run()
+
+    return serve
