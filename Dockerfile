@@ -6,6 +6,11 @@ COPY agent /src/agent
 COPY trainer /src/trainer
 COPY exported_models/default /src/exported_models/default
 RUN pip install --no-cache-dir --prefix /install --constraint /src/constraints.txt /src
+# The image goes into each of Home Assistant's backups, so what the add-on never loads is left out.
+RUN cd /install/lib/python3.11/site-packages \
+    && rm -rf heatcast_trainer numpy/f2py onnxruntime/capi/libonnxruntime.so* \
+        onnxruntime/quantization onnxruntime/tools onnxruntime/transformers \
+    && find numpy -type d -name tests -prune -exec rm -rf {} +
 
 FROM python:3.11-slim-bookworm
 ARG BUILD_VERSION

@@ -25,7 +25,8 @@ schema:
   weather_contact: str?
   preset: list(ebusd|emonhp|ems-esp|espaltherma|heishamon|shelly-em|shelly-pro-em|tasmota|zigbee2mqtt)?
   preset_topic: str?
-  preset_channels: ["int(0,)?"]
+  # The form can edit a list only of texts. Unlike `str`, `match` also takes stored numbers.
+  preset_channels: ["match(^[0-9]+$)?"]
   preset_scale: float?
   pump_id: str?
   feeder: str?

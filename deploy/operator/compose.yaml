@@ -1,6 +1,6 @@
 # The operator's side, with its broker and database.
 # 1. Set POSTGRES_PASSWORD and HEATCAST_TOKEN in ./.env; `openssl rand -hex 16` makes each.
-# 2. Put ca.crt, broker.crt, broker.key, operator.crt and operator.key in ./certs.
+# 2. Put ca.crt, broker.crt, broker.key, operator.crt and operator.key in ./certs, but not ca.key.
 #    User 1883 must be able to read broker.key, and user 10001 operator.key.
 # 3. Put your tables and dataset in ./tables, and name them in operator.toml.
 name: heatcast

@@ -191,6 +191,8 @@ DEVICES = [
     ({"preset": "ebusd"}, 300, ebusd_circuit("ctlv3/DisplayedOutsideTemp"), -3),
     ({"preset": "ebusd"}, 300, ebusd_circuit("720/OutsideTemp"), -3),
     ({"preset": "ebusd"}, 300, ebusd_circuit("basv/DisplayedOutsideTemp"), -3),
+    ({"preset": "ebusd"}, 300, ebusd_circuit("bass/DisplayedOutsideTemp"), -3),
+    ({"preset": "ebusd"}, 300, ebusd_circuit("ctls2/OutsideTemp"), -3),
     *(({"preset": "espaltherma"}, 120, espaltherma_false_voltage(v), -3) for v in (53, 188, 400)),
     ({"preset": "shelly-em"}, 120, shelly_3em_own_prefix, None),
     ({"preset": "shelly-pro-em"}, 300, shelly_pro_3em_monophase("hp"), None),

@@ -66,7 +66,8 @@ class Options(Struct, kw_only=True):
 def read_options(path: Path) -> Options:
     """Return the options from the file that the Supervisor writes, or raise ConfigError."""
     with reported_as(ConfigError, f"{path}: ", OSError, msgspec.MsgspecError):
-        return msgspec.json.decode(path.read_bytes(), type=Options)
+        # Channels come as texts, which the form needs, or as numbers.
+        return msgspec.json.decode(path.read_bytes(), type=Options, strict=False)
 
 
 def gateway_config(

@@ -48,9 +48,11 @@ def states(
     }
     yield state_topic(pump.id), msgspec.json.encode(state)
 
+    # Home Assistant shows an attribute of this name below the sensor.
+    credit = {"attribution": view.attribution} if view.attribution else {}
     attributes = {
-        "next_12_months": {"months": [_month_row(*each) for each in months.items()]},
-        "next_24_hours": view.week or Week([], [], [], [], []),
+        "next_12_months": {"months": [_month_row(*each) for each in months.items()]} | credit,
+        "next_24_hours": msgspec.structs.asdict(view.week or Week([], [], [], [], [])) | credit,
         "used_yesterday": {"date": day_before, **_use_attributes(yesterday)},
         "used_this_month": {"month": f"{today:%Y-%m}", **_use_attributes(finished)},
         "excess_use": _excess_attributes(view),

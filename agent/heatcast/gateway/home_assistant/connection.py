@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import msgspec
-from websockets.exceptions import ConnectionClosed, WebSocketException
+from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 from websockets.sync.client import connect
 from websockets.sync.connection import Connection as Socket
 
@@ -107,4 +107,6 @@ def connected(settings: HomeAssistant) -> Iterator[Connection]:
         cause = getattr(error, "strerror", None) or error
         if isinstance(error, ConnectionClosed):
             cause = "it hung up, as it does when it restarts"
+        elif isinstance(error, InvalidStatus) and error.response.status_code in (502, 503):
+            cause = "it is starting, or has been stopped"  # A proxy answers in its place.
         raise HomeAssistantError(f"no connection to Home Assistant at {root}: {cause}") from error

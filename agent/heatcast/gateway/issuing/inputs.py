@@ -11,7 +11,7 @@ from heatcast.config.schema import Config, Pump, VirtualMeterSettings
 from heatcast.core import message
 from heatcast.core.blocks import unfinished_block
 from heatcast.core.units import parse_duration_s
-from heatcast.core.weather_message import OutlookMessage, RecordMessage, decoded
+from heatcast.core.weather_message import Credit, OutlookMessage, RecordMessage, credits_of, decoded
 from heatcast.forecast.base.calendar import local_day, month_name
 from heatcast.forecast.hourly.from_messages import daily_outlook
 from heatcast.gateway.issuing.past import read_pasts
@@ -29,6 +29,7 @@ class StoredInputs:
     finished: Inputs  # with the readings of finished blocks only
     outlook: OutlookMessage | None
     saved_audit: SavedAudit | None
+    credits: list[Credit]  # for the outlook and the climate record
 
 
 class InputReader:
@@ -46,6 +47,9 @@ class InputReader:
         self._gateway_id = gateway_id
         self._meter_model = meter_model
         self._from_file = cache(lambda path, zone: ClimateSource(Path(path), zone))
+        self._providers = lru_cache(16)(
+            lambda encoded: found.providers if (found := decoded(encoded, RecordMessage)) else []
+        )
         self._from_record = lru_cache(16)(
             lambda encoded: ClimateSource(decoded(encoded, RecordMessage))
         )
@@ -95,7 +99,9 @@ class InputReader:
             for past in pasts
         )
         held_back = HeldBack(block.start_s, latest.past.last_reading_s) if block else None
-        return StoredInputs(latest, replace(finished, held_back=held_back), outlook, saved_audit)
+        credits = credits_of(outlook.provider if outlook else None, *self._providers(record))
+        finished = replace(finished, held_back=held_back)
+        return StoredInputs(latest, finished, outlook, saved_audit, credits)
 
     def _timetabled_s(self, pump: Pump, issued_s: float) -> float | None:
         """Return the timetable's latest time since the pump's last forecast, if one has come."""

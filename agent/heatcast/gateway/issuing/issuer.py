@@ -119,7 +119,7 @@ def _compose_local_view(
         assert past.screening is not None
         return LocalView(past.screening.implausible, list(past.findings)), saved
     forecast, saved = _compose_message(model, stored.latest, saved)
-    return compose_view(model, forecast, stored.outlook, months), saved
+    return compose_view(model, forecast, stored, months), saved
 
 
 def _audit_fingerprint(model: BundledModel, inputs: Inputs) -> str:

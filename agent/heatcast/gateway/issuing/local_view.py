@@ -8,11 +8,10 @@ from heatcast.compose.last_month import last_month
 from heatcast.compose.own_week import own_week
 from heatcast.config.schema import Pump
 from heatcast.core.message import Forecast
-from heatcast.core.weather_message import OutlookMessage
 from heatcast.forecast.base.calendar import day_start_s, local_day, month_edges, month_name
 from heatcast.forecast.daily.audit import standing_flag
 from heatcast.forecast.daily.pump import Model
-from heatcast.gateway.issuing.inputs import InputReader
+from heatcast.gateway.issuing.inputs import InputReader, StoredInputs
 from heatcast.gateway.store import local_view
 from heatcast.gateway.store.database import Database
 from heatcast.gateway.store.hours import use_between
@@ -57,7 +56,7 @@ def read_past_months(
 
 
 def compose_view(
-    model: Model, forecast: Forecast, outlook: OutlookMessage | None, months: PastMonths
+    model: Model, forecast: Forecast, stored: StoredInputs, months: PastMonths
 ) -> LocalView:
     """Return the local view that goes with `forecast`, which must hold no readings back."""
     accounts = [last_month(model, screened(each, model.prior)) for each in months.to_audit]
@@ -68,7 +67,7 @@ def compose_view(
     }
     audits = [by_month[name] for name in sorted(by_month)]
     flag = standing_flag((each.account for each in audits), accepted_month=None)
-    hours = own_week(forecast, outlook)
+    hours = own_week(forecast, stored.outlook)
     return LocalView(
         implausible=forecast.basis.implausible,
         findings=forecast.basis.findings,
@@ -76,4 +75,5 @@ def compose_view(
         week=Week(*([getattr(hour, name) for hour in hours] for name in Week.__struct_fields__)),
         audits=audits,
         excess=Excess(*flag) if flag else None,
+        attribution="; ".join(map(str, stored.credits)),
     )

@@ -45,6 +45,7 @@ class LocalView(Struct, omit_defaults=True):
     week: Week | None = None
     audits: list[Audited] = []  # in order of time
     excess: Excess | None = None
+    attribution: str = ""  # the credit that the weather's providers ask for
 
 
 _VIEW = Setting("own view {}", LocalView)  # by pump id

@@ -1,5 +1,6 @@
 """Writes a report as the body of an OpenADR 3.1 report. heatcast claims no conformance."""
 
+import re
 import zlib
 from typing import Any
 
@@ -22,6 +23,10 @@ def report_body(report: Report, event_id: str, client_name: str, week: bool) -> 
     for name in (event_id, client_name):
         if not 1 <= len(name) <= _MAX_NAME:
             raise HeatcastError(f"OpenADR takes names of 1 to {_MAX_NAME} characters, not {name!r}")
+    if not re.fullmatch(r"[A-Za-z0-9_-]+", event_id):
+        raise HeatcastError(
+            f"OpenADR's event ids have only A-Z, a-z, 0-9, _ and -, not {event_id!r}"
+        )
     descriptor = {
         "objectType": "REPORT_PAYLOAD_DESCRIPTOR",
         "readingType": "FORECAST",

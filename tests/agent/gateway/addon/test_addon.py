@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -17,7 +18,7 @@ from heatcast.config.preset_files import load_presets
 from heatcast.core.aggregates import hour_of
 from heatcast.core.errors import ConfigError
 from heatcast.gateway.addon import pump_id
-from heatcast.gateway.addon.options import Options, gateway_config, provided_broker
+from heatcast.gateway.addon.options import Options, gateway_config, provided_broker, read_options
 from heatcast.gateway.addon.supervisor import TOKEN_VARIABLE, BrokerLogin, Home, core_settings
 from heatcast.gateway.store import pumps
 from heatcast.gateway.store.database import Database
@@ -83,6 +84,7 @@ def test_from_a_boot_to_a_forecast_and_on_through_a_backup_and_a_new_id(addon, n
     supervisor.core_is_up, supervisor.config["state"] = False, "STARTING"
     addon.start(**ENERGY, feeder="F7")
     addon.says("waiting: no connection to Home Assistant")
+    addon.says("it is starting, or has been stopped")
     supervisor.core_is_up = True
     addon.says("waiting: Home Assistant is still starting")
     supervisor.config["state"] = "RUNNING"
@@ -222,3 +224,19 @@ def test_the_manifest_agrees_with_the_code_and_the_manual():
     assert {key for key in schema if "?" not in str(schema[key])} <= {*MANIFEST["options"]}
     manual = (ROOT / "docs/gateway/home-assistant.md").read_text()
     assert not [key for key in schema if f"`{key}`" not in manual]
+
+
+def test_the_store_has_words_for_every_option_and_an_icon():
+    words = yaml.safe_load((ROOT / "translations/en.yaml").read_text())["configuration"]
+    assert {key: [*each] for key, each in words.items()} == {
+        key: ["name", "description"] for key in MANIFEST["schema"]
+    }
+    assert (ROOT / "icon.png").read_bytes()[16:24] == 2 * (128).to_bytes(4)
+
+
+@pytest.mark.parametrize("channels", [["0", "1"], [0, 1]])
+def test_channels_are_texts_in_the_form_and_may_be_stored_as_numbers(tmp_path, channels):
+    (rule,) = MANIFEST["schema"]["preset_channels"]
+    assert all(re.match(re.fullmatch(r"match\((.*)\)\?", rule)[1], str(n)) for n in channels)
+    (path := tmp_path / "options.json").write_text(json.dumps({"preset_channels": channels}))
+    assert read_options(path).preset_channels == [0, 1]

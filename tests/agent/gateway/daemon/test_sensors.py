@@ -11,12 +11,13 @@ from pytest import approx  # noqa: PT013
 
 from heatcast.config.schema import HomeAssistant
 from heatcast.core.aggregates import Mark
+from heatcast.core.weather_message import OutlookMessage, decoded
 from heatcast.gateway.daemon import home_assistant
 from heatcast.gateway.daemon.schedule import Schedule
 from heatcast.gateway.daemon.sensor_states import states
 from heatcast.gateway.issuing import issuer
 from heatcast.gateway.issuing.issuer import Issuer
-from heatcast.gateway.store import forecasts, hours, local_view
+from heatcast.gateway.store import forecasts, hours, local_view, outlooks
 from support import ROOT, at
 from support.gateway import ENERGY, FORECAST_TOPIC, POWER
 
@@ -63,6 +64,24 @@ def new_home(new_gateway):
 
 def used(seen):
     return seen["state"]["used_yesterday"], seen["state"]["used_this_month"]
+
+
+def test_the_forecasts_credit_the_weathers_provider(new_home, monkeypatch):
+    home, now = new_home(), "2026-01-12 00:00"
+    home.forecast(now)
+    assert "attribution" not in home.seen(now)["next_24_hours"]
+    days = [{"date": "2026-01-13", "outdoor_temp_c": -5}]
+    sent = {
+        "schema": 1,
+        "issued_at": "2026-01-11T23:00:00Z",
+        "days": days,
+        "provider": "open-meteo",
+    }
+    outlook = decoded(json.dumps(sent).encode(), OutlookMessage)
+    monkeypatch.setattr(outlooks, "for_pump", lambda *_: outlook)
+    home.forecast(now)
+    for key in ("next_24_hours", "next_12_months"):
+        assert "Open-Meteo.com, CC BY 4.0" in home.seen(now)[key]["attribution"]
 
 
 def test_use_follows_the_hours_and_rolls_over_at_local_midnight(new_home):
@@ -252,4 +271,5 @@ def test_the_manual_names_the_entities_and_attributes_that_exist(new_home):
         for series in card.get("series", []):
             plotted = set(re.findall(r"attributes\.(\w+)", series["data_generator"]))
             assert plotted
+            assert "?? []).map(" in series["data_generator"]
             assert plotted <= set(seen[key_by_id[series["entity"]]])

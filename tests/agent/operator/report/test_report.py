@@ -210,6 +210,14 @@ def test_a_feeders_name_stays_text(db):
     assert "\\x07" in heatcast("report", "--db", db)
 
 
+def test_an_event_id_that_openadr_forbids_is_refused(file_db):
+    deliver(file_db, forecast("a"))
+    for event_id in ("event 7", "a/b", "v1.2", "é", "e\n"):
+        assert "have only" in heatcast(
+            "report", "--db", file_db, "--openadr", event_id, exit_code=1
+        )
+
+
 def test_the_openadr_body_fits_the_published_model(db):
     deliver(db, forecast("a"), forecast("b"))
     body = json.loads(heatcast("report", "--db", db, "--openadr", "event-7"))
