@@ -89,11 +89,15 @@ def _with_other_ids(connection: Connection, ids: set[str]) -> tuple[set[str], se
     A former id that another pump has now is not theirs.
     """
     is_still_its = (pump.c.gateway_id == renamed.c.gateway_id) & (pump.c.issued_s <= renamed.c.at_s)
-    renames = connection.execute(
-        select(renamed.c.old, renamed.c.new)
+    rows = connection.execute(
+        select(renamed.c.gateway_id, renamed.c.old, renamed.c.new)
         .outerjoin(pump, pump.c.id == renamed.c.old)
         .where(is_still_its | pump.c.id.is_(None))
     ).all()
-    while more := {id for pair in renames if ids.intersection(pair) for id in pair} - ids:
-        ids = ids | more
-    return ids, ids & {old for old, _ in renames}
+    # Two houses may have begun with the same id, so each gateway's renames are followed alone.
+    found = {(gateway_id, id) for gateway_id, *pair in rows for id in ids.intersection(pair)}
+    links = [{(gateway_id, old), (gateway_id, new)} for gateway_id, old, new in rows]
+    while more := {each for link in links if link & found for each in link} - found:
+        found |= more
+    all_ids = ids | {id for _, id in found}
+    return all_ids, all_ids & {row.old for row in rows}

@@ -85,6 +85,15 @@ def test_a_former_id_that_another_house_has_now_is_not_erased(file_db):
     assert GONE.encode() not in stored_bytes(file_db)
 
 
+def test_a_house_that_began_with_the_same_id_is_not_erased(file_db):
+    for gateway_id, pump_id in (GATEWAY, GONE), ("neighbour", "other"):
+        rename = announcing((FORMER, pump_id, NOW_S - 30), gateway_id=gateway_id)
+        deliver(file_db, rename, forecast(pump_id, gateway_id=gateway_id))
+    erase(file_db, GONE)
+    assert pump_ids(file_db) == ["other"]
+    assert b"meier" not in stored_bytes(file_db)
+
+
 def test_an_erased_gateway_may_serve_a_new_customer(file_db):
     deliver(file_db, *household())
     erase(file_db, FORMER)
