@@ -27,7 +27,7 @@ from heatcast.operator.planning.typical import is_too_small
 from heatcast.operator.report.measured_loads import measured_loads
 from heatcast.operator.report.roster import Roster
 from heatcast.operator.report.unheard import unheard_pumps
-from heatcast.operator.views.feeder import Doubt
+from heatcast.operator.views.feeder import Doubt, ErasedLoad
 
 _MARGIN = 1.25  # A pump adds about this multiple of its busiest hour to a planning peak.
 # It adds this multiple if it outweighs its neighbours, or if that hour was a mild one.
@@ -126,7 +126,7 @@ class Ledger:
         grid = self._roster.grid
         below = grid.tree.subtree(key) if self._erased_kw else []
         return [
-            Doubt(
+            ErasedLoad(
                 f"Erased pumps on {self._roster.names.get(each, each) or 'no known feeder'} may "
                 f"still draw {kw:,} kW. If they are gone, or counted as other load, run "
                 f"heatcast erase --drop-load {shlex.quote(each)}.",

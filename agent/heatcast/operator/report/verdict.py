@@ -7,7 +7,7 @@ from typing import NamedTuple
 from heatcast.operator.planning.feeder_figures import SpellFigures
 from heatcast.operator.planning.measured_peaks import Highest
 from heatcast.operator.planning.temperatures import WORST_GUESS_C
-from heatcast.operator.views.feeder import Doubt, Verdict
+from heatcast.operator.views.feeder import Doubt, ErasedLoad, Verdict
 
 # A feeder is "tight" with less than this share of its capacity left. The page states it too.
 _TIGHT_SHARE = 0.1
@@ -45,7 +45,8 @@ def judge(spell: SpellFigures, capacity_kw: float | None, doubts: Sequence[Doubt
         if is_over(headroom_kw):
             found = "over"
         elif headroom_kw >= hidden_kw:
-            found = "tight" if headroom_kw < _TIGHT_SHARE * capacity_kw else "ok"
+            erased_kw = sum(doubt.kw for doubt in ledger if isinstance(doubt, ErasedLoad))
+            found = "tight" if headroom_kw - erased_kw < _TIGHT_SHARE * capacity_kw else "ok"
     # A doubt without a size may hide all that the feeder can carry.
     unaccounted_kw = hidden_kw if hidden_kw < math.inf else capacity_kw or spell.p90_kw
     # Where there is no "ok" to withhold, the design temperature is no news.

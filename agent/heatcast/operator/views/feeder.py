@@ -54,6 +54,10 @@ class Doubt(Struct, frozen=True):
     kw: float  # infinite, and so null in JSON, if no size can be given
 
 
+class ErasedLoad(Doubt, frozen=True):
+    """Stands for load that counted until its pumps were erased."""
+
+
 class Scenario(Struct):
     temp_c: float
     kw: list[float]

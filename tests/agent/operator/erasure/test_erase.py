@@ -140,6 +140,16 @@ def test_the_feeder_does_not_turn_ok(file_db, tmp_path, named):
     assert first()["verdict"] == "ok"
 
 
+def test_a_tight_feeder_stays_tight(file_db, tmp_path):
+    deliver(file_db, forecast("other"), forecast(GONE))
+    (capacities := tmp_path / "c.csv").write_text("feeder,capacity_kw,other_load_kw\nT1,100,84\n")
+    verdicts = [report(file_db, "--capacities", capacities)["feeders"][0]["verdict"]]
+    for arguments in [GONE], ["--drop-load", "T1"]:
+        erase(file_db, *arguments)
+        verdicts.append(report(file_db, "--capacities", capacities)["feeders"][0]["verdict"])
+    assert verdicts == ["tight", "tight", "ok"]
+
+
 def test_a_retired_pump_leaves_no_load(file_db):
     deliver(file_db, forecast("other"), forecast(GONE))
     heatcast("retire", GONE, "--db", file_db)
