@@ -12,6 +12,8 @@ RUN useradd --uid 10001 heatcast
 USER 10001
 WORKDIR /etc/heatcast
 HEALTHCHECK --interval=1m --start-period=2m \
-    CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8080/healthz')"]
+    CMD ["python", "-c", "import os, sys, urllib3; \
+sys.exit(urllib3.request('GET', 'http://127.0.0.1:8080/healthz', \
+headers={'Authorization': 'Bearer ' + os.environ.get('HEATCAST_TOKEN', '')}).status != 200)"]
 ENTRYPOINT ["heatcast"]
 CMD ["service"]

@@ -10,8 +10,8 @@ from heatcast.config.credentials import is_loopback
 
 def check_access(token: str | None) -> None:
     """End the request unless it has the token or, without one, asks for a loopback name."""
-    if request.endpoint in ("static", "healthz"):
-        return  # These are no secret. A refusal's page needs the files, and probes have no token.
+    if request.endpoint == "static":
+        return  # the static files are no secret, and a refusal's page needs them
     if token is None:
         # A web page elsewhere could point its own name at 127.0.0.1, and then read ours.
         if not is_loopback(urlsplit(f"//{request.host}").hostname or ""):

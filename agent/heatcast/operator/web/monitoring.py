@@ -32,7 +32,7 @@ def healthz(db: str, read_tables: Callable[[], object], now_s: float) -> Respons
         with FleetDatabase(db) as database, database.transaction() as connection:
             problems = checks.service_problems(connection, now_s)
         codes = [problem.code for problem in problems if problem.level == "critical"]
-    except HeatcastError as error:  # Its text is not for those who have no token.
+    except HeatcastError as error:
         log.error("%s", error)
         codes = ["database_failing" if isinstance(error, StoreError) else "tables_unreadable"]
     return Response("\n".join(codes or ["ok"]) + "\n", 503 if codes else 200, mimetype="text/plain")

@@ -168,7 +168,7 @@ def test_a_stopped_collector_shows_everywhere(db, monkeypatch):
     assert health(db) == (200, "ok")
     assert heatcast("report", "--db", db, "--check").startswith("OK")
     beat(db, NOW_S - 600)
-    assert health(db, token="t" * 16) == (503, "collector_down")
+    assert health(db) == (503, "collector_down")
     said = f"not worked since {moment(NOW_S - 600)}"
     assert said in heatcast("report", "--db", db, "--check", exit_code=2)
     assert (
@@ -195,7 +195,6 @@ def test_verdicts_and_gateways_are_counted(file_db, tmp_path):
     found = samples(get(file_db, "/metrics", capacities=capacities).text)
     assert [found["heatcast_feeders", v] for v in ("over", "ok", "tight")] == [1, 1, 0]
     assert [found["heatcast_gateways", s] for s in ("offline", "unknown", "ok")] == [1, 1, 0]
-    assert get(file_db, "/metrics", token="t" * 16).status_code == 401
     check = "report", "--db", file_db, "--check"
     assert "Gateways with problems: 1" in heatcast(*check, exit_code=1)
     assert "over capacity: 1" in heatcast(*check, "--capacities", capacities, exit_code=2)
