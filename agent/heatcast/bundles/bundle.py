@@ -1,6 +1,7 @@
 """Reads and writes bundles: folders with a manifest, ONNX graphs and a model card."""
 
 import hashlib
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
@@ -18,6 +19,7 @@ CARD_FILE = "MODEL_CARD.md"
 # shipped bundle may take.
 MAX_FILE_BYTES = 32 * 2**20
 MAX_UPDATE_BYTES = 4 * 2**20
+MAX_UPDATE_PACKET_BYTES = MAX_UPDATE_BYTES + 2048  # The topic and header need room too.
 KIND = "monthly-forecast"
 
 
@@ -122,6 +124,13 @@ def read_manifest(folder: Path, kind: type[Kind]) -> Kind:
     if manifest != manifest.sealed():
         raise BundleError(f"model bundle {folder} is damaged: {MANIFEST_FILE} fails its checksum")
     return manifest
+
+
+def kind_of(folder: Path) -> str | None:
+    """Return the kind that a bundle's manifest names, or None if that is damaged."""
+    with suppress(msgspec.DecodeError, UnicodeDecodeError):
+        return msgspec.json.decode(_read(folder, MANIFEST_FILE), type=_Header).kind
+    return None
 
 
 def prepare_bundle_folder(folder: Path) -> None:

@@ -14,6 +14,7 @@ from heatcast.core.blocks import BlockLength
 from heatcast.core.errors import ConfigError
 from heatcast.core.message import LONGEST_WAIT_S
 from heatcast.core.units import COUNTER, ELEVATION_RANGE_M, ENERGY, conversion, parse_duration_s
+from heatcast.core.updates import UpdateKind
 from heatcast.core.weather_message import Provider
 
 Key = str | int
@@ -286,14 +287,16 @@ class HomeAssistant(Section, kw_only=True):
 
 
 class Updates(Section, kw_only=True):
-    public_key: str
+    public_key: str | Annotated[list[str], Meta(min_length=1)]
     topic: str = DEFAULT_UPDATE_TOPIC
 
     def __post_init__(self) -> None:
         check_topic("topic", self.topic)
-        if not re.fullmatch(r"[A-Za-z0-9+/]{43}=", self.public_key):
+        keys = [self.public_key] if isinstance(self.public_key, str) else self.public_key
+        if not all(re.fullmatch(r"[A-Za-z0-9+/]{43}=", key) for key in keys):
             raise ValueError(
-                "public_key: must be the 44 characters that `heatcast-trainer keygen` prints"
+                "public_key: must be the 44 characters that `heatcast-trainer keygen` prints, "
+                "or a list of such keys"
             )
 
 
@@ -355,6 +358,13 @@ class Config(Section, kw_only=True):
     def operator_broker(self) -> Broker:
         """Return the broker that forecasts and health go to."""
         return self.uplink or self.broker
+
+    @property
+    def update_kinds(self) -> list[UpdateKind]:
+        """Return the kinds of updates that this gateway takes."""
+        if self.updates is None:
+            return []
+        return ["forecast", "meter"] if any(p.virtual_meter for p in self.pump) else ["forecast"]
 
     def find_pump(self, pump_id: str | None) -> Pump:
         """Return the pump with this id, which may be None where there is only one pump."""

@@ -5,11 +5,14 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from heatcast.bundles.bundle import MANIFEST_FILE, read_manifest
 from heatcast.bundles.virtual_meter_manifest import VirtualMeterManifest, device_key
-from heatcast.config.schema import Pump
-from heatcast.config.streams import Stream
+from heatcast.config.schema import Config, Pump
+from heatcast.config.streams import Stream, configured_streams
 from heatcast.core.errors import BundleError, ConfigError
+from heatcast.core.updates import UpdateRefusedError
 from heatcast.virtual_meter.categories import Labels
 
 
@@ -46,6 +49,21 @@ def check_virtual_meter(key: str, pump: Pump, streams: Sequence[Stream]) -> None
         raise ConfigError(f"{key}.scale_kw: must be left out; this bundle gives kW already")
     if (mean_kw := manifest.mean_load * (settings.scale_kw or 0)) > pump.max_kw:
         raise ConfigError(f"{key}.scale_kw: makes the usual load {mean_kw:,.0f} kW; is it in W?")
+
+
+def check_meter_update(config: Config, folder: Path) -> None:
+    """Raise BundleError unless this bundle can stand in for the pumps' configured one."""
+    read_manifest(folder, VirtualMeterManifest)
+    metered = [(pump, pump.virtual_meter) for pump in config.pump if pump.virtual_meter]
+    if len({settings.model for _, settings in metered}) > 1:
+        raise UpdateRefusedError("does_not_fit", "the pumps have different virtual meters")
+    streams = configured_streams(config)
+    for pump, settings in metered:
+        updated = replace(pump, virtual_meter=replace(settings, model=str(folder)))
+        try:
+            check_virtual_meter(f"{pump.id}: meter", updated, streams[pump.id])
+        except ConfigError as error:
+            raise UpdateRefusedError("does_not_fit", str(error)) from error
 
 
 def virtual_meter_notes(pump: Pump) -> list[str]:

@@ -245,9 +245,17 @@ class Forecast(Struct):
     timetabled_at: UtcTime | None = None  # the time of `forecast.at` that it was issued for
 
 
-class HealthProblem(Struct):
+class HealthProblem(Struct, omit_defaults=True):
     code: str
     pump_id: str | None
+    reason: str | None = None  # why an update was refused; see `core.updates.Reason`
+    version: int | None = None  # of that update
+
+    @property
+    def label(self) -> str:
+        """Return the code, with any version and reason."""
+        version = f"version {self.version}: " if self.version else ""
+        return f"{self.code} ({version}{self.reason})" if self.reason else self.code
 
 
 class Renamed(Struct):

@@ -25,10 +25,14 @@ def visit(
     broker: Broker,
     topics: Sequence[str] = (),
     on_message: Callable[[MQTTMessage], None] = lambda _: None,
+    max_packet_bytes: int = Session.max_packet_bytes,
 ) -> Iterator[Link]:
     """Yield a ready link, or raise HeatcastError as soon as an attempt to connect fails."""
     session = Session(
-        f"heatcast-{secrets.token_hex(6)}", topics, on_message=lambda _, m: on_message(m)
+        f"heatcast-{secrets.token_hex(6)}",
+        topics,
+        max_packet_bytes=max_packet_bytes,
+        on_message=lambda _, m: on_message(m),
     )
     link = Link(name, broker, session, quiet=True)
     link.start()

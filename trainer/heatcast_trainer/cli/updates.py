@@ -11,12 +11,11 @@ import click
 from nacl.signing import SigningKey
 
 from heatcast.bundles import bundle, signed
-from heatcast.bundles.runtime import BundledModel
 from heatcast.cli.common import FILE, FOLDER, broker_from, broker_options
 from heatcast.config.names import check_topic
 from heatcast.config.schema import DEFAULT_UPDATE_TOPIC
 from heatcast.core.errors import HeatcastError
-from heatcast.mqtt.visit import visit
+from heatcast_trainer import publishing
 
 # The label gives the format's version, and keeps a public key from passing for a signing key.
 _KEY_LABEL = b"heatcast-signing-key-1"
@@ -33,37 +32,33 @@ def keygen(key_file: Path) -> None:
 
 
 @click.command()
-@click.argument("folder", metavar="BUNDLE", type=FOLDER)
+@click.argument("name", metavar="BUNDLE")
 @click.option("--signing-key", type=FILE, required=True, help="From `keygen`.")
 @broker_options
 @click.option(
-    "--version", type=click.IntRange(1, 2**53), help="Must rise. Default: seconds since 1970."
+    "--percent",
+    type=click.IntRange(0, 100),
+    default=100,
+    help="Stage it on this share of gateways. 0 withdraws the stage.",
+)
+@click.option(
+    "--version", type=click.IntRange(min=1), help="Must rise. Default: seconds since 1970."
 )
 @click.option("--topic", default=DEFAULT_UPDATE_TOPIC, show_default=True)
 def publish(
-    folder: Path, signing_key: Path, version: int | None, topic: str, **connection: Any
+    name: str, signing_key: Path, percent: int, version: int | None, topic: str, **connection: Any
 ) -> None:
-    """Sign a bundle and publish it, retained."""
+    """Sign a forecast or meter bundle, or the one called `shipped`, and publish it, retained."""
     broker = broker_from(connection)
     try:
         check_topic("--topic", topic)
     except ValueError as error:
         raise HeatcastError(str(error)) from error
-    name = BundledModel(folder).name
-    version = version or int(time.time())
-    read = bundle.read_bundle(folder, bundle.Manifest)
-    update = signed.Update(
-        format_version=1 if read.manifest.format_version == 1 else 2,
-        version=version,
-        manifest=(folder / bundle.MANIFEST_FILE).read_bytes(),
-        graph=read.graphs[bundle.GRAPH_FILE],
-        hourly_graph=read.graphs.get(bundle.HOURLY_GRAPH_FILE),
-    )
-    payload = signed.sign(update, _read_key(signing_key))
-    with visit("broker", broker) as link:
-        if problem := link.publish_and_wait(topic, payload, timeout_s=120):
-            raise HeatcastError(f"cannot publish to {topic}: {problem}")
-    click.echo(f"Published {name} as version {version} to {topic}")
+    folder = bundle.default_bundle_dir() if name == "shipped" else FOLDER(name)
+    key = _read_key(signing_key)
+    offer = publishing.Offer(folder, percent, version, key)
+    for line in publishing.publish(offer, broker, topic, time.time()):
+        click.echo(line)
 
 
 def _read_key(path: Path) -> SigningKey:

@@ -101,7 +101,7 @@ class Reporter:
                 self._shows_failure = True
 
     def _health(self, found: Status) -> bytes:
-        problems = dict.fromkeys((problem.code, problem.pump_id) for problem in found.problems)
+        problems = dict.fromkeys((p.code, p.pump_id, p.reason, p.version) for p in found.problems)
         listed = [HealthProblem(*problem) for problem in problems][:_MAX_PROBLEMS]
         health = Health(
             1, self._gateway_id, True, __version__, found.level, len(found.pumps), listed

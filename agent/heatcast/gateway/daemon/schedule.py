@@ -125,14 +125,14 @@ class Schedule:
         job = Job(self.config, pump_ids, self.clock())
         failed = self._run(job)
         # An update gets a second try. If an earlier model then manages, the update is to blame.
-        for version in self.updates.fallbacks():
+        for versions in self.updates.fallbacks():
             if not failed:
                 break
-            retry = replace(job, pump_ids=[each.pump_id for each in failed], model_version=version)
+            retry = replace(job, pump_ids=[each.pump_id for each in failed], versions=versions)
             failed_before = failed
             failed = self._run(retry)
             if len(failed) < len(failed_before) and not self._runner.stopping:
-                self.updates.roll_back_to(version, cause=failed_before[0].problem)
+                self.updates.roll_back_to(versions, cause=failed_before[0].problem)
                 break
         for answer in failed:
             self._failed(answer)

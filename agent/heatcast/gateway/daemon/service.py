@@ -11,7 +11,7 @@ from pathlib import Path
 
 from paho.mqtt.client import Client, MQTTMessage
 
-from heatcast.bundles.bundle import MAX_UPDATE_BYTES, Manifest, read_bundle
+from heatcast.bundles.bundle import MAX_UPDATE_PACKET_BYTES, Manifest, read_bundle
 from heatcast.config.schema import Config
 from heatcast.core.errors import StoreError
 from heatcast.core.shutdown import shutdown_event
@@ -137,21 +137,22 @@ class Daemon:
         return Link("broker", self._config.broker, session, monotonic=self._monotonic)
 
     def _uplink_link(self, outlook_topics: list[str], feeder_topics: list[str]) -> Link:
-        update_topics = [self._config.updates.topic] if self._config.updates else []
+        update_topics = self.schedule.updates.topics
         optional_topics = [topic for topic in feeder_topics if topic not in outlook_topics]
 
         def on_message(_client: Client, message: MQTTMessage) -> None:
             if message.topic in update_topics:
-                self.schedule.updates.offer(bytes(message.payload))
+                self.schedule.updates.offer(message.topic, bytes(message.payload))
             else:
                 self.intake.on_outlook(message)
 
         session = Session(
             client_id=f"heatcast-{self._gateway_id}-{secrets.token_hex(4)}",
             topics=outlook_topics + update_topics + optional_topics,
-            optional_topics=optional_topics,
+            # Access rules may allow only updates of the forecast model, for all gateways.
+            optional_topics=optional_topics + update_topics[1:],
             will=offline_health(self._gateway_id),
-            max_packet_bytes=MAX_UPDATE_BYTES + 2048,  # The topic and header need room too.
+            max_packet_bytes=MAX_UPDATE_PACKET_BYTES,
             on_message=on_message,
         )
         return Link("uplink", self._config.operator_broker, session, monotonic=self._monotonic)
@@ -164,7 +165,7 @@ class Daemon:
             Problem("clock_doubted", "warning", self.intake.clock_problem),
             Problem("publish_refused", "critical", self.uplink.refusals.problem),
             Problem("discovery_refused", "warning", self.broker.refusals.problem),
-            Problem("update_refused", "warning", self.schedule.updates.problem),
+            *self.schedule.updates.problems,
             Problem("weather_failed", "warning", self.schedule.weather.problem),
             *(self.entities.problems if self.entities else ()),
             *(

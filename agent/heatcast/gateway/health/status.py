@@ -45,6 +45,8 @@ class Problem(Struct, frozen=True):
     level: Level
     text: str  # This may quote payloads and local addresses, so it never leaves the gateway.
     pump_id: str | None = None
+    reason: str | None = None  # a code for why an update was refused
+    version: int | None = None  # of that update
 
 
 _DAEMON_PROBLEMS = Setting("daemon problems", list[Problem])

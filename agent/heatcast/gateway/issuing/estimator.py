@@ -22,14 +22,18 @@ _ATTRIBUTES = {"mean": "mean", "min": "low", "max": "high", "sd": "sd"}
 
 
 class Estimator:
-    """Runs the pumps' virtual meters, and loads each model once."""
+    """Runs the pumps' virtual meters, and loads each model once.
 
-    def __init__(self, database: Database) -> None:
+    The bundle in `update_dir`, if any, stands in for the configured ones.
+    """
+
+    def __init__(self, database: Database, update_dir: Path | None = None) -> None:
+        self._update_dir = update_dir
         self._database = database
         self._model_in = cache(VirtualMeterModel)
 
     def model(self, meter: VirtualMeterSettings) -> VirtualMeterModel:
-        return self._model_in(Path(meter.model))
+        return self._model_in(self._update_dir or Path(meter.model))
 
     def update(self, pump: Pump, now_s: float) -> None:
         """Estimate and store the whole hours before `now_s` that are new, or have changed."""
@@ -40,11 +44,17 @@ class Estimator:
         while span := estimates.claim(
             self._database, pump.id, basis, hour_of(now_s), _HOURS_AT_A_TIME
         ):
-            found = self._inputs(pump, meter, model.manifest.channels, span)
-            load = model.estimate(meter.device_id or pump.id, found)
-            kwh = np.minimum(load * (meter.scale_kw or 1), pump.max_kw)
-            by_hour = dict(zip(found.start_s.tolist(), kwh.tolist(), strict=True))
-            estimates.save(self._database, pump.id, basis, span, by_hour)
+            estimates.save(self._database, pump.id, basis, span, self.estimate(pump, span))
+
+    def estimate(self, pump: Pump, span: range) -> dict[int, float]:
+        """Return the kWh by each hour's start, for a span of seconds and the hours just before."""
+        meter = pump.virtual_meter
+        assert meter is not None
+        model = self.model(meter)
+        found = self._inputs(pump, meter, model.manifest.channels, span)
+        load = model.estimate(meter.device_id or pump.id, found)
+        kwh = np.minimum(load * (meter.scale_kw or 1), pump.max_kw)
+        return dict(zip(found.start_s.tolist(), kwh.tolist(), strict=True))
 
     def _inputs(
         self, pump: Pump, meter: VirtualMeterSettings, channels: Sequence[str], span: range

@@ -19,6 +19,7 @@ from heatcast.compose.forecast import compose
 from heatcast.compose.inputs import Inputs, last_month_days, screened
 from heatcast.compose.last_month import audited_days
 from heatcast.config.schema import Config, Pump
+from heatcast.config.virtual_meter import check_meter_update
 from heatcast.core.message import Forecast
 from heatcast.forecast.daily.prior import Site
 from heatcast.gateway.issuing.estimator import Estimator
@@ -27,18 +28,26 @@ from heatcast.gateway.issuing.local_view import PastMonths, compose_view, read_p
 from heatcast.gateway.store import forecasts, identity, local_view
 from heatcast.gateway.store.database import Database
 from heatcast.gateway.store.forecasts import SavedAudit
-from heatcast.gateway.store.installed import bundle_dir
+from heatcast.gateway.store.installed import bundle_dir, update_dir
 from heatcast.gateway.store.local_view import LocalView
 
 
 class Issuer:
     """Issues the forecasts of a gateway's pumps with one model."""
 
-    def __init__(self, config: Config, database: Database, model_dir: Path | None = None) -> None:
+    def __init__(
+        self,
+        config: Config,
+        database: Database,
+        model_dir: Path | None = None,
+        meter_version: int | None = None,
+    ) -> None:
         self._config = config
         self._database = database
         self._model = BundledModel(model_dir or bundle_dir(config))
-        self._estimator = Estimator(database)
+        if meter_dir := update_dir(config, "meter", meter_version):
+            check_meter_update(config, meter_dir)  # The sources may have changed since its trial.
+        self._estimator = Estimator(database, meter_dir)
         gateway_id = identity.gateway_id(database, config)
         self._reader = InputReader(config, database, gateway_id, self._estimator.model)
 

@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from heatcast.config.schema import Config
 from heatcast.core.message import Forecast
+from heatcast.core.updates import Refusal, UpdateKind
 
 
 class Job(Struct):
@@ -12,7 +13,7 @@ class Job(Struct):
     config: Config
     pump_ids: list[str]
     issued_s: float
-    model_version: int | None = None  # None means the one in use.
+    versions: dict[UpdateKind, int] = {}  # These replace the models in use.
     update: bytes | None = None  # The worker tries and installs this, in place of forecasting.
     fetch_weather: bool = False  # The worker then fetches the weather, in place of forecasting.
 
@@ -27,3 +28,4 @@ class Answer(Struct):
     forecast: Forecast | None = None
     problem: str = ""
     damaged: bool = False  # The database was found to be damaged.
+    refusal: Refusal | None = None  # of the job's update

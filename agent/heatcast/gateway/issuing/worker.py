@@ -6,6 +6,7 @@ import time
 
 import msgspec
 
+from heatcast.core.updates import UpdateRefusedError
 from heatcast.gateway.issuing.issuer import Issuer
 from heatcast.gateway.issuing.job import Answer, Job
 from heatcast.gateway.store.database import Database
@@ -27,7 +28,8 @@ def main() -> None:
                 install_update(job.config, database, job.update, job.issued_s)
                 _send(Answer())
     except Exception as error:
-        _send(Answer(problem=str(error) or repr(error)))
+        refusal = error.refusal if isinstance(error, UpdateRefusedError) else None
+        _send(Answer(problem=str(error) or repr(error), refusal=refusal))
 
 
 def _fetch_weather(job: Job, database: Database) -> None:
@@ -44,7 +46,8 @@ def _fetch_weather(job: Job, database: Database) -> None:
 
 def _forecast(job: Job, database: Database) -> None:
     pumps = {pump.id: pump for pump in job.config.pump}
-    issuer = Issuer(job.config, database, bundle_dir(job.config, job.model_version))
+    model_dir = bundle_dir(job.config, job.versions.get("forecast"))
+    issuer = Issuer(job.config, database, model_dir, job.versions.get("meter"))
     _send(Answer())
     for pump_id in job.pump_ids:
         try:

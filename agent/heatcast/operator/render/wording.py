@@ -74,7 +74,7 @@ def problems_by_pump(health: Health) -> dict[str | None, list[str]]:
     """Return a gateway's problem codes by pump. Those of the whole gateway are first, at None."""
     found: dict[str | None, list[str]] = {}
     for problem in sorted(health.problems or [], key=lambda each: each.pump_id or ""):
-        found.setdefault(problem.pump_id, []).append(problem.code)
+        found.setdefault(problem.pump_id, []).append(problem.label)
     return found
 
 

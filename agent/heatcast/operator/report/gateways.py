@@ -97,7 +97,7 @@ def problems_of(health: Health | None, pump_id: str, pump_ids: Collection[str]) 
     problems = (health.problems if health else None) or []
     others = sorted({p.pump_id for p in problems if p.pump_id and p.pump_id != pump_id})
     return PumpProblems(
-        own=list(dict.fromkeys(p.code for p in problems if p.pump_id in (None, pump_id))),
+        own=list(dict.fromkeys(p.label for p in problems if p.pump_id in (None, pump_id))),
         other_pumps=others,
         with_forecasts=[id for id in others if id in pump_ids],
     )
