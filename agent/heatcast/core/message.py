@@ -15,6 +15,7 @@ Status = Literal["live", "stale", "no_readings"]
 
 STALE_AFTER_S = 3 * 86400
 LONGEST_WAIT_S = 366 * 86400  # for the next forecast, so that no setting hides a dead gateway
+EARLIER_MONTHS = 11  # With last month, a forecast tells of a whole year.
 # The rungs are these percentiles of a month's mean temperature, from cold to mild.
 LADDER_PERCENTILES = (2, 10, 30, 50, 70, 90, 98)
 # The knots are these daily means. They lie closest where most days do, and reach past any inhabited
@@ -179,11 +180,15 @@ class Response(Struct):
     whole_feeder: WholeFeeder | msgspec.UnsetType = msgspec.UNSET  # Only `heatcast batch` gives it.
 
 
-class IssuedEnergy(Struct):
+class IssuedEnergy(Struct, omit_defaults=True):
     """Gives a month's energy as an earlier forecast had it."""
 
     issued_at: UtcTime
     energy_kwh: Energy
+    # These are as in `Month`. They let the operator add it up, if that forecast never arrived.
+    ladder_kwh: list[Amount] = []
+    own_sd_kwh: Amount = 0.0
+    measured_kwh: Amount = 0.0
 
 
 class Audit(Struct, omit_defaults=True):
@@ -199,7 +204,7 @@ class Audit(Struct, omit_defaults=True):
 
 
 class LastMonth(Struct):
-    """Gives what was measured last month, beside the first forecast issued in that month."""
+    """Gives what was measured in a past month, beside the first forecast issued in that month."""
 
     month: MonthName
     measured_kwh: Amount | None
@@ -243,6 +248,11 @@ class Forecast(Struct):
     response: Response | None = None
     next_due_at: UtcTime | None = None
     timetabled_at: UtcTime | None = None  # the time of `forecast.at` that it was issued for
+    earlier_months: Annotated[list[LastMonth], Meta(max_length=EARLIER_MONTHS)] = []
+
+    @property
+    def past_months(self) -> list[LastMonth]:
+        return [*self.earlier_months, self.last_month]
 
 
 class HealthProblem(Struct, omit_defaults=True):

@@ -1,6 +1,7 @@
 """Tries a new bundle on this gateway's own history, beside the one in use."""
 
 import math
+from functools import partial
 from pathlib import Path
 
 from heatcast.config.schema import Config, Pump
@@ -66,15 +67,16 @@ def _score_forecasts(
     config: Config, database: Database, folder: Path | None, now_s: float
 ) -> _Score:
     issuer = Issuer(config, database, folder or bundle_dir(config, version=0))
+    issue = partial(issuer.issue, on_trial=True)
     score = _Score()
     for pump in _some(config.pump):
-        forecast = issuer.issue(pump, now_s)
+        forecast = issue(pump, now_s)
         score.total_kwh += sum(month.energy_kwh.mean for month in forecast.months)
         # Going backwards, each forecast tells what was measured in the month that is tried next.
         edge_days = month_edges(local_day(now_s, pump.zone), -_TRIED_MONTHS, _TRIED_MONTHS)
         for first_day in reversed(edge_days[:-1].tolist()):
             month = forecast.last_month
-            forecast = issuer.issue(pump, day_start_s(first_day, pump.zone), in_hindsight=True)
+            forecast = issue(pump, day_start_s(first_day, pump.zone), in_hindsight=True)
             if month.measured_kwh is not None and month.coverage >= _MIN_COVERAGE:
                 score.note(forecast.months[0].energy_kwh.p50, month.measured_kwh / month.coverage)
     return score

@@ -10,10 +10,12 @@ from heatcast.compose.inputs import HeldBack, Inputs, Past, last_month_days
 from heatcast.config.schema import Config, Pump, VirtualMeterSettings
 from heatcast.core import message
 from heatcast.core.blocks import unfinished_block
+from heatcast.core.message import EARLIER_MONTHS
 from heatcast.core.units import parse_duration_s
 from heatcast.core.weather_message import Credit, OutlookMessage, RecordMessage, credits_of, decoded
-from heatcast.forecast.base.calendar import local_day, month_name
+from heatcast.forecast.base.calendar import local_day, month_edges, month_name
 from heatcast.forecast.hourly.from_messages import daily_outlook
+from heatcast.gateway.issuing.earlier_months import EarlierMonths
 from heatcast.gateway.issuing.past import read_pasts
 from heatcast.gateway.store import forecasts, outlooks
 from heatcast.gateway.store.database import Database
@@ -30,6 +32,7 @@ class StoredInputs:
     outlook: OutlookMessage | None
     saved_audit: SavedAudit | None
     credits: list[Credit]  # for the outlook and the climate record
+    earlier: EarlierMonths
 
 
 class InputReader:
@@ -69,25 +72,34 @@ class InputReader:
             record = outlooks.record_for_pump(database, config, pump)
             outlook = outlooks.for_pump(database, config, pump, issued_s)
             sequence = forecasts.next_sequence(database, pump.id)
-            first_forecast = forecasts.first_of_month(database, pump.id, month_name(last_month_day))
+            firsts = {
+                month: first
+                for month in map(
+                    month_name, month_edges(today, -EARLIER_MONTHS - 1, EARLIER_MONTHS).tolist()
+                )
+                if (first := forecasts.first_of_month(database, pump.id, month))
+            }
+            # What was saved later must not shape a forecast in hindsight.
+            sent = None if in_hindsight else forecasts.PAST_MONTHS.of(pump.id).read(database)
             timetabled_s = self._timetabled_s(pump, issued_s)
             saved_audit = forecasts.AUDIT.of(pump.id).read(database)
 
         recorded = self._from_record(record)
         climates = self._from_file(pump.climate, pump.zone) if pump.climate else recorded
+        climate_on = partial(climates.on, latitude=pump.latitude, longitude=pump.longitude)
         inputs_with = partial(
             Inputs,
             pump_id=pump.id,
             place=pump,
             issued_s=issued_s,
-            climate=climates.on(today, pump.latitude, pump.longitude),
-            audit_climate=climates.on(last_month_day, pump.latitude, pump.longitude),
+            climate=climate_on(today),
+            audit_climate=climate_on(last_month_day),
             outlook=daily_outlook(outlook, pump.zone) if outlook else None,
             design_temp_c=pump.design_temp_c,
             gateway_id=self._gateway_id,
             feeder=pump.feeder,
             sequence=sequence,
-            last_months_forecast=first_forecast,
+            last_months_forecast=firsts.get(month_name(last_month_day)),
             next_due_s=config.forecast.next_due_s(issued_s, pump.zone),
             timetabled_s=timetabled_s,
         )
@@ -101,7 +113,8 @@ class InputReader:
         held_back = HeldBack(block.start_s, latest.past.last_reading_s) if block else None
         credits = credits_of(outlook.provider if outlook else None, *self._providers(record))
         finished = replace(finished, held_back=held_back)
-        return StoredInputs(latest, finished, outlook, saved_audit, credits)
+        earlier = EarlierMonths(sent or [], firsts, climate_on)
+        return StoredInputs(latest, finished, outlook, saved_audit, credits, earlier)
 
     def _timetabled_s(self, pump: Pump, issued_s: float) -> float | None:
         """Return the timetable's latest time since the pump's last forecast, if one has come."""

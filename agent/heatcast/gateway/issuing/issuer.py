@@ -3,7 +3,7 @@
 1. `Estimator.update` writes the virtual meter's estimates, which are among the inputs.
 2. `InputReader.read` reads the inputs, and writes nothing.
 3. `compose` works the message out, without the store.
-4. The audit and the local view are saved. Whoever sends the message saves that.
+4. The audits and the local view are saved. Whoever sends the message saves that.
 """
 
 import pickle
@@ -22,6 +22,7 @@ from heatcast.config.schema import Config, Pump
 from heatcast.config.virtual_meter import check_meter_update
 from heatcast.core.message import Forecast
 from heatcast.forecast.daily.prior import Site
+from heatcast.gateway.issuing import earlier_months
 from heatcast.gateway.issuing.estimator import Estimator
 from heatcast.gateway.issuing.inputs import InputReader, StoredInputs
 from heatcast.gateway.issuing.local_view import PastMonths, compose_view, read_past_months
@@ -52,27 +53,39 @@ class Issuer:
         self._reader = InputReader(config, database, gateway_id, self._estimator.model)
 
     def issue(
-        self, pump: Pump, issued_s: float, in_hindsight: bool = False, *, up_to_date: bool = False
+        self,
+        pump: Pump,
+        issued_s: float,
+        in_hindsight: bool = False,
+        *,
+        up_to_date: bool = False,
+        on_trial: bool = False,
     ) -> Forecast:
         """Return the message for the operator, which rests on finished blocks of days.
 
         `in_hindsight` uses only whole hours, as readings before `issued_s` showed them.
         `up_to_date` holds no readings back, so its result must stay in the building.
+        Neither that nor a model `on_trial` gives the earlier months.
         """
         self._estimator.update(pump, issued_s)
         stored = self._reader.read(pump, issued_s, in_hindsight)
-        inputs = stored.latest if up_to_date else stored.finished
+        inputs = screened(stored.latest if up_to_date else stored.finished, self._model.prior)
         forecast, audit = _compose_message(self._model, inputs, stored.saved_audit)
-        self._save(pump, stored, audit)
+        is_whole = not (up_to_date or on_trial)
+        if is_whole:
+            forecast.earlier_months = earlier_months.accounts(self._model, inputs, stored.earlier)
+        self._save(pump, stored, audit, sent=forecast if is_whole and not in_hindsight else None)
         return forecast
 
     def issue_with_local_view(self, pump: Pump, now_s: float) -> Forecast:
         """Return the message of `issue` and update the local view, from one read of the hours."""
         self._estimator.update(pump, now_s)
         stored, months = self._reader.read(pump, now_s), self._read_past_months(pump, now_s)
-        forecast, audit = _compose_message(self._model, stored.finished, stored.saved_audit)
+        inputs = screened(stored.finished, self._model.prior)
+        forecast, audit = _compose_message(self._model, inputs, stored.saved_audit)
+        forecast.earlier_months = earlier_months.accounts(self._model, inputs, stored.earlier)
         view, audit = _compose_local_view(self._model, stored, months, audit)
-        self._save(pump, stored, audit, view)
+        self._save(pump, stored, audit, view, forecast)
         return forecast
 
     def update_local_view(self, pump: Pump, now_s: float) -> None:
@@ -94,11 +107,14 @@ class Issuer:
         stored: StoredInputs,
         audit: SavedAudit | None,
         view: LocalView | None = None,
+        sent: Forecast | None = None,
     ) -> None:
         # A full disk is no reason to go without a forecast, and the daemon reports a failing store.
         with suppress(sqlite3.Error):
             if audit and audit != stored.saved_audit:
                 forecasts.AUDIT.of(pump.id).write(self._database, audit)
+            if sent and sent.past_months != stored.earlier.saved:
+                forecasts.PAST_MONTHS.of(pump.id).write(self._database, sent.past_months)
             if view is not None:
                 local_view.write(self._database, pump.id, view)
 

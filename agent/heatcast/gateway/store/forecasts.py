@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import astuple
 
 from heatcast.config.schema import Config
-from heatcast.core.message import Audit, Energy, Forecast, IssuedEnergy, forecast_topic
+from heatcast.core.message import Audit, Energy, Forecast, IssuedEnergy, LastMonth, forecast_topic
 from heatcast.core.timestamps import iso, parse_time
 from heatcast.gateway.store.database import Database
 from heatcast.gateway.store.settings import Setting
@@ -13,7 +14,17 @@ from heatcast.gateway.store.settings import Setting
 _MOST_TIMETABLED = 60  # of a pump in the outbox, which is about 1 MiB
 
 _decode_forecast = msgspec.json.Decoder(Forecast).decode
-_decode_energy = msgspec.json.Decoder(Energy).decode
+
+
+class _FirstEnergy(Energy):
+    """Holds a row's `energy` in `month_forecast`. Release 0.2.0 stored only the base's fields."""
+
+    ladder_kwh: list[float] = []
+    own_sd_kwh: float = 0.0
+    measured_kwh: float = 0.0
+
+
+_decode_energy = msgspec.json.Decoder(_FirstEnergy).decode
 
 
 class SavedAudit(NamedTuple):
@@ -24,6 +35,7 @@ class SavedAudit(NamedTuple):
 
 
 AUDIT = Setting("audit {}", SavedAudit)  # by pump id
+PAST_MONTHS = Setting("past months {}", list[LastMonth])  # by pump id
 NEXT_SEQUENCE = Setting("next sequence {}", int, essential=True)  # by pump id
 
 
@@ -61,12 +73,13 @@ def next_sequence(database: Database, pump_id: str) -> int:
 
 
 def withdraw(database: Database, pump_id: str, next_at_least: int = 0) -> None:
-    """Drop the pump's last forecast and its audit, so that a new one is due at once."""
+    """Drop the pump's last forecast and its audits, so that a new one is due at once."""
     sequence = max(next_sequence(database, pump_id), next_at_least)
     NEXT_SEQUENCE.of(pump_id).write(database, sequence)
     database.query("DELETE FROM forecast WHERE pump = ?", pump_id)
     database.query("DELETE FROM outbox WHERE topic = ?", forecast_topic(pump_id))
     AUDIT.of(pump_id).delete(database)
+    PAST_MONTHS.of(pump_id).delete(database)
 
 
 def last_forecast(database: Database, pump_id: str) -> Forecast | None:
@@ -80,6 +93,8 @@ def save(database: Database, forecast: Forecast, hours_added: int) -> None:
     pump_id = forecast.pump_id
     issued_s, _ = parse_time(forecast.issued_at)
     month = forecast.months[0]
+    spread = month.ladder_kwh, month.own_sd_kwh, month.measured_kwh
+    energy = _FirstEnergy(*astuple(month.energy_kwh) + spread)
     with database.transaction(sync=True):  # A sequence number that was sent must not come again.
         database.query(
             "REPLACE INTO forecast VALUES (?, ?, ?, ?, ?, ?)",
@@ -87,7 +102,7 @@ def save(database: Database, forecast: Forecast, hours_added: int) -> None:
         )
         database.query(
             "INSERT OR IGNORE INTO month_forecast VALUES (?, ?, ?, ?)",
-            *(pump_id, month.month, issued_s, msgspec.json.encode(month.energy_kwh)),
+            *(pump_id, month.month, issued_s, msgspec.json.encode(energy)),
         )
         _put_in_outbox(database, forecast_topic(pump_id), payload)
 
@@ -111,7 +126,9 @@ def first_of_month(database: Database, pump_id: str, month: str) -> IssuedEnergy
     )
     if not rows:
         return None
-    return IssuedEnergy(iso(rows[0][0]), database.decode(_decode_energy, rows[0][1]))
+    kwh = database.decode(_decode_energy, rows[0][1])
+    energy = Energy(kwh.mean, kwh.p10, kwh.p50, kwh.p90)
+    return IssuedEnergy(iso(rows[0][0]), energy, kwh.ladder_kwh, kwh.own_sd_kwh, kwh.measured_kwh)
 
 
 def drop_unreadable(database: Database) -> None:

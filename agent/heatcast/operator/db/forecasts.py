@@ -66,11 +66,10 @@ def _forget_cleared_gateways(connection: Connection, items: Sequence[Item]) -> N
 def _refresh_flags(connection: Connection, received: Sequence[Received]) -> None:
     """Refresh the flags that these forecasts bear on. Only an audit can raise or change a flag."""
     forecasts = [each.forecast for each in received]
-    audits = [(each.pump_id, audit) for each in forecasts if (audit := each.last_month.audit)]
-    standing = audit_flags.flagged_among(connection, [pump_id for pump_id, _ in audits])
-    audit_flags.refresh(
-        connection, [*standing, *(pump_id for pump_id, audit in audits if audit.flagged)]
-    )
+    audits = [(f.pump_id, past.audit) for f in forecasts for past in f.past_months if past.audit]
+    standing = audit_flags.flagged_among(connection, list({pump_id for pump_id, _ in audits}))
+    flagged = {pump_id for pump_id, audit in audits if audit.flagged}
+    audit_flags.refresh(connection, sorted(standing | flagged))
 
 
 def save_batch(connection: Connection, forecasts: Iterator[Received], now_s: float) -> None:
@@ -123,7 +122,6 @@ def _rows(item: Item, now_s: float) -> Iterator[tuple[Table, dict[str, Any]]]:
 def _forecast_rows(received: Received, now_s: float) -> Iterator[tuple[Table, dict[str, Any]]]:
     forecast = received.forecast
     month = forecast.months[0].month
-    last = forecast.last_month
     sender = {"issued_s": received.issued_s, "gateway_id": forecast.gateway_id}
     from_gateway = forecast.gateway_id != NO_GATEWAY
     is_read = forecast.basis.rests_on != "fleet_prior"
@@ -160,10 +158,11 @@ def _forecast_rows(received: Received, now_s: float) -> Iterator[tuple[Table, di
     first = {"month": month, "message": received.payload, "in_hindsight": is_hindcast}
     yield first_forecast, issue | first
 
-    # A replacement gateway knows nothing of last month, and must not wipe what is known.
-    tenths = max(math.ceil(10 * last.coverage), 1 if last.estimated_kwh > 0 else 0)
-    account = msgspec.json.encode(last)
-    yield past_month, issue | {"month": last.month, "covered_tenths": tenths, "account": account}
+    for past in forecast.past_months:
+        # A replacement gateway knows nothing of the month, and must not wipe what is known.
+        tenths = max(math.ceil(10 * past.coverage), 1 if past.estimated_kwh > 0 else 0)
+        account = {"covered_tenths": tenths, "account": msgspec.json.encode(past)}
+        yield past_month, issue | account | {"month": past.month}
 
 
 @lru_cache(maxsize=16)

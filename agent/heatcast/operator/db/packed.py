@@ -19,6 +19,7 @@ from heatcast.core.message import (
     MAX_KW,
     RESPONSE_TEMPS_C,
     Forecast,
+    IssuedEnergy,
     Month,
     Response,
 )
@@ -170,6 +171,13 @@ def with_accepted_drops(packed: Packed, accepted_s: Sequence[int | None]) -> Pac
 def pack_month(month: Month) -> Packed:
     """Return an array of one MONTH, with its energies filled in and its temperatures NaN."""
     return np.array([(*_energies(month), *[np.nan] * 4)], MONTH)
+
+
+def pack_issued(issued: IssuedEnergy) -> Packed:
+    """Return an array of one MONTH, with only those energies that add up to a feeder's."""
+    energy = issued.energy_kwh
+    kwh = energy.mean, (energy.p10, energy.p50, energy.p90), issued.measured_kwh, 0
+    return np.array([(0, *kwh, issued.own_sd_kwh, issued.ladder_kwh, *[np.nan] * 4)], MONTH)
 
 
 def joined(parts: Iterable[Any]) -> Packed:

@@ -8,12 +8,14 @@ import msgspec
 
 from heatcast.config.names import is_id
 from heatcast.core.message import (
+    EARLIER_MONTHS,
     LADDER_PERCENTILES,
     LONGEST_WAIT_S,
     RESPONSE_TEMPS_C,
     STALE_AFTER_S,
     Forecast,
     Health,
+    LastMonth,
     forecast_topic,
     health_topic,
 )
@@ -160,12 +162,10 @@ def checked(forecast: Forecast, issued_s: float, payload: bytes) -> Received:
         raise ValueError(f"response.temps_c is not {list(RESPONSE_TEMPS_C)}")
     packed = pack(forecast, forecast.response)
     values = [largest_value(packed), forecast.history_days, basis.outdoor_temp_days]
-    values += [last.measured_kwh or 0, last.estimated_kwh]
-    if last.audit:
-        values += [last.audit.days, last.audit.expected_kwh, abs(last.audit.excess_kwh)]
-        values += last.audit.usual_daily_kwh or []
-    if last.forecast:
-        values += msgspec.structs.astuple(last.forecast.energy_kwh)
+    values += map(_largest_in, forecast.past_months)
+    names = [account.month for account in forecast.earlier_months]
+    if names != [name for name in _months_before(last.month) if name in names]:
+        raise ValueError("earlier_months are not in order, within a year, and before last_month")
     if max(values) > _MAX_VALUE or forecast.sequence > _MAX_COUNT:
         raise ValueError("a value is beyond any heat pump's")
     if not start_s <= issued_s < end_s:
@@ -177,6 +177,26 @@ def checked(forecast: Forecast, issued_s: float, payload: bytes) -> Received:
     reading_s = parse_time(basis.last_reading_at)[0] if basis.last_reading_at else 0
     reading_s = min(reading_s, issued_s)
     return Received(forecast, int(issued_s), int(reading_s), packed.tobytes(), payload)
+
+
+def _largest_in(account: LastMonth) -> float:
+    """Return the largest value in a month's account, or raise ValueError if it makes no sense."""
+    values = [account.measured_kwh or 0, account.estimated_kwh]
+    if audit := account.audit:
+        values += [audit.days, audit.expected_kwh, abs(audit.excess_kwh)]
+        values += audit.usual_daily_kwh or []
+    if first := account.forecast:
+        parse_time(first.issued_at)
+        if len(first.ladder_kwh) not in (0, _RUNGS):
+            raise ValueError(f"the forecast for {account.month} needs {_RUNGS} rungs")
+        values += msgspec.structs.astuple(first.energy_kwh)
+        values += [*first.ladder_kwh, first.own_sd_kwh, first.measured_kwh]
+    return max(values)
+
+
+@lru_cache(maxsize=16)
+def _months_before(month: str) -> list[str]:
+    return [month_after(month, number) for number in range(-EARLIER_MONTHS, 0)]
 
 
 @lru_cache(maxsize=256)  # a fleet has few calendars

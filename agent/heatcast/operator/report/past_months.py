@@ -15,6 +15,7 @@ from heatcast.core.aggregates import HOUR_S
 from heatcast.core.arrays import Floats
 from heatcast.core.message import LastMonth, Month
 from heatcast.core.timestamps import parse_time
+from heatcast.forecast.base.calendar import utc_start_s
 from heatcast.forecast.hourly.loads import Groups, add_up
 from heatcast.forecast.hourly.peaks import Peaks
 from heatcast.operator.db.packed import (
@@ -23,6 +24,7 @@ from heatcast.operator.db.packed import (
     MIN_COVERAGE,
     Packed,
     loads_of,
+    pack_issued,
     pack_month,
 )
 from heatcast.operator.db.schema import first_forecast, hindcast, past_month
@@ -34,6 +36,8 @@ _IDS_IN_A_QUERY = 500  # databases limit a statement's parameters
 # hours count. With less, scaling up would make false peaks, or the real one may well be missed.
 _MIN_SHARE = 0.8
 _MONTH_DAYS = 30.0  # as the feeder's own months have
+
+Accounts = Sequence[tuple[str, LastMonth]]  # of one month, each with its pump's present id
 
 
 @dataclass(frozen=True)
@@ -75,9 +79,13 @@ class PastMonths:
         A forecast that was really made at the time goes before a hindcast.
         """
         hindcasts = {self._present_ids[row.pump]: row for row in self._of_month(hindcast, month)}
-        issued = self._issued(month)
+        accounts = [
+            (self._present_ids[row.pump], msgspec.json.decode(row.account, type=LastMonth))
+            for row in self._of_month(past_month, month)
+        ]
+        issued = self._issued(month, accounts)
         found = []
-        for pump_id, kwh in sorted(self._measured_kwh(month, hindcasts).items()):
+        for pump_id, kwh in sorted(_measured_kwh(accounts, hindcasts).items()):
             row = hindcasts.get(pump_id)
             forecast, is_hindcast = issued.get(pump_id, (None, True))
             if row is not None and is_hindcast:
@@ -87,19 +95,7 @@ class PastMonths:
                 found.append(PumpMonth(forecast, kwh, is_hindcast, row))
         return found
 
-    def _measured_kwh(self, month: str, hindcasts: Mapping[str, Row[Any]]) -> dict[str, float]:
-        """Return each pump's kWh in the month, from its fullest account.
-
-        Gaps count at the mean of the other hours.
-        """
-        accounts = [(row.coverage, row.measured_kwh, id) for id, row in hindcasts.items()]
-        for row in self._of_month(past_month, month):
-            sent = msgspec.json.decode(row.account, type=LastMonth)
-            if sent.measured_kwh is not None:
-                accounts.append((sent.coverage, sent.measured_kwh, self._present_ids[row.pump]))
-        return {id: kwh / share for share, kwh, id in sorted(accounts) if share >= MIN_COVERAGE}
-
-    def _issued(self, month: str) -> dict[str, tuple[Packed, bool]]:
+    def _issued(self, month: str, accounts: Accounts) -> dict[str, tuple[Packed, bool]]:
         """Return each pump's first forecast from the month's start, and if it is a hindcast."""
         rows = self._of_month(first_forecast, month)
         found = {}
@@ -108,6 +104,12 @@ class PastMonths:
             first = msgspec.json.decode(text, type=Month)
             if row.issued_s - parse_time(first.start)[0] < _MONTH_START_S:
                 found[self._present_ids[row.pump]] = pack_month(first), bool(row.in_hindsight)
+        # After an outage, only the gateway's later account tells of that forecast.
+        for pump_id, account in accounts:
+            if (sent := account.forecast) and sent.ladder_kwh:
+                is_early = parse_time(sent.issued_at)[0] - utc_start_s(month) < _MONTH_START_S
+                if is_early and (pump_id not in found or found[pump_id][1]):
+                    found[pump_id] = pack_issued(sent), False
         return found
 
     def _of_month(self, table: Table, month: str) -> Iterator[Row[Any]]:
@@ -118,6 +120,16 @@ class PastMonths:
         for start in range(0, len(ids), _IDS_IN_A_QUERY):
             some = ids[start : start + _IDS_IN_A_QUERY]
             yield from self._connection.execute(query.where(table.c.pump.in_(some)))
+
+
+def _measured_kwh(accounts: Accounts, hindcasts: Mapping[str, Row[Any]]) -> dict[str, float]:
+    """Return each pump's kWh in a month, from its fullest account.
+
+    Gaps count at the mean of the other hours.
+    """
+    found = [(row.coverage, row.measured_kwh, id) for id, row in hindcasts.items()]
+    found += [(a.coverage, a.measured_kwh, id) for id, a in accounts if a.measured_kwh is not None]
+    return {id: kwh / share for share, kwh, id in sorted(found) if share >= MIN_COVERAGE}
 
 
 def forecast_peak_kw(rows: Sequence[Row[Any]]) -> float:
