@@ -101,7 +101,9 @@ class Reporter:
                 self._shows_failure = True
 
     def _health(self, found: Status) -> bytes:
-        problems = dict.fromkeys((p.code, p.pump_id, p.reason, p.version) for p in found.problems)
+        problems = dict.fromkeys(
+            (p.code, p.pump_id, p.reason or None, p.version or None) for p in found.problems
+        )
         listed = [HealthProblem(*problem) for problem in problems][:_MAX_PROBLEMS]
         health = Health(
             1, self._gateway_id, True, __version__, found.level, len(found.pumps), listed

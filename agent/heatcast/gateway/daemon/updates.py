@@ -58,7 +58,10 @@ class Updates:
             self._refusals[topic] = refusal
         changes = self._in_use().items() - before.items()
         for kind, version in sorted(changes):
-            log.info("%s model: %s", kind, f"installed update {version}" if version else "reset")
+            if version:
+                log.info("installed model update %d (%s)", version, kind)
+            else:
+                log.info("went back to the configured %s model", kind)
         return bool(changes)
 
     def fallbacks(self) -> list[dict[UpdateKind, int]]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from heatcast.config.certificates import expiries
 from heatcast.config.schema import Config, Pump
@@ -45,8 +45,8 @@ class Problem(Struct, frozen=True):
     level: Level
     text: str  # This may quote payloads and local addresses, so it never leaves the gateway.
     pump_id: str | None = None
-    reason: str | None = None  # a code for why an update was refused
-    version: int | None = None  # of that update
+    reason: str | UnsetType = UNSET  # a code for why an update was refused
+    version: int | UnsetType | None = UNSET  # of that update
 
 
 _DAEMON_PROBLEMS = Setting("daemon problems", list[Problem])

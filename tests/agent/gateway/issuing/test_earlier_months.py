@@ -25,7 +25,9 @@ def imported(folder):
     rows = zip(run.start_s.tolist(), kwh, run.outdoor_c, strict=True)
     text = "".join(f"{iso(time_s)},{kwh:.3f},{temp_c:.1f}\n" for time_s, kwh, temp_c in rows)
     (folder / "past.csv").write_text("time,e,t\n" + text)
-    gateway.cli("import", folder / "past.csv", "--column", "e=energy:kWh", "--column", "t=outdoor_temp")
+    gateway.cli(
+        "import", folder / "past.csv", "--column", "e=energy:kWh", "--column", "t=outdoor_temp"
+    )
     return gateway
 
 

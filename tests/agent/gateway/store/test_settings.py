@@ -36,6 +36,8 @@ STORED = {
     "outlook {}": b'{"schema":1,"issued_at":"2026-01-11T22:00:00Z",'
     b'"days":[{"date":"2026-01-12","outdoor_temp_c":-4.5}]}',
     "own view {}": b'{"implausible":{"days":5,"reads":"too_low","ongoing":true}}',
+    "past months {}": b'[{"month":"2025-12","measured_kwh":9.5,"coverage":1.0,"forecast":null,'
+    b'"estimated_kwh":0.0,"audit":null}]',  # Release 0.2.0 lacks this one.
     "preset of group {}": b'"tasmota"',  # Release 0.2.0 lacks this one.
     "record {}": b'{"schema":1,"start":"2023-01-08","outdoor_temp_c":[1.5,null],"providers":[]}',
     "renames": b'[{"old":"a","new":"b","at_s":1,"uncleared":[],"interim_gateway_id":null}]',

@@ -42,7 +42,8 @@ def test_the_figures_are_a_gateways(new_gateway, folder, file_db):
     write(folder, [], rows("p1"), f"p1,{ZURICH},T1,-15\n")
     batch(folder, file_db)
     assert expected["last_month"]["audit"]
-    assert stored(file_db)["p1"] == expected | {"gateway_id": "", "sequence": 0}
+    no_gateway = {"gateway_id": "", "sequence": 0, "next_due_at": None, "earlier_months": []}
+    assert stored(file_db)["p1"] == expected | no_gateway
 
 
 def test_nothing_after_the_issue_time_is_used(folder, file_db, caplog):
