@@ -10,9 +10,8 @@ from heatcast.core.errors import InputFileError
 from heatcast.core.feeder_names import feeder_key
 from heatcast.core.plural import first_few
 from heatcast.core.units import NO_VALUE_WORDS, POWER
-from heatcast.operator.grid.footers import is_total
+from heatcast.operator.grid.footers import is_total, mentions_total
 from heatcast.operator.grid.other_load import MOST_KW
-from heatcast.operator.grid.tree import MOST_LEVELS
 from heatcast.tables.base.table import Table
 from heatcast.tables.columns.numbers import read_numbers, read_quantity
 
@@ -70,17 +69,16 @@ def read_assets(table: Table) -> tuple[dict[str, Asset], list[str]]:
     parents = {feeder_key(row.get("parent")) for _, row in rows}
     names = {feeder_key(row.get("feeder")) for _, row in rows}
     merged: dict[str, _Row] = {}
-    totals, last_kw = [], 0.0
+    totals, start = [], 0  # where the rows since the last total start
+    above: list[_Row] = []
     for line, row in rows:
         where, name = f"{table.path}, line {line}", row.get("feeder", "")
         key, parent = feeder_key(name), feeder_key(row.get("parent"))
-        kw = min(_ratings_kw(row), default=math.inf)
-        # A feeder may really have such a name, but no sum is less than the row above it.
-        if is_total(name) and key not in parents and not parent and kw >= last_kw:
+        if not parent and key not in parents and _is_sum(row, above, start):
             totals.append(name)
-            last_kw = 0.0
+            start = len(above)
             continue
-        last_kw = kw if kw < math.inf else 0.0
+        above.append(row)
         if parent not in names or not parent:
             if parent not in NO_VALUE_WORDS:
                 raise InputFileError(
@@ -94,6 +92,22 @@ def read_assets(table: Table) -> tuple[dict[str, Asset], list[str]]:
     assets = {key: _asset(row) for key, row in merged.items()}
     _check_parents(assets, table.path)
     return assets, totals
+
+
+def _is_sum(row: _Row, above: list[_Row], start: int) -> bool:
+    """Return whether a row sums up those `above`, either all or the ones from `start` on.
+
+    A feeder may really have such a name, so the ratings must agree.
+    """
+    name, ratings = row.get("feeder", ""), row.keys() & RATING_COLUMNS
+    if is_total(name):
+        # A sum that is out of date is still no less than its last part.
+        return all(row[column] >= last.get(column, 0) for last in above[-1:] for column in ratings)
+    return mentions_total(name) and any(
+        len(some) > 1 and math.isclose(row[column], sum(each.get(column, 0) for each in some))
+        for some in (above, above[start:])
+        for column in ratings
+    )
 
 
 def _rows(table: Table) -> Iterator[tuple[int, _Row]]:
@@ -188,19 +202,17 @@ def _asset(row: _Row) -> Asset:
 
 
 def _check_parents(assets: dict[str, Asset], path: Path) -> None:
-    """Raise InputFileError if the parents form a loop, or too many levels."""
-    for key, asset in assets.items():
-        way_up = {key: asset.name}
-        while (above := assets[next(reversed(way_up))].parent) is not None:
-            if above in way_up:
-                loop = list(way_up.values())[list(way_up).index(above) :]
+    """Raise InputFileError if the parents form a loop."""
+    reach_a_top: set[str] = set()
+    for first in assets:
+        key: str | None = first
+        way_up: dict[str, str] = {}  # the names
+        while key is not None and key not in reach_a_top:
+            if key in way_up:
+                loop = list(way_up.values())[list(way_up).index(key) :]
                 raise InputFileError(
                     f"{path}: the parents form a loop, so that {loop[0]!r} lies below itself: "
                     f"{first_few(loop)}. Leave the parent of the top one blank"
                 )
-            way_up[above] = assets[above].name
-            if len(way_up) > MOST_LEVELS:
-                raise InputFileError(
-                    f"{path}: {asset.name!r} and its parents form more than {MOST_LEVELS} levels, "
-                    "which is the limit"
-                )
+            way_up[key], key = assets[key].name, assets[key].parent
+        reach_a_top.update(way_up)

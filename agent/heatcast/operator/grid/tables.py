@@ -12,7 +12,7 @@ from heatcast.core.feeder_names import feeder_key
 from heatcast.core.plural import first_few
 from heatcast.core.units import NO_VALUE_WORDS, POWER
 from heatcast.operator.grid.assets import COLUMNS, RATING_COLUMNS, Asset, read_assets
-from heatcast.operator.grid.footers import is_footnote, is_total
+from heatcast.operator.grid.footers import footer_lines
 from heatcast.operator.grid.other_load import (
     LOAD_COLUMNS,
     OtherLoad,
@@ -303,12 +303,10 @@ def read_elevations(path: Path, encoding: str = DEFAULT_ENCODING) -> dict[str, f
 def _read_feeders(table: Table, grid: Grid) -> None:
     path = table.path
     pumps = table.cells(next(filter(table.has, _PUMP_COLUMNS)))
-    left_out = []
-    for (line, pump_id), (_, cell) in zip(pumps, table.cells("feeder"), strict=True):
-        is_count = cell.isdecimal() and feeder_key(cell) not in grid.listed
-        if (is_total(pump_id) and (is_count or not cell)) or (not cell and is_footnote(pump_id)):
-            left_out.append(pump_id)
-            continue
+    rows = [(*pump, cell) for pump, (_, cell) in zip(pumps, table.cells("feeder"), strict=True)]
+    footers = footer_lines(rows, grid.listed)
+    _note_left_out(table, list(footers.values()), grid)
+    for line, pump_id, cell in (row for row in rows if row[0] not in footers):
         # Without a name, such as where a lookup failed, the feeder that the gateway names applies.
         name = (
             ""
@@ -329,4 +327,3 @@ def _read_feeders(table: Table, grid: Grid) -> None:
             if feeder_key(grid.feeders[pump_id]) != feeder_key(name):
                 raise InputFileError(f"{path}, line {line}: pump {pump_id!r} is on two feeders")
             grid.names.setdefault(feeder_key(name), name)
-    _note_left_out(table, left_out, grid)

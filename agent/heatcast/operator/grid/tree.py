@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Mapping
 
-MOST_LEVELS = 100  # Each level sums its pumps again, and no real grid has ten.
-
 
 class Tree:
     """Links feeders, transformers and substations by `feeder_key`. `parents` has no loop."""

@@ -9,7 +9,6 @@ from heatcast.core.weather_message import Credit
 from heatcast.operator.planning.temperatures import WORST_GUESS_C
 from heatcast.operator.render import wording
 from heatcast.operator.render.scenario import in_worst_spell
-from heatcast.operator.report import unmatched
 from heatcast.operator.views.feeder import Feeder
 from heatcast.operator.views.fleet import Report
 
@@ -52,7 +51,8 @@ class Notes:
 
 def on_report(report: Report) -> Notes:
     """Return a report's notes. A doubt about the whole fleet stands with its feeders, if any."""
-    of_fleet = unmatched.notes(report.unmatched) if report.feeders else report.notes
+    doubts = {doubt.text for feeder in report.feeders[:1] for doubt in feeder.ledger}
+    of_fleet = [note for note in report.notes if note not in doubts]
     return on_feeders(report.feeders, [*report.service_problems, *of_fleet])
 
 
