@@ -7,6 +7,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from heatcast.demo.parts import TIMEOUT_S
+
 
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -33,8 +35,8 @@ def embedded_broker() -> Iterator[str]:
 
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, daemon=True).start()
-    broker = asyncio.run_coroutine_threadsafe(start(), loop).result(10)
+    broker = asyncio.run_coroutine_threadsafe(start(), loop).result(TIMEOUT_S)
     try:
         yield f"mqtt://{address}"
     finally:
-        asyncio.run_coroutine_threadsafe(broker.shutdown(), loop).result(10)
+        asyncio.run_coroutine_threadsafe(broker.shutdown(), loop).result(TIMEOUT_S)

@@ -17,14 +17,14 @@ import numpy as np
 from heatcast.config.load import load_config
 from heatcast.config.schema import Broker
 from heatcast.core.aggregates import hour_of
-from heatcast.core.errors import HeatcastError, StoreError
+from heatcast.core.errors import StoreError
 from heatcast.core.message import forecast_topic
 from heatcast.core.terminal import show_progress
 from heatcast.core.timestamps import iso
 from heatcast.demo.broker import embedded_broker, free_port
 from heatcast.demo.cold_snap import store_cold_snap
 from heatcast.demo.grid import PUMPS, write_tables
-from heatcast.demo.parts import TIMEOUT_S, hourly_sources, publish_all, running
+from heatcast.demo.parts import TIMEOUT_S, Patience, hourly_sources, publish_all, running
 from heatcast.demo.simulator import House, simulate
 from heatcast.forecast.base.calendar import day_start_s, local_day, month_edges
 from heatcast.gateway.issuing.issuer import Issuer
@@ -82,12 +82,12 @@ def play_fleet(port: int | None) -> None:
             running(folder, "run", "--config", config),
         ):
             click.echo(f"Started a broker at {url}, `heatcast run` and `heatcast collect`.")
-            _wait(db, lambda fleet: fleet.report().pumps == len(ids))
+            _wait(db, lambda read_until: len(read_until) == len(ids))
             click.echo(
                 f"Playing {_PAST_MONTHS} months of {len(ids)} SIMULATED houses through MQTT..."
             )
             publish_all(link, _TOPIC, _readings(ids, starts_s, now_s))
-            _wait(db, lambda fleet: all(_has_read(fleet, id, now_s) for id in (ids[0], ids[-1])))
+            _wait(db, lambda until: until.get(ids[0]) == until.get(ids[-1]) == iso(now_s))
             _publish_past_forecasts(link, config, starts_s[1:])
             store_cold_snap(db, House(), now_s)
             click.echo("Stored a SIMULATED outlook, with a cold snap in three days.")
@@ -134,23 +134,21 @@ def _publish_past_forecasts(link: Link, path: Path, times_s: list[int]) -> None:
     with Database(config.state_dir) as database:
         issuer = Issuer(config, database)
         for forecast in (issuer.issue(p, at_s, True) for at_s in times_s for p in config.pump):
-            link.publish_and_wait(forecast_topic(forecast.pump_id), msgspec.json.encode(forecast))
+            payload = msgspec.json.encode(forecast)
+            link.publish_and_wait(forecast_topic(forecast.pump_id), payload, TIMEOUT_S)
 
 
-def _has_read(fleet: Fleet, pump_id: str, until_s: int) -> bool:
-    found = fleet.pump(pump_id)
-    return found is not None and found.forecast.basis.last_reading_at == iso(until_s)
-
-
-def _wait(db: str, is_ready: Callable[[Fleet], bool]) -> None:
-    deadline_s = time.monotonic() + TIMEOUT_S
-    while time.monotonic() < deadline_s:
+def _wait(db: str, is_ready: Callable[[dict[str, str | None]], bool]) -> None:
+    """Wait until the time of each pump's last reading, by its id, passes `is_ready`."""
+    patience = Patience()
+    read_until: dict[str, str | None] = {}
+    while not is_ready(read_until):
+        patience.check(read_until)
+        time.sleep(0.5)
         with (
             suppress(StoreError),
             FleetDatabase(db) as database,
             database.transaction() as connection,
         ):
-            if is_ready(Fleet(connection, Grid(), time.time())):
-                return
-        time.sleep(0.3)
-    raise HeatcastError(f"the forecasts did not come within {TIMEOUT_S} s")
+            pumps = Fleet(connection, Grid(), time.time()).pumps()
+            read_until = {pump.pump_id: pump.last_reading_at for pump in pumps}

@@ -4,7 +4,8 @@ import json
 import signal
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from threading import Semaphore
@@ -12,7 +13,7 @@ from threading import Semaphore
 from heatcast.core.errors import HeatcastError
 from heatcast.mqtt.link import Link
 
-TIMEOUT_S = 120
+TIMEOUT_S = 300  # without any progress
 _IN_FLIGHT = 50
 
 
@@ -49,6 +50,22 @@ def running(folder: Path, command: str, *options: object) -> Iterator[None]:
             raise HeatcastError(f"{error}\nThe log of `{command}`:\n{log.read_text()}") from error
         finally:
             process.terminate()
+
+
+class Patience:
+    """Ends a wait only when nothing has changed for `TIMEOUT_S`, however slow the machine is."""
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._progress: object = None
+        self._changed_s = clock()
+
+    def check(self, progress: object) -> None:
+        """Note how far the forecasts have come. Raises HeatcastError if they are stuck."""
+        if progress != self._progress:
+            self._progress, self._changed_s = progress, self._clock()
+        elif self._clock() - self._changed_s > TIMEOUT_S:
+            raise HeatcastError(f"the forecasts have made no progress for {TIMEOUT_S} s")
 
 
 def publish_all(link: Link, topic: str, readings: Iterable[object]) -> None:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from tempfile import TemporaryDirectory
@@ -12,12 +12,11 @@ import msgspec
 
 from heatcast.config.schema import Broker
 from heatcast.core.aggregates import hour_of
-from heatcast.core.errors import HeatcastError
 from heatcast.core.forecast_text import describe
 from heatcast.core.message import Forecast, forecast_topic
 from heatcast.core.timestamps import iso
 from heatcast.demo.broker import embedded_broker
-from heatcast.demo.parts import TIMEOUT_S, hourly_sources, publish_all, running
+from heatcast.demo.parts import Patience, hourly_sources, publish_all, running
 from heatcast.demo.simulator import House, Simulation, simulate
 from heatcast.mqtt.visit import visit
 
@@ -85,12 +84,10 @@ def _readings(simulation: Simulation) -> Iterator[dict[str, float]]:
 
 
 def _receive(inbox: SimpleQueue[bytes], last_reading_at: str | None) -> Forecast:
-    deadline_s = time.monotonic() + TIMEOUT_S
-    try:
-        while True:
-            payload = inbox.get(timeout=max(deadline_s - time.monotonic(), 0))
-            forecast = msgspec.json.decode(payload, type=Forecast)
-            if forecast.basis.last_reading_at == last_reading_at:
+    patience, read_until = Patience(), None
+    while True:
+        with suppress(Empty):
+            forecast = msgspec.json.decode(inbox.get(timeout=1), type=Forecast)
+            if (read_until := forecast.basis.last_reading_at) == last_reading_at:
                 return forecast
-    except Empty:
-        raise HeatcastError(f"no forecast came within {TIMEOUT_S} s") from None
+        patience.check(read_until)

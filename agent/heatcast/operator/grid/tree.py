@@ -1,6 +1,6 @@
 """Holds which asset of the grid lies below which."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 
 class Tree:
@@ -22,6 +22,15 @@ class Tree:
         while found[-1] in self.parents:
             found.append(self.parents[found[-1]])
         return found
+
+    def with_ancestors(self, keys: Iterable[str]) -> list[str]:
+        """Return these assets and all above them, each once."""
+        found: dict[str, None] = {}
+        for key in keys:
+            while key not in found:
+                found[key] = None
+                key = self.parents.get(key, key)
+        return list(found)
 
     def subtree(self, key: str, stop_at: Callable[[str], bool] = lambda _: False) -> list[str]:
         """Return an asset and all below it, each before its children, in the children's order.

@@ -114,6 +114,11 @@ FEEDER = (
     Column("hot_spot_c"),
     Column("ageing_rate"),
     Column("summer_hot_spot_c"),
+    Column("parent"),
+    Column("limited_by"),
+    Column("own_verdict"),
+    Column("room_limited_by", terminal="room set by", shown=wording.room_set_by, is_words=True),
+    Column("scenario_limited_by", "scenario.limited_by"),
     Column("year_mwh", None, terminal="MWh a year", shown=attrgetter("year_mwh")),
     Column("when_over", None, terminal="over when", shown=wording.when_over, is_words=True),
     Column("gauge", None, page="Planning peak against capacity", is_words=True),
@@ -138,6 +143,7 @@ WORST_SPELL = tuple(
 class MonthRow(NamedTuple):
     feeder: str | None
     month: FeederMonth
+    parent: str | None
 
 
 MONTH = (
@@ -145,6 +151,7 @@ MONTH = (
     Column("month", "month.month", "month"),
     *(Column(f"{name}_kwh", f"month.energy_kwh.{name}") for name in ("mean", "p10", "p50", "p90")),
     *(Column(name, f"month.{name}") for name in ("mean_kw", "peak_kw", "headroom_kw")),
+    Column("parent"),
 )
 
 
@@ -154,6 +161,7 @@ class HourRow(NamedTuple):
     hour: Hour
     headroom_kw: float | None
     other_load_kw: float | None
+    parent: str | None
 
 
 HOUR = (
@@ -163,6 +171,7 @@ HOUR = (
     *(Column(name, f"hour.{name}") for name in ("temp_c", "mean_kw", "p10_kw", "p90_kw")),
     Column("headroom_kw"),
     Column("other_load_kw"),
+    Column("parent"),
 )
 
 
@@ -198,7 +207,8 @@ def _ordered(columns: Iterable[Column], first: str) -> list[Column]:
 TERMINAL = _ordered(
     (column for column in FEEDER if column.terminal),
     "feeder verdict pumps stale_pumps year_mwh likely_peak_kw planning_peak_kw other_load_kw "
-    "capacity_kw planning_headroom_kw unaccounted_kw room_for_pumps spell when_over",
+    "capacity_kw planning_headroom_kw unaccounted_kw room_for_pumps room_limited_by spell "
+    "when_over",
 )
 PAGE = _ordered(
     (column for column in FEEDER if column.page),
@@ -226,7 +236,7 @@ HOUR_CSV = _ordered(
 
 def month_rows(feeder: Feeder) -> Iterator[MonthRow]:
     """Yield a row for each of the feeder's months."""
-    return (MonthRow(feeder.feeder, month) for month in feeder.months)
+    return (MonthRow(feeder.feeder, month, feeder.parent) for month in feeder.months)
 
 
 def hour_rows(feeder: Feeder) -> Iterator[HourRow]:
@@ -235,7 +245,7 @@ def hour_rows(feeder: Feeder) -> Iterator[HourRow]:
     others_kw = others_kw or [feeder.other_load_kw] * len(feeder.week)
     parts = local_times(feeder), feeder.week, feeder.week_headroom_kw(), others_kw
     for time, hour, headroom_kw, other_kw in zip(*parts, strict=True):
-        yield HourRow(feeder.feeder, time.isoformat(), hour, headroom_kw, other_kw)
+        yield HourRow(feeder.feeder, time.isoformat(), hour, headroom_kw, other_kw, feeder.parent)
 
 
 def unmatched_rows(unmatched: Unmatched) -> Iterator[UnmatchedRow]:

@@ -60,7 +60,7 @@ def over_within_week(feeders: list[Feeder]) -> list[tuple[Feeder, datetime]]:
 
 
 def _is_over_in_this_weeks_snap(feeder: Feeder) -> bool:
-    if feeder.verdict != "over" or not feeder.outlook_peak_at:
+    if feeder.own_verdict != "over" or not feeder.outlook_peak_at:
         return False
     return datetime.fromisoformat(feeder.outlook_peak_at) <= local_times(feeder)[-1]
 

@@ -38,10 +38,15 @@ def in_worst_spell(feeder: Feeder) -> Feeder:
 
 def as_asked(report: Report) -> Report:
     """Return the report with its feeders in their scenario's spell, the least headroom first."""
+    return replace(report, feeders=ranked_in_spell(report.feeders))
+
+
+def ranked_in_spell(feeders: list[Feeder]) -> list[Feeder]:
+    """Return the feeders in their scenario's spell, the least headroom first."""
 
     def urgency(feeder: Feeder) -> tuple[float, float]:
         if feeder.headroom_kw is None:
             return math.inf, -feeder.peak_kw
         return feeder.headroom_kw, 0
 
-    return replace(report, feeders=sorted(map(in_spell, report.feeders), key=urgency))
+    return sorted(map(in_spell, feeders), key=urgency)

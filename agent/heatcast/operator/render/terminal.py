@@ -5,7 +5,7 @@ import math
 from heatcast.core.terminal import table
 from heatcast.core.timestamps import parse_time
 from heatcast.operator.grid.what_if import AS_IT_IS, WhatIf
-from heatcast.operator.render import columns, wording
+from heatcast.operator.render import columns, tree, wording
 from heatcast.operator.render.feeder_days import local_days, over_within_week
 from heatcast.operator.render.notes import on_report
 from heatcast.operator.render.scenario import as_asked
@@ -13,6 +13,7 @@ from heatcast.operator.views.feeder import Feeder
 from heatcast.operator.views.fleet import GatewayHealth, Report
 
 _LISTED = 10  # lines in each section under the table, so that the report stays short
+_INDENT = "  "
 _NO_PUMPS = "No pump is counted so far."
 
 
@@ -21,6 +22,7 @@ def as_table(report: Report, what_if: WhatIf = AS_IT_IS) -> str:
     report = as_asked(report)
     feeders, notes = report.feeders, on_report(report)
     sections = {
+        "Reinforce first": _overloads(feeders) if tree.has_levels(feeders) else [],
         **_added(feeders),
         "In doubt, so not called ok": notes.doubt_lines(len(feeders)),
         **_week_warnings(feeders),
@@ -30,7 +32,7 @@ def as_table(report: Report, what_if: WhatIf = AS_IT_IS) -> str:
             if f.hot_spot_c is not None
         ],
         "Unreported pumps, shown after a + and counted as typical ones": [
-            f"{_name(f)}: {f.unreported_pumps:,}" for f in feeders if f.unreported_pumps
+            f"{_name(f)}: {count:,}" for f, count in tree.own_counts(feeders, "unreported_pumps")
         ],
         "Pumps from meter data, by each feeder's oldest forecast and reading": _meter_data(report),
         "Flagged pumps": [
@@ -70,13 +72,13 @@ def as_week_table(report: Report) -> str:
     """Return a table of the busiest hour of each local day, for each feeder."""
     feeders, notes = report.feeders, on_report(report)
     rows = [["feeder", "busiest hour", "day's °C", "mean kW", "p90 kW", "headroom", ""]]
-    for feeder in feeders:
+    for feeder, indent, _ in tree.rows(feeders):
         for day in local_days(feeder):
             hour = day.busiest
             figures = day.temp_c, hour.mean_kw, hour.p90_kw, wording.headroom(day.headroom_kw)
             warning = "may go over" if (day.headroom_kw or 0) < 0 else ""
             when = wording.day_and_hour(day.busiest_at)
-            rows.append([_name(feeder), when, *map(_cell, figures), warning])
+            rows.append([_INDENT * indent + _name(feeder), when, *map(_cell, figures), warning])
     sections = {
         **_added(feeders),
         "In doubt": notes.doubt_lines(len(feeders)),
@@ -95,12 +97,23 @@ def printable(text: str) -> str:
 def _ranking(feeders: list[Feeder], what_if: WhatIf) -> str:
     """Return the table of feeders, under a title if they are in a scenario's spell."""
     spell = wording.asked_spell(what_if, minus="-")
-    shown = [each for each in columns.TERMINAL if spell or each.name != "ten_year_verdict"]
+    applies = {"ten_year_verdict": spell, "room_limited_by": tree.has_levels(feeders)}
+    shown = [each for each in columns.TERMINAL if applies.get(each.name, True)]
     headings = {"planning_peak_kw": "p90 kW", "spell": "spell"} if spell else {}
     rows = [[headings.get(column.name, column.terminal or "") for column in shown]]
-    rows += [[_cell(column.for_people(feeder)) for column in shown] for feeder in feeders]
+    for feeder, indent, _ in tree.rows(feeders):
+        name, *cells = (_cell(column.for_people(feeder)) for column in shown)
+        rows.append([_INDENT * indent + name, *cells])
     text = table(rows, right=[place for place, column in enumerate(shown) if not column.is_words])
     return f"In {spell}\n{text}" if spell else text
+
+
+def _overloads(feeders: list[Feeder]) -> list[str]:
+    limited = tree.limited_by_each(feeders)
+    return [
+        f"{_name(each)}: {wording.overload(each, limited[each.feeder])}"
+        for each in tree.overloaded(feeders)
+    ]
 
 
 def _growth(feeders: list[Feeder], what_if: WhatIf) -> str:
@@ -117,7 +130,7 @@ def _growth(feeders: list[Feeder], what_if: WhatIf) -> str:
 
 
 def _added(feeders: list[Feeder]) -> dict[str, list[str]]:
-    lines = [f"{_name(each)}: {each.added_pumps:,}" for each in feeders if each.added_pumps]
+    lines = [f"{_name(each)}: {count:,}" for each, count in tree.own_counts(feeders, "added_pumps")]
     return {"What if: pumps added, shown after a + and counted as typical ones": lines}
 
 
@@ -139,12 +152,13 @@ def _problems(health: GatewayHealth) -> str:
 
 def _meter_data(report: Report) -> list[str]:
     now_s, _ = parse_time(report.generated_at)
-    ages = [(feeder, feeder.meter_data_age) for feeder in report.feeders if feeder.meter_data_age]
+    counts = tree.own_counts(report.feeders, "meter_data_pumps")
+    ages = [(each.meter_data_age, each, count) for each, count in counts if each.meter_data_age]
     return [
-        f"{_name(feeder)}: {feeder.meter_data_pumps:,}, "
+        f"{_name(feeder)}: {count:,}, "
         f"forecast {wording.age(age.issued_at, now_s)}, "
         f"last read {wording.age(age.last_reading_at, now_s)}"
-        for feeder, age in sorted(ages, key=lambda each: each[1].last_reading_at)
+        for age, feeder, count in sorted(ages, key=lambda each: each[0].last_reading_at)
     ]
 
 

@@ -105,9 +105,9 @@ def when_over(feeder: Feeder) -> str:
     months = feeder.months_over
     whens = list(filter(None, ["this week" if feeder.week_over_at else over_in_outlook(feeder)]))
     whens += ["every month"] if len(months) == len(feeder.months) else months
-    if feeder.verdict == "over" and feeder.peak_set_by == "measured":
+    if feeder.own_verdict == "over" and feeder.peak_set_by == "measured":
         whens.insert(0, "as measured")
-    if feeder.verdict == "over" and not whens:
+    if feeder.own_verdict == "over" and not whens:
         return "in this spell" if feeder.scenario else "in the worst spell"
     return ", ".join(whens)
 
@@ -115,7 +115,7 @@ def when_over(feeder: Feeder) -> str:
 def over_in_outlook(feeder: Feeder) -> str:
     """Return words such as "in the cold snap of Sat 2 Jan" if it overloads the feeder, else ""."""
     feeder = in_worst_spell(feeder)
-    is_over = feeder.verdict == "over" and feeder.peak_set_by == "outlook"
+    is_over = feeder.own_verdict == "over" and feeder.peak_set_by == "outlook"
     return f"in {worst_spell(feeder)}" if is_over else ""
 
 
@@ -147,12 +147,32 @@ def rests_on_a_guess(feeder: Feeder) -> bool:
 
 
 def verdict(feeder: Feeder) -> str:
-    """Return the verdict in words or, if it is unknown, the reason."""
-    if feeder.verdict != "unknown":
-        return "over capacity" if feeder.verdict == "over" else feeder.verdict
+    """Return the verdict in words. It names the asset above if that makes it worse."""
+    if feeder.verdict == feeder.own_verdict:
+        return own_verdict(feeder)
+    return f"{'in doubt' if feeder.verdict == 'unknown' else feeder.verdict} at {feeder.limited_by}"
+
+
+def own_verdict(feeder: Feeder) -> str:
+    """Return the verdict without the assets above or, if it is unknown, the reason."""
+    if feeder.own_verdict != "unknown":
+        return "over capacity" if feeder.own_verdict == "over" else feeder.own_verdict
     if feeder.capacity_kw is None:
         return "no capacity"
     return "other load unknown" if feeder.headroom_kw is None else "in doubt"
+
+
+def room_set_by(feeder: Feeder) -> str:
+    """Return the asset above that leaves less room than the feeder itself, or an empty text."""
+    is_above = feeder.room_limited_by != feeder.feeder and feeder.room_for_pumps is not None
+    return (feeder.room_limited_by or "") if is_above else ""
+
+
+def overload(feeder: Feeder, limited: int) -> str:
+    """Return by how much an asset is over, and how many below it are over for that reason alone."""
+    kw = -(headroom(feeder.headroom_kw) or 0)
+    text = f"{kw:,.1f} kW over its capacity of {feeder.capacity_kw:,.1f} kW"
+    return f"{text}, which limits {limited:,} below it" if limited else text
 
 
 def typical_pumps(feeder: Feeder) -> str:

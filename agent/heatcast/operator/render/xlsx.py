@@ -16,7 +16,7 @@ from heatcast.core.errors import HeatcastError
 from heatcast.core.plural import counted
 from heatcast.core.timestamps import moment
 from heatcast.operator.grid.what_if import WhatIf
-from heatcast.operator.render import columns, wording
+from heatcast.operator.render import columns, tree, wording
 from heatcast.operator.render.columns import Column
 from heatcast.operator.render.notes import on_report
 from heatcast.operator.render.scenario import as_asked
@@ -30,6 +30,10 @@ _TO_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})"
 _TIMES = (
     "local_time, week_over_at and outlook_peak_at are in the feeder's time zone. All other times "
     "are in UTC."
+)
+_LEVELS = (
+    "A parent's figures include all below it, so add up only the rows without a parent. Feeders "
+    "share their parent's room. The rows whose own_verdict is over are the ones to reinforce."
 )
 _IN_SPELL = (
     "The feeders' order, verdicts, peaks, room and growth are for this spell. The columns that "
@@ -82,6 +86,7 @@ def _notes(report: Report) -> list[str]:
     return [
         f"These figures are as of {moment(report.generated_at)}.",
         _TIMES,
+        *[_LEVELS] * tree.has_levels(report.feeders),
         *(f"{counted(len(some), 'feeder')} in doubt: {why}" for why, some in notes.doubts.items()),
         *notes.foreseen,
         *notes.design,

@@ -197,6 +197,7 @@ class Assessment:
             name=roster.names[key] if key else None,
             parent=roster.names[parent] if (parent := roster.grid.tree.parents.get(key)) else None,
             homes=roster.grid.homes(key),
+            kind=(asset.kind or None) if (asset := roster.grid.assets.get(key)) else None,
             stale_pumps=sum(states[state] for state in STALE),
             flagged_pumps=sum(pump.flagged_kwh is not None for pump in pumps),
             implausible_pumps=sum(map(bool, map(roster.implausible, indices))),

@@ -25,6 +25,7 @@ class FeederFacts:
     name: str | None
     parent: str | None = None
     homes: int | None = None
+    kind: str | None = None
     stale_pumps: int = 0
     flagged_pumps: int = 0
     implausible_pumps: int = 0
@@ -80,6 +81,7 @@ def judged(
     return Feeder(
         feeder=facts.name,
         parent=facts.parent,
+        kind=facts.kind,
         pumps=counted - facts.unreported_pumps - facts.added_pumps,
         stale_pumps=facts.stale_pumps,
         flagged_pumps=facts.flagged_pumps,

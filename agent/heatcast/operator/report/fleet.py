@@ -103,8 +103,11 @@ class Fleet:
             self._roster.rows(self._roster.pumps_below(key)),
             key=lambda row: -row.design_cold_peak_kw,
         )
-        (found,) = Assessment(self._connection, self._roster, what_if).of_feeders([key])
-        return FeederDetail(found, pumps)
+        tree = self._roster.grid.tree
+        above, below = tree.way_up(key)[1:], tree.subtree(key)[1:]
+        assessment = Assessment(self._connection, self._roster, what_if)
+        found = {feeder_key(f.feeder): f for f in assessment.of_feeders([key, *above, *below])}
+        return FeederDetail(found[key], pumps, *([found[k] for k in ks] for ks in (above, below)))
 
     def feeder_names(self) -> list[str]:
         """Return the names of all feeders and the assets above them, in order."""
@@ -121,7 +124,8 @@ class Fleet:
 
     def track_record(self, names: Sequence[str | None] | None = None) -> TrackRecord:
         """Return the track record of the feeders with these names, or else of all."""
-        keys = self._roster.pumps_by_feeder if names is None else map(feeder_key, names)
+        tree, with_pumps = self._roster.grid.tree, self._roster.pumps_by_feeder
+        keys = tree.with_ancestors(with_pumps) if names is None else map(feeder_key, names)
         return track_record(self._connection, self._roster, keys)
 
     def models(self) -> Models:

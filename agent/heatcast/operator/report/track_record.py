@@ -37,14 +37,17 @@ _TRAINED_ON: dict[TrainedOn, str] = {  # the more serious one first
 
 
 def track_record(connection: Connection, roster: Roster, keys: Iterable[str]) -> TrackRecord:
-    """Return the track record of the feeders with these keys, for the pumps now on them."""
+    """Return the track record of the feeders with these keys, for the pumps now below them.
+
+    The overall score leaves out a parent whose children are there too.
+    """
     former_ids = defaultdict(list)
     for old, present in roster.successors.items():
         former_ids[present].append(old)
 
-    feeders = []
-    for key in sorted(set(keys)):
-        indices = roster.pumps_by_feeder.get(key, [])
+    feeders, keys, tree = [], sorted(set(keys)), roster.grid.tree
+    for key in keys:
+        indices = roster.pumps_below(key)
         # A pump that is a thousand times too large would hide the others in the track record.
         ids = [roster.pumps[index].id for index in indices if index not in roster.implausible_sizes]
         past = PastMonths(connection, {own: id for id in ids for own in (id, *former_ids[id])})
@@ -53,10 +56,12 @@ def track_record(connection: Connection, roster: Roster, keys: Iterable[str]) ->
         name = roster.names[key] if key else None
         feeders.append(
             FeederTrackRecord(
-                name, len(indices) + len(roster.unreported.get(key, ())), _score(months), months
+                name, len(indices) + len(roster.unreported_below(key)), _score(months), months
             )
         )
-    months = [month for feeder in feeders for month in feeder.months]
+    parents = set(tree.with_ancestors(tree.parents[key] for key in keys if key in tree.parents))
+    lowest = (feeder for key, feeder in zip(keys, feeders, strict=True) if key not in parents)
+    months = [month for feeder in lowest for month in feeder.months]
     return TrackRecord(_score(months), feeders, _notes(months))
 
 

@@ -17,9 +17,7 @@ def find(roster: Roster) -> Unmatched:
     """Return the names that match nothing, and the feeders that the tables lack."""
     names, grid = roster.names, roster.grid
     capacities = grid.capacities_kw
-    with_pumps = dict.fromkeys(
-        each for key in roster.pumps_by_feeder for each in grid.tree.way_up(key)
-    )
+    with_pumps = dict.fromkeys(grid.tree.with_ancestors(roster.pumps_by_feeder))
     unlisted = [names[key] for key in with_pumps if key and key not in capacities]
     return Unmatched(
         feeders_without_pumps=[names[key] for key in capacities if key not in with_pumps],

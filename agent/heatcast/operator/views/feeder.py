@@ -110,6 +110,7 @@ class MeterDataAge(Struct):
 class Feeder(Struct):
     feeder: str | None
     parent: str | None
+    kind: str | None  # as the capacities give it, in lower case
     pumps: int  # on it and below it, like the other counts
     stale_pumps: int
     flagged_pumps: int

@@ -108,6 +108,8 @@ class Report(Struct):
 class FeederDetail(Struct):
     feeder: Feeder
     pumps: list[PumpRow]
+    above: list[Feeder]  # its way up, the nearest first
+    below: list[Feeder]  # at any depth
 
 
 class PastMonth(Struct):

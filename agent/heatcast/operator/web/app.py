@@ -19,8 +19,8 @@ from heatcast.core.timestamps import DAY_S, iso, moment, parse_time
 from heatcast.operator.db.database import FleetDatabase
 from heatcast.operator.grid.tables import Grid
 from heatcast.operator.grid.what_if import WhatIfError
-from heatcast.operator.render import columns, csv_text, feeder_days, notes, wording, xlsx
-from heatcast.operator.render.scenario import as_asked, in_spell
+from heatcast.operator.render import columns, csv_text, feeder_days, notes, tree, wording, xlsx
+from heatcast.operator.render.scenario import as_asked, in_spell, ranked_in_spell
 from heatcast.operator.report import gateways, unmatched
 from heatcast.operator.report.fleet import Fleet
 from heatcast.operator.views.fleet import PumpDetail, Report
@@ -56,6 +56,7 @@ def create_app(settings: PageSettings, clock: Callable[[], float]) -> Flask:
         feeder_days=feeder_days,
         scenarios=scenarios,
         notes=notes,
+        tree=tree,
         PAGE_COLUMNS=columns.PAGE,
         NO_FORECAST=gateways.NO_FORECAST,
         wording=wording,
@@ -140,6 +141,8 @@ def feeder(fleet: Fleet) -> str:
         "feeder.html",
         feeder=found.feeder,
         asked=in_spell(found.feeder),
+        above=list(map(in_spell, found.above)),
+        below=ranked_in_spell(found.below),
         pumps=found.pumps,
         retired=[row for row in fleet.pumps() if row.state == "retired" and row.feeder == name],
         track_record=fleet.track_record([name]),

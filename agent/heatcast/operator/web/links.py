@@ -11,7 +11,7 @@ from heatcast.config.names import is_id
 
 Item = TypeVar("Item")
 
-_PAGE_ROWS = 50  # longer lists are split, so that a large fleet's page stays quick to load
+PAGE_ROWS = 50  # longer lists are split, so that a large fleet's page stays quick to load
 
 
 def here(**changes: object) -> str:
@@ -37,6 +37,6 @@ def attention(name: str) -> str:
 
 def paged(rows: Sequence[Item], name: str) -> tuple[Sequence[Item], int, int]:
     """Return the rows of the page that the argument `name` asks for, its number, and the last's."""
-    last = max(math.ceil(len(rows) / _PAGE_ROWS), 1)
+    last = max(math.ceil(len(rows) / PAGE_ROWS), 1)
     page = min(max(request.args.get(name, 1, int), 1), last)
-    return rows[(page - 1) * _PAGE_ROWS : page * _PAGE_ROWS], page, last
+    return rows[(page - 1) * PAGE_ROWS : page * PAGE_ROWS], page, last

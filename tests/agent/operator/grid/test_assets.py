@@ -33,6 +33,12 @@ def test_parents_match_like_names_and_in_any_order(read):
     assert grid.tree.parents == {"a": "village", "b": "village"}
 
 
+def test_a_tree_may_be_deeper_than_pythons_stack(read):
+    chain = "".join(f"n{n},n{n - 1},500,\n" for n in range(1, 3000))
+    grid = read(capacities=f"{TREE[:-1]},other_load_kw\nn0,,9,\n{chain}A,n2999,5,3\n")
+    assert (len(grid.tree.way_up("a")), grid.other_load("n0")) == (3001, 3)
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

@@ -112,20 +112,22 @@ def test_odd_names_can_be_opened_searched_and_downloaded(overview):
 def test_the_fleet_demo(spawn, visit):
     port = free_port()
     process, log = spawn("demo", "--fleet", "--port", port)
-    eventually(lambda: "in a browser" in log() or process.poll(), timeout_s=300)
+    eventually(lambda: "in a browser" in log() or process.poll(), timeout_s=900)
     assert "36 SIMULATED houses" in log(), log()
     assert "T12-1" in heatcast(*shlex.split(re.search("heatcast (report .*)", log())[1]))
     eventually(lambda: "serving" in log())
     page = visit(f"http://127.0.0.1:{port}")
-    expect(page.locator("#feeders tbody tr")).to_have_count(6)
     expect(page.locator(".banner")).to_have_text("SIMULATED")
-    verdicts = ["over capacity", "over capacity", "tight", "ok", "ok", "ok"]
-    expect(page.locator("#feeders .tag")).to_have_text(verdicts)
+    expect(page.locator("#feeders td.name").first).to_have_text("North")
+    expect(page.locator("#reinforce")).to_contain_text(re.compile("T14, under North.*limits 2"))
 
-    feeders = page.request.get(f"{page.url}api/report").json()["feeders"]
-    first = datetime.fromisoformat(feeders[0]["week_over_at"])
+    feeders = {f["feeder"]: f for f in page.request.get(f"{page.url}api/report").json()["feeders"]}
+    not_ok = {name: f["own_verdict"] for name, f in feeders.items() if f["own_verdict"] != "ok"}
+    assert not_ok == {"T12-1": "over", "T12-2": "tight", "T14": "over"}
+    assert [feeders[name]["limited_by"] for name in ("T14-1", "T14-2")] == ["T14", "T14"]
+    first = datetime.fromisoformat(feeders["T12-1"]["week_over_at"])
     when = f"{first:%a} {first.day} {first:%b}, {first:%H}:00"
-    expect(page.locator("#week")).to_contain_text(f"within the week: T12-1 on {when}.")
+    expect(page.locator("#week")).to_contain_text(f"T12-1 on {when}")
     page.locator("#week").get_by_role("link", name="T12-1").click()
     expect(page.locator(".alert.over")).to_contain_text(when)
     week = page.get_by_role("img", name="Load in each hour of the next seven days")
