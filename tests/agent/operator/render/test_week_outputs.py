@@ -230,6 +230,8 @@ def test_the_demos_cold_snap_shows_in_any_season(tmp_path, monkeypatch, day):
     store_cold_snap(db, House(), now_s)
     capacities, feeders = write_tables(db, tmp_path, now_s)
     found = report(db, "--capacities", capacities, "--feeders", feeders)["feeders"]
-    assert [each["verdict"] for each in found] == ["over", "over", "unknown", "ok", "ok", "ok"]
-    assert [each["feeder"] for each in found if each["week_over_at"]] == ["T12-1"]
-    assert 2 < (at(found[0]["week_over_at"]) - now_s) / 86400 < 6
+    not_ok = {each["feeder"]: each["own_verdict"] for each in found if each["own_verdict"] != "ok"}
+    assert not_ok == {"T12-1": "over", "T12-2": "unknown", "T14": "over"}
+    (weakest,) = (each for each in found if each["week_over_at"])
+    assert weakest["feeder"] == "T12-1"
+    assert 2 < (at(weakest["week_over_at"]) - now_s) / 86400 < 6

@@ -111,11 +111,8 @@ def test_a_parent_is_like_one_feeder_with_the_same_pumps(file_db, tmp_path, monk
 
 def test_a_transformer_is_over_while_its_feeders_hold(village, tmp_path):
     found = by_name(village, *options(tmp_path, capacities=VILLAGE.format(18)))
-    assert [found[name]["peak_kw"] for name in ("A", "B", "Village")] == [
-        8,
-        8,
-        pytest.approx(12, 0.05),
-    ]
+    assert found["A"]["peak_kw"] == found["B"]["peak_kw"] == 8
+    assert found["Village"]["peak_kw"] == pytest.approx(12, 0.05)
     assert found["Village"]["headroom_kw"] == pytest.approx(18 - 7 - found["Village"]["peak_kw"])
     fields = "verdict", "own_verdict", "limited_by", "room_for_pumps", "parent"
     assert [found["A"][name] for name in fields] == ["over", "ok", "Village", 0, "Village"]
