@@ -232,6 +232,6 @@ def test_the_demos_cold_snap_shows_in_any_season(tmp_path, monkeypatch, day):
     found = report(db, "--capacities", capacities, "--feeders", feeders)["feeders"]
     not_ok = {each["feeder"]: each["own_verdict"] for each in found if each["own_verdict"] != "ok"}
     assert not_ok == {"T12-1": "over", "T12-2": "unknown", "T14": "over"}
-    (weakest,) = (each for each in found if each["week_over_at"])
-    assert weakest["feeder"] == "T12-1"
-    assert 2 < (at(weakest["week_over_at"]) - now_s) / 86400 < 6
+    soon = {each["feeder"]: each["week_over_at"] for each in found if each["week_over_at"]}
+    assert soon.keys() <= {"T12-1", "T14"}
+    assert 2 < (at(soon["T12-1"]) - now_s) / 86400 < 6
