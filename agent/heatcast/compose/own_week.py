@@ -18,29 +18,35 @@ from heatcast.forecast.hourly.from_messages import hourly_outlook
 from heatcast.forecast.hourly.loads import Loads
 
 
-def week_from(
-    forecast: Forecast, first_s: int, outlook: week.HourlyOutlook | None
-) -> tuple[Floats, week.Week]:
-    """Return the temperatures around the week from `first_s`, and the pump's load in it."""
-    assert forecast.response is not None
-    site = forecast.response.site
-    first_month = index_in_year(forecast.months[0].month)
-    normals = week.MonthlyNormals(*np.roll([site.normal_c, site.sd_c], first_month, axis=1))
-    temp_c, sd_c = week.temperatures(first_s, normals, outlook)
-    hours = week.local_hours(first_s, ZoneInfo(site.timezone))
-    loads = Loads.of_response(forecast.response)
-    if (share := forecast.response.present_share) is not None:
-        loads = loads.scaled(*np.full((2, 1), share))
-    return temp_c, week.week(loads, *hours, temp_c, sd_c)
+class Lookup:
+    """Looks a pump's load up in its forecast's response, for any hours and weather."""
+
+    def __init__(self, forecast: Forecast) -> None:
+        assert forecast.response is not None
+        site = forecast.response.site
+        first_month = index_in_year(forecast.months[0].month)
+        monthly_c = np.roll([site.normal_c, site.sd_c], first_month, axis=1)
+        self.zone = ZoneInfo(site.timezone)
+        self._normals = week.MonthlyNormals(*monthly_c)
+        self._loads = Loads.of_response(forecast.response)
+        if (share := forecast.response.present_share) is not None:
+            self._loads = self._loads.scaled(*np.full((2, 1), share))
+
+    def hours(
+        self, first_s: int, outlook: week.HourlyOutlook | None, hours: int = week.WEEK_HOURS
+    ) -> tuple[Floats, week.Week]:
+        """Return the temperatures around the hours from `first_s`, and the pump's load in them."""
+        temp_c, sd_c = week.temperatures(first_s, self._normals, outlook, hours)
+        local = week.local_hours(first_s, self.zone, hours)
+        return temp_c, week.week(self._loads, *local, temp_c, sd_c)
 
 
 def own_week(forecast: Forecast, outlook: OutlookMessage | None) -> list[week.Hour]:
     """Return the week that starts at the first whole hour after the forecast's issue."""
-    assert forecast.response is not None
-    zone = ZoneInfo(forecast.response.site.timezone)
+    lookup = Lookup(forecast)
     first_s = hour_of(parse_time(forecast.issued_at)[0]) + HOUR_S
-    temp_c, coming = week_from(
-        forecast, first_s, hourly_outlook(outlook, zone) if outlook else None
+    temp_c, coming = lookup.hours(
+        first_s, hourly_outlook(outlook, lookup.zone) if outlook else None
     )
     times = [iso(first_s + HOUR_S * hour) for hour in range(week.WEEK_HOURS)]
     kw = np.round([coming.mean_kw, coming.p10_kw, coming.p90_kw], 3).tolist()

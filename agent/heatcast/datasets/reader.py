@@ -32,6 +32,7 @@ class Device:
     place: Place
     history: History
     climate_source: ClimateSource
+    whole_feeder: bool = False
 
     @property
     def site(self) -> Site:
@@ -62,21 +63,24 @@ def read_climate(folder: Path, zone: ZoneInfo, encoding: str = DEFAULT_ENCODING)
     return ClimateSource(path if path.exists() else None, zone, encoding)
 
 
-def read_dataset(folder: Path) -> Dataset:
-    """Read a dataset, and refuse it for any error. Only pumps with readings are kept."""
+def read_dataset(folder: Path, whole_feeders: bool = False) -> Dataset:
+    """Read a dataset's pumps that have readings, and refuse it for any error.
+
+    Meters of `whole_feeders` can test a model, but must never train one.
+    """
     all_listed = read_devices(folder)
     climate = read_climate(folder, all_listed[0].place.zone)
     devices = []
     digest = hashlib.sha256()
     for listed, rows in _rows_by_device(folder, all_listed):
-        if listed.whole_feeder:
+        if listed.whole_feeder and not whole_feeders:
             continue
         try:
             history = _history(rows, listed)
         except InputFileError as error:
             raise InputFileError(f"{folder}, device {listed.id!r}: {error}") from error
         if history is not None:
-            devices.append(Device(listed.id, listed.place, history, climate))
+            devices.append(Device(listed.id, listed.place, history, climate, listed.whole_feeder))
             columns = (rows[name].tobytes() for name in ("time_s", "kwh", "temp_c"))
             digest.update(listed.id.encode() + b"".join(columns))
     if not devices:

@@ -122,7 +122,7 @@ def backtest(
     budget = Budget.of_minutes(minutes)
     other = BundledModel(against) if against else None
     out.mkdir(parents=True, exist_ok=True)
-    tested = read_dataset(dataset)
+    tested = read_dataset(dataset, whole_feeders=bundle is not None)
     also = [device for folder in also_train for device in read_dataset(folder).devices]
     folds: list[backtests.Fold]
     week_tests: Iterable[WeekTest]

@@ -55,6 +55,7 @@ def inputs_on(device: Device, day: int, known_weather: bool = False) -> Inputs:
         past=Past(device.history.between(device.history.first_day, day), last_reading_s=None),
         climate=device.climate(day),
         known_future=device.history if known_weather else None,
+        whole_feeder=device.whole_feeder,
     )
 
 

@@ -10,14 +10,16 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from heatcast.compose.forecast import compose
-from heatcast.compose.own_week import week_from
+from heatcast.compose.inputs import screened
+from heatcast.compose.latest_hours import latest_correction, measured_outlook
+from heatcast.compose.own_week import Lookup
 from heatcast.core.arrays import Flags, Ints
-from heatcast.core.message import Forecast
 from heatcast.core.parallel import parallel_map
 from heatcast.datasets.reader import Device
 from heatcast.forecast.base.calendar import date_of, day_start_s
 from heatcast.forecast.daily.pump import Model
 from heatcast.forecast.hourly import week
+from heatcast.forecast.hourly.correction import corrected, latest_outlook, total_kw
 from heatcast_trainer.forecast.backtest import DEVICES_AT_A_TIME, inputs_on
 from heatcast_trainer.forecast.cold_prior import fit_priors
 from heatcast_trainer.forecast.hourly_training import train_hourly
@@ -100,25 +102,20 @@ def _weeks(known_weather: bool, every_day: bool, test: WeekTest) -> list[pl.Data
 def _week(model: Model, device: Device, day: int, known_weather: bool) -> pl.DataFrame:
     first_s = day_start_s(day, device.place.zone)
     first_s += -first_s % 3600  # readings are in hours of UTC, wherever midnight falls
-    forecast = compose(model, inputs_on(device, day))
-    outlook = _exact_outlook(device, day, forecast) if known_weather else None
-    _, found = week_from(forecast, first_s, outlook)
+    inputs = screened(inputs_on(device, day), model.prior)
+    forecast = compose(model, inputs)
+    around = device.history.between(day - 5, day + 9)
+    outlook = measured_outlook(forecast, around, device.place.zone) if known_weather else None
+    corrections = list(filter(None, [latest_correction(forecast, inputs, outlook)]))
+    lookup = Lookup(forecast)
+    plain, latest = (
+        lookup.hours(first_s, weather)[1]
+        for weather in (outlook, latest_outlook(corrections, first_s, outlook))
+    )
+    found = corrected(plain, latest, total_kw(corrections, first_s))
     time_ms = 1000 * (first_s + 3600 * np.arange(week.WEEK_HOURS))
     labels = {"device_id": device.id, "issued": str(date_of(day)), "time": time_ms}
     return pl.DataFrame(labels | vars(found)).cast(_COLUMNS)
-
-
-def _exact_outlook(device: Device, day: int, forecast: Forecast) -> week.HourlyOutlook | None:
-    """Return the daily means that the device read around that week, as those of the open air."""
-    around = device.history.between(day - 5, day + 9)
-    known = ~np.isnan(around.temp_c)
-    if not known.any():
-        return None
-    # Against a climate record, the site's offset is its sensor's, and no part of the weather.
-    bias_c = forecast.basis.site_offset_c if forecast.basis.climate == "file" else 0
-    starts_s = [day_start_s(each, device.place.zone) for each in around.days[known].tolist()]
-    time_s = np.add.outer(starts_s, [0.5 * 3600, 23.5 * 3600]).ravel()
-    return week.HourlyOutlook(time_s[-1], time_s, around.temp_c[known].repeat(2) - bias_c, (0,))
 
 
 def _in_group(days: Ints, group: int) -> Flags:

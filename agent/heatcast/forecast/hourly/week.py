@@ -74,9 +74,9 @@ class Hour(Struct, gc=False):
     p90_kw: float
 
 
-def surrounding_s(first_s: int) -> Ints:
+def surrounding_s(first_s: int, hours: int = WEEK_HOURS) -> Ints:
     """Return the starts of the hours whose temperatures bear on the week from `first_s`."""
-    return first_s + HOUR_S * np.arange(-HOURS_BEFORE, WEEK_HOURS + HOURS_AFTER)
+    return first_s + HOUR_S * np.arange(-HOURS_BEFORE, hours + HOURS_AFTER)
 
 
 def within_week(surrounding: Floats) -> Floats:
@@ -97,13 +97,16 @@ def felt_c(hourly_c: Floats) -> Floats:
 
 
 def temperatures(
-    first_s: int, normals: Climate | MonthlyNormals, outlook: HourlyOutlook | None
+    first_s: int,
+    normals: Climate | MonthlyNormals,
+    outlook: HourlyOutlook | None,
+    hours: int = WEEK_HOURS,
 ) -> tuple[Floats, Floats]:
     """Return the temperatures at `surrounding_s`, and the standard deviation of their daily means.
 
     Gateways, the operator and the backtest all get a week's temperatures here.
     """
-    time_s = surrounding_s(first_s)
+    time_s = surrounding_s(first_s, hours)
     if isinstance(normals, Climate):
         normal_c, normal_sd_c = (
             normals.normal_c(time_s // 86400),
@@ -126,6 +129,13 @@ def temperatures(
     return normal_c + trust * (outlook_c - normal_c), np.sqrt(variance)
 
 
+def reaches(outlook: HourlyOutlook | None, first_s: int) -> bool:
+    """Return whether an outlook reaches into the week before it has faded to the climate."""
+    if outlook is None:
+        return False
+    return bool(first_s < min(outlook.time_s[-1], outlook.issued_s + 86400 * FADING_DAYS[-1]))
+
+
 def _between_months(monthly: Floats, time_s: Ints) -> Floats:
     """Return the value at each time, on straight lines between the middles of the months."""
     month = (time_s / 86400 / DAYS_PER_YEAR * 12 - 0.5) % 12
@@ -135,11 +145,16 @@ def _between_months(monthly: Floats, time_s: Ints) -> Floats:
 
 
 @lru_cache(maxsize=64)
-def local_hours(first_s: int, zone: tzinfo) -> tuple[Ints, Ints]:
+def local_times(first_s: int, zone: tzinfo, hours: int) -> tuple[Ints, Ints]:
+    """Return the local day and hour of so many hours from `first_s`."""
+    times = [datetime.fromtimestamp(first_s + HOUR_S * n, zone) for n in range(hours)]
+    return np.array([day_of(time) for time in times]), np.array([time.hour for time in times])
+
+
+def local_hours(first_s: int, zone: tzinfo, hours: int = WEEK_HOURS) -> tuple[Ints, Ints]:
     """Return the kind of day and the local hour of each hour in the week from `first_s`."""
-    times = [datetime.fromtimestamp(first_s + HOUR_S * n, zone) for n in range(WEEK_HOURS)]
-    weekend = is_weekend(np.array([day_of(time) for time in times]))
-    return weekend.astype(np.int64), np.array([time.hour for time in times])
+    day, hour = local_times(first_s, zone, hours)
+    return is_weekend(day).astype(np.int64), hour
 
 
 def week(loads: Loads, kind: Ints, hour: Ints, temp_c: Floats, sd_c: Floats) -> Week:

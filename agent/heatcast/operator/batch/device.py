@@ -13,6 +13,7 @@ from threadpoolctl import ThreadpoolController
 from heatcast.bundles.runtime import BundledModel
 from heatcast.compose.forecast import compose
 from heatcast.compose.inputs import Inputs, Past, screened
+from heatcast.compose.latest_hours import latest_correction
 from heatcast.core.aggregates import HOUR_S
 from heatcast.core.errors import BundleError, HeatcastError, InputFileError
 from heatcast.core.message import Finding, Forecast
@@ -21,7 +22,7 @@ from heatcast.datasets.hours import device_hours, refusal_findings
 from heatcast.datasets.readings import ReadingRows
 from heatcast.forecast.base.calendar import local_day
 from heatcast.forecast.base.history import HISTORY_DAYS, History, Hours, daily_history
-from heatcast.forecast.hourly.from_messages import daily_outlook
+from heatcast.forecast.hourly.from_messages import daily_outlook, hourly_outlook
 from heatcast.operator.batch.device_weather import DeviceWeather
 from heatcast.operator.batch.sound_load import sound_load
 from heatcast.operator.db.dataset_gaps import UnlistedMeter
@@ -71,7 +72,10 @@ def forecast_device(
                 errors = [f"{refusal}. It is forecast without its readings"]
             inputs = _inputs(run, described, read.hours, weather, findings)
             received = _forecast(run, inputs)
-            load = sound_load(read, inputs) if measure and received.sound_days else DayLoads.none()
+            load = DayLoads.none()
+            if measure and received.sound_days:
+                load = sound_load(read, inputs)
+                received = _with_correction(received, inputs, weather)
             house_kw = household_kw(joined([received.packed]))[0] if device.whole_house else 0
             return DeviceResult(received, Measured(load, float(house_kw)), read.warnings, errors)
         except (InputFileError, ArithmeticError, ValueError) as error:
@@ -146,6 +150,13 @@ def _forecast(run: BatchRun, inputs: Inputs) -> Received:
     with _thread_pools().limit(limits=1):  # the matrices are too small to gain from threads
         payload = msgspec.json.encode(compose(_model(run.model_dir, run.model_checksum), inputs))
     return checked(msgspec.json.decode(payload, type=Forecast), run.at_s, payload)
+
+
+def _with_correction(received: Received, inputs: Inputs, weather: DeviceWeather) -> Received:
+    """Return the forecast with what its latest readings say of the coming hours, if anything."""
+    outlook = hourly_outlook(weather.outlook, inputs.place.zone) if weather.outlook else None
+    found = latest_correction(received.forecast, inputs, outlook)
+    return received._replace(correction=found.packed() if found else None)
 
 
 @lru_cache(maxsize=1)

@@ -142,6 +142,7 @@ def _forecast_rows(received: Received, now_s: float) -> Iterator[tuple[Table, di
         "silent_s": received.silent_s,
         "numbers": received.packed,
         "message": received.payload,
+        "correction": received.correction,
     }
     yield pump, issue | latest
 

@@ -54,6 +54,7 @@ pump = Table(
     _required("sound_days", Integer, server_default="0"),  # that the forecast rests on
     Column("returns_s", BigInteger),  # a `live` forecast after this time ends its retirement
     _required("silent_s", BigInteger, server_default="0"),  # without a newer forecast by then
+    Column("correction", LargeBinary),  # of its coming hours; see forecast/hourly/correction.py
 )
 
 # Holds each forecast that a gateway issued for its timetable.

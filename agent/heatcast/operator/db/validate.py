@@ -48,6 +48,7 @@ class Received(NamedTuple):
     reading_s: int  # of the last reading; 0 if there is none
     packed: bytes
     payload: bytes
+    correction: bytes | None = None  # a packed `Correction`, which only `heatcast batch` gives
 
     @property
     def sound_days(self) -> int:

@@ -11,7 +11,7 @@ import numpy as np
 from heatcast.core.aggregates import HOUR_S
 from heatcast.core.arrays import Flags, Floats
 from heatcast.core.message import DesignTemp, Energy
-from heatcast.core.timestamps import DAY_S, iso
+from heatcast.core.timestamps import iso
 from heatcast.forecast.base.calendar import index_in_year
 from heatcast.forecast.hourly import week
 from heatcast.forecast.weather.climate import COLD, HOT
@@ -254,7 +254,7 @@ class _FigureTable:
             week=list(map(week.Hour, self._times, self._week_c[row], *self._week_kw[row])),
             week_other_kw=self._week_other_kw[row].tolist() if hourly else None,
             week_over_at=over_at,
-            has_outlook=_reaches_the_week(inputs.weather.outlook, first_s),
+            has_outlook=week.reaches(inputs.weather.outlook, first_s),
         )
 
     def _month(self, row: int, month: CalendarMonth) -> FeederMonth:
@@ -275,13 +275,6 @@ class _FigureTable:
             ladder_kwh=kwh["ladder_kwh"],
             headroom_kw=_known(headroom_kw),
         )
-
-
-def _reaches_the_week(outlook: week.HourlyOutlook | None, first_s: int) -> bool:
-    """Return whether an outlook reaches into the week before it has faded to the climate."""
-    if outlook is None:
-        return False
-    return bool(first_s < min(outlook.time_s[-1], outlook.issued_s + DAY_S * week.FADING_DAYS[-1]))
 
 
 def _listed(*arrays: Floats) -> list[Any]:

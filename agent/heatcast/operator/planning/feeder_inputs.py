@@ -10,6 +10,7 @@ import numpy as np
 
 from heatcast.core.timestamps import DAY_S, iso, parse_time
 from heatcast.forecast.base.calendar import index_in_year, month_after, utc_start_s
+from heatcast.forecast.hourly.correction import Correction
 from heatcast.operator.db.metered.day_loads import DayLoads
 from heatcast.operator.db.packed import Packed, joined
 from heatcast.operator.grid.other_load import OtherLoad, SummedLoad
@@ -63,6 +64,7 @@ class FeederInputs:
     weather: FeederWeather = field(default_factory=FeederWeather)
     typical_pumps: int | None = None  # how many pumps the typical one stands for; None without it
     measured: Sequence[DayLoads] = ()  # in the order of `packed`, without the typical pump
+    corrections: Sequence[Correction] = ()  # of those pumps whose latest readings give one
     doubts: Sequence[Doubt] = ()  # about its pumps and its other load
     transformer: Transformer | None = None
     pump_ids: Sequence[str] = ()  # in the order of `packed`, without requested or typical pumps

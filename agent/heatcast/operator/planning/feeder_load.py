@@ -13,6 +13,7 @@ from heatcast.core.aggregates import HOUR_S, hour_of
 from heatcast.core.arrays import Floats, Ints, rows_of
 from heatcast.forecast.base.calendar import month_index
 from heatcast.forecast.hourly import week
+from heatcast.forecast.hourly.correction import total_kw
 from heatcast.forecast.hourly.loads import Groups, Loads, Sum
 from heatcast.operator.db.packed import Packed, joined, loads_of
 from heatcast.operator.grid.other_load import OtherLoad, SummedLoad
@@ -130,7 +131,9 @@ def _flat_other_kw(feeder: FeederInputs) -> float:
 
 def _conditions(feeders: Sequence[FeederInputs], packed: Packed, first_s: int) -> Conditions:
     weights = Groups.of([feeder.site_weights for feeder in feeders])
-    temps = feeder_temps(packed, weights, [feeder.weather for feeder in feeders], first_s)
+    corrections = [feeder.corrections for feeder in feeders]
+    temps = feeder_temps(packed, weights, [each.weather for each in feeders], corrections, first_s)
+    correction_kw = np.array([total_kw(each, first_s) for each in corrections])
     kind, hour = np.stack([week.local_hours(first_s, zone) for zone in temps.zones], 1)
     month = month_index(first_s + HOUR_S * np.arange(week.WEEK_HOURS))
     other_kw = np.zeros((len(feeders), 12, 24), dtype=np.float32)
@@ -154,5 +157,12 @@ def _conditions(feeders: Sequence[FeederInputs], packed: Packed, first_s: int) -
     household_kw = np.array([feeder.household_kw for feeder in feeders], np.float32)
     hours = kind, hour, np.broadcast_to(month, hour.shape)
     return Conditions(
-        temps, days_left, *hours, other_kw, rise, household_kw, np.full(len(feeders), np.nan)
+        temps,
+        days_left,
+        *hours,
+        correction_kw,
+        other_kw,
+        rise,
+        household_kw,
+        np.full(len(feeders), np.nan),
     )

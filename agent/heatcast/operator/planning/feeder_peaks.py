@@ -10,6 +10,7 @@ import numpy as np
 from heatcast.core.arrays import Flags, Floats, Ints
 from heatcast.forecast.daily.pump import Z_90
 from heatcast.forecast.hourly import week
+from heatcast.forecast.hourly.correction import corrected
 from heatcast.forecast.hourly.loads import TEMPS_C, Loads, between_knots
 from heatcast.forecast.hourly.peaks import Peaks, month_peaks_kw
 from heatcast.operator.grid.what_if import WhatIf
@@ -28,6 +29,7 @@ class Conditions:
     kind: Ints  # [feeder, hour of the week]: its kind of day, its local hour and its month
     hour: Ints
     month: Ints
+    correction_kw: Floats  # [feeder, hour of the week]: what the latest readings add
     # [feeder, month, local hour]: other load by the hour; zero where it is one number
     other_kw: Floats
     rise: Rise
@@ -105,9 +107,12 @@ class FeederPeaks:
 
 
 def coming_week(loads: Loads, conditions: Conditions) -> week.Week:
-    """Return each feeder's load in the next 168 hours."""
-    temps = conditions.temps
-    return week.week(loads, conditions.kind, conditions.hour, temps.hourly_c, temps.hourly_sd_c)
+    """Return each feeder's load in the next 168 hours, corrected by its latest readings."""
+    temps, hours = conditions.temps, (conditions.kind, conditions.hour)
+    plain = latest = week.week(loads, *hours, temps.hourly_c, temps.hourly_sd_c)
+    if not np.array_equal(temps.latest_c, temps.hourly_c):
+        latest = week.week(loads, *hours, temps.latest_c, temps.latest_sd_c)
+    return corrected(plain, latest, conditions.correction_kw)
 
 
 def feeder_peaks(

@@ -19,6 +19,7 @@ from heatcast.core.timestamps import DAY_S
 from heatcast.forecast.base.calendar import month_index
 from heatcast.forecast.daily.pump import Z_90
 from heatcast.forecast.hourly import week
+from heatcast.forecast.hourly.correction import Correction, latest_outlook
 from heatcast.forecast.hourly.extremes import MONTH_EXTREME_SDS
 from heatcast.forecast.hourly.loads import Groups
 from heatcast.forecast.weather.climate import COLD, HOT, Climate
@@ -66,6 +67,9 @@ class FeederTemps:
     zones: NDArray[np.object_]  # of tzinfo
     hourly_c: Floats  # [feeder, hour], at `week.surrounding_s`
     hourly_sd_c: Floats
+    # These are the same, but where there is no outlook, the latest measured weather carries on.
+    latest_c: Floats
+    latest_sd_c: Floats
     # [feeder, cold then hot]: the harshest day that an outlook foresees and its time, or NaN. The
     # pumps' own outlook gives no time.
     foreseen_c: Floats
@@ -101,7 +105,11 @@ class FeederTemps:
 
 
 def feeder_temps(
-    packed: Packed, groups: Groups, weather: Sequence[FeederWeather], first_s: int
+    packed: Packed,
+    groups: Groups,
+    weather: Sequence[FeederWeather],
+    corrections: Sequence[Sequence[Correction]],
+    first_s: int,
 ) -> FeederTemps:
     """Return each feeder's temperatures: its pumps' mean, with what `weather` adds to that."""
     months = packed["months"]
@@ -112,7 +120,13 @@ def feeder_temps(
         replace(known, climate=None) if own else known
         for known, own in zip(weather, overruled.tolist(), strict=True)
     ]
-    hourly_c, hourly_sd_c = _week_temps(first_s, monthly_c, weather)
+    hourly_c, hourly_sd_c = latest_c = _week_temps(first_s, monthly_c, weather)
+    if any(corrections):
+        latest = [
+            replace(known, outlook=latest_outlook(own, first_s, known.outlook))
+            for known, own in zip(weather, corrections, strict=True)
+        ]
+        latest_c = _week_temps(first_s, monthly_c, latest)
 
     # An outlook may foresee harsher days than the pumps did. NaN leaves a month as it is.
     later_c, _ = _week_temps(first_s + HOUR_S * week.WEEK_HOURS, monthly_c, weather)
@@ -131,7 +145,9 @@ def feeder_temps(
     zones = list(map(_zone, names, offsets_s))
     winter_c = groups.mean(packed["normal_winter_c"])
     temps_c = *monthly_c, winter_c, low_c, high_c
-    return FeederTemps(*design, *temps_c, np.array(zones), hourly_c, hourly_sd_c, *harshest)
+    return FeederTemps(
+        *design, *temps_c, np.array(zones), hourly_c, hourly_sd_c, *latest_c, *harshest
+    )
 
 
 def _harshest_foreseen(

@@ -184,6 +184,7 @@ class Assessment:
             pump_ids=[roster.pumps[index].id for index in sized],
             weather=weather,
             measured=[measured.get(index, _UNMEASURED) for index in sized],
+            corrections=roster.corrections(sized),
             doubts=self.ledger.doubts(key),
             typical_pumps=typical_pumps if has_typical else None,
         )

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Row, select
 
 from heatcast.core.feeder_names import feeder_key
 from heatcast.core.timestamps import iso
+from heatcast.forecast.hourly.correction import Correction
 from heatcast.operator.db import audit_flags, backfill_state, rejected, renames, schema
 from heatcast.operator.db.metered import kept_forecasts
 from heatcast.operator.db.packed import (
@@ -94,6 +95,11 @@ class Roster:
         pumps = [self.pumps[index] for index in indices]
         packed = joined(pump.numbers for pump in pumps)
         return with_accepted_drops(packed, [pump.accepted_drop_s for pump in pumps])
+
+    def corrections(self, indices: list[int]) -> list[Correction]:
+        """Return what those pumps' latest readings say of the coming hours, if anything."""
+        stored = (self.pumps[index].correction for index in indices)
+        return [Correction.unpacked(each) for each in stored if each]
 
     def listed_ids(self, keys: list[str]) -> dict[str, list[str]]:
         """Return the pumps' ids on each of these feeders, if the operator's table moves any."""

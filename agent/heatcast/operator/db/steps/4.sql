@@ -25,6 +25,7 @@ CREATE TABLE rival_forecast (
     PRIMARY KEY (pump, gateway_id)
 );
 ALTER TABLE pump ADD COLUMN silent_s BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE pump ADD COLUMN correction BLOB;
 UPDATE pump SET silent_s = issued_s + 3 * 86400;
 CREATE TABLE timetabled_forecast (
     pump TEXT NOT NULL, gateway_id TEXT NOT NULL, issued_s BIGINT NOT NULL,
