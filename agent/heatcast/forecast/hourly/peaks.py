@@ -76,7 +76,7 @@ class Peaks:
         most_kw = np.maximum(_monotonic_outward(loads.top_kw), least_kw)
         likely_kw = _monotonic_outward(np.clip(likely_kw, least_kw, most_kw))
         # A day that is a tenth higher than expected is so in its busiest hour too.
-        usual_kw = np.abs(KIND_SHARES @ loads.kw)
+        usual_kw = np.maximum(KIND_SHARES @ loads.kw, 0)
         level_sd_kw = loads.day_sd_kw * usual_kw.max(axis=-1) / (usual_kw.mean(axis=-1) + _TINY_KW)
         sd_kw = np.sqrt(
             (_GUMBEL_SD * scale_kw) ** 2 + level_sd_kw**2 + loads.extrapolation_sd_kw**2

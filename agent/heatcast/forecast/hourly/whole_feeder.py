@@ -18,19 +18,21 @@ from heatcast.forecast.hourly.peaks import TOP_SHARE
 from heatcast.forecast.hourly.response import MIN_SHAPE_DAYS
 
 _LIKE_C = 3.0  # Days this near in temperature give a knot's level and shape.
-_SLOPE_C = 8.0  # Those this near give its slope.
+_SLOPE_C = 20.0  # Those this near give its slope.
 _SEEN_DAYS = 10  # Beyond the temperature that so many days have reached, load is extrapolated.
 _HEATING_BELOW_C, _COOLING_ABOVE_C = 13, 20
 # Until its days show otherwise, load grows by these shares for each degree of cold and of heat.
 # That guess counts as much as days whose temperatures have this sum of squares.
-_USUAL_SHARES_PER_C, _USUAL_WEIGHT_C2 = (0.02, 0.03), 200.0
+_USUAL_SHARES_PER_C, _USUAL_WEIGHT_C2 = (0.02, 0.03), 100.0
 _KIND_DAYS = 2.0  # The mean of all days counts as so many weekdays, and as so many weekend days.
-_RECENT_DAYS = 14  # A departure from the long-run load counts 1/e after so many days.
+_RECENT_DAYS = 21  # A departure from the long-run load counts 1/e after so many days.
 # A spell's highest hour lies as far above the mean as these shares of single days' do.
-_LIKELY_DAYS, _P90_DAYS = 0.8, 0.99
+_LIKELY_DAYS, _P90_DAYS = 0.7, 0.99
 # By these shares, the load's level may change, and may be wrong for each unseen degree.
 _LEVEL_SD, _SD_PER_UNSEEN_C = 0.1, 0.015
 _HOUR_SD_WITHOUT_HOURS = 0.4  # of the day's mean
+# With solar, unseen cold adds to no hour more than this multiple of what it adds at night.
+_DAY_OVER_NIGHT, _NIGHT = 1.5, np.r_[0:6, 21:24]
 _TINY_KW = 1e-6
 
 
@@ -62,19 +64,26 @@ def whole_feeder_loads(feeder: FittedPump) -> tuple[Loads, bool]:
     weekend = is_weekend(day)
     kw = _by_kind(moved_kw, weight, weekend)
     off_kw = moved_kw - kw[:, weekend.astype(int)]  # [knot, day, hour]
-    day_off_kw = off_kw.mean(axis=2)
-    hour_sd_kw = np.sqrt(np.einsum("kd,kdh->kh", weight, (off_kw - day_off_kw[..., None]) ** 2))
-    day_sd_kw = np.sqrt((weight * day_off_kw**2).sum(axis=1))
+    # A day's level is judged by its busy hours, so that a cloudy noon says nothing of the evening.
+    drawn_kw = _drawn_kw(kw)
+    day_off = np.einsum("kdh,kh->kd", off_kw, _shares(drawn_kw**2) / drawn_kw)
+    hour_off_kw = off_kw - day_off[..., None] * drawn_kw[:, None]
+    hour_sd_kw = np.sqrt(np.einsum("kd,kdh->kh", weight, hour_off_kw**2))
+    seen_kw = drawn_kw.mean(axis=1)
+    day_sd_kw = seen_kw * np.sqrt((weight * day_off**2).sum(axis=1))
     excess_kw = moved_kw.max(axis=2) - kw.max(axis=(1, 2))[:, None]
     likely_kw, p90_kw = (_quantile(excess_kw, weight, p) for p in (_LIKELY_DAYS, _P90_DAYS))
 
     nearest = np.abs(seen_c[:, None] - felt_c).argmin(axis=0)
     recent = _shares(np.exp((day - day[-1]) / _RECENT_DAYS))
     lately_kw = recent @ off_kw[nearest, np.arange(len(day))]
-    seen_kw = np.abs(kw).mean(axis=(1, 2)) + _TINY_KW
+    missing_kw = -recent @ (day_off * seen_kw[:, None])[nearest, np.arange(len(day))]
     unseen_c = _unseen_c(knots_c, seen_c)
+    if (hourly_kw < 0).any():  # Colder days are shorter, which passes for heating by day.
+        night_kw = _DAY_OVER_NIGHT * slope_kw[:, _NIGHT].min(axis=1, keepdims=True)
+        slope_kw = np.maximum(slope_kw, np.minimum(night_kw, 0))
     kw = kw + lately_kw + _growth_kw(kw, slope_kw, seen_c, unseen_c)[:, None]
-    size_kw = np.abs(kw).mean(axis=(1, 2))
+    size_kw = _drawn_kw(kw).mean(axis=1)
     # Scatter grows more slowly than the load does.
     scatter = np.sqrt(size_kw / seen_kw)
     if not own_shape:
@@ -88,11 +97,16 @@ def whole_feeder_loads(feeder: FittedPump) -> tuple[Loads, bool]:
         extrapolation_sd_kw=_SD_PER_UNSEEN_C * unseen_c.sum(axis=0) * size_kw,
         top_kw=busiest_kw + scatter * np.maximum(likely_kw, 0) / TOP_SHARE,
         # A grid must be ready for load that has lately been missing to return.
-        rebound_kw=np.full(len(knots_c), max(-lately_kw.mean(), 0)),
+        rebound_kw=np.full(len(knots_c), max(missing_kw, 0)),
         top_p90_kw=busiest_kw + scatter * np.maximum(p90_kw, 0),
         nameplate_kw=np.full(len(knots_c), np.inf),
     )
     return loads, own_shape
+
+
+def _drawn_kw(kw: Floats) -> Floats:
+    """Return what is drawn from the grid on an average day, [knot, hour]. It is never zero."""
+    return np.asarray(np.maximum(KIND_SHARES @ kw, _TINY_KW))
 
 
 def _slopes_kw(weight: Floats, felt_c: Floats, hourly_kw: Floats, at_c: Floats) -> Floats:
@@ -105,7 +119,7 @@ def _slopes_kw(weight: Floats, felt_c: Floats, hourly_kw: Floats, at_c: Floats) 
     share = _shares(weight)
     apart_c = felt_c - (share @ felt_c)[:, None]
     usual = _USUAL_SHARES_PER_C[1] * hot - _USUAL_SHARES_PER_C[0] * cold
-    usual_kw = usual[:, None] * (share @ np.abs(hourly_kw))
+    usual_kw = usual[:, None] * np.maximum(share @ hourly_kw, 0)
     slope_kw = (weight * apart_c) @ hourly_kw + _USUAL_WEIGHT_C2 * usual_kw
     return np.asarray(slope_kw / ((weight * apart_c**2).sum(axis=1) + _USUAL_WEIGHT_C2)[:, None])
 
@@ -118,7 +132,7 @@ def _unseen_c(knots_c: Floats, seen_c: Floats) -> Floats:
 
 def _growth_kw(kw: Floats, slope_kw: Floats, seen_c: Floats, unseen_c: Floats) -> Floats:
     """Return what unseen cold or heat adds, [knot, hour]. It never takes load away."""
-    usual_kw = np.multiply.outer(_USUAL_SHARES_PER_C, np.abs(KIND_SHARES @ kw))
+    usual_kw = np.multiply.outer(_USUAL_SHARES_PER_C, _drawn_kw(kw))
     has_seen = np.array([seen_c < _HEATING_BELOW_C, seen_c > _COOLING_ABOVE_C])[..., None]
     per_c_kw = np.where(has_seen, np.maximum([-slope_kw, slope_kw], 0), usual_kw)
     return np.asarray((unseen_c[..., None] * per_c_kw).sum(axis=0))

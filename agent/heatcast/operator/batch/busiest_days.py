@@ -52,6 +52,10 @@ class BusiestDays:
         ]
         for device, found in zip(self._devices, self._loads, strict=True):
             own = _highest(found.load.days, np.fmax(found.load.hourly_kw, 0).max(axis=1), 1)
+            if device.whole_feeder:  # Its highest quarter hour and its export may overload it too.
+                kw = np.nan_to_num(found.load.kw)
+                extremes_kw = kw.max(axis=1), -kw.min(axis=1)
+                own = np.hstack([own, *(_highest(found.load.days, e, 1) for e in extremes_kw)])
             days = np.array([*shared, *of_feeder.get(feeder_key(device.feeder), ()), *own])
             yield measured.row_of(device.id, found._replace(load=found.load.on(days)))
 

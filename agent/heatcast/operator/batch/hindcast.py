@@ -122,7 +122,8 @@ def _hindcasts(
         name = month_name(span.first_day)
         first_hour_s = -(-span.start_s // HOUR_S) * HOUR_S
         kw = _hourly_kw(hours, month, device.place.zone, first_hour_s, span.end_s)
-        by_the_hour = np.isfinite(kw).mean() >= MIN_COVERAGE
+        # A hindcast has no unit, so a meter of over 6 MW is compared by its energy alone.
+        by_the_hour = np.isfinite(kw).mean() >= MIN_COVERAGE and packed["unit_kw"] == 1
         yield MonthHindcast(
             pump=device.id,
             month=name,

@@ -105,6 +105,7 @@ def combined(earlier: Earlier, newer: Measured, is_worse: bool, at_s: int) -> Me
 def _share(load: DayLoads, old: DayLoads) -> float:
     """Return the load as a share of the old one, in the hours that both have, or 1 without any."""
     now_kw, old_kw = load.on(old.days).hourly_kw, old.on(load.days).hourly_kw
+    now_kw, old_kw = np.abs(now_kw), np.abs(old_kw)
     both = np.isfinite(now_kw + old_kw)
     return float(now_kw[both].sum() / old_kw[both].sum()) if old_kw[both].any() else 1.0
 

@@ -54,6 +54,7 @@ class Grid:
     load_doubts: dict[str, list[Doubt]] = field(default_factory=dict)  # about other load
     capacity_doubts: dict[str, Doubt] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # about rows that were left out
+    assumed_empty: set[str] = field(default_factory=set)  # No table has a column for their load.
 
     @property
     def listed(self) -> Set[str]:
@@ -153,6 +154,7 @@ def _read_capacities(table: Table, grid: Grid, zero_if_absent: bool) -> None:
         grid.names[key] = asset.name
         if is_zero or asset.other_load_kw is not None:
             grid.other_loads[key] = asset.other_load_kw or 0.0
+    grid.assumed_empty.update(grid.other_loads if is_zero else ())
     used = [table.index(name) for name in _CAPACITY_COLUMNS if table.has(name)]
     for key, doubt in doubts_about_unused(table, used, grid.capacities_kw):
         grid.add_doubt(key, doubt)

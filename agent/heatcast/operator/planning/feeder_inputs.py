@@ -103,8 +103,10 @@ class FeederInputs:
         """Return each packed forecast's weight in the feeder's mean temperatures.
 
         Typical and requested pumps have the whole fleet's climate, so they count only if there is
-        no other pump.
+        no other pump. No pump counts beside a whole feeder's meter, which has nearly all the load.
         """
+        if (is_meter := self.packed["whole_feeder"]).any():
+            return list(is_meter.tolist())
         known = self.known_pumps
         return [1] * known + [not known] * (len(self.packed) - known)
 

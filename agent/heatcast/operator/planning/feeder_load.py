@@ -52,9 +52,8 @@ class FeederLoads:
 
         pumps = loads_of(packed)
         self._sum = Sum.of(pumps, groups)
-        self._shapeless_kw = Groups(groups.starts, groups.counts * ~packed["own_shape"]).total(
-            pumps.kw
-        )
+        is_shapeless = ~(packed["own_shape"] | packed["whole_feeder"])
+        self._shapeless_kw = Groups(groups.starts, groups.counts * is_shapeless).total(pumps.kw)
         self._month_hours = np.array([feeder.month_hours for feeder in feeders])
         self.month_mean_kw = groups.total(packed["months"]["mean_kwh"]) / self._month_hours
         self.loads = self._shaped(self._sum.loads, self._shapeless_kw)

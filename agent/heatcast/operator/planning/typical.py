@@ -190,7 +190,10 @@ class LocalShape:
         weight *= 1 - 1 / self.pumps  # a few may also agree because they are one owner's
         size = (level_kw / own_level_kw)[:, [_SIZE_KNOT]]
         local_kw = at_level(size * self.kw, size * own_level_kw, level_kw, usual_shape)
-        return replace(total, kw=np.maximum(total.kw + weight * (local_kw - shapeless_kw), 0))
+        least_kw = np.minimum(total.kw - shapeless_kw, 0)  # Only a whole feeder's meter exports.
+        return replace(
+            total, kw=np.maximum(total.kw + weight * (local_kw - shapeless_kw), least_kw)
+        )
 
 
 def local_shape(hourly: Packed) -> LocalShape | None:

@@ -119,6 +119,7 @@ FEEDER = (
     Column("own_verdict"),
     Column("room_limited_by", terminal="room set by", shown=wording.room_set_by, is_words=True),
     Column("scenario_limited_by", "scenario.limited_by"),
+    Column("pumps_in_meters"),
     Column("year_mwh", None, terminal="MWh a year", shown=attrgetter("year_mwh")),
     Column("when_over", None, terminal="over when", shown=wording.when_over, is_words=True),
     Column("gauge", None, page="Planning peak against capacity", is_words=True),

@@ -34,6 +34,9 @@ def as_table(report: Report, what_if: WhatIf = AS_IT_IS) -> str:
         "Unreported pumps, shown after a + and counted as typical ones": [
             f"{_name(f)}: {count:,}" for f, count in tree.own_counts(feeders, "unreported_pumps")
         ],
+        "Peaks that include other load": [
+            f"{_name(f)}: {wording.metering(f)}" for f in feeders if f.meters
+        ],
         "Pumps from meter data, by each feeder's oldest forecast and reading": _meter_data(report),
         "Flagged pumps": [
             f"{p.pump_id}: {p.excess_kwh:,.0f} kWh too much in {p.flagged_month}"

@@ -10,7 +10,7 @@ from msgspec.structs import astuple
 
 from heatcast.core.findings import CAUSES, UNKNOWN_CAUSE
 from heatcast.core.message import Health
-from heatcast.core.plural import counted
+from heatcast.core.plural import counted, first_few
 from heatcast.core.timestamps import moment, parse_time
 from heatcast.operator.grid.what_if import GROWTH_YEARS, WhatIf
 from heatcast.operator.render.scenario import FeederInSpell, in_worst_spell
@@ -181,6 +181,19 @@ def typical_pumps(feeder: Feeder) -> str:
     return " ".join(f"+ {count:,} {kind}" for kind, count in counts.items() if count)
 
 
+def metering(feeder: Feeder) -> str:
+    """Return in words which meters of whole feeders its load rests on, and what they include."""
+    text = f"measured as a whole by {first_few(feeder.meters)}"
+    if feeder.pumps_in_meters:
+        text += f", including {counted(feeder.pumps_in_meters, 'known pump')}"
+    return text
+
+
+def who_draws(feeder: Feeder) -> str:
+    """Return the words before a feeder's load in kW."""
+    return "it draws" if feeder.meters else "heat pumps draw"
+
+
 def room(feeder: Feeder) -> str:
     """Return how many more pumps fit, as a range or an upper limit where load may be hidden."""
     if (pumps := feeder.room_for_pumps) is None:
@@ -205,6 +218,13 @@ def goes_over(feeder: Feeder) -> str:
         return "already"
     if feeder.room_for_pumps is None or (feeder.doubts and not feeder.over_in_year):
         return "unknown"
+    if (
+        feeder.over_in_year is None
+        and feeder.meters
+        and not feeder.counted_pumps
+        and feeder.homes_left is None
+    ):
+        return "unknown"  # Its meters may measure any number of pumps.
     if feeder.over_in_year is None:
         return f"over {GROWTH_YEARS} years"
     is_sure = not feeder.doubts and feeder.sure_room == feeder.room_for_pumps

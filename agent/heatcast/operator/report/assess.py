@@ -13,7 +13,7 @@ from heatcast.core.timestamps import iso
 from heatcast.forecast.daily.prior import Site
 from heatcast.operator.db.forecasts import whole_houses
 from heatcast.operator.db.metered.day_loads import DayLoads
-from heatcast.operator.db.packed import Packed, has_own_shape, joined
+from heatcast.operator.db.packed import Packed, has_own_shape, is_whole_feeder, joined
 from heatcast.operator.grid.what_if import WhatIf, WhatIfError
 from heatcast.operator.planning import households, typical
 from heatcast.operator.planning.feeder_figures import work_out
@@ -25,6 +25,8 @@ from heatcast.operator.report.feeder import FeederFacts, judged
 from heatcast.operator.report.ledger import Ledger
 from heatcast.operator.report.limits import limited
 from heatcast.operator.report.measured_loads import measured_loads
+from heatcast.operator.report.meters.coverage import counted_for
+from heatcast.operator.report.meters.doubts import MeterDoubts
 from heatcast.operator.report.roster import STALE, Roster
 from heatcast.operator.report.transformers import transformer_of
 from heatcast.operator.views.feeder import Feeder, MeterDataAge
@@ -40,6 +42,7 @@ class Assessment:
         self._connection = connection
         self._roster = roster
         self._what_if = what_if
+        self._meter_doubts = MeterDoubts(roster)
         self._added: Counter[str] = Counter()  # on each asset and below it
         for name, pumps in what_if.added.items():
             if feeder_key(name) not in roster.names:
@@ -72,7 +75,7 @@ class Assessment:
         weather = weather_of(self._connection, roster, keys)
         for start in range(0, len(keys), _FEEDERS_AT_A_TIME):
             some = keys[start : start + _FEEDERS_AT_A_TIME]
-            indices = sorted({index for key in some for index in roster.pumps_below(key)})
+            indices = sorted({index for key in some for index in counted_for(roster, key).indices})
             measured = measured_loads(self._connection, roster, indices)
             yield {key: self._inputs(key, weather[key], measured) for key in some}
 
@@ -111,7 +114,9 @@ class Assessment:
         """
         roster = self._roster
         sized = [
-            index for index in range(len(roster.pumps)) if index not in roster.implausible_sizes
+            index
+            for index, pump in enumerate(roster.pumps)
+            if index not in roster.implausible_sizes and not is_whole_feeder(pump.numbers)
         ]
         active = [index for index in sized if roster.states[index] != "retired"]
         read = [i for i in active if roster.pumps[i].reading_s and not roster.pumps[i].implausible]
@@ -154,7 +159,8 @@ class Assessment:
         self, key: str, weather: FeederWeather, measured: dict[int, DayLoads]
     ) -> FeederInputs:
         roster = self._roster
-        indices = roster.pumps_below(key)
+        counted = counted_for(roster, key)
+        indices = counted.indices
         sized = [index for index in indices if index not in roster.implausible_sizes]
         packed = roster.packed(sized)
         household_kw = 0.0
@@ -165,9 +171,7 @@ class Assessment:
         if unread.any() and self._local_size:
             packed[unread] = self._local_size.apply_to(packed[unread])
         first_months = [roster.pumps[index].first_month for index in sized]
-        typical_pumps = (
-            len(roster.unreported_below(key)) + self._added[key] + len(indices) - len(sized)
-        )
+        typical_pumps = len(counted.unreported) + self._added[key] + len(indices) - len(sized)
         if has_typical := bool(typical_pumps or not sized):
             packed = joined([packed, self._typical])
             first_months.append(max(first_months, default=roster.newest_month))
@@ -185,7 +189,10 @@ class Assessment:
             weather=weather,
             measured=[measured.get(index, _UNMEASURED) for index in sized],
             corrections=roster.corrections(sized),
-            doubts=self.ledger.doubts(key),
+            doubts=[
+                *self.ledger.doubts(key, counted),
+                *self._meter_doubts.doubts(key, counted, measured),
+            ],
             typical_pumps=typical_pumps if has_typical else None,
         )
 
@@ -194,6 +201,8 @@ class Assessment:
         indices = roster.pumps_below(key)
         pumps = [roster.pumps[index] for index in indices]
         states = Counter(roster.states[index] for index in indices)
+        counted, unreported = counted_for(roster, key), roster.unreported_below(key)
+        meters = [roster.pumps[index] for index in counted.meters]
         return FeederFacts(
             name=roster.names[key] if key else None,
             parent=roster.names[parent] if (parent := roster.grid.tree.parents.get(key)) else None,
@@ -202,10 +211,15 @@ class Assessment:
             stale_pumps=sum(states[state] for state in STALE),
             flagged_pumps=sum(pump.flagged_kwh is not None for pump in pumps),
             implausible_pumps=sum(map(bool, map(roster.implausible, indices))),
-            unreported_pumps=len(roster.unreported_below(key)),
+            unreported_pumps=len(unreported),
+            meters=[meter.id for meter in meters],
+            pumps_in_meters=len(indices)
+            + len(unreported)
+            - len(counted.pumps)
+            - len(counted.unreported),
             added_pumps=self._added[key],
             meter_data_pumps=states["meter_data"],
-            meter_data_age=_meter_data_age(pumps),
+            meter_data_age=_meter_data_age([*meters, *pumps]),
         )
 
 

@@ -1,5 +1,6 @@
 """Puts a feeder's figures and its verdict together, as `report` and the API return them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,6 +34,8 @@ class FeederFacts:
     added_pumps: int = 0
     meter_data_pumps: int = 0
     meter_data_age: MeterDataAge | None = None
+    meters: Sequence[str] = ()
+    pumps_in_meters: int = 0
 
 
 def judged(
@@ -41,7 +44,7 @@ def judged(
     """Return the feeder with its verdict, as if nothing were above it."""
     worst = figures.worst_spell
     hour, quarter = figures.measured_hour, figures.measured_quarter
-    counted = sum(inputs.counts)
+    counted = sum(inputs.counts) - len(facts.meters) + facts.pumps_in_meters
     homes_left = None if facts.homes is None else facts.homes - counted
 
     def within_homes(room: int | None) -> int | None:
@@ -90,6 +93,8 @@ def judged(
         added_pumps=facts.added_pumps,
         meter_data_pumps=facts.meter_data_pumps,
         meter_data_age=facts.meter_data_age,
+        meters=list(facts.meters),
+        pumps_in_meters=facts.pumps_in_meters,
         homes_left=homes_left,
         nameplate_kw=round(transformer.rated_kw, 3) if transformer else None,
         max_hot_spot_c=transformer.max_hot_spot_c if transformer else None,

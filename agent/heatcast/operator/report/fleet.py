@@ -60,8 +60,13 @@ class Fleet:
         stale = [index for index in active if self._roster.states[index] in STALE]
         flagged = [index for index in active if pumps[index].flagged_kwh is not None]
         unused = self._roster.unused
+        meters = [index for some in self._roster.meters_by_feeder.values() for index in some]
         faulty = self._roster.rows(
-            [i for i in sorted(active) if has_fault(pumps[i].numbers) or pumps[i].id in unused]
+            [
+                i
+                for i in sorted(active + meters)
+                if has_fault(pumps[i].numbers) or pumps[i].id in unused
+            ]
         )
         in_use = {pumps[index].gateway_id for index in active}
         names = unmatched.find(self._roster)
@@ -100,7 +105,7 @@ class Fleet:
         if (key := feeder_key(name)) not in self._roster.names or not self._roster.pumps:
             return None
         pumps = sorted(
-            self._roster.rows(self._roster.pumps_below(key)),
+            self._roster.rows([*self._roster.meters_below(key), *self._roster.pumps_below(key)]),
             key=lambda row: -row.design_cold_peak_kw,
         )
         tree = self._roster.grid.tree

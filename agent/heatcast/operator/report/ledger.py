@@ -19,12 +19,13 @@ from heatcast.core.arrays import Floats
 from heatcast.core.findings import CAUSES, UNKNOWN_CAUSE
 from heatcast.core.message import STALE_AFTER_S
 from heatcast.core.plural import counted, first_few
-from heatcast.core.timestamps import DAY_S, parse_time
+from heatcast.core.timestamps import DAY_S
 from heatcast.operator.db import claims, dataset_gaps, heartbeat
-from heatcast.operator.db.packed import Packed, loads_of
+from heatcast.operator.db.packed import Packed, is_whole_feeder, loads_of
 from heatcast.operator.db.schema import erased_load
 from heatcast.operator.planning.typical import is_too_small
 from heatcast.operator.report.measured_loads import measured_loads
+from heatcast.operator.report.meters.coverage import Counted, unseen_pumps
 from heatcast.operator.report.roster import Roster
 from heatcast.operator.report.unheard import unheard_pumps
 from heatcast.operator.views.feeder import Doubt, ErasedLoad
@@ -37,7 +38,6 @@ _WIDE_MARGIN = 1.6
 _OUTLIER, _SCATTER, _SHARED = 2.2, 0.8, 1.5
 _WITHOUT_A_HARSH_SEASON = 0.4  # of the doubt about a pump without any readings
 _HARSH_SEASON_LASTS_S = 2 * 365 * DAY_S
-_QUIET_S = 45 * DAY_S  # This is longer than a holiday, or than a gateway holds readings back.
 _QUIET_SHARE = 0.25  # of its load, by which a pump may have grown unseen
 # Meters with a ratio are on large pumps, so one that reads too little hides so many usual ones.
 _LARGE_PUMP = 3
@@ -55,7 +55,7 @@ _REASONS = {
     "too_small": ("far smaller than described", "Check the meters' ratios, or retire them."),
     "too_large": (
         "far larger than a building's, and counted as typical",
-        "Correct the unit, or retire them and count them as other load.",
+        "Correct the unit, mark a feeder's meter as whole_feeder, or make them other load.",
     ),
     "shared_id": ("whose id another gateway uses too", "Rename one of them."),
     "meter_disagrees": (
@@ -88,18 +88,25 @@ class Ledger:
         self._roster = roster
         self._typical = typical
 
-    def doubts(self, key: str) -> list[Doubt]:
-        """Return all that may be hidden on this asset and below it, apart from its weather."""
+    def doubts(self, key: str, counted: Counted) -> list[Doubt]:
+        """Return all that may be hidden on this asset and below it, but for weather and meters."""
         roster = self._roster
-        indices = roster.pumps_below(key)
+        indices = [*counted.meters, *roster.pumps_below(key)]
         doubts = [*roster.doubts, *roster.grid.doubts_about(key)]
         if {roster.pumps[index].source for index in indices} != {"meter"}:
             doubts += self._stopped_collector
-        doubts += _grouped(self._entries(indices, roster.unreported_below(key)))
+        doubts += _grouped(self._entries(counted.pumps, counted.unreported))
         doubts += self._erased(key)
         for ids, doubt in self._unread_files:
             doubts += [doubt] * any(roster.pumps[index].id in ids for index in indices)
-        return doubts + self._from_anywhere if key in roster.grid.listed else doubts
+        if key not in roster.grid.listed:
+            return doubts
+        if key not in roster.meters:
+            return doubts + self._from_anywhere
+        # Wherever they are, its meter has seen them, unless they are new.
+        new = unseen_pumps(roster, roster.meters[key], self._stray_pumps)
+        new_ids = {roster.pumps[index].id for index in new}
+        return doubts + _grouped(e for e in self._unplaced if e.pump_id in new_ids)
 
     def whole_loads_kw(self, ids: Container[str]) -> dict[str, float]:
         """Return the most that these pumps add to each feeder, by its key. "" is any feeder."""
@@ -108,10 +115,11 @@ class Ledger:
         for key, everyone in roster.pumps_by_feeder.items():
             indices = [index for index in everyone if roster.pumps[index].id in ids]
             unreported = [id for id in roster.unreported.get(key, ()) if id in ids]
-            if not (indices or unreported):
+            meters = [i for i in roster.meters_by_feeder.get(key, ()) if roster.pumps[i].id in ids]
+            if not ((devices := indices + meters) or unreported):
                 continue
-            measured = measured_loads(self._connection, roster, indices)
-            for index, kw in zip(indices, _busiest_kw(roster.packed(indices)), strict=True):
+            measured = measured_loads(self._connection, roster, devices)
+            for index, kw in zip(devices, _busiest_kw(roster.packed(devices)), strict=True):
                 seen_kw = np.nanmax(measured[index].kw, initial=0) if index in measured else 0
                 found[key] += _WIDE_MARGIN * float(max(kw / _MARGIN, seen_kw))
             found[key] += self._typical_kw * len(unreported)
@@ -165,8 +173,19 @@ class Ledger:
         ]
 
     @cached_property
+    def _stray_pumps(self) -> list[int]:
+        by_feeder = self._roster.pumps_by_feeder
+        return [
+            index for key in by_feeder.keys() - self._roster.grid.listed for index in by_feeder[key]
+        ]
+
+    @cached_property
     def _from_anywhere(self) -> list[Doubt]:
-        """Return the doubts about pumps that could be on any feeder, with all of their load."""
+        return _grouped(self._unplaced)
+
+    @cached_property
+    def _unplaced(self) -> list[Entry]:
+        """Return the entries of pumps that could be on any feeder, with all of their load."""
         roster = self._roster
         entries = []
         for key in roster.pumps_by_feeder.keys() - roster.grid.listed:
@@ -180,7 +199,7 @@ class Ledger:
             for entry in self._entries(indices, unreported):
                 hidden_kw[entry.pump_id] += entry.hidden_kw
             entries += [Entry(pump_id, "stray", kw) for pump_id, kw in hidden_kw.items()]
-        return _grouped([*entries, *self._unheard])
+        return [*entries, *self._unheard]
 
     @cached_property
     def _unheard(self) -> list[Entry]:
@@ -216,7 +235,7 @@ class Ledger:
             hidden_kw = {
                 "no_readings" if unread[row] else "no_harsh_season": unknown_kw[row],
                 packed["fault"][row].decode(): faulty_kw[row],
-                "quiet": _QUIET_SHARE * own_kw[row] * self._is_quiet(index),
+                "quiet": _QUIET_SHARE * own_kw[row] * roster.is_quiet(index),
             }
             if too_small[row]:
                 hidden_kw = {"too_small": large_kw[row]}
@@ -227,14 +246,6 @@ class Ledger:
             if (kw := min(hidden_kw[reason], most_kw[row] - own_kw[row] / _MARGIN)) > 0:
                 yield Entry(pump.id, reason, kw)
             yield from self._other_claims(pump.id, packed["design_cold_peak_kw"][row])
-
-    def _is_quiet(self, index: int) -> bool:
-        pump = self._roster.pumps[index]
-        # Meter data comes late, so it is quiet only against the batch that it came with.
-        now_s = pump.issued_s if pump.source == "meter" else self._roster.now_s
-        if newer := self._roster.unused.get(pump.id):
-            now_s = max(now_s, parse_time(newer.issued_at)[0])
-        return bool(now_s - pump.reading_s > _QUIET_S)
 
     def _other_claims(self, pump_id: str, counted_kw: float) -> Iterator[Entry]:
         """Yield what another gateway, or the other source, says of a pump that is counted once."""
@@ -256,7 +267,7 @@ class Ledger:
 
     @cached_property
     def _read_pumps(self) -> int:
-        return sum(bool(pump.reading_s) for pump in self._roster.pumps)
+        return sum(bool(p.reading_s) and not is_whole_feeder(p.numbers) for p in self._roster.pumps)
 
     def _unknown_factor(self, pumps: int) -> float:
         """Return how many times its usual load each of so many unknown pumps may hide."""

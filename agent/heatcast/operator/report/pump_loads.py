@@ -11,6 +11,7 @@ from heatcast.operator.db.packed import loads_of
 from heatcast.operator.grid.assets import Asset
 from heatcast.operator.planning.feeder_inputs import FeederInputs
 from heatcast.operator.report.assess import Assessment
+from heatcast.operator.report.meters.coverage import counted_for
 from heatcast.operator.report.roster import Roster
 from heatcast.operator.views.feeder import Day, Feeder
 from heatcast.operator.views.fleet import PumpLoad
@@ -23,12 +24,17 @@ def pump_loads(
 ) -> Iterator[PumpLoad]:
     """Yield each pump once for each hour of its own feeder's planning day, or its scenario's."""
     by_key = {feeder_key(feeder.feeder): feeder for feeder in feeders}
-    for some in assessment.inputs(sorted(key for key in by_key if by_key[key].counted_pumps)):
+    loaded = sorted(key for key in by_key if by_key[key].counted_pumps or key in roster.meters)
+    for some in assessment.inputs(loaded):
         for key, inputs in some.items():
             feeder = by_key[key]
             day = feeder.scenario.planning_day if feeder.scenario else feeder.profiles.planning
             own_ids = {roster.pumps[index].id for index in roster.pumps_by_feeder.get(key, [])}
             typical_ids = [*sorted(own_ids - {*inputs.pump_ids}), *roster.unreported.get(key, [])]
+            if key in roster.meters:  # Its meter's rows include the pumps that it has measured.
+                counted = {roster.pumps[index].id for index in counted_for(roster, key).pumps}
+                typical_ids = [pump_id for pump_id in typical_ids if pump_id in counted]
+                own_ids.add(roster.pumps[roster.meters[key]].id)
             added = range(1, assessment.added_to(key) + 1)
             typical_ids += [f"{feeder.feeder} added {number}" for number in added]
             # The typical pumps of the assets below follow those of its own, and have no row here.

@@ -12,6 +12,7 @@ from heatcast.forecast.hourly.loads import Groups
 from heatcast.operator.db.packed import TRACK_RECORD_MONTHS
 from heatcast.operator.planning import energy
 from heatcast.operator.report import past_months
+from heatcast.operator.report.meters.coverage import counted_for
 from heatcast.operator.report.past_months import PastMonths, PumpMonth
 from heatcast.operator.report.roster import Roster
 from heatcast.operator.views.track_record import (
@@ -47,18 +48,16 @@ def track_record(connection: Connection, roster: Roster, keys: Iterable[str]) ->
 
     feeders, keys, tree = [], sorted(set(keys)), roster.grid.tree
     for key in keys:
-        indices = roster.pumps_below(key)
+        counted = counted_for(roster, key)
+        indices = counted.indices
         # A pump that is a thousand times too large would hide the others in the track record.
         ids = [roster.pumps[index].id for index in indices if index not in roster.implausible_sizes]
         past = PastMonths(connection, {own: id for id in ids for own in (id, *former_ids[id])})
         compared = (_month(name, pumps) for name in past.names() if (pumps := past.pumps(name)))
         months = list(islice(compared, TRACK_RECORD_MONTHS))[::-1]
         name = roster.names[key] if key else None
-        feeders.append(
-            FeederTrackRecord(
-                name, len(indices) + len(roster.unreported_below(key)), _score(months), months
-            )
-        )
+        count = len(indices) + len(counted.unreported)
+        feeders.append(FeederTrackRecord(name, count, _score(months), months))
     parents = set(tree.with_ancestors(tree.parents[key] for key in keys if key in tree.parents))
     lowest = (feeder for key, feeder in zip(keys, feeders, strict=True) if key not in parents)
     months = [month for feeder in lowest for month in feeder.months]

@@ -26,7 +26,9 @@ def find(roster: Roster) -> Unmatched:
             names[key] for key in capacities if grid.other_load(key) is None
         ],
         other_loads_without_capacity=[
-            names[key] for key in grid.other_loads if key not in capacities and key not in grid.tree
+            names[key]
+            for key in grid.other_loads
+            if key not in capacities and key not in grid.tree and key not in roster.meters
         ],
         pumps_without_forecast=roster.unknown_ids,
     )

@@ -119,6 +119,8 @@ class Feeder(Struct):
     added_pumps: int
     meter_data_pumps: int
     meter_data_age: MeterDataAge | None
+    meters: list[str]  # of whole feeders, whose load is in its peaks and energies
+    pumps_in_meters: int  # of its pumps and unreported ones, which those meters have measured
     homes_left: int | None  # without a pump; negative if it has more pumps than homes
     capacity_kw: float | None  # With `max_hot_spot_c`, it is what that allows in the worst spell.
     nameplate_kw: float | None  # This and the next four are a transformer's.
@@ -173,7 +175,7 @@ class Feeder(Struct):
     @property
     def is_flat(self) -> bool:
         """Return whether all of its load is one number for other load."""
-        return not self.counted_pumps and self.week_other_kw is None
+        return not (self.counted_pumps or self.meters) and self.week_other_kw is None
 
     @property
     def year_mwh(self) -> float:

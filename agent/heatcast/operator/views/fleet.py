@@ -30,6 +30,7 @@ class PumpRow(Struct):
     stale_since: str | None  # the last forecast if it is silent, the last reading if it is stale
     finding: str | None  # the cause of the finding that may hide most of its load
     returns_at: str | None  # if it is retired but live: a `live` forecast after this counts again
+    whole_feeder: bool  # It is no pump, but a meter of everything on its feeder.
 
 
 class Claim(Struct):

@@ -72,11 +72,13 @@ def band(low: str, high: str) -> str:
 
 
 def frame(slots: int, values: Iterable[float | None], width: int = 620) -> Frame:
-    """Return a frame with round ticks from zero, high enough for all of the values."""
-    highest = 1.03 * max(0.1, *(value or 0 for value in values))  # with a margin on top
-    power = 10 ** math.floor(math.log10(highest / 5))
-    step = next(power * factor for factor in (1, 2, 2.5, 5, 10) if 5 * power * factor >= highest)
-    ticks = [step * number for number in range(math.ceil(highest / step) + 1)]
+    """Return a frame with round ticks that span zero and all of the values."""
+    known = [value or 0 for value in values]
+    lowest, highest = min(0, *known), 1.03 * max(0.1, *known)  # with a margin on top
+    span = highest - lowest
+    power = 10 ** math.floor(math.log10(span / 5))
+    step = next(power * factor for factor in (1, 2, 2.5, 5, 10) if 5 * power * factor >= span)
+    ticks = [step * n for n in range(math.floor(lowest / step), math.ceil(highest / step) + 1)]
     return Frame(slots, ticks, width, height=270)
 
 

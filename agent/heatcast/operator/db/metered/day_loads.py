@@ -13,7 +13,7 @@ import numpy as np
 from heatcast.core.arrays import Flags, Floats, Ints, ratio
 
 HOURS, QUARTERS = 24, 96  # in a day
-_GAP = 2**32 - 1  # among whole watts
+_GAP = 2**31 - 1  # among whole watts, which are negative for export
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class DayLoads:
     def packed(self) -> bytes:
         """Return the load as bytes: a row for each day, with its number, temperature and watts."""
         values = np.column_stack([self.days, 10 * (self.temp_c + 100), 1000.0 * self.kw])
-        whole = np.where(np.isnan(values), _GAP, values.round().clip(0, _GAP - 1)).astype("<u4")
+        whole = np.where(np.isnan(values), _GAP, values.round().clip(-_GAP, _GAP - 1)).astype("<i4")
         # Bytes of the same significance are alike, and so compress better side by side.
         planes = whole.view(np.uint8).reshape(-1, 4).T
         return bytes([self.kw.shape[1]]) + zlib.compress(planes.tobytes())
@@ -81,7 +81,7 @@ class DayLoads:
     @classmethod
     def unpacked(cls, stored: bytes) -> "DayLoads":
         planes = np.frombuffer(zlib.decompress(stored[1:]), np.uint8).reshape(4, -1)
-        whole = np.frombuffer(planes.T.tobytes(), "<u4").reshape(-1, 2 + stored[0])
+        whole = np.frombuffer(planes.T.tobytes(), "<i4").reshape(-1, 2 + stored[0])
         values = np.where(whole == _GAP, np.nan, whole)
         return cls(whole[:, 0].astype(np.int64), values[:, 2:] / 1000, values[:, 1] / 10 - 100)
 
@@ -97,7 +97,7 @@ def total(loads: Iterable[DayLoads], days: Ints) -> DayLoads:
         rows, slots = np.searchsorted(days, load.days), load.kw.shape[1]
         if slots not in sums_kw:
             sums_kw[slots] = np.zeros((len(days), slots))
-        sums_kw[slots][rows] += np.fmax(load.kw, 0)
+        sums_kw[slots][rows] += np.where(np.isnan(load.kw), 0, load.kw)
         has_temp = ~np.isnan(load.temp_c)
         sum_c[rows[has_temp]] += load.temp_c[has_temp]
         known[rows] += has_temp
