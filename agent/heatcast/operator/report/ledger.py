@@ -20,9 +20,11 @@ from heatcast.core.findings import CAUSES, UNKNOWN_CAUSE
 from heatcast.core.message import STALE_AFTER_S
 from heatcast.core.plural import counted, first_few
 from heatcast.core.timestamps import DAY_S
+from heatcast.forecast.weather.climate import COLD, HOT
 from heatcast.operator.db import claims, dataset_gaps, heartbeat
 from heatcast.operator.db.packed import Packed, is_whole_feeder, loads_of
 from heatcast.operator.db.schema import erased_load
+from heatcast.operator.planning.temperatures import WORST_GUESS_C
 from heatcast.operator.planning.typical import is_too_small
 from heatcast.operator.report.measured_loads import measured_loads
 from heatcast.operator.report.meters.coverage import Counted, unseen_pumps
@@ -119,9 +121,9 @@ class Ledger:
             if not ((devices := indices + meters) or unreported):
                 continue
             measured = measured_loads(self._connection, roster, devices)
-            for index, kw in zip(devices, _busiest_kw(roster.packed(devices)), strict=True):
+            for index, kw in zip(devices, _most_added_kw(roster.packed(devices)), strict=True):
                 seen_kw = np.nanmax(measured[index].kw, initial=0) if index in measured else 0
-                found[key] += _WIDE_MARGIN * float(max(kw / _MARGIN, seen_kw))
+                found[key] += float(max(kw, _WIDE_MARGIN * seen_kw))
             found[key] += self._typical_kw * len(unreported)
             found[key] += sum(entry.hidden_kw for entry in self._entries(indices, unreported))
         for entry in self._unheard:
@@ -192,7 +194,7 @@ class Ledger:
             indices, unreported = roster.pumps_by_feeder[key], roster.unreported.get(key, [])
             ids = [*(roster.pumps[index].id for index in indices), *unreported]
             counted_kw = [
-                *_busiest_kw(roster.packed(indices)),
+                *_most_added_kw(roster.packed(indices)),
                 *[self._typical_kw] * len(unreported),
             ]
             hidden_kw = dict(zip(ids, counted_kw, strict=True))
@@ -276,13 +278,20 @@ class Ledger:
         return _OUTLIER / pumps + _SCATTER / math.sqrt(pumps) + shared
 
 
-def _busiest_kw(packed: Packed) -> Floats:
-    """Return what each pump adds to a planning peak, from its design days."""
+def _busiest_kw(packed: Packed, harsher_c: float = 0) -> Floats:
+    """Return what each pump adds to a planning peak, from its design days or harsher ones."""
     if not len(packed):
         return np.zeros(0)
-    return np.asarray(
-        _MARGIN * loads_of(packed).day_kw(packed["design"]["temp_c"]).max(axis=(1, 2))
-    )
+    temp_c = packed["design"]["temp_c"] + harsher_c * np.array([COLD, HOT])
+    return np.asarray(_MARGIN * loads_of(packed).day_kw(temp_c).max(axis=(1, 2)))
+
+
+def _most_added_kw(packed: Packed) -> Floats:
+    """Return the most that each pump adds to a feeder whose figures leave it out.
+
+    It may outweigh its neighbours there, and that feeder's design day may be a guess.
+    """
+    return _WIDE_MARGIN / _MARGIN * _busiest_kw(packed, WORST_GUESS_C)
 
 
 def _described_kw(packed: Packed) -> Floats:

@@ -134,7 +134,7 @@ def test_the_feeder_does_not_turn_ok(file_db, tmp_path, named):
     assert first(*moved)["verdict"] in ("over", "unknown")
     erase(file_db, GONE, *moved)
     erase(file_db, GONE, *moved)  # A repeat adds no load.
-    assert (first()["verdict"], first()["unaccounted_kw"]) == ("unknown", 7)
+    assert (first()["verdict"], first()["unaccounted_kw"]) == ("unknown", 8)
     assert "Erased pumps" in first()["doubts"][0]
     erase(file_db, "--drop-load", "T1" if moved else named or "")
     assert first()["verdict"] == "ok"

@@ -95,7 +95,8 @@ def test_a_gateway_that_reads_a_third_of_the_meter_is_in_doubt(db, feeder, tmp_p
     assert any("gateway and meter data disagree" in each["text"] for each in found["ledger"])
 
 
-@pytest.mark.parametrize("seed", range(8))
+# Seeds 66 and 109 put large pumps on a misspelt feeder.
+@pytest.mark.parametrize("seed", [*range(6), 66, 109])
 def test_an_overloaded_feeder_of_real_pumps_with_flaws_is_never_ok(shared_data, tmp_path, seed):
     verdict, how = flaws.trial(shared_data, tmp_path, seed)
     assert verdict in ("over", "unknown", "refused"), how
