@@ -1,7 +1,10 @@
 import csv
+import shutil
 
+import msgspec
 from click.testing import CliRunner
 
+from heatcast.bundles import bundle
 from heatcast_trainer.cli import commands
 from support import T0, at
 
@@ -36,3 +39,11 @@ def as_payload(row):
 def as_messages(rows):
     """For `Gateway.replay`."""
     return [(payload["ts"] - T0, "row", payload) for payload in map(as_payload, rows)]
+
+
+def changed(source, folder, kind, **changes):
+    """A copy of a bundle, with other values in its manifest."""
+    shutil.copytree(source, folder)
+    manifest = msgspec.structs.replace(bundle.read_manifest(folder, kind), **changes).sealed()
+    (folder / bundle.MANIFEST_FILE).write_bytes(msgspec.json.encode(manifest))
+    return folder

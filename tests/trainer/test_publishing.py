@@ -1,5 +1,3 @@
-import shutil
-
 import msgspec
 import pytest
 from click.testing import CliRunner
@@ -17,7 +15,7 @@ from support import T0, eventually
 from support.fleet import deliver, forecast, heatcast
 from support.gateway import FORECAST_TOPIC
 from support.page import page_of
-from support.trainer import CHANNEL_SOURCES, as_messages, read_csv
+from support.trainer import CHANNEL_SOURCES, as_messages, changed, read_csv
 
 NOW_S = 1_800_000_000
 
@@ -66,13 +64,6 @@ def test_each_stage_picks_its_share_and_all_of_a_narrower_one():
     none, few, half, all_ = (set(filter(update(n + 1, n).picks, ids)) for n in (0, 5, 50, 100))
     assert (len(none), len(all_), few < half) == (0, 2000, True)
     assert (len(few), len(half)) == (pytest.approx(100, abs=30), pytest.approx(1000, abs=70))
-
-
-def changed(source, folder, kind, **changes):
-    shutil.copytree(source, folder)
-    manifest = msgspec.structs.replace(bundle.read_manifest(folder, kind), **changes).sealed()
-    (folder / bundle.MANIFEST_FILE).write_bytes(msgspec.json.encode(manifest))
-    return folder
 
 
 def test_a_stage_is_published_and_withdrawn_and_a_refusal_reaches_the_operator(
