@@ -47,9 +47,10 @@ def export(config: Config, pump_id: str | None, dataset: Path | None, daily: boo
     with Database(config.state_dir) as database:
         if dataset is None and pumps[0].virtual_meter:
             from heatcast.gateway.issuing.estimator import Estimator
+            from heatcast.gateway.store.installed import update_dir
 
             try:
-                Estimator(database).update(pumps[0], time.time())
+                Estimator(database, update_dir(config, "meter")).update(pumps[0], time.time())
             # A broken model must not keep the readings from being exported.
             except BundleError as error:
                 click.echo(f"Warning: the estimates are not up to date: {error}", err=True)

@@ -27,7 +27,7 @@ class Estimator:
     The bundle in `update_dir`, if any, stands in for the configured ones.
     """
 
-    def __init__(self, database: Database, update_dir: Path | None = None) -> None:
+    def __init__(self, database: Database, update_dir: Path | None) -> None:
         self._update_dir = update_dir
         self._database = database
         self._model_in = cache(VirtualMeterModel)

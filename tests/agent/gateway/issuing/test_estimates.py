@@ -131,7 +131,7 @@ def test_reading_the_inputs_leaves_the_estimates_to_their_own_step(meter, rows, 
     with gateway.database() as database:
         database.query("DELETE FROM estimate")
         database.query("DELETE FROM estimate_progress")
-        estimator = Estimator(database)
+        estimator = Estimator(database, None)
 
         def estimated_share():
             database.query("PRAGMA query_only = ON")
