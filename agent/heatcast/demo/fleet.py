@@ -77,7 +77,7 @@ def play_fleet(port: int | None) -> None:
         forecasting = 'forecast = {every = "10s", block = "none"}'
         config.write_text(f'broker.url = "{url}"\n{forecasting}\n{"".join(pumps)}')
         with (
-            visit("demo", Broker(url=url)) as link,
+            visit("demo", Broker(url=url), may_refuse=False) as link,
             running(folder, "collect", "--broker", url, "--db", db),
             running(folder, "run", "--config", config),
         ):

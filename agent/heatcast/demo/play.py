@@ -55,7 +55,11 @@ def play() -> None:
         TemporaryDirectory() as folder,
         embedded_broker() as url,
         visit(
-            "demo", Broker(url=url), [forecast_topic("+")], lambda m: inbox.put(bytes(m.payload))
+            "demo",
+            Broker(url=url),
+            [forecast_topic("+")],
+            lambda m: inbox.put(bytes(m.payload)),
+            may_refuse=False,
         ) as link,
         _daemon(Path(folder), url, house),
     ):

@@ -26,6 +26,7 @@ def visit(
     topics: Sequence[str] = (),
     on_message: Callable[[MQTTMessage], None] = lambda _: None,
     max_packet_bytes: int = Session.max_packet_bytes,
+    may_refuse: bool = True,
 ) -> Iterator[Link]:
     """Yield a ready link, or raise HeatcastError as soon as an attempt to connect fails."""
     session = Session(
@@ -41,7 +42,7 @@ def visit(
             if link.problem:
                 raise HeatcastError(f"{name} {broker.url}: {link.problem}")
         yield link
-        if link.published_blindly:
+        if may_refuse and link.published_blindly:
             text = "%s %s cannot report a refusal, as it lacks MQTT 5 or QoS 1; check what it holds"
             log.warning(text, name, broker.url)
     finally:
