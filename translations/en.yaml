@@ -48,6 +48,9 @@ configuration:
   heater_kw:
     name: Backup heater in kW
     description: Give 0 if there is none.
+  gateway_id:
+    name: Name at the operator
+    description: Give the name that the operator's access rules expect, if the log asks for it.
   uplink_url:
     name: Grid operator's broker
     description: Forecasts are sent there, such as mqtts://grid.example. Without it they stay at home.

@@ -247,7 +247,7 @@ class ModelSwap(Scenario):
                 payload = signed.sign(signed.Update(2, version, *files), self.key)
                 install_update(config, database, payload, T0)
                 note("swapped", version)
-        Updates(config, None).roll_back_to(2, "a test")
+        Updates(config, None).roll_back_to({"forecast": 2}, "a test")
         note("swapped", 2)
 
     def restart(self, _folder, notes, _rng):

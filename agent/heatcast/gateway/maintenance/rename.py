@@ -45,7 +45,8 @@ def apply(database: Database, config: Config, change: Rename) -> None:
     # The session that a daemon last used holds the readings that have queued up since.
     ran_as_new = new in forecasts.last_issues(database) or bool(streams.tallies(database, new))
     sent_as = sent.gateway_id if sent else None
-    change.sent_as = change.sent_as or sent_as
+    if sent_as and not change.sent_as:
+        change.sent_as = sent_as
     interim = identity.undo_change(database, old, sent_as, ran_as_new)
     if interim and not config.gateway_id:
         change.interim_gateway_id = interim

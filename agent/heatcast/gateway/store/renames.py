@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from heatcast.gateway.store.database import Database
 from heatcast.gateway.store.settings import Setting
@@ -22,7 +22,7 @@ class Rename(Struct):
     at_s: int  # No forecast under the old id was issued later.
     uncleared: list[BrokerName] = []
     interim_gateway_id: str | None = None  # made up between the edit of the id and the rename
-    sent_as: str | None = None  # the gateway's id in its last forecast under the old id
+    sent_as: str | UnsetType = UNSET  # the gateway's id in its last forecast under the old id
 
 
 RENAMES = Setting("renames", list[Rename], essential=True)

@@ -167,7 +167,7 @@ def test_from_an_export_alone_to_a_report(tmp_path, one_process):
     assert "Fill in" in dataset.load(text, *ENERGY, "--timezone", "Europe/Zurich")
     assert "Stored 0 new" in dataset.load(text)
     path = dataset.folder / "devices.csv"
-    assert path.read_text("utf-8-sig").splitlines()[1] == "'=1+1,,,Europe/Zurich,,,,,"
+    assert path.read_text("utf-8-sig").splitlines()[1] == "'=1+1,,,Europe/Zurich,,,,,,"
     run = ["batch", dataset.folder, "--db", tmp_path / "fleet.db", "--at", "2025-01-11"]
     assert "latitude" in heatcast(*run, exit_code=1)
     path.write_bytes(path.read_bytes().replace(b",,,Europe/Zurich,", b",47,8,Europe/Zurich,T1"))

@@ -64,8 +64,10 @@ def test_the_message_carries_the_flag_and_it_is_worked_out_once(new_gateway, mon
         issuer, (pump,) = Issuer(gateway.config, database), gateway.config.pump
         first = issuer.issue(pump, at("2026-02-02"))
         with monkeypatch.context() as idle:
-            idle.setattr(last_month, "audit_month", None)
-            assert issuer.issue(pump, at("2026-02-03")).last_month == first.last_month
+            idle.setattr(last_month, "audit_month", lambda *_: None)
+            again = issuer.issue(pump, at("2026-02-03"))
+            assert again.last_month == first.last_month
+            assert again.earlier_months == first.earlier_months
         database.query("UPDATE hour SET temp_c = NULL WHERE start_s >= ?", at("2026-01-25"))
         assert issuer.issue(pump, at("2026-02-03")).last_month.audit.days == 24
     assert first.last_month.audit.flagged

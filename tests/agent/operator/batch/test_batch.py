@@ -198,7 +198,7 @@ def test_a_gateways_first_forecast_of_the_month_is_kept(folder, db):
 def test_a_time_without_a_zone_is_the_devices(folder, file_db):
     command = ["batch", folder, "--db", file_db, "--at"]
     write(folder, ["a"])
-    assert "as of 2025-12-31T23:00:00Z" in heatcast(*command, "2026-01-01")
+    assert "as of 2025-12-31 23:00 UTC" in heatcast(*command, "2026-01-01")
     assert "in the future" in heatcast(*command, "2099-01-01", exit_code=1)
     write(folder, ["a"], extra_rows="b,53,-2,Europe/London,T2,\n")
     assert "add Z or an offset" in heatcast(*command, "2026-01-01", exit_code=1)
