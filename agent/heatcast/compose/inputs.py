@@ -93,6 +93,8 @@ def screened(inputs: Inputs, prior: FleetPrior) -> Inputs:
     else:
         units = screen.without_wrong_units(past.history, Site.of(inputs.place), prior, climate)
     use = screen.without_false_use(units.history, climate)
+    if inputs.whole_feeder:
+        use = screen.without_lulls(use, climate)
     findings = (*past.findings, *temps.findings, *units.findings, *use.findings)
     past = replace(
         past,

@@ -79,6 +79,9 @@ CAUSES = {
     "drop": Cause(
         "have suddenly dropped to a fraction", "Check the meter's ratio and its phases.", 0.25
     ),
+    "lull": Cause(
+        "are under half of the feeder's usual, as in a holiday", "Check the meter if it lasts.", 0.1
+    ),
     "flat": Cause("are the same for days, as an estimate is", "Get the measured values.", 0.25),
     "copied": Cause("are copies of earlier days", "Get the measured values.", 0.25),
     "spread": Cause("are daily totals, spread evenly over the hours", "Get hourly values."),

@@ -34,6 +34,7 @@ _DAYS_BEFORE = 21  # A fraction needs so many sound days to be a fraction of.
 _LEAST_FALL_SDS = 1.45
 _MOST_SCATTER = 1.5  # of its days, in the pump's own standard deviations
 _MOST_SPANS = 12
+_LULL_FRACTION, _HARSHEST_DAYS = 0.5, 10
 
 _KNOTS_C = np.arange(-24.0, 37, 4)
 _LIKE_C = 2.0
@@ -71,6 +72,24 @@ def drops(kwh: Floats, peak_kw: Floats, felt_c: Floats) -> list[Drop]:
             found.append(drop)
             believed &= ~drop.days
     return found
+
+
+def lulls(kwh: Floats, felt_c: Floats, weekend: Flags) -> Flags:
+    """Flag the days of a whole feeder that are far below its usual, and would weigh too much.
+
+    These are the latest days, until `drops` can judge them, and those of the harshest weather. A
+    few days of holiday there would pass for a new level, or for a load that falls with the cold.
+    """
+    if len(kwh) < _DAYS_BEFORE or weekend.all() or not weekend.any():
+        return np.zeros(len(kwh), dtype=bool)
+    weekday_kwh, weekend_kwh = (kwh[days].mean() + _STANDBY_KWH for days in (~weekend, weekend))
+    kwh = kwh * np.where(weekend, weekday_kwh / weekend_kwh, 1)
+    in_order_c = np.sort(felt_c)
+    seen_c = np.clip(felt_c, *in_order_c[[_HARSHEST_DAYS, -_HARSHEST_DAYS]])
+    usual_kwh, _ = _usual(kwh, seen_c, np.ones(len(kwh), dtype=bool), _demand(seen_c), True)
+    low = kwh < _LULL_FRACTION * usual_kwh
+    latest = np.logical_and.accumulate(low[::-1])[::-1]
+    return np.asarray(low & (seen_c != felt_c) | latest & (latest.sum() < _LASTING_DAYS))
 
 
 class _Evidence:

@@ -13,6 +13,7 @@ _ROUNDING_KW = 0.0011
 _LAGS_DAYS = (7, 364, 365)  # A daily total is estimated from that of so many days before.
 # So many days in a row repeat earlier ones only by a fault. Whole kWh often do so by chance.
 _COPIED_DAYS_OF_HOURS, _COPIED_TOTALS = 2, 7
+_TWO_LEVEL_DAYS = 3  # One such day may be a real change of load.
 _STUCK_FACTOR = 1.1  # No estimate lies this far above the pump's highest other day.
 _LEAST_SOUND_DAYS = 14  # With fewer, even flat totals say more than the fleet's prior does.
 _MILD_C = (12, 24)  # In between, a timer alone may give the same day again and again.
@@ -35,7 +36,12 @@ def estimates(history: History, felt_c: Floats) -> Estimates:
     running = kwh > 24 * _STANDBY_KW
     has_hours = np.isfinite(history.peak_kw)
     range_kw = history.peak_kw - np.fmin.reduce(hourly_kw, axis=1)
-    spread = running & (range_kw <= _FLAT_SHARE * kwh / 24 + _ROUNDING_KW)
+    alike_kw = _FLAT_SHARE * kwh / 24 + _ROUNDING_KW
+    # Totals for the days of another time zone give each local day two levels.
+    has_two_levels = (np.abs(np.diff(hourly_kw)) <= alike_kw[:, None]).sum(axis=1) == 22
+    has_two_levels &= hourly_kw.min(axis=1) > _STANDBY_KW
+    has_two_levels = in_runs(has_two_levels | (range_kw <= alike_kw), _TWO_LEVEL_DAYS, running)
+    spread = running & ((range_kw <= alike_kw) | has_two_levels)
     demanding = running & ((felt_c < _MILD_C[0]) | (felt_c > _MILD_C[1]))
 
     def repeats(lag: int) -> Flags:

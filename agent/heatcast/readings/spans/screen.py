@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from heatcast.core.arrays import Flags
+from heatcast.core.arrays import Flags, Floats
 from heatcast.core.message import Finding, Implausible
-from heatcast.forecast.base.calendar import date_of
+from heatcast.forecast.base.calendar import date_of, is_weekend
 from heatcast.forecast.base.history import MIN_DAY_COVERAGE, History
 from heatcast.forecast.daily.prior import FleetPrior, Site
 from heatcast.forecast.daily.signature import COOLING_LIMIT_C, HEATING_LIMIT_C
 from heatcast.forecast.weather.climate import Climate
 from heatcast.forecast.weather.expected import felt_temp_c
-from heatcast.readings.spans.drops import drops
+from heatcast.readings.spans.drops import drops, lulls
 from heatcast.readings.spans.estimates import Estimates, estimates
 from heatcast.readings.spans.temperatures import faulty_temperatures
 from heatcast.readings.spans.units import implausible_days
@@ -90,15 +90,12 @@ def without_false_use(history: History, climate: Climate, for_training: bool = F
     """
     if not len(history.days):
         return Screened(history, [])
-    known_c = np.where(np.isnan(history.temp_c), climate.normal_c(history.days), history.temp_c)
-    felt_c = felt_temp_c(known_c)
+    felt_c = _felt_c(history, climate)
     found = estimates(history, felt_c)
     history, findings = _without_estimates(history, found)
-    judged = np.isfinite(history.daily_kwh)
+    judged = _shows_load(history)
     if (judged & (found.flat | found.copied)).any():  # Estimates show no response to judge by.
         return Screened(history, findings)
-    # On a day with solar export, a feeder's energy says little of its load.
-    judged &= ~(history.hourly_kw < 0).any(axis=1)
     screened = Screened(history, findings)
     out, believed = np.zeros((2, len(judged)), dtype=bool)
     for drop in drops(history.daily_kwh[judged], history.peak_kw[judged], felt_c[judged]):
@@ -119,6 +116,29 @@ def without_false_use(history: History, climate: Climate, for_training: bool = F
         return screened
     for_peaks = history.without_energy(out | believed) if believed.any() else None
     return replace(screened, history=history.without_energy(out & ~believed), for_peaks=for_peaks)
+
+
+def without_lulls(screened: Screened, climate: Climate) -> Screened:
+    """Return a whole feeder's screened history without its `lulls` too."""
+    history = screened.history
+    judged = _shows_load(history)
+    if screened.for_peaks is not None or not judged.any():
+        return screened
+    out = np.zeros_like(judged)
+    felt_c, weekend = _felt_c(history, climate)[judged], is_weekend(history.days[judged])
+    out[judged] = lulls(history.daily_kwh[judged], felt_c, weekend)
+    findings = [*screened.findings, *_findings("lull", history, out, judged & ~out)]
+    return replace(screened, history=history.without_energy(out), findings=findings)
+
+
+def _felt_c(history: History, climate: Climate) -> Floats:
+    normal_c = climate.normal_c(history.days)
+    return felt_temp_c(np.where(np.isnan(history.temp_c), normal_c, history.temp_c))
+
+
+def _shows_load(history: History) -> Flags:
+    """Flag the days that have an energy. With solar export, that says little of the load."""
+    return np.asarray(np.isfinite(history.daily_kwh) & ~(history.hourly_kw < 0).any(axis=1))
 
 
 def _without_estimates(history: History, found: Estimates) -> tuple[History, list[Finding]]:
