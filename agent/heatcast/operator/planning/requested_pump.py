@@ -27,7 +27,7 @@ def requested_pump(
     given = {name: value for name in (*_HOUSE, "heater_kw") if (value := getattr(site, name))}
     size = max(next((given[name] / _HOUSE[name] for name in _HOUSE if name in given), 1), 1)
     house = replace(site, **{name: value / size for name, value in given.items()})
-    loads, described_kw = described_pump(house, design_cold_c)
+    loads, described_kw = described_pump(house, design_cold_c, like["months"]["normal_c"].max())
     scaled = {name: np.minimum(size * kw, MAX_KW) for name, kw in vars(loads).items()}
     pump = with_loads(like, replace(loads, **scaled))
     pump["described_kw"] = size * described_kw

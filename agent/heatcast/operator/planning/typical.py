@@ -86,6 +86,12 @@ def is_too_small(packed: Packed) -> Flags:
     return np.asarray(np.maximum(busiest_kw, level_kw) < least_kw)
 
 
+def is_off_in_frost(packed: Packed) -> Flags:
+    """Flag the pumps that draw far less in a hard frost than their descriptions suggest."""
+    is_low = packed["design_cold_peak_kw"] < _SMALLEST_SHARE * packed["described_kw"]
+    return np.asarray(is_low & (packed["design"]["temp_c"][:, 0] < 0))
+
+
 def _without_far_larger(fleet: Packed) -> Packed:
     """Return the pumps that are not far larger than most, as a block of flats among houses is."""
     if not len(fleet):
@@ -100,7 +106,7 @@ def default_pump(like: Packed) -> Packed:
 
     It serves a fleet that has no sound forecast at all.
     """
-    return typical_pump(with_loads(like, unknown_pump()))
+    return typical_pump(with_loads(like, unknown_pump(like["months"]["normal_c"].max())))
 
 
 def with_loads(like: Packed, loads: Loads) -> Packed:

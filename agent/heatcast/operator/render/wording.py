@@ -124,7 +124,7 @@ def worst_spell(feeder: Feeder) -> str:
     if feeder.peak_set_by != "outlook":
         return "the worst spell of ten years"
     if feeder.outlook_peak_at is None:
-        return f"the {_FORESEEN[feeder.spell]} that its pumps' forecasts foresaw"
+        return f"the {_FORESEEN[feeder.spell]} that was under way or foreseen at its last forecast"
     return f"the {_FORESEEN[feeder.spell]} of {day(datetime.fromisoformat(feeder.outlook_peak_at))}"
 
 
@@ -172,6 +172,8 @@ def overload(feeder: Feeder, limited: int) -> str:
     """Return by how much an asset is over, and how many below it are over for that reason alone."""
     kw = -(headroom(feeder.headroom_kw) or 0)
     text = f"{kw:,.1f} kW over its capacity of {feeder.capacity_kw:,.1f} kW"
+    if (feeder.measured_peak_kw or 0) > (feeder.capacity_kw or 0):
+        text += f", and has been measured at {feeder.measured_peak_kw:,.1f} kW"
     return f"{text}, which limits {limited:,} below it" if limited else text
 
 

@@ -20,12 +20,13 @@ from heatcast.core.findings import CAUSES, UNKNOWN_CAUSE
 from heatcast.core.message import STALE_AFTER_S
 from heatcast.core.plural import counted, first_few
 from heatcast.core.timestamps import DAY_S
+from heatcast.forecast.daily.pump import Z_90
 from heatcast.forecast.weather.climate import COLD, HOT
 from heatcast.operator.db import claims, dataset_gaps, heartbeat
 from heatcast.operator.db.packed import Packed, is_whole_feeder, loads_of
 from heatcast.operator.db.schema import erased_load
 from heatcast.operator.planning.temperatures import WORST_GUESS_C
-from heatcast.operator.planning.typical import is_too_small
+from heatcast.operator.planning.typical import is_off_in_frost, is_too_small
 from heatcast.operator.report.measured_loads import measured_loads
 from heatcast.operator.report.meters.coverage import Counted, unseen_pumps
 from heatcast.operator.report.roster import Roster
@@ -39,6 +40,8 @@ _WIDE_MARGIN = 1.6
 # second figure, and are off together by the third, until the fleet's other pumps show otherwise.
 _OUTLIER, _SCATTER, _SHARED = 2.2, 0.8, 1.5
 _WITHOUT_A_HARSH_SEASON = 0.4  # of the doubt about a pump without any readings
+# Daily totals hide a heater's short runs. That is this share of one pump's load, and evens out.
+_WITHOUT_HOURS = 0.35
 _HARSH_SEASON_LASTS_S = 2 * 365 * DAY_S
 _QUIET_SHARE = 0.25  # of its load, by which a pump may have grown unseen
 # Meters with a ratio are on large pumps, so one that reads too little hides so many usual ones.
@@ -53,6 +56,8 @@ _REASONS = {
     "no_readings": ("without readings", "Get their readings, or give their nameplates."),
     "no_forecast": ("without a forecast", "Connect them, or take them off --feeders."),
     "no_harsh_season": ("not read in a winter of the last two years", "Add such readings."),
+    "unheated": ("with hardly any load in a frost", "Check the meters, or retire them."),
+    "no_hours": ("with daily readings only", "Get hourly ones, or give their nameplates."),
     "quiet": ("without a reading for 45 days", "Repair or retire them."),
     "too_small": ("far smaller than described", "Check the meters' ratios, or retire them."),
     "too_large": (
@@ -220,7 +225,8 @@ class Ledger:
         pumps = [roster.pumps[index] for index in indices]
         unread = np.array([not pump.reading_s for pump in pumps], bool) | packed["rests_on_prior"]
         unseasoned = ~(roster.now_s - packed["harsh_season_s"] < _HARSH_SEASON_LASTS_S)
-        ignorance = np.where(unread, 1, _WITHOUT_A_HARSH_SEASON * unseasoned)
+        unheated = is_off_in_frost(packed)
+        ignorance = np.where(unread | unheated, 1, _WITHOUT_A_HARSH_SEASON * unseasoned)
         factor = self._unknown_factor(int(np.count_nonzero(ignorance)) + len(unreported))
         yield from (Entry(id, "no_forecast", factor * self._typical_kw) for id in unreported)
 
@@ -228,6 +234,9 @@ class Ledger:
         own_kw = _busiest_kw(packed)
         usual_kw = np.fmax(_described_kw(packed), own_kw)
         unknown_kw = factor * ignorance * usual_kw
+        unknown_for = np.select([unread, unheated], ["no_readings", "unheated"], "no_harsh_season")
+        unshaped = ~packed["own_shape"]
+        unshaped_kw = _WITHOUT_HOURS * own_kw * unshaped / math.sqrt(max(unshaped.sum(), 1))
         large_kw = _LARGE_PUMP * np.fmax(_described_kw(packed), self._typical_kw)
         # A fault may have shrunk the forecast, so what it hides is measured by a usual pump too.
         share, sound_kw = packed["hidden_share"], np.maximum(usual_kw, _LEAST_USUAL_KW)
@@ -235,7 +244,8 @@ class Ledger:
         most_kw = packed["loads"]["nameplate_kw"][:, 0]
         for row, (index, pump) in enumerate(zip(indices, pumps, strict=True)):
             hidden_kw = {
-                "no_readings" if unread[row] else "no_harsh_season": unknown_kw[row],
+                str(unknown_for[row]): unknown_kw[row],
+                "no_hours": unshaped_kw[row],
                 packed["fault"][row].decode(): faulty_kw[row],
                 "quiet": _QUIET_SHARE * own_kw[row] * roster.is_quiet(index),
             }
@@ -278,7 +288,7 @@ class Ledger:
         return _OUTLIER / pumps + _SCATTER / math.sqrt(pumps) + shared
 
 
-def _busiest_kw(packed: Packed, harsher_c: float = 0) -> Floats:
+def _busiest_kw(packed: Packed, harsher_c: Floats | float = 0) -> Floats:
     """Return what each pump adds to a planning peak, from its design days or harsher ones."""
     if not len(packed):
         return np.zeros(0)
@@ -289,9 +299,10 @@ def _busiest_kw(packed: Packed, harsher_c: float = 0) -> Floats:
 def _most_added_kw(packed: Packed) -> Floats:
     """Return the most that each pump adds to a feeder whose figures leave it out.
 
-    It may outweigh its neighbours there, and that feeder's design day may be a guess.
+    It may outweigh its neighbours there, and its design day may be a guess or a mistake.
     """
-    return _WIDE_MARGIN / _MARGIN * _busiest_kw(packed, WORST_GUESS_C)
+    harsher_c = np.maximum(Z_90 * packed["design"]["sd_c"], WORST_GUESS_C)
+    return _WIDE_MARGIN / _MARGIN * _busiest_kw(packed, harsher_c)
 
 
 def _described_kw(packed: Packed) -> Floats:

@@ -28,6 +28,11 @@ def with_basis(message, **changes):
     return message
 
 
+def without_hours(message):
+    message["response"]["own_shape"] = False
+    return message
+
+
 def finding(cause):
     today = iso(NOW_S)[:10]
     return {"cause": cause, "first_day": today, "last_day": today, "hours": 24, "ongoing": True}
@@ -40,6 +45,7 @@ FLAWED = {
     "whose forecast was rejected": lambda: (forecast_topic("c"), b"{"),
     "on no feeder that the capacities list": lambda: forecast("b", "T 1"),
     "not read in a winter": lambda: with_basis(forecast("b"), harsh_season="2019-01"),
+    "with daily readings only": lambda: without_hours(forecast("b")),
     "without readings": lambda: forecast("b", status="no_readings"),
     "have negative power": lambda: with_basis(forecast("b"), findings=[finding("clamp_reversed")]),
     "does not know": lambda: with_basis(forecast("b"), findings=[finding("of_a_later_version")]),
@@ -63,7 +69,7 @@ def test_a_flaw_withholds_ok_only_until_the_headroom_covers_it(db, feeder):
 def test_a_doubt_names_the_flaw_and_its_load(db, feeder, words):
     deliver(db, forecast("a", at_s=NOW_S - 60))
     deliver(db, FLAWED[words]())
-    found = feeder(feeder(1)["peak_kw"] + 2)
+    found = feeder(feeder(1)["peak_kw"] + 1)
     (doubt,) = found["doubts"]
     assert found["verdict"] == "unknown"
     assert words in doubt
@@ -95,8 +101,8 @@ def test_a_gateway_that_reads_a_third_of_the_meter_is_in_doubt(db, feeder, tmp_p
     assert any("gateway and meter data disagree" in each["text"] for each in found["ledger"])
 
 
-# Seeds 66 and 109 put large pumps on a misspelt feeder.
-@pytest.mark.parametrize("seed", [*range(6), 66, 109])
+# The later seeds have stray pumps, daily totals that hide a heater, and a winter of standby.
+@pytest.mark.parametrize("seed", [*range(4), 66, 109, 206, 272, 306])
 def test_an_overloaded_feeder_of_real_pumps_with_flaws_is_never_ok(shared_data, tmp_path, seed):
     verdict, how = flaws.trial(shared_data, tmp_path, seed)
     assert verdict in ("over", "unknown", "refused"), how

@@ -117,7 +117,7 @@ def test_peaks_coincide_hour_by_hour_and_give_the_headroom(db, tmp_path):
     capacities = tmp_path / "capacities.csv"
     capacities.write_text(
         "Grid\n\nFeeder;Capacity kW;other_load_kw\n"
-        "APART;10,5;2\ntogether;11;0\ntypo;5;0\nunrated;;\nblank;9;\n"
+        "APART;10,5;2\ntogether;11;0\ntypo;8;0\nunrated;;\nblank;9;\n"
     )
     found = report(db, "--capacities", capacities)
     # Before dawn on a clear day, each pump that is off its own peak draws 1.5 °C * 1/12 kW more.
@@ -133,7 +133,7 @@ def test_peaks_coincide_hour_by_hour_and_give_the_headroom(db, tmp_path):
     ] == [
         ("together", 9, 12, -1, "over"),
         ("APART", 5, 8.358, 0.142, "unknown"),
-        ("typo", 0, 0, 5, "ok"),  # It would hold the pump that has no feeder.
+        ("typo", 0, 0, 8, "ok"),  # It would hold the pump that has no feeder.
         (None, 3, 4, None, "unknown"),
         ("unrated", 3, 4, None, "unknown"),
         ("blank", 0, 0, None, "unknown"),

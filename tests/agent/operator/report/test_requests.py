@@ -8,6 +8,7 @@ from python_calamine import CalamineWorkbook
 
 from heatcast.core.errors import HeatcastError
 from heatcast.operator.grid.requests import read_requests
+from heatcast.operator.report import ledger
 from support.fleet import NOW_S, deliver, forecast, heatcast, report
 from support.page import sheet_rows
 
@@ -15,11 +16,12 @@ NAMEPLATES = "request_id,feeder,heat_kw,electric_kw,heater_kw\n"
 
 
 @pytest.fixture
-def options(file_db, tmp_path):
+def options(file_db, tmp_path, monkeypatch):
     """Writes the tables, for two pumps on A and one on B, and gives the options that name them."""
     pumps = [forecast("a1", "A"), forecast("a2", "A"), forecast("b1", "B")]
     for pump in pumps:  # Their steep peak is then not passed on to requested pumps.
         pump["response"]["own_shape"] = False
+    monkeypatch.setattr(ledger, "_WITHOUT_HOURS", 0)  # That is no flaw of theirs here.
     deliver(file_db, *pumps)
 
     def write(capacities, requests="", more_columns=""):

@@ -32,6 +32,7 @@ SHAPE = (1 + 0.3 * np.cos(HOUR / 3.82)) * RNG.normal(1, 0.05, len(TIMES))
 HEATED_KW = (60 + 2 * np.maximum(15 - TEMP_C, 0)) * SHAPE
 COOLED_KW = (40 + 15 * np.maximum(TEMP_C - 19, 0)) * SHAPE
 SUN_KW = np.maximum(np.cos((HOUR - 18) / 3.82), 0) * RNG.uniform(0.3, 1, 381)[DAYS_AGO]
+COLDEST_DAYS_AGO = pd.Series(TEMP_C).groupby(DAYS_AGO).mean().nsmallest(4).index
 PUMP_KW = 0.1 * np.maximum(17 - TEMP_C, 1) * SHAPE
 
 
@@ -47,6 +48,8 @@ METERS = {
     "winter": only(COOLED_KW, 100),
     "summer": only(HEATED_KW, 290, 160),
     "stale": only(HEATED_KW, 380, 50),
+    "holiday": HEATED_KW * np.where(DAYS_AGO < 4, 0.35, 1),
+    "cold holiday": HEATED_KW * np.where(np.isin(DAYS_AGO, COLDEST_DAYS_AGO), 0.35, 1),
     "dead": 0 * HEATED_KW,
     "no ratio": HEATED_KW / 100,
 }
@@ -97,6 +100,19 @@ def test_a_meter_of_any_size_is_planned_from_its_own_history(judge, meter):
     assert found.spell == ("hot" if meter == "cooled" else "cold")
     assert all(hour.p10_kw < hour.mean_kw < hour.p90_kw for hour in found.week)
     assert (min(hour.mean_kw for hour in found.week) < 0) == (meter == "solar")
+
+
+@pytest.mark.parametrize("meter", ["holiday", "cold holiday"])
+def test_a_few_quiet_days_lower_neither_the_peak_nor_the_year(judge, meter):
+    usual, found = (judge("T,,400,", {each: "T"})["T"] for each in ("heated", meter))
+    assert found.peak_kw == pytest.approx(usual.peak_kw, rel=0.03)
+    assert found.year_mwh == pytest.approx(usual.year_mwh, rel=0.02)
+    assert any("holiday" in doubt.text for doubt in found.ledger) == (meter == "holiday")
+
+
+def test_where_summers_are_hot_a_new_pump_cools(judge):
+    alone, added = (judge("T,,400,", {"cooled": "T"}, added={"T": n})["T"] for n in (0, 10))
+    assert (added.spell, added.peak_kw - alone.peak_kw > 8) == ("hot", True)
 
 
 def test_a_meter_includes_old_pumps_and_other_load_but_no_added_or_new_pump(judge):
