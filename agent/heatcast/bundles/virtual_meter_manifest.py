@@ -1,8 +1,9 @@
 """Defines the manifest of a virtual meter's bundle."""
 
+import math
 from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import UNSET, Meta, UnsetType
 
 from heatcast.bundles.bundle import BaseManifest, sha256
 
@@ -12,6 +13,7 @@ _Factor = Annotated[float, Meta(ge=0, le=1000)]
 
 
 class VirtualMeterManifest(BaseManifest, frozen=True, kw_only=True):
+    format_version: int = 2
     kind: str = KIND
     simulated: bool
     channels: list[str]
@@ -25,6 +27,28 @@ class VirtualMeterManifest(BaseManifest, frozen=True, kw_only=True):
     # and for one without.
     known_device_error: _Factor
     new_device_error: _Factor
+    # These are each channel's lowest and highest hourly mean in training. Version 1 lacks them.
+    input_ranges: dict[str, tuple[float, float]] | UnsetType = UNSET
+
+    def accepted_range(self, channel: str) -> tuple[float, float]:
+        """Return the values of a channel that an estimate may rest on.
+
+        The margin lets another season pass, but not another unit or scale.
+        """
+        if self.input_ranges is UNSET or channel not in self.input_ranges:
+            return -math.inf, math.inf
+        low, high = self.input_ranges[channel]
+        margin = max(high - low, abs(high + low) / 2) / 2
+        return low - margin, high + margin
+
+    def accepts(self, channel: str, value: float) -> bool:
+        low, high = self.accepted_range(channel)
+        return low <= value <= high
+
+    def range_text(self, channel: str) -> str:
+        """Return the range of a channel in training, in words."""
+        low, high = (self.input_ranges or {})[channel]
+        return f"{channel} from {low:.3g} to {high:.3g}"
 
     def gain(self, device_id: str) -> float:
         """Return the factor from the graph's median load to this device's mean load."""

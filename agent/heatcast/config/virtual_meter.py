@@ -16,20 +16,23 @@ from heatcast.core.updates import UpdateRefusedError
 from heatcast.virtual_meter.categories import Labels
 
 
-def virtual_meter_manifest(pump: Pump) -> VirtualMeterManifest | None:
+def virtual_meter_manifest(
+    pump: Pump, update_dir: Path | None = None
+) -> VirtualMeterManifest | None:
     """Return the manifest of a pump's virtual meter, or None if it has none or a bad bundle.
 
     With a bad bundle, forecasts fail with the cause, but readings are kept.
     """
     with suppress(BundleError, OSError):
         if settings := pump.virtual_meter:
-            return _manifest(settings.model, Path(settings.model, MANIFEST_FILE).stat().st_mtime_ns)
+            folder = update_dir or Path(settings.model)
+            return _manifest(folder, (folder / MANIFEST_FILE).stat().st_mtime_ns)
     return None
 
 
 @lru_cache(maxsize=16)  # Hundreds of pumps may share a bundle.
-def _manifest(folder: str, _changed_ns: int) -> VirtualMeterManifest:
-    return read_manifest(Path(folder), VirtualMeterManifest)
+def _manifest(folder: Path, _changed_ns: int) -> VirtualMeterManifest:
+    return read_manifest(folder, VirtualMeterManifest)
 
 
 def check_virtual_meter(key: str, pump: Pump, streams: Sequence[Stream]) -> None:
@@ -74,6 +77,8 @@ def virtual_meter_notes(pump: Pump) -> list[str]:
     if not (settings := pump.virtual_meter) or not (manifest := virtual_meter_manifest(pump)):
         return []
     notes = ["it was trained on SIMULATED data"] if manifest.simulated else []
+    if not manifest.input_ranges:
+        notes.append("it cannot tell a signal in a wrong unit or scale; train it again")
     if device_key(device_id := settings.device_id or pump.id) not in manifest.device_gains:
         notes.append(f"it never saw the device {device_id!r}, and takes it for an average one")
     categories = Labels(settings.device_type, settings.x3, settings.voivodeship).categories()

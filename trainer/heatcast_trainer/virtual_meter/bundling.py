@@ -46,6 +46,7 @@ def write_bundle(trained: TrainedVirtualMeter, summary: Summary, folder: Path) -
         device_gains={device_key(id): round(min(gain, 1000), 4) for id, gain in gains},
         known_device_error=round(validation.known_device_error, 3),
         new_device_error=round(validation.new_device_error, 3),
+        input_ranges={channel: examples.range_of(channel) for channel in summary.channels},
     )
     bundle.write_bundle(
         folder, manifest, {bundle.GRAPH_FILE: graph}, _card(manifest, validation, summary)

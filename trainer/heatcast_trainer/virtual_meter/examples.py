@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 # Rarer values count as unknown, since each value widens a network's input.
 _MAX_CATEGORY_VALUES = 64
 _OUTLIER_FACTOR = 10  # times the 99th percentile: above real peaks, and below error codes
+_RARE_SHARE = 0.001
 _BESIDE_FEATURES = (DEVICE, "hour_s", "readings", "load")
 
 
@@ -46,6 +47,12 @@ class Examples:
         self.readings: Floats = rows["readings"].to_numpy().astype(float)
         self.start_s: Ints = rows["hour_s"].to_numpy()
         self.device: Ints = rows[DEVICE].rle_id().to_numpy().astype(np.int64)
+
+    def range_of(self, channel: str) -> tuple[float, float]:
+        """Return a channel's lowest and highest hourly mean, but for a few that may be faults."""
+        means = self.features[:, self.names.index(f"{channel}_mean")]
+        low, high = np.quantile(means, [_RARE_SHARE, 1 - _RARE_SHARE]).tolist()
+        return round(low, 4), round(high, 4)
 
     def sha256(self) -> str:
         """Return the checksum that identifies the training data in a bundle's manifest."""

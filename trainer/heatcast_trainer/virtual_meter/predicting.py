@@ -56,10 +56,16 @@ def _estimate_part(bundle: Path, every_month: bool, part: Part) -> pl.DataFrame:
     model = VirtualMeterModel(bundle)
     found = []
     channels = model.manifest.channels
+    _check_scales(bundle, model.manifest, part.hours())
+    accepted = [pl.col(f"{c}_mean").is_between(*model.manifest.accepted_range(c)) for c in channels]
     for device_id, hours in part.devices():
-        hours = _with_months(hours).with_columns(
-            regression=_regression(hours, roles_of(channels).get("outdoor")),
-            wanted=pl.col("wanted") | every_month,
+        hours = (
+            _with_months(hours)
+            .filter(accepted)
+            .with_columns(
+                regression=_regression(hours, roles_of(channels).get("outdoor")),
+                wanted=pl.col("wanted") | every_month,
+            )
         )
         ahead = (pl.col("wanted").shift(-n, fill_value=False) for n in range(LOOKBACK_HOURS + 1))
         hours = hours.filter(pl.any_horizontal(ahead))
@@ -67,6 +73,16 @@ def _estimate_part(bundle: Path, every_month: bool, part: Part) -> pl.DataFrame:
         hours = hours.with_columns(prediction=load).filter("wanted")
         found.append(hours.select(*KEY, "time", PERIOD, "readings", "prediction", "regression"))
     return pl.concat(found)
+
+
+def _check_scales(bundle: Path, manifest: VirtualMeterManifest, hours: pl.DataFrame) -> None:
+    for channel in manifest.channels:
+        usual = hours.select(pl.col(f"{channel}_mean").median()).item()
+        if usual is not None and not manifest.accepts(channel, usual):
+            raise BundleError(
+                f"model bundle {bundle} was trained on {manifest.range_text(channel)}, and these "
+                f"hours have about {usual:.3g}; give them the same unit and scale"
+            )
 
 
 def _regression(hours: pl.DataFrame, outdoor: str | None) -> Floats:

@@ -7,11 +7,13 @@ from itertools import groupby
 
 from msgspec import Struct
 
+from heatcast.bundles.virtual_meter_manifest import VirtualMeterManifest
 from heatcast.config.preset_files import load_presets
-from heatcast.config.schema import Pump
+from heatcast.config.schema import Config, Pump
 from heatcast.config.streams import Stream
 from heatcast.config.virtual_meter import virtual_meter_manifest
 from heatcast.core import units
+from heatcast.gateway.store.installed import update_dir
 from heatcast.gateway.store.streams import Tally
 from heatcast.readings.limits import MAX_HOLD_S, NO_POWER_KW, RUNNING_KW, Reason
 
@@ -43,6 +45,7 @@ class State(StrEnum):
     STALE = "stale"
     REJECTED = "rejected"
     STALLS = "stalls"
+    OUT_OF_RANGE = "out of range"
 
 
 class SignalReport(Struct):
@@ -61,7 +64,11 @@ class SignalReport(Struct):
 
 
 def signal_reports(
-    streams: Sequence[Stream], tallies: Mapping[str, Tally], now_s: float, presets_dir: str | None
+    config: Config,
+    pump: Pump,
+    streams: Sequence[Stream],
+    tallies: Mapping[str, Tally],
+    now_s: float,
 ) -> list[SignalReport]:
     """Return the streams' reports: electricity, then the outdoor temperature, then the rest."""
     large = {
@@ -70,11 +77,28 @@ def signal_reports(
     streams = [stream for stream in streams if stream.guess.holds(large)]
     reports: list[SignalReport] = []
     for (preset, _), members in groupby(sorted(streams, key=_kind), key=_kind):
-        found = {s: _report(s, tallies.get(s.name, Tally()), now_s, presets_dir) for s in members}
+        found = {
+            s: _report(s, tallies.get(s.name, Tally()), now_s, config.presets_dir) for s in members
+        }
         reports += _relevant(found) if preset else found.values()
+    if pump.virtual_meter:
+        _mark_out_of_range(reports, virtual_meter_manifest(pump, update_dir(config, "meter")))
     return sorted(
         reports, key=lambda r: (not _is_electric(r.signal), r.signal != units.OUTDOOR_TEMP)
     )
+
+
+def _mark_out_of_range(reports: list[SignalReport], meter: VirtualMeterManifest | None) -> None:
+    """Mark the signals whose latest value the virtual meter cannot work with."""
+    for report in reports:
+        is_live = report.state == State.OK
+        if meter and is_live and not meter.accepts(report.signal, report.value or 0):
+            report.state = State.OUT_OF_RANGE
+            report.advice = (
+                f"It reads {report.value:.3g}, and the virtual meter was trained on "
+                f"{meter.range_text(report.signal)}, so these hours are gaps. Correct the source's "
+                "`unit` or `scale`, or train a meter on such values."
+            )
 
 
 def _relevant(found: dict[Stream, SignalReport]) -> list[SignalReport]:

@@ -106,7 +106,7 @@ def gateway_status(
     pumps = []
     for pump in config.pump:
         tallies = streams.tallies(database, pump.id)
-        signals = diagnosis.signal_reports(all_streams[pump.id], tallies, now_s, config.presets_dir)
+        signals = diagnosis.signal_reports(config, pump, all_streams[pump.id], tallies, now_s)
         day = last_24_hours(database, pump, now_s)
         coverage = sum(covered_s for _, _, covered_s, _, _ in day) / (24 * HOUR_S)
         issue = issues.get(pump.id)

@@ -1,6 +1,7 @@
 """Keeps a pump's stored estimates in line with its channels."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from heatcast.bundles.bundle import sha256
 from heatcast.bundles.virtual_meter import VirtualMeterModel
+from heatcast.bundles.virtual_meter_manifest import VirtualMeterManifest
 from heatcast.config.schema import Pump, VirtualMeterSettings
 from heatcast.core.aggregates import HOUR_S, ChannelHour, hour_of
 from heatcast.gateway.store import estimates, hours
@@ -46,34 +48,55 @@ class Estimator:
         ):
             estimates.save(self._database, pump.id, basis, span, self.estimate(pump, span))
 
-    def estimate(self, pump: Pump, span: range) -> dict[int, float]:
-        """Return the kWh by each hour's start, for a span of seconds and the hours just before."""
+    def known_at(self, pump: Pump, from_s: int, to_s: float) -> dict[int, float]:
+        """Return the kWh of the whole hours in a range, as readings before its end showed them.
+
+        A stall that comes to light later takes stored estimates away, which would tell of it.
+        """
+        found = estimates.between(self._database, pump.id, from_s, to_s)
+        if revised_s := hours.revised_since(self._database, pump.id, from_s, to_s):
+            span = range(min(revised_s), hour_of(to_s))
+            as_then = self.estimate(pump, span, before_s=to_s)
+            found = {start_s: kwh for start_s, kwh in found.items() if start_s not in span}
+            found |= {start_s: kwh for start_s, kwh in as_then.items() if start_s in span}
+        return found
+
+    def estimate(self, pump: Pump, span: range, before_s: float = math.inf) -> dict[int, float]:
+        """Return the kWh by each hour's start, for a span of seconds and the hours just before.
+
+        `before_s` leaves out what readings from then on revealed.
+        """
         meter = pump.virtual_meter
         assert meter is not None
         model = self.model(meter)
-        found = self._inputs(pump, meter, model.manifest.channels, span)
+        usable = dict(self._usable_hours(pump, model.manifest, span, before_s))
+        found = _inputs(usable, meter, model.manifest.channels)
         load = model.estimate(meter.device_id or pump.id, found)
         kwh = np.minimum(load * (meter.scale_kw or 1), pump.max_kw)
         return dict(zip(found.start_s.tolist(), kwh.tolist(), strict=True))
 
-    def _inputs(
-        self, pump: Pump, meter: VirtualMeterSettings, channels: Sequence[str], span: range
-    ) -> MeterHours:
-        complete = dict(self._complete_hours(pump, channels, span))
-        statistics = {
-            name: np.array(
-                [getattr(hour[channel], _ATTRIBUTES[kind]) for hour in complete.values()]
-            )
-            for name, (channel, kind) in statistics_of(channels).items()
-        }
-        labels = Labels(meter.device_type, meter.x3, meter.voivodeship)
-        start_s = np.array(list(complete), dtype=np.int64)
-        return MeterHours(start_s, statistics, [labels], np.zeros_like(start_s))
-
-    def _complete_hours(
-        self, pump: Pump, channels: Sequence[str], span: range
+    def _usable_hours(
+        self, pump: Pump, manifest: VirtualMeterManifest, span: range, before_s: float
     ) -> Iterator[tuple[int, dict[str, ChannelHour]]]:
+        """Yield the hours that have every channel, with values like those in training."""
+
+        def is_usable(channel: str, hour: ChannelHour | None) -> bool:
+            return hour is not None and not hour.frozen and manifest.accepts(channel, hour.mean)
+
         from_s = span.start - LOOKBACK_HOURS * HOUR_S
-        for start_s, hour in hours.details(self._database, pump.id, pump.max_kw, from_s, span.stop):
-            if all(name in hour.channels and not hour.channels[name].frozen for name in channels):
+        stored = hours.details(self._database, pump.id, pump.max_kw, from_s, span.stop, before_s)
+        for start_s, hour in stored:
+            if all(is_usable(name, hour.channels.get(name)) for name in manifest.channels):
                 yield start_s, hour.channels
+
+
+def _inputs(
+    usable: dict[int, dict[str, ChannelHour]], meter: VirtualMeterSettings, channels: list[str]
+) -> MeterHours:
+    statistics = {
+        name: np.array([getattr(hour[channel], _ATTRIBUTES[kind]) for hour in usable.values()])
+        for name, (channel, kind) in statistics_of(channels).items()
+    }
+    labels = Labels(meter.device_type, meter.x3, meter.voivodeship)
+    start_s = np.array(list(usable), dtype=np.int64)
+    return MeterHours(start_s, statistics, [labels], np.zeros_like(start_s))

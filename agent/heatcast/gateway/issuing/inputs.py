@@ -1,13 +1,11 @@
 """Reads a forecast's inputs from the store. Nothing here writes to it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
 from pathlib import Path
 
-from heatcast.bundles.virtual_meter import VirtualMeterModel
 from heatcast.compose.inputs import HeldBack, Inputs, Past, last_month_days
-from heatcast.config.schema import Config, Pump, VirtualMeterSettings
+from heatcast.config.schema import Config, Pump
 from heatcast.core import message
 from heatcast.core.blocks import unfinished_block
 from heatcast.core.message import EARLIER_MONTHS
@@ -16,6 +14,7 @@ from heatcast.core.weather_message import Credit, OutlookMessage, RecordMessage,
 from heatcast.forecast.base.calendar import local_day, month_edges, month_name
 from heatcast.forecast.hourly.from_messages import daily_outlook
 from heatcast.gateway.issuing.earlier_months import EarlierMonths
+from heatcast.gateway.issuing.estimator import Estimator
 from heatcast.gateway.issuing.past import read_pasts
 from heatcast.gateway.store import forecasts, outlooks
 from heatcast.gateway.store.database import Database
@@ -43,12 +42,12 @@ class InputReader:
         config: Config,
         database: Database,
         gateway_id: str,
-        meter_model: Callable[[VirtualMeterSettings], VirtualMeterModel],
+        estimator: Estimator,
     ) -> None:
         self._config = config
         self._database = database
         self._gateway_id = gateway_id
-        self._meter_model = meter_model
+        self._estimator = estimator
         self._from_file = cache(lambda path, zone: ClimateSource(Path(path), zone))
         self._providers = lru_cache(16)(
             lambda encoded: found.providers if (found := decoded(encoded, RecordMessage)) else []
@@ -68,7 +67,9 @@ class InputReader:
         today = local_day(issued_s, pump.zone)
         last_month_day, _ = last_month_days(today)
         with database.transaction(write=False):
-            pasts = read_pasts(database, pump, issued_s, in_hindsight, block, keep_s)
+            pasts = read_pasts(
+                database, self._estimator, pump, issued_s, in_hindsight, block, keep_s
+            )
             record = outlooks.record_for_pump(database, config, pump)
             outlook = outlooks.for_pump(database, config, pump, issued_s)
             sequence = forecasts.next_sequence(database, pump.id)
@@ -128,7 +129,7 @@ class InputReader:
     def _virtual_meter(self, pump: Pump, past: Past) -> message.VirtualMeter | None:
         if pump.virtual_meter is None:
             return None
-        manifest = self._meter_model(pump.virtual_meter).manifest
+        manifest = self._estimator.model(pump.virtual_meter).manifest
         return message.VirtualMeter(
             model=manifest.name,
             trained_on_simulation=manifest.simulated,

@@ -50,7 +50,7 @@ class Issuer:
             check_meter_update(config, meter_dir)  # The sources may have changed since its trial.
         self._estimator = Estimator(database, meter_dir)
         gateway_id = identity.gateway_id(database, config)
-        self._reader = InputReader(config, database, gateway_id, self._estimator.model)
+        self._reader = InputReader(config, database, gateway_id, self._estimator)
 
     def issue(
         self,

@@ -9,6 +9,7 @@ from heatcast.core.arrays import Flags, Floats
 from heatcast.core.blocks import Block
 from heatcast.forecast.base.calendar import day_start_s, local_day
 from heatcast.forecast.base.history import HISTORY_DAYS, History, Hours, daily_history
+from heatcast.gateway.issuing.estimator import Estimator
 from heatcast.gateway.issuing.findings import source_findings
 from heatcast.gateway.store import estimates, hours
 from heatcast.gateway.store.database import Database
@@ -20,6 +21,7 @@ _START, _KWH, _COVERED, _MARKS, _TEMP = range(5)  # the rows of a table, as in `
 
 def read_pasts(
     database: Database,
+    estimator: Estimator,
     pump: Pump,
     issued_s: float,
     in_hindsight: bool,
@@ -32,10 +34,10 @@ def read_pasts(
     hours, as readings before `issued_s` showed them.
     """
     to_s = hour_of(issued_s) if in_hindsight else issued_s
-    from_s = _oldest_s(_newest_s(database, pump, to_s) or to_s, pump)
+    from_s = _oldest_s(hours.newest_energy_s(database, pump, to_s) or to_s, pump)
     block_from_s: float = from_s
     if unfinished is not None:
-        newest_s = _newest_s(database, pump, unfinished.start_s) or unfinished.start_s
+        newest_s = hours.newest_energy_s(database, pump, unfinished.start_s) or unfinished.start_s
         # The block's readings push the oldest hours out of the store, so those go at once.
         kept_from_s = newest_s + HOUR_S + (unfinished.end_s - unfinished.start_s) - keep_s
         block_from_s = max(_oldest_s(newest_s, pump), kept_from_s)
@@ -49,12 +51,12 @@ def read_pasts(
             table[:, np.searchsorted(table[_START], row[0])] = np.array(row, dtype=float)
         return table
 
-    latest = _past(database, pump, part(from_s, to_s, in_hindsight), to_s, issued_s)
+    latest = _past(estimator, pump, part(from_s, to_s, in_hindsight), to_s, issued_s)
     if unfinished is None:
         return latest, latest
     finished = part(block_from_s, unfinished.start_s, as_then=True)
     _drop_later_marks(finished)
-    return latest, _past(database, pump, finished, unfinished.start_s, issued_s)
+    return latest, _past(estimator, pump, finished, unfinished.start_s, issued_s)
 
 
 def _table(database: Database, pump: Pump, from_s: float, to_s: float) -> Floats:
@@ -76,19 +78,11 @@ def _drop_later_marks(table: Floats) -> None:
             table[_MARKS, last] = int(table[_MARKS, last]) & _KEPT_MARKS | Mark.SPREAD
 
 
-def _newest_s(database: Database, pump: Pump, before_s: float) -> int:
-    """Return the start of the last hour with measured or estimated energy, or 0."""
-    return max(
-        hours.newest_energy_s(database, pump.id, before_s) or 0,
-        (pump.virtual_meter and estimates.newest_s(database, pump.id, before_s)) or 0,
-    )
-
-
 def _oldest_s(newest_s: float, pump: Pump) -> int:
     return day_start_s(local_day(newest_s, pump.zone) - HISTORY_DAYS, pump.zone)
 
 
-def _past(database: Database, pump: Pump, table: Floats, to_s: float, issued_s: float) -> Past:
+def _past(estimator: Estimator, pump: Pump, table: Floats, to_s: float, issued_s: float) -> Past:
     today = local_day(issued_s, pump.zone)
     first_day = local_day(table[_START, 0], pump.zone) if table.size else today
     findings = source_findings(
@@ -96,7 +90,7 @@ def _past(database: Database, pump: Pump, table: Floats, to_s: float, issued_s: 
     )
     estimated = np.zeros(table.shape[1], dtype=bool)
     if pump.virtual_meter is not None and table.size:
-        kwh_by_hour = estimates.between(database, pump.id, table[_START, 0], to_s)
+        kwh_by_hour = estimator.known_at(pump, int(table[_START, 0]), to_s)
         rows = table[[_START, _COVERED, _MARKS]].T.astype(int).tolist()
         for number, (start_s, covered_s, marks) in enumerate(rows):
             if start_s in kwh_by_hour and estimates.lacks_measurement(covered_s, marks):

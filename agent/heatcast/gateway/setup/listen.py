@@ -85,7 +85,9 @@ def _reports(
     reports = {}
     for pump_id, streams in pipeline.streams.items():
         own = {stream.name: tallies[pump_id, stream.name] for stream in streams}
-        reports[pump_id] = diagnosis.signal_reports(streams, own, now_s, config.presets_dir)
+        reports[pump_id] = diagnosis.signal_reports(
+            config, config.find_pump(pump_id), streams, own, now_s
+        )
         only_retained = {stream.label for stream in streams if stream.topic not in live_topics}
         for report in reports[pump_id]:
             if report.source in only_retained:

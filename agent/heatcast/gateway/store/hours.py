@@ -73,13 +73,18 @@ def as_known_at(
 ) -> list[HourRow]:
     """Return the hours in the range that readings from `to_s` on changed, as they were before."""
     roles = streams.roles(database, pump_id)
-    changed = database.query(f"SELECT start_s {_IN_RANGE} AND known_s >= ?3", pump_id, from_s, to_s)
     return [
         summary_row(
             start_s, combine(streams.read_hour(database, pump_id, start_s), roles, max_kw, to_s)
         )
-        for (start_s,) in changed
+        for start_s in revised_since(database, pump_id, from_s, to_s)
     ]
+
+
+def revised_since(database: Database, pump_id: str, from_s: float, to_s: float) -> list[int]:
+    """Return the starts of the hours in the range that readings from `to_s` on changed."""
+    revised = f"SELECT start_s {_IN_RANGE} AND known_s >= ?3"
+    return [start_s for (start_s,) in database.query(revised, pump_id, from_s, to_s)]
 
 
 def summary_columns(database: Database, pump_id: str, from_s: float, to_s: float) -> list[str]:
@@ -98,23 +103,32 @@ def summary_columns(database: Database, pump_id: str, from_s: float, to_s: float
     return list(database.query(f"SELECT {joined} {_IN_RANGE}", pump_id, from_s, to_s)[0])
 
 
-def newest_energy_s(database: Database, pump_id: str, before_s: float) -> int | None:
-    """Return the start of the last hour that has an energy reading."""
+def newest_energy_s(database: Database, pump: Pump, before_s: float) -> int | None:
+    """Return the start of the last hour with an energy reading, or any that a virtual meter has."""
     return database.integer(
-        "SELECT start_s FROM hour WHERE pump = ? AND start_s < ? AND covered_s "
+        "SELECT start_s FROM hour WHERE pump = ? AND start_s < ? AND (covered_s OR ?) "
         "ORDER BY start_s DESC LIMIT 1",
-        *(pump_id, before_s),
+        *(pump.id, before_s, pump.virtual_meter is not None),
     )
 
 
 def details(
-    database: Database, pump_id: str, max_kw: float, from_s: float = 0, to_s: float = math.inf
+    database: Database,
+    pump_id: str,
+    max_kw: float,
+    from_s: float = 0,
+    to_s: float = math.inf,
+    before_s: float = math.inf,
 ) -> Iterator[tuple[int, PumpHour]]:
-    """Yield each hour that starts in the range, with its peak and all of its channels."""
+    """Yield each hour that starts in the range, with its peak and all of its channels.
+
+    `before_s` leaves out what readings from then on revealed.
+    """
     roles = streams.roles(database, pump_id)
     in_order = f"SELECT start_s {_IN_RANGE} ORDER BY start_s"
     for (start_s,) in database.query(in_order, pump_id, from_s, to_s):
-        yield start_s, combine(streams.read_hour(database, pump_id, start_s), roles, max_kw)
+        stored = streams.read_hour(database, pump_id, start_s)
+        yield start_s, combine(stored, roles, max_kw, before_s)
 
 
 class Use(NamedTuple):

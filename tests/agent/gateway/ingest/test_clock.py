@@ -130,7 +130,8 @@ def test_readings_that_are_skipped_for_the_clock_are_reported(new_run):
     run.read(1, error_s=365 * DAY_S)
     run.read(1)
     tallies = streams.tallies(run.database, "p1")
-    (report,) = diagnosis.signal_reports(run.pipeline.streams["p1"], tallies, T0 + 7200, None)
+    config, own = run.config, run.pipeline.streams["p1"]
+    (report,) = diagnosis.signal_reports(config, *config.pump, own, tallies, T0 + 7200)
     assert (report.state, report.advice) == (
         "rejected",
         "gateway clock is behind. Set the gateway's clock.",

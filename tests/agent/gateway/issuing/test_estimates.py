@@ -1,10 +1,14 @@
 import json
+import re
 import shutil
+import time
 
 import jsonschema
 import polars as pl
 import pytest
 
+from heatcast.bundles import bundle
+from heatcast.bundles.virtual_meter_manifest import VirtualMeterManifest
 from heatcast.compose import forecast as compose
 from heatcast.config.virtual_meter import virtual_meter_notes
 from heatcast.forecast.daily.months import Estimated
@@ -13,8 +17,8 @@ from heatcast.gateway.issuing.inputs import InputReader
 from heatcast.gateway.store import estimates
 from heatcast_trainer.virtual_meter.hour_files import open_hour_files
 from support import ROOT, T0, at, eventually
-from support.gateway import ENERGY, FORECAST_TOPIC, NO_DELAY, column
-from support.trainer import CHANNEL_SOURCES, as_messages, as_payload, read_csv, trainer
+from support.gateway import ENERGY, FORECAST_TOPIC, NO_DELAY, OUTDOOR, column
+from support.trainer import CHANNEL_SOURCES, as_messages, as_payload, changed, read_csv, trainer
 
 SCALE_KW = 11
 MAY_5 = "2025-05-05T00:00:00Z"
@@ -124,6 +128,54 @@ def test_estimates_of_the_unfinished_block_are_held_back(meter, rows, new_gatewa
     assert forecast["months"][0]["estimated_kwh"] == 0 < forecast["last_month"]["estimated_kwh"]
 
 
+def test_a_stall_that_shows_in_the_unfinished_block_takes_no_estimate_from_the_operator(
+    meter_bundle, new_gateway, tmp_path
+):
+    manifest = bundle.read_manifest(meter_bundle("catboost"), VirtualMeterManifest)
+    folder = changed(
+        meter_bundle("catboost"),
+        tmp_path / "meter",
+        VirtualMeterManifest,
+        channels=[*manifest.channels, "outdoor_temp"],
+    )
+    usual = {name: sum(ends) / 2 for name, ends in manifest.input_ranges.items()}
+    block_s = at("2026-01-07 23:00")
+
+    def home(steady_h):
+        """Its outdoor temperature stands still from 11 hours before the block."""
+        section = {"model": str(folder), "scale_kw": SCALE_KW}
+        gateway = new_gateway(*CHANNEL_SOURCES, OUTDOOR, meter=section, top='gateway_id = "g"')
+        messages = []
+        for hour in range(-72, 48):
+            time_s = block_s + 3600 * hour
+            temp_c = 4.5 if -11 <= hour < steady_h - 11 else 5 + hour % 2
+            messages.append((time_s - T0, "row", usual | {"ts": time_s}))
+            messages += [(time_s - T0 + after_s, "out", temp_c) for after_s in (0, 1800)]
+        gateway.replay(*messages)
+        return gateway
+
+    sound, stalled = home(11), home(40)
+    assert sound.forecast("2026-01-12") == stalled.forecast("2026-01-12")
+    later = [each.forecast("2026-01-16")["months"][0]["estimated_kwh"] for each in (sound, stalled)]
+    assert later[0] > later[1] > 0
+
+
+def test_a_signal_on_another_scale_gives_gaps_and_is_named(meter, rows, new_gateway, broker):
+    def gateway_with(scale):
+        sources = [s | {"scale": scale} if s["signal"] == "t5" else s for s in CHANNEL_SOURCES]
+        return new_gateway(*sources, meter=meter(), broker={"url": broker.url})
+
+    right, wrong = gateway_with(1), gateway_with(100)
+    assert all(column(right.replay(*as_messages(rows[:99])), "estimated_kwh"))
+    assert not any(column(wrong.replay(*as_messages(rows[:99])), "estimated_kwh"))
+    assert wrong.forecast(MAY_5)["status"] == "no_readings"
+
+    broker.publish("row", as_payload(rows[0]) | {"ts": time.time()}, retain=True)
+    assert "All is well" in right.cli("check", "--seconds", 2)
+    said = wrong.cli("check", "--seconds", 2, exit_code=1)
+    assert re.search(r"FAIL .* It reads \d\d.*trained on t5 from 0\.\d+ to .*`scale`", said)
+
+
 def test_reading_the_inputs_leaves_the_estimates_to_their_own_step(meter, rows, new_gateway):
     gateway = new_gateway(*CHANNEL_SOURCES, meter=meter())
     gateway.replay(*as_messages(rows))
@@ -135,7 +187,7 @@ def test_reading_the_inputs_leaves_the_estimates_to_their_own_step(meter, rows, 
 
         def estimated_share():
             database.query("PRAGMA query_only = ON")
-            stored = InputReader(config, database, "g", estimator.model).read(*config.pump, T0)
+            stored = InputReader(config, database, "g", estimator).read(*config.pump, T0)
             database.query("PRAGMA query_only = OFF")
             return stored.latest.past.estimated_share
 
@@ -219,3 +271,10 @@ def test_a_damaged_bundle_costs_no_readings(meter, rows, new_gateway, tmp_path):
     gateway = new_gateway(*CHANNEL_SOURCES, meter=meter() | {"model": str(bundle)})
     assert gateway.replay(*as_messages(rows[:1]))[0]["t1"] == float(rows[0]["t1"])
     assert "is damaged" in gateway.cli("forecast", exit_code=1)
+
+
+def test_the_trainer_refuses_hours_on_another_scale(meter_fleet, meter_bundle, tmp_path):
+    ranges = {"t5": (25.0, 55.0)}
+    changed(meter_bundle("catboost"), tmp_path / "m", VirtualMeterManifest, input_ranges=ranges)
+    words = "meter", "predict", meter_fleet, "--model", tmp_path / "m", "--out", tmp_path / "p.csv"
+    assert "trained on t5 from 25 to 55" in trainer(*words, exit_code=1)
