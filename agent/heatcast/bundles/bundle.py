@@ -1,6 +1,7 @@
 """Reads and writes bundles: folders with a manifest, ONNX graphs and a model card."""
 
 import hashlib
+import os
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -92,6 +93,11 @@ def default_bundle_dir() -> Path:
     package = Path(__file__).parents[1]
     in_wheel = package / "default_model"
     return in_wheel if in_wheel.is_dir() else package.parents[1] / "exported_models" / "default"
+
+
+def bundle_named(name: os.PathLike[str] | str) -> Path:
+    """Return the folder that a user names, where the word `shipped` is the shipped bundle."""
+    return default_bundle_dir() if name == "shipped" else Path(name)
 
 
 def read_bundle(folder: Path, kind: type[Kind]) -> Bundle[Kind]:

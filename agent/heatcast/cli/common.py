@@ -8,17 +8,16 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
-from zoneinfo import ZoneInfo
 
 import click
 import msgspec
 
+from heatcast.bundles.bundle import bundle_named
 from heatcast.config.credentials import refuse_clear_credentials
 from heatcast.config.decoding import explain
 from heatcast.config.load import load_config
 from heatcast.config.schema import Broker, Section
 from heatcast.core.errors import HeatcastError, reported_as
-from heatcast.core.timestamps import PLAUSIBLE_S, parse_time, utc_candidates_s
 from heatcast.tables.base.text import DEFAULT_ENCODING
 
 EXIT_WITH_ERRORS = 3  # 1 means that nothing was stored, and 2 is a usage error
@@ -40,6 +39,13 @@ FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 OUT_FILE = click.Path(dir_okay=False, path_type=Path)
 OUT_FOLDER = click.Path(file_okay=False, path_type=Path)
 
+
+def bundle_folder(_context: object, _option: object, name: str | None) -> Path | None:
+    """Return the folder of an option's BUNDLE, which may be the word `shipped`."""
+    return None if name is None else Path(FOLDER(bundle_named(name)))
+
+
+bundle_option = partial(click.option, metavar="BUNDLE", callback=bundle_folder)
 config_path_option = partial(
     click.option, "--config", default="heatcast.toml", envvar="HEATCAST_CONFIG"
 )
@@ -110,19 +116,6 @@ def broker_from(options: dict[str, Any]) -> Broker:
     broker = section_from(options, Broker, url_option="broker")
     refuse_clear_credentials("broker", broker)
     return broker
-
-
-def moment_s(text: str, zone: ZoneInfo) -> float:
-    """Return the value of `--at` in seconds since 1970. It is in `zone` unless it has its own."""
-    try:
-        time_s, zoned = parse_time(text)
-        if not PLAUSIBLE_S[0] < time_s < PLAUSIBLE_S[1]:
-            raise ValueError(f"{text!r} is not between 1990 and 2100")
-        if not (moments_s := (time_s,) if zoned else utc_candidates_s(time_s, zone)):
-            raise ValueError(f"the clocks in {zone} skip {text}")
-    except ValueError as error:
-        raise HeatcastError(f"--at: {error}; write it like 2027-01-14T06:00:00Z") from None
-    return moments_s[0]
 
 
 class Commands(click.Group):

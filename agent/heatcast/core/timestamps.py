@@ -7,6 +7,8 @@ from datetime import UTC, date, datetime, timedelta, tzinfo
 from functools import lru_cache
 from typing import Literal
 
+from heatcast.core.errors import HeatcastError
+
 Clock = Callable[[], float]  # such as time.time or time.monotonic
 DateOrder = Literal["dmy", "mdy", "ymd"]  # "ymd" makes 2024021314 an hour, and not seconds
 
@@ -163,3 +165,16 @@ def _midnight_s(date: str, order: DateOrder | None) -> float:
     if day != again or swapped or day.year < 1000:
         raise ValueError(f"{date!r} is not a date")
     return (day - _EPOCH).total_seconds()
+
+
+def moment_s(text: str, zone: tzinfo) -> float:
+    """Return the value of `--at` in seconds since 1970. It is in `zone` unless it has its own."""
+    try:
+        time_s, zoned = parse_time(text)
+        if not PLAUSIBLE_S[0] < time_s < PLAUSIBLE_S[1]:
+            raise ValueError(f"{text!r} is not between 1990 and 2100")
+        if not (moments_s := (time_s,) if zoned else utc_candidates_s(time_s, zone)):
+            raise ValueError(f"the clocks in {zone} skip {text}")
+    except ValueError as error:
+        raise HeatcastError(f"--at: {error}; write it like 2027-01-14T06:00:00Z") from None
+    return moments_s[0]

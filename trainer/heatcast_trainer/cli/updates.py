@@ -10,8 +10,8 @@ from typing import Any
 import click
 from nacl.signing import SigningKey
 
-from heatcast.bundles import bundle, signed
-from heatcast.cli.common import FILE, FOLDER, broker_from, broker_options
+from heatcast.bundles import signed
+from heatcast.cli.common import FILE, broker_from, broker_options, bundle_folder
 from heatcast.config.names import check_topic
 from heatcast.config.schema import DEFAULT_UPDATE_TOPIC
 from heatcast.core.errors import HeatcastError
@@ -32,7 +32,7 @@ def keygen(key_file: Path) -> None:
 
 
 @click.command()
-@click.argument("name", metavar="BUNDLE")
+@click.argument("folder", metavar="BUNDLE", callback=bundle_folder)
 @click.option("--signing-key", type=FILE, required=True, help="From `keygen`.")
 @broker_options
 @click.option(
@@ -46,7 +46,12 @@ def keygen(key_file: Path) -> None:
 )
 @click.option("--topic", default=DEFAULT_UPDATE_TOPIC, show_default=True)
 def publish(
-    name: str, signing_key: Path, percent: int, version: int | None, topic: str, **connection: Any
+    folder: Path,
+    signing_key: Path,
+    percent: int,
+    version: int | None,
+    topic: str,
+    **connection: Any,
 ) -> None:
     """Sign a forecast or meter bundle, or the one called `shipped`, and publish it, retained."""
     broker = broker_from(connection)
@@ -54,7 +59,6 @@ def publish(
         check_topic("--topic", topic)
     except ValueError as error:
         raise HeatcastError(str(error)) from error
-    folder = bundle.default_bundle_dir() if name == "shipped" else FOLDER(name)
     key = _read_key(signing_key)
     offer = publishing.Offer(folder, percent, version, key)
     for line in publishing.publish(offer, broker, topic, time.time()):

@@ -12,14 +12,13 @@ from heatcast.cli.common import (
     config_option,
     encoding_option,
     json_option,
-    moment_s,
     pump_option,
 )
 from heatcast.config.names import check_topic, zone_name
 from heatcast.config.schema import Config
 from heatcast.core.errors import HeatcastError
 from heatcast.core.plural import counted
-from heatcast.core.timestamps import iso
+from heatcast.core.timestamps import iso, moment_s
 from heatcast.core.weather_message import RecordMessage, credits_of, decoded
 from heatcast.gateway.store import outlooks
 from heatcast.gateway.store.database import Database

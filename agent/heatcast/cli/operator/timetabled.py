@@ -5,8 +5,8 @@ from zoneinfo import ZoneInfo
 import click
 import msgspec
 
-from heatcast.cli.common import moment_s
 from heatcast.cli.operator.options import db_option
+from heatcast.core.timestamps import moment_s
 
 
 @click.command()

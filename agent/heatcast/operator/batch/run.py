@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from heatcast.bundles.runtime import BundledModel
 from heatcast.core.errors import HeatcastError
 from heatcast.core.parallel import each_result
-from heatcast.core.timestamps import Clock, iso
+from heatcast.core.timestamps import Clock, iso, moment_s
 from heatcast.datasets.devices import ListedDevice
 from heatcast.datasets.reader import read_climate
 from heatcast.datasets.readings import Readings
@@ -60,6 +60,18 @@ class BatchSummary:
         """Log an error, and count it."""
         self.errors += 1
         log.error("%s", text)
+
+
+def issue_time_s(text: str | None, devices: list[ListedDevice], now_s: float) -> int:
+    """Return the time that `--at` names, or else now, in seconds since 1970."""
+    if text is None:
+        return int(now_s)
+    at_s, *others = {moment_s(text, zone) for zone in {device.place.zone for device in devices}}
+    if others:
+        raise HeatcastError(f"--at: the devices' clocks differ, so add Z or an offset to {text}")
+    if at_s > now_s:
+        raise HeatcastError(f"--at: {text} is in the future")
+    return int(at_s)
 
 
 def run_batch(

@@ -14,7 +14,7 @@ from heatcast.operator.render import wording
 from heatcast.operator.render.feeder_days import local_times
 from heatcast.operator.report.unmatched import TITLES
 from heatcast.operator.views.feeder import Feeder, FeederMonth, Unmatched
-from heatcast.operator.views.fleet import Answer, PumpRow
+from heatcast.operator.views.fleet import Answer, PumpMonth, PumpRow
 
 
 @dataclass(frozen=True)
@@ -191,6 +191,7 @@ PUMP = tuple(
     Column(name, kind=_PUMP_KINDS.get(name, "plain")) for name in PumpRow.__struct_fields__
 )
 
+PUMP_MONTH = tuple(map(Column, PumpMonth.__struct_fields__))
 ANSWER = tuple(map(Column, Answer.__struct_fields__))
 
 

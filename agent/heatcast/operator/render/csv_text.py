@@ -10,7 +10,7 @@ from heatcast.core.message import Forecast
 from heatcast.operator.render import columns
 from heatcast.operator.render.columns import Column
 from heatcast.operator.views.feeder import Feeder
-from heatcast.operator.views.fleet import GatewayModel, Models, PumpLoad, Report
+from heatcast.operator.views.fleet import GatewayModel, Models, PumpLoad, PumpMonth, Report
 from heatcast.operator.views.track_record import TrackRecord, TrackRecordMonth, TrackRecordPeak
 from heatcast.tables.base.text import as_text
 
@@ -75,6 +75,11 @@ def models(found: Models) -> str:
 def pump_loads(loads: Iterable[PumpLoad]) -> str:
     """Return a row for each pump and hour of its planning day."""
     return _written(PumpLoad.__struct_fields__, map(astuple, loads))
+
+
+def pump_months(months: Iterable[PumpMonth]) -> str:
+    """Return a row for each pump and month."""
+    return _written(PumpMonth.__struct_fields__, map(astuple, months))
 
 
 def _by_feeder(

@@ -9,6 +9,7 @@ from heatcast.core.feeder_names import feeder_key
 from heatcast.core.message import (
     Forecast,
     IssuedEnergy,
+    Month,
     forecast_topic,
 )
 from heatcast.core.timestamps import iso
@@ -34,6 +35,7 @@ from heatcast.operator.views.fleet import (
     PastMonth,
     PumpDetail,
     PumpLoad,
+    PumpMonth,
     PumpRow,
     RejectedMessage,
     Report,
@@ -41,6 +43,13 @@ from heatcast.operator.views.fleet import (
 from heatcast.operator.views.track_record import TrackRecord
 
 _PAST_MONTHS = 24  # on a pump's page
+_MESSAGES_AT_A_TIME = 500
+
+
+class _Months(msgspec.Struct):
+    """Holds a forecast's months, which are far quicker to decode than all of it."""
+
+    months: list[Month]
 
 
 class Fleet:
@@ -176,6 +185,19 @@ class Fleet:
     def pumps(self) -> list[PumpRow]:
         """Return every pump that has a forecast, retired ones too, in the order of their ids."""
         return self._roster.rows(list(range(len(self._roster.pumps))))
+
+    def pump_months(self) -> Iterator[PumpMonth]:
+        """Yield the months of each pump's own forecast, in the order of `pumps`."""
+        row, pumps = schema.pump.c, self.pumps()
+        for start in range(0, len(pumps), _MESSAGES_AT_A_TIME):
+            some = {pump.pump_id: pump for pump in pumps[start : start + _MESSAGES_AT_A_TIME]}
+            query = select(row.id, row.message).where(row.id.in_(some))
+            messages = dict(self._connection.execute(query).all())
+            for pump_id, pump in some.items():
+                for each in msgspec.json.decode(messages[pump_id], type=_Months).months:
+                    kwh = each.energy_kwh
+                    figures = kwh.mean, kwh.p10, kwh.p50, kwh.p90, each.peak_kw
+                    yield PumpMonth(pump_id, pump.feeder, pump.state, each.month, *figures)
 
     def directory(self) -> Directory:
         """Return every gateway and pump that can be looked up."""

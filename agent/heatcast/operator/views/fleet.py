@@ -81,6 +81,20 @@ class PumpLoad(Struct):
     q_kvar: float
 
 
+class PumpMonth(Struct):
+    """Holds one month of a pump's latest forecast."""
+
+    pump_id: str
+    feeder: str | None
+    state: State
+    month: str
+    mean_kwh: float
+    p10_kwh: float
+    p50_kwh: float
+    p90_kwh: float
+    peak_kw: float | None
+
+
 class GatewayHealth(Health, omit_defaults=True):
     """Adds to a gateway's message what only the collector knows."""
 

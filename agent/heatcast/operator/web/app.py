@@ -189,6 +189,10 @@ def week_csv(fleet: Fleet) -> Response:
     )
 
 
+def pumps_csv(fleet: Fleet) -> Response:
+    return _csv("pumps", csv_text.pump_months(fleet.pump_months()))
+
+
 def report_xlsx(fleet: Fleet) -> Response:
     content = xlsx.as_workbook(answered_report(fleet), fleet.pumps(), scenarios.current())
     return _download(scenarios.download_name("report.xlsx"), content, xlsx.MEDIA_TYPE)
@@ -237,6 +241,7 @@ _VIEWS: dict[str, View] = {
     "/unmatched.csv": unmatched_csv,
     "/report.csv": report_csv,
     "/week.csv": week_csv,
+    "/pumps.csv": pumps_csv,
     "/report.xlsx": report_xlsx,
     "/api/report": api_report,
     "/api/feeder": api_feeder,
