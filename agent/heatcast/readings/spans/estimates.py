@@ -38,10 +38,14 @@ def estimates(history: History, felt_c: Floats) -> Estimates:
     range_kw = history.peak_kw - np.fmin.reduce(hourly_kw, axis=1)
     alike_kw = _FLAT_SHARE * kwh / 24 + _ROUNDING_KW
     # Totals for the days of another time zone give each local day two levels.
-    has_two_levels = (np.abs(np.diff(hourly_kw)) <= alike_kw[:, None]).sum(axis=1) == 22
-    has_two_levels &= hourly_kw.min(axis=1) > _STANDBY_KW
-    has_two_levels = in_runs(has_two_levels | (range_kw <= alike_kw), _TWO_LEVEL_DAYS, running)
-    spread = running & ((range_kw <= alike_kw) | has_two_levels)
+    two_levels = (np.abs(np.diff(hourly_kw)) <= alike_kw[:, None]).sum(axis=1) >= 22
+    alike = range_kw <= alike_kw
+    above_standby = two_levels & (hourly_kw.min(axis=1) > _STANDBY_KW)
+    spread = running & (alike | in_runs(above_standby | alike, _TWO_LEVEL_DAYS, running))
+    # Where totals are the rule, the idle days and the odd ones between them are totals too.
+    is_the_rule = 2 * spread.sum() > running.sum()
+    if is_the_rule:
+        spread |= has_hours & (np.convolve(two_levels | alike, np.ones(7))[3:-3] >= 4)
     demanding = running & ((felt_c < _MILD_C[0]) | (felt_c > _MILD_C[1]))
 
     def repeats(lag: int) -> Flags:
@@ -63,7 +67,7 @@ def estimates(history: History, felt_c: Floats) -> Estimates:
     too_high = (
         flat
         & (kwh > _STUCK_FACTOR * kwh[others & running].max(initial=0))
-        & (others & running).any()
+        & ((others & running).any() and not is_the_rule)
     )
     replaceable = (others & demanding).sum() >= _LEAST_SOUND_DAYS
     return Estimates(spread & ~flat, flat & ~too_high, copied & ~flat, bool(replaceable))

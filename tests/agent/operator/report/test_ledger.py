@@ -101,8 +101,8 @@ def test_a_gateway_that_reads_a_third_of_the_meter_is_in_doubt(db, feeder, tmp_p
     assert any("gateway and meter data disagree" in each["text"] for each in found["ledger"])
 
 
-# The later seeds have stray pumps, daily totals that hide a heater, and a winter of standby.
-@pytest.mark.parametrize("seed", [*range(4), 66, 109, 206, 272, 306])
+# The later seeds have stray pumps, daily or monthly totals, and a winter of standby.
+@pytest.mark.parametrize("seed", [*range(4), 66, 109, 206, 272, 306, 2219])
 def test_an_overloaded_feeder_of_real_pumps_with_flaws_is_never_ok(shared_data, tmp_path, seed):
     verdict, how = flaws.trial(shared_data, tmp_path, seed)
     assert verdict in ("over", "unknown", "refused"), how
