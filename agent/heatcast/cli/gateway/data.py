@@ -33,9 +33,7 @@ def replay(capture: Path, config: Config) -> None:
 @click.command()
 @config_option
 @pump_option
-@click.option(
-    "--dataset", type=OUT_FOLDER, help="Write a dataset for the trainer here: all pumps, or --pump."
-)
+@click.option("--dataset", type=OUT_FOLDER, help="Add all pumps, or --pump, to the dataset here.")
 @click.option("--daily", is_flag=True, help="Print local days in place of hours.")
 def export(config: Config, pump_id: str | None, dataset: Path | None, daily: bool) -> None:
     """Print a pump's hours or days as CSV, or write a dataset."""

@@ -1,6 +1,8 @@
 """Writes stored hours as CSV: by the hour or day for people, or as a dataset for the trainer."""
 
 import csv
+import filecmp
+import io
 import math
 import shutil
 from collections import defaultdict
@@ -11,8 +13,10 @@ from pathlib import Path
 from typing import Any, TextIO
 from zoneinfo import ZoneInfo
 
+from heatcast.bundles.bundle import sha256
 from heatcast.config.schema import Place, Pump
 from heatcast.core.aggregates import HOUR_S, ChannelHour, Mark
+from heatcast.core.atomic import write_atomically
 from heatcast.core.errors import HeatcastError
 from heatcast.core.timestamps import iso, start_of_day_s
 from heatcast.core.units import ELECTRIC_SIGNALS, OUTDOOR_TEMP, is_temperature
@@ -165,22 +169,52 @@ def _day_statistics(day: list[ChannelHour]) -> list[float | None]:
 
 
 def write_dataset(database: Database, pumps: Sequence[Pump], folder: Path) -> int:
-    """Write the trainer's layout, and return how many hours it holds."""
-    if folder.exists() and any(folder.iterdir()):
-        raise HeatcastError(f"{folder} is not empty; a dataset needs a folder of its own")
-    (folder / "readings").mkdir(parents=True)
-    keys = Place.__struct_fields__
-    devices = [[pump.id, *(getattr(pump, key) for key in keys)] for pump in pumps]
-    _write_csv(folder / "devices.csv", ["device_id", *keys], devices)
+    """Add the pumps to a dataset's folder, and return how many hours they have."""
+    is_new = not (folder.exists() and any(folder.iterdir()))
+    header, devices = _devices_with(pumps, None if is_new else folder / "devices.csv")
     # A dataset has one climate. Without the file, each device gets the normals for its place.
-    if len(climates := {pump.climate for pump in pumps}) == 1 and (climate := climates.pop()):
-        shutil.copyfile(climate, folder / "climate.csv")
+    climate = climates.pop() if len(climates := {pump.climate for pump in pumps}) == 1 else None
+    theirs = folder / "climate.csv"
+    if theirs.exists() and not (climate and filecmp.cmp(climate, theirs, shallow=False)):
+        raise HeatcastError(
+            f"{theirs} is not these pumps' climate; move it away, or use a new folder"
+        )
+    (folder / "readings").mkdir(parents=True, exist_ok=True)
+    if is_new and climate:
+        shutil.copyfile(climate, theirs)
+    _write_csv(folder / "devices.csv", header, devices)
     count = 0
-    for number, pump in enumerate(pumps):
-        rows = list(_dataset_rows(database, pump))
-        _write_csv(folder / "readings" / f"{number}.csv", _READING_COLUMNS, rows)
-        count += len(rows)
+    for pump in pumps:
+        if rows := list(_dataset_rows(database, pump)):
+            # The first hour is in the name, so that hours which the gateway has since dropped stay.
+            name = f"{sha256(pump.id.encode())[:12]}-{rows[0][1][:13]}.csv"
+            _write_csv(folder / "readings" / name, _READING_COLUMNS, rows)
+            count += len(rows)
     return count
+
+
+def _devices_with(pumps: Sequence[Pump], path: Path | None) -> tuple[list[str], list[list[Any]]]:
+    """Return the header and the rows of the devices.csv at `path`, with these pumps added."""
+    header = ["device_id", *Place.__struct_fields__]
+    listed: dict[str, dict[str, Any]] = {}
+    if path is not None:
+        lines = (
+            path.read_bytes().decode("utf-8-sig", "replace").splitlines() if path.exists() else []
+        )
+        reader = csv.DictReader(lines)
+        if "\ufffd" in "".join(lines) or not set(header[:3]) <= set(reader.fieldnames or ()):
+            raise HeatcastError(
+                f"{path.parent} is neither empty nor a dataset with a devices.csv in UTF-8 and "
+                "with commas, as export writes it"
+            )
+        header = list(dict.fromkeys([*(reader.fieldnames or ()), *header]))
+        listed = {row["device_id"]: row for row in reader}
+    for pump in pumps:
+        own = {"device_id": pump.id} | {key: getattr(pump, key) for key in Place.__struct_fields__}
+        row = listed.setdefault(pump.id, own)
+        if any(str(row[key]) != str(own[key]) for key in ("latitude", "longitude")):
+            raise HeatcastError(f"{path} has a pump {pump.id!r} at another place; rename one")
+    return header, [[row.get(key) for key in header] for row in listed.values()]
 
 
 def _dataset_rows(database: Database, pump: Pump) -> Iterator[list[str]]:
@@ -201,5 +235,6 @@ def _dataset_rows(database: Database, pump: Pump) -> Iterator[list[str]]:
 
 
 def _write_csv(path: Path, header: list[str], rows: Iterable[list[Any]]) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file, lineterminator="\n").writerows([header, *rows])
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([header, *rows])
+    write_atomically(path, text.getvalue().encode())

@@ -211,4 +211,21 @@ def test_an_exported_dataset_is_what_the_trainer_reads(new_gateway):
     (device,) = read_dataset(gateway.folder / "set").devices
     assert (device.id, device.place.pump_type) == ("p1", "air")
     assert (list(device.history.daily_kwh), list(device.history.temp_c)) == ([48, 48], [2, 2])
-    assert "is not empty" in gateway.cli("export", "--dataset", gateway.folder / "set", exit_code=1)
+    assert "neither empty nor" in gateway.cli("export", "--dataset", gateway.folder, exit_code=1)
+
+
+def test_gateways_export_into_one_dataset(new_gateway, tmp_path):
+    def export(kwh, exit_code=0, day="2025-01-01", **pump):
+        gateway = new_gateway(pump=pump)
+        load(gateway, rows(day, "1h", [kwh] * 48), "v=energy:kWh")
+        return gateway.cli("export", "--dataset", tmp_path, exit_code=exit_code)
+
+    export(1, id="a")
+    listed = (tmp_path / "devices.csv").read_text().splitlines()
+    (tmp_path / "devices.csv").write_text(f"{listed[0]},feeder\n{listed[1]},T1\n")
+    export(2, id="b", latitude=50)
+    export(3, id="a", day="2025-01-03")
+    assert "at another place" in export(4, exit_code=1, id="b")
+    a, b = read_dataset(tmp_path).devices
+    assert (list(a.history.daily_kwh), list(b.history.daily_kwh)) == ([24, 24, 72, 72], [48, 48])
+    assert (tmp_path / "devices.csv").read_text().splitlines()[1].endswith(",T1")
