@@ -75,10 +75,10 @@ def parse(command, arguments):
     return None
 
 
-def run(words, *more):
+def run(words, *more, exit_codes=(0,)):
     arguments = [*words[1:], *map(str, more)]
     result = CliRunner().invoke(PROGRAMS[words[0]], arguments, catch_exceptions=False)
-    assert result.exit_code == 0, f"{shlex.join(words)}\n{result.output}"
+    assert result.exit_code in exit_codes, f"{shlex.join(words)}\n{result.output}"
     return result.stdout
 
 
@@ -169,9 +169,8 @@ def test_the_readme_ranks_feeders(folder, sky, one_process):
 def test_the_readme_trains_and_compares_a_model(folder, one_process):
     train, backtest = readme_commands("For the analyst")
     write_simulated_fleet(folder / "meters", devices=4, days=150)
-    write_simulated_fleet(folder / "other-meters", devices=2, days=100, prefix="other")
-    (folder / "exported_models").symlink_to(ROOT / "exported_models")
+    write_simulated_fleet(folder / "other-meters", devices=12, days=70, prefix="other")
 
-    run(train, "--minutes", 0.02)
-    assert "by the other bundle" in run(backtest)
+    run(train)
+    assert "Verdict: my-model is " in run(backtest, exit_codes=(0, 3, 4))
     assert (folder / "results/report.html").is_file()

@@ -53,7 +53,7 @@ def week(
     climate: Frame = None,
     capacities: Frame = None,
 ) -> pa.Table:
-    """Return each feeder's load in the 168 hours from `at`, as `report --week` does."""
+    """Return each feeder's load in the 168 hours after that of `at`, as `report --week` does."""
     tables = {"readings": readings, "devices": devices, "climate": climate}
     with _fleet(at, model, capacities=capacities, **tables) as fleet:
         found = fleet.report().feeders

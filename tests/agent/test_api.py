@@ -53,7 +53,7 @@ def test_the_functions_agree_with_the_commands(folder, frames, file_db, tmp_path
     for name in ("verdict", "planning_peak_kw", "planning_headroom_kw", "doubts"):
         assert str(feeder[name] or "") == row[name]
     assert week["p90_kw"].to_pylist() == [float(r["p90_kw"]) for r in printed("--csv", "--week")]
-    assert week["time"][0].as_py() == datetime(2024, 1, 31, 23, tzinfo=UTC)
+    assert week["time"][0].as_py() == datetime(2024, 2, 1, tzinfo=UTC)
 
 
 def test_any_kind_of_frame_and_time_gives_the_same_and_nothing_later_counts(frames):

@@ -16,7 +16,7 @@ CHANNEL_SOURCES = [
 
 def trainer(*arguments, exit_code=0):
     result = CliRunner().invoke(commands, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == exit_code, result.output
+    assert exit_code in (None, result.exit_code), result.output
     return result.output
 
 

@@ -16,6 +16,7 @@ MANIFEST_FILE = "manifest.json"
 GRAPH_FILE = "model.onnx"
 HOURLY_GRAPH_FILE = "hourly.onnx"
 CARD_FILE = "MODEL_CARD.md"
+DEVICES_FILE = "devices.json"  # only for the trainer
 # These bound what a gateway reads into memory. An update has room for twice the 2 MB that the
 # shipped bundle may take.
 MAX_FILE_BYTES = 32 * 2**20
@@ -45,6 +46,7 @@ class BaseManifest(msgspec.Struct, frozen=True, kw_only=True):
     features: list[str]
     training_data: list[TrainingData]
     scores: dict[str, float]
+    versions: dict[str, str] | msgspec.UnsetType = msgspec.UNSET  # of the packages that made it
     files: dict[str, str] = {}  # SHA-256 by file name
     checksum: str = ""  # of the rest of the manifest, which holds part of the model
 
@@ -68,6 +70,7 @@ class Manifest(BaseManifest, frozen=True, kw_only=True):
     kind: str = KIND
     prior: dict[str, Any]
     hourly: Hourly | msgspec.UnsetType = msgspec.UNSET  # version 1 never has it
+    started_from: str | msgspec.UnsetType = msgspec.UNSET  # the name of another bundle
 
 
 class _Header(msgspec.Struct):
@@ -156,13 +159,13 @@ def size_mb(folder: Path) -> float:
     return sum(path.stat().st_size for path in paths if path.exists()) / 1e6
 
 
-def write_bundle(folder: Path, manifest: BaseManifest, graphs: dict[str, bytes], card: str) -> None:
+def write_bundle(folder: Path, manifest: BaseManifest, files: dict[str, bytes], card: str) -> None:
     """Write the files, with their checksums in the manifest."""
-    checksums = {name: sha256(graph) for name, graph in graphs.items()}
+    checksums = {name: sha256(content) for name, content in files.items()}
     manifest = msgspec.structs.replace(manifest, files=checksums).sealed()
     folder.mkdir(parents=True, exist_ok=True)
-    for name, graph in graphs.items():
-        write_atomically(folder / name, graph)
+    for name, content in files.items():
+        write_atomically(folder / name, content)
     write_atomically(folder / CARD_FILE, card.encode())
     text = msgspec.json.format(msgspec.json.encode(manifest))
     write_atomically(folder / MANIFEST_FILE, text + b"\n")

@@ -56,7 +56,7 @@ class _Learner:
         features = [_FEATURE_ALIASES.get(name, name) for name in features]
         if unknown := [name for name in features if name not in known_features]:
             raise BundleError(f"model bundle {folder} needs unknown features: {', '.join(unknown)}")
-        self._columns = [known_features.index(name) for name in features]
+        self.columns = [known_features.index(name) for name in features]
         try:
             self._graph = Graph(graph)
             trial = self.predict(np.zeros((2, len(known_features))))
@@ -67,7 +67,7 @@ class _Learner:
 
     def predict(self, features: Floats) -> Floats:
         starts = range(0, len(features), _ROWS_AT_A_TIME)
-        own = features[:, self._columns]
+        own = features[:, self.columns]
         return np.vstack([self._graph.run(own[at : at + _ROWS_AT_A_TIME]) for at in starts])
 
 
@@ -78,7 +78,7 @@ class BundledModel(_Learner):
         bundle = read_bundle(folder, Manifest)
         manifest = bundle.manifest
         super().__init__(folder, bundle.graphs[GRAPH_FILE], manifest.features, FEATURE_NAMES)
-        self._folder = folder
+        self.folder = folder
         self.name = manifest.name
         self.checksum = manifest.checksum
         try:
@@ -89,7 +89,7 @@ class BundledModel(_Learner):
 
     def __reduce__(self) -> tuple[type["BundledModel"], tuple[Path]]:
         """Pickle only the folder, since a session cannot be sent to another process."""
-        return BundledModel, (self._folder.resolve(),)
+        return BundledModel, (self.folder.resolve(),)
 
 
 @cache

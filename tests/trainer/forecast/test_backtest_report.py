@@ -33,9 +33,9 @@ def case(device, month, actual, p50, degree_days, history_days=400):
 
 
 def test_against_gives_each_bundle_the_figures_of_its_own_backtest(tmp_path):
-    fleet = write_simulated_fleet(tmp_path / "fleet", devices=2, days=100)
+    fleet = write_simulated_fleet(tmp_path / "fleet", devices=8, days=70)
     alone = backtest(fleet, tmp_path / "old", model=RELEASED_BUNDLE)
-    output = backtest(fleet, tmp_path / "both", "--against", RELEASED_BUNDLE)
+    output = backtest(fleet, tmp_path / "both", "--against", RELEASED_BUNDLE, exit_code=None)
     old, both = (pl.read_csv(tmp_path / name / "cases.csv") for name in ("old", "both"))
     assert scoring.of_other_bundle(both).select(old.columns).equals(old)
     assert not both["p50"].equals(old["p50"])
@@ -70,6 +70,15 @@ def test_losses_are_named_with_their_cases():
     assert "<tr><th>Target months Jun-Aug<td>2<td>100.0<td>40.0<td>5.0" in page
     assert "<tr><th>&lt;b&gt;<td>1<td>100.0<td>50.0<td>0.0" in page
     assert "Departure in similar weather" in page
+
+
+def test_a_baseline_is_scored_only_where_it_applies(tmp_path):
+    said = backtest(write_simulated_fleet(tmp_path / "fleet", devices=1, days=430), tmp_path)
+    cases = pl.read_csv(tmp_path / "cases.csv", infer_schema_length=None)
+    applies = cases.drop_nulls("same month last year")
+    assert set(applies["month"]) == {"2024-09", "2024-10"}
+    error_kwh = (applies["same month last year"] - applies["actual"]).abs().mean()
+    assert f"against {error_kwh:.1f}, in the {len(applies)} cases where that applies" in said
 
 
 @pytest.mark.parametrize("winter_kwh", [900.0, 0.0])

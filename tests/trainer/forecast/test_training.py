@@ -71,7 +71,7 @@ def test_weeks_are_forecast_by_models_that_saw_neither_the_pump_nor_the_month(
     weeks = []
     with parallel_config("sequential"):
         for test in hourly_backtest.held_out_tests(model, devices[:2], devices[2:]):
-            weeks.append(hourly_backtest.issue_weeks(test, known_weather=True, every_day=False))
+            weeks.append(hourly_backtest.issue_weeks([test], known_weather=True, every_day=False))
             assert not seen_days[-1] & set(weeks[-1]["time"].dt.epoch("d")) - {
                 day(issued) - 1
                 for issued in weeks[-1]["issued"]  # midnight is earlier in UTC

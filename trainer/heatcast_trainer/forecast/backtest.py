@@ -19,6 +19,7 @@ from heatcast.core.parallel import parallel_map
 from heatcast.datasets.reader import Device
 from heatcast.forecast.base.calendar import date_of, day_start_s, month_edges
 from heatcast.forecast.daily.pump import Model
+from heatcast_trainer.forecast.adapting import AdaptedModel
 from heatcast_trainer.forecast.training import MIN_DEVICES, Recipe, TrainedModel, train_monthly
 from heatcast_trainer.learners.base import Budget
 
@@ -93,7 +94,7 @@ def split_by_device(
 
 def fold_models(
     devices: Sequence[Device], also: Sequence[Device], recipe: Recipe, budget: Budget
-) -> Iterator[tuple[TrainedModel, list[Device], list[Device]]]:
+) -> Iterator[tuple[TrainedModel | AdaptedModel, list[Device], list[Device]]]:
     """Yield each fold's monthly model, with the devices that it has seen and those it has not."""
     folds = list(split_by_device(devices, also, recipe.seed))
     for done, (training, tested) in enumerate(folds):

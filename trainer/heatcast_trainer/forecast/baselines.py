@@ -20,9 +20,9 @@ def last_30_days(past: History) -> float:
 
 
 def same_month_last_year(past: History, first_day: int) -> float:
-    """Return that month's mean daily kWh a year before, or `last_30_days` if it was not seen."""
+    """Return that month's mean daily kWh a year before, or NaN if it was not seen."""
     kwh = past.between(*month_edges(first_day, -12, 1).tolist()).daily_kwh
-    return known_mean(kwh) if (~np.isnan(kwh)).sum() >= 15 else last_30_days(past)
+    return known_mean(kwh) if (~np.isnan(kwh)).sum() >= 15 else np.nan
 
 
 @dataclass(frozen=True)

@@ -4,41 +4,60 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from heatcast.bundles import bundle
-from heatcast.bundles.bundle import Manifest, TrainingData
+from heatcast.bundles.bundle import Manifest
+from heatcast.datasets.reader import Dataset
 from heatcast.forecast.daily.prior import ColdPrior
 from heatcast.forecast.hourly.features import HOURLY_FEATURE_NAMES
-from heatcast_trainer.forecast.training import TrainedModel
-from heatcast_trainer.learners.graph import checked_export
+from heatcast_trainer.forecast import trained_on
+from heatcast_trainer.forecast.adapting import AdaptedModel
+from heatcast_trainer.forecast.training import Recipe, TrainedModel
+from heatcast_trainer.learners.graph import checked_export, package_versions
 
 
 def write_bundle(
-    model: TrainedModel, data: Sequence[TrainingData], name: str, folder: Path
+    model: TrainedModel | AdaptedModel,
+    datasets: Sequence[Dataset],
+    recipe: Recipe,
+    name: str,
+    folder: Path,
 ) -> None:
     """Write the model's checked ONNX graphs, its manifest and its model card into `folder`."""
-    graphs = {
-        bundle.GRAPH_FILE: checked_export(
-            model.export, model.predict_own_columns, model.sample.features
-        )
-    }
+    keys = {each.summary.sha256: trained_on.keys_of(each.devices) for each in datasets}
     manifest = Manifest(
         name=name,
-        learner=model.recipe.learner,
-        seed=model.recipe.seed,
-        features=list(model.recipe.features),
+        learner=recipe.learner,
+        seed=recipe.seed,
+        features=list(recipe.features),
         prior=asdict(model.prior),
-        training_data=list(data),
+        training_data=[each.summary for each in datasets],
         scores={key: round(value, 4) for key, value in model.scores.items()},
+        versions=package_versions(),
     )
-    if (hourly := model.own_hourly) is not None:
-        graphs[bundle.HOURLY_GRAPH_FILE] = checked_export(
-            hourly.export, hourly.predict, hourly.sample
+    if isinstance(model, AdaptedModel):
+        start = bundle.read_bundle(model.start.folder, Manifest)
+        graph = checked_export(model.export, model.predict, model.sample)
+        files = start.graphs | {bundle.GRAPH_FILE: graph}
+        keys |= trained_on.TrainedOn(model.start.folder).keys
+        manifest = replace(
+            manifest,
+            learner=f"{start.manifest.learner}, corrected",
+            training_data=[*start.manifest.training_data, *manifest.training_data],
+            hourly=start.manifest.hourly,
+            started_from=start.manifest.name,
         )
-        described = bundle.Hourly(list(HOURLY_FEATURE_NAMES), round(hourly.coldest_c, 1))
-        manifest = msgspec.structs.replace(manifest, hourly=described)
-    bundle.write_bundle(folder, manifest, graphs, _model_card(manifest, model.prior.cold))
+    else:
+        graph = checked_export(model.export, model.predict_own_columns, model.sample.features)
+        files = {bundle.GRAPH_FILE: graph}
+        if (hourly := model.own_hourly) is not None:
+            graph = checked_export(hourly.export, hourly.predict, hourly.sample)
+            files[bundle.HOURLY_GRAPH_FILE] = graph
+            described = bundle.Hourly(list(HOURLY_FEATURE_NAMES), round(hourly.coldest_c, 1))
+            manifest = replace(manifest, hourly=described)
+    files[bundle.DEVICES_FILE] = trained_on.encoded(keys)
+    bundle.write_bundle(folder, manifest, files, _model_card(manifest, model.prior.cold))
 
 
 def _model_card(manifest: Manifest, cold: ColdPrior) -> str:
@@ -55,6 +74,13 @@ def _model_card(manifest: Manifest, cold: ColdPrior) -> str:
             f"{len(manifest.hourly.features)} features. Peaks and\nthe coming week rest on them. "
             f"They have seen days down to {manifest.hourly.coldest_c} °C."
         )
+    started = ""
+    if manifest.started_from:
+        started = (
+            f"\n\nIt started from `{manifest.started_from}`, whose hourly model it keeps. Its "
+            "prior, median and range were\nmoved towards the last datasets below, which its scores "
+            "are for."
+        )
     return f"""\
 # Model card: {manifest.name}
 
@@ -65,7 +91,7 @@ Forecasts one heat pump's electricity use and peaks for grid planning. It is not
 A fleet prior and the pump's own days give an energy signature. The learner (`{manifest.learner}`,
 seed {manifest.seed}) predicts the change from that signature under given weather, from
 {len(manifest.features)} features. Two small tree models, fitted to its errors on unseen devices,
-give the range. heatcast integrates all three over the site's climate.
+give the range. heatcast integrates all three over the site's climate.{started}
 
 {hourly}
 

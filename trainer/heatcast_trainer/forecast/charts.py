@@ -23,7 +23,8 @@ def error_by(rows: pl.DataFrame, group: pl.Expr, label: str) -> str:
     """Draw bars of the model's and its rivals' errors, for each value of `group`."""
     axes = _panel(label, "mean error, kWh a month")
     parts = rows.with_columns(group=group).sort("group").partition_by("group")
-    columns = ["p50", *rivals(rows)]
+    # Bars beside each other must be of the same cases.
+    columns = ["p50", *(each for each in rivals(rows) if not rows[each].has_nulls())]
     width = 0.84 / len(columns)
     for slot, column in enumerate(columns):
         errors_kwh = [part.select(error_kwh(column)).item() for part in parts]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from heatcast.core.arrays import Floats, Ints
 from heatcast.core.errors import InputFileError
@@ -34,33 +35,22 @@ _VAGUE_HINT_COVARIANCE = 0.6**2 * np.eye(len(_VAGUE_HINTS))
 
 def fit_prior(devices: Sequence[Device], cold: ColdPrior) -> FleetPrior:
     """Fit the prior, by fitting each pump under it and then it to the pumps, in turn."""
-    wintered = [(each, days) for each in devices if _saw_a_winter(days := _all_days(each, cold))]
-    if not wintered:
+    if not (wintered := _wintered(devices, cold)):
         raise InputFileError(
-            "no device has 120 days of readings with 30 of them below 8 °C; training needs winters"
+            "no device has 120 days of readings with 30 of them below 8 °C; training needs "
+            "winters, unless it starts --from another bundle"
         )
-    wintered = wintered[:: math.ceil(len(wintered) / _MAX_DEVICES)]
     seasons_c = np.array([weather_of(device).seasons for device, _ in wintered])
     region = regions_of(seasons_c)
     hints = [_hints_over_time(device, cold) for device, _ in wintered]
     counts = [len(rows) for rows in hints]
-    no_hints = np.full(len(_VAGUE_HINTS) - 1, np.nan)
     vague = _VAGUE_HINTS, _VAGUE_HINT_COVARIANCE, _VAGUE_SHAPE, _VAGUE_SHAPE_COVARIANCE
     prior = replace(FleetPrior(*(moment.tolist() for moment in vague)), cold=cold)
     for _ in range(_ITERATIONS):
-        fits = [
-            fit_signature(days, prior.near(own_c), no_hints)
-            for (_, days), own_c in zip(wintered, seasons_c.tolist(), strict=True)
-        ]
-        rescale = np.array([max(fit.shape @ SIZE_TERMS, 0.3) for fit in fits])
-        shapes = np.array([fit.shape for fit in fits]) / rescale[:, None]
+        shapes, uncertainty, rows = _fitted(prior, wintered, seasons_c, hints)
         shape_mean, shape_means, scatter = _moments(
-            shapes, np.ones(len(fits)), region, _VAGUE_SHAPE, _VAGUE_SHAPE_COVARIANCE
+            shapes, np.ones(len(shapes)), region, _VAGUE_SHAPE, _VAGUE_SHAPE_COVARIANCE
         )
-        uncertainty = np.mean([fit.shape_covariance for fit in fits], axis=0)
-
-        log_sizes = np.log([fit.size_kwh for fit in fits] * rescale)
-        rows = np.column_stack([np.vstack(hints), np.repeat(log_sizes, counts)])
         hint_mean, hint_means, hint_covariance = _moments(
             rows, 1 / np.repeat(counts, counts), region.repeat(counts), *vague[:2]
         )
@@ -81,6 +71,65 @@ def fit_prior(devices: Sequence[Device], cold: ColdPrior) -> FleetPrior:
             _SHAPE_VARIANCE_ABROAD,
         )
     return prior
+
+
+def moved_prior(start: FleetPrior, devices: Sequence[Device], start_pumps: float) -> FleetPrior:
+    """Return a prior with a region for these devices, where `start` counts as so many pumps.
+
+    The covariances and the behaviour in the cold stay, since a small fleet says little of them.
+    """
+    if not (wintered := _wintered(devices, start.cold)):
+        return start
+    seasons_c = np.array([weather_of(device).seasons for device, _ in wintered])
+    hints = [_hints_over_time(device, start.cold) for device, _ in wintered]
+    shapes, _, rows = _fitted(start, wintered, seasons_c, hints)
+    weights = np.concatenate([np.full(len(each), 1 / len(each)) for each in hints])
+    region, added = regions_of(seasons_c), []
+    for number in np.unique(region):
+        own, own_rows = region == number, region.repeat(list(map(len, hints))) == number
+        centre_c = seasons_c[own].mean(axis=0).tolist()
+        before = start.near(centre_c)
+        winter_c, summer_c = _mean(seasons_c, own, before.seasons_c or centre_c, start_pumps)
+        hint_mean = _mean(rows, weights * own_rows, before.hint_mean, start_pumps).tolist()
+        shape_mean = _mean(shapes, own, before.shape_mean, start_pumps).tolist()
+        added.append(Region((float(winter_c), float(summer_c)), hint_mean, shape_mean))
+    kept = start.regions
+    if not kept and start.seasons_c:
+        kept = [Region(start.seasons_c, start.hint_mean, start.shape_mean)]
+    # A new region takes the place of one in the same climate, from which it has started.
+    apart_c = (np.linalg.norm(seasons_c - each.seasons_c, axis=1) for each in kept)
+    kept = [each for each, c in zip(kept, apart_c, strict=True) if np.median(c) > _REGION_RADIUS_C]
+    return replace(start, regions=[*kept, *added])
+
+
+def _wintered(devices: Sequence[Device], cold: ColdPrior) -> list[tuple[Device, Days]]:
+    """Return the devices that have seen a winter, or a sample of them, with their days."""
+    found = [(each, days) for each in devices if _saw_a_winter(days := _all_days(each, cold))]
+    return found[:: math.ceil(len(found) / _MAX_DEVICES) or 1]
+
+
+def _fitted(
+    prior: FleetPrior, wintered: list[tuple[Device, Days]], seasons_c: Floats, hints: list[Floats]
+) -> tuple[Floats, Floats, Floats]:
+    """Return the pumps' shapes, the mean covariance of one, and each row of hints with its size."""
+    no_hints = np.full(len(_VAGUE_HINTS) - 1, np.nan)
+    fits = [
+        fit_signature(days, prior.near(own_c), no_hints)
+        for (_, days), own_c in zip(wintered, seasons_c.tolist(), strict=True)
+    ]
+    rescale = np.array([max(fit.shape @ SIZE_TERMS, 0.3) for fit in fits])
+    log_sizes = np.log([fit.size_kwh for fit in fits] * rescale)
+    return (
+        np.array([fit.shape for fit in fits]) / rescale[:, None],
+        np.mean([fit.shape_covariance for fit in fits], axis=0),
+        np.column_stack([np.vstack(hints), log_sizes.repeat(list(map(len, hints)))]),
+    )
+
+
+def _mean(rows: Floats, weights: ArrayLike, start: ArrayLike, start_pumps: float) -> Floats:
+    """Return the weighted mean of each column's known values, where `start` counts too."""
+    total = np.dot(weights, np.nan_to_num(rows)) + start_pumps * np.asarray(start)
+    return np.asarray(total / (np.dot(weights, np.isfinite(rows) * 1.0) + start_pumps))
 
 
 def regions_of(seasons_c: Floats) -> Ints:
@@ -131,13 +180,8 @@ def _moments(
     Each comes from whichever columns, or pairs of columns, are known.
     """
     known = ~np.isnan(rows)
-
-    def mean_with(weights: Floats, start: Floats) -> Floats:
-        total = weights @ np.nan_to_num(rows) + _VAGUE_PUMPS * start
-        return np.asarray(total / (weights @ known + _VAGUE_PUMPS))
-
-    mean = mean_with(weight, vague_mean)
-    means = mean_with(weight * (region == np.unique(region)[:, None]), mean)
+    mean = _mean(rows, weight, vague_mean, _VAGUE_PUMPS)
+    means = _mean(rows, weight * (region == np.unique(region)[:, None]), mean, _VAGUE_PUMPS)
     centred = np.nan_to_num(rows - means[region])
     scatter = (centred.T * weight) @ centred + _VAGUE_PUMPS * vague_covariance
     values, vectors = np.linalg.eigh(scatter / ((known.T * weight) @ known + _VAGUE_PUMPS))

@@ -1,9 +1,10 @@
 """Forecasts past weeks by the hour, with the code that makes the operator's week."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -13,16 +14,18 @@ from heatcast.compose.forecast import compose
 from heatcast.compose.inputs import screened
 from heatcast.compose.latest_hours import latest_correction, measured_outlook
 from heatcast.compose.own_week import Lookup
-from heatcast.core.arrays import Flags, Ints
+from heatcast.core.arrays import Flags, Floats, Ints
 from heatcast.core.parallel import parallel_map
 from heatcast.datasets.reader import Device
 from heatcast.forecast.base.calendar import date_of, day_start_s
 from heatcast.forecast.daily.pump import Model
 from heatcast.forecast.hourly import week
 from heatcast.forecast.hourly.correction import corrected, latest_outlook, total_kw
+from heatcast_trainer.forecast.adapting import AdaptedModel, adapted_prior
 from heatcast_trainer.forecast.backtest import DEVICES_AT_A_TIME, inputs_on
 from heatcast_trainer.forecast.cold_prior import fit_priors
 from heatcast_trainer.forecast.hourly_training import train_hourly
+from heatcast_trainer.forecast.scoring import MIN_HISTORY_DAYS
 from heatcast_trainer.forecast.training import TrainedModel
 
 log = logging.getLogger(__name__)
@@ -31,12 +34,13 @@ log = logging.getLogger(__name__)
 # So every fourth month is held out in turn, as well as the pumps.
 MONTH_GROUPS = 4
 _ISSUE_DATES = (1, 16)
+_MOST_SILENT_DAYS = 2
 _COLUMNS = pl.Schema(
     {
         "device_id": pl.String(),
         "issued": pl.String(),
         "time": pl.Datetime("ms", "UTC"),
-        **dict.fromkeys(["mean_kw", "p10_kw", "p90_kw"], pl.Float32()),
+        **dict.fromkeys(["mean_kw", "p10_kw", "p90_kw", "actual_kw"], pl.Float32()),
     }
 )
 
@@ -51,13 +55,16 @@ class WeekTest:
 
 
 def held_out_tests(
-    model: TrainedModel, training: Sequence[Device], tested: Sequence[Device]
+    model: TrainedModel | AdaptedModel, training: Sequence[Device], tested: Sequence[Device]
 ) -> Iterator[WeekTest]:
     """Yield a test for each group of months, with all that a week rests on refitted without it."""
     for group in range(MONTH_GROUPS):
         log.info("holding out the months of group %d of %d", group + 1, MONTH_GROUPS)
         rest = [without_days(each, _in_weeks_of(each.history.days, group)) for each in training]
         rest = [device.screened() for device in rest]
+        if isinstance(model, AdaptedModel):
+            yield WeekTest(replace(model, prior=adapted_prior(model.start, rest)), tested, group)
+            continue
         prior = fit_priors(rest)
         hourly = train_hourly(rest, prior, model.recipe.seed)
         yield WeekTest(replace(model, prior=prior, own_hourly=hourly), tested, group)
@@ -68,16 +75,16 @@ def without_days(device: Device, hidden: Flags) -> Device:
     return replace(device, history=device.history.without_energy(hidden))
 
 
-def issue_weeks(test: WeekTest, known_weather: bool, every_day: bool) -> pl.DataFrame:
-    """Return the forecast kW in a row for each device, issue day and hour."""
-    pieces = [
-        replace(test, devices=test.devices[start : start + DEVICES_AT_A_TIME])
-        for start in range(0, len(test.devices), DEVICES_AT_A_TIME)
-    ]
-    found = parallel_map(partial(_weeks, known_weather, every_day), pieces, "weeks")
-    return pl.concat(
-        [pl.DataFrame(schema=_COLUMNS), *(frame for piece in found for frame in piece)]
-    )
+def issue_weeks(tests: Iterable[WeekTest], known_weather: bool, every_day: bool) -> pl.DataFrame:
+    """Return the forecast and the actual kW in a row for each device, issue day and hour."""
+    frames = [pl.DataFrame(schema=_COLUMNS)]
+    for test in tests:
+        pieces = [
+            replace(test, devices=test.devices[start : start + DEVICES_AT_A_TIME])
+            for start in range(0, len(test.devices), DEVICES_AT_A_TIME)
+        ]
+        frames += chain(*parallel_map(partial(_weeks, known_weather, every_day), pieces, "weeks"))
+    return pl.concat(frames).sort("device_id", "issued", "time")
 
 
 def issue_days(
@@ -115,7 +122,18 @@ def _week(model: Model, device: Device, day: int, known_weather: bool) -> pl.Dat
     found = corrected(plain, latest, total_kw(corrections, first_s))
     time_ms = 1000 * (first_s + 3600 * np.arange(week.WEEK_HOURS))
     labels = {"device_id": device.id, "issued": str(date_of(day)), "time": time_ms}
-    return pl.DataFrame(labels | vars(found)).cast(_COLUMNS)
+    actual = {"actual_kw": _actual_kw(device, day, first_s)}
+    return pl.DataFrame(labels | vars(found) | actual).cast(_COLUMNS)
+
+
+def _actual_kw(device: Device, today: int, first_s: int) -> Floats:
+    """Return the week's measured hours, or NaN if the past is too short or old to judge by."""
+    history = device.history
+    read = history.days[np.isfinite(history.daily_kwh) & (history.days < today)]
+    day, hour = week.local_times(first_s, device.place.zone, week.WEEK_HOURS)
+    is_judged = len(read) >= MIN_HISTORY_DAYS and today - read[-1] <= _MOST_SILENT_DAYS
+    kw = history.hourly_kw[np.minimum(day, history.end_day - 1) - history.first_day, hour]
+    return np.where(is_judged & (day < history.end_day), kw, np.nan)
 
 
 def _in_group(days: Ints, group: int) -> Flags:

@@ -82,7 +82,8 @@ def device_table(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _comparisons(rows: pl.DataFrame, rival: str, key: pl.Expr, name: str) -> list[Comparison]:
     groups = (
-        rows.with_columns(group=key)
+        rows.drop_nulls(rival)
+        .with_columns(group=key)
         .group_by("group")
         .agg(pl.len(), pl.col("actual").mean(), scoring.error_kwh("p50"), scoring.error_kwh(rival))
     )

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from html import escape
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,7 @@ from heatcast_trainer.forecast.feature_titles import TITLES
 _LISTED_DEVICES = 5  # for each rival; by_device.csv has all
 _BASELINE_MEANINGS = {
     "degree days": "A straight line through the pump's past days, over the cold of a usual month.",
-    "same month last year": "It uses the last 30 days until that month has been seen.",
+    "same month last year": "It counts only where that month has been seen.",
     "last 30 days": "The pump's latest daily mean, for every month to come.",
 }
 _EXAMPLES = {
@@ -35,29 +36,37 @@ svg { width: 100%; height: auto }
 """
 
 
+class Comparison(NamedTuple):
+    """Holds the outcome against the bundle in the cases' `against` columns."""
+
+    name: str
+    scores: list[list[str]]
+    verdict: str
+
+
 def report_html(
     rows: pl.DataFrame,
     importance: Mapping[str, float],
-    dataset: str,
+    title: str,
     method: str,
-    other_name: str | None = None,
+    other: Comparison | None = None,
 ) -> str:
-    """Return the report's page.
-
-    `other_name` is that of the bundle in the cases' `against` columns, if they have them.
-    """
-    names = rival_names(rows, other_name)
+    """Return the report's page. `title` names the model and the datasets."""
+    names = rival_names(rows, other)
     others = ", ".join(
-        f"{name} {_percent(scoring.wape(rows, column))}" for column, name in names.items()
+        f"{name} {_percent(scoring.wape(rows, column))}"
+        for column, name in names.items()
+        if not rows[column].has_nulls()
     )
     growth = {TITLES[feature]: share for feature, share in importance.items()}
     return f"""<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width">
-<title>heatcast backtest: {escape(dataset)}</title>
+<title>heatcast backtest: {escape(title)}</title>
 <style>{_STYLE}</style>
-<h1>Backtest on {escape(dataset)}</h1>
+<h1>Backtest of {escape(title)}</h1>
+{f"<p><strong>{escape(other.verdict)}</strong></p>{_table(other.scores)}" if other else ""}
 <p>The model's monthly error is <strong>{_percent(scoring.wape(rows))}</strong>,
 against {escape(others)}.
 {escape(method)}</p>
@@ -67,7 +76,7 @@ energy; the ratio divides it by that of degree days. Bias is how much too high t
 sum. Pinball scores p10, p50 and p90 together, and lower is better.
 Lead 1 is the month that starts at the issue.</p>
 {_table(scoring.summary_cells(rows, decimals=2))}
-{_other_bundle_section(rows, names[scoring.AGAINST]) if other_name is not None else ""}
+{_other_bundle_section(rows, names[scoring.AGAINST]) if other else ""}
 <h2>Where the model loses</h2>
 <p>It loses where its error is larger than another forecast's on the same cases. Errors are means,
 in kWh a month. A loss on a few cases may be chance. by_device.csv has every device.</p>
@@ -90,10 +99,12 @@ in brackets count the cases.</p>
 """
 
 
-def rival_names(rows: pl.DataFrame, other_name: str | None) -> dict[str, str]:
+def rival_names(rows: pl.DataFrame, other: Comparison | None) -> dict[str, str]:
     """Return the name to show for each rival's column."""
     return {
-        column: f"the other bundle ({other_name})" if column == scoring.AGAINST else column
+        column: f"the other bundle ({other.name})"
+        if other and column == scoring.AGAINST
+        else column
         for column in scoring.rivals(rows)
     }
 
@@ -102,11 +113,13 @@ def standing(rows: pl.DataFrame, rival: str) -> str:
     """Return a sentence that says how often the model loses against a rival."""
     groups, devices = losses.by_group(rows, rival), losses.by_device(rows, rival)
     overall, *groups = groups
+    where = f", in the {counted(overall.cases, 'case')} where that applies"
+    where *= overall.cases < len(rows)
     lost = [sum(each.is_lost for each in comparisons) for comparisons in (groups, devices)]
     return (
         f"The model's error is {overall.error_kwh:,.1f} kWh a month, against "
-        f"{overall.rival_error_kwh:,.1f}. It loses in {lost[0]} of {len(groups)} groups of cases, "
-        f"and on {lost[1]:,} of {counted(len(devices), 'device')}."
+        f"{overall.rival_error_kwh:,.1f}{where}. It loses in {lost[0]} of {len(groups)} groups "
+        f"of cases, and on {lost[1]:,} of {counted(len(devices), 'device')}."
     )
 
 

@@ -30,8 +30,12 @@ _SPREAD_Z = np.array([NormalDist().inv_cdf((n + 0.5) / 9) for n in range(9)])
 
 
 def cases(issues: Sequence[Issue], known_weather: bool) -> pl.DataFrame:
-    """Return a row for each forecast month that can be judged. Energies are kWh for the month."""
-    return pl.DataFrame([row for issue in issues for row in _judged(issue, known_weather)])
+    """Return a row for each forecast month that can be judged. Energies are kWh for the month.
+
+    A baseline is null where it does not apply.
+    """
+    rows = [row for issue in issues for row in _judged(issue, known_weather)]
+    return pl.DataFrame(rows).fill_nan(None)
 
 
 def beside(rows: pl.DataFrame, others: Sequence[Issue]) -> pl.DataFrame:
@@ -52,7 +56,7 @@ def of_other_bundle(rows: pl.DataFrame) -> pl.DataFrame:
 
 def rivals(rows: pl.DataFrame) -> list[str]:
     """Return the columns of the forecasts that the model is compared with."""
-    return [column for column in (AGAINST, *BASELINES) if column in rows.columns]
+    return [column for column in (AGAINST, *BASELINES) if column in rows and rows[column].count()]
 
 
 def error_kwh(column: str) -> pl.Expr:
@@ -62,6 +66,7 @@ def error_kwh(column: str) -> pl.Expr:
 
 def wape(rows: pl.DataFrame, column: str = "p50") -> float:
     """Return summed absolute error over summed actual energy, or NaN if the pumps were off."""
+    rows = rows.drop_nulls(column)
     return _share_of_actual(rows, (rows[column] - rows["actual"]).abs())
 
 

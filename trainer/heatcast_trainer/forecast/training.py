@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from heatcast.datasets.reader import Device
 from heatcast.forecast.daily.features import FEATURE_NAMES
 from heatcast.forecast.daily.prior import FleetPrior
 from heatcast.forecast.daily.pump import HourlyModel
+from heatcast_trainer.forecast.adapting import AdaptedModel, adapt
 from heatcast_trainer.forecast.cold_prior import fit_priors
 from heatcast_trainer.forecast.examples import Examples, build_examples
 from heatcast_trainer.forecast.hourly_training import TrainedHourly, train_hourly
@@ -40,6 +42,7 @@ class Recipe:
     seed: int = 0
     trials: int = 0
     features: tuple[str, ...] = FEATURE_NAMES
+    start: Path | None = None  # a bundle to move, in place of training from nothing
 
     @property
     def columns(self) -> list[int]:
@@ -73,9 +76,11 @@ class TrainedModel:
         return graph.op("Concat", *(each.export(graph, features) for each in self.learners), axis=1)
 
 
-def train(devices: Sequence[Device], recipe: Recipe, budget: Budget) -> TrainedModel:
+def train(devices: Sequence[Device], recipe: Recipe, budget: Budget) -> TrainedModel | AdaptedModel:
     """Train the monthly model, and an hourly one if enough devices have hourly readings."""
     model = train_monthly(devices, recipe, budget)
+    if isinstance(model, AdaptedModel):
+        return model
     return replace(
         model,
         own_hourly=train_hourly(
@@ -84,8 +89,12 @@ def train(devices: Sequence[Device], recipe: Recipe, budget: Budget) -> TrainedM
     )
 
 
-def train_monthly(devices: Sequence[Device], recipe: Recipe, budget: Budget) -> TrainedModel:
+def train_monthly(
+    devices: Sequence[Device], recipe: Recipe, budget: Budget
+) -> TrainedModel | AdaptedModel:
     """Fit the fleet prior, and then the monthly model's learners."""
+    if recipe.start:
+        return adapt(recipe.start, devices, recipe.seed)
     log.info("fitting the fleet prior to %d devices", len(devices))
     devices = [device.screened() for device in devices]
     prior = fit_priors(devices)
@@ -100,7 +109,8 @@ def fit_learners(
     present, device = np.unique(examples.device, return_inverse=True)
     if len(present) < MIN_DEVICES:
         raise InputFileError(
-            f"training needs {MIN_DEVICES} devices with a month of readings, not {len(present)}"
+            f"training needs {MIN_DEVICES} devices with a month of readings, not {len(present)}; "
+            "for so few, give --from shipped"
         )
     rng = np.random.default_rng(recipe.seed)
     group = rng.permutation(len(present))[device] % MIN_DEVICES
@@ -150,5 +160,8 @@ def _forward_split(examples: Examples, unseen: Flags) -> tuple[Flags, Flags]:
     earlier = ~unseen & (examples.first_day + 30 <= cut_day)
     later = unseen & (examples.first_day >= cut_day)
     if not (earlier.any() and later.any()):
-        raise InputFileError("the devices' readings overlap too little in time to validate a model")
+        raise InputFileError(
+            "the devices' readings overlap too little in time to validate a model; "
+            "give --from shipped"
+        )
     return earlier, later

@@ -1,6 +1,7 @@
 """Builds ONNX graphs from plain tensor operators."""
 
 from collections.abc import Callable
+from importlib.metadata import version
 from itertools import count
 from typing import Any
 
@@ -9,6 +10,7 @@ import onnx
 from numpy.typing import ArrayLike
 from onnx import helper, numpy_helper
 
+from heatcast import __version__
 from heatcast.bundles.runtime import Graph
 from heatcast.core.arrays import Floats
 from heatcast.core.errors import BundleError
@@ -19,6 +21,7 @@ OPSET = 18
 ML_OPSET = 3
 IR_VERSION = 8
 TOLERANCE = 1e-4  # of the predictions' own scale
+_LIBRARIES = ("catboost", "numpy", "onnx", "onnxruntime", "optuna", "scikit-learn", "torch")
 
 
 class GraphBuilder:
@@ -88,3 +91,8 @@ def checked_export(
     if not worst <= TOLERANCE * max(np.abs(expected).max(), 1e-3):
         raise BundleError(f"export failed: onnxruntime and the trained model differ by {worst:.3g}")
     return serialized
+
+
+def package_versions() -> dict[str, str]:
+    """Return the versions of heatcast and of the libraries that shape a trained model."""
+    return {"heatcast": __version__} | {name: version(name) for name in _LIBRARIES}

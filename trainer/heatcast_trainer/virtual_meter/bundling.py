@@ -7,7 +7,7 @@ import numpy as np
 from heatcast.bundles import bundle
 from heatcast.bundles.virtual_meter_manifest import VirtualMeterManifest, device_key
 from heatcast.forecast.base.calendar import date_of
-from heatcast_trainer.learners.graph import checked_export
+from heatcast_trainer.learners.graph import checked_export, package_versions
 from heatcast_trainer.virtual_meter.hour_files import Summary
 from heatcast_trainer.virtual_meter.training import TrainedVirtualMeter
 from heatcast_trainer.virtual_meter.validation import Validation
@@ -37,6 +37,7 @@ def write_bundle(trained: TrainedVirtualMeter, summary: Summary, folder: Path) -
         features=examples.names,
         training_data=[data],
         scores={"monthly_mae": round(validation.monthly_mae, 6)},
+        versions=package_versions(),
         simulated=summary.simulated,
         mean_load=round(float(examples.load.mean()), 6),
         channels=summary.channels,
