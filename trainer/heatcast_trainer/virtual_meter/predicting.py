@@ -57,15 +57,10 @@ def _estimate_part(bundle: Path, every_month: bool, part: Part) -> pl.DataFrame:
     found = []
     channels = model.manifest.channels
     _check_scales(bundle, model.manifest, part.hours())
-    accepted = [pl.col(f"{c}_mean").is_between(*model.manifest.accepted_range(c)) for c in channels]
     for device_id, hours in part.devices():
-        hours = (
-            _with_months(hours)
-            .filter(accepted)
-            .with_columns(
-                regression=_regression(hours, roles_of(channels).get("outdoor")),
-                wanted=pl.col("wanted") | every_month,
-            )
+        hours = _with_months(hours).with_columns(
+            regression=_regression(hours, roles_of(channels).get("outdoor")),
+            wanted=pl.col("wanted") | every_month,
         )
         ahead = (pl.col("wanted").shift(-n, fill_value=False) for n in range(LOOKBACK_HOURS + 1))
         hours = hours.filter(pl.any_horizontal(ahead))
