@@ -97,7 +97,7 @@ def counts(db):
     return {each["feeder"]: each["pumps"] for each in found["feeders"]}, found["conflicts"]
 
 
-@pytest.mark.parametrize("other_s", [THEN_S - 9, THEN_S + 1])
+@pytest.mark.parametrize("other_s", [THEN_S - 9, THEN_S + 1], ids=["earlier", "later"])
 def test_a_shared_id_is_parted_whatever_the_order_of_messages(db, other_s):
     orders, batches = list(permutations(range(4))), []
     for number, order in enumerate(orders):
