@@ -10,7 +10,7 @@ export ORT_DISABLE_TELEMETRY = 1
 # The tests start hundreds of processes, each of which would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-quick test-newest test-home-assistant lint bench model schema
+.PHONY: demo test test-quick test-newest test-benchmarks test-home-assistant lint bench model schema
 
 demo: .venv-demo/ready
 	@.venv-demo/bin/heatcast demo
@@ -25,6 +25,9 @@ test-quick: .venv/ready
 test-newest: $(NEWEST)/ready
 	$(NEWEST)/bin/python -m pytest --numprocesses 2 -m "not slow" tests/agent \
 		--ignore-glob '*/test_updates.py' --ignore-glob '*/test_estimates.py'
+
+test-benchmarks: .venv/ready
+	$(BIN)/pytest --numprocesses 2 tests/benchmarks/tiny.py
 
 test-home-assistant: .venv/ready $(CORE)/ready
 	HOME_ASSISTANT_PYTHON=$(CORE)/bin/python $(BIN)/pytest tests/integration/home_assistant_core.py

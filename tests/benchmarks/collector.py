@@ -126,8 +126,12 @@ def measure(browser, postgres, folder, pumps):
         broker.stop()
 
 
-if __name__ == "__main__":
+def main(sizes=(1000, 10_000)):
     with headless_chromium() as chromium, Postgres() as server:
-        for count in (1000, 10_000):
+        for count in sizes:
             with TemporaryDirectory() as name:
                 measure(chromium, server, Path(name), count)
+
+
+if __name__ == "__main__":
+    main()

@@ -123,9 +123,13 @@ def observe_all(folds):
     return [[row for each in found for row in each[kind]] for kind in range(2)]
 
 
-if __name__ == "__main__":
-    tested, *others = (read_dataset(Path(folder)).devices for folder in sys.argv[1:])
+def main(*folders, **recipe):
+    tested, *others = (read_dataset(Path(folder)).devices for folder in folders)
     also = [device for devices in others for device in devices]
-    observed = observe_all(backtest.fold_models(tested, also, Recipe(), Budget()))
+    observed = observe_all(backtest.fold_models(tested, also, Recipe(**recipe), Budget()))
     for report, rows in zip((report_ranges, report_audits), observed, strict=True):
         report(rows)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

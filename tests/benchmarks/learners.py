@@ -20,8 +20,8 @@ from heatcast.bundles.runtime import shipped_hourly_model
 from heatcast.datasets.reader import read_dataset
 from heatcast.forecast.daily.features import FEATURE_GROUPS, FEATURE_NAMES
 from heatcast_trainer.forecast import backtest, scoring
+from heatcast_trainer.forecast.cold_prior import fit_priors
 from heatcast_trainer.forecast.examples import build_examples
-from heatcast_trainer.forecast.fleet_prior import fit_prior
 from heatcast_trainer.forecast.training import Recipe, fit_learners
 from heatcast_trainer.learners import NAMES
 from heatcast_trainer.learners.base import Budget
@@ -60,7 +60,8 @@ def main(dataset, other_fleet, kind="learners"):
     own, other = (read_dataset(Path(folder)).devices for folder in (dataset, other_fleet))
     folds = []
     for number, (training, tested) in enumerate(backtest.split_by_device(own, [], seed=0)):
-        prior = fit_prior(training)
+        training = [device.screened() for device in training]
+        prior = fit_priors(training)
         pumps = tested, other[number :: backtest.FOLDS]
         folds.append((prior, build_examples(training, prior, seed=0), pumps))
 

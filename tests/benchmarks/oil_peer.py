@@ -1,6 +1,6 @@
 """XGBoost on the oil temperature task, with heatcast's own features and rows.
 
-pip install xgboost-cpu && python tests/benchmarks/oil_peer.py ETT.csv
+python tests/benchmarks/oil_peer.py ETT.csv
 """
 
 import sys

@@ -1,92 +1,132 @@
-"""heatcast beside Chronos-2 and OpenDSM's daily model, on the same cases of a backtest.
+"""heatcast beside other forecasters of daily energy, on the same cases of a backtest.
 
-    python tests/benchmarks/peers.py DATASET BACKTEST_DIR/cases.csv [DEVICES]
+    python tests/benchmarks/peers.py DATASET BACKTEST_DIR/cases.csv DEVICES [PEER...]
 
-Run it in an environment of its own, from peers-requirements.txt. No one gets future weather:
-Chronos-2 gets the normals of the climate file's last ten years as its covariate's future, and
-OpenDSM is averaged over those years' days.
+The peers are `chronos`, `opendsm` and `mlforecast`, in an environment of their own, from
+peers-requirements.txt. No one gets future weather. Chronos-2 and mlforecast get the normals of the
+climate file's last ten years, and OpenDSM is averaged over those years' days. mlforecast trains
+LightGBM at each issue on the past of all the dataset's devices.
 """
 
 import logging
 import sys
+import time
 import warnings
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import torch
-from chronos import Chronos2Pipeline
-from opendsm import eemeter
+from week_peers import chronos
 
 
-def daily_readings(dataset, device, zone):
-    rows = pd.read_parquet(dataset / "readings.parquet", filters=[("device_id", "==", device)])
-    days = rows.set_index(rows.time.dt.tz_convert(zone).dt.tz_localize(None)).resample("D")
-    count = days.size()
-    table = pd.DataFrame({"kwh": days.energy_kwh.sum(), "temp_c": days.outdoor_temp_c.mean()})
-    return table.astype(float).where(count >= 0.9 * count.median())
+class Fleet:
+    """Holds a dataset's days. Each peer's method returns the kWh of the days of a year."""
+
+    def __init__(self, dataset):
+        self._dataset = dataset
+        self._zone = pd.read_csv(dataset / "devices.csv").timezone[0]
+        rows = pd.read_parquet(dataset / "readings.parquet")
+        day = rows.time.dt.tz_convert(self._zone).dt.tz_localize(None).dt.normalize()
+        days = rows.groupby([day, "device_id"])
+        count = days.size().unstack().asfreq("D")
+        is_whole = count >= 0.9 * count.median()
+        self._kwh = days.energy_kwh.sum().unstack().asfreq("D").astype(float).where(is_whole)
+        self._temp_c = days.outdoor_temp_c.mean().unstack().asfreq("D").astype(float)
+        self._fleets_year = cache(self._fleets_year)
+
+    def _past(self, device, issued):
+        days = pd.date_range(self._kwh[device].first_valid_index(), issued, inclusive="left")
+        return pd.DataFrame({"kwh": self._kwh[device], "temp_c": self._temp_c[device]}).reindex(
+            days
+        )
+
+    def _record_c(self):
+        record = pd.read_csv(self._dataset / "climate.csv", index_col="date", parse_dates=True)
+        return record.outdoor_temp_c[record.index.year > record.index.year.max() - 10].rename_axis(
+            None
+        )
+
+    def _normal_c(self, issued):
+        record = self._record_c()
+        normal_c = record.rolling(15, center=True).mean().groupby(record.index.dayofyear).mean()
+        future = pd.date_range(issued, issued + pd.DateOffset(years=1), inclusive="left")
+        return normal_c[future.dayofyear].set_axis(future)
+
+    def chronos(self, device, issued):
+        """Its daily medians."""
+        past, normal_c = self._past(device, issued), self._normal_c(issued)
+        task = {
+            "target": past.kwh.to_numpy(),
+            "past_covariates": {"temp_c": past.temp_c.to_numpy()},
+            "future_covariates": {"temp_c": normal_c.to_numpy()},
+        }
+        quantiles, _ = chronos().predict_quantiles([task], len(normal_c), quantile_levels=[0.5])
+        return pd.Series(quantiles[0].ravel().numpy(), normal_c.index)
+
+    def opendsm(self, device, issued):
+        from opendsm import eemeter
+
+        def fahrenheit(temp_c):
+            return pd.DataFrame({"temperature": temp_c * 1.8 + 32}).tz_localize(self._zone)
+
+        past = self._past(device, issued).tail(365)
+        # As electricity, its zeros would be dropped, but a pump that is off really draws nothing.
+        baseline = fahrenheit(past.temp_c).assign(observed=past.kwh.to_numpy())
+        data = eemeter.DailyBaselineData(baseline, is_electricity_data=False)
+        model = eemeter.DailyModel().fit(data, ignore_disqualification=True)
+        years = eemeter.DailyReportingData(fahrenheit(self._record_c()), is_electricity_data=False)
+        return model.predict(years, ignore_disqualification=True).predicted
+
+    def mlforecast(self, device, issued):
+        return self._fleets_year(issued)[device]
+
+    def _fleets_year(self, issued):
+        from lightgbm import LGBMRegressor
+        from mlforecast import MLForecast
+        from mlforecast.lag_transforms import ExpandingMean, RollingMean
+
+        kwh = self._kwh[self._kwh.index < issued]
+        kwh = kwh.loc[:, kwh.count() >= 14].ffill()
+        past = kwh.rename_axis(index="ds", columns="unique_id").stack().dropna().rename("y")
+        past = past.reset_index().join(self._temp_c.mean(axis=1).ffill().rename("temp_c"), on="ds")
+        means = [RollingMean(7), RollingMean(28, min_samples=7), ExpandingMean()]
+        model = MLForecast(
+            LGBMRegressor(n_estimators=300, verbosity=-1, n_jobs=1),
+            freq="D",
+            lags=[1, 7],
+            lag_transforms={1: means},
+            date_features=["dayofyear"],
+        )
+        model.fit(past, static_features=[])
+        future = model.make_future_dataframe(len(normal_c := self._normal_c(issued)))
+        found = model.predict(len(normal_c), X_df=future.join(normal_c.rename("temp_c"), on="ds"))
+        return found.pivot(index="ds", columns="unique_id", values="LGBMRegressor")
 
 
-def chronos_kwh(pipeline, past, issued, record):
-    """Mean kWh a day, by calendar month. Its daily medians are summed."""
-    past = past.reindex(pd.date_range(past.index[0], issued, inclusive="left"))
-    future = pd.date_range(issued, issued + pd.DateOffset(years=1), inclusive="left")
-    normal_c = record.rolling(15, center=True).mean().groupby(record.index.dayofyear).mean()
-    task = {
-        "target": past.kwh.to_numpy(),
-        "past_covariates": {"temp_c": past.temp_c.to_numpy()},
-        "future_covariates": {"temp_c": normal_c[future.dayofyear].to_numpy()},
-    }
-    quantiles, _ = pipeline.predict_quantiles([task], len(future), quantile_levels=[0.5])
-    return pd.Series(quantiles[0].ravel().clamp(min=0).numpy()).groupby(future.month).mean()
-
-
-def opendsm_kwh(past, record, zone):
-    def fahrenheit(temp_c):
-        return pd.DataFrame({"temperature": temp_c * 1.8 + 32}).tz_localize(zone)
-
-    past = past.tail(365)
-    # As electricity, its zeros would be dropped, but a pump that is off really draws nothing.
-    baseline = fahrenheit(past.temp_c).assign(observed=past.kwh.to_numpy())
-    data = eemeter.DailyBaselineData(baseline, is_electricity_data=False)
-    model = eemeter.DailyModel().fit(data, ignore_disqualification=True)
-    years = eemeter.DailyReportingData(fahrenheit(record), is_electricity_data=False)
-    kwh = model.predict(years, ignore_disqualification=True).predicted.clip(lower=0)
-    return kwh.groupby(kwh.index.month).mean()
-
-
-def main(dataset, cases_path, devices=12):
+def main(dataset, cases_path, devices, *peers):
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
-    torch.set_num_threads(1)
-    dataset, cases = Path(dataset), pd.read_csv(cases_path, parse_dates=["issued", "month"])
+    fleet, cases = Fleet(Path(dataset)), pd.read_csv(cases_path, parse_dates=["issued", "month"])
     chosen = np.random.default_rng(0).permutation(cases.device.unique())[: int(devices)]
     cases = cases[cases.device.isin(chosen)].rename(columns={"p50": "heatcast"})
-    zones = pd.read_csv(dataset / "devices.csv", index_col="device_id").timezone
-    record = pd.read_csv(dataset / "climate.csv", index_col="date", parse_dates=True).outdoor_temp_c
-    record = record[record.index.year > record.index.year.max() - 10].rename_axis(None)
-    pipeline = Chronos2Pipeline.from_pretrained("amazon/chronos-2", device_map="cpu")
+    for peer in peers:
+        began_s = time.process_time()
+        for (device, issued), rows in cases.groupby(["device", "issued"]):
+            try:
+                kwh = getattr(fleet, peer)(device, issued).clip(lower=0)
+            except (ArithmeticError, KeyError, ValueError) as error:
+                print(
+                    f"{peer} failed for {device} on {issued:%Y-%m-%d}: {error!r}", file=sys.stderr
+                )
+                continue
+            daily_kwh = kwh.groupby(kwh.index.month).mean()[rows.month.dt.month].to_numpy()
+            cases.loc[rows.index, peer] = daily_kwh * rows.month.dt.days_in_month
+        print(f"{peer}: {time.process_time() - began_s:.0f} s of CPU")
 
-    failures = 0
-    for (device, issued), rows in cases.groupby(["device", "issued"]):
-        print(device, f"{issued:%Y-%m}", file=sys.stderr)
-        days = daily_readings(dataset, device, zones[device]).rename_axis(None)
-        past = days[days.index < issued]
-        by_peer = {"Chronos-2": chronos_kwh(pipeline, past, issued, record)}
-        try:
-            by_peer["OpenDSM"] = opendsm_kwh(past, record, zones[device])
-        except Exception as error:
-            print("OpenDSM failed:", repr(error), file=sys.stderr)
-            failures += 1
-        for peer, kwh in by_peer.items():
-            months = rows.month.dt
-            cases.loc[rows.index, peer] = (
-                kwh.reindex(months.month).to_numpy() * months.days_in_month
-            )
-
-    names = ["heatcast", "Chronos-2", "OpenDSM", "degree days"]
+    names = ["heatcast", *peers, "degree days"]
     common = cases.dropna(subset=names)
-    print(f"{len(common)} of {len(cases)} cases; OpenDSM failed on {failures} issues. WAPE, %:")
+    print(f"All forecast {len(common)} of {len(cases)} cases. WAPE, %:")
     for label, rows in (("all", common), ("lead 1", common[common.lead == 1])):
         errors = rows[names].sub(rows.actual, axis=0).abs().sum() / rows.actual.sum()
         print(label, len(rows), (100 * errors).round(1).to_dict())

@@ -12,12 +12,12 @@ from support.power_cuts import cut_power
 from support.power_cuts.catalogue import SCENARIOS, Readings
 
 
-def main(seed=0):
+def main(seed=0, cuts=1000):
     logging.disable()
     passed = True
     for scenario in SCENARIOS:
-        cuts = 10_000 if scenario is Readings else 1000
-        for syncing, count in ((True, cuts), (False, cuts // 10)):
+        own = 10 * cuts if scenario is Readings else cuts
+        for syncing, count in ((True, own), (False, own // 10)):
             broken = list(filter(None, cut_power(scenario(), count, int(seed), syncing)))
             mode = "syncing" if syncing else "not syncing"
             print(f"{scenario.__name__}, {mode}: {len(broken):,} of {count:,} cuts broke a promise")

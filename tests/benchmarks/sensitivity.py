@@ -23,6 +23,7 @@ SWISS = ("2021-02-08", "2021-02-19"), ("2021-09-01", "2022-09-01")
 BRITISH = ("2024-01-08", "2024-01-22"), ("2024-01-25", "2024-11-15")
 PURDUE = ("2024-01-13", "2024-01-22"), ("2024-03-01", "2024-11-01")
 # Each row has a constant in `heatcast.forecast.hourly`, and a lower and a higher value for it.
+SIZES = (20, 1), (10,), (1,)  # of the feeders of each
 CONSTANTS = {
     "equipment._SIZED_ABOVE_DESIGN_C": (0, 6),
     "equipment._OVERSIZING": (1, 1.5),
@@ -74,9 +75,9 @@ def main(data):
         read_dataset(data / name).devices for name in ("swiss-pumps", "britain-pumps", "purdue")
     )
     cases = [
-        (Spell.of(model, swiss, *SWISS), (20, 1)),
-        (Spell.of(model, british, *BRITISH), (10,)),
-        (Spell.of(model, list(map(without_nameplates, purdue)), *PURDUE), (1,)),
+        (Spell.of(model, swiss, *SWISS), SIZES[0]),
+        (Spell.of(model, british, *BRITISH), SIZES[1]),
+        (Spell.of(model, list(map(without_nameplates, purdue)), *PURDUE), SIZES[2]),
     ]
     usual_kw = planning_kw(cases)
 

@@ -85,12 +85,12 @@ def fleet(pumps=600, messages=1_000_000):
             )
 
 
-def faults():
+def faults(kills=200, restarts=20):
     with rig(*campaign.SOURCES) as (broker, gateway):
         sent, stored = campaign.run_campaign(
-            broker, gateway, kills=200, restarts=20, seed=0, per_second=50
+            broker, gateway, kills=kills, restarts=restarts, seed=0, per_second=50
         )
-        print(f"200 kills and 20 broker restarts: (kWh, readings) sent {sent}, stored {stored}")
+        print(f"{kills} kills, {restarts} restarts: (kWh, readings) sent {sent}, stored {stored}")
 
 
 if __name__ == "__main__":

@@ -23,8 +23,8 @@ def forecast(release, _dataset):
         yield f"CPU for {kind}", f"{own_ms:.1f} ms, {own_ms / old_ms:.2f} times", f"{old_ms:.1f} ms"
 
 
-def fleet(_release, dataset):
-    for pumps in (1_000, 10_000):
+def fleet(_release, dataset, sizes=(1_000, 10_000)):
+    for pumps in sizes:
         wall_s, _, mib = batch.measure(dataset, "2022-09-01", pumps)
         yield f"`batch`, {pumps:,} pumps", f"{wall_s:.0f} s, {mib:.0f} MiB", ""
 

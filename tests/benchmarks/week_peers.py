@@ -2,7 +2,8 @@
 
     python tests/benchmarks/week_peers.py DATASET METERS WEEKS FORECASTER...
 
-A forecaster is `chronos`, `openstef`, or the hours.parquet of `backtest --hours --known-weather`.
+A forecaster is `chronos`, `openstef`, `last-week`, or the
+hours.parquet of `backtest --hours --known-weather`.
 The peers know the temperatures too. Chronos-2 needs peers-requirements.txt, and OpenSTEF needs
 Python 3.12 with `openstef-models` and `xgboost-cpu`. A feeder is so many METERS in order of id,
 less those that lack a reading in the week or most of the 14 days before it. WEEKS of them are
@@ -110,6 +111,7 @@ def main(dataset, meters, weeks, *forecasters):
     real_kw = np.array([kw[ids][start:][:WEEK_HOURS].sum(axis=1) for _, start, ids in cases])
 
     peers = {"chronos": chronos_kw, "openstef": partial(openstef_kw, place)}
+    peers["last-week"] = lambda kw, _: kw.ffill()[-WEEK_HOURS:].to_numpy()
     for name in forecasters:
         found_kw, cpu_s = [], []
         if name not in peers:

@@ -11,8 +11,6 @@ from tempfile import TemporaryDirectory
 
 from support.fleet import deliver, real_forecast
 
-PUMPS = 10_000
-
 
 def cost(*options):
     """CPU seconds and the most MiB that `heatcast report` takes, its start included."""
@@ -23,10 +21,10 @@ def cost(*options):
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
-if __name__ == "__main__":
+def main(pumps=10_000):
     with TemporaryDirectory() as folder:
         db, out = f"{folder}/fleet.db", Path(folder, "out.xlsx")
-        for first in range(0, PUMPS, 20):
+        for first in range(0, pumps, 20):
             deliver(db, *(real_forecast(f"p{first + n}", f"F{first}") for n in range(20)))
         csv_s, _ = cost("--db", db, "--week", "--csv")
         own_s, own_mib = cost("--db", db, "--xlsx", out)
@@ -34,3 +32,7 @@ if __name__ == "__main__":
             f"{own_s:.1f} s of CPU, {own_s / csv_s:.1f} times the week's CSV; "
             f"{own_mib:.0f} MiB of memory; {out.stat().st_size / 1e6:.1f} MB"
         )
+
+
+if __name__ == "__main__":
+    main()
