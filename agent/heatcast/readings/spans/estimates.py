@@ -36,10 +36,9 @@ def estimates(history: History, felt_c: Floats) -> Estimates:
     running = kwh > 24 * _STANDBY_KW
     has_hours = np.isfinite(history.peak_kw)
     range_kw = history.peak_kw - np.fmin.reduce(hourly_kw, axis=1)
-    alike_kw = _FLAT_SHARE * kwh / 24 + _ROUNDING_KW
     # Totals for the days of another time zone give each local day two levels.
-    two_levels = (np.abs(np.diff(hourly_kw)) <= alike_kw[:, None]).sum(axis=1) >= 22
-    alike = range_kw <= alike_kw
+    two_levels = (np.abs(np.diff(hourly_kw)) <= _ROUNDING_KW).sum(axis=1) >= 22
+    alike = range_kw <= _FLAT_SHARE * kwh / 24 + _ROUNDING_KW
     above_standby = two_levels & (hourly_kw.min(axis=1) > _STANDBY_KW)
     spread = running & (alike | in_runs(above_standby | alike, _TWO_LEVEL_DAYS, running))
     # Where totals are the rule, the idle days and the odd ones between them are totals too.
