@@ -34,7 +34,7 @@ def test_a_seeded_run_repeats_and_the_agent_runs_its_bundle(fleet, tmp_path, new
         trainer("train", fleet, "--out", tmp_path / folder, "--name", "mine", "--seed", 3)
         files = {file.name: file.read_bytes() for file in (tmp_path / folder).iterdir()}
         assert files == {file.name: file.read_bytes() for file in (tmp_path / "a").iterdir()}, run
-    assert sorted(files) == ["MODEL_CARD.md", "manifest.json", "model.onnx"]
+    assert sorted(files) == ["MODEL_CARD.md", "devices.json", "manifest.json", "model.onnx"]
     assert new_gateway(forecast={"model": str(tmp_path / "a")}).forecast()["model"] == "mine"
 
 

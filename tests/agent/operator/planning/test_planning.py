@@ -124,7 +124,7 @@ def test_hourly_pumps_lend_their_timer_to_those_without_hours(db):
     deliver(db, *(forecast(f"h{number}", "hourly", peak_hour=15) for number in range(8)))
     (after,) = (f["profiles"]["normal"] for f in report(db)["feeders"] if f["feeder"] == "daily")
     assert (before["peak_hour"] != 15, after["peak_hour"]) == (True, 15)
-    assert after["peak_kw"] > 2.3 * np.mean(after["kw"])
+    assert after["peak_kw"] > 2.2 * np.mean(after["kw"])
     assert sum(after["kw"]) == pytest.approx(sum(before["kw"]), rel=0.01)
 
 

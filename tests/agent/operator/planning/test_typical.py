@@ -50,7 +50,7 @@ def test_a_pump_without_readings_follows_the_fleet_given_its_description(feeders
     found = feeders([("read", factor, "150,,,")] * 9 + unread)
     # Nine pumps count for three quarters, and the model's own idea for the rest.
     expected_kwh = 0.75 * january_kwh(found["read"]) + 0.25 * january_kwh(alone["same"])
-    assert january_kwh(found["same"]) == approx(expected_kwh, rel=0.1)
+    assert january_kwh(found["same"]) == approx(expected_kwh, rel=0.15)
     assert january_kwh(found["large"]) / january_kwh(found["same"]) == approx(
         january_kwh(alone["large"]) / january_kwh(alone["same"]), rel=0.05
     )

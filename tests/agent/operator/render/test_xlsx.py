@@ -18,7 +18,7 @@ def options(tmp_path, monkeypatch):
     monkeypatch.setattr("time.time", lambda: NOW_S)
     db = str(tmp_path / "fleet.db")
     deliver(db, *(forecast(f"00{number}", name) for number, name in enumerate(NAMES)))
-    (tmp_path / "capacities.csv").write_text("feeder,capacity_kw,other_load_kw\n007,62.5,12.5\n")
+    (tmp_path / "capacities.csv").write_text("feeder,capacity_kw,other_load_kw\n007,92.5,12.5\n")
     return "--db", db, "--capacities", tmp_path / "capacities.csv"
 
 
@@ -39,7 +39,7 @@ def test_numbers_are_numbers_dates_are_dates_and_names_are_text(options, tmp_pat
 
     feeder, without_capacity, *_ = book["Feeders"]
     columns = "capacity_kw", "other_load_kw", "planning_peak_kw", "planning_headroom_kw", "verdict"
-    assert [feeder[column] for column in columns] == [62.5, 12.5, 4, 46, "ok"]
+    assert [feeder[column] for column in columns] == [92.5, 12.5, 4, 76, "ok"]
     assert without_capacity["planning_headroom_kw"] == ""
     month = book["Months"][1]
     assert month["month"] == date.fromisoformat(f"{expected['months'][1]['month']}-01")
@@ -69,7 +69,7 @@ def test_a_pumps_months_and_times_are_dates(tmp_path):
 def test_the_csv_has_the_overviews_own_figures(options):
     row = next(csv.DictReader(io.StringIO(heatcast("report", *options, "--csv", notes=False))))
     columns = "planning_peak_kw", "planning_peak_hour", "planning_headroom_kw", "verdict"
-    assert [row[column] for column in columns] == ["4.0", "7", "46.0", "ok"]
+    assert [row[column] for column in columns] == ["4.0", "7", "76.0", "ok"]
 
 
 def test_a_fleet_without_pumps_gives_a_workbook_too(tmp_path):

@@ -92,7 +92,7 @@ def test_what_is_left_must_cover_what_the_data_may_hide(file_db, options):
 
 
 def test_a_request_must_fit_the_scenario_and_the_worst_spell(file_db, options):
-    tables = options("A,,12.5,0\nB,,90,0\n", "1,A,8,3,0\n2,A,8,3,0\n")
+    tables = options("A,,13,0\nB,,90,0\n", "1,A,8,3,0\n2,A,8,3,0\n")
 
     def fits(*what_if):
         return [each["fits"] for each in report(file_db, *tables, *what_if)["requests"]]
