@@ -18,7 +18,7 @@ from heatcast.bundles.runtime import BundledModel
 from heatcast.datasets.reader import read_dataset
 from heatcast.forecast.base.calendar import date_of
 from heatcast_trainer.forecast import adapting, cold_spells, hourly_backtest, verdict
-from heatcast_trainer.forecast.trained_on import TrainedOn
+from heatcast_trainer.forecast.trained_on import TrainedOn, twins
 from support import ROOT, SHARED
 from support.pumps import write_simulated_fleet
 from support.trainer import trainer
@@ -69,7 +69,9 @@ def test_a_model_is_no_different_from_itself(fleets, tmp_path):
 def test_a_model_is_not_judged_on_its_own_pumps(fleets, moved, tmp_path):
     assert "and there are 0" in judge(tmp_path, fleets / "own", "--model", moved, exit_code=1)
     alone = trainer("backtest", fleets / "own", "--model", moved, "--out", tmp_path)
-    assert "may have been trained on 40 of 40 cases, which flatters it" in alone
+    assert (
+        "moved may have been trained on sim-0, sim-3, sim-6, sim-9. That flatters 40 of 40" in alone
+    )
     both = judge(tmp_path, fleets / "own", fleets / "others", "--model", moved, exit_code=None)
     assert "40 of 120 cases are left out" in both
     assert pl.read_csv(tmp_path / "cases.csv")["device"].n_unique() == 8
@@ -83,6 +85,9 @@ def test_a_device_is_known_by_its_id_or_its_readings(fleets, moved, tmp_path):
     assert seen.last_day(replace(own, id="renamed")) == last_day
     assert seen.last_day(replace(other, id=own.id)) == last_day
     assert seen.last_day(other) == date.min
+    rounded = replace(own.history, daily_kwh=own.history.daily_kwh.round())
+    assert seen.last_day(copy := replace(own, id="copy", history=rounded)) == last_day
+    assert twins([own, other, replace(copy, history=own.history)]) == {own.id, "copy"}
     # Without its list, a bundle may have seen any pump of those months.
     (shutil.copytree(moved, tmp_path / "bare") / bundle.DEVICES_FILE).unlink()
     assert TrainedOn(tmp_path / "bare").last_day(other) >= last_day

@@ -69,7 +69,8 @@ def train_hourly(devices: Sequence[Device], prior: FleetPrior, seed: int) -> Tra
     hourly = [device for device in devices if (~np.isnan(device.history.peak_kw)).sum() >= 30]
     if len(hourly) < MIN_HOURLY_DEVICES:
         log.info(
-            "only %d devices have hourly readings; the shipped hourly model serves", len(hourly)
+            "an hourly model needs %d devices with hourly readings, not %d; the shipped one serves",
+            *(MIN_HOURLY_DEVICES, len(hourly)),
         )
         return None
     every_days = max(_ISSUE_EVERY_DAYS, sum(len(d.history.days) for d in hourly) // _MAX_ISSUES)

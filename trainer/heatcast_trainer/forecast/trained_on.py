@@ -3,6 +3,7 @@
 The record is a file beside the manifest, which holds its checksum. Updates do not carry it.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from pathlib import Path
@@ -16,23 +17,34 @@ from heatcast.forecast.base.calendar import date_of
 
 Keys = dict[str, set[str]]  # by the checksum of a dataset
 
-_BLOCK_DAYS = 30
-_LEAST_VALUES = 8  # With fewer different ones in a block, two pumps could agree by chance.
+# A mark stands for the weekly means of so many weeks, and one begins at every fourth week. Each
+# mean is rounded to 8%, so that some marks outlast another rounding or time zone.
+_WEEKS, _EVERY_WEEKS, _LOG_STEP = 8, 4, 0.08
+_LEAST_VALUES = 5  # Steadier weeks, as of hot water alone, could agree by chance.
 
 
 def keys_of(devices: Iterable[Device]) -> set[str]:
-    """Return hashes of the devices' ids and of their daily kWh, which outlast a change of id."""
-    return {sha256(text)[:10] for device in devices for text in _marks(device)}
+    """Return hashes of the devices' ids and of their weekly kWh, which outlast a change of id."""
+    texts = (text for each in devices for text in (f"id {each.id}", *_marks(each)))
+    return {sha256(text.encode())[:10] for text in texts}
 
 
-def _marks(device: Device) -> Iterator[bytes]:
-    yield device.id.encode()
+def twins(devices: Sequence[Device]) -> set[str]:
+    """Return the ids of the devices that share most of their readings with another one."""
+    marks = {device.id: set(_marks(device)) for device in devices}
+    counts = Counter(mark for own in marks.values() for mark in own)
+    return {id for id, own in marks.items() if 2 * sum(counts[m] > 1 for m in own) > len(own)}
+
+
+def _marks(device: Device) -> Iterator[str]:
     history = device.history
-    for block in np.unique(history.days // _BLOCK_DAYS).tolist():
-        days = block * _BLOCK_DAYS + np.arange(_BLOCK_DAYS)
-        kwh = np.nan_to_num(history.on(days, history.daily_kwh, np.nan), nan=-1).round().tolist()
-        if len(set(kwh)) >= _LEAST_VALUES:
-            yield repr((block, list(map(int, kwh)))).encode()
+    for start in np.unique(history.days // (7 * _EVERY_WEEKS)).tolist():
+        days = 7 * _EVERY_WEEKS * start + np.arange(7 * _WEEKS).reshape(_WEEKS, 7)
+        kwh = history.on(days, history.daily_kwh, np.nan)
+        if (read := np.isfinite(kwh).sum(axis=1)).all():
+            steps = np.log1p(np.nansum(kwh, axis=1).clip(0) / read) // _LOG_STEP
+            if len(set(steps)) >= _LEAST_VALUES:
+                yield f"{start} {steps.astype(int).tolist()}"
 
 
 def encoded(keys: Keys) -> bytes:
@@ -45,6 +57,7 @@ class TrainedOn:
 
     def __init__(self, folder: Path) -> None:
         manifest = read_manifest(folder, Manifest)
+        self.name = manifest.name
         self.datasets: Sequence[TrainingData] = manifest.training_data
         content = path.read_bytes() if (path := folder / DEVICES_FILE).is_file() else b""
         is_sound = sha256(content) == manifest.files.get(DEVICES_FILE)

@@ -13,6 +13,7 @@ from heatcast.core.errors import HeatcastError, InputFileError
 from heatcast.core.plural import counted, first_few
 from heatcast.core.terminal import table
 from heatcast.datasets.reader import Dataset, Device
+from heatcast.forecast.base.calendar import date_of
 from heatcast_trainer.forecast import (
     backtest,
     cold_spells,
@@ -25,7 +26,7 @@ from heatcast_trainer.forecast.backtest import Fold
 from heatcast_trainer.forecast.hourly_backtest import WeekTest
 from heatcast_trainer.forecast.importance import permutation_importance
 from heatcast_trainer.forecast.report import Comparison, report_html, rival_names, standing
-from heatcast_trainer.forecast.trained_on import TrainedOn
+from heatcast_trainer.forecast.trained_on import TrainedOn, twins
 
 # A backtest writes only these. Other files in its folder are the user's.
 _RESULTS = (
@@ -72,6 +73,10 @@ class Trial:
 
     def run(self) -> Iterator[str]:
         """Write the results and yield what to print. Raises HeatcastError if it cannot judge."""
+        last_seen, why = self._last_seen()
+        if self.other:  # This spares the wait for a refusal that is certain.
+            devices = devices_of(self.datasets)
+            _check_enough(sum(last_seen[d.id] < date_of(d.history.days[-1]) for d in devices), why)
         for name in _RESULTS:  # An earlier run's files must not pass as this one's.
             (self.out / name).unlink(missing_ok=True)
         hours = self._weeks(self.candidate.weeks if self.hours or self.other else [])
@@ -89,37 +94,40 @@ class Trial:
                 raise HeatcastError(f"{text}, so there is no verdict")
             yield f"{text}, so there is no report."
             return
-        last_seen = self._last_seen()
         unseen = _unseen(cases, "device", last_seen)
         seen = f"{len(cases) - len(unseen):,} of {counted(len(cases), 'case')}"
         method = "The real temperatures were" if self.known_weather else "No future weather was"
         method += " given."
         if self.other is None:
             if len(unseen) < len(cases):
-                method += f" The model may have been trained on {seen}, which flatters it."
+                method += f" {why} That flatters {seen}."
             yield from self._report(cases, method, None)
             return
-        if (left := unseen["device"].n_unique()) < verdict.LEAST_DEVICES:
-            raise HeatcastError(
-                f"a verdict needs {verdict.LEAST_DEVICES} devices with months that neither model "
-                f"was trained on, and there are {left}: one may have seen {seen}. Test on other "
-                "pumps or on later readings, or leave --model out to train out of fold"
-            )
+        _check_enough(unseen["device"].n_unique(), why)
         if len(unseen) < len(cases):
-            method += f" {seen} are left out, since a model may have been trained on them."
+            method += f" {seen} are left out. {why}"
         yield from self._compare(self.other, unseen, hours, last_seen, method)
 
-    def _last_seen(self) -> dict[str, date]:
-        """Return the last day on which either model may have been trained on each device."""
+    def _last_seen(self) -> tuple[dict[str, date], str]:
+        """Return the day up to which each device cannot judge the models, and sentences on why."""
+        devices = devices_of(self.datasets)
         folders = [self.candidate.bundle, self.other.folder if self.other else None]
         model = self.candidate.folds[0][0]
         if isinstance(model, BundledModel) and self.other and model.checksum == self.other.checksum:
             folders = []  # Its training flatters both sides alike.
-        trained = [TrainedOn(folder) for folder in folders if folder]
-        return {
-            device.id: max((each.last_day(device) for each in trained), default=date.min)
-            for device in devices_of(self.datasets)
-        }
+        causes = [
+            (f"{each.name} may have been trained on", {d.id: each.last_day(d) for d in devices})
+            for each in map(TrainedOn, dict.fromkeys(filter(None, folders)))
+        ]
+        if self.other:  # Copies would count twice, and one could be trained on for the other.
+            copies = dict.fromkeys(twins(devices), date.max)
+            causes.append(("Another device has the readings of", copies))
+        last_seen, why = {device.id: date.min for device in devices}, []
+        for words, days in causes:
+            if ids := sorted(id for id, day in days.items() if day > date.min):
+                last_seen |= {id: max(last_seen[id], days[id]) for id in ids}
+                why.append(f"{words} {first_few(ids)}.")
+        return last_seen, " ".join(why)
 
     def _weeks(self, tests: Iterable[WeekTest]) -> pl.DataFrame:
         return hourly_backtest.issue_weeks(tests, self.known_weather, self.every_day)
@@ -178,6 +186,14 @@ class Trial:
             yield table(cells, right=range(1, 8))
         yield ""
         yield from (f"Against {name}: {standing(cases, key)}" for key, name in names.items())
+
+
+def _check_enough(devices: int, why: str) -> None:
+    if devices < verdict.LEAST_DEVICES:
+        raise HeatcastError(
+            f"a verdict needs {verdict.LEAST_DEVICES} devices with months that neither model has "
+            f"seen, and there are {devices}. {why} Test on other pumps or on later readings"
+        )
 
 
 def _unseen(rows: pl.DataFrame, device: str, last_seen: dict[str, date]) -> pl.DataFrame:
