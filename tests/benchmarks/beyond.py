@@ -25,8 +25,8 @@ from heatcast.forecast.hourly.response import response
 from heatcast.forecast.weather.climate import COLD, HOT, built_in_climate
 from heatcast.forecast.weather.design import season
 from heatcast.forecast.weather.expected import expected_weather
-from heatcast_trainer.forecast.backtest import inputs_on, issue_days
-from heatcast_trainer.forecast.hourly_backtest import without_days
+from heatcast_trainer.backtests.backtest import inputs_on, issue_days
+from heatcast_trainer.backtests.hourly_backtest import without_days
 from heatcast_trainer.forecast.hourly_training import felt_by_day_c
 
 MODEL = BundledModel(default_bundle_dir())

@@ -21,8 +21,8 @@ from heatcast.compose.own_week import Lookup
 from heatcast.datasets.reader import read_dataset
 from heatcast.forecast.hourly import correction
 from heatcast.forecast.hourly.week import WEEK_HOURS, local_times
-from heatcast_trainer.forecast.backtest import inputs_on
-from heatcast_trainer.forecast.hourly_backtest import issue_days
+from heatcast_trainer.backtests.backtest import inputs_on
+from heatcast_trainer.backtests.hourly_backtest import issue_days
 
 METERS = {"britain-pumps": 20, "iowa-transformers": 12, "quebec": 1, "swiss-pumps": 20}
 MOST_METERS = {"swiss-pumps": 80}

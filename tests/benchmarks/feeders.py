@@ -22,8 +22,8 @@ from heatcast.forecast.daily.audit import audit_month
 from heatcast.forecast.daily.months import forecast_months
 from heatcast.forecast.hourly.loads import Groups
 from heatcast.operator.planning import energy
-from heatcast_trainer.forecast import backtest
-from heatcast_trainer.forecast.scoring import MAX_SILENCE_DAYS, MIN_HISTORY_DAYS, MIN_MONTH_SHARE
+from heatcast_trainer.backtests import backtest
+from heatcast_trainer.backtests.scoring import MAX_SILENCE_DAYS, MIN_HISTORY_DAYS, MIN_MONTH_SHARE
 from heatcast_trainer.forecast.training import Recipe
 from heatcast_trainer.learners.base import Budget
 

@@ -20,7 +20,7 @@ from heatcast.bundles.runtime import BundledModel, default_bundle_dir
 from heatcast.datasets.reader import read_dataset
 from heatcast.forecast.daily.months import forecast_months
 from heatcast.forecast.daily.pump import fit_pump
-from heatcast_trainer.forecast.backtest import issue_days
+from heatcast_trainer.backtests.backtest import issue_days
 
 HISTORY_DAYS = range(14, 90)
 MIN_MEASURED_SHARE = 0.9  # of a month that is scored

@@ -26,7 +26,7 @@ from heatcast.forecast.weather.climate import COLD, HOT, built_in_climate, fit_c
 from heatcast.forecast.weather.design import season
 from heatcast.forecast.weather.expected import expected_weather
 from heatcast.operator.planning.temperatures import WORST_GUESS_C
-from heatcast_trainer.forecast.backtest import inputs_on
+from heatcast_trainer.backtests.backtest import inputs_on
 
 MODEL = BundledModel(default_bundle_dir())
 SIDES = np.array([COLD, HOT])

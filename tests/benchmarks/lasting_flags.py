@@ -18,7 +18,7 @@ from heatcast.compose.last_month import last_month
 from heatcast.datasets.reader import read_dataset
 from heatcast.forecast.base.calendar import date_of
 from heatcast.forecast.daily.audit import standing_flag
-from heatcast_trainer.forecast import backtest
+from heatcast_trainer.backtests import backtest
 
 EVERY_NTH_PUMP = 3
 FAULTY_MONTHS, ADDED = (12, 1, 2), 1.4

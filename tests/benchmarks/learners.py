@@ -19,7 +19,7 @@ import numpy as np
 from heatcast.bundles.runtime import shipped_hourly_model
 from heatcast.datasets.reader import read_dataset
 from heatcast.forecast.daily.features import FEATURE_GROUPS, FEATURE_NAMES
-from heatcast_trainer.forecast import backtest, scoring
+from heatcast_trainer.backtests import backtest, scoring
 from heatcast_trainer.forecast.cold_prior import fit_priors
 from heatcast_trainer.forecast.examples import build_examples
 from heatcast_trainer.forecast.training import Recipe, fit_learners

@@ -26,9 +26,9 @@ from heatcast.forecast.hourly import week
 from heatcast.forecast.hourly.loads import Groups, Loads, add_up
 from heatcast.forecast.hourly.response import response
 from heatcast.forecast.weather.expected import Outlook
-from heatcast_trainer.forecast.backtest import inputs_on
-from heatcast_trainer.forecast.hourly_backtest import issue_days
-from heatcast_trainer.forecast.scoring import MIN_HISTORY_DAYS
+from heatcast_trainer.backtests.backtest import inputs_on
+from heatcast_trainer.backtests.hourly_backtest import issue_days
+from heatcast_trainer.backtests.scoring import MIN_HISTORY_DAYS
 
 SIZES = (5, 20, 100)
 FEEDERS = 10

@@ -26,8 +26,8 @@ from heatcast.datasets.reader import read_dataset
 from heatcast.forecast.base.calendar import date_of, is_weekend, month_edges
 from heatcast.forecast.hourly.loads import Groups, Loads, add_up, between_knots, knot_weights
 from heatcast.forecast.hourly.peaks import SPELL_DAYS, Peaks
-from heatcast_trainer.forecast import backtest
-from heatcast_trainer.forecast.scoring import MIN_HISTORY_DAYS
+from heatcast_trainer.backtests import backtest
+from heatcast_trainer.backtests.scoring import MIN_HISTORY_DAYS
 
 SIZES = (1, 5, 20, 100)
 FEEDERS = 60

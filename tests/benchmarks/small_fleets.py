@@ -14,7 +14,8 @@ import numpy as np
 
 from heatcast.bundles.runtime import BundledModel
 from heatcast.datasets.reader import read_dataset
-from heatcast_trainer.forecast import backtest, scoring, training
+from heatcast_trainer.backtests import backtest, scoring
+from heatcast_trainer.forecast import training
 from heatcast_trainer.learners.base import Budget
 
 

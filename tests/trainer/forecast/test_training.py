@@ -14,7 +14,8 @@ from joblib import parallel_config
 from heatcast.bundles.bundle import default_bundle_dir
 from heatcast.bundles.runtime import BundledModel
 from heatcast.datasets.reader import read_dataset
-from heatcast_trainer.forecast import backtest, hourly_backtest, hourly_training
+from heatcast_trainer.backtests import backtest, hourly_backtest
+from heatcast_trainer.forecast import hourly_training
 from heatcast_trainer.forecast.training import Recipe, TrainedModel
 from heatcast_trainer.learners.graph import checked_export
 from support import SHARED

@@ -14,12 +14,12 @@ from heatcast.bundles.runtime import BundledModel
 from heatcast.cli.common import FOLDER, bundle_option
 from heatcast.core.errors import HeatcastError
 from heatcast.datasets.reader import Device, read_dataset
+from heatcast_trainer.backtests.backtest import fold_models
+from heatcast_trainer.backtests.hourly_backtest import WeekTest, held_out_tests
+from heatcast_trainer.backtests.trial import Candidate, Trial, devices_of
 from heatcast_trainer.cli import options
 from heatcast_trainer.forecast import training
-from heatcast_trainer.forecast.backtest import fold_models
 from heatcast_trainer.forecast.bundling import write_bundle
-from heatcast_trainer.forecast.hourly_backtest import WeekTest, held_out_tests
-from heatcast_trainer.forecast.trial import Candidate, Trial, devices_of
 from heatcast_trainer.learners import NAMES, check_recipe
 from heatcast_trainer.learners.base import Budget
 

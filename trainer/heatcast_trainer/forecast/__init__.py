@@ -1,1 +1,1 @@
-"""Trains and tests the monthly forecast."""
+"""Trains the forecast model."""

@@ -11,8 +11,8 @@ import polars as pl
 from heatcast.core.arrays import Floats, known_mean
 from heatcast.datasets.reader import Device
 from heatcast.forecast.base.calendar import date_of, month_edges
-from heatcast_trainer.forecast import baselines
-from heatcast_trainer.forecast.backtest import Issue
+from heatcast_trainer.backtests import baselines
+from heatcast_trainer.backtests.backtest import Issue
 from heatcast_trainer.learners.base import pinball_loss
 
 BASELINES = ("degree days", "same month last year", "last 30 days")

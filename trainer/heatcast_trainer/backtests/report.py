@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from heatcast.core.plural import counted
-from heatcast_trainer.forecast import charts, losses, scoring
-from heatcast_trainer.forecast.feature_titles import TITLES
+from heatcast_trainer.backtests import charts, losses, scoring
+from heatcast_trainer.backtests.feature_titles import TITLES
 
 _LISTED_DEVICES = 5  # for each rival; by_device.csv has all
 _BASELINE_MEANINGS = {

@@ -21,11 +21,11 @@ from heatcast.forecast.base.calendar import date_of, day_start_s
 from heatcast.forecast.daily.pump import Model
 from heatcast.forecast.hourly import week
 from heatcast.forecast.hourly.correction import corrected, latest_outlook, total_kw
+from heatcast_trainer.backtests.backtest import DEVICES_AT_A_TIME, inputs_on
+from heatcast_trainer.backtests.scoring import MIN_HISTORY_DAYS
 from heatcast_trainer.forecast.adapting import AdaptedModel, adapted_prior
-from heatcast_trainer.forecast.backtest import DEVICES_AT_A_TIME, inputs_on
 from heatcast_trainer.forecast.cold_prior import fit_priors
 from heatcast_trainer.forecast.hourly_training import train_hourly
-from heatcast_trainer.forecast.scoring import MIN_HISTORY_DAYS
 from heatcast_trainer.forecast.training import TrainedModel
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from heatcast_trainer.forecast.scoring import AGAINST, BASELINES, coverage, error_kwh, rivals
+from heatcast_trainer.backtests.scoring import AGAINST, BASELINES, coverage, error_kwh, rivals
 
 _BLUE = "#1766b5"
 _COLOURS = {"p50": _BLUE, AGAINST: "#8e5bb5"} | dict(

@@ -15,7 +15,7 @@ from heatcast.forecast.base.calendar import date_of
 from heatcast.forecast.daily.pump import Model
 from heatcast.forecast.hourly.loads import Groups, Loads, add_up, between_knots
 from heatcast.forecast.hourly.peaks import Peaks
-from heatcast_trainer.forecast.backtest import inputs_on
+from heatcast_trainer.backtests.backtest import inputs_on
 
 _SPELL_DAYS = 7  # around its coldest day
 _MOST_SPELLS, _DAYS_APART = 3, 21

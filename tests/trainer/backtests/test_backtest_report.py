@@ -8,9 +8,9 @@ import pytest
 
 from heatcast.bundles.bundle import default_bundle_dir
 from heatcast.forecast.daily.features import FEATURE_NAMES
-from heatcast_trainer.forecast import losses, scoring
-from heatcast_trainer.forecast.feature_titles import TITLES
-from heatcast_trainer.forecast.report import report_html, standing
+from heatcast_trainer.backtests import losses, scoring
+from heatcast_trainer.backtests.feature_titles import TITLES
+from heatcast_trainer.backtests.report import report_html, standing
 from support.pumps import write_simulated_fleet
 from support.trainer import trainer
 

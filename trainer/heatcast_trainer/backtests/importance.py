@@ -8,7 +8,7 @@ import numpy as np
 from heatcast.core.arrays import Floats
 from heatcast.forecast.daily.features import FEATURE_NAMES
 from heatcast.forecast.daily.pump import Model
-from heatcast_trainer.forecast.backtest import Fold
+from heatcast_trainer.backtests.backtest import Fold
 from heatcast_trainer.forecast.examples import build_examples
 from heatcast_trainer.learners.base import Settings
 from heatcast_trainer.learners.importance import shuffled_losses

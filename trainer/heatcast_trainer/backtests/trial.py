@@ -14,7 +14,7 @@ from heatcast.core.plural import counted, first_few
 from heatcast.core.terminal import table
 from heatcast.datasets.reader import Dataset, Device
 from heatcast.forecast.base.calendar import date_of
-from heatcast_trainer.forecast import (
+from heatcast_trainer.backtests import (
     backtest,
     cold_spells,
     hourly_backtest,
@@ -22,10 +22,10 @@ from heatcast_trainer.forecast import (
     scoring,
     verdict,
 )
-from heatcast_trainer.forecast.backtest import Fold
-from heatcast_trainer.forecast.hourly_backtest import WeekTest
-from heatcast_trainer.forecast.importance import permutation_importance
-from heatcast_trainer.forecast.report import Comparison, report_html, rival_names, standing
+from heatcast_trainer.backtests.backtest import Fold
+from heatcast_trainer.backtests.hourly_backtest import WeekTest
+from heatcast_trainer.backtests.importance import permutation_importance
+from heatcast_trainer.backtests.report import Comparison, report_html, rival_names, standing
 from heatcast_trainer.forecast.trained_on import TrainedOn, twins
 
 # A backtest writes only these. Other files in its folder are the user's.

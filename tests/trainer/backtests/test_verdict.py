@@ -17,7 +17,8 @@ from heatcast.bundles import bundle
 from heatcast.bundles.runtime import BundledModel
 from heatcast.datasets.reader import read_dataset
 from heatcast.forecast.base.calendar import date_of
-from heatcast_trainer.forecast import adapting, cold_spells, hourly_backtest, verdict
+from heatcast_trainer.backtests import cold_spells, hourly_backtest, verdict
+from heatcast_trainer.forecast import adapting
 from heatcast_trainer.forecast.trained_on import TrainedOn, twins
 from support import ROOT, SHARED
 from support.pumps import write_simulated_fleet

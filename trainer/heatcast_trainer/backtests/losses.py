@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from heatcast_trainer.forecast import scoring
+from heatcast_trainer.backtests import scoring
 
 _SEASON_FROM_MONTH = {0: "Dec-Feb", 3: "Mar-May", 6: "Jun-Aug", 9: "Sep-Nov"}
 _HISTORY_FROM_DAYS = {0: "under 90", 90: "90-179", 180: "180-364", 365: "365 or more"}

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from heatcast_trainer.forecast import scoring
+from heatcast_trainer.backtests import scoring
 
 Verdict = Literal["better", "no different", "worse"]
 # Click takes 1 for errors and 2 for wrong usage.

@@ -1,0 +1,1 @@
+"""Tests forecast models on past readings, and judges one against another."""
