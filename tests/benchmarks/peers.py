@@ -84,19 +84,17 @@ class Fleet:
     def _fleets_year(self, issued):
         from lightgbm import LGBMRegressor
         from mlforecast import MLForecast
-        from mlforecast.lag_transforms import ExpandingMean, RollingMean
+        from mlforecast.lag_transforms import ExpandingMean
 
         kwh = self._kwh[self._kwh.index < issued]
-        kwh = kwh.loc[:, kwh.count() >= 14].ffill()
+        kwh = kwh.loc[:, (kwh.count() >= 14) & (kwh[-7:].count() > 0)].interpolate()
         past = kwh.rename_axis(index="ds", columns="unique_id").stack().dropna().rename("y")
         past = past.reset_index().join(self._temp_c.mean(axis=1).ffill().rename("temp_c"), on="ds")
-        means = [RollingMean(7), RollingMean(28, min_samples=7), ExpandingMean()]
+        means = [ExpandingMean()]
         model = MLForecast(
-            LGBMRegressor(n_estimators=300, verbosity=-1, n_jobs=1),
+            LGBMRegressor(n_estimators=300, objective="l1", verbosity=-1, n_jobs=1),
             freq="D",
-            lags=[1, 7],
             lag_transforms={1: means},
-            date_features=["dayofyear"],
         )
         model.fit(past, static_features=[])
         future = model.make_future_dataframe(len(normal_c := self._normal_c(issued)))
