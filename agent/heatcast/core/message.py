@@ -134,7 +134,8 @@ class DesignTemp(Struct, frozen=True):
     source: Literal["configured", "record", "guess"]
 
     def rounded(self) -> "DesignTemp":
-        return DesignTemp(round(self.temp_c, 1), round(self.sd_c, 1), self.source)
+        """Return it to a tenth of a degree, in Python's floats, as NumPy's cannot be encoded."""
+        return DesignTemp(round(float(self.temp_c), 1), round(float(self.sd_c), 1), self.source)
 
 
 class SiteTemps(Struct):

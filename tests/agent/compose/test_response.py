@@ -27,10 +27,12 @@ YEARS = history("2023-01-01", "2025-01-01")
 def issue(past=YEARS, place=ZURICH, climate=CLIMATE, **inputs):
     issued_s = day_start_s(past.end_day, place.zone)
     known = Past(past, issued_s)
-    return compose(
+    forecast = compose(
         MODEL,
         Inputs(pump_id="p", place=place, issued_s=issued_s, past=known, climate=climate, **inputs),
     )
+    # NumPy's floats pass for Python's everywhere, except in the encoder.
+    return msgspec.json.decode(msgspec.json.encode(forecast), type=type(forecast))
 
 
 def with_hours(past, hourly_kw):
@@ -40,6 +42,16 @@ def with_hours(past, hourly_kw):
 
 def day_kw(forecast, temp_c):
     return Loads.of_response(forecast.response).day_kw(np.array([temp_c]))[0]
+
+
+@pytest.mark.parametrize("configured_c", [9, -12, np.float64(-12)])
+def test_a_day_colder_than_any_design_day_puts_the_configured_one_in_doubt(configured_c):
+    temp_c = YEARS.temp_c.copy()
+    temp_c[380] = -24
+    past = replace(YEARS, temp_c=temp_c)
+    design = issue(past, design_temp_c=configured_c).response.site.design_cold
+    assert design.temp_c == configured_c
+    assert design.temp_c - 1.28 * design.sd_c == approx(-24, abs=1)
 
 
 def test_profiles_keep_the_pumps_daily_pattern():
