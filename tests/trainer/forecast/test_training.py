@@ -14,9 +14,12 @@ from joblib import parallel_config
 from heatcast.bundles.bundle import default_bundle_dir
 from heatcast.bundles.runtime import BundledModel
 from heatcast.datasets.reader import read_dataset
+from heatcast.forecast.daily.features import FEATURE_NAMES
 from heatcast_trainer.backtests import backtest, hourly_backtest
 from heatcast_trainer.forecast import hourly_training
-from heatcast_trainer.forecast.training import Recipe, TrainedModel
+from heatcast_trainer.forecast.examples import Examples
+from heatcast_trainer.forecast.training import Recipe, TrainedModel, fit_learners
+from heatcast_trainer.learners.base import Budget, Table
 from heatcast_trainer.learners.graph import checked_export
 from support import SHARED
 from support.pumps import day, write_simulated_fleet
@@ -37,6 +40,19 @@ def test_a_seeded_run_repeats_and_the_agent_runs_its_bundle(fleet, tmp_path, new
         assert files == {file.name: file.read_bytes() for file in (tmp_path / "a").iterdir()}, run
     assert sorted(files) == ["MODEL_CARD.md", "devices.json", "manifest.json", "model.onnx"]
     assert new_gateway(forecast={"model": str(tmp_path / "a")}).forecast()["model"] == "mine"
+
+
+def test_a_few_extreme_rows_do_not_multiply_the_forecast_of_pumps_like_them():
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(2000, len(FEATURE_NAMES)))
+    target = 0.2 * features[:, 1] + rng.normal(0, 0.05, 2000)
+    features[:8, 0], target[:8] = np.nan, 50
+    examples = Examples(
+        Table(features, target, np.ones(2000)), np.arange(2000) % 8, rng.integers(700, size=2000)
+    )
+    model = fit_learners(None, examples, Recipe("catboost"), Budget())
+    features[:, 0] = np.nan
+    assert model.predict(features)[:, 0].max() < 2
 
 
 def test_an_out_of_fold_backtest_forecasts_every_device_each_month(fleet, tmp_path):

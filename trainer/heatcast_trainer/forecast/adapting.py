@@ -15,7 +15,7 @@ from heatcast.core.errors import InputFileError
 from heatcast.datasets.reader import Device
 from heatcast.forecast.daily.prior import FleetPrior
 from heatcast.forecast.daily.pump import HourlyModel
-from heatcast_trainer.forecast.examples import build_examples
+from heatcast_trainer.forecast.examples import build_examples, capped
 from heatcast_trainer.forecast.fleet_prior import moved_prior
 from heatcast_trainer.learners.base import Budget, Settings, Table
 from heatcast_trainer.learners.boosted import Boosted
@@ -98,7 +98,7 @@ def adapt(folder: Path, devices: Sequence[Device], seed: int) -> AdaptedModel:
 def _fitted(misses: Table, seed: int) -> Boosted:
     """Fit a few shallow trees, since a small fleet supports no more. That takes about a second."""
     learner = Boosted(Settings(seed=seed), trees=100, depth=3, l2_leaf_reg=30)
-    learner.fit(misses, Budget())
+    learner.fit(capped(misses), Budget())
     return learner
 
 

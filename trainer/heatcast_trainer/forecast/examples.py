@@ -5,7 +5,7 @@ Given the real temperatures, a learner has no reason to memorise what each winte
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -29,6 +29,7 @@ _MAX_LEAD_DAYS = 335  # The last 30 days of the year ahead begin here.
 # With less of a period measured, there would be more rows but noisier targets.
 _MIN_MEASURED_SHARE = 0.8
 _SHORT_PERIOD_SHARE = 0.15  # Short periods stand for the rest of a month, and for single days.
+_LARGEST_TAUGHT_CHANGE = 1  # This is about a doubling, which one row in a hundred exceeds.
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,16 @@ def build_examples(devices: Sequence[Device], prior: FleetPrior, seed: int) -> E
     target, weight, first_day = rows[:, -3:].T
     device = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
     return Examples(Table(features, target, weight), device, first_day.astype(np.int64))
+
+
+def capped(table: Table) -> Table:
+    """Return the rows for a median's learner, with their extreme changes cut back.
+
+    A pump that wakes from idling can use fifty times its signature. That does not move a median,
+    unless a tree's leaf holds only such rows. Every other pump in that leaf would then jump too.
+    """
+    limit = _LARGEST_TAUGHT_CHANGE
+    return replace(table, target=np.clip(table.target, -limit, limit))
 
 
 def _device_rows(prior: FleetPrior, every_days: int, seed: int, device: Device) -> Floats:

@@ -16,7 +16,7 @@ from heatcast.forecast.daily.prior import FleetPrior
 from heatcast.forecast.daily.pump import HourlyModel
 from heatcast_trainer.forecast.adapting import AdaptedModel, adapt
 from heatcast_trainer.forecast.cold_prior import fit_priors
-from heatcast_trainer.forecast.examples import Examples, build_examples
+from heatcast_trainer.forecast.examples import Examples, build_examples, capped
 from heatcast_trainer.forecast.hourly_training import TrainedHourly, train_hourly
 from heatcast_trainer.learners import make_learner
 from heatcast_trainer.learners.base import Budget, Learner, Settings, Table
@@ -118,7 +118,8 @@ def fit_learners(
     settings = Settings(seed=recipe.seed, categories=categories, trials=recipe.trials)
     median = make_learner(recipe.learner, settings)
 
-    earlier, later = (table.where(rows) for rows in _forward_split(examples, unseen=group == 0))
+    taught = capped(table)
+    earlier, later = (taught.where(rows) for rows in _forward_split(examples, unseen=group == 0))
     log.info(
         "tuning %s on %d earlier rows, against %d later", recipe.learner, len(earlier), len(later)
     )
@@ -128,11 +129,11 @@ def fit_learners(
     log.info("measuring errors on unseen devices")
     miss = np.empty(len(table))
     for half, share in ((group < 2, 0.25), (group >= 2, 0.33)):
-        median.fit(table.where(~half), budget.share(share))
+        median.fit(taught.where(~half), budget.share(share))
         miss[half] = table.target[half] - median.predict(table.features[half])
 
     log.info("fitting on all %d rows", len(table))
-    median.fit(table, budget.share(0.9))
+    median.fit(taught, budget.share(0.9))
     below = _fit_range(replace(table, target=-miss), settings)
     above = _fit_range(replace(table, target=miss), settings)
 
