@@ -12,7 +12,7 @@ import pytest
         ("heatcast", "serve", "flask", "`operator`"),
         ("heatcast", "batch .", "joblib", "`operator` or `trainer`"),
         ("heatcast", "demo", "amqtt", "`demo`"),
-        ("heatcast_trainer", "--help", "catboost", "`trainer`"),
+        ("heatcast_trainer", "--help", "onnx", "`trainer`"),
     ],
 )
 def test_a_missing_module_names_its_extra(tmp_path, package, command, module, extra):

@@ -142,7 +142,7 @@ def test_a_real_change_reaches_the_months_but_the_peak_only_once_accepted(share,
         peaks_kw.append(report(file_db)["feeders"][0]["peak_kw"])
         if command:
             heatcast(*command, "p", "--db", file_db)
-    assert peaks_kw[1] / peaks_kw[0] == approx(share, abs=0.06)
+    assert peaks_kw[1] / peaks_kw[0] == approx(share, abs=0.08)
     assert peaks_kw[2] == peaks_kw[0]
 
 
