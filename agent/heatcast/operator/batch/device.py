@@ -53,6 +53,13 @@ class DeviceResult:
     errors: Sequence[str] = ()  # on readings without which the forecast may be too low
 
 
+def forecast_devices(
+    run: BatchRun, work: Sequence[tuple[ListedDevice, ReadingRows, DeviceWeather]]
+) -> list[DeviceResult]:
+    """Return each device's forecast, and what its readings measured."""
+    return [forecast_device(run, each) for each in work]
+
+
 def forecast_device(
     run: BatchRun, work: tuple[ListedDevice, ReadingRows, DeviceWeather], measure: bool = True
 ) -> DeviceResult:

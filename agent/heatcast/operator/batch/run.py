@@ -19,9 +19,9 @@ from heatcast.operator.batch import losses
 from heatcast.operator.batch.busiest_days import BusiestDays
 from heatcast.operator.batch.device import BatchRun, DeviceResult, forecast_device, unlisted_meter
 from heatcast.operator.batch.device_weather import remember_locations, weather_finder
-from heatcast.operator.batch.hindcast import YearHindcast
 from heatcast.operator.batch.sound_load import measured_days
 from heatcast.operator.batch.spool import Spool
+from heatcast.operator.batch.track_record import YearHindcast
 from heatcast.operator.db import dataset_gaps, forecasts
 from heatcast.operator.db.database import FleetDatabase
 from heatcast.operator.db.dataset_gaps import DatasetGaps, UnlistedMeter
