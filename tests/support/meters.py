@@ -4,7 +4,7 @@ import json
 
 from heatcast.core.timestamps import iso
 from heatcast.demo.simulator import House, simulate
-from heatcast.operator.db import schema
+from heatcast.operator.db import schema, stored_forecasts
 from heatcast.operator.db.database import FleetDatabase
 from support import T0
 from support.fleet import heatcast
@@ -41,4 +41,6 @@ def read(db, table):
 
 
 def stored(db):
-    return {row.id: json.loads(row.message) for row in read(db, schema.pump)}
+    ids = [row.id for row in read(db, schema.pump)]
+    with FleetDatabase(db) as database, database.transaction() as connection:
+        return {id: json.loads(text) for id, text in stored_forecasts.messages(connection, ids)}

@@ -57,18 +57,18 @@ _CHUNK_CHARACTERS = 2**23  # of CSV
 class Chunk:
     """Holds rows in the file's order. A cell that is empty or unreadable is NaN."""
 
-    ids: pa.Array
+    ids: pa.DictionaryArray
     fields: dict[str, Any]  # an array or one value, by its name in the rows' dtype
     offset_s: Floats  # from UTC, as each time states it, or NaN
     unreadable: dict[str, str]  # a cell of each device that has any
 
 
-def read_chunks(path: Path, encoding: str) -> Iterator[Chunk]:
-    """Yield a file's rows in chunks, or raise InputFileError."""
+def read_chunks(path: Path, encoding: str, row_groups: range | None = None) -> Iterator[Chunk]:
+    """Yield a file's rows in chunks, or raise InputFileError. Only Parquet has `row_groups`."""
     ending = path.suffix.lower()
     try:
         if ending in PARQUET_ENDINGS:
-            yield from _parquet(path)
+            yield from _parquet(path, row_groups)
         elif ending in WORKBOOK_ENDINGS:
             yield from _workbook(path)
         else:
@@ -85,7 +85,7 @@ def has_readings(path: Path, encoding: str) -> bool:
         return False
 
 
-def _parquet(path: Path) -> Iterator[Chunk]:
+def _parquet(path: Path, row_groups: range | None) -> Iterator[Chunk]:
     with pq.ParquetFile(path, buffer_size=2**20, pre_buffer=False) as file:
         if not file.metadata.num_rows:
             return
@@ -95,8 +95,9 @@ def _parquet(path: Path) -> Iterator[Chunk]:
         titles = {index: table.header[index] for index in _indices(table).values()}
         imported = set(IMPORTED_SCHEMA.names) <= set(table.header)
         names = IMPORTED_SCHEMA.names if imported else list(titles.values())
-        first_row = 1
-        for batch in file.iter_batches(_CHUNK_ROWS, columns=names):
+        groups = row_groups or range(file.num_row_groups)
+        first_row = 1 + sum(file.metadata.row_group(each).num_rows for each in range(groups.start))
+        for batch in file.iter_batches(_CHUNK_ROWS, list(groups), names):
             rows = first_row + np.arange(len(batch))
             chunk = _chunk(table, rows, {index: batch[title] for index, title in titles.items()})
             if imported:
@@ -174,7 +175,8 @@ def _all_cells(table: Table) -> tuple[Ints, dict[int, pa.Array]]:
 
 def _chunk(table: Table, lines: Ints, columns: dict[int, pa.Array]) -> Chunk:
     indices = _indices(table)
-    ids = _as_text(columns[indices.pop("device_id")])
+    encoded = columns[indices.pop("device_id")].cast(pa.string()).fill_null("").dictionary_encode()
+    ids = pa.DictionaryArray.from_arrays(encoded.indices, _as_text(encoded.dictionary), safe=False)
     unreadable: dict[str, str] = {}
     values = {"outdoor_temp_c": np.full(len(ids), np.nan)}
     fault = np.zeros(len(ids), np.uint8)

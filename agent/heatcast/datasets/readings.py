@@ -2,40 +2,26 @@
 
 import logging
 import unicodedata
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import numpy as np
-from numpy.typing import NDArray
 
-from heatcast.core.arrays import Flags, Floats, Ints
 from heatcast.core.errors import HeatcastError, InputFileError
-from heatcast.core.terminal import progress_bar
+from heatcast.core.parallel import each_result, workers_can_use
 from heatcast.core.timestamps import iso
 from heatcast.datasets import layout
-from heatcast.datasets.parts import Chunk, read_chunks
-from heatcast.datasets.spill import Spill
+from heatcast.datasets.pieces import MOST_UNLISTED, ROW, Found, Listed, in_tasks, read_pieces
+from heatcast.datasets.pieces import ReadingRows as ReadingRows
+from heatcast.datasets.spill import Share, Spill
 from heatcast.tables.base.text import DEFAULT_ENCODING
 from heatcast.tables.time.clock_habits import ClockHabits
 from heatcast.tables.time.local_times import beside_dated
 
 log = logging.getLogger(__name__)
-
-# `length_s` is NaN unless the file states it, and `fault` is an index into `parts.FAULTS`.
-ROW = np.dtype(
-    [
-        ("device", "i4"),
-        ("time_s", "f8"),
-        ("kwh", "f8"),
-        ("temp_c", "f8"),
-        ("length_s", "f4"),
-        ("fault", "u1"),
-    ]
-)
-ReadingRows = NDArray[np.void]  # an array of ROW
-_UTC = ZoneInfo("UTC")
-_MOST_UNLISTED = 10_000  # whose rows are kept; a wrong column of ids may give one for each row
 
 
 class Readings:
@@ -55,19 +41,19 @@ class Readings:
     ) -> None:
         self._ignored = ignored
         self._numbers = {device_id: number for number, device_id in enumerate(zones)}
-        self._zones = list(dict.fromkeys(zones.values()))
-        self._zone_of_device = np.array([self._zones.index(zone) for zone in zones.values()])
-        self._spill = Spill(scratch, ROW)
-        self._unlisted: dict[str, int] = {}  # the rank of each id that is not in `zones`
-        self._without_zone: list[Path] = []
-        self.unreadable_cells: dict[str, str] = {}  # the first of each device
-        self.unreadable_files: list[str] = []  # each with the cause
+        self._all = Found(scratch, "all")
+        self._unlisted: dict[str, list[tuple[Spill, int]]] = {}  # each id's number in some spills
         parts = layout.parts(folder)
-        # The clock is judged on all files together, since one meter may lack any hour by chance.
-        self._habits: dict[tuple[ZoneInfo, bool], ClockHabits] = {}
-        with progress_bar("Reading rows") as advance:
-            for part in parts:
-                self._read(part, encoding, advance)
+        distinct = list(dict.fromkeys(zones.values()))
+        listed = Listed(self._numbers, distinct, np.array([*map(distinct.index, zones.values())]))
+        self._is_shared = workers_can_use(scratch, parts)
+        read = partial(read_pieces, listed, scratch, encoding)
+        tasks = list(enumerate(in_tasks(parts)))
+        with closing(each_result(read, tasks, "Reading rows", here=not self._is_shared)) as found:
+            for each in found:
+                self._add(each)
+        self.unreadable_cells = self._all.unreadable_cells  # the first of each device
+        self.unreadable_files = list(self._faulty_files(parts))  # each with the cause
         if parts and len(self.unreadable_files) == len(parts):
             raise InputFileError(self.unreadable_files[0])
         self._check_clocks(folder)
@@ -76,7 +62,12 @@ class Readings:
 
     def by_device(self) -> Iterator[ReadingRows]:
         """Yield each device's rows in time order, for all of `zones` in turn."""
-        return map(in_time_order, self._spill.by_device(len(self._numbers)))
+        return map(in_time_order, self._all.rows.by_device(len(self._numbers)))
+
+    def shares(self) -> Iterator[Share]:
+        """Yield the rows of all of `zones` in turn, as shares for the workers. See `rows_in`."""
+        for share in self._all.rows.shares(len(self._numbers)):
+            yield share if self._is_shared else share.loaded()
 
     def unlisted(self) -> Iterator[str]:
         """Yield a message for each id that has readings but is not listed."""
@@ -84,59 +75,42 @@ class Readings:
 
     def unlisted_rows(self) -> Iterator[tuple[str, ReadingRows]]:
         """Yield each id that has readings but is not listed, with its rows if they were kept."""
-        kept = self._spill.by_device(min(len(self._unlisted), _MOST_UNLISTED), len(self._numbers))
-        for device_id in self._unlisted:
-            yield device_id, in_time_order(next(kept, np.empty(0, ROW)))
+        for device_id, places in self._unlisted.items():
+            kept = [spill.share_of(number).by_device()[0] for spill, number in places]
+            yield device_id, in_time_order(np.concatenate([np.empty(0, ROW), *kept]))
 
-    def _read(self, part: Path, encoding: str, advance: Callable[[int], object]) -> None:
-        rows = 0
-        try:
-            for chunk in read_chunks(part, encoding):
-                self._add(part, chunk)
-                rows += len(chunk.ids)
-                advance(len(chunk.ids))
-        except InputFileError as error:
+    def _add(self, found: Found) -> None:
+        """Add what the next pieces gave."""
+        whole = self._all
+        whole.rows.extend(found.rows)
+        whole.row_counts.update(found.row_counts)
+        whole.without_zone = whole.without_zone or found.without_zone
+        for device_id, text in found.unreadable_cells.items():
+            whole.unreadable_cells.setdefault(device_id, text)
+        for path, text in found.errors.items():
+            whole.errors.setdefault(path, text)
+        # The clock is judged on all files together, since one meter may lack any hour by chance.
+        for key, habits in found.habits.items():
+            whole.habits.setdefault(key, ClockHabits(key[0])).extend(habits)
+        for device_id, number in found.unlisted.items():
+            if device_id not in self._ignored:
+                places = self._unlisted.setdefault(device_id, [])
+                if number < MOST_UNLISTED and (places or len(self._unlisted) <= MOST_UNLISTED):
+                    places.append((found.unlisted_rows, number))
+
+    def _faulty_files(self, parts: list[Path]) -> Iterator[str]:
+        """Yield why each unreadable file is so, and warn of the empty ones."""
+        for part in parts:
+            rows = self._all.row_counts[part]
             if rows or not layout.LEFT_BY_PROGRAMS.fullmatch(part.name):
-                self.unreadable_files.append(str(error))
-                return
-        if not (rows or layout.LEFT_BY_PROGRAMS.fullmatch(part.name)):
-            log.warning("%s holds no readings", part)
-
-    def _add(self, part: Path, chunk: Chunk) -> None:
-        for device_id in filter(self._numbers.__contains__, chunk.unreadable):
-            self.unreadable_cells.setdefault(device_id, chunk.unreadable[device_id])
-        rows, ids, codes = numbered_rows(chunk, self._numbers, ROW)
-        dated = ~np.isnan(rows["time_s"])
-        listed = rows["device"] >= 0
-        self._spill.add(rows.compress(listed & (dated | (rows["fault"] > 0))))
-        if (unlisted := dated & ~listed).any():
-            unlisted &= np.array([each not in self._ignored for each in ids])[codes]
-            self._add_unlisted(rows.compress(unlisted), ids, codes[unlisted])
-        own = listed & dated & np.isnan(rows["length_s"])
-        self._see_clocks(part, rows["device"][own], rows["time_s"][own], chunk.offset_s[own])
-
-    def _add_unlisted(self, rows: ReadingRows, ids: list[str], codes: Ints) -> None:
-        ranks = np.zeros(len(ids), dtype=int)
-        for code in np.unique(codes).tolist():
-            ranks[code] = self._unlisted.setdefault(ids[code], len(self._unlisted))
-        rows["device"] = len(self._numbers) + ranks[codes]
-        self._spill.add(rows.compress(ranks[codes] < _MOST_UNLISTED))
-
-    def _see_clocks(self, part: Path, devices: Ints, time_s: Floats, offset_s: Floats) -> None:
-        zone_of_row = self._zone_of_device[devices]
-        kinds: dict[bool, Flags] = {False: np.isnan(offset_s), True: offset_s == 0}
-        for number in np.flatnonzero(np.bincount(zone_of_row)).tolist():
-            zone = self._zones[number]
-            for marked, of_kind in kinds.items():
-                if len(clock_s := time_s[of_kind & (zone_of_row == number)]) and zone != _UTC:
-                    habits = self._habits.setdefault((zone, marked), ClockHabits(zone))
-                    habits.add(clock_s, np.ones(len(clock_s)))
-                    if not marked and part not in self._without_zone[-1:]:
-                        self._without_zone.append(part)
+                if part in self._all.errors:
+                    yield self._all.errors[part]
+                elif not rows:
+                    log.warning("%s holds no readings", part)
 
     def _check_clocks(self, folder: Path) -> None:
         """Raise HeatcastError if times that would be read as UTC are local ones."""
-        for (zone, marked), habits in self._habits.items():
+        for (zone, marked), habits in self._all.habits.items():
             # A file in UTC may well lack an hour, but has no reason to repeat one.
             if change := habits.followed_change(autumn_only=marked):
                 raise HeatcastError(
@@ -146,32 +120,23 @@ class Readings:
                     "import FILE... --dataset DIR --id device_id --column energy_kwh=energy:kWh"
                     + (" --ignore-offsets`" if marked else "`, or if they are UTC, end each with Z")
                 )
-        if self._without_zone:
+        if self._all.without_zone:
             log.warning(
                 "%s has times without a zone, which are read as UTC. `heatcast import --dataset` "
                 "reads local ones",
-                self._without_zone[0],
+                self._all.without_zone,
             )
 
 
-def numbered_rows(
-    chunk: Chunk, numbers: dict[str, int], row: np.dtype[np.void]
-) -> tuple[ReadingRows, list[str], Ints]:
-    """Return a chunk's rows, its different ids, and each row's index among those.
-
-    `device` is the id's entry in `numbers`, or -1.
-    """
-    encoded = chunk.ids.dictionary_encode()
-    ids, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
-    rows = np.empty(len(codes), row)
-    rows["device"] = np.array([numbers.get(each, -1) for each in ids], dtype=np.int32)[codes]
-    for name in chunk.fields.keys() & set(row.names or ()):
-        rows[name] = chunk.fields[name]
-    return rows, ids, codes
+def rows_in(share: Share) -> list[ReadingRows]:
+    """Return the rows of each device of a share, in time order."""
+    return list(map(in_time_order, share.by_device()))
 
 
 def in_time_order(rows: ReadingRows) -> ReadingRows:
     """Sort one device's rows. One without a time goes beside the row before it in its file."""
+    if len(rows) > 1 and (np.diff(rows["time_s"]) >= 0).all():
+        return rows
     if np.isnan(rows["time_s"]).any():
         rows["time_s"] = beside_dated(rows["time_s"])
     return rows.take(np.argsort(rows["time_s"], kind="stable"))

@@ -1,53 +1,146 @@
-"""Sorts rows by device on the disk, so that only one device is ever in memory."""
+"""Sorts rows by device on the disk, so that only a few devices are ever in memory.
 
-from collections.abc import Iterator
-from contextlib import suppress
+Rows are written in runs, each of which is sorted by itself. A device's rows are one stretch of each
+run. So a row is written once and read once, however many devices there are.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from heatcast.core.arrays import Ints
 from heatcast.core.errors import HeatcastError, reported_as
 
-_DEVICES_IN_A_FILE = 8  # More would take more reading, and fewer would take more writes.
-_WRITE_BYTES = 2**23
+Rows = NDArray[np.void]
+
+_RUN_BYTES = 2**24
+# A share has at most so many devices and rows, unless one device alone has more rows.
+_SHARE_DEVICES, _SHARE_ROWS = 64, 600_000
+_INDEX = np.dtype(np.int32)
+
+
+class Run(NamedTuple):
+    """Names a file that holds where each device's rows start and the last end, and the rows."""
+
+    path: str
+    devices: range
+
+    def read(self, devices: range, row_bytes: int) -> bytes:
+        """Return the rows of some devices."""
+        first, end = max(devices.start, self.devices.start), min(devices.stop, self.devices.stop)
+        with Path(self.path).open("rb") as file:
+            file.seek((first - self.devices.start) * _INDEX.itemsize)
+            starts = np.frombuffer(file.read((end - first + 1) * _INDEX.itemsize), _INDEX)
+            file.seek((len(self.devices) + 1) * _INDEX.itemsize + int(starts[0]) * row_bytes)
+            return file.read(int(starts[-1] - starts[0]) * row_bytes)
+
+
+@dataclass(frozen=True)
+class Share:
+    """Says where the rows of some consecutive devices are. Another process may read them."""
+
+    devices: range
+    row: np.dtype[np.void]
+    runs: Sequence[Run]
+    content: bytes | bytearray = b""  # the rows that have been read already
+
+    def loaded(self) -> "Share":
+        """Return the share with its rows in memory, for a process that cannot open the files."""
+        content = bytearray(self.content)
+        with reported_as(HeatcastError, "cannot read temporary files: ", OSError):
+            for run in self.runs:
+                content += run.read(self.devices, self.row.itemsize)
+        return replace(self, runs=(), content=content)
+
+    def by_device(self) -> list[Rows]:
+        """Return each device's rows, in the order in which they were added."""
+        rows, starts = _sorted(np.frombuffer(self.loaded().content, self.row), self.devices)
+        return np.split(rows, starts[1:-1])
 
 
 class Spill:
-    """Keeps rows with a field `device`, a number from 0 up, in the empty `folder`."""
+    """Keeps rows with a field `device`, a number from 0 up, in new files in the `folder`."""
 
-    def __init__(self, folder: Path, row: np.dtype[np.void]) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, row: np.dtype[np.void], name: str = "rows") -> None:
+        self._prefix = folder / name
         self._row = row
         self._waiting = bytearray()
+        self._runs: list[Run] = []
+        self._counts: Ints = np.zeros(0, np.int64)  # of each device's rows
 
-    def add(self, rows: NDArray[np.void]) -> None:
-        self._waiting += rows.tobytes()
-        if len(self._waiting) >= _WRITE_BYTES:
-            self._write()
+    def add(self, rows: Rows) -> None:
+        self._waiting += np.ascontiguousarray(rows).data
+        if len(self._waiting) >= _RUN_BYTES:
+            self.flush()
 
-    def by_device(self, devices: int, first: int = 0) -> Iterator[NDArray[np.void]]:
+    def extend(self, other: "Spill") -> None:
+        """Take over the rows of another spill, as if they were added now."""
+        self.flush()
+        other.flush()
+        self._runs += other._runs
+        self._count(0, other._counts)
+
+    def shares(self, devices: int) -> Iterator[Share]:
+        """Yield shares that together hold so many devices, in order."""
+        self.flush()
+        self._count(devices, np.zeros(0, np.int64))
+        before = np.append(0, self._counts.cumsum())
+        bounds = np.array([(run.devices.start, run.devices.stop) for run in self._runs], np.int64)
+        starts, stops = bounds.reshape(-1, 2).T
+        first = 0
+        while first < devices:
+            fitting = int(before.searchsorted(before[first] + _SHARE_ROWS, "right")) - 1
+            end = min(max(fitting, first + 1), first + _SHARE_DEVICES, devices)
+            runs = np.flatnonzero((starts < end) & (stops > first)).tolist()
+            yield Share(range(first, end), self._row, [self._runs[each] for each in runs])
+            first = end
+
+    def share_of(self, device: int) -> Share:
+        """Return the share of one device."""
+        self.flush()
+        runs = [run for run in self._runs if device in run.devices]
+        return Share(range(device, device + 1), self._row, runs)
+
+    def by_device(self, devices: int) -> Iterator[Rows]:
         """Yield the rows of each of so many devices, in the order in which they were added."""
-        self._write()
-        for number in range(first, first + devices):
-            found = [np.empty(0, self._row)]
-            path = self._folder / str(number // _DEVICES_IN_A_FILE)
-            with suppress(FileNotFoundError), path.open("rb") as file:
-                while len(rows := np.fromfile(file, self._row, _WRITE_BYTES // self._row.itemsize)):
-                    found.append(rows.compress(rows["device"] == number))
-            yield found[-1] if len(found) < 3 else np.concatenate(found)
+        for share in self.shares(devices):
+            yield from share.by_device()
 
-    def _write(self) -> None:
+    def flush(self) -> None:
+        """Write the rows that are still in memory."""
         rows, self._waiting = np.frombuffer(self._waiting, self._row), bytearray()
-        file_of_row = rows["device"] // _DEVICES_IN_A_FILE
-        order = np.argsort(file_of_row, kind="stable")
-        files, starts = np.unique(file_of_row[order], return_index=True)
-        for name, some in zip(files.tolist(), np.split(rows.take(order), starts)[1:], strict=True):
-            append(self._folder / str(name), some.tobytes())
+        if len(rows):
+            devices = range(int(rows["device"].min()), int(rows["device"].max()) + 1)
+            rows, starts = _sorted(rows, devices)
+            path = Path(f"{self._prefix} {len(self._runs)}")
+            append(path, starts.astype(_INDEX).data, rows.data)
+            self._runs.append(Run(str(path), devices))
+            self._count(devices.start, np.diff(starts))
+
+    def _count(self, first: int, counts: Ints) -> None:
+        end = first + len(counts)
+        if end > len(self._counts):
+            self._counts = np.pad(self._counts, (0, end - len(self._counts)))
+        self._counts[first:end] += counts
 
 
-def append(path: Path, content: bytes) -> None:
+def _sorted(rows: Rows, devices: range) -> tuple[Rows, Ints]:
+    """Return the rows by device, and where each device's rows start and the last end."""
+    # Sorting numbers that hold both the device and the place is far quicker than a stable argsort.
+    keys = rows["device"].astype(np.int64) << 32
+    keys |= np.arange(len(keys))
+    keys.sort()
+    starts = keys.searchsorted(np.arange(devices.start, devices.stop + 1) << 32)
+    keys &= 2**32 - 1
+    return rows.take(keys), starts
+
+
+def append(path: Path, *contents: bytes | memoryview) -> None:
     """Add to a temporary file, or raise HeatcastError, as on a full disk."""
     prefix = f"cannot write temporary files in {path.parent.parent} (TMPDIR names another place): "
     with reported_as(HeatcastError, prefix, OSError), path.open("ab") as file:
-        file.write(content)
+        file.writelines(contents)

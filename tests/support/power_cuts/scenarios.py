@@ -204,6 +204,7 @@ class Collecting(Scenario):
         note("done", None)
 
     def restart(self, folder, notes, _rng):
+        from heatcast.operator.db import stored_forecasts
         from heatcast.operator.db.database import FleetDatabase
 
         with (
@@ -211,7 +212,8 @@ class Collecting(Scenario):
             database.transaction() as connection,
         ):
             assert connection.exec_driver_sql("PRAGMA integrity_check").scalar() == "ok"
-            rows = connection.exec_driver_sql("SELECT message FROM pump").scalars().all()
+            ids = connection.exec_driver_sql("SELECT id FROM pump").scalars().all()
+            rows = dict(stored_forecasts.messages(connection, ids)).values()
         stored = {json.loads(row)["pump_id"] for row in rows}
         acknowledged = {f"p{number}" for number in noted(notes, "acknowledged")}
         assert len(acknowledged) == self.COUNT or not noted(notes, "done"), "some never were"

@@ -23,7 +23,8 @@ from heatcast.core.atomic import make_folder, sync_folder
 from heatcast.core.errors import HeatcastError, InputFileError
 from heatcast.datasets import layout
 from heatcast.datasets.parts import FAULTS, IMPORTED_SCHEMA, read_chunks
-from heatcast.datasets.readings import ROW, in_time_order, numbered_rows
+from heatcast.datasets.pieces import ROW, numbered_rows
+from heatcast.datasets.readings import in_time_order
 from heatcast.datasets.spill import Spill
 
 # `sound_kwh` is NaN where `kwh` was rejected. `row` is -1 in a file that no import has written.

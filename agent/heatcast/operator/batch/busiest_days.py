@@ -41,7 +41,7 @@ class BusiestDays:
         self._loads.append(found)
 
     def rows(self, database: FleetDatabase) -> Iterator[dict[str, object]]:
-        """Yield each pump's row for `measured.save`."""
+        """Yield the row in `schema.measured` of each pump that has any days."""
         of_feeder: dict[str, Ints] = {}
         everything = total(self._feeder_totals(database, of_feeder), self._days)
         peak_kw = everything.hourly_kw.max(axis=1)
@@ -57,7 +57,8 @@ class BusiestDays:
                 extremes_kw = kw.max(axis=1), -kw.min(axis=1)
                 own = np.hstack([own, *(_highest(found.load.days, e, 1) for e in extremes_kw)])
             days = np.array([*shared, *of_feeder.get(feeder_key(device.feeder), ()), *own])
-            yield measured.row_of(device.id, found._replace(load=found.load.on(days)))
+            if len((load := found.load.on(days)).days):
+                yield measured.row_of(device.id, found._replace(load=load))
 
     def _feeder_totals(
         self, database: FleetDatabase, busiest: dict[str, Ints]

@@ -2,9 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
-
-from sqlalchemy import Connection
+from functools import cache, partial
 
 from heatcast.compose.inputs import last_month_days
 from heatcast.core.feeder_names import feeder_key
@@ -12,8 +10,7 @@ from heatcast.core.weather_message import OutlookMessage
 from heatcast.datasets.devices import ListedDevice
 from heatcast.forecast.base.calendar import local_day
 from heatcast.forecast.weather.climate import Climate
-from heatcast.operator.db.database import upsert
-from heatcast.operator.db.schema import pump_location
+from heatcast.operator.db.database import FleetDatabase
 from heatcast.operator.weather import places, store
 from heatcast.weather.files.climate import ClimateSource, DailyTemperatures
 from heatcast.weather.place import Point
@@ -29,40 +26,39 @@ class DeviceWeather:
     record: DailyTemperatures | None  # of the place, for the days that the device lacks
 
 
-def remember_locations(connection: Connection, devices: list[ListedDevice]) -> None:
-    """Store roughly where the devices are, so that `heatcast weather` can fetch for them."""
-    rows = [
-        {"pump": device.id, "feeder": device.feeder} | places.point_of(device.place)._asdict()
-        for device in devices
-    ]
-    upsert(connection, pump_location, rows)
+WeatherFinder = Callable[[ListedDevice, int], DeviceWeather]
 
 
-def weather_finder(
-    connection: Connection, own_climate: ClimateSource
-) -> Callable[[ListedDevice, int], DeviceWeather]:
+def location_row(device: ListedDevice) -> dict[str, object]:
+    """Return a row that says roughly where a device is, so that weather can be fetched for it."""
+    return {"pump": device.id, "feeder": device.feeder} | places.point_of(device.place)._asdict()
+
+
+def weather_finder(database: FleetDatabase, own_climate: ClimateSource) -> WeatherFinder:
     """Return a function that gives a device's weather at an issue time.
 
-    It works while the connection's transaction lasts. A device has its feeder's place, or else one
-    nearby, or else that of every feeder. A dataset's `own_climate` wins over the place's, if it has
-    a record.
+    A device has its feeder's place, or else one nearby, or else that of every feeder. A dataset's
+    `own_climate` wins over the place's, if it has a record.
     """
-    assigned = store.assigned(connection)
-    in_use = store.points(connection, only_in_use=True)
+    with database.transaction() as connection:
+        assigned = store.assigned(connection)
+        in_use = store.points(connection, only_in_use=True)
     assigned.pop("", None)  # pumps without a feeder may be anywhere
+    nearby = cache(partial(places.nearby, places=in_use))
 
     @cache
     def at_place(point: Point | None) -> tuple[ClimateSource, OutlookMessage | None]:
         if point is None:
             return ClimateSource(None), None
-        stored = store.load(connection, point)
+        with database.transaction() as connection:
+            stored = store.load(connection, point)
         return ClimateSource(stored.record), stored.outlook
 
     def weather_of(device: ListedDevice, at_s: int) -> DeviceWeather:
         location = device.place.latitude, device.place.longitude
         fetched, outlook = at_place(
             assigned.get(feeder_key(device.feeder))
-            or places.nearby(places.point_of(device.place), in_use)
+            or nearby(places.point_of(device.place))
             or assigned.get(store.EVERY_FEEDER)
         )
         if outlook and outlook.issued_at.timestamp() > at_s:

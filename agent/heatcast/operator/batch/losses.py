@@ -4,7 +4,6 @@ The thresholds are judgements. They let a shorter export or a mended factor of t
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,18 +12,18 @@ from sqlalchemy import Row
 from heatcast.core.arrays import Ints
 from heatcast.core.plural import counted
 from heatcast.core.timestamps import DAY_S, iso
+from heatcast.operator.batch.shares import Outcome
 from heatcast.operator.batch.sound_load import measured_days
 from heatcast.operator.db.database import FleetDatabase
 from heatcast.operator.db.metered import kept_forecasts, measured
 from heatcast.operator.db.metered.day_loads import DayLoads
 from heatcast.operator.db.metered.measured import Measured
-from heatcast.operator.db.validate import Received
+from heatcast.operator.db.statements import in_parts
 
 _ENOUGH_DAYS = 365  # More make a forecast little better.
 _LEAST_SHARE_OF_DAYS = 0.5
 _LEAST_SHARE_OF_LOAD = 0.4  # One phase of three, or kWh of a quarter hour taken for kW, give less.
 _MOST_DAYS_BEHIND = 31
-_AT_A_TIME = 200
 
 
 class Earlier(NamedTuple):
@@ -33,7 +32,7 @@ class Earlier(NamedTuple):
     forecast: Row[Any] | None = None  # as `kept_forecasts.stored` gives it
     measured: Measured | None = None
 
-    def stays_retired(self, newer: Received) -> bool:
+    def stays_retired(self, newer: Outcome) -> bool:
         row = self.forecast
         return bool(row and row.retired and newer.reading_s <= row.retired_s)
 
@@ -46,8 +45,7 @@ class Earlier(NamedTuple):
 
 def each_earlier(database: FleetDatabase, pump_ids: Sequence[str]) -> Iterator[Earlier]:
     """Yield what is stored of each of the pumps."""
-    ids = iter(pump_ids)
-    while some := list(islice(ids, _AT_A_TIME)):
+    for some in in_parts(pump_ids):
         with database.transaction() as connection:
             forecasts, loads = (
                 kept_forecasts.stored(connection, some),
@@ -56,7 +54,7 @@ def each_earlier(database: FleetDatabase, pump_ids: Sequence[str]) -> Iterator[E
         yield from (Earlier(forecasts.get(pump_id), loads.get(pump_id)) for pump_id in some)
 
 
-def loss(earlier: Earlier, newer: Received, load: DayLoads, now_s: float) -> str | None:
+def loss(earlier: Earlier, newer: Outcome, load: DayLoads, now_s: float) -> str | None:
     """Return what makes the newer readings worse than the earlier ones, or None if nothing does.
 
     The text completes "The newer readings ...".
@@ -81,10 +79,10 @@ def loss(earlier: Earlier, newer: Received, load: DayLoads, now_s: float) -> str
     return None
 
 
-def _fault(newer: Received) -> str | None:
+def _fault(newer: Outcome) -> str | None:
     if newer.sound_days:
         return None
-    return "cannot be right" if newer.reading_s or newer.forecast.basis.findings else "are missing"
+    return "cannot be right" if newer.reading_s or newer.findings else "are missing"
 
 
 def combined(earlier: Earlier, newer: Measured, is_worse: bool, at_s: int) -> Measured:

@@ -1,33 +1,41 @@
 """Forecasts a dataset of meter readings into the operator's database."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from heatcast.bundles.runtime import BundledModel
 from heatcast.core.errors import HeatcastError
-from heatcast.core.parallel import each_result
+from heatcast.core.parallel import each_of_lists, each_result
 from heatcast.core.timestamps import Clock, iso, moment_s
 from heatcast.datasets.devices import ListedDevice
 from heatcast.datasets.reader import read_climate
 from heatcast.datasets.readings import Readings
 from heatcast.operator.batch import losses
 from heatcast.operator.batch.busiest_days import BusiestDays
-from heatcast.operator.batch.device import BatchRun, DeviceResult, forecast_device, unlisted_meter
-from heatcast.operator.batch.device_weather import remember_locations, weather_finder
+from heatcast.operator.batch.device import BatchRun, unlisted_meter
+from heatcast.operator.batch.device_weather import WeatherFinder, location_row, weather_finder
+from heatcast.operator.batch.shares import ForecastTask, Outcome, forecast_share
 from heatcast.operator.batch.sound_load import measured_days
 from heatcast.operator.batch.spool import Spool
 from heatcast.operator.batch.track_record import YearHindcast
-from heatcast.operator.db import dataset_gaps, forecasts
+from heatcast.operator.db import dataset_gaps, schema
 from heatcast.operator.db.database import FleetDatabase
 from heatcast.operator.db.dataset_gaps import DatasetGaps, UnlistedMeter
 from heatcast.operator.db.erased import Erased
-from heatcast.operator.db.metered import kept_forecasts, measured
-from heatcast.operator.db.validate import Received
+from heatcast.operator.db.metered import kept_forecasts
+from heatcast.operator.db.metered.batch_runs import (
+    Row,
+    check_not_erased,
+    lock_pumps,
+    stored_run,
+    waiting_rows,
+)
 from heatcast.operator.views.fleet import UnusedForecast
 from heatcast.tables.base.text import DEFAULT_ENCODING
 
@@ -100,21 +108,27 @@ def run_batch(
         for cause in readings.unlisted():
             summary.error(f"{cause}. It is on no feeder")
 
-        with database.transaction() as connection:
-            weather_of = weather_finder(connection, own_climate)
-            weather = [weather_of(device, at_s) for device in devices]
-        work = zip(devices, readings.by_device(), weather, strict=True)
-        forecast = partial(forecast_device, run)
-        with closing(each_result(forecast, work, "forecasts", count=len(devices))) as found:
+        weather_of = weather_finder(database, own_climate)
+        tasks = _tasks(readings, devices, weather_of, at_s)
+        forecast = partial(forecast_share, run, clock())
+        with closing(each_of_lists(forecast, tasks, "forecasts", len(devices))) as found:
             results.gather(found, readings.unreadable_cells, clock())
         hindcast = None
         if options.track_record and summary.newest_reading_s:
             hindcast = YearHindcast(run, devices, summary.newest_reading_s, scratch / "hindcasts")
-            hindcast.compute(database, readings, own_climate)
+            hindcast.compute(readings, weather_of)
         results.save(_gaps(folder, devices, readings, at_s), clock)
         if hindcast:
             summary.hindcast_months = hindcast.save(database, summary.unused)
     return summary
+
+
+def _tasks(
+    readings: Readings, devices: list[ListedDevice], weather_of: WeatherFinder, at_s: int
+) -> Iterator[ForecastTask]:
+    for share in readings.shares():
+        own = [devices[number] for number in share.devices]
+        yield share, own, [weather_of(device, at_s) for device in own]
 
 
 def _without_erased(devices: list[ListedDevice], erased: Erased) -> list[ListedDevice]:
@@ -142,33 +156,34 @@ class _Results:
         self._devices = devices
         self._at_s = at_s
         self._options = options
-        self._forecasts: Spool[Received] = Spool(scratch / "forecasts")
+        self._forecasts: Spool[Row] = Spool(scratch / "forecasts")
+        self._rows: Spool[list[tuple[str, Row]]] = Spool(scratch / "small rows")
         self._busiest = BusiestDays(measured_days(at_s), scratch / "loads")
-        self._measured: Spool[dict[str, object]] = Spool(scratch / "busiest days")
+        self._measured: Spool[Row] = Spool(scratch / "busiest days")
 
-    def gather(self, results: Iterable[DeviceResult], cells: dict[str, str], now_s: float) -> None:
+    def gather(self, results: Iterable[Outcome], cells: dict[str, str], now_s: float) -> None:
         """Take each device's result, unless it is worse than what is stored.
 
         `cells` has the devices' unreadable cells. Raises HeatcastError if most results are worse.
         """
         stored = losses.each_earlier(self._database, [device.id for device in self._devices])
         had_readings = lost = 0
-        for device, result, known in zip(self._devices, results, stored, strict=True):
-            newer, load = result.received, result.measured
+        for device, newer, known in zip(self._devices, results, stored, strict=True):
+            load = newer.measured
             earlier = losses.Earlier() if self._options.replace else known
             retired = known.stays_retired(newer)
-            _log(self.summary, device, result, cells.get(device.id))
+            _log(self.summary, device, newer, cells.get(device.id))
             reason = losses.loss(earlier, newer, load.load, now_s)
             self._busiest.add(
                 device, losses.combined(earlier, load, bool(reason), self._at_s), retired
             )
             had_readings += (matters := earlier.had_readings and not retired)
             if reason is None:
-                self._forecasts.append(newer)
+                self._forecasts.append(newer.forecast_row)
+                self._rows.append(newer.rows)
                 _count(self.summary, newer)
                 continue
-            findings = newer.forecast.basis.findings
-            self.summary.unused[device.id] = UnusedForecast(iso(self._at_s), reason, findings)
+            self.summary.unused[device.id] = UnusedForecast(iso(self._at_s), reason, newer.findings)
             if matters:
                 lost += 1
                 self.summary.error(
@@ -186,17 +201,23 @@ class _Results:
         """Store all of the results or none, so that no feeder shows part of its pumps."""
         for row in self._busiest.rows(self._database):
             self._measured.append(row)
-        with self._database.transaction(write=True) as connection:
-            erased = Erased(connection)
-            if any(device.id in erased for device in self._devices):
-                raise HeatcastError("a pump was erased meanwhile, so nothing was stored; run again")
-            forecasts.save_batch(connection, iter(self._forecasts), clock())
-            feeders = {each.id: each.feeder for each in self._devices}
+        feeders = {each.id: each.feeder for each in self._devices}
+        with (
+            stored_run(self._database, self._forecasts, clock) as run,
+            waiting_rows(self._database, self._small_rows()) as (connection, waiting),
+        ):
+            check_not_erased(Erased(connection), feeders)
+            lock_pumps(connection)  # A collector then waits, and cannot deadlock.
+            waiting.move(run, dataset_gaps.replace(connection, gaps), clock())
             kept_forecasts.save(connection, feeders, self.summary.unused)
-            measured.save(connection, self._measured)
-            remember_locations(connection, self._devices)
-            houses = {each.id: each.whole_house for each in self._devices}
-            forecasts.save_meters(connection, houses, dataset_gaps.replace(connection, gaps))
+
+    def _small_rows(self) -> Iterator[tuple[str, Row]]:
+        """Yield all rows but the forecasts, each with its table's name."""
+        for device in self._devices:
+            yield schema.meter.name, {"pump": device.id, "whole_house": int(device.whole_house)}
+            yield schema.pump_location.name, location_row(device)
+        yield from chain.from_iterable(self._rows)
+        yield from ((schema.measured.name, row) for row in self._measured)
 
 
 def _gaps(folder: Path, devices: list[ListedDevice], readings: Readings, at_s: int) -> DatasetGaps:
@@ -209,17 +230,17 @@ def _gaps(folder: Path, devices: list[ListedDevice], readings: Readings, at_s: i
     return DatasetGaps(str(folder.resolve()), ids, unlisted, readings.unreadable_files)
 
 
-def _count(summary: BatchSummary, received: Received) -> None:
+def _count(summary: BatchSummary, outcome: Outcome) -> None:
     """Add a forecast that will be stored to the summary."""
     summary.devices += 1
-    summary.without_readings += not received.reading_s
-    if received.reading_s and not received.forecast.basis.outdoor_temp_days:
+    summary.without_readings += not outcome.reading_s
+    if outcome.reading_s and not outcome.has_temperatures:
         summary.without_temperatures += 1
-    summary.newest_reading_s = max(summary.newest_reading_s, received.reading_s)
+    summary.newest_reading_s = max(summary.newest_reading_s, outcome.reading_s)
 
 
 def _log(
-    summary: BatchSummary, device: ListedDevice, result: DeviceResult, unreadable_cell: str | None
+    summary: BatchSummary, device: ListedDevice, result: Outcome, unreadable_cell: str | None
 ) -> None:
     """Log what was wrong with a device."""
     name = f"device {device.id!r}"

@@ -29,4 +29,6 @@ class Spool(Generic[Item]):
         return item
 
     def __iter__(self) -> Iterator[Item]:
-        return map(self.__getitem__, range(len(self._starts) - 1))
+        if count := len(self._starts) - 1:
+            with self._path.open("rb") as file:
+                yield from (pickle.load(file) for _ in range(count))

@@ -26,6 +26,12 @@ def flagged_among(connection: Connection, pump_ids: Sequence[str]) -> set[str]:
     return set(connection.scalars(_FLAGGED_AMONG, {"ids": pump_ids}))
 
 
+def is_flagged(account: bytes) -> bool:
+    """Return whether the audit in a stored month's account has flagged it."""
+    audit = msgspec.json.decode(account, type=LastMonth).audit
+    return bool(audit and audit.flagged)
+
+
 def refresh(connection: Connection, pump_ids: Sequence[str]) -> None:
     """Work out the pumps' flags again from their stored months, and store them.
 

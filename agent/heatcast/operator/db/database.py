@@ -11,13 +11,13 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-from sqlalchemy import Connection, NullPool, QueuePool, Table, create_engine, event, inspect
-from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy import Connection, NullPool, QueuePool, create_engine, event, inspect
 from sqlalchemy.exc import DBAPIError
 
 from heatcast.core.errors import StoreError, reported_as
 from heatcast.operator.db import migrations
 from heatcast.operator.db.schema import about, metadata
+from heatcast.operator.db.statements import allow_long_statements
 
 log = logging.getLogger(__name__)
 
@@ -180,6 +180,7 @@ class FleetDatabase:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").close()
         if version < newest:
             with self._begin(write=True) as connection:
+                allow_long_statements(connection)
                 migrations.upgrade(connection)
         return str(client_id)
 
@@ -241,14 +242,3 @@ def _check_location(location: str) -> None:
             raise StoreError("--db: write @ / ? and # in a login as %40 %2F %3F and %23")
     elif not location.strip() or re.search(r"^:|^\w{2,}:/|://|password=", location):
         raise StoreError("--db must be a file, or a URL that starts with postgresql://")
-
-
-def upsert(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
-    """Insert rows, or set these columns of the rows that have their keys."""
-    if rows:
-        on_sqlite = connection.dialect.name == "sqlite"
-        insert = sqlite.insert(table) if on_sqlite else postgresql.insert(table)
-        changes = {name: insert.excluded[name] for name in rows[0]}
-        connection.execute(
-            insert.on_conflict_do_update(index_elements=table.primary_key, set_=changes), rows
-        )

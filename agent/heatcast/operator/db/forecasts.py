@@ -1,37 +1,40 @@
 """Stores forecasts and health. The order of gateways' messages and repeats do not matter."""
 
 import math
-import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import islice
 from typing import Any
 
 import msgspec
 from sqlalchemy import Connection, Insert, Table, bindparam, select
 from sqlalchemy.dialects import postgresql, sqlite
 
+from heatcast.core.feeder_names import feeder_key
 from heatcast.core.message import STALE_AFTER_S, Health, gateway_of
 from heatcast.core.timestamps import parse_time
-from heatcast.operator.db import audit_flags, rejected, renames, shared_ids
-from heatcast.operator.db.database import FleetDatabase, upsert
+from heatcast.operator.db import audit_flags, rejected, renames, shared_ids, stored_forecasts
+from heatcast.operator.db.database import FleetDatabase
 from heatcast.operator.db.erased import Erased
 from heatcast.operator.db.schema import (
+    GATEWAYS_RUN,
     NO_GATEWAY,
     claim,
     first_forecast,
     gateway,
     meter,
+    new_stamp,
     past_month,
     pump,
     renamed,
+    stored_forecast,
     timetabled_forecast,
 )
+from heatcast.operator.db.statements import insert_into, upsert
 from heatcast.operator.db.upsert_rules import replaces
-from heatcast.operator.db.validate import Cleared, Item, Received
+from heatcast.operator.db.validate import Cleared, Item, Received, stated_pumps, storable
 
-_PUMPS_AT_A_TIME = 200  # of a batch, in memory
+_STAMPS_AMONG = select(pump.c.stamp).where(pump.c.stamp.in_(bindparam("stamps")))
 
 
 def save(database: FleetDatabase, items: Sequence[Item], now_s: float) -> list[Item]:
@@ -72,54 +75,41 @@ def _refresh_flags(connection: Connection, received: Sequence[Received]) -> None
     audit_flags.refresh(connection, sorted(standing | flagged))
 
 
-def save_batch(connection: Connection, forecasts: Iterator[Received], now_s: float) -> None:
-    """Store forecasts from meter data. Other writers wait until the transaction ends."""
-    if connection.dialect.name == "postgresql":  # a collector waits, and does not deadlock
-        connection.exec_driver_sql("LOCK TABLE pump IN SHARE ROW EXCLUSIVE MODE")
-    while some := list(islice(forecasts, _PUMPS_AT_A_TIME)):
-        _forget_batches_since(connection, some)
-        _write(connection, some, now_s)
-        audit_flags.refresh(connection, [each.forecast.pump_id for each in some])
-
-
-def _forget_batches_since(connection: Connection, forecasts: Sequence[Received]) -> None:
-    """Delete what other batches stored for these forecasts' time or later, so that these count."""
-    since = [
-        {"id": each.forecast.pump_id, "at_s": each.issued_s, "last": each.forecast.last_month.month}
-        for each in forecasts
-    ]
-    for table, later in (
-        (first_forecast, first_forecast.c.issued_s >= bindparam("at_s")),
-        (past_month, past_month.c.month >= bindparam("last")),
-    ):
-        own = table.delete().filter_by(pump=bindparam("id"), gateway_id=NO_GATEWAY)
-        connection.execute(own.where(later), since)
-
-
 def _write(connection: Connection, items: Iterable[Item], now_s: float) -> None:
     rows = defaultdict(list)
+    by_stamp = {}
     for item in items:
         for table, row in _rows(item, now_s):
             rows[table].append(row)
+        if isinstance(item, Received):
+            by_stamp[rows[pump][-1]["stamp"]] = item
     for table, batch in rows.items():
         statement = _upsert(connection.dialect.name, table, tuple(batch[0]), int(now_s))
         connection.execute(statement, batch)
+    # Only the forecasts that have become their pumps' latest are stored whole.
+    stamps = connection.scalars(_STAMPS_AMONG, {"stamps": list(by_stamp)}).all() if by_stamp else []
+    latest = [stored_forecasts.row_of(by_stamp[each]) | {"run": GATEWAYS_RUN} for each in stamps]
+    upsert(connection, stored_forecast, latest)
 
 
 def _rows(item: Item, now_s: float) -> Iterator[tuple[Table, dict[str, Any]]]:
     """Yield the rows that one message gives, each with its table."""
     if isinstance(item, Received):
-        yield from _forecast_rows(item, now_s)
+        yield from forecast_rows(item, now_s)
     elif isinstance(item, Health):
         healthy = int(item.online and item.level in (None, "ok"))
         message = {"health": msgspec.json.encode(item), "received_s": int(now_s)}
-        yield gateway, {"id": item.gateway_id, "healthy": healthy} | message
+        yield (
+            gateway,
+            {"id": item.gateway_id, "healthy": healthy, "pumps": stated_pumps(item)} | message,
+        )
         for each in item.renamed or ():
             ids = {"gateway_id": item.gateway_id, "old": each.old, "new": each.new}
             yield renamed, ids | {"at_s": int(parse_time(each.at)[0])}
 
 
-def _forecast_rows(received: Received, now_s: float) -> Iterator[tuple[Table, dict[str, Any]]]:
+def forecast_rows(received: Received, now_s: float) -> Iterator[tuple[Table, dict[str, Any]]]:
+    """Yield a forecast's rows in every table but `stored_forecast`."""
     forecast = received.forecast
     month = forecast.months[0].month
     sender = {"issued_s": received.issued_s, "gateway_id": forecast.gateway_id}
@@ -140,9 +130,10 @@ def _forecast_rows(received: Received, now_s: float) -> Iterator[tuple[Table, di
         "reading_s": received.reading_s,
         "sound_days": received.sound_days,
         "silent_s": received.silent_s,
-        "numbers": received.packed,
-        "message": received.payload,
-        "correction": received.correction,
+        "run": GATEWAYS_RUN,
+        "model": storable(forecast.model),
+        "feeder_key": feeder_key(forecast.feeder),
+        "stamp": new_stamp(),
     }
     yield pump, issue | latest
 
@@ -150,13 +141,14 @@ def _forecast_rows(received: Received, now_s: float) -> Iterator[tuple[Table, di
         kept = {
             "pump": forecast.pump_id,
             "timetabled_s": int(parse_time(forecast.timetabled_at)[0]),
-            "message": zlib.compress(received.payload),
+            "message": stored_forecasts.compressed(received.payload),
         }
         yield timetabled_forecast, sender | kept
 
     issue |= {"pump": forecast.pump_id}
     is_hindcast = int(not from_gateway and now_s - received.issued_s > 86400)
-    first = {"month": month, "message": received.payload, "in_hindsight": is_hindcast}
+    start = msgspec.json.encode({"issued_at": forecast.issued_at, "months": forecast.months[:1]})
+    first = {"month": month, "message": start, "in_hindsight": is_hindcast}
     yield first_forecast, issue | first
 
     for past in forecast.past_months:
@@ -168,8 +160,13 @@ def _forecast_rows(received: Received, now_s: float) -> Iterator[tuple[Table, di
 
 @lru_cache(maxsize=16)
 def _upsert(dialect: str, table: Table, columns: tuple[str, ...], now_s: int) -> Insert:
-    """Return a statement that inserts a row, or sets these columns of the row that has its key."""
-    insert = sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
+    return ranked(insert_into(dialect, table), table, columns, now_s)
+
+
+def ranked(
+    insert: sqlite.Insert | postgresql.Insert, table: Table, columns: Iterable[str], now_s: int
+) -> Insert:
+    """Return an insert that also sets these columns of a row with its key, if it outranks that."""
     new = insert.excluded
     changes: dict[str, Any] = {name: new[name] for name in columns if not table.c[name].primary_key}
     return insert.on_conflict_do_update(
@@ -192,15 +189,6 @@ def retire(database: FleetDatabase, pump_ids: Sequence[str], now_s: float | None
                 returns_s = retired_s + STALE_AFTER_S * is_live
             times_s = {"retired_s": retired_s, "returns_s": returns_s}
             connection.execute(pump.update().filter_by(id=pump_id).values(times_s))
-
-
-def save_meters(connection: Connection, is_whole_house: dict[str, bool], gap: int | None) -> None:
-    """Store whether each pump's meter measures the whole house, and the id of its batch's gaps."""
-    rows = [
-        {"pump": pump, "whole_house": int(whole), "dataset_gap": gap}
-        for pump, whole in is_whole_house.items()
-    ]
-    upsert(connection, meter, rows)
 
 
 def whole_houses(connection: Connection) -> set[str]:

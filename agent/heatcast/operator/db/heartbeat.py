@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 
 from sqlalchemy import Connection
 
-from heatcast.operator.db.database import upsert
 from heatcast.operator.db.schema import heartbeat, service_part
+from heatcast.operator.db.statements import upsert
 
 EVERY_S = 60
 COLLECTOR = "collector"  # its name as a part of the service

@@ -8,13 +8,13 @@ from sqlalchemy import Connection, func, select
 from heatcast.core.message import forecast_topic, health_topic, pump_of
 from heatcast.core.timestamps import iso
 from heatcast.operator.db.schema import rejected_message
+from heatcast.operator.db.statements import in_parts
 from heatcast.operator.db.validate import Cleared, Item, Received, Rejected
 from heatcast.operator.views.fleet import RejectedMessage
 
 # These bound what a faulty sender can store. A payload has up to 32 KiB.
 _KEPT_TOPICS = 50_000
 _KEPT_PAYLOADS = 1000
-_TOPICS_IN_A_QUERY = 500
 
 
 def update(connection: Connection, items: Iterable[Item], now_s: float) -> None:
@@ -23,12 +23,9 @@ def update(connection: Connection, items: Iterable[Item], now_s: float) -> None:
     A message that only repeats the stored one changes nothing.
     """
     latest = {_topic(item): item for item in items}
-    is_empty = (
-        connection.scalar(select(rejected_message.c.topic).limit(1)) is None
-    )  # as it mostly is
-    topics = [] if is_empty else list(latest)
-    for start in range(0, len(topics), _TOPICS_IN_A_QUERY):
-        these = rejected_message.c.topic.in_(topics[start : start + _TOPICS_IN_A_QUERY])
+    is_empty = connection.scalar(select(rejected_message.c.topic).limit(1)) is None
+    for topics in in_parts([] if is_empty else list(latest)):
+        these = rejected_message.c.topic.in_(topics)
         outdated = []
         for row in connection.execute(select(rejected_message).where(these)).all():
             item = latest[row.topic]

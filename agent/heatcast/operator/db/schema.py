@@ -4,17 +4,25 @@ A change here needs a step in steps/, which migrations.py runs. Call a column of
 `gateway_id`, since `heatcast erase` finds it by that name.
 """
 
+import secrets
 from functools import partial
 from typing import Any
 
 from sqlalchemy import BigInteger, Column, Double, Integer, LargeBinary, MetaData, Table, Text
 
+STAMPS = 2**62  # so many can be told apart
+GATEWAYS_RUN = 0  # the `run` of a forecast that no batch has made
 NO_GATEWAY = ""  # the `gateway_id` of a forecast that `heatcast batch` made from meter data
 
 metadata = MetaData()
 
 _key = partial(Column, type_=Text, primary_key=True)
 _required = partial(Column, nullable=False)
+
+
+def new_stamp() -> int:
+    """Return a number that no version of any row has had."""
+    return secrets.randbelow(STAMPS)
 
 
 def _issue_columns() -> list[Column[Any]]:
@@ -31,7 +39,7 @@ about = Table(
     "heatcast_store", metadata, _required("version", Integer), _required("client_id", Text)
 )
 
-# Holds each pump's latest forecast.
+# Sums up each pump's latest forecast, and holds what the operator has decided about the pump.
 pump = Table(
     "pump",
     metadata,
@@ -43,8 +51,6 @@ pump = Table(
     Column("flagged_kwh", Double),  # the excess in `flagged_month`; see audit_flags.py
     _required("reading_s", BigInteger),  # of the last reading; 0 if there is none
     Column("retired_s", BigInteger),
-    _required("numbers", LargeBinary),  # one packed.PACKED, derived from the message
-    _required("message", LargeBinary),
     _required("source", Text, server_default="gateway"),  # or "meter", from `heatcast batch`
     Column("implausible", Text),  # too_low or too_high, while its latest readings are
     Column("flagged_since", Text),
@@ -54,7 +60,31 @@ pump = Table(
     _required("sound_days", Integer, server_default="0"),  # that the forecast rests on
     Column("returns_s", BigInteger),  # a `live` forecast after this time ends its retirement
     _required("silent_s", BigInteger, server_default="0"),  # without a newer forecast by then
+    _required("run", BigInteger, server_default="0"),  # of its row in `stored_forecast`
+    _required("model", Text, server_default=""),
+    _required("feeder_key", Text, server_default="", index=True),
+    # Readers that keep figures go by this. So it must change whenever the row does, or the pump's
+    # forecast, `meter` or `measured`.
+    Column("stamp", BigInteger, onupdate=new_stamp, index=True, unique=True),
+)
+
+# Holds the forecast that each row of `pump` names, and those that a batch is still storing.
+stored_forecast = Table(
+    "stored_forecast",
+    metadata,
+    _key("pump"),
+    Column("run", BigInteger, primary_key=True, autoincrement=False),
+    _required("numbers", LargeBinary),  # one packed.PACKED, derived from the message
     Column("correction", LargeBinary),  # of its coming hours; see forecast/hourly/correction.py
+    _required("message", LargeBinary),  # compressed with zlib
+)
+
+# Holds each batch that is storing its forecasts. See metered/batch_runs.py.
+batch_run = Table(
+    "batch_run",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    _required("alive_s", BigInteger),
 )
 
 # Holds each forecast that a gateway issued for its timetable.
@@ -76,7 +106,7 @@ first_forecast = Table(
     _key("month"),
     *_issue_columns(),
     _required("in_hindsight", Integer, server_default="0"),  # 1 if a batch had an earlier --at
-    _required("message", LargeBinary),
+    _required("message", LargeBinary),  # with at least its `issued_at` and its first month
 )
 
 # Holds each month that `heatcast batch --track-record` hindcast, with what was measured.
@@ -109,7 +139,7 @@ claim = Table(
     "claim",
     metadata,
     _key("pump"),
-    _key("gateway_id"),
+    _key("gateway_id", index=True),
     _required("issued_s", BigInteger),
     Column("feeder", Text),
     Column("peak_kw", Double),  # of its design-cold day; null without readings
@@ -156,6 +186,7 @@ gateway = Table(
     _required("healthy", Integer),
     _required("health", LargeBinary),
     Column("received_s", BigInteger),  # when this message first came; null if 0.2.0 stored it
+    _required("pumps", Integer, server_default="1"),  # how many it says that it has
 )
 
 # Holds a hash of each erased id. See erased.py.

@@ -9,9 +9,8 @@ from collections.abc import Iterator, Sequence
 from sqlalchemy import Connection, select
 
 from heatcast.core.message import forecast_topic
-from heatcast.operator.db import renames
+from heatcast.operator.db import renames, stored_forecasts
 from heatcast.operator.db.claims import CLAIM_LASTS_S, is_rival_of
-from heatcast.operator.db.database import upsert
 from heatcast.operator.db.schema import (
     claim,
     first_forecast,
@@ -21,6 +20,7 @@ from heatcast.operator.db.schema import (
     rival_forecast,
     timetabled_forecast,
 )
+from heatcast.operator.db.statements import upsert
 from heatcast.operator.db.validate import Received, classify
 
 
@@ -35,11 +35,11 @@ def keep_rivals(connection: Connection, forecasts: Sequence[Received]) -> None:
     if not (shared := {pump_id for pump_id in senders if len(senders[pump_id]) > 1}):
         return
     rows = [each for each in sent if each[0] in shared]
-    for earlier in (
-        select(rival_forecast).where(rival_forecast.c.pump.in_(shared)),
-        stored.add_columns(pump.c.issued_s, pump.c.message).where(pump.c.id.in_(shared)),
-    ):
-        rows += map(tuple, connection.execute(earlier))
+    earlier = select(rival_forecast).where(rival_forecast.c.pump.in_(shared))
+    rows += map(tuple, connection.execute(earlier))
+    messages = dict(stored_forecasts.messages(connection, shared))
+    counting = stored.add_columns(pump.c.issued_s).where(pump.c.id.in_(shared))
+    rows += [(id, by, at_s, messages[id]) for id, by, at_s in connection.execute(counting)]
     latest = {row[:2]: dict(zip(rival_forecast.c.keys(), row, strict=True)) for row in sorted(rows)}
     upsert(connection, rival_forecast, list(latest.values()))
 

@@ -34,6 +34,7 @@ Reason = Literal["invalid", "oversized", "future", "wrong_topic", "outdated"]
 
 _MAX_VALUE = 1e9  # far beyond any pump, and small enough that sums of squares stay finite
 _MAX_COUNT = 2**53  # up to here, JSON readers that use floats keep integers exact
+_MOST_PUMPS = 10_000  # of one gateway, whatever it says
 _MAX_TEXT = 200  # characters of a sender's text that we store and show
 _OUTDATED = "it is from heatcast 0.1, which sends no response; upgrade the gateway"
 _RUNGS = len(LADDER_PERCENTILES)
@@ -89,6 +90,16 @@ def sound_days(forecast: Forecast, packed: bytes) -> int:
     if not forecast.basis.last_reading_at or mostly_odd or implausible_sizes([packed]):
         return 0
     return max(forecast.history_days, 1)
+
+
+def stated_pumps(health: Health) -> int:
+    """Return how many pumps a gateway has by its own account, which is at least one."""
+    return min(health.pumps or 1, _MOST_PUMPS)
+
+
+def storable(text: str) -> str:
+    """Return a sender's text without the one character that PostgreSQL refuses."""
+    return text.replace("\0", "\ufffd")
 
 
 def _escaped(text: str) -> str:

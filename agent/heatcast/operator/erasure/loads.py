@@ -6,8 +6,8 @@ from sqlalchemy import Connection
 
 from heatcast.core.errors import HeatcastError
 from heatcast.core.feeder_names import feeder_key
-from heatcast.operator.db.database import upsert
 from heatcast.operator.db.schema import erased_load
+from heatcast.operator.db.statements import upsert
 
 
 def keep(connection: Connection, loads_kw: dict[str, float]) -> None:

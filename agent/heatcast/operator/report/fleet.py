@@ -15,8 +15,8 @@ from heatcast.core.message import (
 from heatcast.core.timestamps import iso
 from heatcast.forecast.daily.audit import judged_months
 from heatcast.operator import checks
-from heatcast.operator.db import audit_flags, rejected, schema
-from heatcast.operator.db.packed import has_fault, joined
+from heatcast.operator.db import audit_flags, rejected, schema, stored_forecasts
+from heatcast.operator.db.packed import has_fault
 from heatcast.operator.grid.requests import Request
 from heatcast.operator.grid.tables import Grid
 from heatcast.operator.grid.what_if import AS_IT_IS, WhatIf
@@ -43,12 +43,12 @@ from heatcast.operator.views.fleet import (
 from heatcast.operator.views.track_record import TrackRecord
 
 _PAST_MONTHS = 24  # on a pump's page
-_MESSAGES_AT_A_TIME = 500
 
 
 class _Months(msgspec.Struct):
     """Holds a forecast's months, which are far quicker to decode than all of it."""
 
+    issued_at: str
     months: list[Month]
 
 
@@ -157,13 +157,14 @@ class Fleet:
         if index is None:
             return None
         stored = self._connection.execute(schema.pump.select().filter_by(id=pump_id)).one()
+        ((_, message),) = stored_forecasts.messages(self._connection, [pump_id])
         health = gateways.health_of(self._connection, stored.gateway_id)
         conflicts = gateways.conflicts(self._connection, self._roster)
         conflict = next((each for each in conflicts if each.pump_id == pump_id), None)
         former_ids = sorted(old for old in successors if successors[old] == pump_id)
         return PumpDetail(
             pump=self._roster.rows([index])[0],
-            forecast=msgspec.json.decode(stored.message, type=Forecast),
+            forecast=msgspec.json.decode(message, type=Forecast),
             unused_forecast=self._roster.unused.get(pump_id),
             past=self._past([pump_id, *former_ids], stored.accepted_month),
             health=health,
@@ -173,7 +174,9 @@ class Fleet:
             ),
             set_aside=next(iter(rejected.listed(self._connection, forecast_topic(pump_id))), None),
             accepted_month=stored.accepted_month,
-            drop_accepted=bool(joined([stored.numbers])["drop_s"] <= (stored.accepted_drop_s or 0)),
+            drop_accepted=bool(
+                self._roster.packed([index])["drop_s"] <= (stored.accepted_drop_s or 0)
+            ),
             claims=conflict.claims if conflict else [],
             former_ids=former_ids,
         )
@@ -188,16 +191,12 @@ class Fleet:
 
     def pump_months(self) -> Iterator[PumpMonth]:
         """Yield the months of each pump's own forecast, in the order of `pumps`."""
-        row, pumps = schema.pump.c, self.pumps()
-        for start in range(0, len(pumps), _MESSAGES_AT_A_TIME):
-            some = {pump.pump_id: pump for pump in pumps[start : start + _MESSAGES_AT_A_TIME]}
-            query = select(row.id, row.message).where(row.id.in_(some))
-            messages = dict(self._connection.execute(query).all())
-            for pump_id, pump in some.items():
-                for each in msgspec.json.decode(messages[pump_id], type=_Months).months:
-                    kwh = each.energy_kwh
-                    figures = kwh.mean, kwh.p10, kwh.p50, kwh.p90, each.peak_kw
-                    yield PumpMonth(pump_id, pump.feeder, pump.state, each.month, *figures)
+        pumps = {pump.pump_id: pump for pump in self.pumps()}
+        for pump_id, message in stored_forecasts.messages(self._connection, pumps):
+            for each in msgspec.json.decode(message, type=_Months).months:
+                kwh, pump = each.energy_kwh, pumps[pump_id]
+                figures = kwh.mean, kwh.p10, kwh.p50, kwh.p90, each.peak_kw
+                yield PumpMonth(pump_id, pump.feeder, pump.state, each.month, *figures)
 
     def directory(self) -> Directory:
         """Return every gateway and pump that can be looked up."""
@@ -221,7 +220,7 @@ class Fleet:
         query = query.where(row.pump.in_(ids), row.month.in_([last.month for last in months]))
         firsts = {}
         for month, message in self._connection.execute(query):
-            forecast = msgspec.json.decode(message, type=Forecast)
+            forecast = msgspec.json.decode(message, type=_Months)
             firsts[month] = IssuedEnergy(forecast.issued_at, forecast.months[0].energy_kwh)
         past = []
         for last in months:

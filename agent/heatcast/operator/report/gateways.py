@@ -36,7 +36,7 @@ def unwell(
     unheard = gateway.c.id.not_in(select(claim.c.gateway_id))
     rows = connection.execute(select(gateway, unheard).where(unheard | (gateway.c.healthy == 0)))
     found = []
-    for gateway_id, _, message, received_s, is_unheard in sorted(rows):
+    for gateway_id, _, message, received_s, _, is_unheard in sorted(rows):
         if is_unheard or gateway_id in in_use:
             health = decoded_health(message, received_s)
             problems = health.problems or []
@@ -103,12 +103,6 @@ def problems_of(health: Health | None, pump_id: str, pump_ids: Collection[str]) 
     )
 
 
-class _ModelOnly(msgspec.Struct):
-    """Decodes only the model's name from a forecast."""
-
-    model: str
-
-
 class _VersionOnly(msgspec.Struct):
     """Decodes only heatcast's version from a health message."""
 
@@ -117,8 +111,7 @@ class _VersionOnly(msgspec.Struct):
 
 def model_names(connection: Connection) -> dict[str, str]:
     """Return the name of the model behind each pump's latest forecast."""
-    rows = connection.execute(select(schema.pump.c.id, schema.pump.c.message))
-    return {id: msgspec.json.decode(message, type=_ModelOnly).model for id, message in rows}
+    return dict(connection.execute(select(schema.pump.c.id, schema.pump.c.model)).all())
 
 
 def models(connection: Connection, roster: Roster) -> Models:

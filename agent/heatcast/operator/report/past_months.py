@@ -28,10 +28,10 @@ from heatcast.operator.db.packed import (
     pack_month,
 )
 from heatcast.operator.db.schema import first_forecast, hindcast, past_month
+from heatcast.operator.db.statements import in_parts
 
 # A forecast from later in its month has seen part of it, and would flatter the track record.
 _MONTH_START_S = 2 * 86400
-_IDS_IN_A_QUERY = 500  # databases limit a statement's parameters
 # An hour counts if pumps with this share of the load were read, and a month if this share of its
 # hours count. With less, scaling up would make false peaks, or the real one may well be missed.
 _MIN_SHARE = 0.8
@@ -116,9 +116,7 @@ class PastMonths:
         return self._rows(table, table.select().filter_by(month=month))
 
     def _rows(self, table: Table, query: Select[Any]) -> Iterator[Row[Any]]:
-        ids = sorted(self._present_ids)
-        for start in range(0, len(ids), _IDS_IN_A_QUERY):
-            some = ids[start : start + _IDS_IN_A_QUERY]
+        for some in in_parts(sorted(self._present_ids)):
             yield from self._connection.execute(query.where(table.c.pump.in_(some)))
 
 

@@ -4,12 +4,19 @@ import math
 from collections import Counter, defaultdict, namedtuple
 from typing import Any
 
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, Row
 
 from heatcast.core.feeder_names import feeder_key
 from heatcast.core.timestamps import DAY_S, iso, parse_time
 from heatcast.forecast.hourly.correction import Correction
-from heatcast.operator.db import audit_flags, backfill_state, rejected, renames, schema
+from heatcast.operator.db import (
+    audit_flags,
+    backfill_state,
+    rejected,
+    renames,
+    schema,
+    stored_forecasts,
+)
 from heatcast.operator.db.metered import kept_forecasts
 from heatcast.operator.db.packed import (
     ImplausibleSize,
@@ -28,7 +35,7 @@ from heatcast.operator.views.fleet import PumpRow, State
 STALE: tuple[State, ...] = ("silent", "stale", "no_readings")
 _QUIET_S = 45 * DAY_S  # This is longer than a holiday, or than a gateway holds readings back.
 # stored columns that the roster does not load
-_SKIPPED_COLUMNS = ("message", "flagged_kwh", "accepted_month")
+_SKIPPED_COLUMNS = ("flagged_kwh", "accepted_month")
 
 
 class Roster:
@@ -48,7 +55,14 @@ class Roster:
         ]
         columns.append(audit_flags.current_excess_kwh(now_s))
         retired = is_retired(schema.pump.c).label("retired")
-        result = connection.execute(select(*[*columns, retired]))
+        result = connection.execute(
+            stored_forecasts.latest(
+                *columns,
+                retired,
+                schema.stored_forecast.c.numbers,
+                schema.stored_forecast.c.correction,
+            )
+        )
         # A named tuple's fields are ten times as quick to read as a row's.
         make = namedtuple("Pump", list(result.keys()))._make  # type: ignore[attr-defined]
         rows: list[Any] = list(map(make, result.all()))

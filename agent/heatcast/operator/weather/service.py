@@ -13,8 +13,9 @@ from heatcast.core.feeder_names import EVERY_FEEDER_TOPIC, outlook_topic, record
 from heatcast.core.timestamps import moment
 from heatcast.core.weather_message import REFRESH_EVERY_S, RETRY_AFTER_S, credits_of, decoded
 from heatcast.mqtt.visit import visit
-from heatcast.operator.db.database import FleetDatabase, upsert
+from heatcast.operator.db.database import FleetDatabase
 from heatcast.operator.db.schema import weather_quota
+from heatcast.operator.db.statements import upsert
 from heatcast.operator.weather import places, store
 from heatcast.weather.place import PlaceWeather, Point
 from heatcast.weather.server import Quota

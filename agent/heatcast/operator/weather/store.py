@@ -13,8 +13,8 @@ from heatcast.core.timestamps import iso
 from heatcast.core.weather_message import OutlookMessage, RecordMessage, credits_of, decoded
 from heatcast.forecast.hourly.from_messages import MIN_CLIMATE_DAYS, hourly_outlook, recorded_days
 from heatcast.forecast.weather.climate import Climate, covers_the_year, fit_climate
-from heatcast.operator.db.database import upsert
 from heatcast.operator.db.schema import feeder_place, weather_place
+from heatcast.operator.db.statements import upsert
 from heatcast.operator.planning.temperatures import FeederWeather
 from heatcast.operator.views.feeder import WeatherBasis
 from heatcast.weather.place import Fetched, PlaceWeather, Point

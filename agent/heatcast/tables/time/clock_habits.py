@@ -70,6 +70,11 @@ class ClockHabits:
             near = (place >= -1) & (place <= 2) & ~np.isnan(values)
             self._rows.setdefault(change, []).append(np.array([place[near], abs(values[near])]))
 
+    def extend(self, other: "ClockHabits") -> None:
+        """Take the rows that another has gathered for the same zone."""
+        for change, rows in other._rows.items():
+            self._rows.setdefault(change, []).extend(rows)
+
     def signs_of_a_fixed_clock(self) -> int:
         """Return how many clock changes the times ignore, less how many they follow."""
         return sum(

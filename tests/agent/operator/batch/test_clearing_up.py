@@ -38,7 +38,7 @@ def test_sigterm_leaves_neither_workers_nor_readings(tmp_path, scratch, file_db,
     assert stored(file_db) == {}
 
 
-@pytest.mark.parametrize("name", ["0", "forecasts", "loads", "busiest days"])
+@pytest.mark.parametrize("name", ["rows 0 0", "forecasts", "small rows", "loads", "busiest days"])
 def test_a_full_disk_is_named(tmp_path, scratch, file_db, one_process, monkeypatch, name):
     def open_unless_full(path, *arguments, opened=Path.open, **keywords):
         if path.name == name:

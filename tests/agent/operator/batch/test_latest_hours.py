@@ -7,7 +7,7 @@ from heatcast.core.timestamps import parse_time
 from heatcast.operator.db import schema
 from support import T0
 from support.fleet import deliver, forecast, report
-from support.meters import DAY_S, HOURS, batch, read, rows, write
+from support.meters import DAY_S, HOURS, batch, read, rows, stored, write
 
 pytestmark = pytest.mark.usefixtures("one_process")
 
@@ -83,13 +83,15 @@ def test_without_an_outlook_a_measured_frost_carries_on(run, compare):
     ids=["stale", "dead", "in MWh", "daily"],
 )
 def test_stale_flawed_or_daily_readings_correct_nothing(run, hours):
-    assert [row.correction for row in read(run(hours), schema.pump)] == [None]
+    assert [row.correction for row in read(run(hours), schema.stored_forecast)] == [None]
 
 
 def test_a_correction_is_in_no_message_and_goes_with_its_forecast(run):
     db = run(changed(6, more_kw=3))
-    (row,) = read(db, schema.pump)
+    (row,) = read(db, schema.stored_forecast)
     assert row.correction
-    assert b"correction" not in row.message
+    assert "correction" not in str(stored(db))
     deliver(db, forecast("a", history_days=400))
-    assert [(row.source, row.correction) for row in read(db, schema.pump)] == [("gateway", None)]
+    (pump,) = read(db, schema.pump)
+    corrections = {row.run: row.correction for row in read(db, schema.stored_forecast)}
+    assert (pump.source, corrections[pump.run]) == ("gateway", None)

@@ -159,7 +159,7 @@ def test_the_steps_lead_to_the_tables_of_a_new_database(release, db, tmp_path):
 
 
 def test_steps_run_once_and_in_order_and_packed_forecasts_are_rebuilt(released, steps):
-    steps("CREATE TABLE place (id TEXT);\nUPDATE pump SET numbers = message;\n")
+    steps("CREATE TABLE place (id TEXT);\nUPDATE stored_forecast SET numbers = message;\n")
     assert is_as_recorded(served(released, "/api/report").json, "report.json")
     steps("ALTER TABLE place ADD COLUMN shape BLOB;\n")
     assert layout(released)["place"][1] == {"id": str, "shape": bytes}

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection, Row, bindparam, select
 
+from heatcast.core.feeder_names import feeder_key
 from heatcast.core.timestamps import parse_time
 from heatcast.operator.db.schema import pump, unused_forecast
 from heatcast.operator.db.upsert_rules import is_retired
@@ -35,9 +36,9 @@ def save(
         earlier = unused_forecast.delete().filter_by(pump=bindparam("id"))
         connection.execute(earlier, [{"id": pump_id} for pump_id in listed])
     for pump_id, newer in unused.items():
-        if feeders[pump_id]:
+        if name := feeders[pump_id]:
             moved = pump.update().filter_by(id=pump_id, source="meter")
-            connection.execute(moved.values(feeder=feeders[pump_id]))
+            connection.execute(moved.values(feeder=name, feeder_key=feeder_key(name)))
         row = {"pump": pump_id, "account": msgspec.json.encode(newer)}
         issued_s = int(parse_time(newer.issued_at)[0])
         connection.execute(unused_forecast.insert(), row | {"issued_s": issued_s})
