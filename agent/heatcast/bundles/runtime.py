@@ -29,7 +29,7 @@ from heatcast.forecast.hourly.features import HOURLY_FEATURE_NAMES
 
 # A bundle may hold these names for the features that they map to.
 _FEATURE_ALIASES = {"change_odds": "drift_probability", "step_odds": "step_probability"}
-_ROWS_AT_A_TIME = 96  # Trees take 16 kB for each row, and a few rows stay in the cache.
+_ROWS_AT_A_TIME = 216  # Trees take 7 kB for each row, and a few rows stay in the cache.
 
 
 class Graph:
@@ -43,7 +43,9 @@ class Graph:
         self._session = onnxruntime.InferenceSession(serialized, options, ["CPUExecutionProvider"])
 
     def run(self, features: Floats) -> Floats:
-        (output,) = self._session.run(None, {"features": features.astype(np.float32)})
+        (output,) = self._session.run(
+            None, {"features": np.ascontiguousarray(features, np.float32)}
+        )
         return np.asarray(output, dtype=float)
 
 

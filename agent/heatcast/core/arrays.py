@@ -21,7 +21,7 @@ def ratio(numerator: Floats, denominator: Floats) -> Floats:
 def known_mean(values: Floats) -> float:
     """Return the mean of the values that are not NaN, or NaN if there are none."""
     known = values[~np.isnan(values)]
-    return float(known.mean()) if known.size else np.nan
+    return float(known.sum() / known.size) if known.size else np.nan
 
 
 def rows_of(whole: Rowed, rows: Ints) -> Rowed:
@@ -37,15 +37,55 @@ def quantiles(values: Floats, shares: Sequence[float]) -> Floats:
 
     On few values, `np.quantile` is far slower.
     """
-    last = values.shape[-1] - 1
-    place = np.multiply(shares, last)
-    below = place.astype(int)
-    ordered = np.sort(values)
-    low, high = ordered[..., below], ordered[..., np.minimum(below + 1, last)]
-    return np.asarray(low + (place - below) * (high - low)).T
+    ordered = np.sort(values).T
+    last = len(ordered) - 1
+    found = []
+    for share in shares:
+        below, beyond = divmod(share * last, 1)
+        low, high = ordered[int(below)], ordered[min(int(below) + 1, last)]
+        found.append(low + beyond * (high - low))
+    return np.array(found)
+
+
+def median(values: Floats) -> float:
+    """Return the median of one or more values, far sooner than `np.median` does."""
+    return float(quantiles(values, [0.5])[0])
+
+
+def clipped(values: Floats, low: Floats | float, high: Floats | float) -> Floats:
+    """Return what `np.clip` does. On few values, its checks take longer than its work."""
+    return np.minimum(np.maximum(values, low), high)
+
+
+def run_starts(values: NDArray[Any]) -> Ints:
+    """Return where each run of equal values begins."""
+    begins = np.ones(len(values), dtype=bool)
+    np.not_equal(values[1:], values[:-1], out=begins[1:])
+    return begins.nonzero()[0]
+
+
+def run_lengths(starts: Ints, count: int) -> Ints:
+    """Return the lengths of the runs that begin at `starts`, among `count` values."""
+    return np.concatenate([starts[1:], [count]]) - starts
+
+
+def bell_exponents(
+    centres: Floats, width: Floats | float, values: Floats, heights: Floats | float = 0
+) -> Floats:
+    """Return `heights` - ((centre - value) / width)² / 2, as [centre, value].
+
+    A product of two thin matrices is several times quicker than the same steps on the whole table.
+    """
+    by_centre, by_value = np.empty((4, len(centres))), np.empty((4, len(values)))
+    by_centre[0] = steepness = -0.5 / width**2
+    by_centre[1], by_centre[2], by_centre[3] = -2 * steepness * centres, steepness * centres**2, 1
+    by_value[0], by_value[1], by_value[2], by_value[3] = values**2, values, 1, heights
+    return by_centre.T @ by_value
 
 
 def in_runs(flags: Flags, least: int, counted: Flags | bool = True) -> Flags:
     """Return the flags that are part of an unbroken run with at least `least` `counted` ones."""
+    if np.count_nonzero(flags) < least:
+        return np.zeros(len(flags), dtype=bool)
     run = np.cumsum(~flags)
     return np.asarray(flags & (np.bincount(run, flags & counted)[run] >= least))

@@ -10,7 +10,7 @@ import numpy as np
 from heatcast.config.schema import Place
 from heatcast.core import units
 from heatcast.core.aggregates import HOUR_S, Mark
-from heatcast.core.arrays import Floats, Ints, ratio
+from heatcast.core.arrays import Flags, Floats, Ints, ratio, run_starts
 from heatcast.core.errors import InputFileError
 from heatcast.core.findings import CAUSES
 from heatcast.core.message import Finding
@@ -53,11 +53,10 @@ def device_hours(rows: ReadingRows, device: ListedDevice, end_s: float = math.in
 
     The rows are in time order. Raises InputFileError if too many are faulty to trust the others.
     """
-    # For a structured array, `compress` is far quicker than indexing.
-    rows = rows.compress(rows["time_s"] < end_s)
+    rows = _only(rows, rows["time_s"] < end_s)
     faults: Faults = defaultdict(list)
-    for code in np.unique(rows["fault"][rows["fault"] > 0]).tolist():
-        noted = rows.compress(rows["fault"] == code)
+    for code in sorted(set(rows["fault"][rows["fault"] > 0].tolist())):
+        noted = _only(rows, rows["fault"] == code)
         time_s = np.unique(rows["time_s"])
         step_s = min(overall_step_s(time_s), LONGEST_STEP_S) if len(time_s) > 1 else 0
         until_s = np.minimum(noted["time_s"] + np.nan_to_num(noted["length_s"], nan=step_s), end_s)
@@ -122,16 +121,19 @@ def _timed(
 ) -> tuple[TimedRows, TimedRows]:
     """Return the rows of mean power in kW and those of temperature, and note repeated times."""
     stated = ~np.isnan(rows["length_s"])
-    own, imported = rows.compress(~stated), rows.compress(stated)
-    if (undated := int((own["fault"] == FAULTS.index("bad_time")).sum())) > tolerated(len(own)):
+    own, imported = _only(rows, ~stated), _only(rows, stated)
+    if (undated := int(np.count_nonzero(own["fault"] == FAULTS.index("bad_time")))) > tolerated(
+        len(own)
+    ):
         raise InputFileError(
             f"{counted(undated, 'row has', 'rows have')} no time from 1990 to 2100"
         )
-    time_s = own["time_s"][np.diff(own["time_s"], append=np.inf) > 0]
-    ends_s = row_ends_s(time_s, _filled(own, time_s, "kwh"), place.zone)
+    time_s = np.ascontiguousarray(own["time_s"])
+    time_s = time_s[run_starts(time_s)]
+    filled = {name: _filled(own, time_s, name) for name in ("kwh", "temp_c")}
+    ends_s = row_ends_s(time_s, filled["kwh"], place.zone)
     found = []
-    for name in ("kwh", "temp_c"):
-        values = _filled(own, time_s, name)
+    for name, values in filled.items():
         inferred = TimedRows(time_s, ends_s, values).only(~np.isnan(values) & (ends_s <= end_s))
         if name == "kwh":
             # A lone row does not show how long it is.
@@ -146,12 +148,17 @@ def _timed(
     return found[0], found[1]
 
 
+def _only(rows: ReadingRows, chosen: Flags) -> ReadingRows:
+    """Return the chosen rows. For a structured array, `compress` is far quicker than indexing."""
+    return rows if chosen.all() else rows.compress(chosen)
+
+
 def _filled(rows: ReadingRows, time_s: Floats, name: str) -> Floats:
     """Return the last value that the rows give for each of their times, or NaN."""
     if len(rows) == len(time_s):
         return np.array(rows[name], dtype=float)
-    rows = rows.compress(~np.isnan(rows[name]))
-    rows = rows.compress(np.diff(rows["time_s"], append=np.inf) > 0)
+    rows = _only(rows, ~np.isnan(rows[name]))
+    rows = _only(rows, np.diff(rows["time_s"], append=np.inf) > 0)
     values = np.full(len(time_s), np.nan)
     values[np.searchsorted(time_s, rows["time_s"])] = rows[name]
     return values
@@ -160,13 +167,13 @@ def _filled(rows: ReadingRows, time_s: Floats, name: str) -> Floats:
 def _check_energy(kept: TimedRows, rows: ReadingRows, faults: Faults) -> None:
     """Note the rows that replace another value. Raise InputFileError for many, or for a total."""
     rises_kwh = np.diff(kept.values[np.isfinite(kept.values)])
-    rises, falls = (rises_kwh > 0).sum(), (rises_kwh < 0).sum()
+    rises, falls = np.count_nonzero(rises_kwh > 0), np.count_nonzero(rises_kwh < 0)
     if rises >= _RISES_OF_A_COUNTER * (1 + falls):  # A total falls too, when its meter is replaced.
         raise InputFileError(
             "energy_kwh keeps rising, as a total does. Give each interval's energy, or read it "
             "with `heatcast import --dataset` as a counter"
         )
-    filled = rows.compress(~np.isnan(rows["kwh"]))
+    filled = _only(rows, ~np.isnan(rows["kwh"]))
     differs = (np.diff(filled["time_s"]) == 0) & (filled["kwh"][1:] != filled["kwh"][:-1])
     if not differs.any():
         return
@@ -217,21 +224,30 @@ def _summed(load: TimedRows, temps: TimedRows) -> Hours:
     (row, hour, piece_s), (temp_row, temp_hour, temp_s) = (
         hour_pieces(each.start_s, each.end_s) for each in (load, temps)
     )
-    touched = np.concatenate([hour, temp_hour])
-    first = touched.min(initial=PLAUSIBLE_S[1] // HOUR_S)
-    kept = np.bincount(touched - first) > 0
+    ends = [int(end(each)) for each in (hour, temp_hour) if len(each) for end in (np.min, np.max)]
+    first = min(ends, default=0)
+    slot, temp_slot = hour - first, temp_hour - first
+    count = max(ends, default=-1) + 1 - first
+    touched = np.zeros(count, dtype=bool)
+    touched[slot] = touched[temp_slot] = True
 
-    def total(of_hour: Ints, weights: Floats | Ints) -> Floats:
-        return np.bincount(of_hour - first, weights, len(kept))[kept].astype(float)
+    def total(of_slot: Ints, weights: Floats) -> Floats:
+        return np.bincount(of_slot, weights, count)[touched].astype(float, copy=False)
 
     marks = marks_by_length(load.end_s - load.start_s)[row]
+
+    def has(mark: Mark) -> Flags:
+        flags = np.zeros(count, dtype=bool)
+        flags[slot[marks & int(mark) > 0]] = True
+        return flags[touched]
+
     return Hours(
-        start_s=(first + np.flatnonzero(kept)) * HOUR_S,
-        energy_kwh=total(hour, load.values[row] * (piece_s / HOUR_S)),
-        coverage=np.minimum(total(hour, piece_s) / HOUR_S, 1),
-        temp_c=ratio(total(temp_hour, temps.values[temp_row] * temp_s), total(temp_hour, temp_s)),
-        spread=total(hour, marks & int(Mark.SPREAD)) > 0,
-        spread_over_days=total(hour, marks & int(Mark.SPREAD_OVER_DAYS)) > 0,
+        start_s=(first + touched.nonzero()[0]) * HOUR_S,
+        energy_kwh=total(slot, load.values[row] * (piece_s / HOUR_S)),
+        coverage=np.minimum(total(slot, piece_s) / HOUR_S, 1),
+        temp_c=ratio(total(temp_slot, temps.values[temp_row] * temp_s), total(temp_slot, temp_s)),
+        spread=has(Mark.SPREAD),
+        spread_over_days=has(Mark.SPREAD_OVER_DAYS),
     )
 
 

@@ -12,7 +12,7 @@ RUNNING_KW = 0.3  # A compressor draws at least this.
 FALSE_STANDBY_KW = 3  # Standby of a few watts reads as more than this if W is taken for kW.
 # The air's temperature does not leap by this much within this time. Of two such readings, the one
 # that is further from a mild day is a placeholder, such as -63.5 from a pump that rests.
-_LEAP_C, LEAP_WITHIN_S, _MILD_C = 25, 2 * 3600, 10
+LEAP_C, LEAP_WITHIN_S, _MILD_C = 25, 2 * 3600, 10
 _WATER_RANGE_C = (-40.0, 150.0)
 # A gateway's `max_kw` defaults to a house's. This one is far above any house, as a dataset may hold
 # large buildings, yet a pump of over 0.5 kW exceeds it if its energy is in Wh.
@@ -72,7 +72,7 @@ def tolerated(rows: int) -> float:
 def is_placeholder(temp_c: Any, neighbour_c: Any) -> Any:
     """Return whether an outdoor temperature is the false side of a leap. It also takes arrays."""
     is_further = abs(temp_c - _MILD_C) > abs(neighbour_c - _MILD_C)
-    return (abs(temp_c - neighbour_c) > _LEAP_C) & is_further
+    return (abs(temp_c - neighbour_c) > LEAP_C) & is_further
 
 
 def real_range(signal: str, max_kw: float) -> tuple[float, float]:

@@ -113,13 +113,18 @@ class Boosted:
             leaves[number, : len(tree["leaf_values"])] = tree["leaf_values"]
         scale, (bias,) = dump["scale_and_bias"]
 
+        # Trees share most of their questions, so each different one is asked once.
+        (column, border), question = np.unique(
+            [columns.ravel(), borders.ravel()], axis=1, return_inverse=True
+        )
         # Rows go last: onnxruntime gathers whole rows of a matrix far faster than single cells.
-        by_column = graph.op("Transpose", features)
-        asked = graph.op("Gather", by_column, graph.ints(columns))  # [tree, level, row]
+        asked = graph.op("Gather", graph.op("Transpose", features), graph.ints(column))
         # NaN is greater than nothing, which is also CatBoost's default.
-        bits = graph.as_float(graph.op("Greater", asked, graph.floats(borders[..., None])))
+        answers = graph.as_float(graph.op("Greater", asked, graph.floats(border[:, None])))
+        # The shape is [tree, level, row].
+        bits = graph.op("Gather", answers, graph.ints(question.reshape(columns.shape)))
         leaf = graph.op("MatMul", graph.floats(2 ** np.arange(depth)), bits)  # [tree, row]
-        leaf = graph.op("Cast", leaf, to=onnx.TensorProto.INT64)
+        leaf = graph.op("Cast", leaf, to=onnx.TensorProto.INT32)
         values = graph.op("GatherElements", graph.floats(scale * leaves), leaf, axis=1)
         total = graph.op("Transpose", graph.op("ReduceSum", values, graph.ints([0])))
         return graph.op("Add", total, graph.floats(bias))

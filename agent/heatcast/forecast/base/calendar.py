@@ -4,11 +4,14 @@ A day is an integer: days since 1970-01-01 on the local calendar. A month's name
 number, as in 2026-01.
 """
 
+from collections.abc import Callable, Hashable
 from datetime import date, datetime, time, timedelta
 from functools import lru_cache
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
+from numpy.typing import NDArray
 
 from heatcast.core.arrays import Flags, Floats, Ints
 from heatcast.core.timestamps import parse_time
@@ -16,6 +19,7 @@ from heatcast.core.timestamps import parse_time
 DAYS_PER_YEAR = 365.2425
 _EPOCH = date(1970, 1, 1)
 _DECEMBER_SOLSTICE_DAY = -10.0  # 22 December 1969
+_TABLE_DAYS = 512  # A table of days begins and ends at a multiple of this, so that pumps share it.
 
 
 def day_of(when: date) -> int:
@@ -38,6 +42,30 @@ def day_start_s(day: int, zone: ZoneInfo) -> int:
     return int(datetime.combine(date_of(day), time(), zone).timestamp())
 
 
+def day_starts_s(days: Ints, zone: ZoneInfo) -> Ints:
+    """Return `day_start_s` of each day."""
+    return looked_up(_day_starts_s, days, zone)
+
+
+def _day_starts_s(days: Ints, zone: ZoneInfo) -> Ints:
+    return np.array([day_start_s.__wrapped__(day, zone) for day in days.tolist()], np.int64)
+
+
+def looked_up(formula: Callable[..., NDArray[Any]], days: Ints, *more: Hashable) -> NDArray[Any]:
+    """Return `formula(days, *more)` from a table, which is kept for the next who asks."""
+    if not days.size:
+        return formula(days, *more)
+    first, last = int(days.min()) // _TABLE_DAYS, int(days.max()) // _TABLE_DAYS
+    return _table(formula, first, last, more).take(days - first * _TABLE_DAYS, axis=0)
+
+
+@lru_cache(maxsize=256)
+def _table(
+    formula: Callable[..., NDArray[Any]], first: int, last: int, more: tuple[Hashable, ...]
+) -> NDArray[Any]:
+    return formula(np.arange(first * _TABLE_DAYS, (last + 1) * _TABLE_DAYS), *more)
+
+
 def month_edges(day: int, first: int, count: int) -> Ints:
     """Return the days that bound `count` months, from `first` months after that of `day`."""
     month = np.datetime64(int(day), "D").astype("datetime64[M]")
@@ -57,7 +85,7 @@ def is_weekend(days: Ints) -> Flags:
 
 def month_name(day: int) -> str:
     """Return the name of the day's month, such as "2027-01"."""
-    return f"{date_of(day):%Y-%m}"
+    return date_of(day).isoformat()[:7]
 
 
 def waves(name: str, turns: Floats) -> dict[str, Floats]:

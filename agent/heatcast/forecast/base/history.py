@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from heatcast.core.arrays import Flags, Floats, Ints, ratio
-from heatcast.forecast.base.calendar import day_start_s
+from heatcast.forecast.base.calendar import day_starts_s
 
 # This is three years with a leap day. More would slow the fit, for days that say little about
 # today.
@@ -61,7 +61,7 @@ class History:
     @cached_property
     def peak_kw(self) -> Floats:
         """Return each day's highest hourly mean in kW, or NaN unless most hours are known."""
-        enough = (~np.isnan(self.hourly_kw)).sum(axis=1) >= MIN_DAY_COVERAGE * 24
+        enough = known_hours(self.hourly_kw) >= MIN_DAY_COVERAGE * 24
         return np.where(enough, np.fmax.reduce(self.hourly_kw, axis=1), np.nan)
 
     def between(self, first_day: int, end_day: int) -> "History":
@@ -90,47 +90,55 @@ class History:
 
     def on(self, days: Ints, column: Floats, outside: float) -> Floats:
         """Return a column's values on `days`. Days beyond the history get `outside`."""
-        index = days - self.first_day
-        inside = (index >= 0) & (index < len(column))
-        return np.append(column, outside)[np.where(inside, index, -1)]
+        padded = np.concatenate([[outside], column, [outside]])
+        return padded.take(days - (self.first_day - 1), mode="clip")
+
+
+def known_hours(hourly_kw: Floats) -> Ints:
+    """Return how many hours of each day are not NaN."""
+    return np.asarray(24 - np.isnan(hourly_kw).sum(axis=1, dtype=np.uint8))
 
 
 def daily_history(hours: Hours, zone: ZoneInfo, first_day: int, end_day: int) -> History:
     """Sum hours into local days. An hour belongs to the day in which it starts."""
-    edges_s = np.array([day_start_s(day, zone) for day in range(first_day, end_day + 1)])
+    edges_s = day_starts_s(np.arange(first_day, end_day + 1), zone)
     count = end_day - first_day
-    inside = slice(*np.searchsorted(hours.start_s, edges_s[[0, -1]]))
+    edges = hours.start_s.searchsorted(edges_s)
+    inside = slice(edges[0], edges[-1])
     start_s = hours.start_s[inside]
     kwh = hours.energy_kwh[inside]
     coverage = hours.coverage[inside]
-    row = np.repeat(np.arange(count), np.diff(np.searchsorted(start_s, edges_s)))
+    edges -= edges[0]
+    hours_a_day = np.diff(edges)
+    row = np.arange(count).repeat(hours_a_day)
     length_h = np.diff(edges_s) / 3600
 
-    def per_day(values: Floats | Flags) -> Floats:
+    def per_day(values: Floats) -> Floats:
         return np.bincount(row, weights=values, minlength=count).astype(float)
 
-    since_midnight_h = (start_s - edges_s[row]) // 3600
+    since_midnight_h = (start_s - edges_s[:-1].repeat(hours_a_day)) // 3600
     local_hour = since_midnight_h.copy()
     # Each zone changes its clocks at another hour, so those days' hours are looked up.
-    clocks_change = length_h[row] != 24
-    local_hour[clocks_change] = [
-        datetime.fromtimestamp(time_s, zone).hour for time_s in start_s[clocks_change].tolist()
-    ]
+    for day in (length_h != 24).nonzero()[0].tolist():
+        its = slice(edges[day], edges[day + 1])
+        local_hour[its] = [datetime.fromtimestamp(s, zone).hour for s in start_s[its].tolist()]
     resolved = (coverage >= MIN_HOUR_COVERAGE) & ~hours.spread[inside]
-    hourly_kw = np.full((count, 24), np.nan)
-    np.put(hourly_kw, (24 * row + local_hour)[resolved], kwh[resolved] / coverage[resolved])
+    # The days lie next to each other in memory, which makes all work across a day's hours quick.
+    by_hour_kw = np.full(24 * count, np.nan)
+    by_hour_kw[(count * local_hour + row)[resolved]] = kwh[resolved] / coverage[resolved]
 
-    own = ~hours.spread_over_days[inside]
-    own_h = per_day(coverage * own)
+    own_kwh, own_h = measured_kwh, covered_h = per_day(kwh), per_day(coverage)
+    if not (own := ~hours.spread_over_days[inside]).all():
+        own_kwh, own_h = per_day(kwh * own), per_day(coverage * own)
     usable = own_h >= MIN_DAY_COVERAGE * length_h
     return History(
         first_day=first_day,
         length_h=length_h,
-        measured_kwh=per_day(kwh),
-        covered_h=per_day(coverage),
-        daily_kwh=np.where(usable, ratio(24 * per_day(kwh * own), own_h), np.nan),
+        measured_kwh=measured_kwh,
+        covered_h=covered_h,
+        daily_kwh=np.where(usable, ratio(24 * own_kwh, own_h), np.nan),
         temp_c=_daily_temp_c(row, since_midnight_h, hours.temp_c[inside], count),
-        hourly_kw=hourly_kw,
+        hourly_kw=by_hour_kw.reshape(24, count).T,
     )
 
 
@@ -138,10 +146,10 @@ def _daily_temp_c(row: Ints, hour: Ints, temp_c: Floats, count: int) -> Floats:
     """Return each day's mean in °C, or NaN unless its readings span enough of the day."""
     known = ~np.isnan(temp_c)
     row, hour = row[known], hour[known]
-    readings = np.bincount(row, minlength=count)
-    hour, ends = np.append(hour, 0), readings.cumsum()
+    edges = row.searchsorted(np.arange(count + 1))
+    readings, hour = np.diff(edges), np.append(hour, 0)
     # Both are meaningless on a day without readings.
-    first_h, last_h = hour[ends - readings], hour[ends - 1]
+    first_h, last_h = hour[edges[:-1]], hour[edges[1:] - 1]
     day_before = np.append(0, readings[:-1])[:count]
     # A lone reading is a daily mean if it follows another, or starts a series at midnight.
     daily_source = (day_before == 1) | ((first_h == 0) & (day_before == 0))

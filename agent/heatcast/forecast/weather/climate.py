@@ -9,7 +9,7 @@ import numpy as np
 
 from heatcast.core.arrays import Floats, Ints
 from heatcast.core.message import DesignTemp
-from heatcast.forecast.base.calendar import DAYS_PER_YEAR, winter_angle, year_angle
+from heatcast.forecast.base.calendar import DAYS_PER_YEAR, looked_up, winter_angle, year_angle
 
 # Europe has warmed by about 0.4 °C a decade since 1980. A long record can overrule this.
 WARMING_C_PER_YEAR = 0.04
@@ -39,7 +39,7 @@ GRID_UNIT_C = 0.1  # The grid is stored as whole multiples of this.
 GRID_CENTRE_DAY = 27 * DAYS_PER_YEAR  # the middle of 1979 to 2014
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Climate:
     """Gives a site's normal temperature and its standard deviation, for any day."""
 
@@ -52,12 +52,19 @@ class Climate:
 
     def normal_c(self, days: Ints) -> Floats:
         """Return each day's usual mean in °C, with the warming up to that day."""
-        years = (days - self.centre_day) / DAYS_PER_YEAR
-        return harmonics(days) @ self.mean_terms_c + self.warming_c_per_year * years
+        return looked_up(self._normal_c, days)
 
     def daily_sd_c(self, days: Ints) -> Floats:
         """Return the standard deviation of each day's mean about its normal, in °C."""
-        return np.maximum(harmonics(days)[..., :_SD_TERMS] @ self.sd_terms_c, _SMALLEST_SD_C)
+        return looked_up(self._daily_sd_c, days)
+
+    def _normal_c(self, days: Ints) -> Floats:
+        warming_c = self.warming_c_per_year * ((days - self.centre_day) / DAYS_PER_YEAR)
+        return np.asarray(looked_up(harmonics, days) @ self.mean_terms_c + warming_c)
+
+    def _daily_sd_c(self, days: Ints) -> Floats:
+        sd_c = looked_up(harmonics, days)[..., :_SD_TERMS] @ self.sd_terms_c
+        return np.asarray(np.maximum(sd_c, _SMALLEST_SD_C))
 
 
 def harmonics(days: Ints | Floats) -> Floats:
@@ -65,7 +72,7 @@ def harmonics(days: Ints | Floats) -> Floats:
     angle = year_angle(days)
     cos, sin = np.cos(angle), np.sin(angle)
     waves = np.array([np.ones_like(angle), cos, sin, 2 * cos**2 - 1, 2 * sin * cos])
-    return waves.transpose(*range(1, waves.ndim), 0)
+    return np.ascontiguousarray(waves.transpose(*range(1, waves.ndim), 0))
 
 
 def covers_the_year(days: Ints) -> bool:

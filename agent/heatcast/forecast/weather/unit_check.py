@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from heatcast.core.arrays import Floats, Ints
+from heatcast.core.arrays import Floats, Ints, median
 from heatcast.forecast.weather.climate import Climate
 
 _SITE_MARGIN_C = 10  # This allows for 1,500 m of height, or a sensor in the sun.
@@ -43,11 +43,12 @@ def likelier_units(days: Ints, temp_c: Floats, written: Floats, climate: Climate
     normal_c = climate.normal_c(days)
 
     def distance_c(values_c: Floats) -> float:
-        return float(np.median(np.abs(values_c - normal_c)))
+        return median(np.abs(values_c - normal_c))
 
+    if (given_c := distance_c(temp_c)) <= _SITE_MARGIN_C:
+        return []
     spells = max(len(np.unique(days)) / _SPELL_DAYS, 1)
     explained_c = _SITE_MARGIN_C + _WEATHER_SDS * climate.daily_sd_c(days).mean() / np.sqrt(spells)
-    given_c = distance_c(temp_c)
     near_c = min(given_c / _NEARER, explained_c)
     return [
         name

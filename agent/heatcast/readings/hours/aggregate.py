@@ -14,7 +14,7 @@ from heatcast.core.aggregates import (
     Span,
     length_marks,
 )
-from heatcast.core.arrays import Floats, Ints
+from heatcast.core.arrays import Floats, Ints, run_lengths, run_starts
 from heatcast.readings.hours.intervals import TimedRows
 
 _SAMPLES_AT_ONCE = 4096  # Each sample may open an hour, whose bits take 450 bytes.
@@ -22,14 +22,19 @@ _SAMPLES_AT_ONCE = 4096  # Each sample may open an hour, whose bits take 450 byt
 
 def marks_by_length(length_s: Floats) -> Ints:
     """Return the `length_marks` of each length in seconds."""
-    lengths_s, which = np.unique(length_s, return_inverse=True)
-    return np.array([length_marks(each) for each in lengths_s.tolist()], dtype=np.int64)[which]
+    starts = run_starts(length_s)
+    lengths_s = length_s[starts].tolist()
+    marks = {each: length_marks(each) for each in set(lengths_s)}
+    by_run = np.fromiter(map(marks.__getitem__, lengths_s), np.int64)
+    return by_run.repeat(run_lengths(starts, len(length_s)))
 
 
 def hour_pieces(start_s: Floats, end_s: Floats) -> tuple[Ints, Ints, Floats]:
     """Cut spans where hours begin, and return each piece's span, hour since 1970 and seconds."""
-    first_hour = (start_s // HOUR_S).astype(np.int64)
+    first_hour = np.floor(start_s / HOUR_S).astype(np.int64)
     pieces = np.ceil(end_s / HOUR_S).astype(np.int64) - first_hour
+    if (pieces == 1).all():  # There is nothing to cut.
+        return np.arange(len(start_s)), first_hour, end_s - start_s
     span = np.repeat(np.arange(len(start_s)), pieces)
     hour = first_hour[span] + np.arange(len(span)) - (np.cumsum(pieces) - pieces)[span]
     piece_s = np.minimum(end_s[span], (hour + 1) * HOUR_S) - np.maximum(

@@ -46,7 +46,9 @@ class TimedRows(NamedTuple):
     held: bool = False  # Each value stands until its end, since only changes were written.
 
     def only(self, chosen: Flags | slice) -> "TimedRows":
-        """Return the chosen rows."""
+        """Return the chosen rows, which may share their arrays with these."""
+        if not isinstance(chosen, slice) and chosen.all():
+            return self
         return TimedRows(self.start_s[chosen], self.end_s[chosen], self.values[chosen], self.held)
 
     def as_power(self) -> "TimedRows":

@@ -12,7 +12,7 @@ import numpy as np
 from heatcast.config.schema import Place
 from heatcast.core import units
 from heatcast.core.aggregates import HOUR_S
-from heatcast.core.arrays import Flags, Floats
+from heatcast.core.arrays import Flags, Floats, run_starts
 from heatcast.core.timestamps import DAY_S
 from heatcast.readings import limits
 from heatcast.readings.hours.intervals import TimedRows
@@ -86,8 +86,10 @@ def screen_range(signal: str, rows: TimedRows) -> Screened:
 
 def _placeholders(time_s: Floats, temp_c: Floats) -> Flags:
     """Flag every row of a value to which the temperature leaps."""
-    near = np.diff(time_s) <= limits.LEAP_WITHIN_S
-    before, after = temp_c[:-1][near], temp_c[1:][near]
+    leaps = (np.diff(time_s) <= limits.LEAP_WITHIN_S) & (np.abs(np.diff(temp_c)) > limits.LEAP_C)
+    if not leaps.any():
+        return np.zeros(len(temp_c), dtype=bool)
+    before, after = temp_c[:-1][leaps], temp_c[1:][leaps]
     leapt_c = np.append(
         before[limits.is_placeholder(before, after)], after[limits.is_placeholder(after, before)]
     )
@@ -107,10 +109,12 @@ class LoadSurvey:
         """Take the next rows of mean power in kW, none of which is NaN."""
         if not len(rows.values):
             return
-        hour = rows.start_s // HOUR_S
-        first = np.flatnonzero(np.append(True, hour[1:] != hour[:-1]))
+        hour = np.floor(rows.start_s / HOUR_S)
+        first = run_starts(hour)
         kw = np.abs(rows.values) if self._meter.whole_feeder else rows.values
-        self._peaks.append(np.array([hour[first], np.maximum.reduceat(kw, first)]))
+        if len(first) < len(hour):
+            hour, kw = hour[first], np.maximum.reduceat(kw, first)
+        self._peaks.append(np.array([hour, kw]))
         length_s = rows.end_s - rows.start_s
         if not (negative := rows.values < -limits.METER_NOISE_KW).any():
             self._all += len(length_s), length_s.sum(), length_s.sum() / 2

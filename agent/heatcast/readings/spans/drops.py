@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from heatcast.core.arrays import Flags, Floats, quantiles
+from heatcast.core.arrays import Flags, Floats, bell_exponents, clipped, median
 from heatcast.forecast.daily.pump import Z_90
 from heatcast.forecast.daily.signature import COOLING_LIMIT_C, HEATING_LIMIT_C
 
@@ -103,17 +103,19 @@ class _Evidence:
         warm_kwh = kwh[mild & sound & (felt_c > _WARM_C)]
         always_runs = False
         if len(warm_kwh) >= _WARM_DAYS:
-            resting = warm_kwh < (quantiles(warm_kwh, [0.5])[0] + _STANDBY_KWH) / 4
+            resting = warm_kwh < (median(warm_kwh) + _STANDBY_KWH) / 4
             always_runs = resting.mean() < (0.25 if first_look else _RESTING_SHARE)
         self._telling = self._all.copy()
         self._telling[int(always_runs) :, mild] = 0
 
     def spans(self) -> Iterator[tuple[Drop, int]]:
         """Yield each span with the row of its fraction, the best proved first."""
+        totals = np.zeros((len(_FRACTIONS), len(self._kwh) + 1))
         for _ in range(_MOST_SPANS):
-            totals = np.cumsum(np.pad(self._telling, [(0, 0), (1, 0)]), axis=1)
+            self._telling.cumsum(axis=1, out=totals[:, 1:])
             gains = totals - np.minimum.accumulate(totals, axis=1)
-            best = gains.max(axis=1) * (gains.max(axis=1) >= _NEEDED_EVIDENCE)
+            best = gains.max(axis=1)
+            best *= best >= _NEEDED_EVIDENCE
             if not best.any():
                 return
             row = int(best.argmax())
@@ -186,10 +188,10 @@ def _usual(
     ratios = (values / scale)[sound]
     order = np.argsort(ratios)
     seen_c = felt_c[sound][order]
-    nearest_c = np.clip(_KNOTS_C, *np.sort(seen_c)[[2, -3]])
-    running = np.exp(-(((nearest_c[:, None] - seen_c) / _LIKE_C) ** 2) / 2).cumsum(axis=1)
+    nearest_c = clipped(_KNOTS_C, *np.sort(seen_c)[[2, -3]])
+    running = np.exp(bell_exponents(nearest_c, _LIKE_C, seen_c)).cumsum(axis=1)
     usual, low = (
-        ratios[order][(running < share * running[:, -1:]).sum(axis=1)]
+        ratios[order[(running >= share * running[:, -1:]).argmax(axis=1)]]
         for share in (_FIRST_QUANTILE if first_look else 0.5, 0.1)
     )
     if first_look:
@@ -210,6 +212,6 @@ def _log_ratios(values: Floats, usual: Floats, sd: Floats) -> Floats:
         return np.asarray(-(_DEGREES + 1) / 2 * np.log1p(squares / _DEGREES) - np.log(sd))
 
     # A fraction scatters less, but must reach to its neighbours, and to standby.
-    reduced_sd = np.clip(0.06 * usual + _STANDBY_KWH / 2, _FRACTIONS * sd, sd)
+    reduced_sd = clipped(0.06 * usual + _STANDBY_KWH / 2, _FRACTIONS * sd, sd)
     ratios = log_density(_FRACTIONS * usual, reduced_sd) - log_density(usual, sd)
-    return np.asarray(np.clip(ratios, -_MOST_EVIDENCE, _MOST_EVIDENCE))
+    return ratios.clip(-_MOST_EVIDENCE, _MOST_EVIDENCE)

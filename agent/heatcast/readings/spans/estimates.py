@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from heatcast.core.arrays import Flags, Floats, in_runs
+from heatcast.core.arrays import Flags, Floats, in_runs, run_starts
 from heatcast.forecast.base.history import History
 
 _STANDBY_KW = 0.06  # Standby is rightly flat, and the same each day.
@@ -37,30 +37,34 @@ def estimates(history: History, felt_c: Floats) -> Estimates:
     has_hours = np.isfinite(history.peak_kw)
     range_kw = history.peak_kw - np.fmin.reduce(hourly_kw, axis=1)
     # Totals for the days of another time zone give each local day two levels.
-    two_levels = (np.abs(np.diff(hourly_kw)) <= _ROUNDING_KW).sum(axis=1) >= 22
+    two_levels = (np.abs(np.diff(hourly_kw)) <= _ROUNDING_KW).sum(axis=1, dtype=np.uint8) >= 22
     alike = range_kw <= _FLAT_SHARE * kwh / 24 + _ROUNDING_KW
     above_standby = two_levels & (hourly_kw.min(axis=1) > _STANDBY_KW)
     spread = running & (alike | in_runs(above_standby | alike, _TWO_LEVEL_DAYS, running))
     # Where totals are the rule, the idle days and the odd ones between them are totals too.
-    is_the_rule = 2 * spread.sum() > running.sum()
+    is_the_rule = 2 * np.count_nonzero(spread) > np.count_nonzero(running)
     if is_the_rule:
         spread |= has_hours & (np.convolve(two_levels | alike, np.ones(7))[3:-3] >= 4)
     demanding = running & ((felt_c < _MILD_C[0]) | (felt_c > _MILD_C[1]))
+    tolerance_kwh = 1e-8 + 1e-6 * np.abs(kwh)
 
     def repeats(lag: int) -> Flags:
-        return np.append(np.zeros(lag, bool), np.isclose(kwh[lag:], kwh[:-lag], 1e-6))[: len(kwh)]
+        flags = np.zeros(len(kwh), dtype=bool)
+        flags[lag:] = np.abs(kwh[lag:] - kwh[:-lag]) <= tolerance_kwh[:-lag]
+        return flags
 
-    same = repeats(1)
+    same, totals = repeats(1), running & ~has_hours
     flat = in_runs(same & spread, _COPIED_DAYS_OF_HOURS, demanding)
-    flat |= in_runs(same & ~has_hours & running, _COPIED_TOTALS - 1, demanding)
-    flat |= np.append(flat[1:], False)  # The first of them has no like day before it.
+    flat |= in_runs(same & totals, _COPIED_TOTALS - 1, demanding)
+    flat[:-1] |= flat[1:]  # The first of them has no like day before it.
 
-    sums = (np.nan_to_num(hourly_kw) * _HOUR_WEIGHTS).sum(axis=1)
+    sums = (np.where(np.isnan(hourly_kw), 0, hourly_kw) * _HOUR_WEIGHTS).sum(axis=1)
+    order = sums.argsort(kind="stable")
     seen = np.ones(len(kwh), dtype=bool)
-    seen[np.unique(sums, return_index=True)[1]] = False
+    seen[order[run_starts(sums[order])]] = False
     copied = in_runs(seen & has_hours & running & ~spread, _COPIED_DAYS_OF_HOURS, demanding)
-    for lag in _LAGS_DAYS if not has_hours.all() else ():
-        copied |= in_runs(repeats(lag) & ~has_hours & running, _COPIED_TOTALS, demanding)
+    for lag in _LAGS_DAYS if np.count_nonzero(totals) >= _COPIED_TOTALS else ():
+        copied |= in_runs(repeats(lag) & totals, _COPIED_TOTALS, demanding)
     # A stuck heater is flat too, and to set it aside could hide an overload.
     others = ~(flat | copied)
     too_high = (
@@ -68,5 +72,5 @@ def estimates(history: History, felt_c: Floats) -> Estimates:
         & (kwh > _STUCK_FACTOR * kwh[others & running].max(initial=0))
         & ((others & running).any() and not is_the_rule)
     )
-    replaceable = (others & demanding).sum() >= _LEAST_SOUND_DAYS
+    replaceable = np.count_nonzero(others & demanding) >= _LEAST_SOUND_DAYS
     return Estimates(spread & ~flat, flat & ~too_high, copied & ~flat, bool(replaceable))

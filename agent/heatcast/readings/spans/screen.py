@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from heatcast.core.arrays import Flags, Floats
+from heatcast.core.arrays import Flags, Floats, Ints
 from heatcast.core.message import Finding, Implausible
 from heatcast.forecast.base.calendar import date_of, is_weekend
 from heatcast.forecast.base.history import MIN_DAY_COVERAGE, History
@@ -41,6 +41,8 @@ class Screened:
 def without_faulty_temperatures(history: History, climate: Climate) -> Screened:
     """Return the history without the temperatures that are stuck or do not fit the place."""
     stuck, unfit = faulty_temperatures(history, climate)
+    if not (stuck | unfit).any():
+        return Screened(history, [])
     sound_c = np.where(stuck | unfit, np.nan, history.temp_c)
     sound = np.isfinite(sound_c)
     findings = [
@@ -158,13 +160,11 @@ def _without_estimates(history: History, found: Estimates) -> tuple[History, lis
 
 def _findings(cause: str, history: History, faulty: Flags, sound: Flags) -> Iterator[Finding]:
     """Yield a finding for each span of the `faulty` days."""
-    rows = np.flatnonzero(faulty)
-    for span in np.split(rows, np.flatnonzero(np.diff(rows) > _SAME_SPAN_DAYS) + 1):
-        if len(span):
-            days = np.isin(np.arange(len(faulty)), span)
-            yield _finding(cause, history, days, ongoing=not sound[span[-1] :].any())
+    if len(rows := faulty.nonzero()[0]):
+        for span in np.split(rows, np.flatnonzero(np.diff(rows) > _SAME_SPAN_DAYS) + 1):
+            yield _finding(cause, history, span, ongoing=not sound[span[-1] :].any())
 
 
-def _finding(cause: str, history: History, days: Flags, ongoing: bool) -> Finding:
+def _finding(cause: str, history: History, days: Flags | Ints, ongoing: bool) -> Finding:
     first, last = (str(date_of(day)) for day in history.days[days][[0, -1]].tolist())
     return Finding(cause, first, last, round(history.length_h[days].sum()), ongoing)

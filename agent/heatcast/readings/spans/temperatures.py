@@ -1,5 +1,6 @@
 """Finds the days whose outdoor temperature is stuck, a placeholder, or unfit for the place."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -35,18 +36,19 @@ def faulty_temperatures(history: History, climate: Climate) -> FaultyTemperature
         return FaultyTemperatures(stuck, unfit)
     temp_c, days = history.temp_c[known].round(4), history.days[known]
     anomaly_c = temp_c - climate.normal_c(days)
-    whole = np.mean(temp_c % 1 == 0) > 0.5
+    whole = 2 * np.count_nonzero(temp_c == np.rint(temp_c)) > len(temp_c)
     days_alike = _STUCK_DAYS_OF_WHOLE_DEGREES if whole else _STUCK_DAYS
-    repeated = in_runs(np.diff(temp_c, prepend=np.nan) == 0, days_alike - 1)
-    repeated |= np.append(repeated[1:], False)
+    repeated = in_runs(np.concatenate([[False], temp_c[1:] == temp_c[:-1]]), days_alike - 1)
+    repeated[:-1] |= repeated[1:]
 
     far = np.abs(anomaly_c) > _PLACEHOLDER_SDS * climate.daily_sd_c(days)
-    values_c, counts = np.unique(temp_c[far], return_counts=True)
-    # In whole degrees, real extremes come back too.
-    placeholders_c = values_c[(counts >= _PLACEHOLDER_DAYS) & ((values_c == 0) | (not whole))]
-    stuck[known] = repeated | np.isin(temp_c, placeholders_c)
+    for value_c, count in Counter(temp_c[far].tolist()).items():
+        # In whole degrees, real extremes come back too.
+        if count >= _PLACEHOLDER_DAYS and (value_c == 0 or not whole):
+            repeated |= temp_c == value_c
+    stuck[known] = repeated
 
-    rest = ~stuck[known]
+    rest = ~repeated
     unfit[known[rest]] = _unfit(anomaly_c[rest])
     return FaultyTemperatures(stuck, unfit)
 
@@ -58,4 +60,4 @@ def _unfit(anomaly_c: Floats) -> Flags:
         means_c = np.convolve(anomaly_c, window / _FORTNIGHT_DAYS, "valid")
         beyond = (means_c < _FORTNIGHT_ANOMALY_C[0]) | (means_c > _FORTNIGHT_ANOMALY_C[1])
         unfit |= np.convolve(beyond, window) > 0
-    return np.asarray(unfit | (unfit.sum() > _UNTRUSTED_SHARE * len(unfit)))
+    return np.asarray(unfit | (np.count_nonzero(unfit) > _UNTRUSTED_SHARE * len(unfit)))

@@ -1,7 +1,5 @@
 """Tells the usual step between a file's rows from the gaps in it."""
 
-from functools import reduce
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -24,12 +22,27 @@ def usual_steps_s(time_s: Floats) -> Floats:
     distance means missing rows.
     """
     gap_s = np.diff(time_s)
-    # The shape is [place in the window, window], as numpy is far quicker along the longer axis.
-    windows = sliding_window_view(np.pad(np.append(gap_s, gap_s[-1]), _RUN - 1, "reflect"), _RUN).T
-    shortest_s, longest_s = reduce(np.minimum, windows), reduce(np.maximum, windows)
+    gap_s = np.append(gap_s, gap_s[-1])
+    # Beyond each end, the distances are mirrored.
+    beyond, period = np.arange(1, _RUN), 2 * (len(gap_s) - 1)
+    mirrored = np.minimum(beyond % period, -beyond % period)
+    gap_s = np.concatenate([gap_s[mirrored[::-1]], gap_s, gap_s[-1 - mirrored]])
+    shortest_s, longest_s = _of_each_run(np.minimum, gap_s), _of_each_run(np.maximum, gap_s)
     steady = (longest_s <= JITTER * shortest_s) & (longest_s <= LONGEST_STEP_S)
     steady_step_s = np.where(steady, shortest_s, np.nan)
     if (uneven := steady & (shortest_s < longest_s)).any():
-        steady_step_s[uneven] = np.median(windows[:, uneven], axis=0)
-    usual_s = reduce(np.fmax, sliding_window_view(steady_step_s, _RUN).T)
-    return np.where(np.isnan(usual_s), min(overall_step_s(time_s), LONGEST_STEP_S), usual_s)
+        steady_step_s[uneven] = np.median(sliding_window_view(gap_s, _RUN)[uneven], axis=1)
+    usual_s = _of_each_run(np.fmax, steady_step_s)
+    if (unknown := np.isnan(usual_s)).any():
+        usual_s[unknown] = min(overall_step_s(time_s), LONGEST_STEP_S)
+    return usual_s
+
+
+def _of_each_run(extreme: np.ufunc, values: Floats) -> Floats:
+    """Return the extreme of every `_RUN` values in a row. Each pass doubles the runs' length."""
+    length = 1
+    while length < _RUN:
+        more = min(length, _RUN - length)
+        values = extreme(values[:-more], values[more:])
+        length += more
+    return values
