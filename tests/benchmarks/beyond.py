@@ -15,7 +15,8 @@ import numpy as np
 
 from heatcast.bundles.bundle import default_bundle_dir
 from heatcast.bundles.runtime import BundledModel
-from heatcast.compose.forecast import compose, fit
+from heatcast.compose.forecast import compose
+from heatcast.compose.prediction import fit
 from heatcast.datasets.reader import read_dataset
 from heatcast.forecast.base.calendar import date_of, day_of, month_edges
 from heatcast.forecast.base.history import History

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from heatcast.compose.forecast import fit
+from heatcast.compose.prediction import fit
 from heatcast.core.parallel import parallel_map
 from heatcast.datasets.reader import read_dataset
 from heatcast.forecast.base.calendar import date_of

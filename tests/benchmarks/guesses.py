@@ -15,7 +15,7 @@ import numpy as np
 
 from heatcast.bundles.bundle import default_bundle_dir
 from heatcast.bundles.runtime import BundledModel
-from heatcast.compose.forecast import fit
+from heatcast.compose.prediction import fit
 from heatcast.datasets.reader import read_dataset
 from heatcast.forecast.base.history import History
 from heatcast.forecast.daily.pump import Z_90

@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 
 from heatcast.bundles.runtime import BundledModel
-from heatcast.compose.forecast import fit
+from heatcast.compose.prediction import fit
 from heatcast.core.parallel import parallel_map
 from heatcast.datasets.reader import read_dataset
 from heatcast.forecast.base.calendar import date_of, day_start_s, month_edges

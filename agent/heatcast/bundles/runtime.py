@@ -69,8 +69,8 @@ class _Learner:
 
     def predict(self, features: Floats) -> Floats:
         starts = range(0, len(features), _ROWS_AT_A_TIME)
-        own = features[:, self.columns]
-        return np.vstack([self._graph.run(own[at : at + _ROWS_AT_A_TIME]) for at in starts])
+        own = features.T.take(self.columns, axis=0).T
+        return np.concatenate([self._graph.run(own[at : at + _ROWS_AT_A_TIME]) for at in starts])
 
 
 class BundledModel(_Learner):

@@ -1,29 +1,22 @@
-"""Works a forecast message out from its inputs. It reads and writes nothing."""
+"""Works forecast messages out from their inputs. It reads and writes nothing."""
 
-import math
-from dataclasses import replace
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from heatcast.compose.inputs import Inputs, last_month_days, screened
+from heatcast.compose import figures
+from heatcast.compose.figures import rounded
+from heatcast.compose.inputs import Inputs
 from heatcast.compose.last_month import last_month
+from heatcast.compose.prediction import Prediction, predict
 from heatcast.core import message
-from heatcast.core.aggregates import HOUR_S
-from heatcast.core.arrays import Floats
 from heatcast.core.findings import summarised
 from heatcast.core.timestamps import iso
 from heatcast.forecast.base.calendar import month_name
-from heatcast.forecast.daily.months import Estimated, Months, forecast_months, reasons
-from heatcast.forecast.daily.prior import Site
-from heatcast.forecast.daily.pump import FittedPump, Model, fit_pump
-from heatcast.forecast.daily.whole_feeder import WholeFeederModel
-from heatcast.forecast.hourly.extremes import Extremes, extremes
-from heatcast.forecast.hourly.features import hourly_days
+from heatcast.forecast.daily.pump import FittedPump, Model
+from heatcast.forecast.hourly.extremes import Extremes
 from heatcast.forecast.hourly.loads import Loads
-from heatcast.forecast.hourly.peaks import PEAK_WINDOW_MINUTES, Peaks
-from heatcast.forecast.hourly.response import MIN_SHAPE_DAYS, response
-from heatcast.forecast.hourly.whole_feeder import whole_feeder_loads
+from heatcast.forecast.hourly.peaks import PEAK_WINDOW_MINUTES
 from heatcast.forecast.weather.climate import COLD, HOT
 
 _METADATA = (
@@ -42,49 +35,40 @@ _ALL_SEASONS_DAYS = 300
 _HARSH_DAYS, _HARSH_WITHIN_C = 14, 5
 
 
-def fit(model: Model, inputs: Inputs) -> FittedPump:
-    """Fit the pump to its inputs, as of the issue time."""
-    site = Site.of(inputs.place)
-    history = inputs.past.history
-    return fit_pump(
-        model, site, history, inputs.climate, inputs.today, inputs.outlook, inputs.known_future
-    )
-
-
 def compose(model: Model, inputs: Inputs) -> message.Forecast:
-    """Return the whole forecast message. The same inputs always give the same message."""
-    inputs = screened(inputs, model.prior)
+    """Return one pump's whole forecast message. The same inputs always give the same message."""
+    return compose_all(model, [inputs])[0]
+
+
+def compose_all(model: Model, all_inputs: Sequence[Inputs]) -> list[message.Forecast]:
+    """Return the message of each of one or more pumps. None depends on the others."""
+    pumps = predict(model, all_inputs)
+    accounts = [last_month(pump.fitted.model, pump.inputs) for pump in pumps]
+    sent = list(map(figures.response, pumps))
+    planned = figures.planned_loads(pumps)
+    months, profiles = figures.months(pumps, planned), figures.profiles(pumps, planned)
+    return list(map(_message, pumps, accounts, months, profiles, sent))
+
+
+def _message(
+    pump: Prediction,
+    account: message.LastMonth,
+    months: list[message.Month],
+    profiles: message.Profiles,
+    sent: message.Response,
+) -> message.Forecast:
+    inputs, temps, line = pump.inputs, pump.temps, pump.months.reasons
     screening = inputs.past.screening
     assert screening is not None
-    if inputs.whole_feeder:
-        model = WholeFeederModel.of(model, inputs.past.history)
-    fitted = at_peak = fit(model, inputs)
-    if screening.for_peaks is not None:
-        at_peak = fit(
-            model, replace(inputs, past=replace(inputs.past, history=screening.for_peaks))
-        )
-    line = reasons(fitted)
-    months = forecast_months(fitted, inputs.place.zone, _estimated(inputs))
-    temps = extremes(fitted, months.edge_days, inputs.design_temp_c)
-    site = _site_temps(inputs.place.timezone, temps)
-    if inputs.whole_feeder:
-        loads, own_shape = whole_feeder_loads(at_peak)
-        sent = loads.as_whole_feeder_response(own_shape, site)
-    else:
-        loads = response(at_peak, temps.winter.design.temp_c)
-        own_shape = len(hourly_days(at_peak.state, at_peak.history).day) >= MIN_SHAPE_DAYS
-        sent = loads.as_response(own_shape, site)
-        sent.described_kw = _rounded(min(fitted.state.described_kwh / 24, message.MAX_KW))
-    _check_finite(sum(kw.sum() for name, kw in vars(loads).items() if name != "nameplate_kw"))
-    planned = loads.with_rebound()
-    basis = _basis(inputs, fitted, screening.implausible)
+    basis = _basis(inputs, pump.fitted, screening.implausible)
     if sent.whole_feeder:  # It may serve any amount of heating and of cooling.
-        basis.harsh_season = _last_season(at_peak, temps, COLD)
-        sent.whole_feeder.summer = _last_season(at_peak, temps, HOT)
+        basis.harsh_season = _last_season(pump.at_peak, temps, COLD)
+        sent.whole_feeder.summer = _last_season(pump.at_peak, temps, HOT)
     else:
-        basis.harsh_season = _last_season(at_peak, temps, _peak_side(loads, temps))
+        basis.harsh_season = _last_season(pump.at_peak, temps, _peak_side(pump.loads, temps))
+        sent.described_kw = rounded(min(pump.fitted.state.described_kwh / 24, message.MAX_KW))
     if screening.present_share is not None:
-        sent.present_share = _rounded(min(screening.present_share, 1))
+        sent.present_share = rounded(min(screening.present_share, 1))
     return message.Forecast(
         schema=1,
         gateway_id=inputs.gateway_id,
@@ -92,23 +76,20 @@ def compose(model: Model, inputs: Inputs) -> message.Forecast:
         feeder=inputs.feeder,
         sequence=inputs.sequence,
         issued_at=iso(inputs.issued_s),
-        model=model.name,
+        model=pump.fitted.model.name,
         history_days=int((inputs.past.history.covered_h > 0).sum()),
         status=_status(inputs),
         basis=basis,
         reasons=message.Reasons(
-            _rounded(line.base_kwh_per_day),
-            _rounded(line.kwh_per_degree_day),
+            rounded(line.base_kwh_per_day),
+            rounded(line.kwh_per_degree_day),
             line.heating_limit_c,
         ),
-        last_month=last_month(model, inputs),
+        last_month=account,
         peak_window_minutes=PEAK_WINDOW_MINUTES,
         ladder_percentiles=list(message.LADDER_PERCENTILES),
-        months=_months(fitted, months, planned, temps),
-        profiles=message.Profiles(
-            normal=_profile(fitted, planned, temps.winter.normal_c),
-            design_cold=_profile(fitted, planned.on_clear_days(), temps.winter.design.temp_c),
-        ),
+        months=months,
+        profiles=profiles,
         response=sent,
         next_due_at=iso(inputs.next_due_s) if inputs.next_due_s else None,
         timetabled_at=iso(inputs.timetabled_s) if inputs.timetabled_s else None,
@@ -136,7 +117,7 @@ def _basis(
         metadata=[key for key in _METADATA if getattr(inputs.place, key) is not None],
         climate=fitted.climate.source,
         outdoor_temp_days=int((~np.isnan(fitted.history.temp_c)).sum()),
-        site_offset_c=_rounded(fitted.weather.offset_c, 1),
+        site_offset_c=rounded(fitted.weather.offset_c, 1),
         outlook_days=fitted.weather.outlook_days,
         virtual_meter=inputs.virtual_meter,
         held_back_from=iso(inputs.held_back.from_s) if inputs.held_back else None,
@@ -160,76 +141,3 @@ def _last_season(fitted: FittedPump, temps: Extremes, side: int) -> str | None:
     milder_c = side * (season.normal_c + fitted.weather.sensor_bias_c - days.felt_c)
     harsh = days.day[milder_c < _HARSH_WITHIN_C]
     return month_name(int(harsh[-_HARSH_DAYS])) if len(harsh) >= _HARSH_DAYS else None
-
-
-def _estimated(inputs: Inputs) -> Estimated:
-    past = inputs.past
-    if inputs.virtual_meter is None or past.estimated is None:
-        return Estimated()
-    this_month = past.estimated.between(last_month_days(inputs.today)[1], inputs.today + 1)
-    this_month_kwh = float(this_month.measured_kwh.sum())
-    return Estimated(past.estimated_share, this_month_kwh, inputs.virtual_meter.relative_error)
-
-
-def _months(
-    fitted: FittedPump, months: Months, loads: Loads, temps: Extremes
-) -> list[message.Month]:
-    mean_kw = months.mean_kwh / (np.diff(months.edges_s) / HOUR_S)
-    coldest_day_kw = np.maximum(loads.day_kw(temps.low_c).mean(axis=1), mean_kw)
-    peak_kw = Peaks.of(loads).of_months(temps.low_c, temps.high_c, temps.days)
-    so_far_kw = fitted.history.hourly_kw[fitted.history.days >= months.edge_days[0]]
-    peak_kw[0] = np.fmax.reduce(so_far_kw, axis=None, initial=peak_kw[0])
-    peak_kw = np.maximum(peak_kw, coldest_day_kw)
-    energies_kwh = _listed(np.column_stack([months.mean_kwh, months.quantiles_kwh]))
-    figures = {
-        "mean_kw": _listed(mean_kw, 3),
-        "peak_kw": _listed(peak_kw, 3),
-        "measured_kwh": _listed(months.measured_kwh),
-        "assumed_temp_c": _listed(months.temp_c, 1),
-        "ladder_kwh": _listed(months.ladder_kwh),
-        "own_sd_kwh": _listed(months.own_sd_kwh),
-        "estimated_kwh": _listed(months.estimated_kwh),
-        "coldest_day_kw": _listed(coldest_day_kw, 3),
-    }
-    edges = list(map(iso, months.edges_s.tolist()))
-    return [
-        message.Month(
-            month=month_name(months.edge_days[i]),
-            start=edges[i],
-            end=edges[i + 1],
-            energy_kwh=message.Energy(*kwh),
-            **{name: values[i] for name, values in figures.items()},
-        )
-        for i, kwh in enumerate(energies_kwh)
-    ]
-
-
-def _profile(fitted: FittedPump, loads: Loads, temp_c: float) -> message.Profile:
-    history = fitted.history
-    seen_c = history.temp_c[~np.isnan(history.daily_kwh + history.temp_c)]
-    return message.Profile(
-        temp_c=_rounded(temp_c, 1),
-        kw=_listed(np.maximum(loads.day_kw(np.array([temp_c]))[0], 0), 3),
-        beyond_history=bool(temp_c + fitted.weather.sensor_bias_c < seen_c.min(initial=np.inf)),
-    )
-
-
-def _site_temps(timezone: str, temps: Extremes) -> message.SiteTemps:
-    cold, hot = temps.winter.design.rounded(), temps.summer.design.rounded()
-    by_month_c = np.round([temps.normal_c, temps.sd_c, temps.low_c, temps.high_c], 1)
-    return message.SiteTemps(timezone, cold, hot, *by_month_c.tolist())
-
-
-def _rounded(value: float, decimals: int = 2) -> float:
-    _check_finite(value)
-    return round(float(value), decimals)
-
-
-def _listed(values: Floats, decimals: int = 2) -> list[Any]:
-    _check_finite(values.sum())
-    return list(values.astype(float).round(decimals).tolist())
-
-
-def _check_finite(value: float) -> None:
-    if not math.isfinite(value):
-        raise ArithmeticError("the model gave a value that is not a number")

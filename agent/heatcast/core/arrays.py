@@ -24,12 +24,23 @@ def known_mean(values: Floats) -> float:
     return float(known.sum() / known.size) if known.size else np.nan
 
 
-def rows_of(whole: Rowed, rows: Ints) -> Rowed:
+def rows_of(whole: Rowed, rows: Ints | int) -> Rowed:
     """Return some rows of an array, or of each array in a dataclass, however deeply nested."""
     parts: Any = whole
     if is_dataclass(whole):
         return cast(Rowed, replace(parts, **{k: rows_of(v, rows) for k, v in vars(parts).items()}))
     return cast(Rowed, parts[rows])
+
+
+def stacked(parts: Sequence[Rowed]) -> Rowed:
+    """Return dataclasses of arrays as one, whose arrays have a row for each."""
+    columns = zip(*(vars(part).values() for part in parts), strict=True)
+    return type(parts[0])(*map(np.array, columns))
+
+
+def weighted_mean(values: Floats, weight: Floats) -> float:
+    """Return what `np.average` does for a vector, without its slow checks."""
+    return float(weight @ values / weight.sum())
 
 
 def quantiles(values: Floats, shares: Sequence[float]) -> Floats:
@@ -70,16 +81,22 @@ def run_lengths(starts: Ints, count: int) -> Ints:
 
 
 def bell_exponents(
-    centres: Floats, width: Floats | float, values: Floats, heights: Floats | float = 0
+    centres: Floats,
+    width: Floats | float,
+    values: Floats,
+    ages: Ints | float = 0,
+    memory: Floats | float = 1,
 ) -> Floats:
-    """Return `heights` - ((centre - value) / width)² / 2, as [centre, value].
+    """Return -((centre - value) / width)² / 2 - age / memory, as [centre, value].
 
+    Each value has an age. There is one `width` and one `memory`, or one for each centre.
     A product of two thin matrices is several times quicker than the same steps on the whole table.
     """
     by_centre, by_value = np.empty((4, len(centres))), np.empty((4, len(values)))
     by_centre[0] = steepness = -0.5 / width**2
-    by_centre[1], by_centre[2], by_centre[3] = -2 * steepness * centres, steepness * centres**2, 1
-    by_value[0], by_value[1], by_value[2], by_value[3] = values**2, values, 1, heights
+    by_centre[1], by_centre[2] = -2 * steepness * centres, steepness * centres**2
+    by_centre[3] = -1 / memory
+    by_value[0], by_value[1], by_value[2], by_value[3] = values**2, values, 1, ages
     return by_centre.T @ by_value
 
 

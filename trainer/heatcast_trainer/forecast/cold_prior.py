@@ -75,7 +75,7 @@ def _hindcasts(prior: FleetPrior, devices: Sequence[Device], left_out: bool) -> 
         state = pump_state(
             device.site, history.without_energy(hidden), weather, given, history.end_day
         )
-        terms = state.terms(felt_c[coldest], np.zeros(len(coldest)), history.days[coldest])
+        terms = state.terms(felt_c[coldest], 0, history.days[coldest])
         kwh = history.daily_kwh[coldest].sum(), state.signature.steady_kwh(terms).sum()
         degrees = seen_c[_COLDEST_DAYS - 1] - felt_c[coldest].mean()
         found.append(_Hindcast(region, prior.cold.ground_share(device.site), degrees, *kwh))

@@ -16,7 +16,7 @@ from heatcast.forecast.base.history import HISTORY_DAYS
 from heatcast.forecast.daily.features import pump_state
 from heatcast.forecast.daily.prior import FleetPrior
 from heatcast.forecast.hourly import week
-from heatcast.forecast.hourly.features import HOURLY_FEATURE_NAMES, HourRows, hour_rows, hourly_days
+from heatcast.forecast.hourly.features import HourRows, hour_rows, hourly_days
 from heatcast.forecast.weather.expected import expected_weather
 from heatcast_trainer.forecast.augment import vary_installation, vary_past
 from heatcast_trainer.learners.base import Budget, Settings, Table
@@ -56,6 +56,7 @@ class TrainedHourly:
 
 @dataclass(frozen=True)
 class _Days:
+    features: Floats
     rows: HourRows
     actual_kw: Floats
     temp_c: Floats
@@ -79,7 +80,7 @@ def train_hourly(devices: Sequence[Device], prior: FleetPrior, seed: int) -> Tra
     rows = HourRows(
         *map(np.concatenate, zip(*(vars(part.rows).values() for part in parts), strict=True))
     )
-    features = rows.features.reshape(-1, len(HOURLY_FEATURE_NAMES))
+    features = np.ascontiguousarray(np.concatenate([part.features for part in parts]))
     chosen = np.random.default_rng(seed).permutation(len(features)) < _MAX_ROWS
 
     def fitted(target: Floats, weight: Floats, trees: int, depth: int) -> Boosted:
@@ -96,7 +97,7 @@ def train_hourly(devices: Sequence[Device], prior: FleetPrior, seed: int) -> Tra
 
     log.info("fitting the hourly model on %d rows", chosen.sum())
     miss_kw = np.concatenate([part.actual_kw for part in parts]) - rows.baseline_kw
-    day_miss_kw = miss_kw.mean(axis=1, keepdims=True)
+    day_miss_kw = miss_kw.mean(axis=-1, keepdims=True)
     miss_kw -= day_miss_kw
     # Errors count in kW, but at full weight a few large pumps would teach everything.
     mean = fitted(miss_kw / rows.unit_kw, rows.unit_kw, trees=200, depth=6)
@@ -130,8 +131,9 @@ def _device_days(prior: FleetPrior, every_days: int, seed: int, device: Device) 
         weather = expected_weather(past, device.climate(today), today)
         state = pump_state(site, past, weather, prior, today)
         row = day - first_day
-        rows = hour_rows(state, hourly_days(state, past), day, felt_c[row], is_weekend(day))
-        parts.append(_Days(rows, history.hourly_kw[row], felt_c[row]))
+        weekend = is_weekend(day)[:, None]
+        features, rows = hour_rows(state, hourly_days(state, past), day, felt_c[row], weekend)
+        parts.append(_Days(features, rows, history.hourly_kw[row, None], felt_c[row]))
     return parts
 
 

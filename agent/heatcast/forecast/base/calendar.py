@@ -68,7 +68,12 @@ def _table(
 
 def month_edges(day: int, first: int, count: int) -> Ints:
     """Return the days that bound `count` months, from `first` months after that of `day`."""
-    month = np.datetime64(int(day), "D").astype("datetime64[M]")
+    return _month_edges(int(day), first, count).copy()
+
+
+@lru_cache(maxsize=64)
+def _month_edges(day: int, first: int, count: int) -> Ints:
+    month = np.datetime64(day, "D").astype("datetime64[M]")
     months = month + np.arange(first, first + count + 1)
     return np.asarray(months.astype("datetime64[D]"), dtype=np.int64)
 
@@ -101,6 +106,16 @@ def year_angle(days: Ints | Floats) -> Floats:
 def winter_angle(days: Ints | Floats, latitude: float) -> Floats:
     """Return each day's angle through the year in radians, from this latitude's shortest day."""
     return year_angle(days) + (np.pi if latitude < 0 else 0.0)
+
+
+def winter_waves(days: Ints, latitude: float) -> Floats:
+    """Return the cosine and the sine of each day's `winter_angle`, as [..., 2]."""
+    return looked_up(_winter_waves, days, -1 if latitude < 0 else 1)
+
+
+def _winter_waves(days: Ints, hemisphere: int) -> Floats:
+    angle = winter_angle(days, hemisphere)
+    return np.stack([np.cos(angle), np.sin(angle)], axis=-1)
 
 
 @lru_cache(maxsize=1024)

@@ -67,6 +67,8 @@ class History:
     def between(self, first_day: int, end_day: int) -> "History":
         """Return the days from `first_day` up to, but not including, `end_day`."""
         start = max(first_day - self.first_day, 0)
+        if not start and end_day >= self.end_day:
+            return self
         part = slice(start, max(end_day - self.first_day, 0))
         return History(
             min(self.first_day + start, end_day),

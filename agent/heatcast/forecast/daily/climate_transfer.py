@@ -5,6 +5,7 @@ habits too. In the fleet's own climate nothing changes. Two countries are too fe
 constants to, so they are judgements.
 """
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -47,13 +48,13 @@ class ClimateTransfer:
             return cls()
         fleet = Seasons(*prior.seasons_c)
         milder_c = site.winter_c - fleet.winter_c
-        distance_c = np.hypot(milder_c, site.summer_c - fleet.summer_c)
+        distance_c = math.hypot(milder_c, site.summer_c - fleet.summer_c)
         cools, fleet_cools = np.interp(
             [site.summer_c, fleet.summer_c], _SUMMERS_C, _SHARE_THAT_COOLS
         )
         return cls(
-            climate_distance=float(1 - np.exp(-((distance_c / _FAR_C) ** 2))),
-            heating_share=float(np.clip(1 - _LESS_HEATING_PER_C * milder_c, _LEAST_HEATING, 1)),
+            climate_distance=1 - math.exp(-((distance_c / _FAR_C) ** 2)),
+            heating_share=min(max(1 - _LESS_HEATING_PER_C * milder_c, _LEAST_HEATING), 1.0),
             cooling_probability=float(max(cools - fleet_cools, 0)),
         )
 
@@ -61,7 +62,7 @@ class ClimateTransfer:
         """Return the prior with the size to expect in this climate, and its added uncertainty."""
         mean = np.array(prior.hint_mean)
         mean[-1] += np.log(self.heating_share)
-        added = _SCALE_SD**2 * np.outer(_SCALED, _SCALED)
+        added = _SCALE_SD**2 * (_SCALED[:, None] * _SCALED)
         added[-1, -1] += _HABITS_SD**2
         covariance = np.array(prior.hint_covariance) + self.climate_distance * added
         shape_covariance = np.array(prior.shape_covariance) * (

@@ -7,12 +7,13 @@ The spans and thresholds here are round numbers that were not fitted; the model 
 feature is worth. They are part of what a bundle was trained on, so retrain after changing one.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from heatcast.core.arrays import Flags, Floats, Ints, known_mean, ratio
+from heatcast.core.arrays import Flags, Floats, Ints, bell_exponents
 from heatcast.forecast.base.calendar import winter_angle
 from heatcast.forecast.base.history import History
 from heatcast.forecast.daily.climate_transfer import ClimateTransfer
@@ -87,9 +88,14 @@ class PumpState:
     hints: Floats
     signature: Signature
     cold: ColdPrior
-    described_kwh: float  # the size to expect from the site's description and climate alone
+    prior: FleetPrior  # for this site's climate
 
-    def terms(self, felt_c: Floats, felt_sd_c: Floats, days: Ints) -> Floats:
+    @property
+    def described_kwh(self) -> float:
+        """Return the size to expect from the site's description and climate alone."""
+        return math.exp(self.prior.log_size(size_hints(self.site, None, self.cold))[0])
+
+    def terms(self, felt_c: Floats, felt_sd_c: Floats | float, days: Ints) -> Floats:
         """Return the signature's terms [..., term] for this pump, on days with this weather."""
         site = self.site
         return signature_terms(
@@ -99,24 +105,40 @@ class PumpState:
     @cached_property
     def own_features(self) -> dict[str, Floats | float]:
         """Return the features that are the same for every period."""
-        age = self.today - self.days.day
-        recent = {f"last_{span}_days": self.departure(age <= span) for span in (7, 30, 90)}
+        spans = np.array([7, 30, 90])
+        lately = _departure(self.sums_between(self.today - spans, np.full(3, self.today)))
+        recent = {f"last_{n}_days": each for n, each in zip(spans.tolist(), lately, strict=True)}
         return {**_own_past(self), **_site(self), **recent}
 
-    def departure(self, weight: Floats | Flags, min_days: int = 1) -> Floats:
-        """Return the weighted past days' relative departure from the pump's lasting signature.
-
-        It is NaN where the weights add up to less than `min_days`.
-        """
-        excess_kwh, unit_kwh, count = (weight @ self._against_steady).T
-        return np.where(count >= min_days, ratio(excess_kwh, unit_kwh), np.nan)
+    def sums_between(self, first_day: Floats | Ints, last_day: Floats | Ints) -> Floats:
+        """Return the sums of `against_steady` over spans of days, both ends included."""
+        day, running = self.days.day, self._running_sums
+        return (
+            running[:, day.searchsorted(last_day, "right")]
+            - running[:, day.searchsorted(first_day)]
+        )
 
     @cached_property
-    def _against_steady(self) -> Floats:
-        """Return [past day, (kWh above the lasting signature, unit in kWh, 1)]."""
+    def against_steady(self) -> Floats:
+        """Return [(kWh above the lasting signature, unit in kWh, 1, whether idle), past day]."""
+        kwh, size_kwh = self.days.kwh, self.signature.size_kwh
         steady_kwh = self.signature.steady_kwh(self.days.terms)
-        unit_kwh = steady_kwh + UNIT_FLOOR * self.signature.size_kwh
-        return np.column_stack([self.days.kwh - steady_kwh, unit_kwh, np.ones_like(unit_kwh)])
+        idle = kwh < _IDLE_SHARE_OF_SIZE * size_kwh
+        return np.array(
+            [kwh - steady_kwh, steady_kwh + UNIT_FLOOR * size_kwh, np.ones(len(kwh)), idle]
+        )
+
+    @cached_property
+    def _running_sums(self) -> Floats:
+        return np.concatenate([np.zeros((4, 1)), self.against_steady], axis=1).cumsum(axis=1)
+
+
+def _departure(sums: Floats, min_days: int = 1) -> Floats:
+    """Return some days' relative departure from the lasting signature, or NaN if they are too few.
+
+    The `sums` are those of their `against_steady`.
+    """
+    return np.asarray(sums[0] / np.where(sums[2] >= min_days, sums[1], np.nan))
 
 
 def pump_state(
@@ -129,21 +151,27 @@ def pump_state(
     )
     hints = size_hints(site, history.between(history.first_day, today), prior.cold)
     transfer = ClimateTransfer.of(weather.seasons, prior)
+    prior = transfer.sized(prior)
     signature = fit_signature(days, prior, hints, transfer)
-    log_size, _ = transfer.sized(prior).log_size(size_hints(site, History.empty(today), prior.cold))
-    return PumpState(site, today, days, hints, signature, prior.cold, float(np.exp(log_size)))
+    return PumpState(site, today, days, hints, signature, prior.cold, prior)
 
 
-def build_rows(state: PumpState, periods: Periods) -> FeatureRows:
+def build_rows(state: PumpState, *all_periods: Periods) -> FeatureRows:
     """Return the model's features for each period, in the order of `FEATURE_NAMES`."""
-    latitude = state.site.latitude
     signature = state.signature
-    terms = periods.mean(state.terms(periods.felt_c, periods.felt_sd_c, periods.days))
-    day = periods.mean(periods.days)
-    felt_c = periods.mean(periods.felt_c)
+    means = [
+        (
+            periods.mean(state.terms(periods.felt_c, periods.felt_sd_c, periods.days)),
+            periods.mean(periods.days),
+            periods.mean(periods.felt_c),
+            periods.weight.sum(axis=1),
+        )
+        for periods in all_periods
+    ]
+    terms, day, felt_c, length_days = map(np.concatenate, zip(*means, strict=True))
     estimate = signature.estimate(terms, day)
     unit_kwh = estimate.kwh + UNIT_FLOOR * signature.size_kwh
-    angle = winter_angle(day, latitude)
+    angle = winter_angle(day, state.site.latitude)
 
     columns: dict[str, Floats | float] = {
         "baseline": np.sqrt(estimate.kwh / signature.size_kwh),
@@ -160,47 +188,47 @@ def build_rows(state: PumpState, periods: Periods) -> FeatureRows:
         "darkness": np.cos(angle),
         "late_winter": np.sin(angle),
         "lead_days": np.log1p(np.maximum(day - state.today, 0)),
-        "period_days": np.log1p(periods.weight.sum(axis=1)),
+        "period_days": np.log1p(length_days),
         **state.own_features,
         **_against_signature(state, day, felt_c),
     }
-    features = np.empty((len(day), len(FEATURE_NAMES)))
+    features = np.empty((len(FEATURE_NAMES), len(day)))
     for index, name in enumerate(FEATURE_NAMES):
-        features[:, index] = columns[name]
-    return FeatureRows(features, estimate.kwh, unit_kwh)
+        features[index] = columns[name]
+    return FeatureRows(features.T, estimate.kwh, unit_kwh)
 
 
 def _own_past(state: PumpState) -> dict[str, float]:
     days = state.days
     load = days.kwh / state.signature.size_kwh
     return {
-        "last_day": known_mean(np.sqrt(load[-1:])),
-        "mean_day": np.sqrt(known_mean(load)),
-        "history_days": np.log1p(min(len(load), 365)),
-        "gap_days": known_mean(np.log(state.today - days.day[-1:])),
-        "cold_days": np.log1p(min(int(np.sum(days.felt_c < _COLD_C)), 60)),
-        "warm_days": np.log1p(min(int(np.sum(days.felt_c > _WARM_C)), 60)),
-        "idle_share": known_mean((load[-30:] < _IDLE_SHARE_OF_SIZE).astype(float)),
-        "temp_known_share": known_mean(days.temp_measured.astype(float)),
+        "last_day": np.sqrt(load[-1]) if len(load) else np.nan,
+        "mean_day": np.sqrt(_mean(load)),
+        "history_days": math.log1p(min(len(load), 365)),
+        "gap_days": math.log(state.today - days.day[-1]) if len(load) else np.nan,
+        "cold_days": math.log1p(min(int(np.count_nonzero(days.felt_c < _COLD_C)), 60)),
+        "warm_days": math.log1p(min(int(np.count_nonzero(days.felt_c > _WARM_C)), 60)),
+        "idle_share": _mean(load[-30:] < _IDLE_SHARE_OF_SIZE),
+        "temp_known_share": _mean(days.temp_measured),
     }
+
+
+def _mean(values: Floats | Flags) -> float:
+    return float(values.sum() / len(values)) if len(values) else np.nan
 
 
 def _against_signature(state: PumpState, day: Floats, felt_c: Floats) -> dict[str, Floats | float]:
     """Return each period's features from the days a year before and those of similar weather."""
     days = state.days
-    size_kwh = state.signature.size_kwh
-    departure = state.departure
-    age = state.today - days.day
-    last_year = np.abs(day[:, None] - 365 - days.day) <= 15
-    like = np.exp(-0.5 * ((felt_c[:, None] - days.felt_c) / _LIKE_WIDTH_C) ** 2 - age / 365)
-    like_count = like.sum(axis=1)
-    idle = days.kwh < _IDLE_SHARE_OF_SIZE * size_kwh
+    last_year = state.sums_between(day - (365 + 15), day - (365 - 15))
+    exponents = bell_exponents(felt_c, _LIKE_WIDTH_C, days.felt_c, state.today - days.day, 365)
+    *_, like_count, like_idle = like = state.against_steady @ np.exp(exponents, out=exponents).T
     return {
-        "colder_than_lately_c": known_mean(days.felt_c[-21:]) - felt_c,
-        "last_year": departure(last_year, min_days=10),
-        "like_days": departure(like),
+        "colder_than_lately_c": _mean(days.felt_c[-21:]) - felt_c,
+        "last_year": _departure(last_year, min_days=10),
+        "like_days": _departure(like),
         "like_days_seen": np.log1p(np.minimum(like_count, 30)),
-        "like_days_idle": np.where(like_count >= 1, ratio(like @ idle, like_count), np.nan),
+        "like_days_idle": like_idle / np.where(like_count >= 1, like_count, np.nan),
     }
 
 

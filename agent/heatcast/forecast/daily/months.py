@@ -12,7 +12,13 @@ from heatcast.forecast.base.calendar import day_start_s, month_edges
 from heatcast.forecast.daily.pump import FittedPump
 from heatcast.forecast.daily.signature import HEATING_LIMIT_C
 from heatcast.forecast.weather.expected import FELT_SHARE
-from heatcast.forecast.weather.periods import day_grid, periods_under, single_days, weather_ladder
+from heatcast.forecast.weather.periods import (
+    Periods,
+    day_grid,
+    periods_under,
+    single_days,
+    weather_ladder,
+)
 
 MONTHS = 12
 
@@ -31,6 +37,19 @@ RUNGS_TO_OUTCOMES = np.array(
 )
 
 
+# The signature's bend is rounded, so the line is drawn through points this far from it.
+_CLEAR_OF_THE_LIMIT_C = 5
+
+
+@dataclass(frozen=True)
+class Reasons:
+    """Holds a straight line that sums up a pump's daily kWh against temperature."""
+
+    base_kwh_per_day: float
+    kwh_per_degree_day: float
+    heating_limit_c: float
+
+
 @dataclass(frozen=True)
 class Months:
     """Holds the forecast as arrays with a row for each month. Energies include what is measured."""
@@ -44,6 +63,7 @@ class Months:
     measured_kwh: Floats
     estimated_kwh: Floats
     temp_c: Floats
+    reasons: Reasons  # They come from the same run of the model.
 
 
 @dataclass(frozen=True)
@@ -58,11 +78,13 @@ class Estimated:
 _MEASURED = Estimated()
 
 
-def forecast_months(pump: FittedPump, zone: ZoneInfo, estimated: Estimated = _MEASURED) -> Months:
-    """Forecast this month and the next eleven, over every pairing of weather and own error."""
+def forecast_months(
+    pump: FittedPump, zone: ZoneInfo, estimated: Estimated = _MEASURED, count: int = MONTHS
+) -> Months:
+    """Forecast `count` months from this one, over every pairing of weather and own error."""
     history = pump.history
     weather = pump.weather
-    edge_days = month_edges(pump.state.today, 0, MONTHS)
+    edge_days = month_edges(pump.state.today, 0, count)
     edges_s = np.array([day_start_s(day, zone) for day in edge_days.tolist()])
     days = day_grid(edge_days[:-1])
     in_month = days < edge_days[1:, None]
@@ -70,31 +92,35 @@ def forecast_months(pump: FittedPump, zone: ZoneInfo, estimated: Estimated = _ME
     # The model fills in all that is not measured: the future, and this month's gaps.
     measured_kwh = (history.on(days, history.measured_kwh, 0) * in_month).sum(axis=1)
     covered_h = (history.on(days, history.covered_h, 0) * in_month).sum(axis=1)
-    open_days = np.maximum(np.diff(edges_s) / 3600 - covered_h, 0) / 24
+    open_days = np.maximum((edges_s[1:] - edges_s[:-1]) / 3600 - covered_h, 0) / 24
     open_share = 1 - history.on(days, history.covered_h / history.length_h, 0)
     periods = periods_under(weather, days, np.maximum(open_share, 1e-9) * in_month)
 
-    load = pump.load(weather_ladder(periods, weather.offset_sd_c, _RUNGS_Z))
-    daily_kwh = load.at(_OUTCOMES_Z).reshape(MONTHS, len(_RUNGS_Z), -1)
+    ends, winter_c = _ends_of_the_line(pump)
+    load = pump.load(weather_ladder(periods, weather.offset_sd_c, _RUNGS_Z), ends)
+    daily_kwh = load.at(_OUTCOMES_Z)[:-2].reshape(count, len(_RUNGS_Z), -1)
     open_kwh = open_days[:, None, None] * daily_kwh
     by_rung = measured_kwh[:, None, None] + open_kwh
-    estimated_kwh = np.zeros(MONTHS)
+    estimated_kwh = np.zeros(count)
     estimated_kwh[0] = estimated.this_month_kwh
     if estimated.share:
         unmetered_kwh = estimated_kwh[:, None, None] + estimated.share * open_kwh
         by_rung = _widened(by_rung, unmetered_kwh, estimated.relative_error)
     outcomes = RUNGS_TO_OUTCOMES.T @ by_rung  # [month, weather, own]
-    temp_c = weather.temp_c[np.minimum(days - weather.first_day, len(weather.temp_c) - 1)]
+    temp_c = weather.temp_c.take(days - weather.first_day, mode="clip")
+    by_weather_kwh = outcomes.mean(axis=2)
+    own_kwh = (outcomes - by_weather_kwh[..., None]).reshape(count, -1)
     return Months(
         edge_days=edge_days,
         edges_s=edges_s,
-        mean_kwh=outcomes.mean(axis=(1, 2)),
-        quantiles_kwh=quantiles(outcomes.reshape(MONTHS, -1), [0.1, 0.5, 0.9]).T,
+        mean_kwh=by_weather_kwh.mean(axis=1),
+        quantiles_kwh=quantiles(outcomes.reshape(count, -1), [0.1, 0.5, 0.9]).T,
         ladder_kwh=by_rung.mean(axis=2),
-        own_sd_kwh=np.sqrt(outcomes.var(axis=2).mean(axis=1)),
+        own_sd_kwh=np.sqrt(np.vecdot(own_kwh, own_kwh) / own_kwh.shape[1]),
         measured_kwh=np.maximum(measured_kwh - estimated_kwh, 0),
         estimated_kwh=estimated_kwh,
-        temp_c=np.average(temp_c, axis=1, weights=in_month),
+        temp_c=(temp_c * in_month).sum(axis=1) / in_month.sum(axis=1),
+        reasons=_line(load.median_kwh[-2:], winter_c),
     )
 
 
@@ -105,27 +131,18 @@ def _widened(kwh: Floats, unmetered_kwh: Floats, relative_error: float) -> Float
     return np.asarray(np.maximum(crossed, 0).reshape(*kwh.shape[:-1], -1))
 
 
-# The signature's bend is rounded, so the line is drawn through points this far from it.
-_CLEAR_OF_THE_LIMIT_C = 5
-
-
-@dataclass(frozen=True)
-class Reasons:
-    """Holds a straight line that sums up a pump's daily kWh against temperature."""
-
-    base_kwh_per_day: float
-    kwh_per_degree_day: float
-    heating_limit_c: float
-
-
-def reasons(pump: FittedPump) -> Reasons:
-    """Return the line through a warm day at the height of summer and a normal one in midwinter."""
+def _ends_of_the_line(pump: FittedPump) -> tuple[Periods, float]:
+    """Return a warm day in high summer and a normal one in midwinter, and the latter's °C."""
     year = pump.state.today + np.arange(365)
     normal_c = pump.climate.normal_c(year) + pump.weather.offset_c
-    ends = [normal_c.argmax(), normal_c.argmin()]
-    winter_c = min(normal_c.min(), HEATING_LIMIT_C - _CLEAR_OF_THE_LIMIT_C)
+    ends = np.array([normal_c.argmax(), normal_c.argmin()])
+    winter_c = min(normal_c[ends[1]], HEATING_LIMIT_C - _CLEAR_OF_THE_LIMIT_C)
     temp_c = np.array([HEATING_LIMIT_C + _CLEAR_OF_THE_LIMIT_C, winter_c])
     felt_c = normal_c[ends] + FELT_SHARE * (temp_c - normal_c[ends])
-    summer_kwh, winter_kwh = np.maximum(pump.load(single_days(year[ends], felt_c)).median_kwh, 0)
+    return single_days(year[ends], felt_c), winter_c
+
+
+def _line(ends_kwh: Floats, winter_c: float) -> Reasons:
+    summer_kwh, winter_kwh = np.maximum(ends_kwh, 0).tolist()
     slope = max(winter_kwh - summer_kwh, 0) / (HEATING_LIMIT_C - winter_c)
-    return Reasons(float(summer_kwh), float(slope), HEATING_LIMIT_C)
+    return Reasons(summer_kwh, float(slope), HEATING_LIMIT_C)

@@ -1,12 +1,12 @@
 """Holds what a fleet says about a pump before its own readings do."""
 
 import math
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from heatcast.core.arrays import Floats, quantiles
+from heatcast.core.arrays import Floats, clipped, quantiles
 from heatcast.forecast.base.history import History
 
 _SAME_CLIMATE_C = 2  # A region whose seasons are this far from a site's counts half.
@@ -29,7 +29,7 @@ class Site:
     @classmethod
     def of(cls, description: object) -> "Site":
         """Take the fields from anything that has them, such as a pump's configuration."""
-        return cls(*(getattr(description, field.name) for field in fields(cls)))
+        return cls(*(getattr(description, name) for name in cls.__match_args__))
 
 
 @dataclass(frozen=True)
@@ -95,40 +95,41 @@ class FleetPrior:
         """Return the prior for a site with these seasons, from the regions most like it."""
         if not self.regions:
             return self
-        distance_c = np.array([math.dist(seasons_c, each.seasons_c) for each in self.regions])
-        weights = 1 / (1 + (distance_c / _SAME_CLIMATE_C) ** 4)
+        distances_c = [math.dist(seasons_c, each.seasons_c) for each in self.regions]
+        weights = np.array([1 / (1 + (each / _SAME_CLIMATE_C) ** 4) for each in distances_c])
+        weights /= weights.sum()
 
         def blended(name: str) -> Any:
-            return np.average([getattr(each, name) for each in self.regions], 0, weights).tolist()
+            return (weights @ [getattr(each, name) for each in self.regions]).tolist()
 
-        return replace(self, regions=[], **{f.name: blended(f.name) for f in fields(Region)})
+        return replace(self, regions=[], **{name: blended(name) for name in vars(self.regions[0])})
 
     def log_size(self, hints: Floats) -> tuple[float, float]:
         """Return the mean and standard deviation of log size, given the hints that are known."""
         mean, covariance = np.array(self.hint_mean), np.array(self.hint_covariance)
-        known = np.flatnonzero(~np.isnan(hints))
-        gain = np.linalg.solve(covariance[np.ix_(known, known)], covariance[known, -1])
-        departure = hints[known] - mean[known]
+        known = (~np.isnan(hints)).nonzero()[0]
+        among, with_size = covariance[known[:, None], known], covariance[known, -1]
+        gain = np.linalg.solve(among, with_size)
         # A hint far outside the fleet is as likely a typing error as a very large pump.
-        limit = 4 * np.sqrt(np.diag(covariance)[known])
-        variance = covariance[-1, -1] - gain @ covariance[known, -1]
-        return float(mean[-1] + gain @ np.clip(departure, -limit, limit)), float(np.sqrt(variance))
+        limit = 4 * np.sqrt(among.diagonal())
+        departure = clipped(hints[known] - mean[known], -limit, limit)
+        variance = covariance[-1, -1] - gain @ with_size
+        return float(mean[-1] + gain @ departure), float(np.sqrt(variance))
 
 
-def size_hints(site: Site, history: History, cold: ColdPrior) -> Floats:
+def size_hints(site: Site, history: History | None, cold: ColdPrior) -> Floats:
     """Return the hints at a pump's size before it has seen a winter, with NaN where unknown."""
     ground = None if site.pump_type is None else site.pump_type == "ground"
-    ground_source, rated_kw, area_m2, year = np.array(
-        [ground, site.rated_kw, site.floor_area_m2, site.building_year], dtype=float
-    )
     # Insulation improved from about 1970; older buildings do not differ by age.
-    modernity = (np.clip(year, 1970, 2020) - 1970) / 50
-    if np.isnan(compressor_kw := running_kw(history)):
+    year = site.building_year
+    modernity = None if year is None else (min(max(year, 1970), 2020) - 1970) / 50
+    if math.isnan(compressor_kw := running_kw(history) if history else np.nan):
         nameplate_kw = site.electric_kw or cold.electric_per_heat * (site.heat_kw or np.nan)
         compressor_kw = _RUNNING_SHARE * nameplate_kw
-    return np.array(
-        [ground_source, np.log(rated_kw), np.log(area_m2), modernity, np.log(compressor_kw)]
+    log_rated, log_area, log_running = np.log(
+        np.array([site.rated_kw, site.floor_area_m2, compressor_kw], dtype=float)
     )
+    return np.array([ground, log_rated, log_area, modernity, log_running], dtype=float)
 
 
 def running_kw(history: History) -> float:

@@ -63,9 +63,9 @@ class FittedPump:
     weather: Weather
     state: PumpState
 
-    def load(self, periods: Periods) -> DailyEnergy:
+    def load(self, *periods: Periods) -> DailyEnergy:
         """Return the signature's daily kWh in each period, as the model corrects it."""
-        rows = build_rows(self.state, periods)
+        rows = build_rows(self.state, *periods)
         change, below, above = self.model.predict(rows.features).T * rows.unit_kwh
         return DailyEnergy(
             median_kwh=rows.baseline_kwh + change,

@@ -20,11 +20,12 @@ from enum import IntEnum
 
 import numpy as np
 
-from heatcast.core.arrays import Flags, Floats, Ints
-from heatcast.forecast.base.calendar import winter_angle
+from heatcast.core.arrays import Flags, Floats, Ints, clipped, run_lengths, run_starts
+from heatcast.forecast.base.calendar import winter_waves
 from heatcast.forecast.base.history import History
 from heatcast.forecast.daily.climate_transfer import NO_SHIFT, ClimateTransfer
-from heatcast.forecast.daily.kernel import NOISE_PRIOR_BINS, Bins, Kernel, log_fit, normalised
+from heatcast.forecast.daily.evidence import NOISE_PRIOR_BINS, Evidence, normalised
+from heatcast.forecast.daily.kernel import Bins, Kernel
 from heatcast.forecast.daily.prior import FleetPrior
 from heatcast.forecast.weather.expected import Weather
 
@@ -71,41 +72,45 @@ class Term(IntEnum):
     COOLING = 7  # degrees above the cooling limit
 
 
-def lift_factor(felt_c: Floats, loss_per_c: float) -> Floats:
+def lift_factor(felt_c: Floats, loss_per_c: Floats | float) -> Floats:
     """Return the electricity for a unit of heat, as a multiple of that at 0 °C.
 
     It is in proportion to the lift from the source's temperature to the flow's, as a Carnot
     machine's is, and that lift grows in a straight line with the cold.
     """
-    return np.asarray(np.clip(1 - loss_per_c * felt_c, *_LIFT_FACTORS))
+    return clipped(1 - loss_per_c * felt_c, *_LIFT_FACTORS)
 
 
 def signature_terms(
-    felt_c: Floats, felt_sd_c: Floats, days: Ints, latitude: float, loss_per_c: float
+    felt_c: Floats, felt_sd_c: Floats | float, days: Ints, latitude: float, loss_per_c: float
 ) -> Floats:
     """Return the value of each `Term`, averaged over uncertain temperatures, [..., term]."""
+    return in_season(weather_terms(felt_c, felt_sd_c, loss_per_c), days, latitude)
+
+
+def weather_terms(felt_c: Floats, felt_sd_c: Floats | float, loss_per_c: float) -> Floats:
+    """Return the terms [..., term] without their seasonal factors."""
     # A logistic curve of width w has the spread of a normal one of sd 1.7 w.
     width_c = np.sqrt(LIMIT_WIDTH_C**2 + (felt_sd_c / 1.7) ** 2)
-
-    def degrees(excess_c: Floats) -> Floats:
-        bend_c = width_c * np.log1p(np.exp(-np.abs(excess_c) / width_c))
-        return np.asarray((np.maximum(excess_c, 0) + bend_c) / HEATING_LIMIT_C)
-
-    heating_on = (1 + np.tanh((HEATING_LIMIT_C - felt_c) / (2 * width_c))) / 2
-    angle = winter_angle(days, latitude)
-    darkness = np.cos(angle)
+    excess_c = np.array([HEATING_LIMIT_C - felt_c, FROST_C - felt_c, felt_c - COOLING_LIMIT_C])
+    odds = np.exp(excess_c / width_c)
+    heating, frost, cooling = np.log1p(odds) * (width_c / HEATING_LIMIT_C)
     lift = lift_factor(felt_c, loss_per_c)
-    terms = {
-        Term.BASE: np.ones_like(heating_on),
-        Term.HEATING: lift * degrees(HEATING_LIMIT_C - felt_c),
-        Term.FROST: lift * degrees(FROST_C - felt_c),
-        Term.HEATING_ON: lift * heating_on,
-        Term.DARK_HEATING: lift * heating_on * darkness,
-        Term.LATE_HEATING: lift * heating_on * np.sin(angle),
-        Term.DARKNESS: darkness,
-        Term.COOLING: degrees(felt_c - COOLING_LIMIT_C),
-    }
-    return np.stack(np.broadcast_arrays(*(terms[term] for term in Term)), axis=-1)
+    terms = np.empty((len(Term), *felt_c.shape))  # Each term lies in one piece, which is quicker.
+    terms[Term.BASE] = terms[Term.DARKNESS] = 1
+    terms[Term.HEATING], terms[Term.FROST] = lift * heating, lift * frost
+    heating_on = lift * odds[0] / (1 + odds[0])
+    terms[Term.HEATING_ON] = terms[Term.DARK_HEATING] = terms[Term.LATE_HEATING] = heating_on
+    terms[Term.COOLING] = cooling
+    return terms.transpose(*range(1, terms.ndim), 0)
+
+
+def in_season(terms: Floats, days: Ints, latitude: float) -> Floats:
+    """Multiply `terms` [..., term] by these days' seasonal factors, in place, and return them."""
+    waves = winter_waves(days, latitude)
+    for term, wave in ((Term.DARK_HEATING, 0), (Term.LATE_HEATING, 1), (Term.DARKNESS, 0)):
+        terms[..., term] *= waves[..., wave]
+    return terms
 
 
 @dataclass(frozen=True)
@@ -139,7 +144,7 @@ class Signature:
         kernel = self._kernel
         cross = kernel.between(terms, day, self._bins)
         fleet = terms @ kernel.shape_mean
-        explained = np.sum((cross @ self._precision) * cross, axis=1)
+        explained = np.vecdot(cross @ self._precision, cross)
         variance = kernel.variance(terms, day) - explained
         return Estimate(
             kwh=self.size_kwh * np.maximum(fleet + cross @ self._weights, 0),
@@ -170,8 +175,8 @@ def usable_days(
     """Return the days before `today` that have a daily energy."""
     usable = ~np.isnan(history.daily_kwh) & (history.days < today)
     day = history.days[usable]
-    felt_c = weather.felt_c[day - weather.first_day]
-    sd_c = weather.felt_sd_c[day - weather.first_day]
+    index = day - weather.first_day
+    felt_c, sd_c = weather.felt_c[index], weather.felt_sd_c[index]
     terms = signature_terms(felt_c, sd_c, day, latitude, loss_per_c)
     return Days(day, history.daily_kwh[usable], felt_c, sd_c == 0, terms)
 
@@ -179,26 +184,26 @@ def usable_days(
 def fit_signature(
     days: Days, prior: FleetPrior, hints: Floats, transfer: ClimateTransfer = NO_SHIFT
 ) -> Signature:
-    """Fit a signature to a pump's days, starting from the fleet. `hints` are from `size_hints`."""
+    """Fit a signature to a pump's days, starting from the fleet.
+
+    The `hints` are from `size_hints`, and the `prior` from `transfer.sized`.
+    """
     bins = _bins(days)
-    prior = transfer.sized(prior)
     log_mean, log_sd = prior.log_size(hints)
     log_sizes = log_mean + log_sd * _SIZE_GRID_Z
-    steady = Kernel(np.array(prior.shape_mean), np.array(prior.shape_covariance))
+    evidence = Evidence(Kernel(np.array(prior.shape_mean), np.array(prior.shape_covariance)), bins)
     if transfer.cooling_probability:
-        steady = _with_cooling(steady, bins, log_sizes, transfer)
-    shape_mean, shape_covariance = steady.shape_mean, steady.shape_covariance
-    fleet = bins.terms @ shape_mean
-    precision = steady.precision(bins)
-    size_kwh, size_sd = _size(fleet, precision, bins, log_sizes, transfer)
-    residual = bins.kwh / size_kwh - fleet
-    kernel, drift_probability = steady.with_drift(bins, precision, residual)
-    kernel = kernel.with_step(bins, residual)
-    precision = kernel.precision(bins)
+        evidence = Evidence(_with_cooling(evidence, log_sizes, transfer), bins)
+    size_kwh, size_sd = _size(evidence, log_sizes, transfer)
+    residual = bins.kwh / size_kwh - evidence.fleet
+    kernel, drift_probability = evidence.with_drift(size_kwh)
+    kernel = evidence.with_step(kernel, residual)
+    precision = evidence.precision(kernel)
 
+    shape_mean, shape_covariance = kernel.shape_mean, kernel.shape_covariance
     weights = precision @ residual
     gain = shape_covariance @ bins.terms.T
-    variance_ratio = (residual @ weights + NOISE_PRIOR_BINS) / (len(fleet) + NOISE_PRIOR_BINS)
+    variance_ratio = (residual @ weights + NOISE_PRIOR_BINS) / (len(residual) + NOISE_PRIOR_BINS)
     return Signature(
         size_kwh=size_kwh,
         size_sd=size_sd,
@@ -217,29 +222,27 @@ def fit_signature(
 def _bins(days: Days) -> Bins:
     age = days.day.max(initial=0) - days.day
     label = np.where(age < _RECENT_DAYS, age // _RECENT_BIN_DAYS, _RECENT_DAYS + age // _BIN_DAYS)
-    starts = np.flatnonzero(np.diff(label, prepend=-1))
-    count = np.diff(starts, append=len(label))
-
-    def mean(values: Floats) -> Floats:
-        return np.asarray((np.add.reduceat(values, starts).T / count).T)
-
-    worth = mean(np.where(days.temp_measured, 1, _WORTH_WITHOUT_TEMP))
-    return Bins(mean(days.terms), mean(days.day.astype(float)), mean(days.kwh), count * worth)
+    starts = run_starts(label)
+    count = run_lengths(starts, len(label))
+    worth = np.where(days.temp_measured, 1, _WORTH_WITHOUT_TEMP)
+    sums = np.add.reduceat(np.concatenate([days.terms.T, [days.day, days.kwh, worth]]), starts, 1)
+    means = sums / count
+    return Bins(terms=means[:-3].T, day=means[-3], kwh=means[-2], noise_days=sums[-1])
 
 
-def _with_cooling(
-    fleet: Kernel, bins: Bins, log_sizes: Floats, transfer: ClimateTransfer
-) -> Kernel:
+def _with_cooling(as_fleet: Evidence, log_sizes: Floats, transfer: ClimateTransfer) -> Kernel:
     """Return a kernel that blends a pump that cools with one like the fleet's, by the evidence.
 
     One wide prior would not do: it would take a hot week without cooling for a very small pump.
     """
+    fleet = as_fleet.kernel
     mean, covariance = fleet.shape_mean.copy(), fleet.shape_covariance.copy()
     mean[Term.COOLING], sd = transfer.cooling_weight
     covariance[Term.COOLING] = covariance[:, Term.COOLING] = 0
     covariance[Term.COOLING, Term.COOLING] = sd**2
     prior = np.array([1 - transfer.cooling_probability, transfer.cooling_probability])
-    evidence = [_evidence(kind, bins, log_sizes) for kind in (fleet, Kernel(mean, covariance))]
+    kinds = as_fleet, Evidence(Kernel(mean, covariance), as_fleet.bins)
+    evidence = [_over_all_sizes(kind, log_sizes) for kind in kinds]
     like_fleet, cools = normalised(np.log(prior) + evidence)
     apart = mean - fleet.shape_mean
     within = like_fleet * fleet.shape_covariance + cools * covariance
@@ -247,35 +250,29 @@ def _with_cooling(
     return Kernel(fleet.shape_mean + cools * apart, within + between)
 
 
-def _evidence(kernel: Kernel, bins: Bins, log_sizes: Floats) -> float:
+def _over_all_sizes(evidence: Evidence, log_sizes: Floats) -> float:
     """Return the readings' log likelihood under a kernel, over all sizes and up to a constant."""
-    count = len(bins.kwh)
-    precision = kernel.precision(bins)
-    residuals = bins.kwh / np.exp(log_sizes)[:, None] - bins.terms @ kernel.shape_mean
-    misfits = np.sum((residuals @ precision) * residuals, axis=1)
-    by_size = _SIZE_LOG_PRIOR + log_fit(misfits, count) - count * log_sizes
-    return float(np.logaddexp.reduce(by_size) + 0.5 * np.linalg.slogdet(precision).logabsdet)
+    fit = evidence.steady.log_likelihood(np.exp(log_sizes))
+    return float(np.logaddexp.reduce(_SIZE_LOG_PRIOR + fit - evidence.steady.bins * log_sizes))
 
 
-def _size(
-    fleet: Floats, precision: Floats, bins: Bins, log_sizes: Floats, transfer: ClimateTransfer
-) -> tuple[float, float]:
+def _size(evidence: Evidence, log_sizes: Floats, transfer: ClimateTransfer) -> tuple[float, float]:
     """Return the pump's size in kWh, and the standard deviation of its logarithm.
 
     The prior size is weighed against the size that scales the fleet's shape onto the readings.
     """
     log_weight = _SIZE_LOG_PRIOR
-    if len(bins.kwh):
-        information = float(fleet @ precision @ fleet)
-        fitted_kwh = max(fleet @ precision @ bins.kwh / information, _SMALLEST_SIZE_KWH)
+    if len(kwh := evidence.bins.kwh):
+        information = evidence.steady.fleet_fleet
+        fitted_kwh = max(evidence.steady.fleet_kwh / information, _SMALLEST_SIZE_KWH)
         misfit = information * (fitted_kwh / np.exp(log_sizes) - 1) ** 2
         # The fitted size's error grows with the size, which gives the likelihood a factor 1 / size.
         # It is faded in, or readings that say next to nothing would still shrink the pump. In
         # another climate the size is so uncertain that any running counts: without the factor, a
         # summer's hot water would rule small sizes out and leave all large ones open.
-        running = float(np.mean(bins.kwh > _RUNNING_KWH))
+        running = int(np.count_nonzero(kwh > _RUNNING_KWH)) / len(kwh)
         fade = min(information / 10 + transfer.climate_distance * running, 1)
         log_weight = log_weight - 0.5 * misfit - fade * log_sizes
     weight = normalised(log_weight)
-    mean = np.average(log_sizes, weights=weight)
-    return float(np.exp(mean)), float(np.sqrt(np.average((log_sizes - mean) ** 2, weights=weight)))
+    mean = weight @ log_sizes
+    return float(np.exp(mean)), float(np.sqrt(weight @ (log_sizes - mean) ** 2))

@@ -8,14 +8,14 @@ they have seen.
 """
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from heatcast.core.arrays import Flags, Floats, Ints
+from heatcast.core.arrays import Flags, Floats, Ints, bell_exponents, clipped
 from heatcast.forecast.base.calendar import is_weekend
-from heatcast.forecast.base.history import History
+from heatcast.forecast.base.history import History, known_hours
 from heatcast.forecast.daily.features import FEATURE_NAMES, PumpState, build_rows
 from heatcast.forecast.daily.signature import SIZE_TERMS, Term
 from heatcast.forecast.hourly.loads import KIND_SHARES
@@ -67,6 +67,7 @@ _USUAL_SCATTER = 0.3
 _MOST_DAYS = 20  # Counting further would only tell the model the date.
 # Cooling follows the afternoon's heat. This wave is a judgement, for pumps that have not shown it.
 COOLING_WAVE = 0.6 * np.cos(2 * np.pi * (np.arange(24) - 16) / 24)
+_HOURS = np.arange(24)
 _TINY_KW = 1e-9
 
 
@@ -89,97 +90,122 @@ class HourlyDays:
 
 @dataclass(frozen=True)
 class HourRows:
-    """Holds the hourly features and the baseline that a model corrects.
+    """Holds the baseline that the hourly model corrects.
 
     An hour's mean is `baseline_kw + first output * unit_kw`. The second and third outputs are
     factors on the two variances.
     """
 
-    features: Floats  # [day, hour, feature]; NaN where unknown
-    baseline_kw: Floats  # [day, hour]
-    unit_kw: Floats  # [day, 1]
-    hour_variance: Floats  # [day, hour], in kW², about the day's level
-    day_variance: Floats  # [day, 1], in kW², of that level
-    full_kw: Floats  # [day, 1]: the mean load of a demanding day, at 0 °C or when cooling
-    cooling_share: Floats  # [day, 1], of the baseline
+    baseline_kw: Floats  # [day, kind of day, hour]
+    unit_kw: Floats  # [day, 1, 1]
+    hour_variance: Floats  # [day, 1, hour], in kW², about the day's level
+    day_variance: Floats  # [day, 1, 1], in kW², of that level
+    full_kw: Floats  # [day, 1, 1]: the mean load of a demanding day, at 0 °C or when cooling
+    cooling_share: Floats  # [day, 1, 1], of the baseline
 
 
 def hourly_days(state: PumpState, history: History) -> HourlyDays:
     """Return the past days with nearly all hours known. A missing hour gets its day's mean."""
-    kw = history.hourly_kw[state.days.day - history.first_day]
-    whole = (~np.isnan(kw)).sum(axis=1) >= _MIN_KNOWN_HOURS
-    kw = np.where(np.isnan(kw), state.days.kwh[:, None] / 24, kw)
-    return HourlyDays(state.days.day[whole], state.days.felt_c[whole], kw[whole])
+    days = state.days
+    row = days.day - history.first_day
+    whole = known_hours(history.hourly_kw)[row] >= _MIN_KNOWN_HOURS
+    kw = history.hourly_kw.T.take(row[whole], axis=1)
+    np.copyto(kw, days.kwh[whole] / 24, where=np.isnan(kw))
+    return HourlyDays(days.day[whole], days.felt_c[whole], kw.T)
 
 
 def hour_rows(
     state: PumpState, past: HourlyDays, day: Ints, felt_c: Floats, weekend: Flags
-) -> HourRows:
-    """Return the features of each hour, for weekdays or weekend days at these temperatures."""
+) -> tuple[Floats, HourRows]:
+    """Return the features and the baseline of each hour, on days at these temperatures.
+
+    Each day is taken as one or more kinds of day, and `weekend` is [day, kind]. The features are
+    [day * kind * hour, feature], with NaN where unknown.
+    """
     daily = build_rows(state, single_days(day, felt_c))
     # The signature is for the median size, and a feeder adds up means.
-    day_kw = daily.baseline_kwh[:, None] / 24 * np.exp(state.signature.size_sd**2 / 2)
-    unit_kw = daily.unit_kwh[:, None] / 24
-    cooling_share = _cooling_share(state, day, felt_c)[:, None]
+    day_kw = daily.baseline_kwh[:, None, None] / 24 * np.exp(state.signature.size_sd**2 / 2)
+    unit_kw = daily.unit_kwh[:, None, None] / 24
+    cooling_share = _cooling_share(state, day, felt_c)[:, None, None]
     usual_shape = 1 + cooling_share * COOLING_WAVE
-
-    columns = {name: daily.features[:, [FEATURE_NAMES.index(name)]] for name in _OF_THE_DAY}
-    baseline_kw = day_kw * usual_shape
     # A machine that is on or off varies by about the product of its mean load and its full one.
     freezing_kw = state.signature.steady_kwh(SIZE_TERMS) / 24
     full_kw = np.maximum(np.maximum(freezing_kw, cooling_share * day_kw), unit_kw / 2)
-    hour_variance = np.broadcast_to(_USUAL_SCATTER * unit_kw * full_kw, baseline_kw.shape)
+    hour_variance = (_USUAL_SCATTER * unit_kw * full_kw).repeat(24, axis=2)
+    baseline_kw = (day_kw * usual_shape).repeat(weekend.shape[1], axis=1)
+
+    of_the_day = daily.features.T[..., None, None]
+    columns = {name: of_the_day[FEATURE_NAMES.index(name)] for name in _OF_THE_DAY}
     if len(past.day):
-        profiles_kw = {}
-        variances = []
-        fitness = []  # of each memory for the day, by how close their temperatures are
-        off_level_kw = past.kw - past.level_kw[:, None]
-        # Each memory needs its weighted means of all these.
-        moments = np.array([past.kw, past.kw**2, off_level_kw, off_level_kw**2])
-        is_past_weekend = is_weekend(past.day)
-        weights = partial(_weights, past, day - state.today, felt_c)
-        weekend_kw = _weekend_effect_kw(past, weights(_WEEKLY_MEMORY))
-        for name, memory in _MEMORIES.items():
-            weight = weights(memory)
-            weekend_share = (weight @ is_past_weekend)[:, None]
-            mean_kw, square_kw, off_kw, off_square_kw = weight @ moments
-            week_kw = mean_kw + (KIND_SHARES[1] - weekend_share) * weekend_kw
-            seen_kw = np.maximum(week_kw + (weekend[:, None] - KIND_SHARES[1]) * weekend_kw, 0)
-            level_kw = np.maximum(week_kw, 0).mean(axis=1, keepdims=True)
-            sd_kw = np.sqrt(np.maximum(square_kw - mean_kw**2, 0))
-            lowered = _lowered(seen_kw, level_kw, day_kw, sd_kw)
-            profiles_kw[name] = at_level(*lowered, day_kw, usual_shape)
-            gap_c = (felt_c - weight @ past.felt_c)[:, None]
-            fitness.append(1 / (1 + (gap_c / _UNLIKE_C) ** 4))
-            variance = np.maximum(off_square_kw - off_kw**2, 0)
-            days = np.minimum(1 / (weight**2).sum(axis=1, keepdims=True), _MOST_DAYS)
-            variances.append(variance + hour_variance / days**2)
-            columns |= {
-                f"{name}_level": (level_kw - day_kw) / unit_kw,
-                f"{name}_gap_c": gap_c,
-                f"{name}_days": days,
-                f"{name}_scatter": np.sqrt(variance) / unit_kw,
-                f"{name}_peak": (weight @ past.peak_kw)[:, None] / unit_kw,
-            }
-        shares = np.array(fitness) / np.sum(fitness, axis=0)
-        baseline_kw = (shares * list(profiles_kw.values())).sum(axis=0)
-        hour_variance = (shares * variances).sum(axis=0)
-        for name, profile_kw in profiles_kw.items():
-            columns[f"{name}_profile"] = (profile_kw - baseline_kw) / unit_kw
+        seen = _recalled(past, day - state.today, felt_c, weekend)
+        lowered = _lowered(seen.kw, seen.level_kw, day_kw, seen.sd_kw)
+        profiles_kw = at_level(*lowered, day_kw, usual_shape)
+        gap_c = felt_c[:, None, None] - seen.felt_c
+        fitness = 1 / (1 + (gap_c / _UNLIKE_C) ** 4)  # of each memory for the day
+        shares = fitness / fitness.sum(axis=0)
+        baseline_kw = (shares * profiles_kw).sum(axis=0)
+        hour_variance = (shares * (seen.variance + hour_variance / seen.days**2)).sum(axis=0)
+        of_each_memory = {
+            "profile": (profiles_kw - baseline_kw) / unit_kw,
+            "level": (seen.level_kw - day_kw) / unit_kw,
+            "gap_c": gap_c,
+            "days": seen.days,
+            "scatter": np.sqrt(seen.variance) / unit_kw,
+            "peak": seen.peak_kw / unit_kw,
+        }
+        for name, values in of_each_memory.items():
+            columns |= {f"{memory}_{name}": values[i] for i, memory in enumerate(_MEMORIES)}
     columns |= {
-        "hour": np.arange(24.0),
-        "weekend": weekend[:, None].astype(float),
+        "hour": _HOURS.astype(float),
+        "weekend": weekend[..., None].astype(float),
         "hour_baseline": baseline_kw / unit_kw,
         "hour_vs_day": (baseline_kw - day_kw) / unit_kw,
-        "hour_before": (np.roll(baseline_kw, 1, axis=1) - baseline_kw) / unit_kw,
-        "hour_after": (np.roll(baseline_kw, -1, axis=1) - baseline_kw) / unit_kw,
+        "hour_before": (baseline_kw.take(_HOURS - 1, axis=2) - baseline_kw) / unit_kw,
+        "hour_after": (baseline_kw.take(_HOURS - 23, axis=2) - baseline_kw) / unit_kw,
     }
-    features = np.empty((len(day), 24, len(HOURLY_FEATURE_NAMES)), dtype=np.float32)
+    features = np.empty((len(HOURLY_FEATURE_NAMES), *baseline_kw.shape), dtype=np.float32)
     for index, name in enumerate(HOURLY_FEATURE_NAMES):
-        features[..., index] = columns.get(name, np.nan)
+        features[index] = columns.get(name, np.nan)
     day_variance = (columns["baseline_sd"] * unit_kw) ** 2 + (state.signature.size_sd * day_kw) ** 2
-    return HourRows(
-        features, baseline_kw, unit_kw, hour_variance, day_variance, full_kw, cooling_share
+    rows = HourRows(baseline_kw, unit_kw, hour_variance, day_variance, full_kw, cooling_share)
+    return features.reshape(len(features), -1).T, rows
+
+
+class _Recalled(NamedTuple):
+    """Holds weighted means of past days. All is [memory, day, kind of day, hour], or broadcasts."""
+
+    kw: Floats
+    level_kw: Floats  # over a week
+    sd_kw: Floats
+    variance: Floats  # in kW², about the day's level
+    felt_c: Floats
+    peak_kw: Floats
+    days: Floats  # that the weights are worth
+
+
+def _recalled(past: HourlyDays, lead_days: Ints, felt_c: Floats, weekend: Flags) -> _Recalled:
+    """Return what each memory recalls for these days."""
+    weights = _weights(past, lead_days, felt_c)
+    weight = weights[:-1].reshape(-1, len(past.day))
+    kw, on_weekend = past.kw.T, is_weekend(past.day)
+    by_day = [on_weekend, past.felt_c, past.peak_kw, past.level_kw]
+    moments = np.concatenate([kw, kw**2, (kw - past.level_kw) ** 2, by_day])
+    total = weight.sum(axis=1, keepdims=True)
+    shape = len(_MEMORIES), len(felt_c), 1, -1
+    means = (weight @ moments.T / total).reshape(shape)
+    mean_kw, square_kw, off_square_kw = (means[..., at : at + 24] for at in (0, 24, 48))
+    weekend_share, seen_c, peak_kw, level_kw = (means[..., at : at + 1] for at in range(72, 76))
+    weekend_kw = _weekend_effect_kw(moments[:48], on_weekend, weights[-1])[:, None]
+    week_kw = mean_kw + (KIND_SHARES[1] - weekend_share) * weekend_kw
+    days = total[:, 0] ** 2 / np.vecdot(weight, weight)
+    return _Recalled(
+        kw=np.maximum(week_kw + (weekend[..., None] - KIND_SHARES[1]) * weekend_kw, 0),
+        level_kw=np.maximum(week_kw, 0).mean(axis=-1, keepdims=True),
+        sd_kw=np.sqrt(np.maximum(square_kw - mean_kw**2, 0)),
+        variance=np.maximum(off_square_kw - (mean_kw - level_kw) ** 2, 0),
+        felt_c=seen_c,
+        peak_kw=peak_kw,
+        days=np.minimum(days, _MOST_DAYS).reshape(shape),
     )
 
 
@@ -192,7 +218,7 @@ def _lowered(
     """
     varying_kw = np.minimum(kw, 2 * sd_kw)
     varying_level_kw = varying_kw.mean(axis=-1, keepdims=True)
-    taken = np.clip((level_kw - wanted_kw) / (varying_level_kw + _TINY_KW), 0, 1)
+    taken = clipped((level_kw - wanted_kw) / (varying_level_kw + _TINY_KW), 0, 1)
     return kw - taken * varying_kw, level_kw - taken * varying_level_kw
 
 
@@ -213,40 +239,45 @@ def at_level(kw: Floats, level_kw: Floats, wanted_kw: Floats, usual_shape: Float
     )
 
 
-def _weights(past: HourlyDays, lead_days: Ints, felt_c: Floats, memory: Memory) -> Floats:
-    """Return the weights [day, past day], which sum to 1 for each day."""
+def _weights(past: HourlyDays, lead_days: Ints, felt_c: Floats) -> Floats:
+    """Return weights of up to 1, [memory, day, past day]. The last memory is the weekly one."""
+    days, width_c = np.array([*_MEMORIES.values(), _WEEKLY_MEMORY]).T[..., None]
     # Beyond the coming week, a past day's age matters less, and its temperature matters more.
-    memory_days = memory.days + np.maximum(lead_days - 7, 0)[:, None]
+    memory_days = days + np.maximum(lead_days - 7, 0)
     narrowest_c = _MEMORIES["long"].width_c
-    width_c = narrowest_c + (memory.width_c - narrowest_c) * memory.days / memory_days
-    distance = (felt_c[:, None] - past.felt_c) / width_c
-    log_weight = past.day / memory_days - distance**2 / 2
+    width_c = narrowest_c + (width_c - narrowest_c) * days / memory_days
+    age = past.day[-1] - past.day
+    exponents = bell_exponents(
+        np.concatenate([felt_c] * len(days)), width_c.ravel(), past.felt_c, age, memory_days.ravel()
+    )
+    exponents -= exponents.max(axis=1, keepdims=True)
     # Far below the largest, a weight counts for nothing, and its exponential is slow to work out.
-    weight = np.exp(np.maximum(log_weight - log_weight.max(axis=1, keepdims=True), -60))
-    return np.asarray(weight / weight.sum(axis=1, keepdims=True))
+    exponents.clip(-60, 0, out=exponents)
+    return np.exp(exponents, out=exponents).reshape(*memory_days.shape, -1)
 
 
-def _weekend_effect_kw(past: HourlyDays, weight: Floats) -> Floats:
-    """Return weekends' kW less weekdays', [day, hour], as far as that stands out from chance."""
-    weekend = is_weekend(past.day)
-    if weekend.all() or not weekend.any():
+def _weekend_effect_kw(moments: Floats, weekend: Flags, weight: Floats) -> Floats:
+    """Return weekends' kW less weekdays', [day, hour], as far as that stands out from chance.
+
+    The `moments` are [each hour's kW and then their squares, past day].
+    """
+    if not 0 < np.count_nonzero(weekend) < len(weekend):
         return np.zeros((len(weight), 24))
-    means_kw = []
-    chance = _TINY_KW
-    for kind in (~weekend, weekend):
-        share = (weight + _TINY_KW) * kind
-        share /= share.sum(axis=1, keepdims=True)
-        means_kw.append(mean_kw := share @ past.kw)
-        # This is the variance of a mean. With a single day, the sd equals the mean itself.
-        one_in = (share**2).sum(axis=1, keepdims=True)
-        chance += one_in * (share @ past.kw**2 - (1 - one_in**2) * mean_kw**2)
-    effect_kw = means_kw[1] - means_kw[0]
+    weight = weight + _TINY_KW * weight.sum(axis=1, keepdims=True)
+    by_kind = np.array([~weekend, weekend], dtype=float)[:, None] * weight
+    total = by_kind.sum(axis=2, keepdims=True)
+    means = by_kind @ moments.T / total
+    mean_kw, square_kw = means[..., :24], means[..., 24:]
+    # This is the variance of a mean. With a single day, the sd equals the mean itself.
+    one_in = np.vecdot(by_kind, by_kind)[..., None] / total**2
+    chance = _TINY_KW + (one_in * (square_kw - (1 - one_in**2) * mean_kw**2)).sum(axis=0)
+    effect_kw = mean_kw[1] - mean_kw[0]
     return np.asarray(effect_kw * effect_kw**2 / (effect_kw**2 + _CHANCE_WEIGHT * chance))
 
 
 def _cooling_share(state: PumpState, day: Ints, felt_c: Floats) -> Floats:
     """Return the share of each day's load that is cooling, by the pump's lasting shape."""
-    terms = state.terms(felt_c, np.zeros_like(felt_c), day)
+    terms = state.terms(felt_c, 0, day)
     shape = state.signature.shape
     cooling = np.maximum(terms[:, Term.COOLING] * shape[Term.COOLING], 0)
     return np.asarray(cooling / np.maximum(terms @ shape, cooling + _TINY_KW))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from heatcast.core.arrays import Flags, Floats, Ints, quantiles
+from heatcast.core.arrays import Flags, Floats, Ints, bell_exponents, clipped, median, quantiles
 from heatcast.forecast.hourly.features import HourlyDays
 
 # Past days this near in felt temperature show a knot's top, which few of them exceed.
@@ -30,6 +30,18 @@ _MILD_C = 18  # At this daily mean, a building needs neither heat nor cold.
 
 
 @dataclass(frozen=True)
+class Shown:
+    """Holds what a pump's hours show of its equipment. `OwnHours` says what each figure is."""
+
+    compressor_top_kw: Floats  # [knot]
+    top_with_heater_kw: Floats  # [knot]
+    highest_kw: Floats  # [knot]
+    heater_kw: Floats  # [1]
+    drawn_kw: Floats  # [1]: the highest hour of all
+    has_hours: Flags  # [1]
+
+
+@dataclass(frozen=True)
 class OwnHours:
     """Holds a pump's days of hours, told apart into the compressor's and the heater's."""
 
@@ -45,18 +57,31 @@ class OwnHours:
         with_heater = none = np.zeros(len(days.day), dtype=bool)
         if heating.sum() < _LEAST_HEATING_DAYS:
             return cls(days, _HEATING_SLOPES[0], none, 0.0)
-        colder = heating & (days.felt_c <= quantiles(days.felt_c[heating], [0.5])[0])
+        colder = heating & (days.felt_c <= median(days.felt_c[heating]))
         for _ in range(2):  # The second line is drawn without the heater's days.
             slope = _top_slope(days, used := colder & ~with_heater, *_HEATING_SLOPES)
             intercepts_kw = days.peak_kw - slope * days.level_kw
-            line_kw = quantiles(intercepts_kw[used], [0.5])[0] + slope * days.level_kw
+            line_kw = median(intercepts_kw[used]) + slope * days.level_kw
             with_heater = days.peak_kw > _HEATER_FACTOR * np.maximum(line_kw, 0) + _HEATER_STEP_KW
+            if not with_heater.any():
+                break
         # What happens as often in mild weather, such as cooking or charging a car, is no heater.
         if with_heater[colder].sum() < _HEATER_DAYS or (
             with_heater[colder].mean() <= with_heater.mean()
         ):
             return cls(days, slope, none, 0.0)
         return cls(days, slope, with_heater, float((days.peak_kw - line_kw)[with_heater].max()))
+
+    def shown(self, felt_c: Floats, day_kw: Floats, full_kw: Floats) -> Shown:
+        """Return all that the hours show, at the temperatures that `compressor_top_kw` takes."""
+        return Shown(
+            self.compressor_top_kw(felt_c, day_kw, full_kw),
+            self.top_with_heater_kw(felt_c),
+            self.highest_kw(felt_c),
+            np.array([self.heater_kw]),
+            self.days.peak_kw.max(initial=0, keepdims=True),
+            np.array([len(self.days.day) > 0]),
+        )
 
     def compressor_top_kw(self, felt_c: Floats, day_kw: Floats, full_kw: Floats) -> Floats:
         """Return the compressor's highest hour of some weeks at each temperature, without a limit.
@@ -94,7 +119,7 @@ class OwnHours:
     def _likeness(self, felt_c: Floats, used: Flags) -> Floats:
         """Return weights [temperature, day] of the `used` days. Beyond them, the nearest count."""
         days = self.days
-        nearest_c = np.clip(felt_c, *quantiles(days.felt_c[used], [0.02, 0.98]))
+        nearest_c = clipped(felt_c, *quantiles(days.felt_c[used], [0.02, 0.98]))
         return similarity(nearest_c, days.day, days.felt_c, _TOP_WIDTH_C) * used
 
 
@@ -103,21 +128,21 @@ def _top_slope(days: HourlyDays, used: Flags, usual: float, steepest: float) -> 
     level_kw = days.level_kw[used]
     if not level_kw.any():
         return usual
-    apart_kw = level_kw - level_kw.mean()
-    prior = _SLOPE_PRIOR_WEIGHT * level_kw.mean() ** 2
+    mean_kw = level_kw.sum() / len(level_kw)
+    apart_kw, prior = level_kw - mean_kw, _SLOPE_PRIOR_WEIGHT * mean_kw**2
     slope = (apart_kw @ days.peak_kw[used] + prior * usual) / (apart_kw @ apart_kw + prior)
-    return float(np.clip(slope, 0, steepest))
+    return float(min(max(slope, 0), steepest))
 
 
 def _top_kw(peak_kw: Floats, weight: Floats) -> Floats:
     """Return each row's weighted `_TOP_QUANTILE` of daily peaks [temperature, day]."""
-    row, order = np.arange(len(peak_kw)), np.argsort(peak_kw)
-    running = weight[row[:, None], order].cumsum(axis=1)
-    place = (running < _TOP_QUANTILE * running[:, -1:]).sum(axis=1)
+    row, order = np.arange(len(peak_kw)), peak_kw.argsort()
+    running = weight.take(order + peak_kw.shape[1] * row[:, None]).cumsum(axis=1)
+    place = (running >= _TOP_QUANTILE * running[:, -1:]).argmax(axis=1)
     return np.asarray(peak_kw[row, order[row, place]])
 
 
 def similarity(felt_c: Floats, past_day: Ints, past_c: Floats, width_c: float) -> Floats:
     """Return weights [temperature, past day]: 1 for the newest day at it, and 1/e a year before."""
-    distance = (felt_c[:, None] - past_c) / width_c
-    return np.asarray(np.exp(-(distance**2) / 2 - (past_day.max() - past_day) / 365) + 1e-9)
+    exponents = bell_exponents(felt_c, width_c, past_c, past_day.max() - past_day, 365)
+    return np.asarray(np.exp(exponents) + 1e-9)

@@ -1,10 +1,11 @@
 """Estimates a site's coldest and hottest day in ten years, which a grid is planned for."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from heatcast.core.arrays import Floats, Ints
+from heatcast.core.arrays import Floats, Ints, weighted_mean
 from heatcast.core.message import DesignTemp
 from heatcast.forecast.base.history import History
 from heatcast.forecast.weather.climate import COLD, HOT, Climate
@@ -37,9 +38,11 @@ def season(side: int, climate: Climate, history: History, weather: Weather, toda
     Without a long record, the design temperature is a guess that the site's own days improve.
     """
     year = today + np.arange(365)
-    day = year[[np.argmax(side * climate.normal_c(year))]]
+    year_c = climate.normal_c(year)
+    height = (side * year_c).argmax()
+    day = year[[height]]
     air_offset_c = weather.offset_c - weather.sensor_bias_c
-    normal_c = float(climate.normal_c(day)[0]) + air_offset_c
+    normal_c = float(year_c[height]) + air_offset_c
     if side in climate.design:
         return Season(int(day[0]), normal_c, 1.0, climate.design[side])
 
@@ -55,9 +58,9 @@ def season(side: int, climate: Climate, history: History, weather: Weather, toda
     z = EXTREME_Z[side]
     guess_c = normal_c + shift_c + side * z * sd_c
     # A temperature that the site has seen can come again, so the guess is never milder.
-    design_c = side * np.max(side * air_c, initial=side * guess_c)
+    design_c = side * (side * air_c).max(initial=side * guess_c)
     sds_c = [z * sd_c * log_factor_sd, _EXTREME_Z_SD * sd_c, shift_sd_c, weather.offset_sd_c]
-    design = DesignTemp(float(design_c), float(np.linalg.norm(sds_c)), "guess")
+    design = DesignTemp(float(design_c), math.hypot(*sds_c), "guess")
     return Season(int(day[0]), normal_c, factor, design)
 
 
@@ -75,9 +78,9 @@ def _spread(anomaly_z: Floats, weight: Floats, source: str) -> tuple[float, floa
     precision = prior_precision + own_precision
     if not own_precision:
         return 1.0, precision**-0.5
-    centred = anomaly_z - np.average(anomaly_z, weights=weight)
+    centred = anomaly_z - weighted_mean(anomaly_z, weight)
     # A sensor that hardly moves is stuck or indoors, and must not pass for a steady climate.
-    own_factor = max(np.sqrt(np.average(centred**2, weights=weight)), 0.3)
+    own_factor = max(weighted_mean(centred**2, weight) ** 0.5, 0.3)
     return float(own_factor ** (own_precision / precision)), float(precision**-0.5)
 
 

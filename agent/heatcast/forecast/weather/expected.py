@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from heatcast.core.arrays import Floats, Ints
-from heatcast.forecast.base.calendar import DAYS_PER_YEAR
+from heatcast.core.arrays import Floats, Ints, weighted_mean
+from heatcast.forecast.base.calendar import DAYS_PER_YEAR, month_edges
 from heatcast.forecast.base.history import History
 from heatcast.forecast.weather.climate import Climate
 
@@ -86,7 +86,9 @@ class Weather:
 
 def felt_temp_c(temp_c: Floats) -> Floats:
     """Return consecutive daily means, smoothed as a building's mass smooths them."""
-    return np.convolve(np.append(np.full(len(_MEMORY) - 1, temp_c[0]), temp_c), _MEMORY, "valid")
+    return np.convolve(
+        np.concatenate([temp_c[:1].repeat(len(_MEMORY) - 1), temp_c]), _MEMORY, "valid"
+    )
 
 
 def site_offset_c(history: History, climate: Climate) -> tuple[float, float]:
@@ -96,18 +98,17 @@ def site_offset_c(history: History, climate: Climate) -> tuple[float, float]:
     known = ~np.isnan(history.temp_c)
     if known.any():
         days = history.days[known]
-        anomaly_c = np.mean(history.temp_c[known] - climate.normal_c(days))
+        anomaly_c = (history.temp_c[known] - climate.normal_c(days)).sum() / len(days)
         # Persistent weather gives about one independent value in twice its span.
         spells = 1 + len(days) / (2 * PERSISTENCE_DAYS)
-        noise = np.mean(climate.daily_sd_c(days) ** 2) / spells + _SEASON_SD_C**2
+        noise = (climate.daily_sd_c(days) ** 2).sum() / len(days) / spells + _SEASON_SD_C**2
         total = variance + noise
         evidence = -0.5 * (anomaly_c - mean) ** 2 / total - 0.5 * np.log(total)
         weight = weight * np.exp(evidence - evidence.max())
         mean = mean + (anomaly_c - mean) * variance / total
         variance = variance * noise / total
-    offset_c = np.average(mean, weights=weight)
-    spread = np.average(variance + (mean - offset_c) ** 2, weights=weight)
-    return float(offset_c), float(np.sqrt(spread))
+    offset_c = weighted_mean(mean, weight)
+    return offset_c, weighted_mean(variance + (mean - offset_c) ** 2, weight) ** 0.5
 
 
 def expected_weather(
@@ -149,7 +150,8 @@ def expected_weather(
     position = np.arange(len(days))
     last = np.maximum.accumulate(np.where(trust > 0, position, 0))
     trust = trust[last] * np.exp((last - position) / PERSISTENCE_DAYS)
-    temp_c = normal_c + trust * np.nan_to_num(anomaly_c[last]) + (1 - trust) * seasonal_c
+    anomaly_c[np.isnan(anomaly_c)] = 0
+    temp_c = normal_c + trust * anomaly_c[last] + (1 - trust) * seasonal_c
 
     return Weather(
         first_day=int(days[0]),
@@ -159,16 +161,17 @@ def expected_weather(
         offset_c=offset_c,
         offset_sd_c=offset_sd_c,
         sensor_bias_c=sensor_bias_c,
-        outlook_days=int(in_outlook.sum()),
+        outlook_days=int(np.count_nonzero(in_outlook)),
         seasons=Seasons(float(air_normal_c.min()), float(air_normal_c.max())),
     )
 
 
 def _seasonal_c(outlook: Outlook, climate: Climate, days: Ints) -> Floats:
     """Return how many °C the seasonal outlook moves each day from its normal."""
-    month_starts = days.astype("datetime64[D]").astype("datetime64[M]").astype("datetime64[D]")
-    anomaly_c = [outlook.anomaly_c.get(day, np.nan) for day in month_starts.astype(int).tolist()]
+    anomaly_c = np.full(len(days), np.nan)
+    for first_day, month_c in outlook.anomaly_c.items():
+        anomaly_c[slice(*days.searchsorted(month_edges(first_day, 0, 1)))] = month_c
     warming_c = climate.warming_c_per_year * (days - _SEASONAL_CLIMATE_DAY) / DAYS_PER_YEAR
     lead_days = np.maximum(days - outlook.issued_day, 0)
     weight = _SEASONAL_WEIGHT * 0.5 ** (lead_days / _SEASONAL_HALF_WEIGHT_DAYS)
-    return np.asarray(np.nan_to_num(weight * (np.array(anomaly_c) - warming_c)))
+    return np.asarray(np.nan_to_num(weight * (anomaly_c - warming_c)))

@@ -1,6 +1,7 @@
 """Defines periods: stretches of up to a month, each under one assumption about its weather."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -22,10 +23,14 @@ class Periods:
     felt_c: Floats
     felt_sd_c: Floats
 
+    @cached_property
+    def share(self) -> Floats:
+        """Return each day's share of its period."""
+        return np.asarray(self.weight / self.weight.sum(axis=1, keepdims=True))
+
     def mean(self, daily: Floats | Ints) -> Floats:
         """Average [period, day, ...] over each period's days."""
-        share = self.weight / self.weight.sum(axis=1, keepdims=True)
-        return np.asarray(np.einsum("pd,pd...->p...", share, daily))
+        return np.asarray(np.einsum("pd,pd...->p...", self.share, daily))
 
 
 def day_grid(first_days: Ints) -> Ints:
@@ -41,8 +46,9 @@ def single_days(days: Ints, felt_c: Floats) -> Periods:
 
 def periods_under(weather: Weather, days: Ints, weight: Floats) -> Periods:
     """Return the periods of `days`, [period, day], with the felt temperatures of `weather`."""
-    index = np.clip(days - weather.first_day, 0, len(weather.felt_c) - 1)
-    return Periods(days, weight, weather.felt_c[index], weather.felt_sd_c[index])
+    index = days - weather.first_day
+    felt_c, sd_c = (each.take(index, mode="clip") for each in (weather.felt_c, weather.felt_sd_c))
+    return Periods(days, weight, felt_c, sd_c)
 
 
 def weather_ladder(periods: Periods, offset_sd_c: float, rungs_z: Floats) -> Periods:
@@ -50,10 +56,9 @@ def weather_ladder(periods: Periods, offset_sd_c: float, rungs_z: Floats) -> Per
 
     The days keep the variation that is left once the mean is given.
     """
-    share = periods.weight / periods.weight.sum(axis=1, keepdims=True)
     sd_c = periods.felt_sd_c
     offset_c = np.where(sd_c > 0, offset_sd_c, 0)  # A measured day has no unknown offset.
-    covariance_with_mean = sd_c * ((share * sd_c) @ _CORRELATION)
+    covariance_with_mean = sd_c * ((periods.share * sd_c) @ _CORRELATION)
     covariance_with_mean += offset_c * periods.mean(offset_c)[:, None]
     mean_sd_c = np.sqrt(periods.mean(covariance_with_mean))
     step_c = covariance_with_mean / np.maximum(mean_sd_c, 1e-9)[:, None]
@@ -61,8 +66,8 @@ def weather_ladder(periods: Periods, offset_sd_c: float, rungs_z: Floats) -> Per
 
     felt_c = periods.felt_c[:, None] + rungs_z[:, None] * step_c[:, None]
     return Periods(
-        days=np.repeat(periods.days, len(rungs_z), axis=0),
-        weight=np.repeat(periods.weight, len(rungs_z), axis=0),
+        days=periods.days.repeat(len(rungs_z), axis=0),
+        weight=periods.weight.repeat(len(rungs_z), axis=0),
         felt_c=felt_c.reshape(-1, MAX_DAYS),
-        felt_sd_c=np.repeat(left_sd_c, len(rungs_z), axis=0),
+        felt_sd_c=left_sd_c.repeat(len(rungs_z), axis=0),
     )

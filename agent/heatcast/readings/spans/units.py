@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from heatcast.core.arrays import Flags, Floats, Ints, ratio
+from heatcast.core.arrays import Flags, Floats, Ints, median, quantiles
 from heatcast.forecast.base.history import History
 from heatcast.forecast.daily.prior import FleetPrior, Site, size_hints
 from heatcast.forecast.daily.signature import signature_terms
@@ -54,7 +54,7 @@ def implausible_days(
     drew = days.mean_kw > 0  # Gaps and true zeros read the same in any unit.
     top_kw = np.fmax(np.fmax.reduce(history.hourly_kw, axis=1), days.mean_kw)
     faint = drew & (top_kw < _MOST_STANDBY_KW)
-    log_size, _ = prior.log_size(size_hints(site, History.empty(history.first_day), prior.cold))
+    log_size, _ = prior.log_size(size_hints(site, None, prior.cold))
     prior_kw = float(np.exp(log_size)) / 24
     nameplates_kw = (site.electric_kw or site.heat_kw or 0) + (site.heater_kw or 0)
     heavy = days.mean_kw > max(_HEAVY_FACTOR * prior_kw, site.rated_kw or 0, nameplates_kw)
@@ -76,9 +76,8 @@ def implausible_days(
 
 def _runs(odd: Flags, drew: Flags) -> Iterator[Ints]:
     """Yield the rows of each run of odd days. Only an ordinary day that drew energy ends a run."""
-    rows = np.flatnonzero(odd)
-    ordinary_before = np.cumsum(drew & ~odd)[rows]
-    if len(rows):
+    if len(rows := odd.nonzero()[0]):
+        ordinary_before = np.cumsum(drew & ~odd)[rows]
         yield from np.split(rows, np.flatnonzero(np.diff(ordinary_before)) + 1)
 
 
@@ -92,12 +91,10 @@ class _Days:
     @classmethod
     def of(cls, history: History, site: Site, prior: FleetPrior, climate: Climate) -> "_Days":
         temp_c = np.where(np.isnan(history.temp_c), climate.normal_c(history.days), history.temp_c)
-        terms = signature_terms(
-            temp_c, np.zeros_like(temp_c), history.days, site.latitude, prior.cold.loss_per_c(site)
-        )
+        terms = signature_terms(temp_c, 0, history.days, site.latitude, prior.cold.loss_per_c(site))
         # In great heat the fleet's shape falls below zero, but hot water is needed all the same.
         share = np.maximum(terms @ np.array(prior.shape_mean), prior.shape_mean[0])
-        mean_kw = np.nan_to_num(ratio(history.measured_kwh, history.covered_h))
+        mean_kw = history.measured_kwh / np.where(history.covered_h > 0, history.covered_h, np.inf)
         return cls(history, mean_kw, temp_c, share)
 
     def are_too_low(self, run: Ints, size_kw: float) -> bool:
@@ -107,7 +104,7 @@ class _Days:
         """
         mean_kw = self.mean_kw[run]
         all_kw = np.append(self.history.hourly_kw[run], mean_kw)
-        below_standby = np.quantile(all_kw[all_kw > 0], 0.1) < _LEAST_STANDBY_KW
+        below_standby = quantiles(all_kw[all_kw > 0], [0.1])[0] < _LEAST_STANDBY_KW
         expected_kw = size_kw * self.share[run].mean()
         fits_in_other_unit = _UNIT_FACTOR * mean_kw.mean() < _SIZE_TOLERANCE_FACTOR * expected_kw
         varies = not self._stays_within(run, _VARYING_FACTOR)
@@ -127,7 +124,7 @@ class _Days:
         if not like_standby or len(run) < (_RUN_DAYS if from_start else _COLD_SPELL_DAYS):
             return False
         coverage = self.history.covered_h[run] / self.history.length_h[run]
-        if np.median(coverage) >= _GAPPY_COVERAGE:
+        if median(coverage) >= _GAPPY_COVERAGE:
             # A stuck backup heater is constant too, but it follows ordinary days. Days that share
             # one rise of a counter are also constant, but they have no `daily_kwh`.
             lasts = np.isfinite(self.history.daily_kwh[run]).sum() >= _CONSTANT_DAYS
@@ -144,5 +141,6 @@ class _Days:
         It is judged on whole days and on quarters of a day, which even out a counter's steps.
         """
         quarters_kw = self.history.hourly_kw[run].reshape(-1, 6).mean(axis=1)
-        low_kw, high_kw = np.nanquantile(np.append(quarters_kw, self.mean_kw[run]), [0.05, 0.95])
+        all_kw = np.append(quarters_kw[~np.isnan(quarters_kw)], self.mean_kw[run])
+        low_kw, high_kw = quantiles(all_kw, [0.05, 0.95])
         return bool(high_kw <= factor * low_kw)

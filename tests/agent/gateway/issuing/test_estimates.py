@@ -9,7 +9,7 @@ import pytest
 
 from heatcast.bundles import bundle
 from heatcast.bundles.virtual_meter_manifest import VirtualMeterManifest
-from heatcast.compose import forecast as compose
+from heatcast.compose import prediction
 from heatcast.config.virtual_meter import virtual_meter_notes
 from heatcast.forecast.daily.months import Estimated
 from heatcast.gateway.issuing.estimator import Estimator
@@ -99,7 +99,7 @@ def test_estimates_are_told_apart_and_widen_the_range(meter, rows, new_gateway, 
     assert (forecast["status"], may["measured_kwh"], april["measured_kwh"]) == ("live", 0, None)
     assert "SIMULATED" in gateway.cli("forecast")
 
-    monkeypatch.setattr(compose, "Estimated", lambda *_: Estimated())
+    monkeypatch.setattr(prediction, "Estimated", lambda *_: Estimated())
     for wide, narrow in zip(forecast["months"], gateway.forecast(MAY_5)["months"], strict=True):
         assert wide["own_sd_kwh"] > narrow["own_sd_kwh"]
         assert wide["energy_kwh"]["mean"] == pytest.approx(narrow["energy_kwh"]["mean"], abs=0.011)
