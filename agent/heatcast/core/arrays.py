@@ -77,7 +77,7 @@ def run_starts(values: NDArray[Any]) -> Ints:
 
 def run_lengths(starts: Ints, count: int) -> Ints:
     """Return the lengths of the runs that begin at `starts`, among `count` values."""
-    return np.concatenate([starts[1:], [count]]) - starts
+    return np.asarray(np.concatenate([starts[1:], [count]]) - starts)
 
 
 def bell_exponents(

@@ -53,7 +53,7 @@ def device_hours(rows: ReadingRows, device: ListedDevice, end_s: float = math.in
 
     The rows are in time order. Raises InputFileError if too many are faulty to trust the others.
     """
-    rows = _only(rows, rows["time_s"] < end_s)
+    rows = rows[: np.count_nonzero(rows["time_s"] < end_s)]
     faults: Faults = defaultdict(list)
     for code in sorted(set(rows["fault"][rows["fault"] > 0].tolist())):
         noted = _only(rows, rows["fault"] == code)

@@ -73,7 +73,7 @@ class Wanted:
 
     @cached_property
     def felt_c(self) -> Floats:
-        return TEMPS_C + self.bias_c
+        return np.asarray(TEMPS_C + self.bias_c)
 
     @cached_property
     def level_kw(self) -> Floats:
@@ -236,7 +236,7 @@ class Equipment:
         unmet_kw = width_kw * np.logaddexp(0, above)
         unmet_kw = clipped(unmet_kw - self._wanted.at(self._wanted.edge_c, unmet_kw), 0, kw)
         # However cold it gets, a compressor draws no less than it did in milder weather.
-        compressor_kw = kw - unmet_kw * self._beyond
+        compressor_kw: Floats = kw - unmet_kw * self._beyond
         rising_kw = np.maximum.accumulate((compressor_kw * self._beyond)[:, ::-1], axis=1)[:, ::-1]
         compressor_kw = clipped(compressor_kw, rising_kw, kw)
         heater_kw = heater_probability * np.minimum(

@@ -168,7 +168,7 @@ def _still_to_come_kw(pump: FittedPump, knots_c: Floats, mean_kw: Floats) -> Flo
     """Return how much more each cold knot draws in midwinter than on its first plausible day."""
     year = pump.state.today + np.arange(365)
     normal_c = pump.climate.normal_c(year) + pump.weather.offset_c
-    terms = pump.state.terms(knots_c, 0, year[normal_c.argmin(keepdims=True)])
+    terms = pump.state.terms(knots_c, 0, year[[normal_c.argmin()]])
     more_kw = pump.state.signature.steady_kwh(terms) / 24 - mean_kw
     return np.asarray(np.maximum(more_kw, 0) * (knots_c < normal_c.min()))
 

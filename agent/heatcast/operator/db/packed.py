@@ -13,6 +13,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from heatcast.core.arrays import Floats
 from heatcast.core.findings import DROPS, most_hidden
 from heatcast.core.message import (
     LADDER_PERCENTILES,
@@ -129,7 +130,7 @@ def pack(forecast: Forecast, response: Response) -> Packed:
         unit_kw,
         cause.encode("ascii", "replace"),
         forecast.basis.rests_on == "fleet_prior",
-        tuple(kw / unit_kw for kw in vars(Loads.of_response(response)).values()),
+        _in_own_unit(response),
         response.own_shape,
         bool(whole),
         site.timezone.encode("ascii", "replace"),
@@ -221,10 +222,17 @@ def loads_of(packed: Packed) -> Loads:
     return Loads(**found)
 
 
-def as_hindcast(packed: np.void, month_index: int) -> bytes:
-    """Return the HINDCAST of one month of a packed forecast."""
-    loads = tuple(packed["loads"][name] for name in HINDCAST["loads"].names or ())
-    return np.array((packed["months"][month_index], loads), HINDCAST).tobytes()
+def as_hindcast(month: Month, response: Response) -> bytes:
+    """Return the HINDCAST of a forecast's first month."""
+    site = response.site
+    temps_c = site.normal_c[0], site.sd_c[0], site.low_c[0], site.high_c[0]
+    loads = _in_own_unit(response)[: len(HINDCAST["loads"].descr)]
+    return np.array(((*_energies(month), *temps_c), loads), HINDCAST).tobytes()
+
+
+def _in_own_unit(response: Response) -> tuple[Floats, ...]:
+    unit_kw = response.whole_feeder.unit_kw if response.whole_feeder else 1
+    return tuple(kw / unit_kw for kw in vars(Loads.of_response(response)).values())
 
 
 def _energies(month: Month) -> tuple[object, ...]:

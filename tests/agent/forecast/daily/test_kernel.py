@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from pytest import approx  # noqa: PT013
 
-from heatcast.forecast.daily.kernel import Bins, Kernel, normalised
+from heatcast.forecast.daily.evidence import Evidence, normalised
+from heatcast.forecast.daily.kernel import Bins, Kernel
 
 # With the floor of 0.12, a term of 1 has a level of exactly 1.
 KERNEL = Kernel(np.array([0.88]), np.array([[0.04]]), drift_factor=1)
@@ -68,14 +69,14 @@ def test_the_variance_is_the_diagonal_of_the_covariance():
 def test_four_days_have_a_quarter_of_the_noise():
     bin = replace(bins(0), terms=np.array([[2.0]]))
     variance = 4 * 0.044 + 1.88**2 * (0.0337 + 0.28**2 / 4)
-    assert KERNEL.precision(bin).item() == approx(1 / variance)
+    assert Evidence(KERNEL, bin).precision(KERNEL).item() == approx(1 / variance)
 
 
 def test_a_large_residual_speaks_for_drift():
     # The bin's variance v is 0.08442 if steady and 0.1709 if drifting. With likelihoods of
     # v^-0.5 (1 + 0.5² / 4v)^-2.5, the odds are 3/7 * 0.70283 * 1.83312 = 0.55216.
-    steady = replace(KERNEL, drift_factor=0.3)
-    kernel, probability = steady.with_drift(bins(0), steady.precision(bins(0)), np.array([0.5]))
+    seen = replace(bins(0), kwh=np.array([13.8]))  # a residual of 0.5, at a size of 10
+    kernel, probability = Evidence(KERNEL, seen).with_drift(10)
     assert probability == approx(0.55216 / 1.55216, abs=1e-5)
     assert kernel.drift_factor == approx(0.3 * (5 / 0.3) ** probability)
 
@@ -84,7 +85,7 @@ def test_a_large_residual_speaks_for_drift():
 def test_the_shortcut_for_steps_equals_trying_each_in_full(residual):
     residual, count = np.array(residual), len(residual)
     seen = bins(*[0, 7, 21, 23][:count])
-    without = np.linalg.inv(KERNEL.precision(seen))
+    without = np.linalg.inv(Evidence(KERNEL, seen).precision(KERNEL))
 
     def likelihood(covariance):
         misfit = residual @ np.linalg.solve(covariance, residual)
@@ -94,11 +95,27 @@ def test_the_shortcut_for_steps_equals_trying_each_in_full(residual):
     for first, gap_days in enumerate(np.diff(seen.day), start=1):
         step = np.where(np.arange(count) >= first, 0.4 * 0.88, 0)
         weights.append(gap_days / 20_000 * likelihood(without + np.outer(step, step)))
-    kernel = KERNEL.with_step(seen, residual)
+    kernel = Evidence(KERNEL, seen).with_step(KERNEL, residual)
     assert kernel.stepped_by_then == approx(
         np.cumsum(weights) / (sum(weights) + likelihood(without))
     )
     assert kernel.step_days == approx(seen.day)
+
+
+@pytest.mark.parametrize("count", [1, 41, 170])
+def test_the_quick_inverse_and_likelihood_equal_the_plain_ones(count):
+    rng = np.random.default_rng(count)
+    day, kwh = 7.0 * np.arange(count), rng.uniform(0, 20, count)
+    seen = Bins(rng.uniform(0, 2, (count, 1)), day, kwh, np.full(count, 7))
+    steady = replace(KERNEL, drift_factor=0.3)
+    noise = np.diag((0.28 * steady.level(seen.terms)) ** 2 / 7)
+    covariance = steady.between(seen.terms, day, seen) + noise
+    evidence = Evidence(steady, seen)
+    assert evidence.precision(steady) @ covariance == approx(np.eye(count), abs=1e-10)
+    residual = kwh / 10 - 0.88 * seen.terms[:, 0]
+    misfit = residual @ np.linalg.solve(covariance, residual)
+    plain = -(count + 4) / 2 * np.log1p(misfit / 4) - np.linalg.slogdet(covariance)[1] / 2
+    assert evidence.steady.log_likelihood(10) == approx(plain)
 
 
 def test_weights_too_small_for_a_float_still_give_probabilities():

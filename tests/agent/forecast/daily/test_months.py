@@ -8,7 +8,6 @@ from pytest import approx  # noqa: PT013
 
 from heatcast.bundles.bundle import default_bundle_dir
 from heatcast.bundles.runtime import BundledModel
-from heatcast.forecast.daily import months as lines
 from heatcast.forecast.daily.months import forecast_months
 from heatcast.forecast.daily.prior import Site
 from heatcast.forecast.daily.pump import fit_pump
@@ -69,7 +68,7 @@ def test_the_ladder_and_the_own_part_add_up_to_the_range():
 
 
 def test_the_reasons_are_the_pumps_own_figures():
-    reasons = lines.reasons(fitted())
+    reasons = forecast_months(fitted(), ZURICH).reasons
     assert reasons.base_kwh_per_day == approx(5, abs=1.5)
     assert reasons.kwh_per_degree_day == approx(3, rel=0.1)
 
