@@ -15,12 +15,25 @@ import time
 from pathlib import Path
 from statistics import median
 
+from heatcast.virtual_meter.channels import statistics_of
+from heatcast_trainer.virtual_meter.layout import CHANNELS, LABELS
+
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 DUCKDB = "import duckdb, sys; duckdb.sql('SET enable_progress_bar = false;' + sys.argv[1])"
 GROUP_BY = """SET preserve_insertion_order = false; COPY (
-    SELECT deviceId, date_trunc('hour', timedate), {means}, avg(x2), count(*)
+    SELECT deviceId, date_trunc('hour', timedate) AS time, count(*) AS readings, {columns}
     FROM read_csv('{folder}/data.csv') GROUP BY ALL) TO '{folder}/plain.parquet'"""
+FUNCTIONS = {"mean": "avg", "min": "min", "max": "max", "sd": "stddev_pop"}
+# Neither query checks its input or sorts its result, as `prepare` must.
+COLUMNS = {
+    "the same statistics": [
+        *(f"first({name}) AS {name}" for name in LABELS),
+        *(f"{FUNCTIONS[of]}({t}) AS {name}" for name, (t, of) in statistics_of(CHANNELS).items()),
+        "CASE WHEN first(period) = 'train' THEN avg(x2) END AS load",
+    ],
+    "the means alone": [f"avg({name})" for name in (*CHANNELS, "x2")],
+}
 SHUFFLE = """SET memory_limit = '8GB'; SET temp_directory = '{folder}/spill'; COPY (
     SELECT * FROM read_csv('{source}/data.csv', all_varchar = true) ORDER BY random()
     ) TO '{folder}/data.csv'"""
@@ -50,9 +63,8 @@ def prepare(folder):
     return trainer("meter", "prepare", folder / "data.csv", "--devices", devices, "--out", folder)
 
 
-def plain(folder):
-    means = ", ".join(f"avg(t{number})" for number in range(1, 14))
-    return run("-c", DUCKDB, GROUP_BY.format(means=means, folder=folder))
+def plain(folder, columns):
+    return run("-c", DUCKDB, GROUP_BY.format(columns=", ".join(columns), folder=folder))
 
 
 def train_and_predict(folder, learner, *options):
@@ -72,14 +84,20 @@ def shuffled(source):
 
 def against_duckdb(root, devices=600, rounds=3):
     for folder in (in_order := fleet(root, devices), shuffled(in_order)):
-        runs = [(*prepare(folder), *plain(folder)) for _ in range(rounds)]
-        wall_s, cpu_s, mib, plain_s, plain_cpu_s, plain_mib = map(median, zip(*runs, strict=True))
-        print(
-            f"{folder.name}: prepare {wall_s:.1f} s, {cpu_s:.1f} s of CPU, {mib:.0f} MiB; "
-            f"DuckDB {plain_s:.1f} s, {plain_cpu_s:.1f} s of CPU, {plain_mib:.0f} MiB; "
-            f"ratio {wall_s / plain_s:.2f}, of CPU {cpu_s / plain_cpu_s:.2f}",
-            flush=True,
+        runs = [
+            [prepare(folder), *(plain(folder, columns) for columns in COLUMNS.values())]
+            for _ in range(rounds)
+        ]
+        (own_s, own_cpu_s, own_mib), *queries = (
+            map(median, zip(*each, strict=True)) for each in zip(*runs, strict=True)
         )
+        print(f"{folder.name}: prepare {own_s:.1f} s, {own_cpu_s:.1f} s of CPU, {own_mib:.0f} MiB")
+        for name, (wall_s, cpu_s, mib) in zip(COLUMNS, queries, strict=True):
+            print(
+                f"  DuckDB, {name}: {wall_s:.1f} s, {cpu_s:.1f} s of CPU, {mib:.0f} MiB; "
+                f"ratio {own_s / wall_s:.2f}, of CPU {own_cpu_s / cpu_s:.2f}",
+                flush=True,
+            )
 
 
 def submission(root, devices=600):
