@@ -2,6 +2,7 @@ import random
 import signal
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import polars as pl
 import pytest
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from heatcast.virtual_meter.channels import statistics_of
-from heatcast_trainer.virtual_meter import aggregation, dialect
+from heatcast_trainer.virtual_meter import aggregation, buckets, dialect, rows
 from support import eventually
 from support.trainer import CHANNEL_SOURCES, CHANNELS, as_messages, prepare, read_csv
 
@@ -40,7 +41,7 @@ def prepared(folder, lines, newline="\n", exit_code=0):
 def _small_chunks(monkeypatch):
     monkeypatch.setattr(dialect, "CHUNK_BYTES", 1000)
     monkeypatch.setattr(aggregation, "HOURS_PER_PART", 3)
-    monkeypatch.setattr(aggregation, "BUCKET_BYTES", 2000)
+    monkeypatch.setattr(buckets, "BUCKET_BYTES", 2000)
 
 
 def test_an_hour_by_hand(tmp_path):
@@ -73,8 +74,8 @@ def test_a_load_outside_the_training_period_is_not_learned_from(tmp_path):
 
 
 def test_the_aggregates_equal_the_agents(meter_fleet, new_gateway):
-    rows = read_csv(meter_fleet / "data.csv")
-    own = [row for row in rows if row["deviceId"] == rows[0]["deviceId"]][:1500]
+    every = read_csv(meter_fleet / "data.csv")
+    own = [row for row in every if row["deviceId"] == every[0]["deviceId"]][:1500]
     streamed = new_gateway(*CHANNEL_SOURCES).replay(*as_messages(own))[:-1]
     hours = hours_of(meter_fleet).filter(deviceId=own[0]["deviceId"]).head(len(streamed))
     assert len(streamed) > 100
@@ -223,10 +224,50 @@ def test_lines_keep_their_numbers_among_empty_ones(tmp_path, newline):
 
 @pytest.mark.parametrize("title", [[], ["Fleet export"], ["\ufeffFleet export", "", "of 2025", ""]])
 def test_a_flawless_file_is_read_once_and_whole(tmp_path, monkeypatch, title):
-    monkeypatch.delattr(aggregation, "check_chunk")
+    monkeypatch.delattr(rows, "_read_closely")
+    monkeypatch.setattr(aggregation, "check_chunk", check := Mock(wraps=rows.check_chunk))
     (tmp_path / "fleet 1").mkdir()
     (tmp_path / "fleet 1" / "data.csv").write_text("what a glob pattern would match")
     assert "Read 60 rows." in prepare_lines(tmp_path / "fleet [1]", [*title, HEADER, *ROWS])
+    check.assert_called_once()
+
+
+@pytest.mark.parametrize(
+    ("labels", "wanted"),
+    [("4,", ("4", None)), ('"4",""', ("4", None)), ('"4,5",', ("4,5", None))],
+)
+def test_empty_and_quoted_cells_need_no_close_look(tmp_path, monkeypatch, labels, wanted):
+    monkeypatch.delattr(rows, "_read_closely")
+    hours, _ = prepared(tmp_path, [HEADER, *(line.replace("4,19", labels) for line in ROWS)])
+    assert set(hours.select("x3", "deviceType").rows()) == {wanted}
+
+
+@pytest.mark.usefixtures("_small_chunks")
+def test_two_stray_quotes_swallow_no_lines(tmp_path):
+    clean, _ = prepared(tmp_path, [HEADER, *ROWS])
+    hours, output = prepared(tmp_path, [HEADER, '"oops', *ROWS[:2], 'oops"', *ROWS[2:]])
+    assert_frame_equal(hours, clean, abs_tol=1e-7)
+    assert "Skipped 2, the first in line 2" in output
+
+
+@pytest.mark.usefixtures("_small_chunks")
+@pytest.mark.parametrize("place", [1, 20], ids=["same chunk", "later chunk"])
+def test_the_first_reading_counts_even_if_it_needs_a_close_look(tmp_path, place):
+    clean, _ = prepared(tmp_path, [HEADER, *ROWS])
+    lines = [HEADER, ROWS[0].replace(",", " , "), *ROWS[1:place], row(0, 0.99), *ROWS[place:]]
+    hours, output = prepared(tmp_path, lines)
+    assert_frame_equal(hours, clean, abs_tol=1e-7)
+    assert f"Skipped 1, the first in line {place + 2}: it repeats" in output
+
+
+@pytest.mark.parametrize("step", [1, 7], ids=["in order", "shuffled"])
+def test_a_bucket_too_large_to_hold_is_added_up_in_shares(tmp_path, monkeypatch, step):
+    ordered = [row(5 * n, n / 100, device) for device in "abcde" for n in range(20)]
+    lines = [HEADER, *(ordered[n * step % 100] for n in range(100))]
+    clean, _ = prepared(tmp_path, lines)
+    monkeypatch.setattr(buckets, "HELD_BYTES", 2000)
+    assert_frame_equal(prepared(tmp_path, lines)[0], clean)
+    assert len(list((tmp_path / "hours").glob("*.parquet"))) > 1
 
 
 def test_bytes_that_are_not_utf8_spoil_only_their_line(tmp_path):

@@ -20,7 +20,7 @@ CHUNK_BYTES = 30 * 2**20
 _HEAD_BYTES = 2**20
 _MAX_LINE_BYTES = 2**20
 _SAMPLE_ROWS = 1000
-# DuckDB and polars read these themselves. Other times go through heatcast's slower `parse_time`.
+# Polars reads these itself. Other times go through heatcast's slower `parse_time`.
 _TIME_FORMATS = {"Z": "%Y-%m-%dT%H:%M:%SZ", "C": "%Y-%m-%d %H:%M:%S UTC"}  # by the last letter
 _BARE_TIME_FORMAT = "%Y-%m-%d %H:%M:%S"
 _NEEDED = (DEVICE, TIME, *CHANNELS)

@@ -1,11 +1,10 @@
 """Checks each line of 5-minute rows: the usual ones with polars, and the rest more closely."""
 
 import csv
+import re
 from collections import defaultdict
 from contextlib import suppress
-from functools import lru_cache
-from pathlib import Path
-from zlib import crc32
+from functools import lru_cache, partial
 
 import polars as pl
 
@@ -18,9 +17,9 @@ from heatcast_trainer.virtual_meter.dialect import Dialect
 from heatcast_trainer.virtual_meter.layout import CHANNELS, DEVICE, LABELS, LOAD, RANGES, TIME
 
 _ROW = pl.Schema(
-    {"line": pl.Int64(), "time_s": pl.Int64()}
+    {"place": pl.Int64(), "time_s": pl.Int64(), DEVICE: pl.Categorical()}
     | dict.fromkeys(RANGES, pl.Float64())
-    | dict.fromkeys((DEVICE, *LABELS), pl.Categorical())
+    | dict.fromkeys(LABELS, pl.String())
 )
 _SURPLUS = "#surplus"
 
@@ -29,75 +28,95 @@ _SURPLUS = "#surplus"
 Faults = list[tuple[str, int, int]]
 
 
-def check_chunk(dialect: Dialect, folder: Path, buckets: int, chunk: range) -> tuple[int, Faults]:
-    """Write the good rows as Arrow files, and return the number of lines and their faults.
-
-    All of a device's rows go to the same one of so many buckets.
-    """
+def check_chunk(dialect: Dialect, chunk: range) -> tuple[pl.DataFrame, int, Faults]:
+    """Return a chunk's good rows in order, its number of lines, and their faults."""
     with dialect.path.open("rb") as file:
         file.seek(chunk.start)
         content = file.read(len(chunk))
-    lines = _read_quickly(dialect, content)
+    lines = _read_quickly(dialect, content).with_columns(place=pl.int_range(pl.len()) + chunk.start)
     unusual = lines["usual"].not_().arg_true()
-    texts = content.split(b"\n") if len(unusual) else []
+    if unusual.is_empty():
+        return lines.select(*_ROW), len(lines), []
+    texts = content.split(b"\n")
     reread = []
-    bad_lines = defaultdict(list)
+    bad = defaultdict(list)
     for line in unusual:
         try:
             if row := _read_closely(dialect, texts[line].decode(errors="replace")):
-                reread.append({"line": line, **row})
+                reread.append({"place": chunk.start + line, **row})
         except ValueError as fault:
-            bad_lines[str(fault)].append(line)
-    good = pl.concat([lines.filter("usual").select(*_ROW), pl.DataFrame(reread, _ROW)])
-    bucket_of = {id: crc32(id.encode()) % buckets for id in good[DEVICE].unique()}
-    good = good.with_columns(
-        place=pl.col("line") + chunk.start,
-        bucket=pl.col(DEVICE).replace_strict(bucket_of, return_dtype=pl.Int64),
-    )
-    for (bucket,), own in good.drop("line").partition_by("bucket", as_dict=True).items():
-        (folder / f"bucket-{bucket}").mkdir(exist_ok=True)
-        own.drop("bucket").write_ipc(folder / f"bucket-{bucket}" / f"{chunk.start}.arrow")
-    return len(lines), [(fault, len(bad), chunk.start + bad[0]) for fault, bad in bad_lines.items()]
+            bad[str(fault)].append(chunk.start + line)
+    good = lines.filter("usual").select(*_ROW).merge_sorted(pl.DataFrame(reread, _ROW), "place")
+    return good, len(lines), [(fault, len(places), places[0]) for fault, places in bad.items()]
 
 
 def _read_quickly(dialect: Dialect, content: bytes) -> pl.DataFrame:
-    """Return a row for each line. Quotes are ignored, as a stray one would swallow lines."""
+    """Return a row for each line, and whether it is `usual`: sound beyond doubt."""
+    cells = _cells(dialect, content)
+    cells = cells.with_columns(
+        *(pl.lit(None, pl.String).alias(name) for name in (LOAD, *LABELS) if name not in cells),
+        _ids(cells[DEVICE]),
+        time_s=_times_s(cells[TIME], dialect),
+    )
+    load_text = pl.col(LOAD).str.replace(",", ".") if dialect.bare_decimal_comma else pl.col(LOAD)
+    cells = cells.with_columns(
+        load_text.cast(pl.Float64, strict=False),
+        no_load=load_text.is_null(),
+        whole=_is_whole(dialect, content, cells[dialect.columns[-1]]),
+    )
+    usual = pl.all_horizontal(
+        *(pl.col(name).is_between(*RANGES[name]) for name in CHANNELS),
+        pl.col("time_s").is_between(*PLAUSIBLE_S),
+        pl.col("no_load") | pl.col(LOAD).is_between(*RANGES[LOAD]),
+        pl.col(DEVICE) != "",
+        pl.col(_SURPLUS).is_null(),
+        "whole",
+    )
+    return cells.with_columns(usual=usual.fill_null(False))
+
+
+def _cells(dialect: Dialect, content: bytes) -> pl.DataFrame:
+    """Return each line's cells, with null for those that are empty, absent or not a number."""
     names = (*dialect.columns, _SURPLUS)
-    cells = pl.scan_csv(
-        content.replace(b'"', b""),
+    scan = partial(
+        pl.scan_csv,
         has_header=False,
         missing_columns="insert",
         extra_columns="ignore",
         separator=dialect.separator,
         schema={name: pl.Float64 if name in CHANNELS else pl.String for name in names},
-        quote_char=None,
         decimal_comma=dialect.bare_decimal_comma,
         encoding="utf8-lossy",
         ignore_errors=True,
         truncate_ragged_lines=True,
-    ).collect()
-    cells = cells.with_columns(
-        *(pl.lit(None, pl.String).alias(name) for name in (LOAD, *LABELS) if name not in names),
-        pl.col(DEVICE).str.strip_chars(),
-        time_s=_times_s(cells[TIME], dialect),
     )
-    load_text = pl.col(LOAD).str.replace(",", ".") if dialect.bare_decimal_comma else pl.col(LOAD)
-    load = load_text.cast(pl.Float64, strict=False)
-    usual = pl.all_horizontal(
-        *(pl.col(name).is_between(*RANGES[name]) for name in CHANNELS),
-        pl.col("time_s").is_between(*PLAUSIBLE_S),
-        load_text.is_null() | load.is_between(*RANGES[LOAD]),
-        pl.col(DEVICE) != "",
-        pl.col(_SURPLUS).is_null(),
-        # Only a look at the line tells an empty last cell from a row that was cut short.
-        pl.col(dialect.columns[-1]).is_not_null(),
-    )
-    return cells.with_columns(
-        load,
-        pl.col(DEVICE, *LABELS).cast(pl.Categorical),
-        line=pl.int_range(pl.len()),
-        usual=usual.fill_null(False),
-    )
+    if b'"' not in content:
+        return scan(content, quote_char=None).collect()
+    # Quotes are dropped if a stray one would swallow lines, or polars would take one for text.
+    if b' "' not in content:
+        with suppress(pl.exceptions.PolarsError):
+            cells = scan(content, null_values="").collect()
+            if len(cells) == content.count(b"\n") + (not content.endswith(b"\n")):
+                return cells
+    return scan(content.replace(b'"', b""), quote_char=None).collect()
+
+
+def _ids(texts: pl.Series) -> pl.Series:
+    """Return the ids without spaces around them. Looking at each distinct one is quicker."""
+    ids = texts.cast(pl.Categorical)
+    distinct = ids.unique().cast(pl.String)
+    tidy = distinct.equals(distinct.str.strip_chars())
+    return ids if tidy else texts.str.strip_chars().cast(pl.Categorical)
+
+
+def _is_whole(dialect: Dialect, content: bytes, last_cells: pl.Series) -> pl.Series:
+    """Return whether each line has its last cell. Only its separators show an empty one."""
+    if not last_cells.has_nulls():
+        return last_cells.is_not_null()
+    separator = dialect.separator.encode()
+    unquoted = re.sub(rb'"[^"\n]*"', b"", content).split(b"\n")[: len(last_cells)]
+    counts = pl.Series([line.count(separator) for line in unquoted])
+    return last_cells.is_not_null() | (counts == len(dialect.columns) - 1)
 
 
 def _times_s(texts: pl.Series, dialect: Dialect) -> pl.Series:
