@@ -19,7 +19,7 @@ from heatcast.compose.prediction import fit
 from heatcast.datasets.reader import read_dataset
 from heatcast.forecast.base.history import History
 from heatcast.forecast.daily.pump import Z_90
-from heatcast.forecast.hourly.loads import Groups, Loads, Sum
+from heatcast.forecast.hourly.loads import Groups, Loads, add_up
 from heatcast.forecast.hourly.peaks import Peaks
 from heatcast.forecast.hourly.response import response
 from heatcast.forecast.weather.climate import COLD, HOT, built_in_climate, fit_climate
@@ -38,7 +38,7 @@ def feeder_peaks(devices):
     fits = [fit(MODEL, inputs_on(each, each.history.end_day)) for each in devices]
     pumps = [vars(response(p, p.climate.design[COLD].temp_c)) for p in fits]
     loads = Loads(**{name: np.stack([pump[name] for pump in pumps]) for name in pumps[0]})
-    return Peaks.of(Sum.of(loads, Groups.of([[1] * len(pumps)])).loads.with_rebound())
+    return Peaks.of(add_up(loads, Groups.of([[1] * len(pumps)])).with_rebound())
 
 
 def as_arrays(designs):

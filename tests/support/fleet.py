@@ -27,7 +27,9 @@ from heatcast.operator.db.packed import pack
 from heatcast.operator.db.upgrade_v1 import estimated_response
 from heatcast.operator.db.validate import classify
 from heatcast.operator.grid.what_if import WhatIf
-from heatcast.operator.planning.feeder_figures import work_out
+from heatcast.operator.planning.feeder_figures import work_out, work_out_spell
+from heatcast.operator.planning.feeder_inputs import Clock, FeederInputs, twelve_months
+from heatcast.operator.planning.sums import Sums
 from heatcast.operator.report.feeder import FeederFacts, judged
 from support.gateway import PUMP
 
@@ -139,11 +141,18 @@ def report(db, *options):
     return json.loads(heatcast("report", "--db", db, "--json", *options)) | {"generated_at": iso(0)}
 
 
-def assessed(inputs, now_s, temp_c=None, shape=None, **facts):
-    """One feeder's figures and verdict. Room is counted in pumps like its first."""
-    what_if = WhatIf(temp_c)
-    (figures,) = work_out([inputs], inputs.packed[:1], shape, now_s, what_if)
-    return judged(FeederFacts(name="T1", **facts), inputs, figures, what_if, now_s)
+def inputs_of(packed, first_month, issued_s, **others):
+    clock = Clock.of_most(Clock.of_pumps(packed))
+    calendar = twelve_months(first_month, clock.offsets_s, 0)
+    return FeederInputs((Sums.of(packed),), clock, calendar, issued_s, **others)
+
+
+def assessed(inputs, typical, now_s, temp_c=None, **facts):
+    """One feeder's figures and verdict."""
+    what_if, given = WhatIf(temp_c), ([inputs], typical, int(now_s) // 3600 * 3600 + 3600)
+    (figures,) = work_out(*given)
+    asked = work_out_spell(*given, what_if)[0] if what_if.has_spell else None
+    return judged(FeederFacts(name="T1", **facts), inputs, figures, asked, what_if, now_s)
 
 
 def store_as_from_0_1(db, message):

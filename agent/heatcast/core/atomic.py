@@ -2,15 +2,16 @@
 
 import errno
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """Replace the file's content. It is on the disk once this returns."""
+def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:
+    """Replace the file's content, which may come in parts. It is on the disk once this returns."""
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         with partial.open("wb") as file:
-            file.write(content)
+            file.writelines([content] if isinstance(content, bytes) else content)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)

@@ -1,6 +1,8 @@
 """Defines `heatcast report`."""
 
 import time
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -67,7 +69,7 @@ def report(
     from heatcast.operator.grid.requests import read_requests
     from heatcast.operator.grid.tables import GridFiles
     from heatcast.operator.grid.what_if import WhatIf
-    from heatcast.operator.render import csv_text, openadr, terminal
+    from heatcast.operator.render import csv_text, json_text, openadr, terminal
     from heatcast.operator.render import requests as answers
     from heatcast.operator.render import xlsx as workbook
     from heatcast.operator.render.notes import on_report
@@ -108,22 +110,24 @@ def report(
         if track_record or models:
             (_print_models if models else _print_track_record)(fleet, as_json, as_csv)
             return
+        if xlsx:
+            workbook.check_size(fleet.feeder_count())
         found = fleet.report(what_if)
         if judge:
             judge(connection, found)
         found.requests = fleet.answers(asked, what_if)
         pumps = fleet.pumps() if xlsx else []
         if loads:
-            _write(loads, csv_text.pump_loads(fleet.pump_loads(found, what_if)).encode())
+            _write(loads, map(str.encode, csv_text.pump_loads(fleet.pump_loads(found, what_if))))
     if xlsx:
         _write(xlsx, workbook.as_workbook(found, pumps, what_if))
         click.echo(f"Wrote {xlsx}")
     elif as_json:
-        click.echo(msgspec.json.encode(found))
+        _print(chain(json_text.report_parts(found), [b"\n"]))
     elif event_id is not None:
         click.echo(msgspec.json.encode(openadr.report_body(found, event_id, client_name, week)))
     elif as_csv:
-        click.echo(csv_text.by_hour(found) if week else csv_text.by_month(found), nl=False)
+        _print(csv_text.by_hour(found) if week else csv_text.by_month(found))
     elif not judge:
         click.echo(terminal.as_week_table(found) if week else terminal.as_table(found, what_if))
         if found.requests:
@@ -138,6 +142,11 @@ def report(
             click.echo(f"Note: {terminal.printable(note)}", err=True)
 
 
+def _print(parts: Iterable[str | bytes]) -> None:
+    for part in parts:
+        click.echo(part, nl=False)
+
+
 def _check_target(option: str, path: Path | None, ending: str, read: list[Path]) -> None:
     """Raise HeatcastError if a file to be written has another ending, or is one that is read."""
     if path and path.suffix.lower() != ending:
@@ -146,7 +155,7 @@ def _check_target(option: str, path: Path | None, ending: str, read: list[Path])
         raise HeatcastError(f"{option} would overwrite {path}, which this report reads")
 
 
-def _write(path: Path, content: bytes) -> None:
+def _write(path: Path, content: bytes | Iterable[bytes]) -> None:
     with reported_as(HeatcastError, f"cannot write {path}: ", OSError):
         write_atomically(path, content)
 
@@ -158,7 +167,7 @@ def _print_track_record(fleet: "Fleet", as_json: bool, as_csv: bool) -> None:
     if as_json:
         click.echo(msgspec.json.encode(track_record))
     elif as_csv:
-        click.echo(csv_text.track_record(track_record), nl=False)
+        _print(csv_text.track_record(track_record))
         for note in track_record.notes:  # CSV has no place for notes
             click.echo(f"Note: {note}", err=True)
     else:
@@ -172,6 +181,6 @@ def _print_models(fleet: "Fleet", as_json: bool, as_csv: bool) -> None:
     if as_json:
         click.echo(msgspec.json.encode(models))
     elif as_csv:
-        click.echo(csv_text.models(models), nl=False)
+        _print(csv_text.models(models))
     else:
         click.echo(terminal_track_record.models_table(models))

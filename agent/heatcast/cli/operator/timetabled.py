@@ -27,4 +27,5 @@ def timetabled(pump_ids: tuple[str, ...], db: str, since: str | None, as_json: b
             for forecast in found:
                 click.echo(msgspec.json.encode(forecast))
         else:
-            click.echo(csv_text.timetabled(found), nl=False)
+            for lines in csv_text.timetabled(found):
+                click.echo(lines, nl=False)

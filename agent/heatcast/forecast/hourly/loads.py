@@ -210,7 +210,12 @@ class Groups:
 
     def total_sd(self, sd: Floats, correlation: float) -> Floats:
         """Return the sd of each group's total, if any two pumps' errors have this correlation."""
-        return np.sqrt((1 - correlation) * self.total(sd**2) + correlation * self.total(sd) ** 2)
+        return sd_of_sum(self.total(sd**2), self.total(sd), correlation)
+
+
+def sd_of_sum(variances: Floats, sds: Floats, correlation: float) -> Floats:
+    """Return the sd of a sum, from the sums of its parts' variances and of their sds."""
+    return np.sqrt((1 - correlation) * variances + correlation * sds**2)
 
 
 def add_up(pumps: Loads, groups: Groups) -> Loads:
@@ -231,44 +236,6 @@ def add_up(pumps: Loads, groups: Groups) -> Loads:
         single_pump_p90_excess_kw=largest(pumps.single_pump_p90_excess_kw),
         nameplate_kw=groups.total(pumps.nameplate_kw),
     )
-
-
-@dataclass(frozen=True)
-class Sum:
-    """Holds groups' totals, with the sums that are needed to add more pumps to them."""
-
-    loads: Loads
-    hour_sds_kw: Floats  # the plain sums of the pumps' standard deviations
-    day_sds_kw: Floats
-
-    @classmethod
-    def of(cls, pumps: Loads, groups: Groups) -> "Sum":
-        return cls(add_up(pumps, groups), *map(groups.total, (pumps.hour_sd_kw, pumps.day_sd_kw)))
-
-    def plus(self, pump: Loads, counts: Floats) -> Loads:
-        """Return what `add_up` would give with `counts` more of one pump, at least 1 per group."""
-
-        def times(values: Floats) -> Floats:
-            return np.asarray(np.multiply.outer(counts, values))
-
-        def sd(total: Floats, plain_sum: Floats, own: Floats, correlation: float) -> Floats:
-            shared = times(own) * (2 * plain_sum + times(own))
-            return np.sqrt(total**2 + (1 - correlation) * times(own**2) + correlation * shared)
-
-        old = self.loads
-        return Loads(
-            kw=old.kw + times(pump.kw),
-            hour_sd_kw=sd(old.hour_sd_kw, self.hour_sds_kw, pump.hour_sd_kw, HOUR_CORRELATION),
-            day_sd_kw=sd(old.day_sd_kw, self.day_sds_kw, pump.day_sd_kw, DAY_CORRELATION),
-            extrapolation_sd_kw=old.extrapolation_sd_kw + times(pump.extrapolation_sd_kw),
-            top_kw=old.top_kw + times(pump.top_kw),
-            rebound_kw=old.rebound_kw + times(pump.rebound_kw),
-            single_pump_excess_kw=np.maximum(old.single_pump_excess_kw, pump.single_pump_excess_kw),
-            single_pump_p90_excess_kw=np.maximum(
-                old.single_pump_p90_excess_kw, pump.single_pump_p90_excess_kw
-            ),
-            nameplate_kw=old.nameplate_kw + times(pump.nameplate_kw),
-        )
 
 
 def _short(kw: Floats) -> Any:

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, bindparam, case, select
+from sqlalchemy import Connection, bindparam, select
 
+from heatcast.core.arrays import Flags, Ints
 from heatcast.core.message import LastMonth
 from heatcast.forecast.daily.audit import Flag, standing_flag
 from heatcast.operator.db import renames
@@ -68,9 +68,6 @@ def stored_months(connection: Connection, pump_ids: Sequence[str]) -> dict[str, 
     return months
 
 
-def current_excess_kwh(now_s: float) -> ColumnElement[Any]:
-    """Return the column `flagged_kwh`, but as null for a pump that has long had no readings."""
-    row = pump.c
-    heard_s = case((row.status == "stale", row.reading_s), else_=row.issued_s)
-    as_of_s = case((row.source == "meter", row.issued_s), else_=int(now_s))
-    return case((as_of_s - heard_s <= _EXPIRES_AFTER_S, row.flagged_kwh)).label("flagged_kwh")
+def is_current(heard_s: Ints, as_of_s: Ints) -> Flags:
+    """Return whether each pump's flag still stands, which it does not long without readings."""
+    return as_of_s - heard_s <= _EXPIRES_AFTER_S

@@ -15,6 +15,8 @@ from heatcast.operator.db.upsert_rules import is_retired
 # A gateway that was replaced stops counting as a rival after this long.
 CLAIM_LASTS_S = 7 * 86400
 _SOURCE_LASTS_S = 365 * 86400  # A pump may have been replaced since.
+# Narrowing down to the ids with several claims spares reading every pump.
+_SHARED = select(claim.c.pump).group_by(claim.c.pump).having(func.count() > 1)
 
 
 class OtherClaim(NamedTuple):
@@ -45,10 +47,14 @@ def is_rival_of(gateway_id: ColumnElement[str]) -> ColumnElement[bool]:
     return is_other & ~before_rename.correlate_except(rename).exists()
 
 
-def rival_claims(connection: Connection, now_s: float) -> dict[str, list[str]]:
-    """Return the gateways' ids for each pump that has had more than one gateway lately."""
-    # Narrowing down to these first spares reading the wide row of every pump.
-    shared = select(claim.c.pump).group_by(claim.c.pump).having(func.count() > 1)
+def rival_claims(
+    connection: Connection, now_s: float, pump_id: str | None = None
+) -> dict[str, list[str]]:
+    """Return the gateways' ids for each pump that has had more than one gateway lately.
+
+    With a `pump_id`, only that pump is looked at.
+    """
+    shared = _SHARED if pump_id is None else [pump_id]
     rivals = select(pump.c.id, pump.c.gateway_id, claim.c.gateway_id).where(
         pump.c.source == "gateway",
         claim.c.pump == pump.c.id,
@@ -58,20 +64,19 @@ def rival_claims(connection: Connection, now_s: float) -> dict[str, list[str]]:
         ~is_retired(pump.c),
     )
     found: dict[str, list[str]] = {}
-    for pump_id, own, rival in connection.execute(rivals):
-        found.setdefault(pump_id, [own]).append(rival)
-    return {pump_id: sorted(gateways) for pump_id, gateways in sorted(found.items())}
+    for id, own, rival in connection.execute(rivals):
+        found.setdefault(id, [own]).append(rival)
+    return {id: sorted(gateways) for id, gateways in sorted(found.items())}
 
 
 def other_claims(connection: Connection, now_s: float) -> dict[str, list[OtherClaim]]:
     """Return each pump's claims by rival gateways, and by the source that does not count."""
     rivals = rival_claims(connection, now_s)
-    shared = select(claim.c.pump).group_by(claim.c.pump).having(func.count() > 1)
     others = (
         select(claim, pump.c.source, meter.c.whole_house)
         .join(pump, pump.c.id == claim.c.pump)
         .outerjoin(meter, meter.c.pump == claim.c.pump)
-        .where(claim.c.pump.in_(shared), claim.c.gateway_id != pump.c.gateway_id)
+        .where(claim.c.pump.in_(_SHARED), claim.c.gateway_id != pump.c.gateway_id)
         .where(claim.c.issued_s >= int(now_s) - _SOURCE_LASTS_S)
     )
     found = defaultdict(list)

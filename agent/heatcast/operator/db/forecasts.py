@@ -22,7 +22,6 @@ from heatcast.operator.db.schema import (
     claim,
     first_forecast,
     gateway,
-    meter,
     new_stamp,
     past_month,
     pump,
@@ -189,8 +188,3 @@ def retire(database: FleetDatabase, pump_ids: Sequence[str], now_s: float | None
                 returns_s = retired_s + STALE_AFTER_S * is_live
             times_s = {"retired_s": retired_s, "returns_s": returns_s}
             connection.execute(pump.update().filter_by(id=pump_id).values(times_s))
-
-
-def whole_houses(connection: Connection) -> set[str]:
-    """Return the ids of the pumps whose meter data is that of the whole house."""
-    return set(connection.scalars(select(meter.c.pump).where(meter.c.whole_house == 1)))

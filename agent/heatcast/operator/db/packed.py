@@ -6,12 +6,12 @@ finds the packed forecasts whose size is implausible.
 The database stores each row's bytes, so a change to a layout needs a step in steps/.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from heatcast.core.arrays import Floats
 from heatcast.core.findings import DROPS, most_hidden
@@ -88,7 +88,6 @@ PACKED = np.dtype(
         ("timezone", "S46"),  # empty if unknown; the length keeps the rows aligned
     ]
 )
-_OFFSETS = {name: field[1] for name, field in (PACKED.fields or {}).items()}
 
 TRACK_RECORD_MONTHS = 12
 # A month is compared only if this share of it was measured. The backtest asks for as much.
@@ -154,7 +153,7 @@ def _harsh_season_s(forecast: Forecast, response: Response) -> float:
     return utc_start_s(month) if month else np.nan
 
 
-def with_accepted_drops(packed: Packed, accepted_s: Sequence[int | None]) -> Packed:
+def with_accepted_drops(packed: Packed, accepted_s: ArrayLike) -> Packed:
     """Lower the loads, in place, of pumps whose lasting drop began before it was accepted."""
     accepted = (packed["drop_s"] <= np.array(accepted_s, float)) & (packed["present_share"] < 1)
     if accepted.any():
@@ -194,21 +193,6 @@ def largest_value(packed: Packed) -> float:
     months = packed["months"]
     values = [packed["design_cold_peak_kw"], *(months[name] for name in MONTH.names or ())]
     return float(np.concatenate(values, axis=None).max())
-
-
-def has_own_shape(stored: bytes) -> bool:
-    """Return the field `own_shape` of a stored packed forecast, without copying the rest."""
-    return bool(stored[_OFFSETS["own_shape"]])
-
-
-def is_whole_feeder(stored: bytes) -> bool:
-    """Return the field `whole_feeder` of a stored packed forecast, without copying the rest."""
-    return bool(stored[_OFFSETS["whole_feeder"]])
-
-
-def has_fault(stored: bytes) -> bool:
-    """Return whether a stored packed forecast names a `fault`, without copying the rest."""
-    return bool(stored[_OFFSETS["fault"]])
 
 
 def loads_of(packed: Packed) -> Loads:
@@ -253,16 +237,12 @@ def _start_offset_s(name: str, start: str) -> float:
     return parse_time(start)[0] - utc_start_s(name)
 
 
-def implausible_sizes(stored: Sequence[bytes]) -> dict[int, ImplausibleSize]:
-    """Return, by index, which stored packed forecasts are implausibly low or high.
+def implausible_sizes(packed: Packed) -> NDArray[np.object_]:
+    """Return each packed forecast's `ImplausibleSize`, or None for one that may be right.
 
     Pumps are judged by the mean load of their busiest month. A feeder may have any size.
     """
-    months = np.frombuffer(b"".join([each[: 12 * MONTH.itemsize] for each in stored]), MONTH)
-    busiest_kw = months["mean_kwh"].reshape(-1, 12).max(axis=1) / MONTH_H
-    indices = np.flatnonzero((busiest_kw > HUGE_KW) | (busiest_kw < TINY_KW)).tolist()
-    return {
-        index: "too_high" if busiest_kw[index] > HUGE_KW else "too_low"
-        for index in indices
-        if not is_whole_feeder(stored[index])
-    }
+    busiest_kw = packed["months"]["mean_kwh"].max(axis=1) / MONTH_H
+    kinds = np.array([None, "too_high", "too_low"])
+    kind = (busiest_kw > HUGE_KW) + 2 * (busiest_kw < TINY_KW)
+    return np.asarray(kinds[kind * ~packed["whole_feeder"]])

@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from sqlalchemy import Connection, Select, select
+from sqlalchemy import Connection, Select, bindparam, select
 
 from heatcast.operator.db.schema import pump, stored_forecast
 from heatcast.operator.db.statements import in_parts
@@ -37,9 +37,22 @@ def latest(*columns: Any) -> Select[Any]:
 
 def messages(connection: Connection, pump_ids: Iterable[str]) -> Iterator[tuple[str, bytes]]:
     """Yield each of these pumps that has a forecast with its message, in the order given."""
-    query = latest(pump.c.id, stored_forecast.c.message)
+    for pump_id, message in _each(connection, "message", pump_ids):
+        yield pump_id, zlib.decompress(message)
+
+
+def numbers(connection: Connection, pump_ids: Iterable[str]) -> Iterator[bytes]:
+    """Yield the packed forecast of each of these pumps, which must all have one."""
+    return (packed for _, packed in _each(connection, "numbers", pump_ids))
+
+
+def corrections(connection: Connection, pump_ids: Iterable[str]) -> dict[str, bytes | None]:
+    """Return the packed correction of each of these pumps."""
+    return dict(_each(connection, "correction", pump_ids))
+
+
+def _each(connection: Connection, name: str, pump_ids: Iterable[str]) -> Iterator[tuple[str, Any]]:
+    query = latest(pump.c.id, stored_forecast.c[name]).where(pump.c.id.in_(bindparam("ids")))
     for some in in_parts(pump_ids):
-        found = {
-            row.id: row.message for row in connection.execute(query.where(pump.c.id.in_(some)))
-        }
-        yield from ((id, zlib.decompress(found[id])) for id in some if id in found)
+        found = dict(map(tuple, connection.execute(query, {"ids": some}).all()))
+        yield from ((id, found[id]) for id in some if id in found)

@@ -21,7 +21,7 @@ from heatcast.core.message import (
 )
 from heatcast.core.timestamps import DAY_S, PLAUSIBLE_S, parse_time
 from heatcast.forecast.base.calendar import month_after, utc_start_s
-from heatcast.operator.db.packed import implausible_sizes, largest_value, pack
+from heatcast.operator.db.packed import implausible_sizes, joined, largest_value, pack
 
 TOPICS = (forecast_topic("+"), health_topic("+"))
 # A forecast takes about four fifths of this.
@@ -87,7 +87,7 @@ def sound_days(forecast: Forecast, packed: bytes) -> int:
     odd = forecast.basis.implausible
     # Under a wrong unit, only the days without any use are left.
     mostly_odd = odd and odd.ongoing and odd.days >= forecast.history_days
-    if not forecast.basis.last_reading_at or mostly_odd or implausible_sizes([packed]):
+    if not forecast.basis.last_reading_at or mostly_odd or implausible_sizes(joined([packed]))[0]:
         return 0
     return max(forecast.history_days, 1)
 

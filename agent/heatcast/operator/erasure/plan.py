@@ -8,6 +8,7 @@ import msgspec
 from sqlalchemy import Connection, select
 
 from heatcast.core.errors import HeatcastError
+from heatcast.core.kept import Kept
 from heatcast.core.message import Health, forecast_topic, gateway_of, health_topic
 from heatcast.operator.db import dataset_gaps, rejected
 from heatcast.operator.db.erased import Erased
@@ -15,6 +16,7 @@ from heatcast.operator.db.schema import NO_GATEWAY, claim, gateway, pump, rename
 from heatcast.operator.erasure.rows import PUMP_COLUMNS
 from heatcast.operator.grid.tables import Grid
 from heatcast.operator.grid.what_if import AS_IT_IS
+from heatcast.operator.report import pump_table
 from heatcast.operator.report.assess import Assessment
 from heatcast.operator.report.roster import Roster
 
@@ -68,9 +70,10 @@ def plan(connection: Connection, ids: Sequence[str], grid: Grid, now_s: float) -
             (shared if has_others else gone).add(gateway_id)
     shared |= pump_ids & (served.keys() - gone)
 
-    roster = Roster(connection, grid, now_s)
+    stored = pump_table.refreshed(connection, pump_table.NO_PUMPS)
+    roster = Roster(connection, stored, grid, now_s, Kept())
     by_key = {}
-    if roster.pumps:
+    if len(roster.pumps):
         new = {id for id in pump_ids | gone if id not in erased}
         by_key = Assessment(connection, roster, AS_IT_IS).ledger.whole_loads_kw(new)
     loads_kw = {roster.names.get(key, ""): kw for key, kw in sorted(by_key.items())}

@@ -37,7 +37,7 @@ _CLOCK_CHANGE_HOURS = (23, 0, 1, 2, 3)
 _TimedChunk = tuple[Chunk, Floats, Flags]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class OtherLoad:
     """Holds one feeder's highest other load in each hour of the day, for each month."""
 

@@ -65,6 +65,14 @@ class Grid:
     def tree(self) -> Tree:
         return Tree({key: asset.parent for key, asset in self.assets.items() if asset.parent})
 
+    @cached_property
+    def listed_spellings(self) -> dict[str, list[str]]:
+        """Return the ids in `feeders` by their lower-case form."""
+        found: dict[str, list[str]] = {}
+        for pump_id in self.feeders:
+            found.setdefault(pump_id.casefold(), []).append(pump_id)
+        return found
+
     def load_sources(self, key: str) -> list[str]:
         """Return the assets whose own other loads make up this one's.
 

@@ -70,6 +70,11 @@ class WhatIf:
                 raise WhatIfError("add_pumps", f"can be at most {MOST_PUMPS:,} on one feeder")
         return cls(temp_c, years, dict(added), _number(growth, "growth", 0, 100, "%"))
 
+    @property
+    def has_spell(self) -> bool:
+        """Return whether it asks for another spell than the worst of ten years."""
+        return self.temp_c is not None or self.once_in_years is not None
+
     def over_in_year(
         self, pumps: int, homes_left: int | None, room: int | None, is_over: bool, now_s: float
     ) -> int | None:

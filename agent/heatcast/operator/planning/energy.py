@@ -4,13 +4,13 @@ The pumps share their weather, so its uncertainty does not average out. Their ow
 """
 
 from statistics import NormalDist
-from typing import Any
 
 import numpy as np
 
 from heatcast.core.arrays import Floats
+from heatcast.core.message import LADDER_PERCENTILES
 from heatcast.forecast.daily.months import RUNGS_TO_OUTCOMES
-from heatcast.forecast.hourly.loads import Groups
+from heatcast.forecast.hourly.loads import sd_of_sum
 from heatcast.operator.db.packed import Packed
 
 # Part of each pump's own error is common to all: sun, wind, prices, and the model's own bias. The
@@ -27,16 +27,43 @@ _OUTCOMES = RUNGS_TO_OUTCOMES.shape[1]
 _OWN_Z = np.array([NormalDist().inv_cdf((n + 0.5) / _OUTCOMES) for n in range(_OUTCOMES)])
 
 
-def month_energies(own: Packed, groups: Groups) -> dict[str, list[Any]]:
-    """Return each group's kWh by field name, as [group][month], from its pumps' [pump, month]."""
-    additive = ("mean_kwh", "measured_kwh", "estimated_kwh", "ladder_kwh")
-    total = {name: groups.total(own[name]) for name in additive}
-    total["own_sd_kwh"] = groups.total_sd(own["own_sd_kwh"], OWN_CORRELATION)
-    summed_kwh = quantiles(total["ladder_kwh"], total["own_sd_kwh"], total["measured_kwh"])
+# These add up over pumps. The quantiles mean something only while `pumps` is 1.
+MONTH_SUM = np.dtype(
+    [
+        *((name, "f8") for name in ("pumps", "own_variance", "own_sd_kwh")),
+        *((name, "f8") for name in ("mean_kwh", "measured_kwh", "estimated_kwh")),
+        ("quantiles_kwh", "f8", 3),
+        ("ladder_kwh", "f8", len(LADDER_PERCENTILES)),
+    ]
+)
+
+
+def month_sums(months: Packed) -> Packed:
+    """Return each of some pumps' months as a MONTH_SUM of one pump."""
+    sums = np.empty(months.shape, MONTH_SUM)
+    sums["pumps"], sums["own_variance"] = 1, months["own_sd_kwh"] ** 2
+    for name in (MONTH_SUM.names or ())[2:]:
+        sums[name] = months[name]
+    return sums
+
+
+def total(months: Packed) -> Packed:
+    """Return an array of one MONTH_SUM, for one month of some pumps."""
+    return np.asarray(
+        month_sums(months).view(float).reshape(len(months), -1).sum(0).view(MONTH_SUM)
+    )
+
+
+def month_energies(sums: Packed) -> dict[str, Floats]:
+    """Return the kWh of an array of MONTH_SUM, by the names of a packed month's fields."""
+    kwh = {name: sums[name] for name in ("mean_kwh", "measured_kwh", "estimated_kwh", "ladder_kwh")}
+    kwh["own_sd_kwh"] = sd_of_sum(sums["own_variance"], sums["own_sd_kwh"], OWN_CORRELATION)
+    summed_kwh = quantiles(kwh["ladder_kwh"], kwh["own_sd_kwh"], kwh["measured_kwh"])
     # A group of one pump keeps that pump's quantiles, which are more exact than a rebuilt range.
-    alone = groups.total(np.ones(len(own)))[:, None, None] == 1
-    total["quantiles_kwh"] = np.where(alone, own["quantiles_kwh"][groups.starts], summed_kwh)
-    return {name: values.round(2).tolist() for name, values in total.items()}
+    kwh["quantiles_kwh"] = np.where(
+        sums["pumps"][..., None] == 1, sums["quantiles_kwh"], summed_kwh
+    )
+    return {name: values.round(2) for name, values in kwh.items()}
 
 
 def quantiles(ladder_kwh: Floats, own_sd_kwh: Floats, known_kwh: Floats) -> Floats:

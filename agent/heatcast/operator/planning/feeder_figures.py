@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
+from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -15,7 +17,6 @@ from heatcast.core.timestamps import iso
 from heatcast.forecast.base.calendar import index_in_year
 from heatcast.forecast.hourly import week
 from heatcast.forecast.weather.climate import COLD, HOT
-from heatcast.operator.db.packed import Packed
 from heatcast.operator.grid.what_if import WhatIf
 from heatcast.operator.planning import energy
 from heatcast.operator.planning.feeder_inputs import CalendarMonth, FeederInputs
@@ -25,10 +26,19 @@ from heatcast.operator.planning.hot_spot import HotSpot
 from heatcast.operator.planning.measured_peaks import Highest
 from heatcast.operator.planning.temperatures import FeederTemps
 from heatcast.operator.planning.thermal_limits import thermal_limits
-from heatcast.operator.planning.typical import LocalShape
+from heatcast.operator.planning.typical import Typical
 from heatcast.operator.views.feeder import Day, FeederMonth
+from heatcast.operator.views.lazy import LazyList
 
 _SAME_C = 0.05  # Design temperatures are rounded to a tenth.
+_ENERGIES = (
+    "measured_kwh",
+    "estimated_kwh",
+    "own_sd_kwh",
+    "mean_kwh",
+    "quantiles_kwh",
+    "ladder_kwh",
+)
 
 
 @dataclass(frozen=True)
@@ -58,7 +68,7 @@ class FeederFigures:
     """Holds the figures of one feeder, from which its verdict follows."""
 
     worst_spell: SpellFigures  # of ten years
-    scenario: SpellFigures | None
+    pumps: int  # that the figures are for, with typical ones and whole feeders' meters
     measured_hour: Highest | None
     measured_quarter: Highest | None
     design_cold: DesignTemp
@@ -66,31 +76,38 @@ class FeederFigures:
     normal_day: Day
     design_cold_day: Day
     design_hot_day: Day
-    months: list[FeederMonth]
+    months: Sequence[FeederMonth]
+    months_over: list[str]
     zone: tzinfo
-    week: list[week.Hour]
-    week_other_kw: list[float] | None
+    week: Sequence[week.Hour]
+    week_other_kw: Sequence[float] | None
     week_over_at: datetime | None
     has_outlook: bool
 
 
 def work_out(
-    feeders: Sequence[FeederInputs],
-    typical: Packed,
-    shape: LocalShape | None,
-    now_s: float,
-    what_if: WhatIf,
+    feeders: Sequence[FeederInputs], typical: Typical, first_s: int
 ) -> list[FeederFigures]:
-    """Return each feeder's figures. Room is counted in pumps like the one in `typical`."""
-    table = _FigureTable(FeederLoads(list(map(_sited, feeders)), shape, now_s), typical, what_if)
+    """Return each feeder's figures, with the week that starts at `first_s`."""
+    table = _FigureTable(FeederLoads(list(map(_sited, feeders)), typical, first_s))
     return [table.feeder(row, inputs) for row, inputs in enumerate(feeders)]
+
+
+def work_out_spell(
+    feeders: Sequence[FeederInputs], typical: Typical, first_s: int, what_if: WhatIf
+) -> list[SpellFigures]:
+    """Return each feeder's figures in the spell that the what-if asks for."""
+    loads = FeederLoads(list(map(_sited, feeders)), typical, first_s)
+    at_worst = loads.conditions.temps.at_worst().once_in(what_if.once_in_years or 10)
+    table = _SpellTable(loads, loads.conditions.in_spell(what_if), at_worst)
+    return [table.spell(row, each.hourly_load is not None) for row, each in enumerate(feeders)]
 
 
 def _sited(feeder: FeederInputs) -> FeederInputs:
     """Return the inputs, with a mark on the weather if none of its pumps has a forecast."""
-    if feeder.known_pumps:
+    if any(part.is_sited for part in feeder.parts):
         return feeder
-    return replace(feeder, weather=replace(feeder.weather, pumps_are_elsewhere=True))
+    return feeder._replace(weather=replace(feeder.weather, pumps_are_elsewhere=True))
 
 
 class _DayTable:
@@ -121,20 +138,14 @@ class _DayTable:
 
 
 class _SpellTable:
-    """Holds one spell of each feeder, as lists. `joint` includes other load by the hour.
+    """Holds one spell of each feeder, as lists.
 
     Unless the spell has a given temperature, it is tried at the design days of `at_worst` too.
     """
 
-    def __init__(
-        self,
-        loads: FeederLoads,
-        conditions: Conditions,
-        own: FeederPeaks,
-        joint: FeederPeaks,
-        at_worst: FeederTemps,
-        typical: Packed,
-    ) -> None:
+    def __init__(self, loads: FeederLoads, conditions: Conditions, at_worst: FeederTemps) -> None:
+        own, joint = loads.peaks(conditions)
+        self.month_kw = own.month_kw, joint.month_kw  # The second has other load by the hour.
         loads, self._hot_spots = thermal_limits(loads, conditions, joint)
         self.loads = loads  # with the capacities of this spell
         temp_c, joint_kw = joint.spell_c, joint.planning_kw
@@ -142,7 +153,7 @@ class _SpellTable:
         headroom_kw, doubt_kw = loads.headroom_kw(joint_kw), joint.other_doubt_kw(conditions)
         self._kw = _listed(own.likely_kw, own.planning_kw, other_kw, headroom_kw, doubt_kw)
         self._days = _DayTable(loads, temp_c), _DayTable(loads, temp_c, joint_kw)
-        self._room = loads.room_for(typical, conditions, joint).tolist()
+        self._room = loads.room_for(conditions, joint).tolist()
         measured, holds = loads.measured, loads.measured.holds(conditions)
         self._is_measured = holds & (
             (own.planning_kw <= measured.own_kw) | (joint_kw <= measured.joint_kw)
@@ -205,27 +216,24 @@ def _foreseen(joint: FeederPeaks, temps: FeederTemps) -> tuple[Flags, Floats]:
 class _FigureTable:
     """Holds all feeders' figures as lists, since to round them together is far faster."""
 
-    def __init__(self, loads: FeederLoads, typical: Packed, what_if: WhatIf) -> None:
-        own, joint, conditions = loads.own, loads.joint, loads.conditions
+    def __init__(self, loads: FeederLoads) -> None:
+        conditions = loads.conditions
         temps, coming = conditions.temps, loads.week
-        self._worst_spell = _SpellTable(loads, conditions, own, joint, temps.at_worst(), typical)
-        self._scenario = None
-        if asked := conditions.in_spell(what_if):
-            at_worst = temps.at_worst().once_in(what_if.once_in_years or 10)
-            self._scenario = _SpellTable(loads, asked, *loads.peaks(asked), at_worst, typical)
+        self._worst_spell = _SpellTable(loads, conditions, temps.at_worst())
         self._loads = loads = self._worst_spell.loads
         self._days = [
             _DayTable(loads, temps.normal_winter_c, clear=False),
             *(_DayTable(loads, temp_c) for temp_c in temps.design_c.T),
         ]
 
-        self._energies = energy.month_energies(loads.packed["months"], loads.groups)
-        self._months_kw = _listed(own.month_kw, loads.headroom_kw(joint.month_kw))
+        kwh = energy.month_energies(loads.sums["months"])
+        own_kw, joint_kw = self._worst_spell.month_kw
+        kw = rounded(own_kw), loads.headroom_kw(joint_kw)
+        self._months = np.dstack([*kw, *(kwh[name] for name in _ENERGIES)])
 
         self._times = [iso(loads.first_s + HOUR_S * hour) for hour in range(week.WEEK_HOURS)]
-        self._week_c = rounded(week.within_week(temps.hourly_c), 1).tolist()
-        week_kw = np.stack([coming.mean_kw, coming.p10_kw, coming.p90_kw], 1)
-        self._week_kw = rounded(week_kw).tolist()
+        week_kw = map(rounded, (coming.mean_kw, coming.p10_kw, coming.p90_kw))
+        self._week = np.dstack([rounded(week.within_week(temps.hourly_c), 1), *week_kw])
         self._week_other_kw = rounded(conditions.other_week_kw())
         self._week_over = loads.headroom_kw(coming.p90_kw + conditions.other_week_kw()) < 0
 
@@ -239,9 +247,15 @@ class _FigureTable:
             )
         design_cold, design_hot = temps.design(row)
         normal_day, cold_day, hot_day = (table.day(row, hourly) for table in self._days)
+        # The copies let go of the other feeders' rows.
+        months = self._months[row, [index_in_year(month.name) for month in inputs.calendar]]
+        hours, other_kw = (
+            self._week[row].copy(),
+            self._week_other_kw[row].copy() if hourly else None,
+        )
         return FeederFigures(
             worst_spell=self._worst_spell.spell(row, hourly),
-            scenario=self._scenario.spell(row, hourly) if self._scenario else None,
+            pumps=round(self._loads.sums["months"]["pumps"][row, 0]),
             measured_hour=self._loads.measured.hours[row],
             measured_quarter=self._loads.measured.quarters[row],
             design_cold=design_cold,
@@ -249,32 +263,49 @@ class _FigureTable:
             normal_day=normal_day,
             design_cold_day=cold_day,
             design_hot_day=hot_day,
-            months=[self._month(row, month) for month in inputs.calendar],
+            months=LazyList(len(months), partial(_months, inputs.calendar, months)),
+            months_over=[month.name for month in compress(inputs.calendar, months[:, 1] < 0)],
             zone=temps.zones[row],
-            week=list(map(week.Hour, self._times, self._week_c[row], *self._week_kw[row])),
-            week_other_kw=self._week_other_kw[row].tolist() if hourly else None,
+            week=LazyList(len(hours), partial(_hours, self._times, hours)),
+            week_other_kw=None
+            if other_kw is None
+            else LazyList(len(other_kw), partial(_part, other_kw)),
             week_over_at=over_at,
             has_outlook=week.reaches(inputs.weather.outlook, first_s),
         )
 
-    def _month(self, row: int, month: CalendarMonth) -> FeederMonth:
-        index = index_in_year(month.name)
-        kwh = {name: values[row][index] for name, values in self._energies.items()}
-        mean_kw = round(kwh["mean_kwh"] / month.hours, 3)
-        peak_kw, headroom_kw = self._months_kw[row][index]
-        return FeederMonth(
-            month=month.name,
-            start=month.start,
-            end=month.end,
-            energy_kwh=Energy(kwh["mean_kwh"], *kwh["quantiles_kwh"]),
-            mean_kw=mean_kw,
-            peak_kw=max(peak_kw, mean_kw),
-            measured_kwh=kwh["measured_kwh"],
-            estimated_kwh=kwh["estimated_kwh"],
-            own_sd_kwh=kwh["own_sd_kwh"],
-            ladder_kwh=kwh["ladder_kwh"],
-            headroom_kw=_known(headroom_kw),
+
+def _months(calendar: Sequence[CalendarMonth], table: Floats, part: slice) -> list[FeederMonth]:
+    """Return some months, from rows of their peak, their headroom and their `_ENERGIES`."""
+    found = []
+    for month, row in zip(calendar[part], table[part].tolist(), strict=True):
+        peak_kw, headroom_kw, measured_kwh, estimated_kwh, own_sd_kwh, *rest = row
+        energy_kwh, ladder_kwh = Energy(*rest[:4]), rest[4:]
+        mean_kw = round(energy_kwh.mean / month.hours, 3)
+        found.append(
+            FeederMonth(
+                month=month.name,
+                start=month.start,
+                end=month.end,
+                energy_kwh=energy_kwh,
+                mean_kw=mean_kw,
+                peak_kw=max(peak_kw, mean_kw),
+                measured_kwh=measured_kwh,
+                estimated_kwh=estimated_kwh,
+                own_sd_kwh=own_sd_kwh,
+                ladder_kwh=ladder_kwh,
+                headroom_kw=_known(headroom_kw),
+            )
         )
+    return found
+
+
+def _hours(times: list[str], table: Floats, part: slice) -> list[week.Hour]:
+    return list(map(week.Hour, times[part], *table[part].T.tolist()))
+
+
+def _part(values: Floats, part: slice) -> list[float]:
+    return list(values[part].tolist())
 
 
 def _listed(*arrays: Floats) -> list[Any]:

@@ -1,22 +1,25 @@
 """Holds all that is known of one feeder before its figures are worked out."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import timedelta, timezone, tzinfo
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from heatcast.core.timestamps import DAY_S, iso, parse_time
 from heatcast.forecast.base.calendar import index_in_year, month_after, utc_start_s
-from heatcast.forecast.hourly.correction import Correction
-from heatcast.operator.db.metered.day_loads import DayLoads
-from heatcast.operator.db.packed import Packed, joined
+from heatcast.operator.db.packed import Packed
 from heatcast.operator.grid.other_load import OtherLoad, SummedLoad
 from heatcast.operator.planning.hot_spot import Transformer
+from heatcast.operator.planning.sums import Sums
 from heatcast.operator.planning.temperatures import FeederWeather
-from heatcast.operator.views.feeder import Doubt
+
+_NO_WEATHER = FeederWeather()
 
 
 class CalendarMonth(NamedTuple):
@@ -50,39 +53,64 @@ def twelve_months(
     ]
 
 
-@dataclass(frozen=True, kw_only=True)
-class FeederInputs:
-    """Holds a feeder's limits and weather, and its pumps' packed forecasts."""
+class Clock(NamedTuple):
+    """Holds the local time of a pump or a feeder."""
 
-    # These are aligned with the calendar. The typical pump is last, unless `typical_pumps` is None.
-    packed: Packed
+    zone_names: tuple[str, ...]  # the commonest first; a name is empty if it is unknown
+    offsets_s: tuple[float, ...]  # as in `twelve_months`
+
+    @classmethod
+    def of_pumps(cls, packed: Packed) -> list["Clock"]:
+        """Return the local time of each packed forecast."""
+        pairs = zip(
+            packed["timezone"].tolist(), packed["months"]["start_offset_s"].tolist(), strict=True
+        )
+        return [cls((name.decode(),), tuple(offsets_s)) for name, offsets_s in pairs]
+
+    @classmethod
+    def of_most(cls, clocks: list["Clock"]) -> "Clock":
+        """Return the local time of most of these pumps."""
+        if clocks.count(clocks[0]) == len(clocks):
+            return clocks[0]
+        counts = Counter(clocks)
+        names: Counter[str] = Counter()
+        for clock, count in counts.items():
+            names[clock.zone_names[0]] += count
+        offsets_s = np.repeat([clock.offsets_s for clock in counts], list(counts.values()), axis=0)
+        median_s = np.sort(offsets_s, axis=0)[len(offsets_s) // 2]
+        return cls(tuple(name for name, _ in names.most_common()), tuple(median_s.tolist()))
+
+    def zone(self, month: int) -> tzinfo:
+        """Return the time zone, or else the fixed offset from UTC in a month from January."""
+        for name in self.zone_names:
+            with suppress(ValueError, KeyError, OSError):
+                return ZoneInfo(name)
+        return timezone(timedelta(seconds=np.clip(-self.offsets_s[month], -86340, 86340)))
+
+
+class FeederInputs(NamedTuple):
+    """Holds a feeder's limits and weather, and its pumps. Equal inputs give equal figures."""
+
+    parts: tuple[Sums, ...]  # They are aligned with the calendar, and lack the typical pumps.
+    clock: Clock
     calendar: Sequence[CalendarMonth]
     issued_s: float  # of the newest forecast
     capacity_kw: float | None = None
     other_load: float | OtherLoad | SummedLoad | None = None  # in kW, by the hour, or unknown
-    household_kw: float = 0.0  # in the other load, and in the meters of whole houses too
-    weather: FeederWeather = field(default_factory=FeederWeather)
-    typical_pumps: int | None = None  # how many pumps the typical one stands for; None without it
-    measured: Sequence[DayLoads] = ()  # in the order of `packed`, without the typical pump
-    corrections: Sequence[Correction] = ()  # of those pumps whose latest readings give one
-    doubts: Sequence[Doubt] = ()  # about its pumps and its other load
+    weather: FeederWeather = _NO_WEATHER
+    typical_pumps: int = 0
     transformer: Transformer | None = None
-    pump_ids: Sequence[str] = ()  # in the order of `packed`, without requested or typical pumps
-    requested_pumps: int = 0  # These come last in `packed`, but for the typical pump.
 
     def with_request(self, pump: Packed, is_typical: bool) -> "FeederInputs":
         """Return the inputs with one more pump, which is the typical one or a described one."""
         if is_typical:
-            packed = joined([self.packed, pump]) if self.typical_pumps is None else self.packed
-            return replace(self, packed=packed, typical_pumps=(self.typical_pumps or 0) + 1)
-        end = len(self.packed) - (self.typical_pumps is not None)
-        packed = joined([self.packed[:end], pump, self.packed[end:]])
-        return replace(self, packed=packed, requested_pumps=self.requested_pumps + 1)
+            return self._replace(typical_pumps=self.typical_pumps + 1)
+        return self._replace(parts=(*self.parts, Sums.of(pump, are_elsewhere=True)))
 
     @property
-    def known_pumps(self) -> int:
-        """Return how many of the packed forecasts were made for pumps at this place."""
-        return len(self.packed) - self.requested_pumps - (self.typical_pumps is not None)
+    def household_kw(self) -> float:
+        """Return the load that is in the other load, and in the meters of whole houses too."""
+        return sum((part.household_kw for part in self.parts), 0.0)
 
     @property
     def hourly_load(self) -> SummedLoad | None:
@@ -91,24 +119,6 @@ class FeederInputs:
         if isinstance(load, OtherLoad):
             return SummedLoad(0.0, [load])
         return load if isinstance(load, SummedLoad) else None
-
-    @property
-    def counts(self) -> list[int]:
-        """Return how many pumps each packed forecast stands for."""
-        last = 1 if self.typical_pumps is None else self.typical_pumps
-        return [1] * (len(self.packed) - 1) + [last]
-
-    @property
-    def site_weights(self) -> list[int]:
-        """Return each packed forecast's weight in the feeder's mean temperatures.
-
-        Typical and requested pumps have the whole fleet's climate, so they count only if there is
-        no other pump. No pump counts beside a whole feeder's meter, which has nearly all the load.
-        """
-        if (is_meter := self.packed["whole_feeder"]).any():
-            return list(is_meter.tolist())
-        known = self.known_pumps
-        return [1] * known + [not known] * (len(self.packed) - known)
 
     @property
     def days_left(self) -> list[float]:
@@ -129,17 +139,11 @@ class FeederInputs:
         return [month.hours for month in sorted(self.calendar, key=lambda month: month.name[5:])]
 
 
-def align_months(
-    packed: Packed, first_months: Sequence[str], present_s: float
-) -> list[CalendarMonth]:
-    """Return the pumps' common months, and change older forecasts in `packed` to fit them."""
-    # The median is the time zone of most of the pumps.
-    offsets_s = np.sort(packed["months"]["start_offset_s"], axis=0)[len(packed) // 2]
-    calendar = twelve_months(max(first_months), tuple(offsets_s.tolist()), present_s)
-    for months, first_month in zip(packed["months"], first_months, strict=True):
-        if first_month < calendar[0].name:
-            _carry_over(months, index_in_year(first_month))
-    return calendar
+def align_months(packed: Packed, first_months: Iterable[str], first: str) -> None:
+    """Change the forecasts in `packed` that start before the month `first`, so that they fit it."""
+    for row, first_month in enumerate(first_months):
+        if first_month < first:
+            _carry_over(packed["months"][row], index_in_year(first_month))
 
 
 def _carry_over(months: Packed, index: int) -> None:

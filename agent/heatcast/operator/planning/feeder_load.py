@@ -5,17 +5,18 @@ Dozens of feeders are worked out together, as rows of arrays, which is far faste
 
 from collections.abc import Sequence
 from copy import copy
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
 
-from heatcast.core.aggregates import HOUR_S, hour_of
+from heatcast.core.aggregates import HOUR_S
 from heatcast.core.arrays import Floats, Ints, rows_of
 from heatcast.forecast.base.calendar import month_index
 from heatcast.forecast.hourly import week
 from heatcast.forecast.hourly.correction import total_kw
-from heatcast.forecast.hourly.loads import Groups, Loads, Sum
-from heatcast.operator.db.packed import Packed, joined, loads_of
+from heatcast.forecast.hourly.loads import Groups, Loads
+from heatcast.operator.db.packed import Packed
 from heatcast.operator.grid.other_load import OtherLoad, SummedLoad
 from heatcast.operator.planning.feeder_inputs import FeederInputs
 from heatcast.operator.planning.feeder_peaks import (
@@ -26,43 +27,49 @@ from heatcast.operator.planning.feeder_peaks import (
 )
 from heatcast.operator.planning.hosting_capacity import room_for_pumps
 from heatcast.operator.planning.measured_peaks import MeasuredPeaks
+from heatcast.operator.planning.measured_sums import MeasuredSum
 from heatcast.operator.planning.other_load_rise import Rise, fit_rise
+from heatcast.operator.planning.sums import (
+    add_up,
+    joined_rows,
+    mean_sites,
+    summed_corrections,
+    total_loads,
+    with_more,
+)
 from heatcast.operator.planning.temperatures import feeder_temps
-from heatcast.operator.planning.typical import LocalShape
+from heatcast.operator.planning.typical import Typical
 
 
 class FeederLoads:
     """Holds feeders' summed loads and their peaks. Each array has a row for each feeder.
 
-    Pumps without an hourly shape of their own get the fleet's `shape`.
+    Pumps without an hourly shape of their own get the fleet's.
     """
 
-    def __init__(
-        self, feeders: Sequence[FeederInputs], shape: LocalShape | None, now_s: float
-    ) -> None:
-        self._shape = shape
-        self.first_s = hour_of(now_s) + HOUR_S  # of the week
-        self.packed = packed = joined(feeder.packed for feeder in feeders)
-        self.groups = groups = Groups.of([feeder.counts for feeder in feeders])
-        self.conditions = _conditions(feeders, packed, self.first_s)
+    def __init__(self, feeders: Sequence[FeederInputs], typical: Typical, first_s: int) -> None:
+        self._shape, self._typical = typical.shape, typical.sums.row
+        self.first_s = first_s  # of the week
+        groups = Groups.of([[1] * len(each.parts) + [each.typical_pumps] for each in feeders])
+        parts = (part.row for each in feeders for part in (*each.parts, typical.sums))
+        self.sums = add_up(joined_rows(parts), groups)
+        self.conditions = _conditions(feeders, self.sums, first_s)
         self.transformers = [feeder.transformer for feeder in feeders]
         # These two are NaN where they are unknown.
         self.flat_other_kw = np.array([_flat_other_kw(feeder) for feeder in feeders])
         self.capacity_kw = np.array([each.capacity_kw for each in feeders], float)
 
-        pumps = loads_of(packed)
-        self._sum = Sum.of(pumps, groups)
-        is_shapeless = ~(packed["own_shape"] | packed["whole_feeder"])
-        self._shapeless_kw = Groups(groups.starts, groups.counts * is_shapeless).total(pumps.kw)
         self._month_hours = np.array([feeder.month_hours for feeder in feeders])
-        self.month_mean_kw = groups.total(packed["months"]["mean_kwh"]) / self._month_hours
-        self.loads = self._shaped(self._sum.loads, self._shapeless_kw)
+        self.month_mean_kw = self.sums["months"]["mean_kwh"] / self._month_hours
+        self.loads = self._shaped(self.sums)
         self.planned = self.loads.with_rebound()
         self.clear = self.planned.on_clear_days()
         self.week = coming_week(self.loads, self.conditions)
-        measured = [feeder.measured for feeder in feeders]
-        self.measured = MeasuredPeaks.of(measured, pumps.kw, groups, self.conditions)
-        self.own, self.joint = self.peaks(self.conditions)
+        measured = [
+            MeasuredSum.of_parts([part.measured for part in each.parts if part.measured])
+            for each in feeders
+        ]
+        self.measured = MeasuredPeaks.of(measured, self.sums, self.conditions)
 
     def headroom_kw(self, joint_kw: Floats, rows: Ints | slice = slice(None)) -> Floats:
         """Return the headroom in kW, [feeder, ...], or NaN where it is unknown.
@@ -78,20 +85,21 @@ class FeederLoads:
         other.capacity_kw = capacity_kw
         return other
 
-    def room_for(self, typical: Packed, conditions: Conditions, joint: FeederPeaks) -> Ints:
-        """Return how many more pumps like the one in `typical` each feeder can take.
+    def room_for(self, conditions: Conditions, joint: FeederPeaks) -> Ints:
+        """Return how many more typical pumps each feeder can take.
 
         `joint` are its peaks under these conditions.
         """
-        pump = loads_of(typical[0])
+        pump = rows_of(total_loads(self._typical), np.array(0))
         holds = self.measured.holds(conditions)
 
         def headroom_with(rows: Ints, counts: Ints) -> Floats:
-            own, more = rows_of(conditions, rows), counts.astype(np.float32)
-            shapeless_kw = self._shapeless_kw[rows] + np.multiply.outer(more, pump.kw)
-            loads = self._shaped(rows_of(self._sum, rows).plus(pump, more), shapeless_kw)
-            more_kwh = np.outer(counts, typical["months"]["mean_kwh"])
-            mean_kw = self.month_mean_kw[rows] + more_kwh / self._month_hours[rows]
+            own = rows_of(conditions, rows)
+            sums = with_more(self.sums.take(rows), self._typical, counts.astype(np.float32))
+            loads, mean_kw = (
+                self._shaped(sums),
+                sums["months"]["mean_kwh"] / self._month_hours[rows],
+            )
             found = feeder_peaks(loads, mean_kw, coming_week(loads, own).p90_kw, own, joint=True)
             least_kw = self.measured.joint_kw_with(pump.kw, rows, counts) * holds[rows]
             return self.headroom_kw(np.fmax(found.planning_kw, least_kw), rows)
@@ -108,12 +116,13 @@ class FeederLoads:
         raised = self.measured.raised
         return raised(own, conditions, joint=False), raised(joint, conditions, joint=True)
 
-    def _shaped(self, loads: Loads, shapeless_kw: Floats) -> Loads:
-        return (
-            self._shape.apply_to(loads, shapeless_kw)
-            if self._shape and shapeless_kw.any()
-            else loads
-        )
+    def _shaped(self, sums: Packed) -> Loads:
+        loads, shapeless_kw = total_loads(sums), sums["loads"]["shapeless_kw"]
+        if self._shape and len(rows := np.flatnonzero(shapeless_kw.any(axis=(1, 2, 3)))):
+            kw = loads.kw.copy()
+            kw[rows] = self._shape.apply_to(kw[rows], shapeless_kw[rows])
+            return replace(loads, kw=kw)
+        return loads
 
 
 def rounded(values: Floats, decimals: int = 3) -> Floats:
@@ -128,13 +137,18 @@ def _flat_other_kw(feeder: FeederInputs) -> float:
     return np.nan if feeder.other_load is None else max(feeder.other_load - feeder.household_kw, 0)
 
 
-def _conditions(feeders: Sequence[FeederInputs], packed: Packed, first_s: int) -> Conditions:
-    weights = Groups.of([feeder.site_weights for feeder in feeders])
-    corrections = [feeder.corrections for feeder in feeders]
-    temps = feeder_temps(packed, weights, [each.weather for each in feeders], corrections, first_s)
+def _conditions(feeders: Sequence[FeederInputs], sums: Packed, first_s: int) -> Conditions:
+    corrections = [
+        [each.correction for each in summed_corrections(c for p in f.parts for c in p.corrections)]
+        for f in feeders
+    ]
+    month = month_index(first_s + HOUR_S * np.arange(week.WEEK_HOURS))
+    zones = [feeder.clock.zone(month[0]) for feeder in feeders]
+    temps = feeder_temps(
+        mean_sites(sums), zones, [f.weather for f in feeders], corrections, first_s
+    )
     correction_kw = np.array([total_kw(each, first_s) for each in corrections])
     kind, hour = np.stack([week.local_hours(first_s, zone) for zone in temps.zones], 1)
-    month = month_index(first_s + HOUR_S * np.arange(week.WEEK_HOURS))
     other_kw = np.zeros((len(feeders), 12, 24), dtype=np.float32)
     rise = Rise.none(len(feeders))
     for row, feeder in enumerate(feeders):

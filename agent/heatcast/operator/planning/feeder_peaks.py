@@ -36,13 +36,13 @@ class Conditions:
     household_kw: Floats  # that was taken off `other_kw`
     asked_c: Floats  # the temperature of the spell to plan for, or NaN for the worst spell
 
-    def in_spell(self, what_if: WhatIf) -> "Conditions | None":
-        """Return the conditions of the spell that the what-if asks for, or None if it has none."""
+    def in_spell(self, what_if: WhatIf) -> "Conditions":
+        """Return the conditions of the spell that the what-if asks for."""
         if what_if.once_in_years is not None:
             return replace(self, temps=self.temps.once_in(what_if.once_in_years))
         if what_if.temp_c is not None:
             return replace(self, asked_c=np.full(len(self.asked_c), what_if.temp_c))
-        return None
+        return self
 
     @property
     def is_asked(self) -> bool:

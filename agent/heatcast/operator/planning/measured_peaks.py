@@ -9,9 +9,11 @@ import numpy as np
 
 from heatcast.core.arrays import Flags, Floats, Ints
 from heatcast.core.timestamps import DAY_S
-from heatcast.forecast.hourly.loads import KIND_SHARES, Groups, between_knots
-from heatcast.operator.db.metered.day_loads import DayLoads, total
+from heatcast.forecast.hourly.loads import between_knots
+from heatcast.operator.db.packed import Packed
 from heatcast.operator.planning.feeder_peaks import Conditions, FeederPeaks
+from heatcast.operator.planning.measured_sums import MeasuredSum
+from heatcast.operator.planning.sums import mean_kw
 
 _MILD_C = 16  # Load grows on both sides of this daily mean.
 
@@ -26,15 +28,15 @@ class Highest(NamedTuple):
 
 
 def highest(
-    loads: Sequence[DayLoads], zone: tzinfo, other_kw: Floats
+    measured: MeasuredSum | None, zone: tzinfo, other_kw: Floats
 ) -> tuple[Highest | None, Highest | None]:
     """Return the highest hour and quarter hour of any group of pumps, where they were measured.
 
     `other_kw` is [month, local hour].
     """
-    if not any(len(load.days) for load in loads):
+    if measured is None:
         return None, None
-    group = total(loads, np.unique(np.concatenate([load.days for load in loads])))
+    group = measured.exact_load()
 
     def of(kw: Floats) -> Highest:
         slot_s = DAY_S // kw.shape[1]
@@ -72,27 +74,23 @@ class MeasuredPeaks:
 
     @classmethod
     def of(
-        cls,
-        measured: Sequence[Sequence[DayLoads]],
-        pumps_kw: Floats,
-        groups: Groups,
-        conditions: Conditions,
+        cls, measured: Sequence[MeasuredSum | None], sums: Packed, conditions: Conditions
     ) -> "MeasuredPeaks":
-        """Sum each feeder's `measured` loads, which are those of its first rows in `pumps_kw`."""
+        """Find the highest of each feeder's `measured` load. `sums` are those of all its pumps."""
         found = list(map(highest, measured, conditions.temps.zones, conditions.other_kw))
         hours, quarters = [each[0] for each in found], [each[1] for each in found]
-        unread = groups.counts.copy()
-        for start, loads, hour in zip(groups.starts.tolist(), measured, hours, strict=True):
-            if hour:
+        unread_kw, pumps = mean_kw(sums["loads"]["kw"]), sums["months"]["pumps"][:, 0]
+        for row, (own, hour) in enumerate(zip(measured, hours, strict=True)):
+            if own and hour:
                 day = int(hour.at.timestamp()) // DAY_S
-                unread[start : start + len(loads)] *= [not load.has(day) for load in loads]
+                unread_kw[row] = own.unread_kw(day, pumps[row], unread_kw[row])
 
         def column(some: list[Highest | None], name: str) -> Floats:
             return np.array([getattr(each, name, np.nan) for each in some])
 
         temp_c = column(hours, "temp_c")
         temp_c = np.where(np.isnan(temp_c), conditions.temps.normal_winter_c, temp_c)
-        rest_kw = _mean_kw(Groups(groups.starts, unread).total(pumps_kw), temp_c)
+        rest_kw = between_knots(unread_kw, temp_c[:, None])[:, 0]
         kw = column(hours, "kw"), column(hours, "joint_kw"), column(quarters, "joint_kw")
         return cls(hours, quarters, temp_c, *(each + rest_kw for each in kw))
 
@@ -108,10 +106,5 @@ class MeasuredPeaks:
 
     def joint_kw_with(self, pump_kw: Floats, rows: Ints, counts: Ints) -> Floats:
         """Return some feeders' `joint_kw` with so many more pumps, each with the load `pump_kw`."""
-        each_kw = _mean_kw(pump_kw[None], self.temp_c[None, rows])
+        each_kw = between_knots(mean_kw(pump_kw), self.temp_c[rows])
         return np.asarray(self.joint_kw[rows] + counts * each_kw)
-
-
-def _mean_kw(kw: Floats, temp_c: Floats) -> Floats:
-    """Return the daily means of `kw`, [row, knot, kind of day, hour], at the temperatures."""
-    return between_knots((KIND_SHARES @ kw).mean(axis=-1), temp_c.reshape(len(kw), -1)).ravel()

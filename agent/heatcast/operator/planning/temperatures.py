@@ -1,13 +1,10 @@
 """Works out feeders' temperatures: on the design days, in each month and in the coming week."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import timedelta, timezone, tzinfo
-from typing import Any, NamedTuple
-from zoneinfo import ZoneInfo
+from datetime import tzinfo
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,10 +18,8 @@ from heatcast.forecast.daily.pump import Z_90
 from heatcast.forecast.hourly import week
 from heatcast.forecast.hourly.correction import Correction, latest_outlook
 from heatcast.forecast.hourly.extremes import MONTH_EXTREME_SDS
-from heatcast.forecast.hourly.loads import Groups
 from heatcast.forecast.weather.climate import COLD, HOT, Climate
-from heatcast.operator.db.packed import DESIGN_SOURCES, Packed
-from heatcast.operator.views.feeder import WeatherBasis
+from heatcast.operator.db.packed import Packed
 
 _NEGLIGIBLE_SHARE = 1e-5  # of a feeder's pumps
 # These are the Gumbel scales of a year's coldest and hottest day, as shares of the way from the
@@ -39,13 +34,12 @@ _UNUSUAL_C = 1.5  # Two estimates of one extreme differ by less than this.
 _SIDES = np.array([COLD, HOT])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class FeederWeather:
     """Holds what the operator knows of a feeder's weather, apart from what its pumps say."""
 
     outlook: week.HourlyOutlook | None = None
     climate: Climate | None = None
-    basis: WeatherBasis | None = None
     record: tuple[Ints, Floats] | None = None  # days and their mean °C, if they were asked for
     # Without a forecast of its own, a feeder has the whole fleet's climate, which is only a guess.
     pumps_are_elsewhere: bool = False
@@ -105,16 +99,15 @@ class FeederTemps:
 
 
 def feeder_temps(
-    packed: Packed,
-    groups: Groups,
+    sites: Packed,
+    zones: Sequence[tzinfo],
     weather: Sequence[FeederWeather],
     corrections: Sequence[Sequence[Correction]],
     first_s: int,
 ) -> FeederTemps:
-    """Return each feeder's temperatures: its pumps' mean, with what `weather` adds to that."""
-    months = packed["months"]
-    monthly_c = groups.mean(months["normal_c"]), groups.mean(months["sd_c"])
-    design, overruled = _design(packed["design"], groups, weather, monthly_c[0], first_s)
+    """Return each feeder's temperatures: its pumps' mean `sites`, and what `weather` adds."""
+    monthly_c = sites["normal_c"], sites["sd_c"]
+    design, overruled = _design(sites, weather, first_s)
     # The pumps' own record wins over the place's in the week too.
     weather = [
         replace(known, climate=None) if own else known
@@ -133,18 +126,14 @@ def feeder_temps(
     foreseen = np.array([[known.outlook is not None] for known in weather])
     felt_c = np.where(foreseen, np.hstack([week.felt_c(hourly_c), week.felt_c(later_c)]), np.nan)
     month = month_index(first_s + HOUR_S * np.arange(felt_c.shape[1]))
-    low_c = groups.mean(months["low_c"])
-    high_c = groups.mean(months["high_c"])
+    low_c = sites["low_c"].copy()
+    high_c = sites["high_c"].copy()
     harshest = _harshest_foreseen(felt_c, first_s, np.stack([low_c, high_c], axis=1), *monthly_c)
     for index in np.unique(month):
         low_c[:, index] = np.fmin(low_c[:, index], felt_c[:, month == index].min(axis=1))
         high_c[:, index] = np.fmax(high_c[:, index], felt_c[:, month == index].max(axis=1))
 
-    names = np.split(packed["timezone"], groups.starts[1:])
-    offsets_s = months["start_offset_s"][groups.starts, month[0]].tolist()
-    zones = list(map(_zone, names, offsets_s))
-    winter_c = groups.mean(packed["normal_winter_c"])
-    temps_c = *monthly_c, winter_c, low_c, high_c
+    temps_c = *monthly_c, sites["normal_winter_c"], low_c, high_c
     return FeederTemps(
         *design, *temps_c, np.array(zones), hourly_c, hourly_sd_c, *latest_c, *harshest
     )
@@ -175,8 +164,13 @@ def _week_temps(
 
     `monthly_c` is the pumps' own climate, for the feeders whose weather has none.
     """
+    by_place = {
+        known: week.temperatures(first_s, known.climate, known.outlook)
+        for known in dict.fromkeys(weather)
+        if known.climate
+    }
     found = [
-        week.temperatures(first_s, known.climate or week.MonthlyNormals(*own), known.outlook)
+        by_place.get(known) or week.temperatures(first_s, week.MonthlyNormals(*own), known.outlook)
         for known, *own in zip(weather, *monthly_c, strict=True)
     ]
     temp_c, sd_c = np.stack(found, axis=1)
@@ -192,37 +186,38 @@ class _Design(NamedTuple):
     doubt_c: Floats
 
 
-def _design(
-    own: Packed, groups: Groups, weather: Sequence[FeederWeather], normal_c: Floats, first_s: int
-) -> tuple[_Design, Flags]:
+def _design(sites: Packed, weather: Sequence[FeederWeather], first_s: int) -> tuple[_Design, Flags]:
     """Return each group's design days as the mean of its pumps', and if they have another record.
 
     A record replaces only guesses: that of a neighbour, or else the place's. The pumps all saw the
     same weather, so their sds are averaged too: many are no surer than one.
     """
-
-    def by_pump(values: NDArray[Any]) -> NDArray[Any]:
-        return values.repeat(np.diff(groups.starts, append=len(own)), axis=0)
-
-    fetched = np.array([_fetched_c(known.climate, first_s) for known in weather])
+    by_place = {known: _fetched_c(known.climate, first_s) for known in dict.fromkeys(weather)}
+    fetched = np.array([by_place[known] for known in weather])
     fetched_c, fetched_sd_c, fetched_seasons_c = fetched.transpose(2, 0, 1)
     is_fetched = ~np.isnan(fetched_c)
-    guess, record, configured = (own["source"] == n for n in range(len(DESIGN_SOURCES)))
-    borrowed = record & by_pump(is_fetched & [[known.pumps_are_elsewhere] for known in weather])
-    guess, record = guess | borrowed, record & ~borrowed
-    has_record = groups.mean(record * 1.0) > _NEGLIGIBLE_SHARE
+    is_borrowed = is_fetched & [[known.pumps_are_elsewhere] for known in weather]
+
+    def by_source(name: str) -> tuple[Floats, Floats, Floats]:
+        guess, record, configured = sites[name].transpose(2, 0, 1)
+        return guess + is_borrowed * record, ~is_borrowed * record, configured
+
+    guess_share, record_share, configured_share = by_source("design_share")
+    has_record = record_share > _NEGLIGIBLE_SHARE
 
     def mean_c(name: str, places_c: Floats) -> Floats:
-        better_c = by_pump(np.where(has_record, _mean_where(record, own[name], groups), places_c))
-        return groups.mean(np.where(guess & ~np.isnan(better_c), better_c, own[name])).round(1)
+        guess_c, record_c, configured_c = by_source(name)
+        better_c = np.where(has_record, record_c / np.maximum(record_share, 1e-12), places_c)
+        guess_c = np.where(np.isnan(better_c), guess_c, guess_share * better_c)
+        return np.asarray((guess_c + record_c + configured_c).round(1))
 
-    temp_c, sd_c = mean_c("temp_c", fetched_c), mean_c("sd_c", fetched_sd_c)
+    temp_c, sd_c = mean_c("design_c", fetched_c), mean_c("design_sd_c", fetched_sd_c)
     # A record may be of another place or height. The pumps' own record is checked against the
     # place's, and the place's against the seasons that the pumps know.
-    cases = [groups.mean(configured * 1.0) > 1 - _NEGLIGIBLE_SHARE, has_record, is_fetched]
+    cases = [configured_share > 1 - _NEGLIGIBLE_SHARE, has_record, is_fetched]
     # A configured value has an sd only if the pump's own weather contradicts it.
-    contradicted_c = Z_90 * groups.mean(own["sd_c"] * configured)
-    apart_c = [0, fetched_c - temp_c, _seasons_c(normal_c) - fetched_seasons_c]
+    contradicted_c = Z_90 * by_source("design_sd_c")[2]
+    apart_c = [0, fetched_c - temp_c, _seasons_c(sites["normal_c"]) - fetched_seasons_c]
     doubt_c = np.fmax(_SIDES * np.select(cases, apart_c, _SIDES * WORST_GUESS_C), 0)
     doubt_c += contradicted_c
     source = np.select(cases, ["configured", "record", "record"], "guess")
@@ -244,15 +239,3 @@ def _fetched_c(climate: Climate | None, first_s: int) -> Floats:
 def _seasons_c(normal_c: Floats) -> Floats:
     """Return the lowest and the highest of a year's normals, which are along the last axis."""
     return np.stack([normal_c.min(axis=-1), normal_c.max(axis=-1)], axis=-1)
-
-
-def _mean_where(chosen: Flags, values: Floats, groups: Groups) -> Floats:
-    return np.asarray(groups.total(chosen * values) / np.maximum(groups.total(chosen * 1.0), 1e-12))
-
-
-def _zone(names: Packed, month_start_offset_s: float) -> tzinfo:
-    """Return the time zone of most of the pumps, or else this month's fixed offset from UTC."""
-    for name, _ in Counter(names.tolist()).most_common():
-        with suppress(ValueError, KeyError, OSError):
-            return ZoneInfo(name.decode())
-    return timezone(timedelta(seconds=np.clip(-month_start_offset_s, -86340, 86340)))

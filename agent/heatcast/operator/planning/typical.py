@@ -3,17 +3,19 @@
 They fill in for pumps that have no forecast, no readings, or no hourly readings.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from heatcast.bundles.unknown_pump import unknown_pump
-from heatcast.core.arrays import Flags, Floats
+from heatcast.core.arrays import Flags, Floats, Ints
 from heatcast.core.message import MAX_KW
 from heatcast.forecast.hourly.features import at_level
 from heatcast.forecast.hourly.loads import KIND_SHARES, TEMPS_C, Loads, between_knots
 from heatcast.operator.db.packed import MONTH_H, TINY_KW, Packed, loads_of
 from heatcast.operator.planning.energy import quantiles
+from heatcast.operator.planning.sums import Sums
 
 # An evenly spread sample of this many pumps tells a fleet's mean to about 2%.
 _SAMPLE_PUMPS = 600
@@ -31,7 +33,7 @@ _MODEL_PUMPS = 3
 _TINY_KW = 1e-6
 
 
-def sample(indices: list[int]) -> list[int]:
+def sample(indices: Ints) -> Ints:
     """Return an evenly spaced sample of at most `_SAMPLE_PUMPS` of the indices."""
     return indices[:: len(indices) // _SAMPLE_PUMPS + 1]
 
@@ -128,7 +130,7 @@ def _sd_of_another(values: Floats, own_sd: Floats) -> Floats:
     return np.asarray(np.sqrt(between**2 + (own_sd**2).mean(axis=0)))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class LocalSize:
     """Holds what the fleet's pumps with readings draw, over what their descriptions suggest.
 
@@ -183,8 +185,8 @@ class LocalShape:
     )
     pumps: int
 
-    def apply_to(self, total: Loads, shapeless_kw: Floats) -> Loads:
-        """Return the totals with their part `shapeless_kw` moved towards this shape.
+    def apply_to(self, kw: Floats, shapeless_kw: Floats) -> Floats:
+        """Return the totals `kw` with their part `shapeless_kw` moved towards this shape.
 
         It moves only as far as the two shapes differ by more than the sampling variance.
         """
@@ -196,10 +198,21 @@ class LocalShape:
         weight *= 1 - 1 / self.pumps  # a few may also agree because they are one owner's
         size = (level_kw / own_level_kw)[:, [_SIZE_KNOT]]
         local_kw = at_level(size * self.kw, size * own_level_kw, level_kw, usual_shape)
-        least_kw = np.minimum(total.kw - shapeless_kw, 0)  # Only a whole feeder's meter exports.
-        return replace(
-            total, kw=np.maximum(total.kw + weight * (local_kw - shapeless_kw), least_kw)
-        )
+        least_kw = np.minimum(kw - shapeless_kw, 0)  # Only a whole feeder's meter exports.
+        return np.asarray(np.maximum(kw + weight * (local_kw - shapeless_kw), least_kw))
+
+
+@dataclass(frozen=True, eq=False)
+class Typical:
+    """Holds all that a fleet says of the pumps that it knows too little about."""
+
+    pump: Packed  # It stands for an unreported, added or implausible one.
+    shape: LocalShape | None = None
+    size: LocalSize | None = None
+
+    @cached_property
+    def sums(self) -> Sums:
+        return Sums.of(self.pump, are_elsewhere=True)
 
 
 def local_shape(hourly: Packed) -> LocalShape | None:

@@ -1,18 +1,25 @@
-"""Writes a report, the track record and the models in use as CSV."""
+"""Writes a report, the track record and the models in use as CSV.
+
+Each function gives the text some rows at a time, since a large fleet's would not fit in memory.
+"""
 
 import csv
 import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 
 from msgspec.structs import astuple
 
 from heatcast.core.message import Forecast
+from heatcast.operator.db.statements import in_parts
 from heatcast.operator.render import columns
 from heatcast.operator.render.columns import Column
 from heatcast.operator.views.feeder import Feeder
 from heatcast.operator.views.fleet import GatewayModel, Models, PumpLoad, PumpMonth, Report
 from heatcast.operator.views.track_record import TrackRecord, TrackRecordMonth, TrackRecordPeak
 from heatcast.tables.base.text import as_text
+
+Lines = Iterator[str]
 
 _PEAK_NAMES = [f"peak_{name}" for name in TrackRecordPeak.__struct_fields__]
 _TRACK_RECORD_NAMES = [
@@ -23,22 +30,22 @@ _TRACK_RECORD_NAMES = [
 ]
 
 
-def by_month(report: Report) -> str:
+def by_month(report: Report) -> Lines:
     """Return a row for each feeder and month."""
     return _by_feeder(report, columns.MONTH_CSV, columns.MONTH, columns.month_rows)
 
 
-def by_hour(report: Report) -> str:
+def by_hour(report: Report) -> Lines:
     """Return a row for each feeder and hour of the week."""
     return _by_feeder(report, columns.HOUR_CSV, columns.HOUR, columns.hour_rows)
 
 
-def unmatched(report: Report) -> str:
+def unmatched(report: Report) -> Lines:
     """Return a row for each name that matches nothing."""
     return _written(columns.UnmatchedRow._fields, columns.unmatched_rows(report.unmatched))
 
 
-def timetabled(forecasts: Iterable[Forecast]) -> str:
+def timetabled(forecasts: Iterable[Forecast]) -> Lines:
     """Return a row for each forecast and month."""
     fields = "pump_id", "feeder", "timetabled_at", "issued_at", "status", "model"
     rows = (
@@ -51,7 +58,7 @@ def timetabled(forecasts: Iterable[Forecast]) -> str:
     )
 
 
-def track_record(found: TrackRecord) -> str:
+def track_record(found: TrackRecord) -> Lines:
     """Return a row for each feeder and past month."""
     no_peak = [None] * len(_PEAK_NAMES)
     rows = (
@@ -67,17 +74,17 @@ def track_record(found: TrackRecord) -> str:
     return _written(_TRACK_RECORD_NAMES, rows)
 
 
-def models(found: Models) -> str:
+def models(found: Models) -> Lines:
     """Return a row for each gateway."""
     return _written(GatewayModel.__struct_fields__, map(astuple, found.gateways))
 
 
-def pump_loads(loads: Iterable[PumpLoad]) -> str:
+def pump_loads(loads: Iterable[PumpLoad]) -> Lines:
     """Return a row for each pump and hour of its planning day."""
     return _written(PumpLoad.__struct_fields__, map(astuple, loads))
 
 
-def pump_months(months: Iterable[PumpMonth]) -> str:
+def pump_months(months: Iterable[PumpMonth]) -> Lines:
     """Return a row for each pump and month."""
     return _written(PumpMonth.__struct_fields__, map(astuple, months))
 
@@ -87,7 +94,7 @@ def _by_feeder(
     layout: Sequence[Column],
     own: Sequence[Column],
     rows_of: Callable[[Feeder], Iterable[object]],
-) -> str:
+) -> Lines:
     """Return each feeder's rows. Columns that are not the rows' `own` repeat the feeder's."""
     own_places = [(layout.index(column), column) for column in own]
 
@@ -102,9 +109,8 @@ def _by_feeder(
     return _written([column.name for column in layout], rows())
 
 
-def _written(names: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(names)
-    writer.writerows([as_text(c) if isinstance(c, str) else c for c in row] for row in rows)
-    return text.getvalue()
+def _written(names: Sequence[str], rows: Iterable[Iterable[object]]) -> Lines:
+    cells = ([as_text(c) if isinstance(c, str) else c for c in row] for row in rows)
+    for some in in_parts(chain([names], cells)):
+        csv.writer(text := io.StringIO()).writerows(some)
+        yield text.getvalue()

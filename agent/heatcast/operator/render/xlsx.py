@@ -15,6 +15,7 @@ from openpyxl.utils import get_column_letter
 from heatcast.core.errors import HeatcastError
 from heatcast.core.plural import counted
 from heatcast.core.timestamps import moment
+from heatcast.forecast.hourly.week import WEEK_HOURS
 from heatcast.operator.grid.what_if import WhatIf
 from heatcast.operator.render import columns, tree, wording
 from heatcast.operator.render.columns import Column
@@ -47,10 +48,7 @@ def as_workbook(report: Report, pumps: Iterable[PumpRow], what_if: WhatIf) -> by
     feeders = report.feeders
     beside = columns.WORST_SPELL if wording.asked_spell(what_if) else ()
     varying = [feeder for feeder in feeders if not feeder.is_flat]
-    if sum(len(feeder.week) for feeder in varying) > _MAX_ROWS:
-        raise HeatcastError(
-            f"the week of {len(varying):,} feeders has more rows than a sheet holds; use the CSV"
-        )
+    check_size(len(varying))
     sheets: dict[str, tuple[Sequence[Column], Iterable[object]]] = {
         "Feeders": ([*columns.in_files(columns.FEEDER), *beside], feeders),
         "Months": (columns.MONTH, chain.from_iterable(map(columns.month_rows, feeders))),
@@ -70,6 +68,14 @@ def as_workbook(report: Report, pumps: Iterable[PumpRow], what_if: WhatIf) -> by
         _fill(book.create_sheet(title), layout, iter(rows))
     book.save(content := io.BytesIO())
     return content.getvalue()
+
+
+def check_size(feeders: int) -> None:
+    """Raise HeatcastError unless a sheet holds the week of so many feeders."""
+    if feeders * WEEK_HOURS > _MAX_ROWS:
+        raise HeatcastError(
+            f"the week of {feeders:,} feeders has more rows than a sheet holds; use the CSV"
+        )
 
 
 class _Line(NamedTuple):

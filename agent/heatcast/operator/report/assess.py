@@ -1,38 +1,54 @@
-"""Takes each feeder through three steps: its inputs, its figures, and then its verdict."""
+"""Takes each feeder through three steps: its inputs, its figures, and then its verdict.
+
+Figures are kept for as long as their inputs stay the same. A verdict is always judged anew.
+"""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import Connection, Row
+from sqlalchemy import Connection
 
+from heatcast.core.aggregates import HOUR_S, hour_of
 from heatcast.core.feeder_names import feeder_key
-from heatcast.core.timestamps import iso
 from heatcast.forecast.daily.prior import Site
-from heatcast.operator.db.forecasts import whole_houses
-from heatcast.operator.db.metered.day_loads import DayLoads
-from heatcast.operator.db.packed import Packed, has_own_shape, is_whole_feeder, joined
+from heatcast.operator.db.packed import Packed
+from heatcast.operator.db.statements import in_parts
 from heatcast.operator.grid.what_if import WhatIf, WhatIfError
-from heatcast.operator.planning import households, typical
-from heatcast.operator.planning.feeder_figures import work_out
-from heatcast.operator.planning.feeder_inputs import FeederInputs, align_months
+from heatcast.operator.planning.feeder_figures import (
+    FeederFigures,
+    SpellFigures,
+    work_out,
+    work_out_spell,
+)
+from heatcast.operator.planning.feeder_inputs import Clock, FeederInputs, twelve_months
 from heatcast.operator.planning.requested_pump import requested_pump
 from heatcast.operator.planning.temperatures import FeederWeather
+from heatcast.operator.planning.typical import Typical
+from heatcast.operator.report.asset_sums import AssetSums
 from heatcast.operator.report.asset_weather import weather_of
+from heatcast.operator.report.facts import feeder_facts
 from heatcast.operator.report.feeder import FeederFacts, judged
+from heatcast.operator.report.fleet_typical import fleet_typical
 from heatcast.operator.report.ledger import Ledger
 from heatcast.operator.report.limits import limited
-from heatcast.operator.report.measured_loads import measured_loads
-from heatcast.operator.report.meters.coverage import counted_for
+from heatcast.operator.report.members import Members
+from heatcast.operator.report.meters.coverage import Counted, counted_for
 from heatcast.operator.report.meters.doubts import MeterDoubts
-from heatcast.operator.report.roster import STALE, Roster
+from heatcast.operator.report.roster import Roster
 from heatcast.operator.report.transformers import transformer_of
-from heatcast.operator.views.feeder import Feeder, MeterDataAge
+from heatcast.operator.views.feeder import Feeder
 
 _FEEDERS_AT_A_TIME = 64  # their arrays then stay in the processor's cache
-_UNMEASURED = DayLoads.none()
+
+
+class Known(NamedTuple):
+    """Holds all that is known of an asset, with all that is below it."""
+
+    inputs: FeederInputs
+    facts: FeederFacts
 
 
 class Assessment:
@@ -42,7 +58,7 @@ class Assessment:
         self._connection = connection
         self._roster = roster
         self._what_if = what_if
-        self._meter_doubts = MeterDoubts(roster)
+        self._first_s = hour_of(roster.now_s) + HOUR_S  # of the week
         self._added: Counter[str] = Counter()  # on each asset and below it
         for name, pumps in what_if.added.items():
             if feeder_key(name) not in roster.names:
@@ -61,174 +77,112 @@ class Assessment:
 
     def of_feeders(self, keys: Iterable[str]) -> list[Feeder]:
         """Return the feeders with these keys, or none if the database has no forecast."""
-        if not self._roster.pumps:
+        if not len(self._roster.pumps):
             return []
         keys, tree = sorted(keys), self._roster.grid.tree
-        own: dict[str, Feeder] = {}
-        for some in self.inputs(sorted({each for key in keys for each in tree.way_up(key)})):
-            own |= self.by_themselves(some)
+        own = self.by_themselves(self.known(tree.with_ancestors(keys)))
         return [limited(own, key, tree) for key in keys]
 
-    def inputs(self, keys: list[str]) -> Iterator[dict[str, FeederInputs]]:
-        """Yield the inputs of these assets, each with all that is below it, some at a time."""
+    def known(self, keys: Sequence[str]) -> dict[str, Known]:
+        """Return what is known of these assets."""
         roster = self._roster
+        counted = {key: counted_for(roster, key) for key in keys}
         weather = weather_of(self._connection, roster, keys)
-        for start in range(0, len(keys), _FEEDERS_AT_A_TIME):
-            some = keys[start : start + _FEEDERS_AT_A_TIME]
-            indices = sorted({index for key in some for index in counted_for(roster, key).indices})
-            measured = measured_loads(self._connection, roster, indices)
-            yield {key: self._inputs(key, weather[key], measured) for key in some}
+        with roster.kept.lock:
+            inputs = self._inputs(counted, {key: each.weather for key, each in weather.items()})
+            doubts = self.ledger.doubts(counted)
+            if roster.meters_by_feeder:
+                meters = MeterDoubts(roster)
+                for key, own in doubts.items():
+                    own += meters.doubts(key, counted[key], inputs[key].parts)
+        bases = {key: each.basis for key, each in weather.items()}
+        facts = feeder_facts(roster, counted, self._added, doubts, bases)
+        return {key: Known(inputs[key], facts[key]) for key in keys}
 
-    def by_themselves(self, inputs: dict[str, FeederInputs]) -> dict[str, Feeder]:
+    def by_themselves(self, assets: Mapping[str, Known], keep: bool = True) -> dict[str, Feeder]:
         """Return each asset with its verdict, as if nothing were above it."""
+        inputs = {key: each.inputs for key, each in assets.items()}
+        with self._roster.kept.lock:
+            figures, spells = self._figures(inputs, keep), self._spells(inputs)
         now_s, what_if = self._roster.now_s, self._what_if
-        figures = work_out(list(inputs.values()), self._typical, self._shape, now_s, what_if)
         return {
-            key: judged(self._facts(key), given, worked_out, what_if, now_s)
-            for (key, given), worked_out in zip(inputs.items(), figures, strict=True)
+            key: judged(facts, given, figures[key], spells.get(key), what_if, now_s)
+            for key, (given, facts) in assets.items()
         }
 
     def pump_like(self, description: Site | None, design_cold_c: float) -> Packed:
         """Return the packed forecast of a pump so described, or else of the typical one."""
         if description is None:
-            return self._typical
-        return requested_pump(description, design_cold_c, self._typical, self._local_size)
+            return self.typical.pump
+        return requested_pump(description, design_cold_c, self.typical.pump, self.typical.size)
 
     def added_to(self, key: str) -> int:
         """Return how many pumps the what-if adds to this asset itself."""
         return sum(count for name, count in self._what_if.added.items() if feeder_key(name) == key)
 
     @cached_property
-    def _shape(self) -> typical.LocalShape | None:
-        roster = self._roster
-        hourly = [
-            index for index in self._representative if has_own_shape(roster.pumps[index].numbers)
-        ]
-        return typical.local_shape(roster.packed(typical.sample(hourly)))
-
-    @cached_property
-    def _representative(self) -> list[int]:
-        """Return the indices of the pumps that best represent the fleet.
-
-        Pumps with sound readings are preferred, since one without is only the model's guess.
-        """
-        roster = self._roster
-        sized = [
-            index
-            for index, pump in enumerate(roster.pumps)
-            if index not in roster.implausible_sizes and not is_whole_feeder(pump.numbers)
-        ]
-        active = [index for index in sized if roster.states[index] != "retired"]
-        read = [i for i in active if roster.pumps[i].reading_s and not roster.pumps[i].implausible]
-        return read or active or sized
+    def typical(self) -> Typical:
+        return fleet_typical(self._roster)
 
     @cached_property
     def ledger(self) -> Ledger:
-        return Ledger(self._connection, self._roster, self._typical)
-
-    @cached_property
-    def _whole_houses(self) -> set[int]:
-        """Return the indices of the pumps whose meter data is that of the whole house."""
-        ids = whole_houses(self._connection)
-        pumps = enumerate(self._roster.pumps if ids else [])
-        return {index for index, pump in pumps if pump.id in ids and pump.source == "meter"}
-
-    @cached_property
-    def _typical(self) -> Packed:
-        """Return the packed forecast that stands for an unreported, added or implausible pump."""
-        if not self._representative:
-            return typical.default_pump(self._roster.packed([0]))
-        return typical.typical_pump(self._sample_of_pumps_alone(self._representative))
-
-    @cached_property
-    def _local_size(self) -> typical.LocalSize | None:
-        """Return what the pumps with readings say of those without."""
-        read = [index for index in self._representative if self._roster.pumps[index].reading_s]
-        return typical.local_size(self._sample_of_pumps_alone(read)) if read else None
-
-    def _sample_of_pumps_alone(self, indices: list[int]) -> Packed:
-        sample = typical.sample(indices)
-        packed = self._roster.packed(sample)
-        houses = np.array([index in self._whole_houses for index in sample])
-        packed[houses] = households.pumps_alone(packed[houses])
-        # A meter whose ratio is missing must not shrink the pumps that it stands in for.
-        sized = packed[~typical.is_too_small(packed)]
-        return sized if len(sized) else packed
+        return Ledger(self._connection, self._roster, self.typical.pump)
 
     def _inputs(
-        self, key: str, weather: FeederWeather, measured: dict[int, DayLoads]
-    ) -> FeederInputs:
-        roster = self._roster
-        counted = counted_for(roster, key)
-        indices = counted.indices
-        sized = [index for index in indices if index not in roster.implausible_sizes]
-        packed = roster.packed(sized)
-        household_kw = 0.0
-        if self._whole_houses:
-            houses = np.array([index in self._whole_houses for index in sized], dtype=bool)
-            household_kw = float(households.household_kw(packed[houses]).sum())
-        unread = np.array([not roster.pumps[index].reading_s for index in sized], dtype=bool)
-        if unread.any() and self._local_size:
-            packed[unread] = self._local_size.apply_to(packed[unread])
-        first_months = [roster.pumps[index].first_month for index in sized]
-        typical_pumps = len(counted.unreported) + self._added[key] + len(indices) - len(sized)
-        if has_typical := bool(typical_pumps or not sized):
-            packed = joined([packed, self._typical])
-            first_months.append(max(first_months, default=roster.newest_month))
+        self, counted: Mapping[str, Counted], weather: Mapping[str, FeederWeather]
+    ) -> dict[str, FeederInputs]:
+        roster, pumps, grid = self._roster, self._roster.pumps, self._roster.grid
+        members, sized = (
+            Members([each.indices for each in counted.values()]),
+            ~pumps.has_implausible_size,
+        )
         # Where the whole fleet is silent, the database is an archive, and keeps its own months.
-        present_s = 0 if roster.all_silent else roster.newest_s
-        return FeederInputs(
-            packed=packed,
-            calendar=align_months(packed, first_months, present_s),
-            issued_s=max((roster.pumps[i].issued_s for i in sized), default=roster.newest_s),
-            capacity_kw=roster.grid.capacities_kw.get(key),
-            other_load=roster.grid.other_load(key),
-            household_kw=household_kw,
-            transformer=transformer_of(roster.grid.assets.get(key)),
-            pump_ids=[roster.pumps[index].id for index in sized],
-            weather=weather,
-            measured=[measured.get(index, _UNMEASURED) for index in sized],
-            corrections=roster.corrections(sized),
-            doubts=[
-                *self.ledger.doubts(key, counted),
-                *self._meter_doubts.doubts(key, counted, measured),
-            ],
-            typical_pumps=typical_pumps if has_typical else None,
+        present_s = 0 if roster.is_silent.all() else roster.newest_s
+        (typical_clock,) = Clock.of_pumps(self.typical.pump)
+        own_clocks = members.split(pumps.clock, sized)
+        columns = zip(
+            counted.items(),
+            (Clock.of_most(own) if own else typical_clock for own in own_clocks),
+            members.reduced(np.maximum, pumps.first_month, sized),
+            members.reduced(np.maximum, pumps.issued_s, sized),
+            members.count(~sized).tolist(),
+            strict=True,
         )
+        found = {
+            key: FeederInputs(
+                parts=(),
+                clock=clock,
+                calendar=twelve_months(first or roster.newest_month, clock.offsets_s, present_s),
+                issued_s=issued_s or roster.newest_s,
+                capacity_kw=grid.capacities_kw.get(key),
+                other_load=grid.other_load(key),
+                weather=weather[key],
+                typical_pumps=len(own.unreported) + self._added[key] + implausible,
+                transformer=transformer_of(grid.assets.get(key)),
+            )
+            for (key, own), clock, first, issued_s, implausible in columns
+        }
+        sums = AssetSums(self._connection, roster, self.typical.size)
+        parts = sums.of({key: each.calendar[0].name for key, each in found.items()})
+        return {key: each._replace(parts=parts[key]) for key, each in found.items()}
 
-    def _facts(self, key: str) -> FeederFacts:
-        roster = self._roster
-        indices = roster.pumps_below(key)
-        pumps = [roster.pumps[index] for index in indices]
-        states = Counter(roster.states[index] for index in indices)
-        counted, unreported = counted_for(roster, key), roster.unreported_below(key)
-        meters = [roster.pumps[index] for index in counted.meters]
-        return FeederFacts(
-            name=roster.names[key] if key else None,
-            parent=roster.names[parent] if (parent := roster.grid.tree.parents.get(key)) else None,
-            homes=roster.grid.homes(key),
-            kind=(asset.kind or None) if (asset := roster.grid.assets.get(key)) else None,
-            stale_pumps=sum(states[state] for state in STALE),
-            flagged_pumps=sum(pump.flagged_kwh is not None for pump in pumps),
-            implausible_pumps=sum(map(bool, map(roster.implausible, indices))),
-            unreported_pumps=len(unreported),
-            meters=[meter.id for meter in meters],
-            pumps_in_meters=len(indices)
-            + len(unreported)
-            - len(counted.pumps)
-            - len(counted.unreported),
-            added_pumps=self._added[key],
-            meter_data_pumps=states["meter_data"],
-            meter_data_age=_meter_data_age([*meters, *pumps]),
-        )
+    def _figures(self, inputs: Mapping[str, FeederInputs], keep: bool) -> dict[str, FeederFigures]:
+        kept, shared = self._roster.kept, (self.typical, self._first_s)
+        found = {key: kept.find(("figures", key), (own, shared)) for key, own in inputs.items()}
+        for keys in in_parts([key for key in found if found[key] is None], _FEEDERS_AT_A_TIME):
+            found |= zip(keys, work_out([inputs[key] for key in keys], *shared), strict=True)
+            for key in keys if keep else ():
+                kept.put(("figures", key), (inputs[key], shared), found[key])
+        return found
 
-
-def _meter_data_age(pumps: list[Row[Any]]) -> MeterDataAge | None:
-    times_s = [(p.issued_s, p.reading_s) for p in pumps if p.source == "meter" and p.reading_s]
-    if not times_s:
-        return None
-    issued_s, reading_s = zip(*times_s, strict=True)
-    return MeterDataAge(iso(min(issued_s)), iso(min(reading_s)))
+    def _spells(self, inputs: Mapping[str, FeederInputs]) -> dict[str, SpellFigures]:
+        """Return the figures in the what-if's own spell, if it has one."""
+        found: dict[str, SpellFigures] = {}
+        for keys in in_parts(inputs if self._what_if.has_spell else (), _FEEDERS_AT_A_TIME):
+            some = [inputs[key] for key in keys]
+            spells = work_out_spell(some, self.typical, self._first_s, self._what_if)
+            found |= zip(keys, spells, strict=True)
+        return found
 
 
 def _urgency(feeder: Feeder) -> tuple[bool, float, str]:

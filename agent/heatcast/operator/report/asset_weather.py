@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from sqlalchemy import Connection
 
 from heatcast.operator.grid.other_load import OtherLoad
-from heatcast.operator.planning.temperatures import FeederWeather
 from heatcast.operator.report.roster import Roster
 from heatcast.operator.weather import places, store
 from heatcast.weather.place import Point
@@ -13,11 +12,13 @@ from heatcast.weather.place import Point
 
 def weather_of(
     connection: Connection, roster: Roster, keys: Sequence[str]
-) -> dict[str, FeederWeather]:
+) -> dict[str, store.KnownWeather]:
     """Return these assets' weather, by `feeder_key`.
 
     One without a place has that of the middle pump below it, or else that of the asset above.
     """
+    if not store.points(connection, only_in_use=True):
+        return dict.fromkeys(keys, store.KnownWeather())
     grid, tree = roster.grid, roster.grid.tree
     tops = {tree.way_up(key)[-1] for key in keys}
     related = [each for top in sorted(tops) for each in tree.subtree(top)]  # parents first
@@ -34,7 +35,7 @@ def weather_of(
         for key in keys
         if any(isinstance(grid.other_loads.get(each), OtherLoad) for each in grid.load_sources(key))
     ]
-    return store.feeders_weather(connection, keys, roster.now_s, found, by_date)
+    return store.feeders_weather(connection, keys, roster.now_s, found, by_date, roster.kept)
 
 
 def _middle(placed: list[tuple[Point, str]], roster: Roster) -> Point | None:

@@ -1,8 +1,7 @@
 """Puts a feeder's figures and its verdict together, as `report` and the API return them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from heatcast.operator.grid.what_if import WhatIf
 from heatcast.operator.planning.feeder_figures import FeederFigures, SpellFigures
@@ -13,14 +12,21 @@ from heatcast.operator.report.verdict import (
     is_over,
     judge,
 )
-from heatcast.operator.views.feeder import Days, Feeder, MeterDataAge, Scenario, Spell
+from heatcast.operator.views.feeder import (
+    Days,
+    Doubt,
+    Feeder,
+    MeterDataAge,
+    Scenario,
+    Spell,
+    WeatherBasis,
+)
 
 # Between these daily means, pumps hardly heat or cool, and timers set the peak.
 _MILD_C = (13, 23)
 
 
-@dataclass(frozen=True, kw_only=True)
-class FeederFacts:
+class FeederFacts(NamedTuple):
     """Holds what a report says of a feeder that does not enter its figures."""
 
     name: str | None
@@ -36,15 +42,22 @@ class FeederFacts:
     meter_data_age: MeterDataAge | None = None
     meters: Sequence[str] = ()
     pumps_in_meters: int = 0
+    doubts: Sequence[Doubt] = ()  # about its pumps and its other load
+    weather: WeatherBasis | None = None
 
 
 def judged(
-    facts: FeederFacts, inputs: FeederInputs, figures: FeederFigures, what_if: WhatIf, now_s: float
+    facts: FeederFacts,
+    inputs: FeederInputs,
+    figures: FeederFigures,
+    asked: SpellFigures | None,
+    what_if: WhatIf,
+    now_s: float,
 ) -> Feeder:
-    """Return the feeder with its verdict, as if nothing were above it."""
+    """Return the feeder with its verdict, as if nothing were above it. `asked` is its scenario."""
     worst = figures.worst_spell
     hour, quarter = figures.measured_hour, figures.measured_quarter
-    counted = sum(inputs.counts) - len(facts.meters) + facts.pumps_in_meters
+    counted = figures.pumps - len(facts.meters) + facts.pumps_in_meters
     homes_left = None if facts.homes is None else facts.homes - counted
 
     def within_homes(room: int | None) -> int | None:
@@ -53,7 +66,7 @@ def judged(
     def outcome(spell: SpellFigures) -> dict[str, Any]:
         """Return the fields that the feeder and its scenario both have, each for its own spell."""
         doubts = [
-            *inputs.doubts,
+            *facts.doubts,
             *doubts_about_figures(spell),
             *doubts_about_quarter(spell, quarter),
         ]
@@ -80,7 +93,7 @@ def judged(
             "over_in_year": what_if.over_in_year(counted, homes_left, room, is_full, now_s),
         }
 
-    asked, transformer = figures.scenario, inputs.transformer
+    transformer = inputs.transformer
     return Feeder(
         feeder=facts.name,
         parent=facts.parent,
@@ -105,7 +118,7 @@ def judged(
         measured_peak_at=hour.at.isoformat() if hour else None,
         measured_quarter_kw=round(quarter.kw, 3) if quarter else None,
         **outcome(worst),
-        months_over=[month.month for month in figures.months if is_over(month.headroom_kw)],
+        months_over=figures.months_over,
         design_cold=figures.design_cold,
         design_hot=figures.design_hot,
         profiles=Days(
@@ -117,7 +130,7 @@ def judged(
         week=figures.week,
         week_other_kw=figures.week_other_kw,
         week_over_at=figures.week_over_at.isoformat() if figures.week_over_at else None,
-        weather=inputs.weather.basis,
+        weather=facts.weather,
         week_rests_on="outlook" if figures.has_outlook else "climate",
     )
 

@@ -1,38 +1,38 @@
 """Reads the collector's database as feeders and pumps, at one moment."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import msgspec
-from sqlalchemy import Connection, select
+import numpy as np
+from sqlalchemy import Connection
 
+from heatcast.core.arrays import Flags, Floats, Ints
 from heatcast.core.feeder_names import feeder_key
+from heatcast.core.kept import Kept
 from heatcast.core.message import (
     Forecast,
-    IssuedEnergy,
-    Month,
-    forecast_topic,
 )
 from heatcast.core.timestamps import iso
-from heatcast.forecast.daily.audit import judged_months
 from heatcast.operator import checks
-from heatcast.operator.db import audit_flags, rejected, schema, stored_forecasts
-from heatcast.operator.db.packed import has_fault
+from heatcast.operator.db import rejected, stored_forecasts
 from heatcast.operator.grid.requests import Request
 from heatcast.operator.grid.tables import Grid
 from heatcast.operator.grid.what_if import AS_IT_IS, WhatIf
-from heatcast.operator.report import gateways, timetabled, transformers, unmatched
+from heatcast.operator.report import gateways, pump_table, timetabled, transformers, unmatched
 from heatcast.operator.report.assess import Assessment
-from heatcast.operator.report.directory import Directory, directory
+from heatcast.operator.report.directory import Directory, MissingPump, missing_pumps
 from heatcast.operator.report.gateways import models
+from heatcast.operator.report.pump_detail import Months, pump_detail
 from heatcast.operator.report.pump_loads import pump_loads
 from heatcast.operator.report.requests import answers
-from heatcast.operator.report.roster import STALE, Roster
+from heatcast.operator.report.roster import Roster
 from heatcast.operator.report.track_record import track_record
 from heatcast.operator.views.fleet import (
     Answer,
     FeederDetail,
     Models,
-    PastMonth,
     PumpDetail,
     PumpLoad,
     PumpMonth,
@@ -42,59 +42,58 @@ from heatcast.operator.views.fleet import (
 )
 from heatcast.operator.views.track_record import TrackRecord
 
-_PAST_MONTHS = 24  # on a pump's page
-
-
-class _Months(msgspec.Struct):
-    """Holds a forecast's months, which are far quicker to decode than all of it."""
-
-    issued_at: str
-    months: list[Month]
-
 
 class Fleet:
-    """Answers questions about the fleet. Use it only within `connection`'s transaction."""
+    """Answers questions about the fleet. Use it only within `connection`'s transaction.
 
-    def __init__(self, connection: Connection, grid: Grid, now_s: float) -> None:
+    What it works out goes into `kept`, so that a later Fleet can spare that work.
+    """
+
+    def __init__(
+        self, connection: Connection, grid: Grid, now_s: float, kept: Kept | None = None
+    ) -> None:
         self._connection = connection
-        self._roster = Roster(connection, grid, now_s)
+        self._grid = grid
+        self._now_s = now_s
+        self._kept = kept or Kept()
+
+    @cached_property
+    def _roster(self) -> Roster:
+        connection, kept = self._connection, self._kept
+        with kept.lock:
+            earlier = kept.find("pumps", None) or pump_table.NO_PUMPS
+            pumps = kept.put("pumps", None, pump_table.refreshed(connection, earlier))
+            return Roster(connection, pumps, self._grid, self._now_s, kept)
 
     def report(self, what_if: WhatIf = AS_IT_IS) -> Report:
         """Return the report, with its feeders in order of headroom.
 
         Those without a capacity follow, by their peaks.
         """
-        pumps = self._roster.pumps
-        active = [index for indices in self._roster.pumps_by_feeder.values() for index in indices]
-        stale = [index for index in active if self._roster.states[index] in STALE]
-        flagged = [index for index in active if pumps[index].flagged_kwh is not None]
-        unused = self._roster.unused
-        meters = [index for some in self._roster.meters_by_feeder.values() for index in some]
-        faulty = self._roster.rows(
-            [
-                i
-                for i in sorted(active + meters)
-                if has_fault(pumps[i].numbers) or pumps[i].id in unused
-            ]
-        )
-        in_use = {pumps[index].gateway_id for index in active}
-        names = unmatched.find(self._roster)
+        roster, pumps = self._roster, self._roster.pumps
+        with self._kept.lock:
+            feeders = Assessment(self._connection, roster, what_if).ranked()
+            self._kept.drop_unused()
+        active = ~pumps.retired & ~pumps.whole_feeder
+        is_faulty = pumps.fault.astype(bool) | roster.flags_of(roster.unused)
+
+        def rows(chosen: Flags, order: Floats | Ints | None = None) -> Sequence[PumpRow]:
+            some = np.flatnonzero(chosen)
+            return roster.rows(some if order is None else some[order[some].argsort(kind="stable")])
+
+        names = unmatched.find(roster)
         return Report(
-            generated_at=iso(self._roster.now_s),
-            newest_issued_at=iso(self._roster.newest_s) if pumps else None,
-            pumps=len(active),
-            feeders=Assessment(self._connection, self._roster, what_if).ranked(),
-            stale=self._roster.rows(
-                sorted(stale, key=lambda index: (pumps[index].issued_s, index))
-            ),
-            flagged=self._roster.rows(sorted(flagged, key=lambda i: (-pumps[i].flagged_kwh, i))),
-            implausible=self._roster.rows(sorted(filter(self._roster.implausible, active))),
-            with_findings=[row for row in faulty if row.finding and not row.implausible],
-            retired=self._roster.rows(
-                [i for i, state in enumerate(self._roster.states) if state == "retired"]
-            ),
-            conflicts=gateways.conflicts(self._connection, self._roster),
-            unwell_gateways=gateways.unwell(self._connection, in_use, {pump.id for pump in pumps}),
+            generated_at=iso(roster.now_s),
+            newest_issued_at=iso(roster.newest_s) if len(pumps) else None,
+            pumps=int(active.sum()),
+            feeders=feeders,
+            stale=rows(active & roster.is_stale, pumps.issued_s),
+            flagged=rows(active & roster.is_flagged, -pumps.flagged_kwh),
+            implausible=rows(active & roster.is_implausible),
+            with_findings=rows(is_faulty & ~pumps.retired & ~roster.is_implausible),
+            retired=rows(pumps.retired),
+            conflicts=gateways.conflicts(self._connection, roster),
+            unwell_gateways=gateways.unwell(self._connection, roster),
             set_aside=rejected.counts(self._connection),
             notes=[
                 *(doubt.text for doubt in self._roster.doubts),
@@ -111,17 +110,35 @@ class Fleet:
 
         The name None stands for the pumps without a feeder.
         """
-        if (key := feeder_key(name)) not in self._roster.names or not self._roster.pumps:
+        if not self.has_feeder(name):
             return None
-        pumps = sorted(
-            self._roster.rows([*self._roster.meters_below(key), *self._roster.pumps_below(key)]),
-            key=lambda row: -row.design_cold_peak_kw,
-        )
+        roster, key = self._roster, feeder_key(name)
+        own = np.array([*roster.meters_below(key), *roster.pumps_below(key)], np.int64)
+        pumps = roster.rows(own[(-roster.pumps.design_cold_peak_kw[own]).argsort(kind="stable")])
         tree = self._roster.grid.tree
         above, below = tree.way_up(key)[1:], tree.subtree(key)[1:]
         assessment = Assessment(self._connection, self._roster, what_if)
         found = {feeder_key(f.feeder): f for f in assessment.of_feeders([key, *above, *below])}
         return FeederDetail(found[key], pumps, *([found[k] for k in ks] for ks in (above, below)))
+
+    def has_feeder(self, name: str | None) -> bool:
+        """Return whether a feeder is known, and the database has a forecast."""
+        return feeder_key(name) in self._roster.names and len(self._roster.pumps) > 0
+
+    def retired_on(self, name: str | None) -> Sequence[PumpRow]:
+        """Return the retired pumps of a feeder."""
+        roster, key = self._roster, feeder_key(name)
+        return roster.rows(
+            [i for i in np.flatnonzero(roster.pumps.retired).tolist() if roster.keys[i] == key]
+        )
+
+    def feeder_count(self) -> int:
+        """Return how many assets have pumps or meters, on them or below them."""
+        return len(self._roster.grid.tree.with_ancestors(self._roster.pumps_by_feeder))
+
+    def states(self) -> Counter[str]:
+        """Return how many pumps there are in each state."""
+        return Counter(self._roster.states.tolist())
 
     def feeder_names(self) -> list[str]:
         """Return the names of all feeders and the assets above them, in order."""
@@ -147,90 +164,34 @@ class Fleet:
         return models(self._connection, self._roster)
 
     def pump(self, pump_id: str) -> PumpDetail | None:
-        """Return a pump with its latest forecast and its past, even if it is retired.
-
-        A former id gives the pump under its present one.
-        """
-        successors = self._roster.successors
-        pump_id = successors.get(pump_id, pump_id)
-        index = next((i for i, pump in enumerate(self._roster.pumps) if pump.id == pump_id), None)
-        if index is None:
-            return None
-        stored = self._connection.execute(schema.pump.select().filter_by(id=pump_id)).one()
-        ((_, message),) = stored_forecasts.messages(self._connection, [pump_id])
-        health = gateways.health_of(self._connection, stored.gateway_id)
-        conflicts = gateways.conflicts(self._connection, self._roster)
-        conflict = next((each for each in conflicts if each.pump_id == pump_id), None)
-        former_ids = sorted(old for old in successors if successors[old] == pump_id)
-        return PumpDetail(
-            pump=self._roster.rows([index])[0],
-            forecast=msgspec.json.decode(message, type=Forecast),
-            unused_forecast=self._roster.unused.get(pump_id),
-            past=self._past([pump_id, *former_ids], stored.accepted_month),
-            health=health,
-            gateways=conflict.gateways if conflict else [stored.gateway_id],
-            problems=gateways.problems_of(
-                health, pump_id, {each.id for each in self._roster.pumps}
-            ),
-            set_aside=next(iter(rejected.listed(self._connection, forecast_topic(pump_id))), None),
-            accepted_month=stored.accepted_month,
-            drop_accepted=bool(
-                self._roster.packed([index])["drop_s"] <= (stored.accepted_drop_s or 0)
-            ),
-            claims=conflict.claims if conflict else [],
-            former_ids=former_ids,
-        )
+        """Return a pump by its present or a former id, or None if it has no forecast."""
+        return pump_detail(self._connection, self._grid, self._now_s, pump_id)
 
     def timetabled(self, pump_id: str) -> list[Forecast]:
         """Return the forecasts that a pump's gateway has sent on its timetable."""
         return list(timetabled.forecasts(self._connection, [pump_id]))
 
-    def pumps(self) -> list[PumpRow]:
+    def pumps(self) -> Sequence[PumpRow]:
         """Return every pump that has a forecast, retired ones too, in the order of their ids."""
-        return self._roster.rows(list(range(len(self._roster.pumps))))
+        return self._roster.rows(np.arange(len(self._roster.pumps)))
 
     def pump_months(self) -> Iterator[PumpMonth]:
         """Yield the months of each pump's own forecast, in the order of `pumps`."""
-        pumps = {pump.pump_id: pump for pump in self.pumps()}
-        for pump_id, message in stored_forecasts.messages(self._connection, pumps):
-            for each in msgspec.json.decode(message, type=_Months).months:
-                kwh, pump = each.energy_kwh, pumps[pump_id]
+        messages = stored_forecasts.messages(self._connection, self._roster.pumps.id.tolist())
+        for pump, (_, message) in zip(self.pumps(), messages, strict=True):
+            for each in msgspec.json.decode(message, type=Months).months:
+                kwh = each.energy_kwh
                 figures = kwh.mean, kwh.p10, kwh.p50, kwh.p90, each.peak_kw
-                yield PumpMonth(pump_id, pump.feeder, pump.state, each.month, *figures)
+                yield PumpMonth(pump.pump_id, pump.feeder, pump.state, each.month, *figures)
+
+    def missing_pumps(self) -> list[MissingPump]:
+        """Return the pumps that are known in some way, but have no forecast."""
+        return missing_pumps(self._connection, self._roster)
 
     def directory(self) -> Directory:
         """Return every gateway and pump that can be looked up."""
-        return directory(self._connection, self._roster)
+        return Directory(self._connection, self._roster)
 
     def rejected_messages(self) -> list[RejectedMessage]:
         """Return the rejected messages, the newest first."""
         return rejected.listed(self._connection)
-
-    def _past(self, ids: list[str], accepted_month: str | None) -> list[PastMonth]:
-        """Return the past months of a pump's present and former `ids`, as forecast and measured.
-
-        Where the collector missed a month's first forecast, the gateway's own account of it fills
-        in.
-        """
-        months = audit_flags.stored_months(self._connection, ids[:1])[ids[0]]
-        judged = {each.month: each for each in judged_months(months, accepted_month)}
-        months = months[-_PAST_MONTHS:]
-        row = schema.first_forecast.c
-        query = select(row.month, row.message).order_by(row.issued_s.desc())
-        query = query.where(row.pump.in_(ids), row.month.in_([last.month for last in months]))
-        firsts = {}
-        for month, message in self._connection.execute(query):
-            forecast = msgspec.json.decode(message, type=_Months)
-            firsts[month] = IssuedEnergy(forecast.issued_at, forecast.months[0].energy_kwh)
-        past = []
-        for last in months:
-            known = filter(None, (firsts.get(last.month), last.forecast))
-            first = min(known, key=lambda each: each.issued_at, default=None)
-            if first or last.measured_kwh is not None or last.estimated_kwh:
-                measured = last.measured_kwh, last.estimated_kwh, last.coverage
-                month = PastMonth(last.month, first, *measured, last.audit)
-                if found := judged.get(last.month):
-                    month.expected_kwh, month.excess_kwh = found.expected_kwh, found.excess_kwh
-                    month.flagged = bool(found.flagged_since)
-                past.append(month)
-        return past

@@ -1,15 +1,16 @@
 """Reports on the gateways: their problems, and the models and versions that they run."""
 
 from collections import Counter
-from collections.abc import Collection
 
 import msgspec
+import numpy as np
 from sqlalchemy import Connection, select
 
 from heatcast.core.message import Health, HealthProblem
 from heatcast.core.timestamps import iso
 from heatcast.operator.db import claims, schema
 from heatcast.operator.db.schema import claim, gateway
+from heatcast.operator.db.statements import in_parts
 from heatcast.operator.report.roster import Roster
 from heatcast.operator.views.fleet import (
     Claim,
@@ -25,15 +26,15 @@ from heatcast.operator.views.fleet import (
 NO_FORECAST = "no_forecast_has_arrived"
 
 
-def unwell(
-    connection: Connection, in_use: Collection[str], pump_ids: Collection[str]
-) -> list[GatewayHealth]:
+def unwell(connection: Connection, roster: Roster) -> list[GatewayHealth]:
     """Return the health of each gateway that needs a look.
 
-    Those are the gateways `in_use` that report a problem, and any from which no forecast has ever
-    come. `pump_ids` are the pumps that have a forecast.
+    Those are the gateways of pumps that count that report a problem, and any from which no
+    forecast has ever come.
     """
-    unheard = gateway.c.id.not_in(select(claim.c.gateway_id))
+    pumps = roster.pumps
+    in_use = set(pumps.gateway_id[~pumps.retired].tolist())
+    unheard = ~select(claim.c.pump).where(claim.c.gateway_id == gateway.c.id).exists()
     rows = connection.execute(select(gateway, unheard).where(unheard | (gateway.c.healthy == 0)))
     found = []
     for gateway_id, _, message, received_s, _, is_unheard in sorted(rows):
@@ -41,7 +42,7 @@ def unwell(
             health = decoded_health(message, received_s)
             problems = health.problems or []
             named = {problem.pump_id for problem in problems if problem.pump_id}
-            missing: list[str | None] = [id for id in sorted(named) if id not in pump_ids]
+            missing: list[str | None] = [id for id in sorted(named) if pumps.index_of(id) is None]
             if is_unheard and not missing:
                 missing = [None]
             if missing:
@@ -61,18 +62,22 @@ def states(connection: Connection) -> dict[str, int]:
     return counts | {"unknown": len(connection.scalars(unknown).all())}
 
 
-def conflicts(connection: Connection, roster: Roster) -> list[Conflict]:
-    """Return the ids that several gateways claim, each with what those have last sent."""
-    rivals = claims.rival_claims(connection, roster.now_s)
-    counted = {pump.id: pump.gateway_id for pump in roster.pumps}
-    rows = connection.execute(select(claim)) if rivals else ()
-    found = {pump_id: Conflict(pump_id, gateways, []) for pump_id, gateways in rivals.items()}
-    for row in sorted(rows, key=lambda row: (-row.issued_s, row.gateway_id)):
-        if row.gateway_id in rivals.get(row.pump, ()):
-            counts = counted.get(row.pump) == row.gateway_id
-            found[row.pump].claims.append(
-                Claim(row.gateway_id, row.feeder, iso(row.issued_s), counts)
-            )
+def conflicts(connection: Connection, roster: Roster, pump_id: str | None = None) -> list[Conflict]:
+    """Return the ids that several gateways claim, each with what those have last sent.
+
+    With a `pump_id`, only that one is looked at.
+    """
+    rivals, pumps = claims.rival_claims(connection, roster.now_s, pump_id), roster.pumps
+    found = {id: Conflict(id, gateways, []) for id, gateways in rivals.items()}
+    for ids in in_parts(rivals):
+        rows = connection.execute(select(claim).where(claim.c.pump.in_(ids)))
+        for row in sorted(rows, key=lambda row: (-row.issued_s, row.gateway_id)):
+            if row.gateway_id in rivals[row.pump]:
+                index = pumps.index_of(row.pump)
+                counts = index is not None and pumps.gateway_id[index] == row.gateway_id
+                found[row.pump].claims.append(
+                    Claim(row.gateway_id, row.feeder, iso(row.issued_s), counts)
+                )
     return list(found.values())
 
 
@@ -89,13 +94,17 @@ def decoded_health(message: bytes, received_s: int | None) -> GatewayHealth:
     return health
 
 
-def problems_of(health: Health | None, pump_id: str, pump_ids: Collection[str]) -> PumpProblems:
+def problems_of(
+    connection: Connection, roster: Roster, health: Health | None, pump_id: str
+) -> PumpProblems:
     """Return the gateway's problems that concern this pump, and which other pumps have any.
 
     A gateway's level is that of its worst pump, so it says little about any one of them.
     """
     problems = (health.problems if health else None) or []
     others = sorted({p.pump_id for p in problems if p.pump_id and p.pump_id != pump_id})
+    stored = select(schema.pump.c.id).where(schema.pump.c.id.in_(others))
+    pump_ids = set(connection.scalars(stored)) - roster.successors.keys()
     return PumpProblems(
         own=list(dict.fromkeys(p.label for p in problems if p.pump_id in (None, pump_id))),
         other_pumps=others,
@@ -109,29 +118,25 @@ class _VersionOnly(msgspec.Struct):
     version: str | None = None
 
 
-def model_names(connection: Connection) -> dict[str, str]:
-    """Return the name of the model behind each pump's latest forecast."""
-    return dict(connection.execute(select(schema.pump.c.id, schema.pump.c.model)).all())
-
-
 def models(connection: Connection, roster: Roster) -> Models:
     """Return the models and versions behind the pumps that count.
 
     The commonest is first in `in_use`, and the rarest is first in `gateways`.
     """
-    pumps = [
-        roster.pumps[index] for indices in roster.pumps_by_feeder.values() for index in indices
-    ]
-    names = model_names(connection)
+    pumps = roster.pumps
+    counts_here = ~pumps.retired & ~pumps.whole_feeder
     versions = {
         id: msgspec.json.decode(health, type=_VersionOnly).version
         for id, health in connection.execute(select(schema.gateway.c.id, schema.gateway.c.health))
     }
-    sent = sorted((p for p in pumps if p.source == "gateway"), key=lambda pump: pump.issued_s)
-    counts = Counter(pump.gateway_id for pump in sent)
+    sent = np.flatnonzero(counts_here & ~pumps.from_meter)
+    sent = sent[pumps.issued_s[sent].argsort(kind="stable")]
+    counts = Counter(senders := pumps.gateway_id[sent].tolist())
     gateways = [
-        GatewayModel(id, names[newest.id], versions.get(id), counts[id], iso(newest.issued_s))
-        for id, newest in {pump.gateway_id: pump for pump in sent}.items()
+        GatewayModel(
+            id, pumps.model[newest], versions.get(id), counts[id], iso(int(pumps.issued_s[newest]))
+        )
+        for id, newest in dict(zip(senders, sent.tolist(), strict=True)).items()
     ]
 
     in_use: dict[tuple[str, str | None], ModelInUse] = {}
@@ -140,7 +145,7 @@ def models(connection: Connection, roster: Roster) -> Models:
         kind.gateways += 1
         kind.pumps += each.pumps
     gateways.sort(key=lambda each: (in_use[_kind(each)].gateways, each.model, each.gateway_id))
-    metered = Counter(names[pump.id] for pump in pumps if pump.source == "meter")
+    metered = Counter(pumps.model[counts_here & pumps.from_meter].tolist())
     kinds = [*in_use.values(), *(ModelInUse(name, None, 0, n) for name, n in metered.items())]
     return Models(sorted(kinds, key=lambda k: (-k.pumps, k.model, k.version or "")), gateways)
 

@@ -8,34 +8,30 @@ false "ok" through, and how often they withhold a true one.
 import math
 import shlex
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from sqlalchemy import Connection
 
-from heatcast.core.arrays import Floats
+from heatcast.core.arrays import Flags, Floats, Ints
 from heatcast.core.findings import CAUSES, UNKNOWN_CAUSE
 from heatcast.core.message import STALE_AFTER_S
 from heatcast.core.plural import counted, first_few
 from heatcast.core.timestamps import DAY_S
-from heatcast.forecast.daily.pump import Z_90
-from heatcast.forecast.weather.climate import COLD, HOT
 from heatcast.operator.db import claims, dataset_gaps, heartbeat
-from heatcast.operator.db.packed import Packed, is_whole_feeder, loads_of
+from heatcast.operator.db.packed import Packed
 from heatcast.operator.db.schema import erased_load
-from heatcast.operator.planning.temperatures import WORST_GUESS_C
-from heatcast.operator.planning.typical import is_off_in_frost, is_too_small
+from heatcast.operator.planning import sizes
 from heatcast.operator.report.measured_loads import measured_loads
+from heatcast.operator.report.members import Members
 from heatcast.operator.report.meters.coverage import Counted, unseen_pumps
+from heatcast.operator.report.pump_table import Objects
 from heatcast.operator.report.roster import Roster
 from heatcast.operator.report.unheard import unheard_pumps
 from heatcast.operator.views.feeder import Doubt, ErasedLoad
 
-_MARGIN = 1.25  # A pump adds about this multiple of its busiest hour to a planning peak.
-# It adds this multiple if it outweighs its neighbours, or if that hour was a mild one.
-_WIDE_MARGIN = 1.6
 # Among pumps of unknown size, one may be this many usual ones too large. All of them scatter by the
 # second figure, and are off together by the third, until the fleet's other pumps show otherwise.
 _OUTLIER, _SCATTER, _SHARED = 2.2, 0.8, 1.5
@@ -95,42 +91,55 @@ class Ledger:
         self._roster = roster
         self._typical = typical
 
-    def doubts(self, key: str, counted: Counted) -> list[Doubt]:
-        """Return all that may be hidden on this asset and below it, but for weather and meters."""
-        roster = self._roster
-        indices = [*counted.meters, *roster.pumps_below(key)]
-        doubts = [*roster.doubts, *roster.grid.doubts_about(key)]
-        if {roster.pumps[index].source for index in indices} != {"meter"}:
-            doubts += self._stopped_collector
-        doubts += _grouped(self._entries(counted.pumps, counted.unreported))
-        doubts += self._erased(key)
-        for ids, doubt in self._unread_files:
-            doubts += [doubt] * any(roster.pumps[index].id in ids for index in indices)
-        if key not in roster.grid.listed:
-            return doubts
-        if key not in roster.meters:
-            return doubts + self._from_anywhere
-        # Wherever they are, its meter has seen them, unless they are new.
-        new = unseen_pumps(roster, roster.meters[key], self._stray_pumps)
-        new_ids = {roster.pumps[index].id for index in new}
-        return doubts + _grouped(e for e in self._unplaced if e.pump_id in new_ids)
+    def doubts(self, counted: Mapping[str, Counted]) -> dict[str, list[Doubt]]:
+        """Return all that may be hidden on each asset and below it, but for weather and meters."""
+        roster, assets = self._roster, counted.values()
+        entries = self._entries([each.pumps for each in assets], [e.unreported for e in assets])
+        below = Members([each.below for each in assets])
+        is_all_metered = (below.count(roster.pumps.from_meter) == below.sizes) & (below.sizes > 0)
+        unread = [(below.count(flags) > 0, doubt) for flags, doubt in self._unread_files]
+        return {
+            key: [
+                *roster.doubts,
+                *roster.grid.doubts_about(key),
+                *(() if is_all_metered[row] else self._stopped_collector),
+                *_grouped(entries[row]),
+                *self._erased(key),
+                *(doubt for has, doubt in unread if has[row]),
+                *self._from_elsewhere(key),
+            ]
+            for row, key in enumerate(counted)
+        }
 
-    def whole_loads_kw(self, ids: Container[str]) -> dict[str, float]:
-        """Return the most that these pumps add to each feeder, by its key. "" is any feeder."""
+    def _from_elsewhere(self, key: str) -> list[Doubt]:
+        """Return the doubts about the pumps that could be on this asset, as on any."""
         roster = self._roster
+        if key not in roster.grid.listed:
+            return []
+        if key not in roster.meters:
+            return self._from_anywhere
+        # Wherever they are, its meter has seen them, unless they are new.
+        new_ids = set(roster.pumps.id[unseen_pumps(roster, roster.meters[key], self._stray_pumps)])
+        return _grouped(
+            [each for each in self._unplaced if each.pump_id in new_ids] if new_ids else []
+        )
+
+    def whole_loads_kw(self, ids: Collection[str]) -> dict[str, float]:
+        """Return the most that these pumps add to each feeder, by its key. "" is any feeder."""
+        roster, is_chosen = self._roster, self._roster.flags_of(ids).tolist()
         found: dict[str, float] = defaultdict(float)
         for key, everyone in roster.pumps_by_feeder.items():
-            indices = [index for index in everyone if roster.pumps[index].id in ids]
+            indices = [index for index in everyone if is_chosen[index]]
             unreported = [id for id in roster.unreported.get(key, ()) if id in ids]
-            meters = [i for i in roster.meters_by_feeder.get(key, ()) if roster.pumps[i].id in ids]
+            meters = [index for index in roster.meters_by_feeder.get(key, ()) if is_chosen[index]]
             if not ((devices := indices + meters) or unreported):
                 continue
             measured = measured_loads(self._connection, roster, devices)
-            for index, kw in zip(devices, _most_added_kw(roster.packed(devices)), strict=True):
+            for index, kw in zip(devices, roster.pumps.most_added_kw[devices], strict=True):
                 seen_kw = np.nanmax(measured[index].kw, initial=0) if index in measured else 0
-                found[key] += float(max(kw, _WIDE_MARGIN * seen_kw))
+                found[key] += float(max(kw, sizes.WIDE_MARGIN * seen_kw))
             found[key] += self._typical_kw * len(unreported)
-            found[key] += sum(entry.hidden_kw for entry in self._entries(indices, unreported))
+            found[key] += sum(each.hidden_kw for each in self._entries([indices], [unreported])[0])
         for entry in self._unheard:
             if entry.pump_id in ids:
                 found[""] += entry.hidden_kw
@@ -158,9 +167,9 @@ class Ledger:
     @cached_property
     def _stopped_collector(self) -> list[Doubt]:
         roster = self._roster
-        heard_s = [pump.issued_s for pump in roster.pumps if pump.source == "gateway"]
-        silent_s = roster.now_s - max([*heard_s, heartbeat.read(self._connection)])
-        if not heard_s or silent_s <= STALE_AFTER_S:
+        heard_s = roster.pumps.issued_s[~roster.pumps.from_meter]
+        silent_s = roster.now_s - heard_s.max(initial=heartbeat.read(self._connection))
+        if not len(heard_s) or silent_s <= STALE_AFTER_S:
             return []
         days = counted(int(silent_s // DAY_S), "day")
         text = f"The collector has not run for {days}, so new pumps are missing. Start it again."
@@ -171,10 +180,13 @@ class Ledger:
         return dataset_gaps.read(self._connection)
 
     @cached_property
-    def _unread_files(self) -> list[tuple[set[str], Doubt]]:
-        """Return a doubt for each dataset with a file that could not be read, with its ids."""
+    def _unread_files(self) -> list[tuple[Flags, Doubt]]:
+        """Return a doubt for each dataset with a file that could not be read, with its pumps."""
         return [
-            (gaps.pump_ids, Doubt(f"{cause}. Mend or remove it, and run batch again.", math.inf))
+            (
+                self._roster.flags_of(gaps.pump_ids),
+                Doubt(f"{cause}. Mend or remove it, and run batch again.", math.inf),
+            )
             for gaps in self._dataset_gaps
             for cause in gaps.unreadable_files[:1]
         ]
@@ -195,15 +207,16 @@ class Ledger:
         """Return the entries of pumps that could be on any feeder, with all of their load."""
         roster = self._roster
         entries = []
-        for key in roster.pumps_by_feeder.keys() - roster.grid.listed:
-            indices, unreported = roster.pumps_by_feeder[key], roster.unreported.get(key, [])
-            ids = [*(roster.pumps[index].id for index in indices), *unreported]
-            counted_kw = [
-                *_most_added_kw(roster.packed(indices)),
-                *[self._typical_kw] * len(unreported),
-            ]
-            hidden_kw = dict(zip(ids, counted_kw, strict=True))
-            for entry in self._entries(indices, unreported):
+        keys = sorted(roster.pumps_by_feeder.keys() - roster.grid.listed)
+        strays = [roster.pumps_by_feeder[key] for key in keys]
+        listed = [roster.unreported.get(key, []) for key in keys]
+        for indices, unreported, own in zip(
+            strays, listed, self._entries(strays, listed), strict=True
+        ):
+            counted_kw = roster.pumps.most_added_kw[indices].tolist()
+            hidden_kw = dict(zip(roster.pumps.id[indices].tolist(), counted_kw, strict=True))
+            hidden_kw |= dict.fromkeys(unreported, self._typical_kw)
+            for entry in own:
                 hidden_kw[entry.pump_id] += entry.hidden_kw
             entries += [Entry(pump_id, "stray", kw) for pump_id, kw in hidden_kw.items()]
         return [*entries, *self._unheard]
@@ -212,61 +225,95 @@ class Ledger:
     def _unheard(self) -> list[Entry]:
         entries = []
         unheard = list(unheard_pumps(self._connection, self._roster, self._dataset_gaps))
-        unknown_kw = self._typical_kw * (1 + self._unknown_factor(len(unheard)))
+        unknown_kw = self._typical_kw * (1 + float(self._unknown_factor(np.array(len(unheard)))))
         for pump_id, reason, measured_kw in unheard:
-            kw = unknown_kw if measured_kw is None else _WIDE_MARGIN * measured_kw
+            kw = unknown_kw if measured_kw is None else sizes.WIDE_MARGIN * measured_kw
             entries.append(Entry(pump_id, reason, max(kw, self._typical_kw)))
         return entries
 
-    def _entries(self, indices: Sequence[int], unreported: Sequence[str]) -> Iterator[Entry]:
-        """Yield the entries of one feeder's pumps."""
-        roster = self._roster
-        packed = roster.packed(list(indices))
-        pumps = [roster.pumps[index] for index in indices]
-        unread = np.array([not pump.reading_s for pump in pumps], bool) | packed["rests_on_prior"]
-        unseasoned = ~(roster.now_s - packed["harsh_season_s"] < _HARSH_SEASON_LASTS_S)
-        unheated = is_off_in_frost(packed)
-        ignorance = np.where(unread | unheated, 1, _WITHOUT_A_HARSH_SEASON * unseasoned)
-        factor = self._unknown_factor(int(np.count_nonzero(ignorance)) + len(unreported))
-        yield from (Entry(id, "no_forecast", factor * self._typical_kw) for id in unreported)
+    def _entries(
+        self, indices: Sequence[Sequence[int]], unreported: Sequence[Sequence[str]]
+    ) -> list[list[Entry]]:
+        """Return the entries of some feeders, from the pumps and the unreported ids of each."""
+        pumps, members = self._roster.pumps, Members(indices)
+        unknown = members.count(self._ignorance > 0) + list(map(len, unreported))
+        factors = self._unknown_factor(unknown.astype(np.int64))
+        found = [
+            [Entry(id, "no_forecast", factor * self._typical_kw) for id in ids]
+            for factor, ids in zip(factors.tolist(), unreported, strict=True)
+        ]
+        is_flawed = self._is_flawed[members.pump]
+        some, owner = members.pump[is_flawed], members.owner[is_flawed]
+        unshaped = members.count(~pumps.own_shape)
+        reasons, hidden_kw = self._hidden_kw(some, factors[owner], unshaped[owner])
+        hides = hidden_kw > 0
+        columns = (each[hides].tolist() for each in (pumps.id[some], reasons, hidden_kw))
+        for row, entry in zip(owner[hides].tolist(), map(Entry, *columns), strict=True):
+            found[row].append(entry)
+        is_claimed = self._roster.flags_of(self._claims)[members.pump]
+        for row, index in zip(members.owner[is_claimed], members.pump[is_claimed], strict=True):
+            found[row] += self._other_claims(pumps.id[index], pumps.design_cold_peak_kw[index])
+        return found
 
-        too_small = is_too_small(packed)
-        own_kw = _busiest_kw(packed)
-        usual_kw = np.fmax(_described_kw(packed), own_kw)
-        unknown_kw = factor * ignorance * usual_kw
-        unknown_for = np.select([unread, unheated], ["no_readings", "unheated"], "no_harsh_season")
-        unshaped = ~packed["own_shape"]
-        unshaped_kw = _WITHOUT_HOURS * own_kw * unshaped / math.sqrt(max(unshaped.sum(), 1))
-        large_kw = _LARGE_PUMP * np.fmax(_described_kw(packed), self._typical_kw)
+    @cached_property
+    def _ignorance(self) -> Floats:
+        """Return the doubt about each pump's size, as a share of that without any readings."""
+        pumps, now_s = self._roster.pumps, self._roster.now_s
+        unseasoned = ~(now_s - pumps.harsh_season_s < _HARSH_SEASON_LASTS_S)
+        is_unknown = (pumps.reading_s == 0) | pumps.rests_on_prior | pumps.is_off_in_frost
+        return np.where(is_unknown, 1, _WITHOUT_A_HARSH_SEASON * unseasoned)
+
+    @cached_property
+    def _is_flawed(self) -> Flags:
+        """Flag the pumps that have any of the flaws that `_hidden_kw` weighs."""
+        pumps = self._roster.pumps
+        is_doubted = (self._ignorance > 0) | (pumps.hidden_share > 0) | self._roster.is_quiet
+        return is_doubted | ~pumps.own_shape | pumps.is_too_small | pumps.has_implausible_size
+
+    def _hidden_kw(self, some: Ints, factor: Floats, unshaped: Ints) -> tuple[Objects, Floats]:
+        """Return some pumps' main flaws, and the kW that these hide.
+
+        Each pump's feeder has that `_unknown_factor`, and so many pumps without hourly readings.
+        """
+        pumps = self._roster.pumps
+        own_kw, described_kw = pumps.busiest_kw[some], pumps.described_kw[some]
+        usual_kw = np.fmax(described_kw, own_kw)
         # A fault may have shrunk the forecast, so what it hides is measured by a usual pump too.
-        share, sound_kw = packed["hidden_share"], np.maximum(usual_kw, _LEAST_USUAL_KW)
-        faulty_kw = share * sound_kw + np.minimum(share, 1) * (sound_kw - own_kw)
-        most_kw = packed["loads"]["nameplate_kw"][:, 0]
-        for row, (index, pump) in enumerate(zip(indices, pumps, strict=True)):
-            hidden_kw = {
-                str(unknown_for[row]): unknown_kw[row],
-                "no_hours": unshaped_kw[row],
-                packed["fault"][row].decode(): faulty_kw[row],
-                "quiet": _QUIET_SHARE * own_kw[row] * roster.is_quiet(index),
-            }
-            if too_small[row]:
-                hidden_kw = {"too_small": large_kw[row]}
-            elif index in roster.implausible_sizes:
-                hidden_kw = {"too_large": own_kw[row]}
-            # These are all doubts about one pump's size, so only the largest counts.
-            reason = max(hidden_kw, key=hidden_kw.__getitem__)
-            if (kw := min(hidden_kw[reason], most_kw[row] - own_kw[row] / _MARGIN)) > 0:
-                yield Entry(pump.id, reason, kw)
-            yield from self._other_claims(pump.id, packed["design_cold_peak_kw"][row])
+        share, sound_kw = pumps.hidden_share[some], np.maximum(usual_kw, _LEAST_USUAL_KW)
+        kinds_kw = {
+            "no_harsh_season": factor * self._ignorance[some] * usual_kw,
+            "no_hours": _WITHOUT_HOURS
+            * own_kw
+            * ~pumps.own_shape[some]
+            / np.sqrt(unshaped.clip(1)),
+            "fault": share * sound_kw + np.minimum(share, 1) * (sound_kw - own_kw),
+            "quiet": _QUIET_SHARE * own_kw * self._roster.is_quiet[some],
+        }
+        # These are all doubts about one pump's size, so only the largest counts.
+        all_kw = np.array(list(kinds_kw.values()))
+        kind, kw = all_kw.argmax(axis=0), all_kw.max(axis=0)
+        reasons = np.where(kind == 2, pumps.fault[some], np.array(list(kinds_kw), object)[kind])
+        is_unread = (pumps.reading_s[some] == 0) | pumps.rests_on_prior[some]
+        reasons[(kind == 0) & pumps.is_off_in_frost[some]] = "unheated"
+        reasons[(kind == 0) & is_unread] = "no_readings"
+        large_kw = _LARGE_PUMP * np.fmax(described_kw, self._typical_kw)
+        for reason, flags, size_kw in (
+            ("too_large", pumps.has_implausible_size[some], own_kw),
+            ("too_small", pumps.is_too_small[some], large_kw),
+        ):
+            reasons[flags], kw[flags] = reason, size_kw[flags]
+        return reasons, np.minimum(kw, pumps.nameplate_kw[some] - own_kw / sizes.MARGIN)
 
     def _other_claims(self, pump_id: str, counted_kw: float) -> Iterator[Entry]:
         """Yield what another gateway, or the other source, says of a pump that is counted once."""
         for claim in self._claims.get(pump_id, ()):
             claimed_kw = claim.peak_kw or 0
             if claim.is_rival:
-                yield Entry(pump_id, "shared_id", max(_MARGIN * claimed_kw, self._typical_kw))
+                yield Entry(pump_id, "shared_id", max(sizes.MARGIN * claimed_kw, self._typical_kw))
             elif claimed_kw > _AGREEING_FACTOR * counted_kw + _HOUSEHOLD_KW * claim.whole_house:
-                yield Entry(pump_id, "meter_disagrees", _WIDE_MARGIN * (claimed_kw - counted_kw))
+                yield Entry(
+                    pump_id, "meter_disagrees", sizes.WIDE_MARGIN * (claimed_kw - counted_kw)
+                )
 
     @cached_property
     def _claims(self) -> dict[str, list[claims.OtherClaim]]:
@@ -274,41 +321,16 @@ class Ledger:
 
     @cached_property
     def _typical_kw(self) -> float:
-        usual_kw = np.fmax(_busiest_kw(self._typical), _described_kw(self._typical))
+        usual_kw = np.fmax(sizes.busiest_kw(self._typical), sizes.described_kw(self._typical))
         return max(float(usual_kw[0]), _LEAST_USUAL_KW)
 
-    @cached_property
-    def _read_pumps(self) -> int:
-        return sum(bool(p.reading_s) and not is_whole_feeder(p.numbers) for p in self._roster.pumps)
-
-    def _unknown_factor(self, pumps: int) -> float:
+    def _unknown_factor(self, pumps: Ints) -> Floats:
         """Return how many times its usual load each of so many unknown pumps may hide."""
-        pumps = max(pumps, 1)
-        shared = _SHARED / math.sqrt(1 + max(self._read_pumps - pumps, 0))
-        return _OUTLIER / pumps + _SCATTER / math.sqrt(pumps) + shared
-
-
-def _busiest_kw(packed: Packed, harsher_c: Floats | float = 0) -> Floats:
-    """Return what each pump adds to a planning peak, from its design days or harsher ones."""
-    if not len(packed):
-        return np.zeros(0)
-    temp_c = packed["design"]["temp_c"] + harsher_c * np.array([COLD, HOT])
-    return np.asarray(_MARGIN * loads_of(packed).day_kw(temp_c).max(axis=(1, 2)))
-
-
-def _most_added_kw(packed: Packed) -> Floats:
-    """Return the most that each pump adds to a feeder whose figures leave it out.
-
-    It may outweigh its neighbours there, and its design day may be a guess or a mistake.
-    """
-    harsher_c = np.maximum(Z_90 * packed["design"]["sd_c"], WORST_GUESS_C)
-    return _WIDE_MARGIN / _MARGIN * _busiest_kw(packed, harsher_c)
-
-
-def _described_kw(packed: Packed) -> Floats:
-    """Return the same for a usual pump of each description, or NaN if that is not known."""
-    demand = np.maximum(1 - packed["design"]["temp_c"][:, 0] / 14, 1)  # against that at 0 °C
-    return np.asarray(_MARGIN * packed["described_kw"] * demand)
+        fleet = self._roster.pumps
+        read = np.count_nonzero((fleet.reading_s > 0) & ~fleet.whole_feeder)
+        pumps = np.maximum(pumps, 1)
+        shared = _SHARED / np.sqrt(1 + np.maximum(read - pumps, 0))
+        return np.asarray(_OUTLIER / pumps + _SCATTER / np.sqrt(pumps) + shared)
 
 
 def _grouped(entries: Iterable[Entry]) -> list[Doubt]:

@@ -1,6 +1,5 @@
 """Reads the measured load that counts for each pump."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,22 +12,20 @@ from heatcast.operator.report.roster import Roster
 
 
 def measured_loads(
-    connection: Connection, roster: Roster, indices: Sequence[int]
+    connection: Connection, roster: Roster, indices: list[int]
 ) -> dict[int, DayLoads]:
     """Return the loads of those of the pumps that a batch has read, even under a former id."""
-    index_of = {roster.pumps[index].id: index for index in indices}
+    pumps = roster.pumps
+    index_of = dict(zip(pumps.id[indices].tolist(), indices, strict=True))
     former = {old: index_of[new] for old, new in roster.successors.items() if new in index_of}
     index_of = former | index_of
     found: dict[int, DayLoads] = {}
     for pump_id, (load, household_kw) in sorted(measured.read(connection, index_of).items()):
-        pump = roster.pumps[index := index_of[pump_id]]
-        if household_kw and pump.source == "gateway":  # The other load then has the household.
+        index = index_of[pump_id]
+        if household_kw and not pumps.from_meter[index]:  # The other load then has the household.
             load = replace(load, kw=np.maximum(load.kw - household_kw, 0))
-        if (
-            pump.accepted_drop_s
-            and (drop_s := roster.packed([index])["drop_s"][0]) <= pump.accepted_drop_s
-        ):
+        if (drop_s := pumps.drop_s[index]) <= pumps.accepted_drop_s[index]:
             load = load.on(load.days[load.days * DAY_S >= drop_s])
-        if pump_id == pump.id or index not in found:
+        if pump_id not in former or index not in found:
             found[index] = load
     return found

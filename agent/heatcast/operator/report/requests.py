@@ -7,8 +7,7 @@ from heatcast.core.errors import HeatcastError
 from heatcast.core.feeder_names import feeder_key
 from heatcast.core.plural import first_few
 from heatcast.operator.grid.requests import Request, RequestError
-from heatcast.operator.planning.feeder_inputs import FeederInputs
-from heatcast.operator.report.assess import Assessment
+from heatcast.operator.report.assess import Assessment, Known
 from heatcast.operator.report.roster import Roster
 from heatcast.operator.views.feeder import Feeder, Scenario
 from heatcast.operator.views.fleet import Answer, Refusal
@@ -21,7 +20,7 @@ def answers(assessment: Assessment, roster: Roster, requests: Sequence[Request])
     """Return the answer to each request. Raises RequestError for an unknown feeder."""
     if not requests:
         return []
-    if not roster.pumps:
+    if not len(roster.pumps):
         raise HeatcastError("requests cannot be answered until the database has a forecast")
     known = {*roster.names, *roster.grid.listed}
     if unknown := [each for each in requests if feeder_key(each.feeder) not in known]:
@@ -30,22 +29,23 @@ def answers(assessment: Assessment, roster: Roster, requests: Sequence[Request])
         raise RequestError(unknown[0].where, "feeder", rule)
     ways_up = [roster.grid.tree.way_up(feeder_key(request.feeder)) for request in requests]
     # These hold all that has been reserved so far.
-    inputs: dict[str, FeederInputs] = {}
-    assets: dict[str, Feeder] = {}
-    for some in assessment.inputs(sorted({key for way_up in ways_up for key in way_up})):
-        inputs |= some
-        assets |= assessment.by_themselves(some)
+    reserved = assessment.known(sorted({key for way_up in ways_up for key in way_up}))
+    assets = assessment.by_themselves(reserved)
     found = []
     for request, way_up in zip(requests, ways_up, strict=True):
         pump = assessment.pump_like(request.description, assets[way_up[0]].design_cold.temp_c)
-        tried = {key: inputs[key].with_request(pump, request.description is None) for key in way_up}
-        with_pump = assessment.by_themselves(tried)
+        is_typical = request.description is None
+        tried = {
+            key: Known(reserved[key].inputs.with_request(pump, is_typical), reserved[key].facts)
+            for key in way_up
+        }
+        with_pump = assessment.by_themselves(tried, keep=False)
         answer = _answer(request, list(with_pump.values()))
         # A pump may shift the peak to an hour or a season that is less in doubt. That is no cure.
         without = _answer(request, [assets[key] for key in way_up])
         found.append(without if answer.fits and not without.fits else answer)
         if found[-1].fits:
-            inputs |= tried
+            reserved |= tried
             assets |= with_pump
     return found
 

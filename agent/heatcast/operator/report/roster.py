@@ -1,41 +1,35 @@
 """Lists which pumps there are at one moment, in what state, and on which feeder."""
 
 import math
-from collections import Counter, defaultdict, namedtuple
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property, partial
+from itertools import chain
 from typing import Any
 
-from sqlalchemy import Connection, Row
+import numpy as np
+from sqlalchemy import Connection
 
+from heatcast.core.arrays import Flags, Ints
 from heatcast.core.feeder_names import feeder_key
+from heatcast.core.kept import Kept
 from heatcast.core.timestamps import DAY_S, iso, parse_time
-from heatcast.forecast.hourly.correction import Correction
-from heatcast.operator.db import (
-    audit_flags,
-    backfill_state,
-    rejected,
-    renames,
-    schema,
-    stored_forecasts,
-)
+from heatcast.operator.db import audit_flags, backfill_state, rejected, renames, stored_forecasts
 from heatcast.operator.db.metered import kept_forecasts
-from heatcast.operator.db.packed import (
-    ImplausibleSize,
-    Packed,
-    implausible_sizes,
-    is_whole_feeder,
-    joined,
-    with_accepted_drops,
-)
-from heatcast.operator.db.upsert_rules import is_retired
+from heatcast.operator.db.packed import Packed, joined, with_accepted_drops
+from heatcast.operator.db.schema import STAMPS
 from heatcast.operator.grid.metered import with_meters
 from heatcast.operator.grid.tables import Grid
+from heatcast.operator.report import pump_table
+from heatcast.operator.report.pump_table import Objects, PumpTable
 from heatcast.operator.views.feeder import Doubt
 from heatcast.operator.views.fleet import PumpRow, State
+from heatcast.operator.views.lazy import LazyList
+
+Indices = Sequence[int] | Ints
 
 STALE: tuple[State, ...] = ("silent", "stale", "no_readings")
 _QUIET_S = 45 * DAY_S  # This is longer than a holiday, or than a gateway holds readings back.
-# stored columns that the roster does not load
-_SKIPPED_COLUMNS = ("flagged_kwh", "accepted_month")
 
 
 class Roster:
@@ -44,59 +38,44 @@ class Roster:
     The meters of whole feeders have an index too, but are on no feeder's list of pumps.
     """
 
-    def __init__(self, connection: Connection, grid: Grid, now_s: float) -> None:
+    def __init__(
+        self, connection: Connection, stored: PumpTable, grid: Grid, now_s: float, kept: Kept
+    ) -> None:
+        self._connection = connection
         self.now_s = now_s
+        self.kept = kept
         missing = backfill_state.read(connection)
-        self.doubts = (
-            [Doubt(missing.sentence(), math.inf)] if missing else []
-        )  # they hold for every feeder
-        columns: list[Any] = [
-            column for column in schema.pump.c if column.name not in _SKIPPED_COLUMNS
-        ]
-        columns.append(audit_flags.current_excess_kwh(now_s))
-        retired = is_retired(schema.pump.c).label("retired")
-        result = connection.execute(
-            stored_forecasts.latest(
-                *columns,
-                retired,
-                schema.stored_forecast.c.numbers,
-                schema.stored_forecast.c.correction,
-            )
-        )
-        # A named tuple's fields are ten times as quick to read as a row's.
-        make = namedtuple("Pump", list(result.keys()))._make  # type: ignore[attr-defined]
-        rows: list[Any] = list(map(make, result.all()))
+        self.doubts = [Doubt(missing.sentence(), math.inf)] if missing else []  # of every feeder
         self.successors = renames.successors(connection)
-        # The pumps are sorted here, since PostgreSQL's order would depend on its locale.
-        self.pumps = sorted(
-            (row for row in rows if row.id not in self.successors), key=lambda pump: pump.id
-        )
+        self.pumps = pumps = pump_table.without(stored, self.successors)
+        self.versions = self._versions(stored)
         self.unused = kept_forecasts.read(connection)  # newer forecasts, by their pumps' ids
-        self.implausible_sizes = implausible_sizes([pump.numbers for pump in self.pumps])
-        self.newest_s = max((pump.issued_s for pump in self.pumps), default=0)
-        self.all_silent = all(now_s > pump.silent_s for pump in self.pumps)
-        self.newest_month = max((pump.first_month for pump in self.pumps), default="")
-        ids = {row.id for row in rows}
+        self.newest_s = int(pumps.issued_s.max(initial=0))
+        self.is_silent = now_s > pumps.silent_s
+        self.newest_month = max(set(pumps.first_month.tolist()), default="")
         outdated = {
-            id: name for id, name in rejected.outdated_pumps(connection).items() if id not in ids
+            id: name
+            for id, name in rejected.outdated_pumps(connection).items()
+            if stored.index_of(id) is None
         }
-        self._overrides, self.unknown_ids = self._match_overrides(grid, {*ids, *outdated})
-        self.states = [self._state(pump) for pump in self.pumps]
-        self.keys: list[str] = []  # of each pump's feeder
+        basis = grid.feeders, [*stored.id.tolist(), *outdated], self.successors
+        self._overrides, self.unknown_ids = kept.get(
+            "overrides", basis, partial(_overrides, *basis)
+        )
+
+        feeders = pumps.feeder.tolist()
+        if self._overrides:
+            feeders = list(map(self._overrides.get, pumps.id.tolist(), feeders))
+        keys = {name: feeder_key(name) for name in dict.fromkeys(feeders)}
+        self.keys: list[str] = list(map(keys.__getitem__, feeders))  # of each pump's feeder
         self.names = dict(grid.names)
-        self.pumps_by_feeder: dict[str, list[int]] = defaultdict(list)
-        self.meters_by_feeder: dict[str, list[int]] = {}  # the one that counts first
-        for index, pump in enumerate(self.pumps):
-            name = self._overrides.get(pump.id, pump.feeder)
-            self.keys.append(key := feeder_key(name))
+        for name, key in keys.items():
             self.names.setdefault(key, name or "")
-            if self.states[index] == "retired":
-                continue
-            if is_whole_feeder(pump.numbers):
-                self.meters_by_feeder.setdefault(key, []).append(index)
-                self.pumps_by_feeder.setdefault(key, [])
-            else:
-                self.pumps_by_feeder[key].append(index)
+        self.pumps_by_feeder = self._by_feeder(~pumps.retired & ~pumps.whole_feeder)
+        # The one that counts comes first.
+        self.meters_by_feeder = self._by_feeder(~pumps.retired & pumps.whole_feeder)
+        for key in self.meters_by_feeder:
+            self.pumps_by_feeder.setdefault(key, [])
         self.meters = self._usable_meters()
         self.grid = with_meters(grid, self.meters)
         unreported = {id: grid.feeders[id] for id in self.unknown_ids}
@@ -111,7 +90,7 @@ class Roster:
     def pumps_below(self, key: str) -> list[int]:
         """Return the indices of the pumps on an asset and on all below it, in order."""
         below = self.grid.tree.subtree(key)
-        return sorted(index for each in below for index in self.pumps_by_feeder.get(each, ()))
+        return sorted(chain.from_iterable(self.pumps_by_feeder.get(each, ()) for each in below))
 
     def meters_below(self, key: str) -> list[int]:
         """Return the indices of the whole feeders' meters on an asset and on all below it."""
@@ -122,117 +101,159 @@ class Roster:
         """Return the ids of the listed pumps without a forecast on an asset and on all below it."""
         return [id for each in self.grid.tree.subtree(key) for id in self.unreported.get(each, ())]
 
-    def packed(self, indices: list[int]) -> Packed:
-        """Return a copy of those pumps' packed forecasts, with the drops that were accepted."""
-        pumps = [self.pumps[index] for index in indices]
-        packed = joined(pump.numbers for pump in pumps)
-        return with_accepted_drops(packed, [pump.accepted_drop_s for pump in pumps])
+    def sized(self, indices: Indices) -> Ints:
+        """Return those of the pumps whose size is plausible. The others count as typical ones."""
+        some = np.asarray(indices, np.int64)
+        return some[~self.pumps.has_implausible_size[some]]
 
-    def corrections(self, indices: list[int]) -> list[Correction]:
-        """Return what those pumps' latest readings say of the coming hours, if anything."""
-        stored = (self.pumps[index].correction for index in indices)
-        return [Correction.unpacked(each) for each in stored if each]
+    def packed(self, indices: Indices) -> Packed:
+        """Read those pumps' packed forecasts, with the drops that were accepted."""
+        some = np.asarray(indices, np.int64)
+        packed = joined(stored_forecasts.numbers(self._connection, self.pumps.id[some].tolist()))
+        return with_accepted_drops(packed, self.pumps.accepted_drop_s[some])
 
     def listed_ids(self, keys: list[str]) -> dict[str, list[str]]:
         """Return the pumps' ids on each of these feeders, if the operator's table moves any."""
         return {
-            key: [
-                self.pumps[index].id
-                for listed in (self.meters_by_feeder, self.pumps_by_feeder)
-                for index in listed.get(key, [])
-            ]
+            key: self.pumps.id[
+                [*self.meters_by_feeder.get(key, ()), *self.pumps_by_feeder.get(key, ())]
+            ].tolist()
             for key in (keys if self._overrides else [])
         }
 
-    def is_quiet(self, index: int) -> bool:
-        """Return whether a pump or a meter has long had no reading."""
-        pump = self.pumps[index]
+    def flags_of(self, pump_ids: Iterable[str]) -> Flags:
+        """Flag the pumps that have these ids."""
+        flags = np.zeros(len(self.pumps), dtype=bool)
+        flags[[index for index in map(self.pumps.index_of, pump_ids) if index is not None]] = True
+        return flags
+
+    @cached_property
+    def states(self) -> Objects:
+        """Return each pump's `State`."""
+        pumps = self.pumps
+        states = pumps.status.copy()
+        states[self.is_silent] = "silent"
+        states[pumps.from_meter] = "meter_data"
+        states[pumps.from_meter & (pumps.reading_s == 0)] = "no_readings"
+        states[pumps.retired] = "retired"
+        return states
+
+    @cached_property
+    def is_stale(self) -> Flags:
+        """Flag the pumps whose state is one of `STALE`."""
+        return np.asarray(np.any([self.states == state for state in STALE], axis=0))
+
+    @cached_property
+    def is_quiet(self) -> Flags:
+        """Flag the pumps and the meters that have long had no reading."""
+        pumps = self.pumps
         # Meter data comes late, so it is quiet only against the batch that it came with.
-        now_s = pump.issued_s if pump.source == "meter" else self.now_s
-        if newer := self.unused.get(pump.id):
-            now_s = max(now_s, parse_time(newer.issued_at)[0])
-        return bool(now_s - pump.reading_s > _QUIET_S)
+        now_s = np.where(pumps.from_meter, pumps.issued_s, self.now_s)
+        for pump_id, newer in self.unused.items():
+            if (index := pumps.index_of(pump_id)) is not None:
+                now_s[index] = max(now_s[index], parse_time(newer.issued_at)[0])
+        return np.asarray(now_s - pumps.reading_s > _QUIET_S)
 
-    def implausible(self, index: int) -> ImplausibleSize | None:
-        """Return what is wrong with a pump's size, by its forecast or by its gateway's account."""
-        return self.implausible_sizes.get(index, self.pumps[index].implausible)
+    @cached_property
+    def is_flagged(self) -> Flags:
+        """Flag the pumps whose audit flag stands."""
+        pumps = self.pumps
+        heard_s = np.where(pumps.status == "stale", pumps.reading_s, pumps.issued_s)
+        as_of_s = np.where(pumps.from_meter, pumps.issued_s, int(self.now_s))
+        return ~np.isnan(pumps.flagged_kwh) & audit_flags.is_current(heard_s, as_of_s)
 
-    def rows(self, indices: list[int]) -> list[PumpRow]:
-        """Return those pumps as the report lists them."""
-        packed = self.packed(indices)
-        year_kwh = packed["months"]["mean_kwh"].sum(axis=1).round(2).tolist()
-        further = packed["design_cold_peak_kw"].tolist(), packed["fault"].tolist()
-        return list(map(self._row, indices, year_kwh, *further))
+    @cached_property
+    def is_implausible(self) -> Flags:
+        """Flag the pumps whose size is wrong, by their forecast or by their gateway's account."""
+        return np.asarray(self.pumps.has_implausible_size | self.pumps.implausible.astype(bool))
 
-    def _row(
-        self, index: int, year_kwh: float, design_cold_peak_kw: float, fault: bytes
-    ) -> PumpRow:
-        pump = self.pumps[index]
-        key = self.keys[index]
-        is_flagged = pump.flagged_kwh is not None
-        since_s = {"silent": pump.issued_s, "stale": pump.reading_s}.get(self.states[index])
-        return PumpRow(
-            pump_id=pump.id,
-            feeder=self.names[key] if key else None,
-            gateway_id=pump.gateway_id,
-            source=pump.source,
-            issued_at=iso(pump.issued_s),
-            last_reading_at=iso(pump.reading_s) if pump.reading_s else None,
-            state=self.states[index],
-            year_kwh=year_kwh,
-            design_cold_peak_kw=design_cold_peak_kw,
-            flagged_month=pump.flagged_month if is_flagged else None,
-            excess_kwh=pump.flagged_kwh,
-            implausible=self.implausible(index),
-            flagged_since=pump.flagged_since if is_flagged else None,
-            stale_since=iso(since_s) if since_s else None,
-            finding=fault.decode() or ("worse" if pump.id in self.unused else None),
-            returns_at=iso(pump.returns_s) if pump.retired and self._is_live(pump) else None,
-            whole_feeder=is_whole_feeder(pump.numbers),
+    def rows(self, indices: Indices) -> Sequence[PumpRow]:
+        """Return those pumps as the report lists them. The list outlasts the transaction."""
+        some = np.asarray(indices, np.int64)
+        return LazyList(len(some), lambda part: self._rows(some[part]))
+
+    def _rows(self, indices: Ints) -> list[PumpRow]:
+        own = {name: column[indices].tolist() for name, column in vars(self.pumps).items()}
+        own["index"], own["state"] = indices.tolist(), self.states[indices].tolist()
+        own["is_flagged"] = self.is_flagged[indices].tolist()
+        return [
+            self._row(dict(zip(own, each, strict=True))) for each in zip(*own.values(), strict=True)
+        ]
+
+    def _row(self, pump: Mapping[str, Any]) -> PumpRow:
+        key, is_flagged, state = self.keys[pump["index"]], pump["is_flagged"], pump["state"]
+        since_s = {"silent": pump["issued_s"], "stale": pump["reading_s"]}.get(state)
+        is_live = pump["status"] == "live" and not (
+            pump["from_meter"] or self.now_s > pump["silent_s"]
         )
+        return PumpRow(
+            pump_id=pump["id"],
+            feeder=self.names[key] if key else None,
+            gateway_id=pump["gateway_id"],
+            source="meter" if pump["from_meter"] else "gateway",
+            issued_at=iso(pump["issued_s"]),
+            last_reading_at=iso(pump["reading_s"]) if pump["reading_s"] else None,
+            state=state,
+            year_kwh=pump["year_kwh"],
+            design_cold_peak_kw=pump["design_cold_peak_kw"],
+            flagged_month=pump["flagged_month"] if is_flagged else None,
+            excess_kwh=pump["flagged_kwh"] if is_flagged else None,
+            implausible=pump["implausible_size"] or pump["implausible"],
+            flagged_since=pump["flagged_since"] if is_flagged else None,
+            stale_since=iso(since_s) if since_s else None,
+            finding=pump["fault"] or ("worse" if pump["id"] in self.unused else None),
+            returns_at=iso(pump["returns_s"]) if pump["retired"] and is_live else None,
+            whole_feeder=pump["whole_feeder"],
+        )
+
+    def _versions(self, stored: PumpTable) -> Ints:
+        """Return a number for each pump that changes with what is stored under any of its ids."""
+        versions = self.pumps.stamp.copy()
+        for old, present in self.successors.items():
+            then, now = stored.index_of(old), self.pumps.index_of(present)
+            if then is not None and now is not None:
+                versions[now] = (versions[now] + stored.stamp[then]) % STAMPS
+        return versions
+
+    def _by_feeder(self, chosen: Flags) -> dict[str, list[int]]:
+        found = defaultdict(list)
+        for index in np.flatnonzero(chosen).tolist():
+            found[self.keys[index]].append(index)
+        return dict(found)
 
     def _usable_meters(self) -> dict[str, int]:
         """Return the meter that stands for each asset: the largest that has sound readings."""
-
-        def rank(index: int) -> tuple[bool, float]:
-            (meter,) = self.packed([index])
-            is_usable = self.pumps[index].sound_days and not meter["rests_on_prior"]
-            return not is_usable, -meter["design_cold_peak_kw"]
-
+        pumps = self.pumps
+        is_usable = (pumps.sound_days > 0) & ~pumps.rests_on_prior
         for indices in self.meters_by_feeder.values():
-            indices.sort(key=rank)
-        return {key: best for key, (best, *_) in self.meters_by_feeder.items() if not rank(best)[0]}
+            indices.sort(
+                key=lambda index: (not is_usable[index], -pumps.design_cold_peak_kw[index])
+            )
+        return {key: best for key, (best, *_) in self.meters_by_feeder.items() if is_usable[best]}
 
-    def _match_overrides(self, grid: Grid, ids: set[str]) -> tuple[dict[str, str], list[str]]:
-        """Return the operator's feeder for each pump id, and the listed ids that match no pump.
 
-        A listed id may be a former one, or be in another letter case if only one pump fits it.
-        """
-        if not grid.feeders:
-            return {}, []
-        alike = Counter(id.casefold() for id in ids)
-        by_folded = {id.casefold(): id for id in ids if alike[id.casefold()] == 1}
-        found = {}
-        unknown = []
-        for typed, name in grid.feeders.items():
-            if typed not in ids and typed.casefold() not in by_folded:
-                unknown.append(typed)
-            elif name and typed in ids:
-                found[typed] = name
-            elif name:
-                found.setdefault(by_folded[typed.casefold()], name)
-        for old, present in sorted(self.successors.items()):
-            if old in found:
-                found.setdefault(present, found[old])
-        return found, unknown
+def _overrides(
+    feeders: Mapping[str, str], known_ids: Iterable[str], successors: Mapping[str, str]
+) -> tuple[dict[str, str], list[str]]:
+    """Return the operator's feeder for each pump id, and the listed ids that match no pump.
 
-    def _is_live(self, pump: Row[Any]) -> bool:
-        is_silent = self.now_s > pump.silent_s
-        return bool(pump.source == "gateway" and pump.status == "live" and not is_silent)
-
-    def _state(self, pump: Row[Any]) -> State:
-        if pump.retired:
-            return "retired"
-        if pump.source == "meter":
-            return "meter_data" if pump.reading_s else "no_readings"
-        return "silent" if self.now_s > pump.silent_s else pump.status
+    A listed id may be a former one, or be in another letter case if only one pump fits it.
+    """
+    if not feeders:
+        return {}, []
+    ids = set(known_ids)
+    alike = Counter(id.casefold() for id in ids)
+    by_folded = {id.casefold(): id for id in ids if alike[id.casefold()] == 1}
+    found = {}
+    unknown = []
+    for typed, name in feeders.items():
+        if typed not in ids and typed.casefold() not in by_folded:
+            unknown.append(typed)
+        elif name and typed in ids:
+            found[typed] = name
+        elif name:
+            found.setdefault(by_folded[typed.casefold()], name)
+    for old, present in sorted(successors.items()):
+        if old in found:
+            found.setdefault(present, found[old])
+    return found, unknown

@@ -8,7 +8,6 @@ import numpy as np
 from sqlalchemy import Connection
 
 from heatcast.core.timestamps import iso
-from heatcast.forecast.hourly.loads import Groups
 from heatcast.operator.db.packed import TRACK_RECORD_MONTHS
 from heatcast.operator.planning import energy
 from heatcast.operator.report import past_months
@@ -51,7 +50,7 @@ def track_record(connection: Connection, roster: Roster, keys: Iterable[str]) ->
         counted = counted_for(roster, key)
         indices = counted.indices
         # A pump that is a thousand times too large would hide the others in the track record.
-        ids = [roster.pumps[index].id for index in indices if index not in roster.implausible_sizes]
+        ids = roster.pumps.id[roster.sized(indices)].tolist()
         past = PastMonths(connection, {own: id for id in ids for own in (id, *former_ids[id])})
         compared = (_month(name, pumps) for name in past.names() if (pumps := past.pumps(name)))
         months = list(islice(compared, TRACK_RECORD_MONTHS))[::-1]
@@ -66,8 +65,8 @@ def track_record(connection: Connection, roster: Roster, keys: Iterable[str]) ->
 
 def _month(name: str, pumps: Sequence[PumpMonth]) -> TrackRecordMonth:
     forecasts = np.concatenate([pump.forecast for pump in pumps])
-    total = energy.month_energies(forecasts[:, None], Groups.of([[1] * len(pumps)]))
-    p10_kwh, p50_kwh, p90_kwh = total["quantiles_kwh"][0][0]
+    total = energy.month_energies(energy.total(forecasts))
+    p10_kwh, p50_kwh, p90_kwh = total["quantiles_kwh"][0].tolist()
     measured_kwh = round(sum(pump.measured_kwh for pump in pumps), 2)
     own_ranges_kwh = forecasts["quantiles_kwh"].tolist()
     return TrackRecordMonth(

@@ -3,6 +3,7 @@
 docs/reference/outputs.md describes the fields.
 """
 
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -153,11 +154,11 @@ class Feeder(Struct):
     design_cold: DesignTemp
     design_hot: DesignTemp
     profiles: Days
-    months: list[FeederMonth]
+    months: Sequence[FeederMonth]
     scenario: Scenario | None
     timezone: str
-    week: list[Hour]
-    week_other_kw: list[float] | None  # None unless other load is given by the hour
+    week: Sequence[Hour]
+    week_other_kw: Sequence[float] | None  # None unless other load is given by the hour
     week_over_at: str | None  # the first hour whose p90 is over, in local time
     weather: WeatherBasis | None
     week_rests_on: Literal["outlook", "climate"]

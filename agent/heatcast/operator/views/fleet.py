@@ -3,6 +3,7 @@
 docs/reference/outputs.md describes the fields.
 """
 
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -106,11 +107,11 @@ class Report(Struct):
     newest_issued_at: str | None
     pumps: int
     feeders: list[Feeder]
-    stale: list[PumpRow]
-    flagged: list[PumpRow]
-    implausible: list[PumpRow]
-    with_findings: list[PumpRow]  # other than the implausible ones
-    retired: list[PumpRow]
+    stale: Sequence[PumpRow]
+    flagged: Sequence[PumpRow]
+    implausible: Sequence[PumpRow]
+    with_findings: Sequence[PumpRow]  # other than the implausible ones
+    retired: Sequence[PumpRow]
     conflicts: list[Conflict]
     unwell_gateways: list[GatewayHealth]
     set_aside: dict[str, int]
@@ -122,7 +123,7 @@ class Report(Struct):
 
 class FeederDetail(Struct):
     feeder: Feeder
-    pumps: list[PumpRow]
+    pumps: Sequence[PumpRow]
     above: list[Feeder]  # its way up, the nearest first
     below: list[Feeder]  # at any depth
 

@@ -13,6 +13,7 @@ from heatcast.config.schema import Place
 from heatcast.core.errors import HeatcastError
 from heatcast.core.feeder_names import feeder_key
 from heatcast.operator.db.schema import pump_location
+from heatcast.operator.db.statements import in_parts
 from heatcast.operator.grid.tables import GridFiles, read_elevations, read_locations
 from heatcast.operator.weather import store
 from heatcast.tables.base.text import DEFAULT_ENCODING
@@ -106,7 +107,13 @@ def of_listed_feeders(
     lacking = pump_ids.keys() - store.assigned(connection).keys()
     if not (lacking and (in_use := store.points(connection, only_in_use=True))):
         return {}
-    pumps = _pumps(connection, PlaceOptions())
+    pumps = {
+        row.pump: _Pump(
+            row.feeder, Point(row.latitude, row.longitude, row.elevation_m), row.elevation_m
+        )
+        for ids in in_parts(id for key in lacking for id in pump_ids[key])
+        for row in connection.execute(pump_location.select().where(pump_location.c.pump.in_(ids)))
+    }
     middles = {key: _middle([pumps[id] for id in pump_ids[key] if id in pumps]) for key in lacking}
     return {key: place for key, at in middles.items() if at and (place := nearby(at, in_use))}
 

@@ -1,26 +1,28 @@
 """Stores each place's weather in the operator's database, and which feeder has which place."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
-from typing import Literal
+from functools import cache, partial
+from typing import Literal, NamedTuple
 
 import msgspec
 import numpy as np
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, null, select
 
+from heatcast.core.kept import Kept
 from heatcast.core.message import DesignTemp
 from heatcast.core.timestamps import iso
 from heatcast.core.weather_message import OutlookMessage, RecordMessage, credits_of, decoded
 from heatcast.forecast.hourly.from_messages import MIN_CLIMATE_DAYS, hourly_outlook, recorded_days
 from heatcast.forecast.weather.climate import Climate, covers_the_year, fit_climate
 from heatcast.operator.db.schema import feeder_place, weather_place
-from heatcast.operator.db.statements import upsert
+from heatcast.operator.db.statements import in_parts, upsert
 from heatcast.operator.planning.temperatures import FeederWeather
 from heatcast.operator.views.feeder import WeatherBasis
 from heatcast.weather.place import Fetched, PlaceWeather, Point
 
 # This key is for all feeders without a place of their own. No `feeder_key` has capitals.
 EVERY_FEEDER = "EVERY"
+_UNKNOWN = FeederWeather()
 
 
 class FittedClimate(msgspec.Struct):
@@ -87,7 +89,15 @@ def points(connection: Connection, only_in_use: bool = False) -> list[Point]:
 
 def assigned(connection: Connection) -> dict[str, Point]:
     """Return the place of each `feeder_key`, as `assign` last stored it."""
-    return {key: _point(place) for key, place in connection.execute(feeder_place.select())}
+    point = cache(_point)  # Many feeders share a place.
+    return {key: point(place) for key, place in connection.execute(feeder_place.select())}
+
+
+class KnownWeather(NamedTuple):
+    """Holds a feeder's weather, and what a report says of where it is from."""
+
+    weather: FeederWeather = _UNKNOWN
+    basis: WeatherBasis | None = None
 
 
 def feeders_weather(
@@ -95,25 +105,35 @@ def feeders_weather(
     keys: Iterable[str],
     now_s: float,
     more: Mapping[str, Point],
-    with_records: Iterable[str] = (),
-) -> dict[str, FeederWeather]:
+    with_records: Iterable[str],
+    kept: Kept,
+) -> dict[str, KnownWeather]:
     """Return the weather of each of these feeders, by `feeder_key`. `more` places some more.
 
     The feeders in `with_records` get their places' daily temperatures too.
     """
     places = {**more, **assigned(connection)}
-    columns = select(weather_place.c.id, weather_place.c.outlook, weather_place.c.climate)
-    rows = {_point(row.id): row for row in connection.execute(columns.filter_by(in_use=1))}
     wanted = {key: places.get(key) or places.get(EVERY_FEEDER) for key in keys}
-    by_point: dict[Point | None, FeederWeather] = {
-        point: _feeder_weather(point, rows[point].outlook, rows[point].climate, now_s)
-        for point in rows.keys() & wanted.values()
-        if point
-    }
-    for point in by_point.keys() & {wanted.get(key) for key in with_records}:
-        if point and (record := load(connection, point).record):
-            by_point[point] = replace(by_point[point], record=recorded_days(record))
-    return {key: by_point.get(point, FeederWeather()) for key, point in wanted.items()}
+    recorded = set(with_records)
+    asked = {(point, key in recorded) for key, point in wanted.items() if point}
+    found: dict[tuple[Point | None, bool], KnownWeather] = {}
+    for with_record in (False, True):
+        row = weather_place.c
+        parts = row.outlook, row.climate, row.record if with_record else null()
+        for ids in in_parts(str(point) for point, record in asked if record == with_record):
+            query = select(row.id, *parts).where(row.id.in_(ids), row.in_use == 1)
+            for place_id, *stored in connection.execute(query):
+                name = point, _ = _point(place_id), with_record
+                known = kept.get(name, stored, partial(_known_weather, point, *stored))
+                found[name] = _aged(known, now_s)
+    return {key: found.get((at, key in recorded), KnownWeather()) for key, at in wanted.items()}
+
+
+def _aged(known: KnownWeather, now_s: float) -> KnownWeather:
+    if known.basis is None or known.weather.outlook is None:
+        return known
+    age_hours = round(max(now_s - known.weather.outlook.issued_s, 0) / 3600, 1)
+    return known._replace(basis=msgspec.structs.replace(known.basis, age_hours=age_hours))
 
 
 def _point(place_id: str) -> Point:
@@ -131,21 +151,26 @@ def fitted_climate(record: RecordMessage) -> FittedClimate | None:
     return FittedClimate(1, *terms, *trend, fit.design, len(days), record.providers)
 
 
-def _feeder_weather(
-    point: Point, stored_outlook: bytes | None, stored_climate: bytes | None, now_s: float
-) -> FeederWeather:
+def _known_weather(
+    point: Point,
+    stored_outlook: bytes | None,
+    stored_climate: bytes | None,
+    stored_record: bytes | None,
+) -> KnownWeather:
+    record = decoded(stored_record, RecordMessage)
+    days = recorded_days(record) if record else None
     outlook = decoded(stored_outlook, OutlookMessage)
     fitted = decoded(stored_climate, FittedClimate)
     if outlook is None and fitted is None:
-        return FeederWeather()
+        return KnownWeather(FeederWeather(record=days))
     issued_s = outlook.issued_at.timestamp() if outlook else None
     providers = fitted.providers if fitted else []
     basis = WeatherBasis(
         *point,
         issued_at=None if issued_s is None else iso(issued_s),
-        age_hours=None if issued_s is None else round(max(now_s - issued_s, 0) / 3600, 1),
+        age_hours=None,
         record_years=round(fitted.days / 365.25) if fitted else 0,
         credits=credits_of(outlook.provider if outlook else None, *providers),
     )
     hourly = hourly_outlook(outlook) if outlook else None
-    return FeederWeather(hourly, fitted.climate() if fitted else None, basis)
+    return KnownWeather(FeederWeather(hourly, fitted.climate() if fitted else None, days), basis)

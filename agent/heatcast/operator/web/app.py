@@ -1,29 +1,43 @@
 """Defines the pages and the API. Nothing here writes."""
 
+import codecs
 import hashlib
 import mimetypes
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 from typing import TypeVar
 
 import msgspec
 from flask import Flask, Response, abort, render_template, request
 from werkzeug.exceptions import HTTPException
+from werkzeug.wsgi import wrap_file
 
 from heatcast.core import findings
 from heatcast.core.errors import HeatcastError, reported_as
 from heatcast.core.forecast_text import RESTS_ON
+from heatcast.core.kept import Kept
 from heatcast.core.plural import counted
 from heatcast.core.timestamps import DAY_S, iso, moment, parse_time
 from heatcast.operator.db.database import FleetDatabase
 from heatcast.operator.grid.tables import Grid
 from heatcast.operator.grid.what_if import WhatIfError
-from heatcast.operator.render import columns, csv_text, feeder_days, notes, tree, wording, xlsx
+from heatcast.operator.render import (
+    columns,
+    csv_text,
+    feeder_days,
+    json_text,
+    notes,
+    tree,
+    wording,
+    xlsx,
+)
 from heatcast.operator.render.scenario import as_asked, in_spell, ranked_in_spell
 from heatcast.operator.report import gateways, unmatched
 from heatcast.operator.report.fleet import Fleet
 from heatcast.operator.views.fleet import PumpDetail, Report
+from heatcast.operator.views.lazy import as_json
 from heatcast.operator.web import charts, links, monitoring, scenarios
 from heatcast.operator.web.access import check_access
 from heatcast.operator.web.commands import command
@@ -34,6 +48,7 @@ from heatcast.operator.web.settings import PageSettings
 Found = TypeVar("Found")
 View = Callable[..., str | Response]
 
+_LARGEST_IN_MEMORY = 2**24  # bytes
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self'; "
     "script-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
@@ -48,6 +63,7 @@ def create_app(settings: PageSettings, clock: Callable[[], float]) -> Flask:
     """Return the Flask application. `clock` gives seconds since 1970."""
     app = Flask(__name__)
     app.config["PAGE_SETTINGS"] = settings
+    kept = Kept()
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may give another type.
     app.jinja_env.globals.update(
         described=findings.described,
@@ -83,11 +99,11 @@ def create_app(settings: PageSettings, clock: Callable[[], float]) -> Flask:
     app.register_error_handler(HTTPException, _error_response)
     app.register_error_handler(HeatcastError, _error_response)
     for rule, view in _VIEWS.items():
-        app.add_url_rule(rule, view.__name__, partial(_answer, view, settings, clock))
+        app.add_url_rule(rule, view.__name__, partial(_answer, view, settings, clock, kept))
     for rule, view in (("/pump", pump), ("/api/pumps", api_pump)):  # which take ?id=
         app.add_url_rule(rule, view.__name__)
     app.add_url_rule("/healthz", "healthz", partial(_healthz, settings, clock))
-    app.add_url_rule("/metrics", "metrics", partial(_metrics, settings, clock))
+    app.add_url_rule("/metrics", "metrics", partial(_metrics, settings, clock, kept))
     return app
 
 
@@ -95,17 +111,20 @@ def _healthz(settings: PageSettings, clock: Callable[[], float]) -> Response:
     return monitoring.healthz(settings.db, partial(_tables, settings), clock())
 
 
-def _metrics(settings: PageSettings, clock: Callable[[], float]) -> Response:
+def _metrics(settings: PageSettings, clock: Callable[[], float], kept: Kept) -> Response:
     with FleetDatabase(settings.db) as database, database.transaction() as connection:
-        return monitoring.metrics(connection, _tables(settings), clock())
+        now_s = clock()
+        return monitoring.metrics(
+            connection, Fleet(connection, _tables(settings), now_s, kept), now_s
+        )
 
 
 def _answer(
-    view: View, settings: PageSettings, clock: Callable[[], float], **path: str
+    view: View, settings: PageSettings, clock: Callable[[], float], kept: Kept, **path: str
 ) -> str | Response:
     """Call a view with the fleet as it is now, and the operator's tables as they are now."""
     with FleetDatabase(settings.db) as database, database.transaction() as connection:
-        return view(Fleet(connection, _tables(settings), clock()), **path)
+        return view(Fleet(connection, _tables(settings), clock(), kept), **path)
 
 
 def _tables(settings: PageSettings) -> Grid:
@@ -144,7 +163,7 @@ def feeder(fleet: Fleet) -> str:
         above=list(map(in_spell, found.above)),
         below=ranked_in_spell(found.below),
         pumps=found.pumps,
-        retired=[row for row in fleet.pumps() if row.state == "retired" and row.feeder == name],
+        retired=fleet.retired_on(name),
         track_record=fleet.track_record([name]),
     )
 
@@ -194,12 +213,13 @@ def pumps_csv(fleet: Fleet) -> Response:
 
 
 def report_xlsx(fleet: Fleet) -> Response:
+    xlsx.check_size(fleet.feeder_count())
     content = xlsx.as_workbook(answered_report(fleet), fleet.pumps(), scenarios.current())
-    return _download(scenarios.download_name("report.xlsx"), content, xlsx.MEDIA_TYPE)
+    return _download(scenarios.download_name("report.xlsx"), [content], xlsx.MEDIA_TYPE)
 
 
 def api_report(fleet: Fleet) -> Response:
-    return _json(answered_report(fleet))
+    return Response(json_text.report_parts(answered_report(fleet)), mimetype="application/json")
 
 
 def api_feeder(fleet: Fleet) -> Response:
@@ -216,8 +236,8 @@ def api_timetabled(fleet: Fleet) -> Response:
 
 def api_track_record(fleet: Fleet) -> Response:
     names = request.args.getlist("name")
-    for name in names:
-        _or_404(fleet.feeder(name), "feeder")
+    if not all(map(fleet.has_feeder, names)):
+        abort(404, "There is no such feeder.")
     return _json(fleet.track_record(names or None))
 
 
@@ -289,25 +309,31 @@ def _pump(fleet: Fleet, id_in_path: str | None) -> PumpDetail:
     """Return the pump that the address asks for, or end the request with why it has no page."""
     pump_id = id_in_path or request.args.get("id", "")
     found = fleet.pump(pump_id)
-    for missing in () if found else fleet.directory().missing:
+    for missing in () if found else fleet.missing_pumps():
         if missing.pump_id == pump_id:
             abort(404, f"Pump {pump_id} has no forecast. {wording.why_missing(missing)}")
     return _or_404(found, "pump")
 
 
-def _csv(name: str, text: str) -> Response:
+def _csv(name: str, lines: Iterable[str]) -> Response:
     # Without the byte-order mark, spreadsheets guess the encoding.
-    return _download(f"{name}.csv", text.encode("utf-8-sig"), "text/csv")
+    return _download(f"{name}.csv", codecs.iterencode(lines, "utf-8-sig"), "text/csv")
 
 
-def _download(name: str, content: bytes, media_type: str) -> Response:
+def _download(name: str, content: Iterable[bytes], media_type: str) -> Response:
     """Return a response that the browser saves as a file.
 
     The response asks for the download, not the link, so that an error shows as a page.
     """
     headers = {"Content-Disposition": f"attachment; filename={name}"}
-    return Response(content, mimetype=media_type, headers=headers)
+    # All of it is written while the transaction lasts, and only a small file stays in memory.
+    file = SpooledTemporaryFile(_LARGEST_IN_MEMORY)  # noqa: SIM115 (The server closes it.)
+    for part in content:
+        file.write(part)
+    headers["Content-Length"] = str(file.tell())
+    file.seek(0)
+    return Response(wrap_file(request.environ, file), mimetype=media_type, headers=headers)
 
 
 def _json(value: object) -> Response:
-    return Response(msgspec.json.encode(value), mimetype="application/json")
+    return Response(as_json(value), mimetype="application/json")

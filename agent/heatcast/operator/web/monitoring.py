@@ -16,7 +16,6 @@ from heatcast.core.errors import HeatcastError, StoreError
 from heatcast.operator import checks
 from heatcast.operator.db import heartbeat
 from heatcast.operator.db.database import FleetDatabase
-from heatcast.operator.grid.tables import Grid
 from heatcast.operator.report import gateways
 from heatcast.operator.report.fleet import Fleet
 from heatcast.operator.views.feeder import Verdict
@@ -38,12 +37,12 @@ def healthz(db: str, read_tables: Callable[[], object], now_s: float) -> Respons
     return Response("\n".join(codes or ["ok"]) + "\n", 503 if codes else 200, mimetype="text/plain")
 
 
-def metrics(connection: Connection, grid: Grid, now_s: float) -> Response:
+def metrics(connection: Connection, fleet: Fleet, now_s: float) -> Response:
     """Return the metrics in Prometheus's text format."""
 
     class Metrics(Collector):
         def collect(self) -> Iterator[Metric]:
-            return _families(connection, Fleet(connection, grid, now_s), now_s)
+            return _families(connection, fleet, now_s)
 
     registry = CollectorRegistry()
     registry.register(Metrics())
@@ -73,7 +72,7 @@ def _families(connection: Connection, fleet: Fleet, now_s: float) -> Iterator[Me
     )
     verdicts = Counter(feeder.verdict for feeder in report.feeders)
     yield _gauge("feeders", "Feeders.", "verdict", {v: verdicts[v] for v in get_args(Verdict)})
-    states = Counter(pump.state for pump in fleet.pumps())
+    states = fleet.states()
     yield _gauge("pumps", "Pumps.", "state", {state: states[state] for state in get_args(State)})
     rejected = sum(report.set_aside.values())
     yield GaugeMetricFamily("heatcast_rejected_topics", "Topics with a rejected message.", rejected)

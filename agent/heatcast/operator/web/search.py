@@ -2,13 +2,14 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
 from heatcast.core.feeder_names import feeder_key
 from heatcast.operator.report.directory import Directory, Gateway, MissingPump
 from heatcast.operator.views.feeder import Feeder
 from heatcast.operator.views.fleet import PumpRow, Report
+from heatcast.operator.views.lazy import LazyList
 
 Item = TypeVar("Item")
 
@@ -32,8 +33,8 @@ class PumpMatch(NamedTuple):
 class Matches(NamedTuple):
     feeders: list[Feeder]
     models: list[ModelMatch]
-    gateways: list[Gateway]
-    pumps: list[PumpMatch]
+    gateways: Sequence[Gateway]
+    pumps: Sequence[PumpMatch]
     missing: list[MissingPump]
 
 
@@ -45,20 +46,26 @@ def search(text: str, report: Report, known: Directory) -> Matches:
     in_use = map(ModelMatch._make, Counter(known.models.values()).most_common())
     models = _ranked(text, in_use, lambda model: model.name)
     named = {model.name for model in models if _plain(model.name) == _plain(text)}
-    gateways = _ranked(text, known.gateways, lambda gateway: gateway.gateway_id)
-    gateways += [each for each in known.gateways if each.model in named]
-    rows = {row.pump_id: row for row in known.pumps}
-    ids = _ranked(text, [*rows, *known.successors], str)
-    pumps: dict[str, PumpMatch] = {}
-    for id in [*ids, *(id for id in rows if known.models[id] in named)]:
-        present = known.successors.get(id, id)
-        match = PumpMatch(rows[present], known.models[present], None if id == present else id)
-        pumps.setdefault(present, match)
+    running = (id for id in known.gateway_ids if known.gateway_models.get(id) in named)
+    gateway_ids = list(dict.fromkeys([*_ranked(text, known.gateway_ids, str), *running]))
+    ids = _ranked(text, [*known.models, *known.successors], str)
+    found_as: dict[str, str] = {}  # the id that matches, by the present one
+    for id in [*ids, *(id for id, model in known.models.items() if model in named)]:
+        found_as.setdefault(known.successors.get(id, id), id)
+    pump_ids = list(found_as)
+
+    def pumps(part: slice) -> list[PumpMatch]:
+        pairs = zip(pump_ids[part], known.pumps(pump_ids[part]), strict=True)
+        return [
+            PumpMatch(row, known.models[id], None if found_as[id] == id else found_as[id])
+            for id, row in pairs
+        ]
+
     return Matches(
         feeders=_ranked(text, report.feeders, lambda feeder: feeder.feeder or ""),
         models=models,
-        gateways=list({each.gateway_id: each for each in gateways}.values()),
-        pumps=list(pumps.values()),
+        gateways=LazyList(len(gateway_ids), lambda part: known.gateways(gateway_ids[part])),
+        pumps=LazyList(len(pump_ids), pumps),
         missing=_ranked(text, known.missing, lambda pump: pump.pump_id),
     )
 
@@ -78,5 +85,7 @@ def _ranked(text: str, items: Iterable[Item], name_of: Callable[[Item], str]) ->
 
 
 def _plain(name: str) -> str:
+    if name.isascii():  # Nearly all ids are, and need none of the slow steps.
+        return " ".join(name.lower().split())
     letters = unicodedata.normalize("NFKD", feeder_key(name)).translate(_PLAIN_LETTERS)
     return "".join(letter for letter in letters if not unicodedata.combining(letter))

@@ -150,7 +150,8 @@ def test_running_again_replaces_even_later_forecasts(folder, db):
     batch(folder, db, at_s=T0 - 20 * DAY_S)
     forecast = stored(db)["a"]
     assert forecast["issued_at"] == iso(T0 - 20 * DAY_S)
-    assert [json.loads(row.message) for row in read(db, schema.first_forecast)] == [forecast]
+    first = {"issued_at": forecast["issued_at"], "months": forecast["months"][:1]}
+    assert [json.loads(row.message) for row in read(db, schema.first_forecast)] == [first]
     assert [row.month for row in read(db, schema.past_month)] == ["2025-11"]
 
 

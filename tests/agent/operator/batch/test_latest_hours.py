@@ -36,7 +36,7 @@ def compare(monkeypatch):
         monkeypatch.setattr("time.time", lambda: now_s)
         (corrected,) = report(db)["feeders"]
         with monkeypatch.context() as patch:
-            patch.setattr("heatcast.operator.report.roster.Roster.corrections", lambda *_: [])
+            patch.setattr("heatcast.operator.db.stored_forecasts.corrections", lambda *_: {})
             (plain,) = report(db)["feeders"]
         return corrected, plain
 

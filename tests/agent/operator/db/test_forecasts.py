@@ -3,12 +3,13 @@ import random
 import sqlite3
 
 import pytest
+from sqlalchemy import select
 
 from heatcast.core.errors import StoreError
 from heatcast.core.message import forecast_topic, health_topic
 from heatcast.core.timestamps import iso
 from heatcast.demo.broker import free_port
-from heatcast.operator.db import forecasts, rejected
+from heatcast.operator.db import forecasts, rejected, schema
 from heatcast.operator.db.database import FleetDatabase
 from heatcast.operator.grid.tables import Grid
 from heatcast.operator.report.fleet import Fleet
@@ -22,8 +23,10 @@ TOPIC = forecast_topic("a")
 
 def contents(db):
     with FleetDatabase(db) as database, database.transaction() as connection:
-        tables = ("pump", "first_forecast", "past_month", "claim")
-        return [sorted(connection.exec_driver_sql(f"SELECT * FROM {table}")) for table in tables]
+        names = ("pump", "first_forecast", "past_month", "claim", "stored_forecast")
+        tables = (schema.metadata.tables[name] for name in names)
+        kept = ([column for column in table.c if column.name != "stamp"] for table in tables)
+        return [sorted(connection.execute(select(*columns))) for columns in kept]
 
 
 def detail(db, pump_id):

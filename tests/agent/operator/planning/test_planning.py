@@ -18,9 +18,8 @@ from heatcast.forecast.weather.climate import built_in_climate
 from heatcast.forecast.weather.expected import Outlook
 from heatcast.operator.db.packed import pack
 from heatcast.operator.db.upgrade_v1 import estimated_response
-from heatcast.operator.planning.feeder_inputs import FeederInputs, align_months
-from heatcast.operator.planning.typical import local_shape, typical_pump
-from support.fleet import assessed, deliver, forecast, real_forecast, report
+from heatcast.operator.planning.typical import Typical, local_shape, typical_pump
+from support.fleet import assessed, deliver, forecast, inputs_of, real_forecast, report
 from support.pumps import day, history
 
 MODEL = BundledModel(default_bundle_dir())
@@ -71,18 +70,11 @@ def test_what_always_holds(seed, latitude, longitude, today, unreported):
         [pack(each, each.response or estimated_response(each)) for each in sent]
     ).repeat(rng.choice([1, 10]))
     shape = local_shape(packed[packed["own_shape"]])
-    if unreported:
-        packed = np.concatenate([packed, typical_pump(packed)])
-    calendar = align_months(packed, [sent[0].months[0].month] * len(packed), 0)
-    inputs = FeederInputs(
-        packed=packed,
-        calendar=calendar,
-        issued_s=today * 86400,
-        typical_pumps=unreported or None,
-    )
+    typical = Typical(typical_pump(packed), shape)
+    inputs = inputs_of(packed, sent[0].months[0].month, today * 86400, typical_pumps=unreported)
 
     def figures(temp_c=None, **limits):
-        return assessed(replace(inputs, **limits), today * 86400, temp_c, shape)
+        return assessed(inputs._replace(**limits), typical, today * 86400, temp_c)
 
     spells = [figures(temp_c).scenario for temp_c in sorted(rng.uniform(-45, 13, 6), reverse=True)]
     for name in ("peak_kw", "peak_p90_kw"):

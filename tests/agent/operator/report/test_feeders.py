@@ -1,7 +1,5 @@
 """A feeder's months and verdict, from numbers that can be added on paper."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -10,12 +8,11 @@ from heatcast.forecast.base.calendar import month_after
 from heatcast.forecast.hourly.loads import TEMPS_C
 from heatcast.forecast.hourly.week import HourlyOutlook
 from heatcast.operator.db.packed import PACKED
-from heatcast.operator.planning.feeder_inputs import FeederInputs, align_months, twelve_months
+from heatcast.operator.planning.feeder_inputs import align_months, twelve_months
 from heatcast.operator.planning.temperatures import FeederWeather
+from heatcast.operator.planning.typical import Typical
 from support import at
-from support.fleet import assessed
-
-UTC = (0.0,) * 12
+from support.fleet import assessed, inputs_of
 
 
 def pumps(count=2, **each_month):
@@ -27,14 +24,9 @@ def pumps(count=2, **each_month):
 
 
 def add_up(packed, capacity_kw=None, other_kw=None, temp_c=None):
-    inputs = FeederInputs(
-        packed=packed,
-        calendar=twelve_months("2026-03", UTC, 0),
-        issued_s=at("2026-03-01"),
-        capacity_kw=capacity_kw,
-        other_load=other_kw,
-    )
-    return assessed(inputs, at("2026-03-01"), temp_c, stale_pumps=1, flagged_pumps=2)
+    now_s = at("2026-03-01")
+    inputs = inputs_of(packed, "2026-03", now_s, capacity_kw=capacity_kw, other_load=other_kw)
+    return assessed(inputs, Typical(packed[:1]), now_s, temp_c, stale_pumps=1, flagged_pumps=2)
 
 
 def steady(kw, count=2, **each_month):
@@ -70,7 +62,7 @@ def test_the_months_follow_the_clock_change_and_move_on_at_local_midnight():
 
 def test_most_pumps_set_the_time_zone():
     packed = pumps(5, start_offset_s=[[-7200], [0], [-7200], [0], [0]])
-    assert align_months(packed, ["2026-03"] * 5, 0)[0].start == "2026-03-01T00:00:00Z"
+    assert inputs_of(packed, "2026-03", 0).calendar[0].start == "2026-03-01T00:00:00Z"
 
 
 @pytest.mark.parametrize(("first", "around"), [("2025-12", [10, 0]), ("2026-01", [11, 1])])
@@ -81,7 +73,7 @@ def test_a_month_that_has_run_out_takes_its_neighbours_spread(first, around):
     old["own_sd_kwh"][around] = 1, 2
     old["quantiles_kwh"][around] = [1, 2, 3], [2, 3, 4]
     old["ladder_kwh"][around] = [[2], [5]]
-    align_months(packed, [first, "2026-03"], 0)
+    align_months(packed, [first, "2026-03"], "2026-03")
     # It is twice its neighbours together, and so is its spread.
     month = old[(around[0] + 1) % 12]
     assert month["own_sd_kwh"] == pytest.approx(6)
@@ -93,7 +85,7 @@ def test_a_month_that_has_run_out_takes_its_neighbours_spread(first, around):
 
 def test_between_months_without_energy_it_keeps_its_own_spread():
     packed = pumps(1, own_sd_kwh=7)
-    align_months(packed, ["2026-01"], at("2026-03-10"))
+    align_months(packed, ["2026-01"], "2026-03")
     assert packed["months"]["own_sd_kwh"][0, 0] == 7
 
 
@@ -122,11 +114,10 @@ def test_a_months_peak_is_that_of_its_coldest_day_and_the_plan_that_of_the_desig
 def test_a_months_last_evening_has_neither_its_mornings_nor_a_normal_day_to_come():
     kw = HEATING_KW + 4 * (np.arange(24) == 7)
     packed = steady(kw, count=1, normal_c=0, low_c=8, high_c=8)
-    calendar = twelve_months("2026-03", UTC, 0)
     peaks_kw = []
     for now_s in (at("2026-03-31 06:00"), at("2026-03-31 19:00")):
-        inputs = FeederInputs(packed=packed, calendar=calendar, issued_s=now_s)
-        feeder = assessed(inputs, now_s)
+        inputs = inputs_of(packed, "2026-03", now_s)
+        feeder = assessed(inputs, Typical(packed[:1]), now_s)
         peaks_kw.append([month.peak_kw for month in feeder.months[:2]])
     assert peaks_kw == [[5, 5], [1, 5]]
 
@@ -158,16 +149,8 @@ def test_a_forecast_of_record_cold_raises_the_month_and_the_plan():
     packed = steady(HEATING_KW, normal_c=8, low_c=0, high_c=8)
     time_s = at("2026-02-24") + 3600.0 * np.arange(400)
     weather = FeederWeather(HourlyOutlook(at("2026-03-01"), time_s, np.full(400, -20)))
-    calendar = twelve_months("2026-03", UTC, 0)
-    inputs = FeederInputs(
-        packed=packed,
-        calendar=calendar,
-        issued_s=0,
-        capacity_kw=8,
-        other_load=0,
-        weather=weather,
-    )
-    feeder = assessed(inputs, at("2026-03-01 06:30"))
+    inputs = inputs_of(packed, "2026-03", 0, capacity_kw=8, other_load=0, weather=weather)
+    feeder = assessed(inputs, Typical(packed[:1]), at("2026-03-01 06:30"))
     assert [month.peak_kw for month in feeder.months[:2]] == [9, 4]
     assert (feeder.likely_peak_kw, feeder.week_over_at) == (9, "2026-03-01T07:00:00+00:00")
 
@@ -175,8 +158,8 @@ def test_a_forecast_of_record_cold_raises_the_month_and_the_plan():
     later = HourlyOutlook(
         at("2026-03-01"), time_s, np.where(time_s > at("2026-03-08 12:00"), -20, 8)
     )
-    inputs = replace(inputs, weather=FeederWeather(later))
-    feeder = assessed(inputs, at("2026-03-01"))
+    inputs = inputs._replace(weather=FeederWeather(later))
+    feeder = assessed(inputs, Typical(packed[:1]), at("2026-03-01"))
     assert (feeder.week_over_at, feeder.months[0].peak_kw > 6) == (None, True)
 
 

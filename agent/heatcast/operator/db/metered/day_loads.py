@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from heatcast.core.arrays import Flags, Floats, Ints, ratio
+from heatcast.core.arrays import Flags, Floats, Ints
 
 HOURS, QUARTERS = 24, 96  # in a day
 _GAP = 2**31 - 1  # among whole watts, which are negative for export
@@ -43,10 +43,6 @@ class DayLoads:
     def quarters_kw(self) -> Floats:
         """Return each quarter hour's mean as [day, quarter hour]."""
         return self.kw if self.by_quarter else self.kw.repeat(4, axis=1)
-
-    def has(self, day: int) -> bool:
-        """Return whether the day is one of its days."""
-        return day in self.days.tolist()
 
     def on(self, days: Ints) -> "DayLoads":
         """Return the load on those of the days that it has."""
@@ -89,19 +85,15 @@ class DayLoads:
 def total(loads: Iterable[DayLoads], days: Ints) -> DayLoads:
     """Return the sum of the loads, whose days must all be among `days`.
 
-    A gap adds nothing, so the sum is a lower bound.
+    A gap adds nothing, so the sum is a lower bound. It has no temperatures.
     """
     sums_kw = {HOURS: np.zeros((len(days), HOURS))}
-    sum_c, known = np.zeros((2, len(days)))
     for load in loads:
         rows, slots = np.searchsorted(days, load.days), load.kw.shape[1]
         if slots not in sums_kw:
             sums_kw[slots] = np.zeros((len(days), slots))
         sums_kw[slots][rows] += np.where(np.isnan(load.kw), 0, load.kw)
-        has_temp = ~np.isnan(load.temp_c)
-        sum_c[rows[has_temp]] += load.temp_c[has_temp]
-        known[rows] += has_temp
     kw = sums_kw[HOURS]
     if QUARTERS in sums_kw:
         kw = sums_kw[QUARTERS] + kw.repeat(4, axis=1)
-    return DayLoads(days, kw, ratio(sum_c, known))
+    return DayLoads(days, kw, np.full(len(days), np.nan))

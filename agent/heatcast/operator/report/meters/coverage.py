@@ -1,8 +1,11 @@
 """Finds which forecasts add up to an asset's load, so that nothing counts twice."""
 
-from collections.abc import Iterator
+from itertools import compress
 from typing import NamedTuple
 
+import numpy as np
+
+from heatcast.core.arrays import Floats
 from heatcast.core.timestamps import DAY_S
 from heatcast.operator.report.roster import Roster
 
@@ -16,6 +19,7 @@ class Counted(NamedTuple):
     meters: list[int]
     pumps: list[int]  # that those meters have not measured
     unreported: list[str]
+    below: list[int]  # those meters, and every pump on the asset and below it
 
     @property
     def indices(self) -> list[int]:
@@ -24,33 +28,36 @@ class Counted(NamedTuple):
 
 def counted_for(roster: Roster, key: str) -> Counted:
     """Return the highest meters on an asset and below it, and the pumps that come on top."""
-    found = Counted(roster.grid.tree.subtree(key, stop_at=roster.meters.__contains__), [], [], [])
+    found = Counted(
+        roster.grid.tree.subtree(key, stop_at=roster.meters.__contains__), [], [], [], []
+    )
     for each in found.assets:
         if (meter := roster.meters.get(each)) is not None:
+            own = roster.pumps_below(each)
             found.meters.append(meter)
-            found.pumps.extend(unseen_pumps(roster, meter, roster.pumps_below(each)))
+            found.pumps.extend(unseen_pumps(roster, meter, own))
+            found.below.extend([meter, *own])
         else:
-            found.pumps.extend(roster.pumps_by_feeder.get(each, ()))
+            found.pumps.extend(own := roster.pumps_by_feeder.get(each, []))
+            found.below.extend(own)
             found.unreported.extend(roster.unreported.get(each, ()))
-    found.pumps.sort()
     return found
 
 
 def unseen_pumps(
     roster: Roster, meter: int, pumps: list[int], until_s: float | None = None
-) -> Iterator[int]:
-    """Yield the pumps that were connected after the meter's readings end, or after `until_s`."""
-    end_s = roster.pumps[meter].reading_s if until_s is None else until_s
-    after_s = max(end_s - _UNSEEN_S, _connected_s(roster, meter) + _UNSEEN_S)
-    return (index for index in pumps if _connected_s(roster, index) > after_s)
+) -> list[int]:
+    """Return the pumps that were connected after the meter's readings end, or after `until_s`."""
+    end_s = roster.pumps.reading_s[meter] if until_s is None else until_s
+    after_s = max(end_s - _UNSEEN_S, _connected_s(roster, [meter])[0] + _UNSEEN_S)
+    return list(compress(pumps, _connected_s(roster, pumps) > after_s))
 
 
-def _connected_s(roster: Roster, index: int) -> float:
-    """Return when a device's readings begin. Gaps make that later, which errs on the safe side.
+def _connected_s(roster: Roster, indices: list[int]) -> Floats:
+    """Return when devices' readings begin. Gaps make that later, which errs on the safe side.
 
     A gateway without readings is new, whereas a pump that is only listed has always been there.
     """
-    pump = roster.pumps[index]
-    if pump.reading_s:
-        return float(pump.reading_s - pump.sound_days * DAY_S)
-    return float(pump.issued_s) if pump.source == "gateway" else 0.0
+    pumps, some = roster.pumps, np.array(indices, np.int64)
+    reading_s, unread_s = pumps.reading_s[some], pumps.issued_s[some] * ~pumps.from_meter[some]
+    return np.where(reading_s > 0, reading_s - pumps.sound_days[some] * float(DAY_S), unread_s)

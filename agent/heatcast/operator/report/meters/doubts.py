@@ -2,8 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +12,11 @@ import numpy as np
 from heatcast.core.findings import CAUSES, UNKNOWN_CAUSE
 from heatcast.core.plural import first_few
 from heatcast.core.timestamps import DAY_S
-from heatcast.forecast.hourly.loads import between_knots
-from heatcast.operator.db.metered.day_loads import DayLoads
-from heatcast.operator.db.packed import Packed, loads_of
+from heatcast.operator.db.packed import Packed
+from heatcast.operator.db.statements import in_parts
+from heatcast.operator.planning import sizes
 from heatcast.operator.planning.other_load_rise import beyond_balance_c, needs_season
+from heatcast.operator.planning.sums import Sums
 from heatcast.operator.report.meters.coverage import Counted, counted_for, unseen_pumps
 from heatcast.operator.report.roster import Roster
 from heatcast.operator.views.feeder import Doubt
@@ -59,6 +61,12 @@ class _Flaw(NamedTuple):
     ids: tuple[str, ...] = ()  # of the meters or the pumps, where the asset does not tell them
 
 
+class _Meter(NamedTuple):
+    peak_kw: float
+    # These are the degrees by which its winter heats and its summer cools, or infinity if by many.
+    seasons_c: list[float]
+
+
 class MeterDoubts:
     """Gives each asset's doubts about the meters that its load rests on."""
 
@@ -66,11 +74,9 @@ class MeterDoubts:
         self._roster = roster
         self._flaws: dict[str, list[_Flaw]] = {}
 
-    def doubts(self, key: str, counted: Counted, measured: Mapping[int, DayLoads]) -> list[Doubt]:
-        """Return the doubts about the meters on an asset and below it."""
+    def doubts(self, key: str, counted: Counted, parts: Sequence[Sums]) -> list[Doubt]:
+        """Return the doubts about the meters on an asset and below it. `parts` are its sums."""
         roster = self._roster
-        if not roster.meters_by_feeder:
-            return []
         flaws = []
         for each in counted.assets:
             if each not in self._flaws:
@@ -82,8 +88,8 @@ class MeterDoubts:
                 else flaw
                 for flaw in self._flaws[each]
             ]
-        if key in roster.meters and (load := measured.get(roster.meters[key])):
-            export_kw = -np.fmin.reduce(load.hourly_kw, axis=None, initial=0)
+        if key in roster.meters and (measured := parts[0].measured):
+            export_kw = -measured.exact_load().hourly_kw.min()
             if export_kw > roster.grid.capacities_kw.get(key, math.inf):
                 flaws.append(_Flaw(key, "exports", math.inf))
         elif key in roster.grid.listed and not self._is_measured(counted):
@@ -100,7 +106,7 @@ class MeterDoubts:
         """Return the largest of the meters on unlisted assets, since an asset has only one."""
         roster = self._roster
         strays = [
-            _Flaw(key, "stray", _peak_kw(roster.packed([index])))
+            _Flaw(key, "stray", self._meters[index].peak_kw)
             for key, index in roster.meters.items()
             if key not in roster.grid.listed
         ]
@@ -115,18 +121,29 @@ class MeterDoubts:
             elif self._has_no_evidence(key):
                 yield _Flaw(key, "missing", math.inf)
             return
-        packed = roster.packed(meters[:1])
         # These are all doubts about one meter's size, so only the largest counts.
-        yield _Flaw(key, *max(self._sizes_kw(key, packed), key=lambda each: each[1]))
+        yield _Flaw(key, *max(self._sizes_kw(key, meters[0]), key=lambda each: each[1]))
         if others := meters[1:]:
-            others_kw = sum(_peak_kw(roster.packed([index])) or math.inf for index in others)
-            yield _Flaw(key, "second", others_kw, tuple(roster.pumps[i].id for i in meters))
-        if not np.isnan(winter_s := float(packed["harsh_season_s"][0])):
+            others_kw = sum(self._meters[index].peak_kw or math.inf for index in others)
+            yield _Flaw(key, "second", others_kw, tuple(roster.pumps.id[meters]))
+        if not np.isnan(winter_s := float(roster.pumps.harsh_season_s[meters[0]])):
             below = roster.pumps_below(key)
             new = {*unseen_pumps(roster, meters[0], below, winter_s)}
-            new -= {*unseen_pumps(roster, meters[0], below), *roster.implausible_sizes}
-            kw = float(roster.packed(sorted(new))["design_cold_peak_kw"].sum())
-            yield _Flaw(key, "new_pumps", kw, tuple(roster.pumps[i].id for i in sorted(new)))
+            sized = roster.sized(sorted(new - {*unseen_pumps(roster, meters[0], below)}))
+            kw = float(roster.pumps.design_cold_peak_kw[sized].sum())
+            yield _Flaw(key, "new_pumps", kw, tuple(roster.pumps.id[sized]))
+
+    @cached_property
+    def _meters(self) -> dict[int, _Meter]:
+        """Return what only the packed forecast says of each meter, by its index."""
+        roster = self._roster
+        indices = sorted(chain.from_iterable(roster.meters_by_feeder.values()))
+
+        def read() -> list[_Meter]:
+            return [each for some in in_parts(indices) for each in _meters_of(roster.packed(some))]
+
+        found = roster.kept.get("meters", roster.versions[indices].tobytes(), read)
+        return dict(zip(indices, found, strict=True))
 
     def _has_no_evidence(self, key: str) -> bool:
         """Return whether an asset only seems to be empty, among others that are measured."""
@@ -135,37 +152,40 @@ class MeterDoubts:
         is_below_a_meter = any(each in roster.meters for each in grid.tree.way_up(key))
         return is_empty and key not in grid.tree.children and not is_below_a_meter
 
-    def _sizes_kw(self, key: str, packed: Packed) -> Iterator[tuple[str, float]]:
+    def _sizes_kw(self, key: str, index: int) -> Iterator[tuple[str, float]]:
         """Yield each reason for which a meter's forecast may be too low, with the kW."""
-        roster, meter, peak_kw = self._roster, packed[0], _peak_kw(packed)
+        roster, pumps = self._roster, self._roster.pumps
+        peak_kw, seasons_c = self._meters[index]
         if peak_kw < _LEAST_SHARE_OF_CAPACITY * roster.grid.capacities_kw.get(key, 0):
             yield "too_small", math.inf
         if self._parts_kw(key) > _DISAGREEING_FACTOR * peak_kw:
             yield "below_its_parts", math.inf
-        normal_c = meter["months"]["normal_c"]
-        seasons = {"no_winter": meter["harsh_season_s"], "no_summer": meter["summer_s"]}
-        beyond_c = np.where(needs_season(normal_c), np.inf, beyond_balance_c(normal_c).max(axis=0))
-        for (reason, read_s), season_c in zip(seasons.items(), beyond_c.tolist(), strict=True):
+        seasons = {"no_winter": pumps.harsh_season_s[index], "no_summer": pumps.summer_s[index]}
+        for (reason, read_s), season_c in zip(seasons.items(), seasons_c, strict=True):
             share = _SHARE_PER_SEASON_C * season_c
             if np.isnan(read_s):
                 yield reason, share if share == math.inf else share * peak_kw
             elif roster.now_s - read_s > _SEASON_LASTS_S:
                 yield "old_season", min(share, _OLD_SEASON_SHARE) * peak_kw
-        yield meter["fault"].decode(), float(meter["hidden_share"]) * peak_kw
-        yield "daily", _DAILY_SHARE * peak_kw * (not meter["own_shape"])
-        yield "quiet", _QUIET_SHARE * peak_kw * roster.is_quiet(roster.meters[key])
+        yield pumps.fault[index], float(pumps.hidden_share[index]) * peak_kw
+        yield "daily", _DAILY_SHARE * peak_kw * (not pumps.own_shape[index])
+        yield "quiet", _QUIET_SHARE * peak_kw * bool(roster.is_quiet[index])
 
     def _parts_kw(self, key: str) -> float:
         """Return the busiest mean hour of all that was read below a meter while it was."""
         roster = self._roster
         parts = [counted_for(roster, child) for child in roster.grid.tree.children.get(key, ())]
         pumps = [*roster.pumps_by_feeder[key], *(index for each in parts for index in each.pumps)]
-        left_out = {*unseen_pumps(roster, roster.meters[key], pumps), *roster.implausible_sizes}
-        read = [i for i in pumps if i not in left_out and roster.pumps[i].sound_days]
+        seen = roster.sized(sorted({*pumps} - {*unseen_pumps(roster, roster.meters[key], pumps)}))
+        read = seen[roster.pumps.sound_days[seen] > 0].tolist()
         if not (indices := [*read, *(index for each in parts for index in each.meters)]):
             return 0.0
-        packed = roster.packed(indices)
-        return float(loads_of(packed).day_kw(packed["design"]["temp_c"]).sum(axis=0).max())
+
+        def work_out() -> float:
+            days_kw = (sizes.design_days_kw(roster.packed(some)) for some in in_parts(indices))
+            return float(np.sum([kw.sum(axis=0) for kw in days_kw], axis=0).max())
+
+        return roster.kept.get(("parts", key), roster.versions[indices].tobytes(), work_out)
 
     def _grouped(self, flaws: Iterable[_Flaw]) -> list[Doubt]:
         """Return a doubt for each reason, which names its assets, the most doubtful first."""
@@ -186,6 +206,7 @@ class MeterDoubts:
         return doubts
 
 
-def _peak_kw(packed: Packed) -> float:
-    """Return about the planning peak of one meter, from its design days."""
-    return float(between_knots(loads_of(packed).top_kw, packed["design"]["temp_c"]).max(initial=0))
+def _meters_of(packed: Packed) -> Iterator[_Meter]:
+    normal_c = packed["months"]["normal_c"]
+    seasons_c = np.where(needs_season(normal_c), np.inf, beyond_balance_c(normal_c).max(axis=1))
+    return map(_Meter, sizes.meter_peak_kw(packed).tolist(), seasons_c.tolist())
