@@ -1,32 +1,42 @@
-"""Defines the commands that train and test the forecast model."""
+"""Defines the commands that train and test the forecast model.
+
+Each loads its own libraries, so that the list of commands shows at once.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import repeat
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 import msgspec
 
 from heatcast.bundles.bundle import prepare_bundle_folder, size_mb
-from heatcast.bundles.runtime import BundledModel
 from heatcast.cli.common import FOLDER, bundle_option
 from heatcast.core.errors import HeatcastError
-from heatcast.datasets.reader import Device, read_dataset
-from heatcast_trainer.backtests.backtest import fold_models
-from heatcast_trainer.backtests.hourly_backtest import WeekTest, held_out_tests
-from heatcast_trainer.backtests.trial import Candidate, Trial, devices_of
 from heatcast_trainer.cli import options
-from heatcast_trainer.forecast import training
-from heatcast_trainer.forecast.bundling import write_bundle
 from heatcast_trainer.learners import NAMES, check_recipe
 from heatcast_trainer.learners.base import Budget
+
+if TYPE_CHECKING:
+    from heatcast.datasets.reader import Device
+    from heatcast_trainer.backtests.trial import Candidate
+    from heatcast_trainer.forecast.training import Recipe
 
 _ENOUGH_DEVICES = 100  # With fewer, a start from another bundle has done better.
 _datasets_argument = click.argument(
     "datasets", metavar="DATASET...", type=FOLDER, nargs=-1, required=True
 )
+
+
+class _LearnerOption(click.Option):
+    """Looks its default up only when that is needed, since the training code is slow to load."""
+
+    def get_default(self, ctx: click.Context, call: bool = True) -> str:
+        from heatcast_trainer.forecast.training import DEFAULT_LEARNER
+
+        return DEFAULT_LEARNER
 
 
 def _training_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -38,7 +48,7 @@ def _training_options(command: Callable[..., None]) -> Callable[..., None]:
         bundle_option("--from", "start", help="Start from this one, such as `shipped`."),
         click.option(
             "--learner",
-            default=training.DEFAULT_LEARNER,
+            cls=_LearnerOption,
             show_default=True,
             callback=lambda _context, _option, recipe: check_recipe(recipe),
             help=f"{', '.join(NAMES)}, or an average of several joined by +.",
@@ -69,6 +79,10 @@ def train(
     **choices: Any,
 ) -> None:
     """Train a forecast model, and write it as a bundle."""
+    from heatcast.datasets.reader import read_dataset
+    from heatcast_trainer.forecast import training
+    from heatcast_trainer.forecast.bundling import write_bundle
+
     if len(credits) not in (0, len(datasets)):
         raise HeatcastError("give --credit once for each dataset, in the same order")
     recipe = _recipe(choices)
@@ -120,6 +134,11 @@ def backtest(
     With --against, the exit code is 0 if the model is better, 3 if it is no different, and 4 if it
     is worse.
     """
+    from heatcast.bundles.runtime import BundledModel
+    from heatcast.datasets.reader import read_dataset
+    from heatcast_trainer.backtests.hourly_backtest import WeekTest
+    from heatcast_trainer.backtests.trial import Candidate, Trial, devices_of
+
     recipe = _recipe(choices)
     if bundle and (also_train or recipe.start):
         raise HeatcastError(
@@ -146,8 +165,13 @@ def backtest(
 
 
 def _out_of_fold(
-    devices: list[Device], also: list[Device], recipe: training.Recipe, budget: Budget
-) -> Candidate:
+    devices: list["Device"], also: list["Device"], recipe: "Recipe", budget: Budget
+) -> "Candidate":
+    from heatcast.bundles.runtime import BundledModel
+    from heatcast_trainer.backtests.backtest import fold_models
+    from heatcast_trainer.backtests.hourly_backtest import held_out_tests
+    from heatcast_trainer.backtests.trial import Candidate
+
     trained = list(fold_models(devices, also, recipe, budget))
     origin = f"moved from {BundledModel(recipe.start).name}" if recipe.start else recipe.learner
     return Candidate(
@@ -158,7 +182,9 @@ def _out_of_fold(
     )
 
 
-def _recipe(choices: dict[str, Any]) -> training.Recipe:
+def _recipe(choices: dict[str, Any]) -> "Recipe":
+    from heatcast_trainer.forecast import training
+
     recipe = training.Recipe(**choices)
     if recipe.start and (recipe.trials or recipe.learner != training.DEFAULT_LEARNER):
         raise HeatcastError(
