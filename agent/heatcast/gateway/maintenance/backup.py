@@ -18,6 +18,7 @@ from heatcast.gateway.store.outlooks import rounded_location
 from heatcast.gateway.store.settings import Setting
 
 _LABEL_VERSION = 1
+_ROWS_AT_ONCE = 256
 _TABLES = {"setting", "stream", "stream_state", "stream_hour", "hour", "forecast", "outbox"}
 
 
@@ -111,9 +112,12 @@ def _tables(connection: sqlite3.Connection) -> list[str]:
 
 def _digest(connection: sqlite3.Connection) -> str:
     digest = hashlib.sha256()
+    encode = msgspec.msgpack.Encoder().encode
     for table in ("sqlite_master", *_tables(connection)):
         quoted = table.replace('"', '""')
-        for row in connection.execute(f'SELECT * FROM "{quoted}" NOT INDEXED'):
-            if (table, row[0]) != ("setting", LABEL.key):
-                digest.update(msgspec.msgpack.encode(row))
+        cursor = connection.execute(f'SELECT * FROM "{quoted}" NOT INDEXED')
+        while rows := cursor.fetchmany(_ROWS_AT_ONCE):
+            if table == "setting":
+                rows = [row for row in rows if row[0] != LABEL.key]
+            digest.update(b"".join(map(encode, rows)))
     return digest.hexdigest()

@@ -126,13 +126,16 @@ class Database:
     ) -> None:
         """Delete the rows that meet the SQL condition `among`, if `column` cannot be decoded."""
 
-        def readable(stored: bytes | None) -> bool:
-            with suppress(*DECODE_ERRORS):
-                return stored is None or decoder(stored) is not None
-            return False
+        def readable(stored: bytes) -> bool:
+            try:
+                return decoder(stored) is not None
+            except DECODE_ERRORS:
+                return False
 
         self._connection.create_function("readable", 1, readable)
-        self.query(f"DELETE FROM {table} WHERE {among} AND NOT readable({column})", *values)
+        # SQLite takes `IS NOT NULL` for granted where the schema says so, which damage can belie.
+        unreadable = f"typeof({column}) != 'null' AND NOT readable({column})"
+        self.query(f"DELETE FROM {table} WHERE {among} AND {unreadable}", *values)
 
     def copy_to(self, target: sqlite3.Connection) -> None:
         """Copy the database as of one moment, without holding up a process that writes to it."""

@@ -225,5 +225,11 @@ def unpack(packed: bytes) -> StreamHour:
     """Return the hour that `pack` encoded."""
     bits, hour = _decode_hour(packed)
     if bits:
-        hour.seconds = int.from_bytes(zlib.decompress(bits, wbits=-9))
+        hour.seconds = _expanded(bits)
     return hour
+
+
+@lru_cache(maxsize=4)
+def _expanded(bits: bytes) -> int:
+    """Return the bitmap of seconds that `_compressed` was given."""
+    return int.from_bytes(zlib.decompress(bits, wbits=-9))
