@@ -1,15 +1,15 @@
 """Times the operator's commands and pages on a large fleet, beside release 0.2.0. Linux only.
 
-    PYTHONPATH=tests python tests/benchmarks/scale.py DATASET FOLDER PUMPS [--all] [--tree] [--alone]
+    PYTHONPATH=tests python tests/benchmarks/scale.py DATASET FOLDER PUMPS [OPTIONS]
 
 The fleet is copies of the dataset's pumps, with their dates moved so that they end today. Each has
 its own gateway, 20 to a feeder. With `--tree`, ten feeders share a transformer, and 50 of those a
-substation. `--all` times every command and route. The databases stay in FOLDER for the next run.
+substation. `--all` times every command and route, and `--alone` leaves the release out. The
+databases stay in FOLDER for the next run.
 """
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import time
@@ -63,7 +63,15 @@ MORE_ROUTES = (
     *("/api/set-aside", "/api/timetabled?id=p7", "/unmatched.csv", "/api/report", "/report.csv"),
     *("/week.csv", "/pumps.csv", "/track-record.csv", "/pump/absent"),
 )
-MORE_OPTIONS = ("--json", "--csv", "--week", "--once-in 20", "--check", "--models", "--track-record")
+MORE_OPTIONS = (
+    "--json",
+    "--csv",
+    "--week",
+    "--once-in 20",
+    "--check",
+    "--models",
+    "--track-record",
+)
 
 
 def write_messages(dataset, folder):
@@ -129,7 +137,8 @@ def page_costs(checkout, db, folder, pumps, routes):
                 while answer.read(2**20):
                     pass
         except urllib.error.HTTPError as error:
-            assert error.code in (404, 503), error
+            if error.code not in (404, 503):
+                raise
         return time.monotonic() - began_s
 
     def after_news_s(route, round_):
@@ -160,7 +169,7 @@ def costs(checkout, name, folder, pumps, everything):
     db = folder / f"{name}-{pumps}.db"
     if not db.exists():
         deliver(checkout, db, folder, pumps)
-    yield "The SQLite file", f"{os.path.getsize(db) / 1e9:.2f} GB"
+    yield "The SQLite file", f"{db.stat().st_size / 1e9:.2f} GB"
     report = "report", "--db", db, "--capacities", folder / "capacities.csv"
     yield "`report`", command_cost(checkout, *report)
     for options in MORE_OPTIONS if everything else ():
@@ -185,7 +194,9 @@ def main():
         write_messages(given.dataset, folder)
     write_capacities(folder / "capacities.csv", given.pumps, given.tree)
     checkouts = {"now": ROOT} | ({} if given.alone else {"0.2.0": release_in(folder)})
-    columns = [costs(path, name, folder, given.pumps, given.all) for name, path in checkouts.items()]
+    columns = [
+        costs(path, name, folder, given.pumps, given.all) for name, path in checkouts.items()
+    ]
     columns = list(map(dict, columns))
     print("| |", " | ".join(checkouts), "|")
     for title in columns[0]:

@@ -33,6 +33,7 @@ ARGUMENTS = {
     "other_load": "DATA",
     "peaks": "DATA/britain-pumps BUNDLE",
     "peers": "DATA/quebec RESULTS/cases.csv 1",
+    "scale": "DATA/swiss-pumps OUT 40 --all --tree --alone",
     "screening": "DATA",
     "verdicts": "DATA 5",
     "week_peers": "DATA/quebec 1 2 RESULTS/hours.parquet last-week",

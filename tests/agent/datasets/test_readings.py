@@ -11,7 +11,7 @@ import pytest
 
 from heatcast.core.errors import HeatcastError, InputFileError
 from heatcast.core.timestamps import iso
-from heatcast.datasets import parts
+from heatcast.datasets import parts, pieces, readings
 from heatcast.datasets.devices import read_devices
 from heatcast.datasets.readings import Readings
 from support import T0
@@ -131,3 +131,28 @@ def test_one_meter_that_lacks_that_hour_shows_nothing(tmp_path, caplog):
     (tmp_path / "readings.csv").write_text("".join(lines), "utf-8")
     assert len(cells(read(tmp_path))) == len(lines) - 1
     assert "without a zone, which are read as UTC" in caplog.text
+
+
+@pytest.mark.parametrize("in_cluster_without_files", [False, True])
+def test_pieces_that_are_read_apart_give_the_same_rows(
+    tmp_path, monkeypatch, one_process, in_cluster_without_files
+):
+    monkeypatch.setattr(pieces, "_LEAST_TASK_BYTES", 500)
+    monkeypatch.setattr(readings, "workers_can_use", lambda *_: not in_cluster_without_files)
+    stray = [("stray", int(T0) + 3600 * n, n) for n in range(9)]
+    mixed = [
+        row for n, cell in enumerate(SHUFFLED) for row in [cell, *stray[n // 24 :][: n % 24 == 5]]
+    ]
+    ids, times_s, kwh = zip(*mixed, strict=True)
+    table = pa.table({"device_id": ids, "time": list(map(iso, times_s)), "energy_kwh": kwh})
+    pq.write_table(table, tmp_path / "readings.parquet", row_group_size=20)
+    assert len(pieces.in_tasks([tmp_path / "readings.parquet"])) > 5
+    found = read(tmp_path)
+    assert cells(found) == IN_ORDER
+    assert [(id, own["kwh"].tolist()) for id, own in found.unlisted_rows()] == [
+        ("stray", [*range(9)])
+    ]
+    shares = list(found.shares())
+    assert all(bool(share.runs) != in_cluster_without_files for share in shares)
+    by_share = np.concatenate([own for share in shares for own in readings.rows_in(share)])
+    assert by_share.tobytes() == np.concatenate(list(found.by_device())).tobytes()

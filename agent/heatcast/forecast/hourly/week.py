@@ -141,7 +141,7 @@ def _between_months(monthly: Floats, time_s: Ints) -> Floats:
     month = (time_s / 86400 / DAYS_PER_YEAR * 12 - 0.5) % 12
     before = month.astype(np.int64)
     share = month - before
-    return np.asarray((1 - share) * monthly[before] + share * monthly[(before + 1) % 12])
+    return np.asarray((1 - share) * monthly[..., before] + share * monthly[..., (before + 1) % 12])
 
 
 @lru_cache(maxsize=64)

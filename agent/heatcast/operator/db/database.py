@@ -71,12 +71,27 @@ class FleetDatabase:
 
         A connection that was lost is made again.
         """
+        self._check_not_gone()
+        return self._begin_read_only(write) if self._read_only else self._begin(write)
+
+    @contextmanager
+    def reopened(self) -> Iterator[Connection]:
+        """Yield a reader on the database as if it were newly opened, since it may be another now.
+
+        Unlike a new FleetDatabase, it need not compile its statements again.
+        """
+        self._check_not_gone()
+        with self:
+            self._prepare(create=False)
+            with self.transaction() as connection:
+                yield connection
+
+    def _check_not_gone(self) -> None:
         # SQLite would go on writing to a file that has been deleted or emptied.
         path = Path(self._location)
         if not (self._postgres or (path.exists() and path.stat().st_size)):
             self._engine.dispose()
             raise StoreError(f"{self.name} is gone")
-        return self._begin_read_only(write) if self._read_only else self._begin(write)
 
     def syncs_commits(self) -> bool:
         """Return whether commits are synced to the disk.

@@ -1,6 +1,7 @@
 """Works out feeders' temperatures: on the design days, in each month and in the coming week."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import tzinfo
@@ -164,16 +165,13 @@ def _week_temps(
 
     `monthly_c` is the pumps' own climate, for the feeders whose weather has none.
     """
-    by_place = {
-        known: week.temperatures(first_s, known.climate, known.outlook)
-        for known in dict.fromkeys(weather)
-        if known.climate
-    }
-    found = [
-        by_place.get(known) or week.temperatures(first_s, week.MonthlyNormals(*own), known.outlook)
-        for known, *own in zip(weather, *monthly_c, strict=True)
-    ]
-    temp_c, sd_c = np.stack(found, axis=1)
+    alike = defaultdict(list)  # Most feeders share their weather with many others.
+    for row, known in enumerate(weather):
+        alike[id(known.climate), id(known.outlook)].append(row)
+    temp_c, sd_c = np.empty((2, len(weather), len(week.surrounding_s(first_s))))
+    for rows in alike.values():
+        known, own = weather[rows[0]], week.MonthlyNormals(*(each[rows] for each in monthly_c))
+        temp_c[rows], sd_c[rows] = week.temperatures(first_s, known.climate or own, known.outlook)
     return temp_c, sd_c
 
 

@@ -52,14 +52,14 @@ class Fleet:
     def __init__(
         self, connection: Connection, grid: Grid, now_s: float, kept: Kept | None = None
     ) -> None:
-        self._connection = connection
+        self.connection = connection
         self._grid = grid
         self._now_s = now_s
         self._kept = kept or Kept()
 
     @cached_property
     def _roster(self) -> Roster:
-        connection, kept = self._connection, self._kept
+        connection, kept = self.connection, self._kept
         with kept.lock:
             earlier = kept.find("pumps", None) or pump_table.NO_PUMPS
             pumps = kept.put("pumps", None, pump_table.refreshed(connection, earlier))
@@ -72,7 +72,7 @@ class Fleet:
         """
         roster, pumps = self._roster, self._roster.pumps
         with self._kept.lock:
-            feeders = Assessment(self._connection, roster, what_if).ranked()
+            feeders = Assessment(self.connection, roster, what_if).ranked()
             self._kept.drop_unused()
         active = ~pumps.retired & ~pumps.whole_feeder
         is_faulty = pumps.fault.astype(bool) | roster.flags_of(roster.unused)
@@ -92,9 +92,9 @@ class Fleet:
             implausible=rows(active & roster.is_implausible),
             with_findings=rows(is_faulty & ~pumps.retired & ~roster.is_implausible),
             retired=rows(pumps.retired),
-            conflicts=gateways.conflicts(self._connection, roster),
-            unwell_gateways=gateways.unwell(self._connection, roster),
-            set_aside=rejected.counts(self._connection),
+            conflicts=gateways.conflicts(self.connection, roster),
+            unwell_gateways=gateways.unwell(self.connection, roster),
+            set_aside=rejected.counts(self.connection),
             notes=[
                 *(doubt.text for doubt in self._roster.doubts),
                 *self._roster.grid.notes,
@@ -102,7 +102,7 @@ class Fleet:
                 *unmatched.notes(names),
             ],
             unmatched=names,
-            service_problems=checks.service_notes(self._connection, self._roster.now_s),
+            service_problems=checks.service_notes(self.connection, self._roster.now_s),
         )
 
     def feeder(self, name: str | None, what_if: WhatIf = AS_IT_IS) -> FeederDetail | None:
@@ -117,7 +117,7 @@ class Fleet:
         pumps = roster.rows(own[(-roster.pumps.design_cold_peak_kw[own]).argsort(kind="stable")])
         tree = self._roster.grid.tree
         above, below = tree.way_up(key)[1:], tree.subtree(key)[1:]
-        assessment = Assessment(self._connection, self._roster, what_if)
+        assessment = Assessment(self.connection, self._roster, what_if)
         found = {feeder_key(f.feeder): f for f in assessment.of_feeders([key, *above, *below])}
         return FeederDetail(found[key], pumps, *([found[k] for k in ks] for ks in (above, below)))
 
@@ -146,30 +146,30 @@ class Fleet:
 
     def answers(self, requests: Sequence[Request], what_if: WhatIf = AS_IT_IS) -> list[Answer]:
         """Return whether each request fits, after those before it that do."""
-        return answers(Assessment(self._connection, self._roster, what_if), self._roster, requests)
+        return answers(Assessment(self.connection, self._roster, what_if), self._roster, requests)
 
     def pump_loads(self, report: Report, what_if: WhatIf) -> Iterator[PumpLoad]:
         """Yield each pump's share of its feeder's planning day, in a report under this what-if."""
-        assessment = Assessment(self._connection, self._roster, what_if)
+        assessment = Assessment(self.connection, self._roster, what_if)
         return pump_loads(assessment, self._roster, report.feeders)
 
     def track_record(self, names: Sequence[str | None] | None = None) -> TrackRecord:
         """Return the track record of the feeders with these names, or else of all."""
         tree, with_pumps = self._roster.grid.tree, self._roster.pumps_by_feeder
         keys = tree.with_ancestors(with_pumps) if names is None else map(feeder_key, names)
-        return track_record(self._connection, self._roster, keys)
+        return track_record(self.connection, self._roster, keys)
 
     def models(self) -> Models:
         """Return which model and version each gateway runs."""
-        return models(self._connection, self._roster)
+        return models(self.connection, self._roster)
 
     def pump(self, pump_id: str) -> PumpDetail | None:
         """Return a pump by its present or a former id, or None if it has no forecast."""
-        return pump_detail(self._connection, self._grid, self._now_s, pump_id)
+        return pump_detail(self.connection, self._grid, self._now_s, pump_id)
 
     def timetabled(self, pump_id: str) -> list[Forecast]:
         """Return the forecasts that a pump's gateway has sent on its timetable."""
-        return list(timetabled.forecasts(self._connection, [pump_id]))
+        return list(timetabled.forecasts(self.connection, [pump_id]))
 
     def pumps(self) -> Sequence[PumpRow]:
         """Return every pump that has a forecast, retired ones too, in the order of their ids."""
@@ -177,7 +177,7 @@ class Fleet:
 
     def pump_months(self) -> Iterator[PumpMonth]:
         """Yield the months of each pump's own forecast, in the order of `pumps`."""
-        messages = stored_forecasts.messages(self._connection, self._roster.pumps.id.tolist())
+        messages = stored_forecasts.messages(self.connection, self._roster.pumps.id.tolist())
         for pump, (_, message) in zip(self.pumps(), messages, strict=True):
             for each in msgspec.json.decode(message, type=Months).months:
                 kwh = each.energy_kwh
@@ -186,12 +186,12 @@ class Fleet:
 
     def missing_pumps(self) -> list[MissingPump]:
         """Return the pumps that are known in some way, but have no forecast."""
-        return missing_pumps(self._connection, self._roster)
+        return missing_pumps(self.connection, self._roster)
 
     def directory(self) -> Directory:
         """Return every gateway and pump that can be looked up."""
-        return Directory(self._connection, self._roster)
+        return Directory(self.connection, self._roster)
 
     def rejected_messages(self) -> list[RejectedMessage]:
         """Return the rejected messages, the newest first."""
-        return rejected.listed(self._connection)
+        return rejected.listed(self.connection)

@@ -3,8 +3,9 @@
 import codecs
 import hashlib
 import mimetypes
-from collections.abc import Callable, Iterable
-from functools import lru_cache, partial
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import TypeVar
@@ -47,6 +48,7 @@ from heatcast.operator.web.settings import PageSettings
 
 Found = TypeVar("Found")
 View = Callable[..., str | Response]
+FleetAt = Callable[[float], AbstractContextManager[Fleet]]
 
 _LARGEST_IN_MEMORY = 2**24  # bytes
 _HEADERS = {
@@ -63,7 +65,7 @@ def create_app(settings: PageSettings, clock: Callable[[], float]) -> Flask:
     """Return the Flask application. `clock` gives seconds since 1970."""
     app = Flask(__name__)
     app.config["PAGE_SETTINGS"] = settings
-    kept = Kept()
+    fleet = partial(_fleet, settings, cache(partial(FleetDatabase, settings.db)), Kept())
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may give another type.
     app.jinja_env.globals.update(
         described=findings.described,
@@ -99,11 +101,11 @@ def create_app(settings: PageSettings, clock: Callable[[], float]) -> Flask:
     app.register_error_handler(HTTPException, _error_response)
     app.register_error_handler(HeatcastError, _error_response)
     for rule, view in _VIEWS.items():
-        app.add_url_rule(rule, view.__name__, partial(_answer, view, settings, clock, kept))
+        app.add_url_rule(rule, view.__name__, partial(_answer, view, fleet, clock))
     for rule, view in (("/pump", pump), ("/api/pumps", api_pump)):  # which take ?id=
         app.add_url_rule(rule, view.__name__)
     app.add_url_rule("/healthz", "healthz", partial(_healthz, settings, clock))
-    app.add_url_rule("/metrics", "metrics", partial(_metrics, settings, clock, kept))
+    app.add_url_rule("/metrics", "metrics", partial(_metrics, fleet, clock))
     return app
 
 
@@ -111,20 +113,23 @@ def _healthz(settings: PageSettings, clock: Callable[[], float]) -> Response:
     return monitoring.healthz(settings.db, partial(_tables, settings), clock())
 
 
-def _metrics(settings: PageSettings, clock: Callable[[], float], kept: Kept) -> Response:
-    with FleetDatabase(settings.db) as database, database.transaction() as connection:
-        now_s = clock()
-        return monitoring.metrics(
-            connection, Fleet(connection, _tables(settings), now_s, kept), now_s
-        )
+def _metrics(fleet: FleetAt, clock: Callable[[], float]) -> Response:
+    with fleet(now_s := clock()) as found:
+        return monitoring.metrics(found, now_s)
 
 
-def _answer(
-    view: View, settings: PageSettings, clock: Callable[[], float], kept: Kept, **path: str
-) -> str | Response:
-    """Call a view with the fleet as it is now, and the operator's tables as they are now."""
-    with FleetDatabase(settings.db) as database, database.transaction() as connection:
-        return view(Fleet(connection, _tables(settings), clock(), kept), **path)
+def _answer(view: View, fleet: FleetAt, clock: Callable[[], float], **path: str) -> str | Response:
+    with fleet(clock()) as found:
+        return view(found, **path)
+
+
+@contextmanager
+def _fleet(
+    settings: PageSettings, database: Callable[[], FleetDatabase], kept: Kept, now_s: float
+) -> Iterator[Fleet]:
+    """Yield the fleet as it is now, with the operator's tables as they are now."""
+    with database().reopened() as connection:
+        yield Fleet(connection, _tables(settings), now_s, kept)
 
 
 def _tables(settings: PageSettings) -> Grid:

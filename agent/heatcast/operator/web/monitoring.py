@@ -37,12 +37,12 @@ def healthz(db: str, read_tables: Callable[[], object], now_s: float) -> Respons
     return Response("\n".join(codes or ["ok"]) + "\n", 503 if codes else 200, mimetype="text/plain")
 
 
-def metrics(connection: Connection, fleet: Fleet, now_s: float) -> Response:
+def metrics(fleet: Fleet, now_s: float) -> Response:
     """Return the metrics in Prometheus's text format."""
 
     class Metrics(Collector):
         def collect(self) -> Iterator[Metric]:
-            return _families(connection, fleet, now_s)
+            return _families(fleet.connection, fleet, now_s)
 
     registry = CollectorRegistry()
     registry.register(Metrics())
