@@ -1,6 +1,6 @@
 # The Home Assistant add-on. docs/gateway/home-assistant.md describes its options.
 name: heatcast
-version: "0.2.0" # the package's; the Supervisor offers an update when it changes
+version: "0.3.0" # the package's; the Supervisor offers an update when it changes
 slug: heatcast
 description: Forecasts your heat pump's electricity, from the history in Home Assistant
 arch: [aarch64, amd64]

@@ -1,3 +1,3 @@
 """Monthly load forecasts for heat pumps, made on the gateway."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

@@ -13,8 +13,8 @@ import footprint
 from forecast import forecast_ms
 
 from support import ROOT
+from support.checkouts import release_in
 
-RELEASE_COMMIT = "f434a4a"
 
 
 def forecast(release, _dataset):
@@ -57,10 +57,9 @@ if __name__ == "__main__":
     dataset, *names = sys.argv[1:]
     if unknown := set(names) - set(checks):
         sys.exit(f"there is no benchmark {', '.join(unknown)}; choose from {', '.join(checks)}")
-    with TemporaryDirectory() as release:
-        subprocess.run(["git", "clone", "--quiet", ROOT, release], check=True)
-        subprocess.run(["git", "-C", release, "checkout", "--quiet", RELEASE_COMMIT], check=True)
+    with TemporaryDirectory() as folder:
+        release = release_in(folder)
         print("| | Now | 0.2.0 |\n|---|---|---|", flush=True)
         for name in names or checks:
-            for cells in checks[name](Path(release), Path(dataset)):
+            for cells in checks[name](release, Path(dataset)):
                 print("|", " | ".join(cells), "|", flush=True)
