@@ -18,7 +18,7 @@ from heatcast.compose.prediction import fit
 from heatcast.core.parallel import parallel_map
 from heatcast.datasets.reader import read_dataset
 from heatcast.forecast.base.calendar import date_of
-from heatcast.forecast.daily.audit import audit_month
+from heatcast.forecast.daily.audit import audited_month, compared
 from heatcast.forecast.daily.months import forecast_months
 from heatcast.forecast.hourly.loads import Groups
 from heatcast.operator.planning import energy
@@ -31,6 +31,10 @@ SIZES = (5, 20, 100)
 FEEDERS = 30
 HEATING_MONTHS = (10, 11, 12, 1, 2, 3, 4)
 ADDED = 1.4
+
+
+def audit_month(*month, **more):
+    return compared([audited_month(*month, **more)])[0]
 
 
 def observe(model, device):

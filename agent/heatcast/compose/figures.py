@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from heatcast.core import message
 from heatcast.core.aggregates import HOUR_S
 from heatcast.core.arrays import Floats, stacked
 from heatcast.core.timestamps import iso
-from heatcast.forecast.base.calendar import month_name
+from heatcast.forecast.base.calendar import month_after, month_name
 from heatcast.forecast.hourly.extremes import Extremes
 from heatcast.forecast.hourly.loads import Loads
 from heatcast.forecast.hourly.peaks import Peaks
@@ -38,42 +39,42 @@ def months(pumps: Sequence[Prediction], planned: Loads) -> list[list[message.Mon
     peak_kw = Peaks.of(planned).of_months(low_c, high_c, days)
     peak_kw[:, 0] = np.maximum(peak_kw[:, 0], list(map(_peak_so_far_kw, pumps)))
     energies_kwh = _listed(np.dstack([mean_kwh, of_months("quantiles_kwh")]))
-    figures = {
-        "mean_kw": _listed(mean_kw, 3),
-        "peak_kw": _listed(np.maximum(peak_kw, coldest_day_kw), 3),
-        "measured_kwh": _listed(of_months("measured_kwh")),
-        "assumed_temp_c": _listed(of_months("temp_c"), 1),
-        "ladder_kwh": _listed(of_months("ladder_kwh")),
-        "own_sd_kwh": _listed(of_months("own_sd_kwh")),
-        "estimated_kwh": _listed(of_months("estimated_kwh")),
-        "coldest_day_kw": _listed(coldest_day_kw, 3),
-    }
-
-    def of_pump(row: int) -> list[message.Month]:
-        first_days, edges_s = (
-            pumps[row].months.edge_days.tolist(),
-            pumps[row].months.edges_s.tolist(),
+    # The order is that of a month's fields.
+    columns = zip(
+        energies_kwh,
+        _listed(mean_kw, 3),
+        _listed(np.maximum(peak_kw, coldest_day_kw), 3),
+        _listed(of_months("measured_kwh")),
+        _listed(of_months("temp_c"), 1),
+        _listed(of_months("ladder_kwh")),
+        _listed(of_months("own_sd_kwh")),
+        _listed(of_months("estimated_kwh")),
+        _listed(coldest_day_kw, 3),
+        strict=True,
+    )
+    found = []
+    for pump, own in zip(pumps, columns, strict=True):
+        dates = _dates(int(pump.months.edge_days[0]), tuple(pump.months.edges_s.tolist()))
+        rows = zip(dates, *own, strict=True)
+        found.append(
+            [
+                message.Month(name, start, end, message.Energy(*kwh), *rest)
+                for (name, start, end), kwh, *rest in rows
+            ]
         )
-        return [
-            message.Month(
-                **_calendar(first_days[i], edges_s[i], edges_s[i + 1]),
-                energy_kwh=message.Energy(*kwh),
-                **{name: values[row][i] for name, values in figures.items()},
-            )
-            for i, kwh in enumerate(energies_kwh[row])
-        ]
-
-    return list(map(of_pump, range(len(pumps))))
+    return found
 
 
 @lru_cache(maxsize=256)  # A fleet has few calendars.
-def _calendar(first_day: int, start_s: int, end_s: int) -> dict[str, Any]:
-    return {"month": month_name(first_day), "start": iso(start_s), "end": iso(end_s)}
+def _dates(first_day: int, edges_s: tuple[int, ...]) -> list[tuple[str, str, str]]:
+    """Return the name, start and end of each month."""
+    spans = enumerate(pairwise(map(iso, edges_s)))
+    return [(month_after(month_name(first_day), number), *span) for number, span in spans]
 
 
 def _peak_so_far_kw(pump: Prediction) -> float:
     history = pump.fitted.history
-    so_far_kw = history.hourly_kw[history.days >= pump.months.edge_days[0]]
+    so_far_kw = history.hourly_kw[max(pump.months.edge_days[0] - history.first_day, 0) :]
     return float(np.fmax.reduce(so_far_kw, axis=None, initial=-np.inf))
 
 

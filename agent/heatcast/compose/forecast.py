@@ -7,7 +7,7 @@ import numpy as np
 from heatcast.compose import figures
 from heatcast.compose.figures import rounded
 from heatcast.compose.inputs import Inputs
-from heatcast.compose.last_month import last_month
+from heatcast.compose.last_month import last_months
 from heatcast.compose.prediction import Prediction, predict
 from heatcast.core import message
 from heatcast.core.findings import summarised
@@ -43,7 +43,7 @@ def compose(model: Model, inputs: Inputs) -> message.Forecast:
 def compose_all(model: Model, all_inputs: Sequence[Inputs]) -> list[message.Forecast]:
     """Return the message of each of one or more pumps. None depends on the others."""
     pumps = predict(model, all_inputs)
-    accounts = [last_month(pump.fitted.model, pump.inputs) for pump in pumps]
+    accounts = last_months([each.fitted.model for each in pumps], [each.inputs for each in pumps])
     sent = list(map(figures.response, pumps))
     planned = figures.planned_loads(pumps)
     months, profiles = figures.months(pumps, planned), figures.profiles(pumps, planned)

@@ -1,6 +1,7 @@
 """Holds all that one forecast rests on, as one value. A gateway and a dataset both provide it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from heatcast.config.schema import Place
 from heatcast.core import message
@@ -66,7 +67,7 @@ class Inputs:
     next_due_s: float | None = None
     timetabled_s: float | None = None
 
-    @property
+    @cached_property
     def today(self) -> int:
         return local_day(self.issued_s, self.place.zone)
 

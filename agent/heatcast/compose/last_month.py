@@ -1,11 +1,13 @@
 """Works out a forecast's account of the month before: what was measured, and its audit."""
 
+from collections.abc import Sequence
+
 from heatcast.compose.inputs import Inputs, last_month_days
 from heatcast.core import message
 from heatcast.core.aggregates import HOUR_S
 from heatcast.forecast.base.calendar import day_start_s, month_name
 from heatcast.forecast.base.history import HISTORY_DAYS, History
-from heatcast.forecast.daily.audit import audit_month
+from heatcast.forecast.daily.audit import AuditedMonth, MonthComparison, audited_month, compared
 from heatcast.forecast.daily.prior import Site
 from heatcast.forecast.daily.pump import Model
 
@@ -17,6 +19,20 @@ _EARLIER_DAYS = HISTORY_DAYS - 63  # Every forecast issued in a month has this m
 
 def last_month(model: Model, inputs: Inputs) -> message.LastMonth:
     """Return last month's measured and estimated kWh, with its first forecast and its audit."""
+    return last_months([model], [inputs])[0]
+
+
+def last_months(models: Sequence[Model], pumps: Sequence[Inputs]) -> list[message.LastMonth]:
+    """Return each pump's `last_month`, by its own model."""
+    accounts, to_audit = zip(*map(_account, models, pumps), strict=True)
+    for account, found in zip(accounts, compared(to_audit), strict=True):
+        if found:
+            account.audit = _audit(found)
+    return list(accounts)
+
+
+def _account(model: Model, inputs: Inputs) -> tuple[message.LastMonth, AuditedMonth | None]:
+    """Return last month's account, and the month to audit if that is still to be done."""
     first_day, end_day = last_month_days(inputs.today)
     month = inputs.past.history.between(first_day, end_day)
     measured_kwh = float(month.measured_kwh.sum())
@@ -29,14 +45,21 @@ def last_month(model: Model, inputs: Inputs) -> message.LastMonth:
         measured_h -= float(estimated.covered_h.sum())
     length_s = day_start_s(end_day, inputs.place.zone) - day_start_s(first_day, inputs.place.zone)
     coverage = min(measured_h * HOUR_S / length_s, 1)
-    return message.LastMonth(
+    is_audited = estimated_kwh <= _MOST_ESTIMATED * measured_kwh
+    account = message.LastMonth(
         month=month_name(first_day),
         measured_kwh=round(measured_kwh, 2) if coverage else None,
         coverage=round(coverage, 3),
         forecast=inputs.last_months_forecast,
         estimated_kwh=round(estimated_kwh, 2),
-        audit=_audit(model, inputs) if estimated_kwh <= _MOST_ESTIMATED * measured_kwh else None,
+        audit=inputs.known_audit if is_audited else None,
     )
+    climate = inputs.audit_climate
+    if not is_audited or account.audit is not None or climate is None:
+        return account, None
+    history = audited_days(inputs.past.history, inputs.today)
+    site = Site.of(inputs.place)
+    return account, audited_month(model, site, history, climate, first_day, end_day)
 
 
 def audited_days(history: History, today: int) -> History:
@@ -45,15 +68,7 @@ def audited_days(history: History, today: int) -> History:
     return history.between(first_day - _EARLIER_DAYS, end_day)
 
 
-def _audit(model: Model, inputs: Inputs) -> message.Audit | None:
-    if inputs.known_audit is not None or inputs.audit_climate is None:
-        return inputs.known_audit
-    history = audited_days(inputs.past.history, inputs.today)
-    found = audit_month(
-        model, Site.of(inputs.place), history, inputs.audit_climate, *last_month_days(inputs.today)
-    )
-    if found is None:
-        return None
+def _audit(found: MonthComparison) -> message.Audit:
     usual_kwh = found.usual_daily_kwh
     return message.Audit(
         days=found.days,

@@ -11,7 +11,7 @@ from heatcast.compose.own_week import Lookup
 from heatcast.core.aggregates import HOUR_S, hour_of
 from heatcast.core.arrays import Floats
 from heatcast.core.message import Forecast
-from heatcast.forecast.base.calendar import day_start_s
+from heatcast.forecast.base.calendar import day_starts_s
 from heatcast.forecast.base.history import History
 from heatcast.forecast.hourly.correction import (
     PAST_HOURS,
@@ -58,12 +58,12 @@ def latest_misses(
     age_h = int(is_read.argmax())
     end_s = issue_hour_s - HOUR_S * age_h
     measured = measured_outlook(forecast, history, zone)
-    temp_c, expected = Lookup(forecast).hours(
+    temp_c, expected_kw = Lookup(forecast).mean_kw(
         end_s - HOUR_S * PAST_HOURS, _joined(measured, outlook), PAST_HOURS
     )
     return Misses(
         end_s,
-        kw[STALE_AFTER_H - age_h :][:PAST_HOURS] - expected.mean_kw,
+        kw[STALE_AFTER_H - age_h :][:PAST_HOURS] - expected_kw,
         within_week(temp_c)[-HOURS_BEFORE:] + (0 if measured else np.nan),
     )
 
@@ -75,7 +75,7 @@ def measured_outlook(forecast: Forecast, history: History, zone: ZoneInfo) -> Ho
         return None
     # Against a climate record, the site's offset is its sensor's, and no part of the weather.
     bias_c = forecast.basis.site_offset_c if forecast.basis.climate == "file" else 0
-    starts_s = [day_start_s(each, zone) for each in history.days[known].tolist()]
+    starts_s = day_starts_s(history.span, zone)[known]
     time_s = np.add.outer(starts_s, [0.5 * HOUR_S, 23.5 * HOUR_S]).ravel()
     return HourlyOutlook(time_s[-1], time_s, history.temp_c[known].repeat(2) - bias_c, (0,))
 
@@ -85,7 +85,7 @@ def _read_kw(history: History, zone: ZoneInfo, end_s: int, hours: int) -> Floats
     day, hour = local_times(end_s - HOUR_S * hours, zone, hours)
     row = day - history.first_day
     row[(row < 0) | (day >= history.end_day)] = -1
-    return np.asarray(np.vstack([history.hourly_kw, np.full(24, np.nan)])[row, hour])
+    return np.asarray(np.concatenate([history.hourly_kw, np.full((1, 24), np.nan)])[row, hour])
 
 
 def _joined(measured: HourlyOutlook | None, outlook: HourlyOutlook | None) -> HourlyOutlook | None:

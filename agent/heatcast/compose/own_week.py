@@ -25,7 +25,7 @@ class Lookup:
         assert forecast.response is not None
         site = forecast.response.site
         first_month = index_in_year(forecast.months[0].month)
-        monthly_c = np.roll([site.normal_c, site.sd_c], first_month, axis=1)
+        monthly_c = np.array([site.normal_c, site.sd_c])[:, np.arange(12) - first_month]
         self.zone = ZoneInfo(site.timezone)
         self._normals = week.MonthlyNormals(*monthly_c)
         self._loads = Loads.of_response(forecast.response)
@@ -39,6 +39,14 @@ class Lookup:
         temp_c, sd_c = week.temperatures(first_s, self._normals, outlook, hours)
         local = week.local_hours(first_s, self.zone, hours)
         return temp_c, week.week(self._loads, *local, temp_c, sd_c)
+
+    def mean_kw(
+        self, first_s: int, outlook: week.HourlyOutlook | None, hours: int
+    ) -> tuple[Floats, Floats]:
+        """Return what `hours` does, but only the mean of the load."""
+        temp_c, sd_c = week.temperatures(first_s, self._normals, outlook, hours)
+        local = week.local_hours(first_s, self.zone, hours)
+        return temp_c, week.mean_week_kw(self._loads, *local, temp_c, sd_c)
 
 
 def own_week(forecast: Forecast, outlook: OutlookMessage | None) -> list[week.Hour]:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from heatcast.compose.inputs import Inputs, last_month_days, screened
-from heatcast.forecast.daily.months import MONTHS, Estimated, Months, forecast_months
+from heatcast.forecast.daily.months import MONTHS, Estimated, Months, months_of_pumps
 from heatcast.forecast.daily.prior import Site
 from heatcast.forecast.daily.pump import FittedPump, Model, fit_pump
 from heatcast.forecast.daily.whole_feeder import WholeFeederModel
@@ -44,10 +44,8 @@ def predict(model: Model, pumps: Sequence[Inputs], month_count: int = MONTHS) ->
     """Return each pump's prediction for so many months, from that of its issue time."""
     pumps = [screened(inputs, model.prior) for inputs in pumps]
     fits, at_peaks = zip(*(_fits(model, inputs) for inputs in pumps), strict=True)
-    all_months = [
-        forecast_months(fitted, inputs.place.zone, _estimated(inputs), month_count)
-        for inputs, fitted in zip(pumps, fits, strict=True)
-    ]
+    zones = [inputs.place.zone for inputs in pumps]
+    all_months = months_of_pumps(fits, zones, list(map(_estimated, pumps)), month_count)
     temps = [
         extremes(fitted, months.edge_days, inputs.design_temp_c)
         for inputs, fitted, months in zip(pumps, fits, all_months, strict=True)

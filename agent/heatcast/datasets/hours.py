@@ -138,7 +138,9 @@ def _timed(
         if name == "kwh":
             # A lone row does not show how long it is.
             inferred = inferred.only(slice(None if len(time_s) > 1 else 0))
-            _check_energy(inferred, own, faults)
+            _refuse_total(inferred)
+            if len(time_s) < len(own):
+                _check_repeats(inferred, own, faults)
         start_s = imported["time_s"]
         given = TimedRows(start_s, start_s + imported["length_s"], imported[name])
         given = given.only(~np.isnan(given.values) & (given.end_s <= end_s))
@@ -164,8 +166,8 @@ def _filled(rows: ReadingRows, time_s: Floats, name: str) -> Floats:
     return values
 
 
-def _check_energy(kept: TimedRows, rows: ReadingRows, faults: Faults) -> None:
-    """Note the rows that replace another value. Raise InputFileError for many, or for a total."""
+def _refuse_total(kept: TimedRows) -> None:
+    """Raise InputFileError if the energies are a counter's."""
     rises_kwh = np.diff(kept.values[np.isfinite(kept.values)])
     rises, falls = np.count_nonzero(rises_kwh > 0), np.count_nonzero(rises_kwh < 0)
     if rises >= _RISES_OF_A_COUNTER * (1 + falls):  # A total falls too, when its meter is replaced.
@@ -173,6 +175,10 @@ def _check_energy(kept: TimedRows, rows: ReadingRows, faults: Faults) -> None:
             "energy_kwh keeps rising, as a total does. Give each interval's energy, or read it "
             "with `heatcast import --dataset` as a counter"
         )
+
+
+def _check_repeats(kept: TimedRows, rows: ReadingRows, faults: Faults) -> None:
+    """Note the rows that replace another value, or raise InputFileError for many."""
     filled = _only(rows, ~np.isnan(rows["kwh"]))
     differs = (np.diff(filled["time_s"]) == 0) & (filled["kwh"][1:] != filled["kwh"][:-1])
     if not differs.any():
@@ -198,9 +204,11 @@ def _without_overlaps(first: TimedRows, second: TimedRows) -> TimedRows:
 
 def _is_too_faulty(screened: Screened, faults: Faults) -> bool:
     """Note the faulty rows, and return whether they are too many to trust the others."""
-    for cause, faulty in screened.faults.items():
-        if faulty.any():
-            faults[cause].append(screened.rows.only(faulty))
+    found = {cause: faulty for cause, faulty in screened.faults.items() if faulty.any()}
+    if not found:
+        return False
+    for cause, faulty in found.items():
+        faults[cause].append(screened.rows.only(faulty))
     share = FaultShare()
     share.add(screened)
     return share.is_too_high(int(np.sum(screened.faults.get("over_limit", 0))))
@@ -224,7 +232,7 @@ def _summed(load: TimedRows, temps: TimedRows) -> Hours:
     (row, hour, piece_s), (temp_row, temp_hour, temp_s) = (
         hour_pieces(each.start_s, each.end_s) for each in (load, temps)
     )
-    ends = [int(end(each)) for each in (hour, temp_hour) if len(each) for end in (np.min, np.max)]
+    ends = [int(end) for each in (hour, temp_hour) if len(each) for end in (each.min(), each.max())]
     first = min(ends, default=0)
     slot, temp_slot = hour - first, temp_hour - first
     count = max(ends, default=-1) + 1 - first

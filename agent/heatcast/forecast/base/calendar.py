@@ -42,7 +42,7 @@ def day_start_s(day: int, zone: ZoneInfo) -> int:
     return int(datetime.combine(date_of(day), time(), zone).timestamp())
 
 
-def day_starts_s(days: Ints, zone: ZoneInfo) -> Ints:
+def day_starts_s(days: range, zone: ZoneInfo) -> Ints:
     """Return `day_start_s` of each day."""
     return looked_up(_day_starts_s, days, zone)
 
@@ -51,8 +51,17 @@ def _day_starts_s(days: Ints, zone: ZoneInfo) -> Ints:
     return np.array([day_start_s.__wrapped__(day, zone) for day in days.tolist()], np.int64)
 
 
-def looked_up(formula: Callable[..., NDArray[Any]], days: Ints, *more: Hashable) -> NDArray[Any]:
-    """Return `formula(days, *more)` from a table, which is kept for the next who asks."""
+def looked_up(
+    formula: Callable[..., NDArray[Any]], days: Ints | range, *more: Hashable
+) -> NDArray[Any]:
+    """Return `formula(days, *more)` from a table, which is kept for the next who asks.
+
+    A range of consecutive days is quickest, and gives a part of the table that cannot be changed.
+    """
+    if isinstance(days, range):
+        first, skipped = divmod(days.start, _TABLE_DAYS)
+        table = _table(formula, first, max(days.stop // _TABLE_DAYS, first), more)
+        return table[skipped : skipped + len(days)]
     if not days.size:
         return formula(days, *more)
     first, last = int(days.min()) // _TABLE_DAYS, int(days.max()) // _TABLE_DAYS
@@ -63,7 +72,9 @@ def looked_up(formula: Callable[..., NDArray[Any]], days: Ints, *more: Hashable)
 def _table(
     formula: Callable[..., NDArray[Any]], first: int, last: int, more: tuple[Hashable, ...]
 ) -> NDArray[Any]:
-    return formula(np.arange(first * _TABLE_DAYS, (last + 1) * _TABLE_DAYS), *more)
+    table = formula(np.arange(first * _TABLE_DAYS, (last + 1) * _TABLE_DAYS), *more)
+    table.flags.writeable = False
+    return table
 
 
 def month_edges(day: int, first: int, count: int) -> Ints:
@@ -108,7 +119,7 @@ def winter_angle(days: Ints | Floats, latitude: float) -> Floats:
     return year_angle(days) + (np.pi if latitude < 0 else 0.0)
 
 
-def winter_waves(days: Ints, latitude: float) -> Floats:
+def winter_waves(days: Ints | range, latitude: float) -> Floats:
     """Return the cosine and the sine of each day's `winter_angle`, as [..., 2]."""
     return looked_up(_winter_waves, days, -1 if latitude < 0 else 1)
 

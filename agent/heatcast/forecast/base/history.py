@@ -54,6 +54,10 @@ class History:
     def end_day(self) -> int:
         return self.first_day + len(self.length_h)
 
+    @property
+    def span(self) -> range:
+        return range(self.first_day, self.end_day)
+
     @cached_property
     def days(self) -> Ints:
         return np.arange(self.first_day, self.end_day)
@@ -70,7 +74,7 @@ class History:
         if not start and end_day >= self.end_day:
             return self
         part = slice(start, max(end_day - self.first_day, 0))
-        return History(
+        found = History(
             min(self.first_day + start, end_day),
             self.length_h[part],
             self.measured_kwh[part],
@@ -79,6 +83,9 @@ class History:
             self.temp_c[part],
             self.hourly_kw[part],
         )
+        if "peak_kw" in vars(self):  # What has been worked out already is passed on.
+            vars(found)["peak_kw"] = self.peak_kw[part]
+        return found
 
     def without_energy(self, days: Flags) -> "History":
         """Return a copy in which the flagged days are gaps that keep their temperatures."""
@@ -98,12 +105,12 @@ class History:
 
 def known_hours(hourly_kw: Floats) -> Ints:
     """Return how many hours of each day are not NaN."""
-    return np.asarray(24 - np.isnan(hourly_kw).sum(axis=1, dtype=np.uint8))
+    return np.asarray(24 - np.isnan(hourly_kw).view(np.uint8).sum(axis=1, dtype=np.uint8))
 
 
 def daily_history(hours: Hours, zone: ZoneInfo, first_day: int, end_day: int) -> History:
     """Sum hours into local days. An hour belongs to the day in which it starts."""
-    edges_s = day_starts_s(np.arange(first_day, end_day + 1), zone)
+    edges_s = day_starts_s(range(first_day, end_day + 1), zone)
     count = end_day - first_day
     edges = hours.start_s.searchsorted(edges_s)
     inside = slice(edges[0], edges[-1])
@@ -116,7 +123,7 @@ def daily_history(hours: Hours, zone: ZoneInfo, first_day: int, end_day: int) ->
     length_h = np.diff(edges_s) / 3600
 
     def per_day(values: Floats) -> Floats:
-        return np.bincount(row, weights=values, minlength=count).astype(float)
+        return np.bincount(row, values, count).astype(float, copy=False)
 
     since_midnight_h = (start_s - edges_s[:-1].repeat(hours_a_day)) // 3600
     local_hour = since_midnight_h.copy()

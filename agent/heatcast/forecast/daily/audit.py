@@ -4,7 +4,7 @@ The earlier days soon include a lasting fault. So the months after a flag are co
 that was usual before it.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -14,9 +14,9 @@ from heatcast.core.arrays import Floats, quantiles
 from heatcast.core.message import RESPONSE_TEMPS_C, Audit, LastMonth
 from heatcast.forecast.base.history import History
 from heatcast.forecast.daily.prior import Site
-from heatcast.forecast.daily.pump import Model, fit_pump
+from heatcast.forecast.daily.pump import DailyEnergy, FittedPump, Model, daily_energies, fit_pump
 from heatcast.forecast.weather.climate import Climate
-from heatcast.forecast.weather.periods import day_grid, periods_under, single_days
+from heatcast.forecast.weather.periods import Periods, day_grid, periods_under, single_days
 
 _MIN_EARLIER_DAYS = 14  # This is the shortest history that the backtest scores.
 _MIN_MONTH_DAYS = 20  # This is about two thirds, so that one odd week does not stand for the month.
@@ -52,10 +52,19 @@ class MonthComparison:
         return beyond_chance and is_large_excess(excess_kwh, self.expected_kwh)
 
 
-def audit_month(
+class AuditedMonth(NamedTuple):
+    """Holds a month's days, and the pump as the earlier days show it."""
+
+    pump: FittedPump
+    days: Periods  # one period, in which the days with both energy and temperature have a weight
+    used_kwh: float
+    middle_day: int
+
+
+def audited_month(
     model: Model, site: Site, history: History, climate: Climate, first_day: int, end_day: int
-) -> MonthComparison | None:
-    """Compare a month with what the earlier days explain, or return None if days are too few.
+) -> AuditedMonth | None:
+    """Fit the pump to the days before a month, or return None if either has too few days.
 
     `climate` is as it was known on `first_day`.
     """
@@ -63,23 +72,33 @@ def audit_month(
     kwh = history.on(days, history.daily_kwh, np.nan)
     counted = (days < end_day) & ~np.isnan(kwh + history.on(days, history.temp_c, np.nan))
     earlier = history.between(history.first_day, first_day)
-    if counted.sum() < _MIN_MONTH_DAYS or (~np.isnan(earlier.daily_kwh)).sum() < _MIN_EARLIER_DAYS:
+    earlier_days = np.count_nonzero(~np.isnan(earlier.daily_kwh))
+    if np.count_nonzero(counted) < _MIN_MONTH_DAYS or earlier_days < _MIN_EARLIER_DAYS:
         return None
     known = history.between(history.first_day, end_day)
     pump = fit_pump(model, site, earlier, climate, first_day, known_future=known)
     month = periods_under(pump.weather, days, counted.astype(float))
-    load = pump.load(month)
-    count = int(counted.sum())
-    expected_kwh = count * max(load.median_kwh[0], 0)
-    sd_kwh = count * load.upper_sd_kwh[0]
-    temps_c = quantiles(month.felt_c[counted], _SHARES)
-    found = MonthComparison(
-        count, float(kwh[counted].sum()), float(expected_kwh), float(sd_kwh), temps_c
-    )
+    return AuditedMonth(pump, month, float(kwh[counted].sum()), (first_day + end_day) // 2)
+
+
+def compared(months: Sequence[AuditedMonth | None]) -> list[MonthComparison | None]:
+    """Compare each month that there is with what its earlier days explain."""
+    given = [each for each in months if each]
+    loads = iter(daily_energies([each.pump for each in given], [each.days for each in given]))
+    return [_comparison(each, next(loads)) if each else None for each in months]
+
+
+def _comparison(month: AuditedMonth, load: DailyEnergy) -> MonthComparison:
+    felt_c = month.days.felt_c[month.days.weight > 0]
+    count = len(felt_c)
+    expected_kwh = count * max(float(load.median_kwh[0]), 0.0)
+    sd_kwh = count * float(load.upper_sd_kwh[0])
+    found = MonthComparison(count, month.used_kwh, expected_kwh, sd_kwh, quantiles(felt_c, _SHARES))
     if not found.flagged:
         return found
     knots_c = np.array(RESPONSE_TEMPS_C, dtype=float)
-    usual = pump.load(single_days(np.full(len(knots_c), (first_day + end_day) // 2), knots_c))
+    days = single_days(np.full(len(knots_c), month.middle_day), knots_c)
+    (usual,) = daily_energies([month.pump], [days])
     return replace(found, usual_daily_kwh=np.maximum(usual.median_kwh, 0))
 
 

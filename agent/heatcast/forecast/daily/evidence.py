@@ -15,6 +15,7 @@ from heatcast.forecast.daily.kernel import (
     STEP_SD,
     Bins,
     Kernel,
+    parts,
 )
 
 # The fleet's scatter counts as this many bins beside a pump's own, which soon outweigh it.
@@ -42,22 +43,19 @@ class Evidence:
 
     def __init__(self, kernel: Kernel, bins: Bins) -> None:
         self.kernel, self.bins = kernel, bins
-        self.fleet = bins.terms @ kernel.shape_mean
-        self._fixed, self._drifting = kernel.parts(bins.terms, bins.day, bins)
-        noise = (DAILY_NOISE * kernel.level(bins.terms)) ** 2 / bins.noise_days
+        self.points = points = kernel.at(bins.terms, bins.day)
+        self._fixed, self._drifting = parts(points, points)
+        noise = (DAILY_NOISE * points.level) ** 2 / bins.noise_days
         self._fixed.flat[:: len(noise) + 1] += noise
-        self.steady = self._misfit(STEADY_FACTOR)
+        self.steady, self._drifts = self._misfits()
 
     def precision(self, kernel: Kernel) -> Floats:
         """Return the inverse covariance, noise included, with this kernel's drift and step."""
-        bins = self.bins
-        return _inverse(kernel.total(self._fixed, self._drifting, bins.terms, bins.day, bins))
+        return _inverse(kernel.total(self._fixed, self._drifting, self.points, self.points))
 
     def with_drift(self, size_kwh: float) -> tuple[Kernel, float]:
         """Return a blend of the steady kernel and a drifting one, and the probability of drift."""
-        fits = [
-            each.log_likelihood(size_kwh) for each in (self.steady, self._misfit(DRIFTING_FACTOR))
-        ]
+        fits = [each.log_likelihood(size_kwh) for each in (self.steady, self._drifts)]
         steady, drifting = normalised(np.log([1 - DRIFTING_SHARE, DRIFTING_SHARE]) + fits).tolist()
         factor = STEADY_FACTOR**steady * DRIFTING_FACTOR**drifting
         return replace(self.kernel, drift_factor=factor), drifting
@@ -72,7 +70,7 @@ class Evidence:
             return kernel
         precision = self.precision(kernel)
         # The shape is [step, bin]. A step before the first bin would only be another size.
-        steps = np.where(day[1:, None] <= day, STEP_SD * kernel.heating(self.bins.terms), 0)
+        steps = np.where(day[1:, None] <= day, STEP_SD * self.points.heating, 0)
         growth = 1 + np.vecdot(steps @ precision, steps)  # the factor on the determinant
         weights = precision @ residual
         misfit = residual @ weights
@@ -84,22 +82,28 @@ class Evidence:
         stepped_by_then = probability.cumsum() - probability[0]
         return replace(kernel, step_days=day, stepped_by_then=stepped_by_then)
 
-    def _misfit(self, drift_factor: float) -> Misfit:
-        """Return the misfit under this drift, without a step.
+    def _misfits(self) -> list[Misfit]:
+        """Return the misfits of a steady pump and of a drifting one, without a step.
 
         With the two vectors as further rows of the covariance, the same rows of its Cholesky factor
         hold them whitened. That takes a fifth of the time of an inverse. The corner only has to be
         large enough to keep the matrix positive definite.
         """
-        count = len(self.fleet)
-        bordered = np.zeros((count + 2, count + 2))
-        bordered[:count, :count] = self._fixed + drift_factor * self._drifting
-        bordered[count, :count], bordered[count + 1, :count] = self.fleet, self.bins.kwh
-        bordered[count, count] = bordered[count + 1, count + 1] = 1e100
-        factor = np.linalg.cholesky(bordered)
-        fleet, kwh = factor[count:, :count]
-        log_determinant = 2 * np.log(factor.diagonal()[:count]).sum()
-        return Misfit(fleet @ fleet, fleet @ kwh, kwh @ kwh, count, log_determinant)
+        count = len(self.bins.kwh)
+        bordered = np.zeros((2, count + 2, count + 2))
+        for row, drift_factor in enumerate((STEADY_FACTOR, DRIFTING_FACTOR)):
+            bordered[row, :count, :count] = self._fixed + drift_factor * self._drifting
+        bordered[:, count:, :count] = self.points.fleet, self.bins.kwh
+        bordered[:, count, count] = bordered[:, count + 1, count + 1] = 1e100
+        factors = np.linalg.cholesky(bordered)
+        whitened = factors[:, count:, :count]
+        log_roots = np.log(factors.diagonal(0, 1, 2)[:, :count]).sum(axis=1).tolist()
+        return [
+            Misfit(of_fleet[0], of_fleet[1], of_kwh[1], count, 2 * log_root)
+            for (of_fleet, of_kwh), log_root in zip(
+                (whitened @ whitened.mT).tolist(), log_roots, strict=True
+            )
+        ]
 
 
 def _inverse(covariance: Floats) -> Floats:

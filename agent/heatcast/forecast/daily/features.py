@@ -57,6 +57,7 @@ FEATURE_GROUPS = {
     "site": ("ground_source", "size_vs_rated", "size_vs_area", "modernity", "size_vs_running_kw"),
 }
 FEATURE_NAMES = tuple(name for group in FEATURE_GROUPS.values() for name in group)
+_ROW_OF = {name: row for row, name in enumerate(FEATURE_NAMES)}
 
 # Changes are measured against baseline + this share of size, which stays sane near zero load.
 UNIT_FLOOR = 0.15
@@ -95,7 +96,7 @@ class PumpState:
         """Return the size to expect from the site's description and climate alone."""
         return math.exp(self.prior.log_size(size_hints(self.site, None, self.cold))[0])
 
-    def terms(self, felt_c: Floats, felt_sd_c: Floats | float, days: Ints) -> Floats:
+    def terms(self, felt_c: Floats, felt_sd_c: Floats | float, days: Ints | range) -> Floats:
         """Return the signature's terms [..., term] for this pump, on days with this weather."""
         site = self.site
         return signature_terms(
@@ -103,20 +104,19 @@ class PumpState:
         )
 
     @cached_property
-    def own_features(self) -> dict[str, Floats | float]:
-        """Return the features that are the same for every period."""
+    def own_features(self) -> Floats:
+        """Return the features that are the same for every period, and else NaN, as [feature, 1]."""
         spans = np.array([7, 30, 90])
-        lately = _departure(self.sums_between(self.today - spans, np.full(3, self.today)))
-        recent = {f"last_{n}_days": each for n, each in zip(spans.tolist(), lately, strict=True)}
-        return {**_own_past(self), **_site(self), **recent}
+        lately = _departure(self.sums_between(self.today - spans, np.array([self.today])))
+        own = {f"last_{n}_days": each for n, each in zip(spans.tolist(), lately, strict=True)}
+        own |= _of_the_fit(self.signature) | _own_past(self) | _site(self)
+        return np.array([own.get(name, np.nan) for name in FEATURE_NAMES])[:, None]
 
     def sums_between(self, first_day: Floats | Ints, last_day: Floats | Ints) -> Floats:
         """Return the sums of `against_steady` over spans of days, both ends included."""
         day, running = self.days.day, self._running_sums
-        return (
-            running[:, day.searchsorted(last_day, "right")]
-            - running[:, day.searchsorted(first_day)]
-        )
+        until = running.take(day.searchsorted(last_day, "right"), axis=1)
+        return until - running.take(day.searchsorted(first_day), axis=1)
 
     @cached_property
     def against_steady(self) -> Floats:
@@ -156,46 +156,41 @@ def pump_state(
     return PumpState(site, today, days, hints, signature, prior.cold, prior)
 
 
-def build_rows(state: PumpState, *all_periods: Periods) -> FeatureRows:
+def build_rows(state: PumpState, periods: Periods) -> FeatureRows:
     """Return the model's features for each period, in the order of `FEATURE_NAMES`."""
     signature = state.signature
-    means = [
-        (
-            periods.mean(state.terms(periods.felt_c, periods.felt_sd_c, periods.days)),
-            periods.mean(periods.days),
-            periods.mean(periods.felt_c),
-            periods.weight.sum(axis=1),
-        )
-        for periods in all_periods
-    ]
-    terms, day, felt_c, length_days = map(np.concatenate, zip(*means, strict=True))
+    terms = periods.mean(state.terms(periods.felt_c, periods.felt_sd_c, periods.days))
+    day, felt_c = periods.mean(periods.days), periods.mean(periods.felt_c)
     estimate = signature.estimate(terms, day)
     unit_kwh = estimate.kwh + UNIT_FLOOR * signature.size_kwh
     angle = winter_angle(day, state.site.latitude)
 
-    columns: dict[str, Floats | float] = {
+    columns: dict[str, Floats] = {
         "baseline": np.sqrt(estimate.kwh / signature.size_kwh),
         "baseline_sd": estimate.sd_kwh / unit_kwh,
         "baseline_vs_steady": (estimate.kwh - estimate.steady_kwh) / unit_kwh,
         "baseline_vs_fleet": (estimate.kwh - estimate.fleet_kwh) / unit_kwh,
-        "base_load": signature.shape[Term.BASE],
-        "size_sd": signature.size_sd,
-        "noisiness": np.log(signature.noisiness),
-        "drift_probability": signature.drift_probability,
-        "step_probability": signature.step_probability,
         "felt_temp_c": felt_c,
         "heating_on": terms[:, Term.HEATING_ON],
         "darkness": np.cos(angle),
         "late_winter": np.sin(angle),
         "lead_days": np.log1p(np.maximum(day - state.today, 0)),
-        "period_days": np.log1p(length_days),
-        **state.own_features,
+        "period_days": np.log1p(periods.weight.sum(axis=1)),
         **_against_signature(state, day, felt_c),
     }
-    features = np.empty((len(FEATURE_NAMES), len(day)))
-    for index, name in enumerate(FEATURE_NAMES):
-        features[index] = columns[name]
+    features = state.own_features.repeat(len(day), axis=1)
+    features[[_ROW_OF[name] for name in columns]] = list(columns.values())
     return FeatureRows(features.T, estimate.kwh, unit_kwh)
+
+
+def _of_the_fit(signature: Signature) -> dict[str, float]:
+    return {
+        "base_load": signature.shape[Term.BASE],
+        "size_sd": signature.size_sd,
+        "noisiness": np.log(signature.noisiness),
+        "drift_probability": signature.drift_probability,
+        "step_probability": signature.step_probability,
+    }
 
 
 def _own_past(state: PumpState) -> dict[str, float]:
@@ -217,7 +212,7 @@ def _mean(values: Floats | Flags) -> float:
     return float(values.sum() / len(values)) if len(values) else np.nan
 
 
-def _against_signature(state: PumpState, day: Floats, felt_c: Floats) -> dict[str, Floats | float]:
+def _against_signature(state: PumpState, day: Floats, felt_c: Floats) -> dict[str, Floats]:
     """Return each period's features from the days a year before and those of similar weather."""
     days = state.days
     last_year = state.sums_between(day - (365 + 15), day - (365 - 15))
@@ -233,7 +228,7 @@ def _against_signature(state: PumpState, day: Floats, felt_c: Floats) -> dict[st
 
 
 def _site(state: PumpState) -> dict[str, float]:
-    ground_source, log_rated, log_area, modernity, log_running = state.hints
+    ground_source, log_rated, log_area, modernity, log_running = state.hints.tolist()
     log_size = np.log(state.signature.size_kwh)
     return {
         "ground_source": ground_source,

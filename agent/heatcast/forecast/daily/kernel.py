@@ -9,7 +9,7 @@ Loads here are shares of the pump's size. For two days t and t' with terms x and
       + H H' STEP_SD² P(a step before both t and t')         one lasting change in heating
 
 where C is the covariance of shapes in the fleet, drift = drift_factor exp(-d / DRIFT_DAYS), s is
-the distance in days between the two times of year, L is `Kernel.level` and H is `Kernel.heating`.
+the distance in days between the two times of year, and L and H are as in `Points`.
 A residual is a bin's load less the fleet's. signature.py has the equations that use k.
 
 The constants are judgements, made with the backtests of both Swiss fleets in view. None is a fitted
@@ -17,6 +17,7 @@ estimate. A bundle's prior and model are trained on their results, so retrain af
 """
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -55,6 +56,17 @@ class Bins:
     noise_days: Floats  # how many well-measured days the bin is worth
 
 
+class Points(NamedTuple):
+    """Holds days or bins with what the fleet's shape makes of them. Drift and steps leave it so."""
+
+    terms: Floats
+    day: Floats
+    fleet: Floats  # the fleet's load
+    shaped: Floats  # x·C
+    level: Floats  # L, to which noise and changes scale: the fleet's load plus a floor
+    heating: Floats  # H, the fleet's load faded out where it is low
+
+
 @dataclass(frozen=True)
 class Kernel:
     """Computes the covariance k of one pump. `terms` are [day, term] throughout."""
@@ -66,55 +78,49 @@ class Kernel:
     # the probability of a step by each of `step_days`
     stepped_by_then: Floats = field(default_factory=lambda: np.zeros(1))
 
-    def level(self, terms: Floats) -> Floats:
-        """Return the level L, to which noise and changes scale: the fleet's load plus a floor."""
-        return np.maximum(terms @ self.shape_mean, 0) + NOISE_FLOOR
+    def at(self, terms: Floats, day: Floats) -> Points:
+        """Return the days with these terms as points."""
+        fleet = terms @ self.shape_mean
+        load = np.maximum(fleet, 0)
+        # Steps count under a high load only, since most heating is switched off and on each year.
+        heating = load * np.minimum(load / _FULL_HEATING_LOAD, 1) ** 2
+        return Points(terms, day, fleet, terms @ self.shape_covariance, load + NOISE_FLOOR, heating)
 
-    def between(self, terms: Floats, day: Floats, bins: Bins) -> Floats:
+    def between(self, days: Points, bins: Points) -> Floats:
         """Return the covariance k without noise, [day, bin]."""
-        return self.total(*self.parts(terms, day, bins), terms, day, bins)
+        return self.total(*parts(days, bins), days, bins)
 
-    def parts(self, terms: Floats, day: Floats, bins: Bins) -> tuple[Floats, Floats]:
-        """Return k without drift and step, and what each unit of `drift_factor` adds to it."""
-        apart = np.abs(day[:, None] - bins.day)
-        years = apart * (1 / DAYS_PER_YEAR)
-        swing = np.exp(apart * (-1 / SWING_DAYS))
-        seasonal = np.exp(np.abs(years - np.rint(years)) * (-DAYS_PER_YEAR / SEASONAL_DAYS))
-        own_shape = terms @ self.shape_covariance @ bins.terms.T
-        levels = self.level(terms)[:, None] * self.level(bins.terms)
-        return (
-            own_shape + levels * (SWING_SD**2 * swing + SEASONAL_SD**2 * seasonal),
-            np.exp(apart * (-1 / DRIFT_DAYS)) * (SHAPE_DRIFT * own_shape + DRIFT_SD**2 * levels),
-        )
-
-    def total(
-        self, fixed: Floats, drifting: Floats, terms: Floats, day: Floats, bins: Bins
-    ) -> Floats:
+    def total(self, fixed: Floats, drifting: Floats, days: Points, bins: Points) -> Floats:
         """Return k from its `parts`, with this kernel's drift and step."""
         covariance = fixed + self.drift_factor * drifting
         if self.stepped_by_then[-1]:
-            stepped = np.minimum(self._step_variance(day)[:, None], self._step_variance(bins.day))
-            covariance += stepped * self.heating(terms)[:, None] * self.heating(bins.terms)
+            stepped = np.minimum(self._stepped(days)[:, None], self._stepped(bins))
+            covariance += stepped * _outer(STEP_SD**2 * days.heating, bins.heating)
         return covariance
 
-    def variance(self, terms: Floats, day: Floats) -> Floats:
+    def variance(self, days: Points) -> Floats:
         """Return each day's covariance with itself, without the cost of the whole matrix."""
-        own_shape = np.vecdot(terms @ self.shape_covariance, terms)
+        own_shape = np.vecdot(days.shaped, days.terms) * (1 + SHAPE_DRIFT * self.drift_factor)
         in_time = DRIFT_SD**2 * self.drift_factor + SWING_SD**2 + SEASONAL_SD**2
-        own_shape *= 1 + SHAPE_DRIFT * self.drift_factor
-        return np.asarray(
-            own_shape
-            + self.level(terms) ** 2 * in_time
-            + self.heating(terms) ** 2 * self._step_variance(day)
-        )
+        step = (STEP_SD * days.heating) ** 2 * self._stepped(days)
+        return np.asarray(own_shape + days.level**2 * in_time + step)
 
-    def heating(self, terms: Floats) -> Floats:
-        """Return H, the fleet's load faded out where it is low.
+    def _stepped(self, days: Points) -> Floats:
+        return np.interp(days.day, self.step_days, self.stepped_by_then)
 
-        Steps count under a high load only, since most heating is switched off and on each year.
-        """
-        load = np.maximum(terms @ self.shape_mean, 0)
-        return np.asarray(load * np.minimum(load / _FULL_HEATING_LOAD, 1) ** 2)
 
-    def _step_variance(self, day: Floats) -> Floats:
-        return np.asarray(STEP_SD**2 * np.interp(day, self.step_days, self.stepped_by_then))
+def parts(days: Points, bins: Points) -> tuple[Floats, Floats]:
+    """Return k without drift and step, and what each unit of a `drift_factor` adds to it."""
+    apart = np.abs(days.day[:, None] - bins.day)
+    years = apart * (1 / DAYS_PER_YEAR)
+    swing = np.exp(apart * (-1 / SWING_DAYS))
+    seasonal = np.exp(np.abs(years - np.rint(years)) * (-DAYS_PER_YEAR / SEASONAL_DAYS))
+    own_shape, levels = days.shaped @ bins.terms.T, _outer(days.level, bins.level)
+    return (
+        own_shape + levels * (SWING_SD**2 * swing + SEASONAL_SD**2 * seasonal),
+        np.exp(apart * (-1 / DRIFT_DAYS)) * (SHAPE_DRIFT * own_shape + DRIFT_SD**2 * levels),
+    )
+
+
+def _outer(column: Floats, row: Floats) -> Floats:
+    return np.asarray(np.dot(column[:, None], row[None]))  # This is quicker than broadcasting.

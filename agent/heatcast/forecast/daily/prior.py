@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
@@ -97,12 +96,16 @@ class FleetPrior:
             return self
         distances_c = [math.dist(seasons_c, each.seasons_c) for each in self.regions]
         weights = np.array([1 / (1 + (each / _SAME_CLIMATE_C) ** 4) for each in distances_c])
-        weights /= weights.sum()
-
-        def blended(name: str) -> Any:
-            return (weights @ [getattr(each, name) for each in self.regions]).tolist()
-
-        return replace(self, regions=[], **{name: blended(name) for name in vars(self.regions[0])})
+        table = np.array([[*r.seasons_c, *r.hint_mean, *r.shape_mean] for r in self.regions])
+        winter_c, summer_c, *means = (weights @ table / weights.sum()).tolist()
+        hints = len(self.hint_mean)
+        return replace(
+            self,
+            regions=[],
+            seasons_c=(winter_c, summer_c),
+            hint_mean=means[:hints],
+            shape_mean=means[hints:],
+        )
 
     def log_size(self, hints: Floats) -> tuple[float, float]:
         """Return the mean and standard deviation of log size, given the hints that are known."""

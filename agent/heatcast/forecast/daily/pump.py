@@ -1,6 +1,9 @@
 """Defines what the maths needs of a trained model, and fits a pump with one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
 from typing import Protocol
 
 import numpy as np
@@ -63,15 +66,26 @@ class FittedPump:
     weather: Weather
     state: PumpState
 
-    def load(self, *periods: Periods) -> DailyEnergy:
-        """Return the signature's daily kWh in each period, as the model corrects it."""
-        rows = build_rows(self.state, *periods)
-        change, below, above = self.model.predict(rows.features).T * rows.unit_kwh
-        return DailyEnergy(
-            median_kwh=rows.baseline_kwh + change,
-            lower_sd_kwh=np.maximum(below, 0) / Z_90,
-            upper_sd_kwh=np.maximum(above, 0) / Z_90,
-        )
+    @cached_property
+    def year_c(self) -> Floats:
+        """Return the normal of each of the 365 days from today, as the site's sensor reads it."""
+        today = self.state.today
+        return self.climate.normal_c(range(today, today + 365)) + self.weather.offset_c
+
+
+def daily_energies(pumps: Sequence[FittedPump], periods: Sequence[Periods]) -> list[DailyEnergy]:
+    """Return each pump's daily kWh in its periods: the signature's, as the model corrects it."""
+    all_rows = [build_rows(pump.state, own) for pump, own in zip(pumps, periods, strict=True)]
+    found = []
+    for _, run in groupby(zip(pumps, all_rows, strict=True), key=lambda each: id(each[0].model)):
+        (pump, *_), its_rows = zip(*run, strict=True)
+        outputs = pump.model.predict(np.concatenate([rows.features for rows in its_rows]))
+        for rows in its_rows:
+            count = len(rows.unit_kwh)
+            output_kwh, outputs = outputs[:count].T * rows.unit_kwh, outputs[count:]
+            sds_kwh = np.maximum(output_kwh[1:], 0) / Z_90
+            found.append(DailyEnergy(rows.baseline_kwh + output_kwh[0], *sds_kwh))
+    return found
 
 
 def fit_pump(
@@ -89,8 +103,8 @@ def fit_pump(
     """
     if history.end_day > today + 1:
         raise ValueError(f"the history runs to day {history.end_day}, past the issue day {today}")
-    measured_days = history.days[history.covered_h > 0]
-    last_day = int(measured_days[-1]) if len(measured_days) else today
+    (measured,) = (history.covered_h > 0).nonzero()
+    last_day = history.first_day + int(measured[-1]) if len(measured) else today
     history = history.between(last_day + 1 - HISTORY_DAYS, today + 1)
     weather = expected_weather(history, climate, today, outlook, known_future)
     state = pump_state(site, history, weather, model.prior, today)

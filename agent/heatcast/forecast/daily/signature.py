@@ -25,7 +25,7 @@ from heatcast.forecast.base.calendar import winter_waves
 from heatcast.forecast.base.history import History
 from heatcast.forecast.daily.climate_transfer import NO_SHIFT, ClimateTransfer
 from heatcast.forecast.daily.evidence import NOISE_PRIOR_BINS, Evidence, normalised
-from heatcast.forecast.daily.kernel import Bins, Kernel
+from heatcast.forecast.daily.kernel import Bins, Kernel, Points
 from heatcast.forecast.daily.prior import FleetPrior
 from heatcast.forecast.weather.expected import Weather
 
@@ -82,7 +82,11 @@ def lift_factor(felt_c: Floats, loss_per_c: Floats | float) -> Floats:
 
 
 def signature_terms(
-    felt_c: Floats, felt_sd_c: Floats | float, days: Ints, latitude: float, loss_per_c: float
+    felt_c: Floats,
+    felt_sd_c: Floats | float,
+    days: Ints | range,
+    latitude: float,
+    loss_per_c: float,
 ) -> Floats:
     """Return the value of each `Term`, averaged over uncertain temperatures, [..., term]."""
     return in_season(weather_terms(felt_c, felt_sd_c, loss_per_c), days, latitude)
@@ -96,20 +100,18 @@ def weather_terms(felt_c: Floats, felt_sd_c: Floats | float, loss_per_c: float) 
     odds = np.exp(excess_c / width_c)
     heating, frost, cooling = np.log1p(odds) * (width_c / HEATING_LIMIT_C)
     lift = lift_factor(felt_c, loss_per_c)
-    terms = np.empty((len(Term), *felt_c.shape))  # Each term lies in one piece, which is quicker.
-    terms[Term.BASE] = terms[Term.DARKNESS] = 1
-    terms[Term.HEATING], terms[Term.FROST] = lift * heating, lift * frost
-    heating_on = lift * odds[0] / (1 + odds[0])
-    terms[Term.HEATING_ON] = terms[Term.DARK_HEATING] = terms[Term.LATE_HEATING] = heating_on
-    terms[Term.COOLING] = cooling
+    heating_on, one = lift * odds[0] / (1 + odds[0]), np.ones(felt_c.shape)
+    # The order is that of `Term`. Each lies in one piece, which is quicker to work on.
+    terms = np.array([one, lift * heating, lift * frost, *[heating_on] * 3, one, cooling])
     return terms.transpose(*range(1, terms.ndim), 0)
 
 
-def in_season(terms: Floats, days: Ints, latitude: float) -> Floats:
+def in_season(terms: Floats, days: Ints | range, latitude: float) -> Floats:
     """Multiply `terms` [..., term] by these days' seasonal factors, in place, and return them."""
     waves = winter_waves(days, latitude)
-    for term, wave in ((Term.DARK_HEATING, 0), (Term.LATE_HEATING, 1), (Term.DARKNESS, 0)):
-        terms[..., term] *= waves[..., wave]
+    terms[..., Term.DARK_HEATING] *= waves[..., 0]
+    terms[..., Term.LATE_HEATING] *= waves[..., 1]
+    terms[..., Term.DARKNESS] *= waves[..., 0]
     return terms
 
 
@@ -136,16 +138,17 @@ class Signature:
     shape_covariance: Floats
     _kernel: Kernel
     _bins: Bins
+    _points: Points  # of the bins
     _precision: Floats  # (K + N)⁻¹
     _weights: Floats  # (K + N)⁻¹ r
 
     def estimate(self, terms: Floats, day: Floats) -> Estimate:
         """Return the mean and standard deviation of daily kWh, for `terms` [day, term]."""
         kernel = self._kernel
-        cross = kernel.between(terms, day, self._bins)
-        fleet = terms @ kernel.shape_mean
+        points = kernel.at(terms, day)
+        cross, fleet = kernel.between(points, self._points), points.fleet
         explained = np.vecdot(cross @ self._precision, cross)
-        variance = kernel.variance(terms, day) - explained
+        variance = kernel.variance(points) - explained
         return Estimate(
             kwh=self.size_kwh * np.maximum(fleet + cross @ self._weights, 0),
             sd_kwh=self.size_kwh * np.sqrt(np.maximum(variance, 0)),
@@ -195,7 +198,7 @@ def fit_signature(
     if transfer.cooling_probability:
         evidence = Evidence(_with_cooling(evidence, log_sizes, transfer), bins)
     size_kwh, size_sd = _size(evidence, log_sizes, transfer)
-    residual = bins.kwh / size_kwh - evidence.fleet
+    residual = bins.kwh / size_kwh - evidence.points.fleet
     kernel, drift_probability = evidence.with_drift(size_kwh)
     kernel = evidence.with_step(kernel, residual)
     precision = evidence.precision(kernel)
@@ -214,6 +217,7 @@ def fit_signature(
         shape_covariance=shape_covariance - gain @ precision @ gain.T,
         _kernel=kernel,
         _bins=bins,
+        _points=evidence.points,
         _precision=precision,
         _weights=weights,
     )

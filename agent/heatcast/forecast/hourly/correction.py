@@ -5,6 +5,7 @@ Each meter's correction stands alone, so a feeder's is the sum of its meters'.
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -25,6 +26,7 @@ _LATEST_SHARE, _LATEST_MEMORY_H, _LATEST_FADE_H = 0.7, 2.0, 8.0
 _WEEKLY_SHARE, _WEEKLY_SHARE_PER_CORRELATION = 0.17, 0.6
 # A rare miss, such as a heater's hour, counts for at most so many of the meter's usual ones.
 _LARGEST_MISS_SDS = 1.5
+_HOUR_OF_DAY = np.arange(PAST_HOURS) % 24
 _TINY_KW = 1e-9
 
 
@@ -63,15 +65,15 @@ def carried_on_kw(misses_kw: Floats) -> Floats:
     limit_kw = _LARGEST_MISS_SDS * np.sqrt(variance)
     days_kw = (limit_kw * np.tanh(kw / limit_kw)).reshape(*kw.shape[:-1], -1, 24)
     daily_kw = _weights(PAST_HOURS // 24, _DAILY_MEMORY_H / 24) @ days_kw
-    beyond_kw = kw - read * np.tile(daily_kw, PAST_HOURS // 24)
+    beyond_kw = kw - read * daily_kw[..., _HOUR_OF_DAY]
     latest_kw = (beyond_kw @ _weights(PAST_HOURS, _LATEST_MEMORY_H))[..., None]
-    earlier_kw, later_kw = np.split(kw, 2, axis=-1)
+    earlier_kw, later_kw = kw[..., :WEEK_HOURS], kw[..., WEEK_HOURS:]
     correlation = (earlier_kw * later_kw).mean(axis=-1, keepdims=True) / variance
     weekly_share = np.maximum(_WEEKLY_SHARE + _WEEKLY_SHARE_PER_CORRELATION * correlation, 0)
 
     lead_h = np.arange(COMING_HOURS)
     weekly_kw = (earlier_kw + later_kw)[..., lead_h % WEEK_HOURS] / 2
-    pattern_kw = (1 - weekly_share) * _DAILY_SHARE * daily_kw[..., lead_h % 24]
+    pattern_kw = (1 - weekly_share) * _DAILY_SHARE * daily_kw[..., _HOUR_OF_DAY[:COMING_HOURS]]
     pattern_kw += weekly_share * weekly_kw
     return np.asarray(
         pattern_kw * np.exp(-lead_h / _PATTERN_FADE_H)
@@ -79,6 +81,7 @@ def carried_on_kw(misses_kw: Floats) -> Floats:
     )
 
 
+@cache
 def _weights(count: int, memory: float) -> Floats:
     """Return weights that add up to 1. One that is `memory` steps earlier is 1/e as large."""
     weights = np.exp(np.arange(1 - count, 1) / memory)

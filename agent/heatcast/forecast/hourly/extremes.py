@@ -42,8 +42,9 @@ def extremes(pump: FittedPump, edge_days: Ints, design_temp_c: float | None) -> 
         winter = replace(winter, design=_configured(design_temp_c, winter, pump))
 
     def spread_factor(days: Ints) -> Floats:
-        factors = [winter.spread_factor, summer.spread_factor]
-        return np.asarray(np.interp(days, [winter.day, summer.day], factors, period=365))
+        factors = winter.spread_factor, summer.spread_factor, winter.spread_factor
+        summer_day = (summer.day - winter.day) % 365
+        return np.asarray(np.interp((days - winter.day) % 365, (0, summer_day, 365), factors))
 
     days = day_grid(edge_days[:-1])
     to_come = (days >= today) & (days < edge_days[1:, None])
@@ -57,8 +58,8 @@ def extremes(pump: FittedPump, edge_days: Ints, design_temp_c: float | None) -> 
         winter=winter,
         summer=summer,
         days=count.astype(float),
-        low_c=np.min(air_c - reach_c, axis=1, where=to_come, initial=np.inf),
-        high_c=np.max(air_c + reach_c, axis=1, where=to_come, initial=-np.inf),
+        low_c=np.where(to_come, air_c - reach_c, np.inf).min(axis=1),
+        high_c=np.where(to_come, air_c + reach_c, -np.inf).max(axis=1),
         normal_c=climate.normal_c(middle) + weather.offset_c - weather.sensor_bias_c,
         sd_c=climate.daily_sd_c(middle) * spread_factor(middle),
     )

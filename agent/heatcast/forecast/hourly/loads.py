@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -73,11 +74,14 @@ class Loads:
     @classmethod
     def of_response(cls, sent: Response) -> "Loads":
         """Return the loads that a message's response describes."""
-        kw = np.array([sent.weekday_kw, sent.weekend_kw]).swapaxes(0, 1)
-        spreads = sent.hour_sd_kw, sent.day_sd_kw, sent.beyond_sd_kw, sent.top_kw, sent.rebound_kw
+        by_hour = chain(*sent.weekday_kw, *sent.weekend_kw, *sent.hour_sd_kw)
+        tables = np.fromiter(by_hour, float, 3 * len(TEMPS_C) * 24).reshape(3, -1, 24)
+        spreads = sent.day_sd_kw, sent.beyond_sd_kw, sent.top_kw, sent.rebound_kw
         nameplate_kw = np.full(len(TEMPS_C), sent.nameplate_kw or MAX_KW, dtype=float)
         loads = cls.of_pumps(
-            kw, *map(np.array, (*spreads, sent.top_p90_kw or sent.top_kw, nameplate_kw))
+            tables[:2].swapaxes(0, 1),
+            tables[2],
+            *map(np.array, (*spreads, sent.top_p90_kw or sent.top_kw, nameplate_kw)),
         )
         if scale := sent.whole_feeder:
             return loads.times(scale.unit_kw).raised(-scale.export_kw)
@@ -103,24 +107,26 @@ class Loads:
 
     def as_response(self, own_shape: bool, site: SiteTemps) -> Response:
         """Return one pump's loads as the response that a message carries."""
-        weekday_kw, weekend_kw = _short(self.kw.swapaxes(0, 1))
+        weekday_kw, weekend_kw, hour_sd_kw = _short(
+            np.array([self.kw[:, 0], self.kw[:, 1], self.hour_sd_kw])
+        )
+        top_p90_kw = self.kw.max(axis=(1, 2)) + self.single_pump_p90_excess_kw
+        by_knot = [self.day_sd_kw, self.extrapolation_sd_kw, self.top_kw, self.rebound_kw]
+        by_knot += [_ROUNDING_MARGIN * top_p90_kw, _ROUNDING_MARGIN * self.nameplate_kw]
+        day_sd_kw, beyond_sd_kw, top_kw, rebound_kw, p90_kw, most_kw = _short(np.array(by_knot))
         return Response(
             temps_c=list(RESPONSE_TEMPS_C),
             weekday_kw=weekday_kw,
             weekend_kw=weekend_kw,
-            hour_sd_kw=_short(self.hour_sd_kw),
-            day_sd_kw=_short(self.day_sd_kw),
-            beyond_sd_kw=_short(self.extrapolation_sd_kw),
-            top_kw=_short(self.top_kw),
-            rebound_kw=_short(self.rebound_kw),
+            hour_sd_kw=hour_sd_kw,
+            day_sd_kw=day_sd_kw,
+            beyond_sd_kw=beyond_sd_kw,
+            top_kw=top_kw,
+            rebound_kw=rebound_kw,
             own_shape=own_shape,
             site=site,
-            top_p90_kw=_short(
-                _ROUNDING_MARGIN * (self.kw.max(axis=(1, 2)) + self.single_pump_p90_excess_kw)
-            ),
-            nameplate_kw=_short(_ROUNDING_MARGIN * self.nameplate_kw)[0]
-            if self.nameplate_kw[0] < MAX_KW
-            else None,
+            top_p90_kw=p90_kw,
+            nameplate_kw=most_kw[0] if self.nameplate_kw[0] < MAX_KW else None,
         )
 
     def with_rebound(self) -> "Loads":
@@ -240,8 +246,8 @@ def add_up(pumps: Loads, groups: Groups) -> Loads:
 
 def _short(kw: Floats) -> Any:
     """Return kW as nested lists of about three digits, to keep a large pump's message small."""
-    kw = np.clip(kw, 0, MAX_KW)
-    steps = np.where(kw < 10, 100, np.where(kw < 100, 10, 1))  # per kW
+    kw = kw.clip(0, MAX_KW)
+    steps = np.where(kw < 10, 100.0, np.where(kw < 100, 10.0, 1.0))  # per kW
     return (np.rint(kw * steps) / steps).tolist()
 
 

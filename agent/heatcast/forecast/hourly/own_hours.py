@@ -114,7 +114,7 @@ class OwnHours:
         low_c = np.minimum(felt_c, _MILD_C)[:, None] - _TOP_WIDTH_C
         high_c = np.maximum(felt_c, _MILD_C)[:, None] + _TOP_WIDTH_C
         milder = (self.days.felt_c >= low_c) & (self.days.felt_c <= high_c)
-        return np.asarray((milder * self.days.peak_kw).max(axis=1, initial=0))
+        return np.asarray(np.where(milder, self.days.peak_kw, 0).max(axis=1, initial=0))
 
     def _likeness(self, felt_c: Floats, used: Flags) -> Floats:
         """Return weights [temperature, day] of the `used` days. Beyond them, the nearest count."""

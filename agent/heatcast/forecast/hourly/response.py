@@ -166,16 +166,17 @@ def _lately_missing_kw(pump: FittedPump, knots_c: Floats, day: Ints, mean_kw: Fl
 
 def _still_to_come_kw(pump: FittedPump, knots_c: Floats, mean_kw: Floats) -> Floats:
     """Return how much more each cold knot draws in midwinter than on its first plausible day."""
-    year = pump.state.today + np.arange(365)
-    normal_c = pump.climate.normal_c(year) + pump.weather.offset_c
-    terms = pump.state.terms(knots_c, 0, year[[normal_c.argmin()]])
+    normal_c = pump.year_c
+    midwinter = pump.state.today + int(normal_c.argmin())
+    terms = pump.state.terms(knots_c, 0, range(midwinter, midwinter + 1))
     more_kw = pump.state.signature.steady_kwh(terms) / 24 - mean_kw
     return np.asarray(np.maximum(more_kw, 0) * (knots_c < normal_c.min()))
 
 
 def _days_for(pump: FittedPump, felt_c: Floats) -> Ints:
     """Return the first day on which each temperature is plausible, or else most nearly so."""
-    days = pump.state.today + _MIDWEEK_DAYS + np.arange(365)
+    first_day = pump.state.today + _MIDWEEK_DAYS
+    days = range(first_day, first_day + 365)
     normal_c = pump.climate.normal_c(days) + pump.weather.offset_c
     distance = np.abs(felt_c[:, None] - normal_c) / pump.climate.daily_sd_c(days)
-    return np.asarray(days[np.maximum(distance, _PLAUSIBLE_SDS).argmin(axis=1)])
+    return np.asarray(first_day + distance.clip(_PLAUSIBLE_SDS, np.inf).argmin(axis=1))

@@ -1,5 +1,6 @@
 """Forecasts the next 168 hours, by looking a response up under the expected weather."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from functools import lru_cache
@@ -52,7 +53,13 @@ class MonthlyNormals(NamedTuple):
 
     def at(self, time_s: Ints) -> tuple[Floats, Floats]:
         """Return the normal and its standard deviation at each time."""
-        return _between_months(self.normal_c, time_s), _between_months(self.sd_c, time_s)
+        month = time_s / (86400 * DAYS_PER_YEAR / 12) - 0.5  # Straight lines join their middles.
+        before = np.floor(month)
+        index, share = before.astype(np.int64) % 12, month - before
+        normal_c, sd_c = (
+            (1 - share) * each[..., index] + share * each[..., (index + 1) % 12] for each in self
+        )
+        return normal_c, sd_c
 
 
 @dataclass(frozen=True)
@@ -90,9 +97,13 @@ def felt_c(hourly_c: Floats) -> Floats:
     It is shorter than `hourly_c` by `HOURS_BEFORE` and `HOURS_AFTER`.
     """
     total_c = np.cumsum(hourly_c, axis=-1)
-    hour = np.arange(HOURS_BEFORE, hourly_c.shape[-1] - HOURS_AFTER)
-    around_c = (total_c[..., hour + HOURS_AFTER] - total_c[..., hour + HOURS_AFTER - 24]) / 24
-    before_c = (total_c[..., hour] - total_c[..., hour - HOURS_BEFORE]) / HOURS_BEFORE
+    end = hourly_c.shape[-1] - HOURS_AFTER
+
+    def until(later_h: int) -> Floats:
+        return total_c[..., HOURS_BEFORE + later_h : end + later_h]
+
+    around_c = (until(HOURS_AFTER) - until(HOURS_AFTER - 24)) / 24
+    before_c = (until(0) - until(-HOURS_BEFORE)) / HOURS_BEFORE
     return np.asarray((1 - _SLOW_SHARE) * around_c + _SLOW_SHARE * before_c)
 
 
@@ -136,14 +147,6 @@ def reaches(outlook: HourlyOutlook | None, first_s: int) -> bool:
     return bool(first_s < min(outlook.time_s[-1], outlook.issued_s + 86400 * FADING_DAYS[-1]))
 
 
-def _between_months(monthly: Floats, time_s: Ints) -> Floats:
-    """Return the value at each time, on straight lines between the middles of the months."""
-    month = (time_s / 86400 / DAYS_PER_YEAR * 12 - 0.5) % 12
-    before = month.astype(np.int64)
-    share = month - before
-    return np.asarray((1 - share) * monthly[..., before] + share * monthly[..., (before + 1) % 12])
-
-
 @lru_cache(maxsize=64)
 def local_times(first_s: int, zone: tzinfo, hours: int) -> tuple[Ints, Ints]:
     """Return the local day and hour of so many hours from `first_s`."""
@@ -162,18 +165,12 @@ def week(loads: Loads, kind: Ints, hour: Ints, temp_c: Floats, sd_c: Floats) -> 
 
     `temp_c` and `sd_c` are at `surrounding_s`, and `kind` and `hour` are from `local_hours`.
     """
-    knot, share = knot_below(felt_c(temp_c) + np.multiply.outer(_TRIED_SDS, within_week(sd_c)))
-    group = np.indices(knot.shape[1:], sparse=True)[:-1]
-
-    def look_up(table: Floats, *index: Ints) -> Floats:
-        below = table[*group, knot, *index]
-        return np.asarray(below + share * (table[*group, knot + 1, *index] - below))
-
+    look_up = _under_weather(temp_c, sd_c)
     by_weather_kw = look_up(loads.kw, kind, hour)
     level_variance = loads.day_sd_kw**2 + loads.extrapolation_sd_kw**2 + loads.rebound_kw**2
     own_variance = look_up(loads.hour_sd_kw**2 + level_variance[..., None], hour)
-    mean_kw = np.tensordot(_TRIED_WEIGHTS, by_weather_kw, 1)
-    variance = np.tensordot(_TRIED_WEIGHTS, own_variance + (by_weather_kw - mean_kw) ** 2, 1)
+    mean_kw = _over_weather(by_weather_kw)
+    variance = _over_weather(own_variance + (by_weather_kw - mean_kw) ** 2)
     # Load cannot fall below zero, so it is taken as gamma-distributed. Its cube root is then
     # nearly normal (Wilson and Hilferty, 1931). A feeder that exports has a lower bound instead.
     least_kw = _MOST_EXPORT * np.minimum(loads.kw.min(axis=(-3, -2, -1)), 0)[..., None]
@@ -184,3 +181,24 @@ def week(loads: Loads, kind: Ints, hour: Ints, temp_c: Floats, sd_c: Floats) -> 
         for z in (-Z_90, Z_90)
     )
     return Week(mean_kw, p10_kw, p90_kw)
+
+
+def mean_week_kw(loads: Loads, kind: Ints, hour: Ints, temp_c: Floats, sd_c: Floats) -> Floats:
+    """Return the mean of `week` alone, which takes half of the time."""
+    return _over_weather(_under_weather(temp_c, sd_c)(loads.kw, kind, hour))
+
+
+def _under_weather(temp_c: Floats, sd_c: Floats) -> Callable[..., Floats]:
+    """Return a function that looks a table up at each hour's temperatures, [tried, ..., hour]."""
+    knot, share = knot_below(felt_c(temp_c) + np.multiply.outer(_TRIED_SDS, within_week(sd_c)))
+    group = np.indices(knot.shape[1:], sparse=True)[:-1]
+
+    def look_up(table: Floats, *index: Ints) -> Floats:
+        below = table[*group, knot, *index]
+        return np.asarray(below + share * (table[*group, knot + 1, *index] - below))
+
+    return look_up
+
+
+def _over_weather(tried: Floats) -> Floats:
+    return np.asarray(_TRIED_WEIGHTS @ tried.reshape(len(tried), -1)).reshape(tried.shape[1:])

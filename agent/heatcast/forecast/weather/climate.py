@@ -50,11 +50,11 @@ class Climate:
     warming_c_per_year: float
     design: dict[int, DesignTemp] = field(default_factory=dict)  # by side, from a long record
 
-    def normal_c(self, days: Ints) -> Floats:
+    def normal_c(self, days: Ints | range) -> Floats:
         """Return each day's usual mean in °C, with the warming up to that day."""
         return looked_up(self._normal_c, days)
 
-    def daily_sd_c(self, days: Ints) -> Floats:
+    def daily_sd_c(self, days: Ints | range) -> Floats:
         """Return the standard deviation of each day's mean about its normal, in °C."""
         return looked_up(self._daily_sd_c, days)
 

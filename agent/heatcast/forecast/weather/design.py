@@ -37,22 +37,23 @@ def season(side: int, climate: Climate, history: History, weather: Weather, toda
 
     Without a long record, the design temperature is a guess that the site's own days improve.
     """
-    year = today + np.arange(365)
+    year = range(today, today + 365)
     year_c = climate.normal_c(year)
-    height = (side * year_c).argmax()
-    day = year[[height]]
+    height = int((side * year_c).argmax())
+    day = year[height]
     air_offset_c = weather.offset_c - weather.sensor_bias_c
     normal_c = float(year_c[height]) + air_offset_c
     if side in climate.design:
-        return Season(int(day[0]), normal_c, 1.0, climate.design[side])
+        return Season(day, normal_c, 1.0, climate.design[side])
 
     known = ~np.isnan(history.temp_c) & (history.days < today)
     days = history.days[known]
     air_c = history.temp_c[known] - weather.sensor_bias_c
-    anomaly_c = air_c - climate.normal_c(days) - air_offset_c
-    weight = _nearness(days, int(day[0]))
-    factor, log_factor_sd = _spread(anomaly_c / climate.daily_sd_c(days), weight, climate.source)
-    sd_c = factor * float(climate.daily_sd_c(day)[0])
+    anomaly_c = air_c - climate.normal_c(history.span)[known] - air_offset_c
+    weight = _nearness(days, day)
+    anomaly_z = anomaly_c / climate.daily_sd_c(history.span)[known]
+    factor, log_factor_sd = _spread(anomaly_z, weight, climate.source)
+    sd_c = factor * float(climate.daily_sd_c(year)[height])
     shift_c, shift_sd_c = _shift_c(anomaly_c, weight, sd_c, climate.source)
 
     z = EXTREME_Z[side]
@@ -61,7 +62,7 @@ def season(side: int, climate: Climate, history: History, weather: Weather, toda
     design_c = side * (side * air_c).max(initial=side * guess_c)
     sds_c = [z * sd_c * log_factor_sd, _EXTREME_Z_SD * sd_c, shift_sd_c, weather.offset_sd_c]
     design = DesignTemp(float(design_c), math.hypot(*sds_c), "guess")
-    return Season(int(day[0]), normal_c, factor, design)
+    return Season(day, normal_c, factor, design)
 
 
 def _nearness(days: Ints, extreme_day: int) -> Floats:

@@ -96,12 +96,12 @@ def site_offset_c(history: History, climate: Climate) -> tuple[float, float]:
     weight, mean, sd = _OFFSET_PRIORS[climate.source].T
     variance = sd**2
     known = ~np.isnan(history.temp_c)
-    if known.any():
-        days = history.days[known]
-        anomaly_c = (history.temp_c[known] - climate.normal_c(days)).sum() / len(days)
+    if count := np.count_nonzero(known):
+        anomaly_c = (history.temp_c - climate.normal_c(history.span))[known].sum() / count
         # Persistent weather gives about one independent value in twice its span.
-        spells = 1 + len(days) / (2 * PERSISTENCE_DAYS)
-        noise = (climate.daily_sd_c(days) ** 2).sum() / len(days) / spells + _SEASON_SD_C**2
+        spells = 1 + count / (2 * PERSISTENCE_DAYS)
+        sd_c = climate.daily_sd_c(history.span)[known]
+        noise = sd_c @ sd_c / count / spells + _SEASON_SD_C**2
         total = variance + noise
         evidence = -0.5 * (anomaly_c - mean) ** 2 / total - 0.5 * np.log(total)
         weight = weight * np.exp(evidence - evidence.max())
@@ -122,22 +122,24 @@ def expected_weather(
 
     `known_future` is for backtests only.
     """
-    days = np.arange(min(history.first_day, today - 31), today + 367)
+    span = range(min(history.first_day, today - 31), today + 367)
+    days, now = np.arange(span.start, span.stop), today - span.start
     offset_c, offset_sd_c = site_offset_c(history, climate)
-    normal_c = climate.normal_c(days) + offset_c
+    normal_c = climate.normal_c(span) + offset_c
     # A station's record is for the open air, as an outlook is. The grid's offset is its own error.
     sensor_bias_c = offset_c if climate.source == "file" else 0.0
-    air_normal_c = normal_c[days >= today] - sensor_bias_c
+    air_normal_c = normal_c[now:] - sensor_bias_c
 
     # Today's mean is not complete, and would be biased towards the night.
-    measured_c = np.where(days < today, history.on(days, history.temp_c, np.nan), np.nan)
+    measured_c = history.on(days, history.temp_c, np.nan)
+    measured_c[now:] = np.nan
     if known_future is not None:
         measured_c = known_future.on(days, known_future.temp_c, np.nan)
     anomaly_c = measured_c - normal_c
     trust = (~np.isnan(anomaly_c)).astype(float)  # the share of a departure that is believed
 
     in_outlook = np.zeros(len(days), dtype=bool)
-    seasonal_c: Floats = np.zeros(len(days))
+    seasonal_c: Floats | float = 0.0
     if outlook is not None and 0 <= today - outlook.issued_day <= OUTLOOK_MAX_AGE_DAYS:
         in_outlook = np.isin(days, outlook.days) & (days >= today) & (trust == 0)
         lead_days = days[in_outlook] - outlook.issued_day
@@ -147,17 +149,17 @@ def expected_weather(
         seasonal_c = _seasonal_c(outlook, climate, days) * (days >= today)
 
     # Each day without a temperature inherits a fading share of the last one's departure.
-    position = np.arange(len(days))
-    last = np.maximum.accumulate(np.where(trust > 0, position, 0))
+    position = days - span.start
+    last = np.maximum.accumulate(position * (trust > 0))
     trust = trust[last] * np.exp((last - position) / PERSISTENCE_DAYS)
     anomaly_c[np.isnan(anomaly_c)] = 0
     temp_c = normal_c + trust * anomaly_c[last] + (1 - trust) * seasonal_c
 
     return Weather(
-        first_day=int(days[0]),
+        first_day=span.start,
         temp_c=temp_c,
         felt_c=felt_temp_c(temp_c),
-        felt_sd_c=_FELT_SD_SHARE * climate.daily_sd_c(days) * np.sqrt(1 - trust**2),
+        felt_sd_c=_FELT_SD_SHARE * climate.daily_sd_c(span) * np.sqrt(1 - trust**2),
         offset_c=offset_c,
         offset_sd_c=offset_sd_c,
         sensor_bias_c=sensor_bias_c,

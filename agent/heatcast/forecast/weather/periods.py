@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from heatcast.core.arrays import Floats, Ints
 from heatcast.forecast.weather.expected import PERSISTENCE_DAYS, Weather
@@ -30,7 +32,21 @@ class Periods:
 
     def mean(self, daily: Floats | Ints) -> Floats:
         """Average [period, day, ...] over each period's days."""
+        if daily.shape[1] == 1:
+            return daily[:, 0].astype(float, copy=False)
         return np.asarray(np.einsum("pd,pd...->p...", self.share, daily))
+
+
+def joined(longer: Periods, single: Periods) -> Periods:
+    """Return the `longer` periods and then the `single` days, padded with days of no weight."""
+    length = longer.days.shape[1]
+    padded = Periods(*(each.repeat(length, axis=1) for each in _columns(single)))
+    padded.weight[:, 1:] = 0
+    return Periods(*map(np.concatenate, zip(_columns(longer), _columns(padded), strict=True)))
+
+
+def _columns(periods: Periods) -> tuple[NDArray[Any], ...]:
+    return periods.days, periods.weight, periods.felt_c, periods.felt_sd_c
 
 
 def day_grid(first_days: Ints) -> Ints:

@@ -78,17 +78,21 @@ def timed_rows(
 
     # With time reversed, end stamps are start stamps.
     near_s = -time_s[::-1] if series.stamps_end else time_s
-    gap_s = np.diff(near_s, append=np.inf)
+    next_s = np.concatenate([near_s[1:], [np.inf]])
+    gap_s = next_s - near_s
     usual_s = _usual_s(series, near_s)
     if zone and not series.stamps_end:
         usual_s = _with_local_days(usual_s, time_s, gap_s, zone)
-    off_rhythm = np.abs(gap_s[:-1] / usual_s[:-1] - 1)
-    if may_hold and _has_only_changes(signal, window, off_rhythm):
+
+    def off_rhythm() -> Floats:
+        return np.asarray(np.abs(gap_s[:-1] / usual_s[:-1] - 1))
+
+    if may_hold and _has_only_changes(signal, window, off_rhythm()):
         return TimedRows(time_s, time_s + _held_s(signal, window, -np.inf), values, True).only(own)
     limit_s = JITTER * usual_s
-    if signal == units.POWER and not series.interval_s and _is_irregular(off_rhythm, JITTER - 1):
+    if signal == units.POWER and not series.interval_s and _is_irregular(off_rhythm(), JITTER - 1):
         limit_s = np.maximum(limit_s, MAX_HOLD_S)
-    far_s = np.where(gap_s <= limit_s, np.append(near_s[1:], np.inf), near_s + usual_s)
+    far_s = np.where(gap_s <= limit_s, next_s, near_s + usual_s)
     # An empty row between two that follow each other does not cut the first one short.
     empty = np.flatnonzero(np.isnan(values[::-1] if series.stamps_end else values)[1:-1])
     before_stray = empty[near_s[empty + 2] - near_s[empty] <= JITTER * usual_s[empty]]

@@ -81,14 +81,16 @@ def screen_range(signal: str, rows: TimedRows) -> Screened:
     faults = {cause: odd}
     if signal == units.OUTDOOR_TEMP:
         faults[_PLACEHOLDER] = _placeholders(rows.start_s, np.where(odd, np.nan, rows.values))
-    return Screened(rows, np.where(np.any([*faults.values()], axis=0), np.nan, rows.values), faults)
+    return Screened(
+        rows, np.where(odd | faults.get(_PLACEHOLDER, False), np.nan, rows.values), faults
+    )
 
 
 def _placeholders(time_s: Floats, temp_c: Floats) -> Flags:
     """Flag every row of a value to which the temperature leaps."""
-    leaps = (np.diff(time_s) <= limits.LEAP_WITHIN_S) & (np.abs(np.diff(temp_c)) > limits.LEAP_C)
-    if not leaps.any():
+    if not (leaps := np.abs(np.diff(temp_c)) > limits.LEAP_C).any():
         return np.zeros(len(temp_c), dtype=bool)
+    leaps &= np.diff(time_s) <= limits.LEAP_WITHIN_S
     before, after = temp_c[:-1][leaps], temp_c[1:][leaps]
     leapt_c = np.append(
         before[limits.is_placeholder(before, after)], after[limits.is_placeholder(after, before)]
@@ -149,6 +151,8 @@ class LoadSurvey:
         but its hours then come often or in a row, and they vary, as an error code does not.
         """
         hour, peak_kw = np.hstack([np.zeros((2, 0)), *self._peaks])
+        if peak_kw.max(initial=0) <= limits.LARGEST_STEP_KW:
+            return math.inf
         nameplate_kw = self._meter.place.nameplate_kw if self._meter.place else 0
         sorted_kw = np.sort(peak_kw)[int((1 - limits.MOST_IMPOSSIBLE_SHARE) * (len(hour) - 1)) :]
         known_kw = np.maximum(sorted_kw[:-1], nameplate_kw)

@@ -37,7 +37,8 @@ def estimates(history: History, felt_c: Floats) -> Estimates:
     has_hours = np.isfinite(history.peak_kw)
     range_kw = history.peak_kw - np.fmin.reduce(hourly_kw, axis=1)
     # Totals for the days of another time zone give each local day two levels.
-    two_levels = (np.abs(np.diff(hourly_kw)) <= _ROUNDING_KW).sum(axis=1, dtype=np.uint8) >= 22
+    steady = np.abs(hourly_kw[:, 1:] - hourly_kw[:, :-1]) <= _ROUNDING_KW
+    two_levels = steady.view(np.uint8).sum(axis=1, dtype=np.uint8) >= 22
     alike = range_kw <= _FLAT_SHARE * kwh / 24 + _ROUNDING_KW
     above_standby = two_levels & (hourly_kw.min(axis=1) > _STANDBY_KW)
     spread = running & (alike | in_runs(above_standby | alike, _TWO_LEVEL_DAYS, running))

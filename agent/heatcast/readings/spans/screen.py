@@ -134,7 +134,7 @@ def without_lulls(screened: Screened, climate: Climate) -> Screened:
 
 
 def _felt_c(history: History, climate: Climate) -> Floats:
-    normal_c = climate.normal_c(history.days)
+    normal_c = climate.normal_c(history.span)
     return felt_temp_c(np.where(np.isnan(history.temp_c), normal_c, history.temp_c))
 
 

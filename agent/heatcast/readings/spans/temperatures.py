@@ -34,14 +34,14 @@ def faulty_temperatures(history: History, climate: Climate) -> FaultyTemperature
     known = np.flatnonzero(np.isfinite(history.temp_c))
     if not len(known):
         return FaultyTemperatures(stuck, unfit)
-    temp_c, days = history.temp_c[known].round(4), history.days[known]
-    anomaly_c = temp_c - climate.normal_c(days)
+    temp_c = history.temp_c[known].round(4)
+    anomaly_c = temp_c - climate.normal_c(history.span)[known]
     whole = 2 * np.count_nonzero(temp_c == np.rint(temp_c)) > len(temp_c)
     days_alike = _STUCK_DAYS_OF_WHOLE_DEGREES if whole else _STUCK_DAYS
     repeated = in_runs(np.concatenate([[False], temp_c[1:] == temp_c[:-1]]), days_alike - 1)
     repeated[:-1] |= repeated[1:]
 
-    far = np.abs(anomaly_c) > _PLACEHOLDER_SDS * climate.daily_sd_c(days)
+    far = np.abs(anomaly_c) > _PLACEHOLDER_SDS * climate.daily_sd_c(history.span)[known]
     for value_c, count in Counter(temp_c[far].tolist()).items():
         # In whole degrees, real extremes come back too.
         if count >= _PLACEHOLDER_DAYS and (value_c == 0 or not whole):
@@ -59,5 +59,6 @@ def _unfit(anomaly_c: Floats) -> Flags:
         window = np.ones(_FORTNIGHT_DAYS)
         means_c = np.convolve(anomaly_c, window / _FORTNIGHT_DAYS, "valid")
         beyond = (means_c < _FORTNIGHT_ANOMALY_C[0]) | (means_c > _FORTNIGHT_ANOMALY_C[1])
-        unfit |= np.convolve(beyond, window) > 0
+        if beyond.any():
+            unfit |= np.convolve(beyond, window) > 0
     return np.asarray(unfit | (np.count_nonzero(unfit) > _UNTRUSTED_SHARE * len(unfit)))

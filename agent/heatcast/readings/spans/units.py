@@ -9,10 +9,12 @@ The constants are judgements. docs/models/method.md gives the false alarms that 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
-from heatcast.core.arrays import Flags, Floats, Ints, median, quantiles
+from heatcast.core.arrays import Flags, Floats, Ints, median, quantiles, run_starts
 from heatcast.forecast.base.history import History
 from heatcast.forecast.daily.prior import FleetPrior, Site, size_hints
 from heatcast.forecast.daily.signature import signature_terms
@@ -50,7 +52,7 @@ def implausible_days(
     history: History, site: Site, prior: FleetPrior, climate: Climate
 ) -> ImplausibleDays:
     """Return the implausible days, judged by the pump's other days, its metadata and the fleet."""
-    days = _Days.of(history, site, prior, climate)
+    days = _Days(history, site, prior, climate)
     drew = days.mean_kw > 0  # Gaps and true zeros read the same in any unit.
     top_kw = np.fmax(np.fmax.reduce(history.hourly_kw, axis=1), days.mean_kw)
     faint = drew & (top_kw < _MOST_STANDBY_KW)
@@ -61,11 +63,11 @@ def implausible_days(
 
     too_high = np.zeros_like(drew)
     for run in _runs(heavy, drew):
-        too_high[run] = days.are_too_high(run, prior_kw, from_start=not drew[: run[0]].any())
+        too_high[run] = days.are_too_high(run, prior_kw, from_start=run[0] == drew.argmax())
 
     running = drew & ~faint & ~too_high
     size_kw = prior_kw
-    if running.sum() >= _SIZING_DAYS:
+    if faint.any() and running.sum() >= _SIZING_DAYS:
         size_kw = days.mean_kw[running].sum() / days.share[running].sum()
     too_low = np.zeros_like(drew)
     for run in _runs(faint, drew):
@@ -77,25 +79,39 @@ def implausible_days(
 def _runs(odd: Flags, drew: Flags) -> Iterator[Ints]:
     """Yield the rows of each run of odd days. Only an ordinary day that drew energy ends a run."""
     if len(rows := odd.nonzero()[0]):
-        ordinary_before = np.cumsum(drew & ~odd)[rows]
-        yield from np.split(rows, np.flatnonzero(np.diff(ordinary_before)) + 1)
+        starts = run_starts((drew & ~odd).cumsum()[rows]).tolist()
+        yield from (rows[start:end] for start, end in pairwise([*starts, len(rows)]))
 
 
 @dataclass(frozen=True)
 class _Days:
-    history: History
-    mean_kw: Floats  # over the hours that are known; 0 without any
-    temp_c: Floats  # the normal where there is no reading
-    share: Floats  # of its size that a typical pump draws in that weather
+    """Judges runs of odd days. Most pumps have none, so each figure waits until it is needed."""
 
-    @classmethod
-    def of(cls, history: History, site: Site, prior: FleetPrior, climate: Climate) -> "_Days":
-        temp_c = np.where(np.isnan(history.temp_c), climate.normal_c(history.days), history.temp_c)
-        terms = signature_terms(temp_c, 0, history.days, site.latitude, prior.cold.loss_per_c(site))
+    history: History
+    site: Site
+    prior: FleetPrior
+    climate: Climate
+
+    @cached_property
+    def mean_kw(self) -> Floats:
+        """Return the mean over the hours that are known, or 0 without any."""
+        covered_h = self.history.covered_h
+        return self.history.measured_kwh / np.where(covered_h > 0, covered_h, np.inf)
+
+    @cached_property
+    def temp_c(self) -> Floats:
+        """Return the temperatures, with the normal where there is no reading."""
+        read_c = self.history.temp_c
+        return np.where(np.isnan(read_c), self.climate.normal_c(self.history.span), read_c)
+
+    @cached_property
+    def share(self) -> Floats:
+        """Return the share of its size that a typical pump draws in each day's weather."""
+        site, shape = self.site, self.prior.shape_mean
+        loss_per_c = self.prior.cold.loss_per_c(site)
+        terms = signature_terms(self.temp_c, 0, self.history.span, site.latitude, loss_per_c)
         # In great heat the fleet's shape falls below zero, but hot water is needed all the same.
-        share = np.maximum(terms @ np.array(prior.shape_mean), prior.shape_mean[0])
-        mean_kw = history.measured_kwh / np.where(history.covered_h > 0, history.covered_h, np.inf)
-        return cls(history, mean_kw, temp_c, share)
+        return np.asarray(np.maximum(terms @ np.array(shape), shape[0]))
 
     def are_too_low(self, run: Ints, size_kw: float) -> bool:
         """Return whether a run shows two of three signs of kW taken for W.
@@ -116,10 +132,12 @@ class _Days:
         Dropping a real load could hide an overload, so size alone is seldom enough.
         """
         mean_kw = self.mean_kw[run]
-        in_other_unit_kw = _UNIT_FACTOR * size_kw * self.share[run].mean()
-        if mean_kw.mean() > max(in_other_unit_kw / _SIZE_TOLERANCE_FACTOR, HUGE_KW):
-            return True
-        like_standby = _LEAST_STANDBY_KW <= mean_kw.mean() / _UNIT_FACTOR <= _MOST_STANDBY_KW
+        run_kw = mean_kw.sum() / len(run)
+        if run_kw > HUGE_KW:
+            in_other_unit_kw = _UNIT_FACTOR * size_kw * self.share[run].mean()
+            if run_kw > in_other_unit_kw / _SIZE_TOLERANCE_FACTOR:
+                return True
+        like_standby = _LEAST_STANDBY_KW <= run_kw / _UNIT_FACTOR <= _MOST_STANDBY_KW
         # After ordinary days, a short run is more likely a cold spell.
         if not like_standby or len(run) < (_RUN_DAYS if from_start else _COLD_SPELL_DAYS):
             return False
@@ -131,7 +149,7 @@ class _Days:
             return bool(from_start and lasts and self._stays_within(run, _CONSTANT_FACTOR))
         mild = (self.temp_c[run] > _MILD_C[0]) & (self.temp_c[run] < _MILD_C[1])
         as_high_when_mild = mild.sum() >= _RUN_DAYS and (
-            _STEADY_FACTOR * mean_kw[mild].mean() > mean_kw.mean()
+            _STEADY_FACTOR * mean_kw[mild].mean() > run_kw
         )
         return bool(as_high_when_mild or self._stays_within(run, _STEADY_FACTOR))
 

@@ -22,6 +22,8 @@ def usual_steps_s(time_s: Floats) -> Floats:
     distance means missing rows.
     """
     gap_s = np.diff(time_s)
+    if (gap_s == gap_s[0]).all():  # The step never changes, and no row is missing.
+        return np.full(len(time_s), min(gap_s[0], LONGEST_STEP_S), dtype=float)
     gap_s = np.append(gap_s, gap_s[-1])
     # Beyond each end, the distances are mirrored.
     beyond, period = np.arange(1, _RUN), 2 * (len(gap_s) - 1)

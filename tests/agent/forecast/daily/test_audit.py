@@ -8,7 +8,7 @@ from heatcast.bundles.runtime import BundledModel
 from heatcast.compose import last_month
 from heatcast.config.schema import Place
 from heatcast.demo.simulator import House, simulate
-from heatcast.forecast.daily.audit import audit_month
+from heatcast.forecast.daily.audit import audited_month, compared
 from heatcast.forecast.daily.prior import Site
 from heatcast.gateway.issuing.issuer import Issuer
 from support import T0, at
@@ -22,7 +22,9 @@ JANUARY = (PAST.days >= day("2024-01-01")) & (PAST.days < day("2024-02-01"))
 
 
 def audit(past):
-    return audit_month(MODEL, SITE, past, CLIMATE, day("2024-01-01"), day("2024-02-01"))
+    return compared(
+        [audited_month(MODEL, SITE, past, CLIMATE, day("2024-01-01"), day("2024-02-01"))]
+    )[0]
 
 
 def test_too_much_for_the_weather_is_flagged_but_a_cold_month_is_not():
@@ -64,7 +66,7 @@ def test_the_message_carries_the_flag_and_it_is_worked_out_once(new_gateway, mon
         issuer, (pump,) = Issuer(gateway.config, database), gateway.config.pump
         first = issuer.issue(pump, at("2026-02-02"))
         with monkeypatch.context() as idle:
-            idle.setattr(last_month, "audit_month", lambda *_: None)
+            idle.setattr(last_month, "audited_month", lambda *_: None)
             again = issuer.issue(pump, at("2026-02-03"))
             assert again.last_month == first.last_month
             assert again.earlier_months == first.earlier_months

@@ -15,8 +15,8 @@ STEPPED = replace(KERNEL, step_days=np.array([0, 10]), stepped_by_then=np.array(
 
 
 def between(kernel, day, other_day, term=1.0, other_term=1.0):
-    other = Bins(np.array([[other_term]]), np.array([other_day]), kwh=None, noise_days=None)
-    return kernel.between(np.array([[term]]), np.array([day]), other).item()
+    one = kernel.at(np.array([[term]]), np.array([day]))
+    return kernel.between(one, kernel.at(np.array([[other_term]]), np.array([other_day]))).item()
 
 
 def bins(*days):
@@ -62,8 +62,8 @@ def test_a_step_ties_cold_days_that_both_follow_it(day, load, heating, probabili
 def test_the_variance_is_the_diagonal_of_the_covariance():
     kernel = replace(STEPPED, drift_factor=3)
     terms, day = np.array([[0.3], [1], [2]]), np.array([0, 5, 50])
-    covariance = kernel.between(terms, day, Bins(terms, day, kwh=None, noise_days=None))
-    assert kernel.variance(terms, day) == approx(np.diag(covariance))
+    points = kernel.at(terms, day)
+    assert kernel.variance(points) == approx(np.diag(kernel.between(points, points)))
 
 
 def test_four_days_have_a_quarter_of_the_noise():
@@ -108,8 +108,8 @@ def test_the_quick_inverse_and_likelihood_equal_the_plain_ones(count):
     day, kwh = 7.0 * np.arange(count), rng.uniform(0, 20, count)
     seen = Bins(rng.uniform(0, 2, (count, 1)), day, kwh, np.full(count, 7))
     steady = replace(KERNEL, drift_factor=0.3)
-    noise = np.diag((0.28 * steady.level(seen.terms)) ** 2 / 7)
-    covariance = steady.between(seen.terms, day, seen) + noise
+    points = steady.at(seen.terms, day)
+    covariance = steady.between(points, points) + np.diag((0.28 * points.level) ** 2 / 7)
     evidence = Evidence(steady, seen)
     assert evidence.precision(steady) @ covariance == approx(np.eye(count), abs=1e-10)
     residual = kwh / 10 - 0.88 * seen.terms[:, 0]

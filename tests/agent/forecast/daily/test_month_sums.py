@@ -15,7 +15,7 @@ from heatcast.forecast.base.calendar import (
     month_name,
     waves,
 )
-from heatcast.forecast.daily.audit import MonthComparison, audit_month
+from heatcast.forecast.daily.audit import MonthComparison, audited_month, compared
 from heatcast.forecast.daily.features import FEATURE_NAMES
 from heatcast.forecast.daily.months import Estimated, forecast_months
 from heatcast.forecast.daily.prior import Site
@@ -111,7 +111,9 @@ def test_three_years_are_kept_up_to_the_last_reading():
 def audit(earlier_days, month_days):
     history = plain_history(NEW_YEAR - earlier_days, [10] * earlier_days + [15] * month_days)
     model = FixedModel((0, 0, 0.1))
-    return audit_month(model, Site(47), history, plain_climate(), NEW_YEAR, NEW_YEAR + 31)
+    return compared(
+        [audited_month(model, Site(47), history, plain_climate(), NEW_YEAR, NEW_YEAR + 31)]
+    )[0]
 
 
 def test_an_audit_needs_14_earlier_days_and_20_of_the_month():
@@ -158,5 +160,7 @@ def test_a_history_may_include_part_of_today_and_an_outlook_is_used():
 def test_an_audit_ends_with_its_month():
     february = day("2024-02-01")
     history = plain_history(NEW_YEAR, [10] * 70)
-    found = audit_month(FixedModel(), Site(47), history, plain_climate(), february, february + 29)
+    found = compared(
+        [audited_month(FixedModel(), Site(47), history, plain_climate(), february, february + 29)]
+    )[0]
     assert found.days == 29
