@@ -3,7 +3,6 @@
 make bench [ONLY="forecast memory"]
 """
 
-import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,7 +13,6 @@ from forecast import forecast_ms
 
 from support import ROOT
 from support.checkouts import release_in
-
 
 
 def forecast(release, _dataset):

@@ -28,7 +28,7 @@ _EXTRAS = {
     "`operator`": "flask openadr3 psycopg sqlalchemy waitress",
     "`operator` or `trainer`": "joblib threadpoolctl",
     "`parquet`, `operator` or `trainer`": "pyarrow",
-    "`trainer`": "catboost duckdb matplotlib onnx optuna polars reverse_geocode sklearn torch",
+    "`trainer`": "catboost matplotlib onnx optuna polars reverse_geocode sklearn torch",
     "`cluster`": "distributed",
     "`demo`": "amqtt",
 }

@@ -4,10 +4,10 @@ Only one forecast counts for a pump, so the others may tell of load that it leav
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, Row, func, select
 
 from heatcast.operator.db.schema import NO_GATEWAY, claim, gateway, meter, pump, renamed
 from heatcast.operator.db.upsert_rules import is_retired
@@ -30,6 +30,13 @@ class OtherClaim(NamedTuple):
 def claimed_pumps(connection: Connection) -> Sequence[str]:
     """Return the ids of the pumps for which a gateway has ever sent a forecast."""
     return connection.scalars(select(claim.c.pump).where(claim.c.gateway_id != NO_GATEWAY)).all()
+
+
+def odd_gateways(connection: Connection) -> list[Row[Any]]:
+    """Return the gateways that report a problem, or have more pumps than they have `forecast`."""
+    forecast = select(func.count()).where(claim.c.gateway_id == gateway.c.id).scalar_subquery()
+    is_odd = (gateway.c.healthy == 0) | (gateway.c.pumps > forecast)
+    return sorted(connection.execute(select(gateway, forecast.label("forecast")).where(is_odd)))
 
 
 def is_rival_of(gateway_id: ColumnElement[str]) -> ColumnElement[bool]:
@@ -69,9 +76,10 @@ def rival_claims(
     return {id: sorted(gateways) for id, gateways in sorted(found.items())}
 
 
-def other_claims(connection: Connection, now_s: float) -> dict[str, list[OtherClaim]]:
+def other_claims(
+    connection: Connection, now_s: float, rivals: Mapping[str, list[str]]
+) -> dict[str, list[OtherClaim]]:
     """Return each pump's claims by rival gateways, and by the source that does not count."""
-    rivals = rival_claims(connection, now_s)
     others = (
         select(claim, pump.c.source, meter.c.whole_house)
         .join(pump, pump.c.id == claim.c.pump)

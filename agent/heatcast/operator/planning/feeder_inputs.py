@@ -62,10 +62,8 @@ class Clock(NamedTuple):
     @classmethod
     def of_pumps(cls, packed: Packed) -> list["Clock"]:
         """Return the local time of each packed forecast."""
-        pairs = zip(
-            packed["timezone"].tolist(), packed["months"]["start_offset_s"].tolist(), strict=True
-        )
-        return [cls((name.decode(),), tuple(offsets_s)) for name, offsets_s in pairs]
+        names, offsets_s = packed["timezone"].tolist(), packed["months"]["start_offset_s"].tolist()
+        return list(map(_clock, names, map(tuple, offsets_s)))
 
     @classmethod
     def of_most(cls, clocks: list["Clock"]) -> "Clock":
@@ -86,6 +84,11 @@ class Clock(NamedTuple):
             with suppress(ValueError, KeyError, OSError):
                 return ZoneInfo(name)
         return timezone(timedelta(seconds=np.clip(-self.offsets_s[month], -86340, 86340)))
+
+
+@lru_cache(maxsize=64)
+def _clock(zone_name: bytes, offsets_s: tuple[float, ...]) -> Clock:
+    return Clock((zone_name.decode(),), offsets_s)
 
 
 class FeederInputs(NamedTuple):

@@ -92,8 +92,8 @@ class Fleet:
             implausible=rows(active & roster.is_implausible),
             with_findings=rows(is_faulty & ~pumps.retired & ~roster.is_implausible),
             retired=rows(pumps.retired),
-            conflicts=gateways.conflicts(self.connection, roster),
-            unwell_gateways=gateways.unwell(self.connection, roster),
+            conflicts=gateways.conflicts(self.connection, pumps, roster.rivals),
+            unwell_gateways=gateways.unwell(roster),
             set_aside=rejected.counts(self.connection),
             notes=[
                 *(doubt.text for doubt in self._roster.doubts),

@@ -1,6 +1,7 @@
 """Reports on the gateways: their problems, and the models and versions that they run."""
 
 from collections import Counter
+from collections.abc import Mapping
 
 import msgspec
 import numpy as np
@@ -8,9 +9,10 @@ from sqlalchemy import Connection, select
 
 from heatcast.core.message import Health, HealthProblem
 from heatcast.core.timestamps import iso
-from heatcast.operator.db import claims, schema
+from heatcast.operator.db import schema
 from heatcast.operator.db.schema import claim, gateway
 from heatcast.operator.db.statements import in_parts
+from heatcast.operator.report.pump_table import PumpTable
 from heatcast.operator.report.roster import Roster
 from heatcast.operator.views.fleet import (
     Claim,
@@ -26,20 +28,18 @@ from heatcast.operator.views.fleet import (
 NO_FORECAST = "no_forecast_has_arrived"
 
 
-def unwell(connection: Connection, roster: Roster) -> list[GatewayHealth]:
+def unwell(roster: Roster) -> list[GatewayHealth]:
     """Return the health of each gateway that needs a look.
 
     Those are the gateways of pumps that count that report a problem, and any from which no
     forecast has ever come.
     """
     pumps = roster.pumps
-    in_use = set(pumps.gateway_id[~pumps.retired].tolist())
-    unheard = ~select(claim.c.pump).where(claim.c.gateway_id == gateway.c.id).exists()
-    rows = connection.execute(select(gateway, unheard).where(unheard | (gateway.c.healthy == 0)))
+    in_use = set(pumps.gateway_id[~pumps.retired].tolist()) if roster.odd_gateways else set()
     found = []
-    for gateway_id, _, message, received_s, _, is_unheard in sorted(rows):
-        if is_unheard or gateway_id in in_use:
-            health = decoded_health(message, received_s)
+    for row in roster.odd_gateways:
+        if (is_unheard := not row.forecast) or (row.id in in_use and not row.healthy):
+            health = decoded_health(row.health, row.received_s)
             problems = health.problems or []
             named = {problem.pump_id for problem in problems if problem.pump_id}
             missing: list[str | None] = [id for id in sorted(named) if pumps.index_of(id) is None]
@@ -62,12 +62,10 @@ def states(connection: Connection) -> dict[str, int]:
     return counts | {"unknown": len(connection.scalars(unknown).all())}
 
 
-def conflicts(connection: Connection, roster: Roster, pump_id: str | None = None) -> list[Conflict]:
-    """Return the ids that several gateways claim, each with what those have last sent.
-
-    With a `pump_id`, only that one is looked at.
-    """
-    rivals, pumps = claims.rival_claims(connection, roster.now_s, pump_id), roster.pumps
+def conflicts(
+    connection: Connection, pumps: PumpTable, rivals: Mapping[str, list[str]]
+) -> list[Conflict]:
+    """Return the ids that several gateways claim, each with what those `rivals` have last sent."""
     found = {id: Conflict(id, gateways, []) for id, gateways in rivals.items()}
     for ids in in_parts(rivals):
         rows = connection.execute(select(claim).where(claim.c.pump.in_(ids)))

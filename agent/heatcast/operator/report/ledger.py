@@ -317,7 +317,7 @@ class Ledger:
 
     @cached_property
     def _claims(self) -> dict[str, list[claims.OtherClaim]]:
-        return claims.other_claims(self._connection, self._roster.now_s)
+        return claims.other_claims(self._connection, self._roster.now_s, self._roster.rivals)
 
     @cached_property
     def _typical_kw(self) -> float:

@@ -1,6 +1,7 @@
 """Reads the measured load that counts for each pump."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 from sqlalchemy import Connection
@@ -18,9 +19,10 @@ def measured_loads(
     pumps = roster.pumps
     index_of = dict(zip(pumps.id[indices].tolist(), indices, strict=True))
     former = {old: index_of[new] for old, new in roster.successors.items() if new in index_of}
+    listed = [*former, *compress(index_of, pumps.has_meter[list(index_of.values())].tolist())]
     index_of = former | index_of
     found: dict[int, DayLoads] = {}
-    for pump_id, (load, household_kw) in sorted(measured.read(connection, index_of).items()):
+    for pump_id, (load, household_kw) in sorted(measured.read(connection, listed).items()):
         index = index_of[pump_id]
         if household_kw and not pumps.from_meter[index]:  # The other load then has the household.
             load = replace(load, kw=np.maximum(load.kw - household_kw, 0))

@@ -10,7 +10,7 @@ from heatcast.core.feeder_names import feeder_key
 from heatcast.core.kept import Kept
 from heatcast.core.message import Forecast, IssuedEnergy, Month, forecast_topic
 from heatcast.forecast.daily.audit import judged_months
-from heatcast.operator.db import audit_flags, rejected, renames, stored_forecasts
+from heatcast.operator.db import audit_flags, claims, rejected, renames, stored_forecasts
 from heatcast.operator.db.schema import first_forecast, pump
 from heatcast.operator.grid.tables import Grid
 from heatcast.operator.report import gateways, pump_table
@@ -44,7 +44,8 @@ def pump_detail(connection: Connection, grid: Grid, now_s: float, wanted: str) -
     assert index is not None
     ((_, message),) = stored_forecasts.messages(connection, [pump_id])
     health = gateways.health_of(connection, stored.gateway_id)
-    conflict = next(iter(gateways.conflicts(connection, roster, pump_id)), None)
+    rivals = claims.rival_claims(connection, now_s, pump_id)
+    conflict = next(iter(gateways.conflicts(connection, roster.pumps, rivals)), None)
     return PumpDetail(
         pump=roster.rows([index])[0],
         forecast=msgspec.json.decode(message, type=Forecast),

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, Row, Text, cast, func, select
+from sqlalchemy import Connection, Row, Text, bindparam, cast, func, select
 
 from heatcast.core.arrays import Flags, Floats, Ints, rows_of
 from heatcast.operator.db import stored_forecasts
@@ -50,6 +50,7 @@ class PumpTable:
     returns_s: Floats
     retired: Flags
     from_meter: Flags
+    has_meter: Flags  # A batch has listed it, so it may have a measured load.
     whole_house: Flags  # Its forecast is from a meter of the whole house.
     # These are fields of its packed forecast, after any drop that was accepted.
     whole_feeder: Flags
@@ -88,10 +89,13 @@ _STORED = [
     *(column for column in pump.c if column.name in _DTYPES),
     is_retired(pump.c).label("retired"),
     (pump.c.source == "meter").label("from_meter"),
+    meter.c.pump.is_not(None).label("has_meter"),
     ((pump.c.source == "meter") & (meter.c.whole_house == 1)).label("whole_house"),
 ]
-_QUERY = stored_forecasts.latest(*_STORED, stored_forecast.c.numbers).outerjoin(
-    meter, meter.c.pump == pump.c.id
+_QUERY = (
+    stored_forecasts.latest(*_STORED, stored_forecast.c.numbers)
+    .outerjoin(meter, meter.c.pump == pump.c.id)
+    .where(pump.c.id.in_(bindparam("ids")))
 )
 _FIELDS = [name for name in _DTYPES if name in (joined([]).dtype.names or ())]
 
@@ -107,7 +111,7 @@ def refreshed(connection: Connection, table: PumpTable) -> PumpTable:
     if unchanged.all() and len(table) == len(stamps):
         return table
     changed = np.setdiff1d(stamps, table.stamp[unchanged], assume_unique=True)
-    if len(changed) > len(stamps) / 2:  # It is far quicker to read the pumps in the disk's order.
+    if len(changed) > len(stamps) / 2:  # That spares looking each stamp up.
         ids = connection.scalars(select(pump.c.id)).all()
         return read(connection, sorted(ids))
     ids = [
@@ -126,7 +130,7 @@ def read(connection: Connection, pump_ids: Iterable[str]) -> PumpTable:
     parts = [
         _table(rows, shared)
         for some in in_parts(pump_ids, _AT_A_TIME)
-        if (rows := connection.execute(_QUERY.where(pump.c.id.in_(some))).all())
+        if (rows := connection.execute(_QUERY, {"ids": some}).all())
     ]
     return _in_order([NO_PUMPS, *parts], np.arange(sum(map(len, parts))))
 
@@ -135,7 +139,10 @@ def _in_order(parts: Sequence[PumpTable], rows: Ints) -> PumpTable:
     """Return some rows of the joined tables, sorted here since PostgreSQL would go by a locale."""
     rows = rows[np.concatenate([part.id for part in parts])[rows].argsort(kind="stable")]
     return PumpTable(
-        **{name: np.concatenate([vars(part)[name] for part in parts])[rows] for name in _DTYPES}
+        **{
+            name: np.concatenate([vars(part)[name] for part in parts]).take(rows)
+            for name in _DTYPES
+        }
     )
 
 
@@ -147,7 +154,7 @@ def _table(rows: Sequence[Row[Any]], shared: dict[Any, Any]) -> PumpTable:
     columns |= {name: packed[name] for name in _FIELDS}
     columns["implausible_size"] = size = implausible_sizes(packed)
     columns |= {
-        "fault": map(bytes.decode, packed["fault"].tolist()),
+        "fault": list(map(bytes.decode, packed["fault"].tolist())),
         "clock": Clock.of_pumps(packed),
         "year_kwh": packed["months"]["mean_kwh"].sum(axis=1).round(2),
         "has_implausible_size": size,
@@ -164,7 +171,7 @@ def _table(rows: Sequence[Row[Any]], shared: dict[Any, Any]) -> PumpTable:
             columns[name] = np.array(values, kind)
             continue
         if name not in ("id", "gateway_id"):
-            values = [shared.setdefault(each, each) for each in values]
+            values = map(shared.setdefault, values, values)
         columns[name] = np.fromiter(values, object, len(rows))
     return PumpTable(**columns)
 

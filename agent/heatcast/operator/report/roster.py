@@ -8,13 +8,20 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Row
 
 from heatcast.core.arrays import Flags, Ints
 from heatcast.core.feeder_names import feeder_key
 from heatcast.core.kept import Kept
 from heatcast.core.timestamps import DAY_S, iso, parse_time
-from heatcast.operator.db import audit_flags, backfill_state, rejected, renames, stored_forecasts
+from heatcast.operator.db import (
+    audit_flags,
+    backfill_state,
+    claims,
+    rejected,
+    renames,
+    stored_forecasts,
+)
 from heatcast.operator.db.metered import kept_forecasts
 from heatcast.operator.db.packed import Packed, joined, with_accepted_drops
 from heatcast.operator.db.schema import STAMPS
@@ -166,6 +173,15 @@ class Roster:
     def is_implausible(self) -> Flags:
         """Flag the pumps whose size is wrong, by their forecast or by their gateway's account."""
         return np.asarray(self.pumps.has_implausible_size | self.pumps.implausible.astype(bool))
+
+    @cached_property
+    def rivals(self) -> dict[str, list[str]]:
+        """Return the gateways' ids for each pump that has had more than one gateway lately."""
+        return claims.rival_claims(self._connection, self.now_s)
+
+    @cached_property
+    def odd_gateways(self) -> list[Row[Any]]:
+        return claims.odd_gateways(self._connection)
 
     def rows(self, indices: Indices) -> Sequence[PumpRow]:
         """Return those pumps as the report lists them. The list outlasts the transaction."""

@@ -4,12 +4,11 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import msgspec
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection
 
 from heatcast.core.message import Health
 from heatcast.operator.db import rejected
 from heatcast.operator.db.dataset_gaps import DatasetGaps
-from heatcast.operator.db.schema import claim, gateway
 from heatcast.operator.report.roster import Roster
 
 
@@ -32,14 +31,10 @@ def unheard_pumps(
     refused = sorted(id for id in unknown if roster.pumps.index_of(id) is None)
     yield from (Unheard(pump_id, "rejected", None) for pump_id in refused)
 
-    forecasts = select(func.count()).where(claim.c.gateway_id == gateway.c.id).scalar_subquery()
-    lacking = select(gateway.c.id, gateway.c.health, gateway.c.pumps - forecasts)
     accounted = {*placed, *refused}
-    for gateway_id, message, count in sorted(
-        connection.execute(lacking.where(gateway.c.pumps > forecasts))
-    ):
-        health = msgspec.json.decode(message, type=Health)
+    for row in roster.odd_gateways:
+        health = msgspec.json.decode(row.health, type=Health)
         # A gateway's default id is that of its only pump.
-        named = {gateway_id, *(problem.pump_id for problem in health.problems or ())}
-        missing = count - len(named & accounted)
-        yield from [Unheard(gateway_id, "only_health", None)] * missing
+        named = {row.id, *(problem.pump_id for problem in health.problems or ())}
+        missing = row.pumps - row.forecast - len(named & accounted)
+        yield from [Unheard(row.id, "only_health", None)] * missing

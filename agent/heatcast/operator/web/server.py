@@ -6,9 +6,11 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import waitress
+from flask import Response
 
 from heatcast.bundles.unknown_pump import unknown_pump
 from heatcast.config.credentials import is_loopback
@@ -37,6 +39,12 @@ def read_token(path: Path | None) -> str | None:
     return token and token.strip()
 
 
+def _with_cleanup(response: Response) -> Response:
+    """Free what a request has left in cycles, once it is answered. It may be a whole roster."""
+    response.call_on_close(partial(gc.collect, 1))
+    return response
+
+
 def serve_page(settings: PageSettings, host: str, port: int, clock: Callable[[], float]) -> None:
     """Serve the page and the API until stopped. `clock` gives seconds since 1970."""
     serve = listening_page(settings, host, port, clock)
@@ -56,6 +64,7 @@ def listening_page(
     settings.read_requests()
     with FleetDatabase(settings.db):
         app = create_app(settings, clock)
+    app.after_request(_with_cleanup)
     # The model and the templates are loaded now, so that no visitor waits for them. Freezing then
     # spares the garbage collector from scanning them during a request.
     unknown_pump()

@@ -3,12 +3,14 @@
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from heatcast.operator.db.metered.day_loads import DayLoads
 from heatcast.operator.db.schema import measured, pump
 from heatcast.operator.db.statements import in_parts
 from heatcast.operator.db.upsert_rules import is_retired
+
+_OF_PUMPS = measured.select().where(measured.c.pump.in_(bindparam("ids")))
 
 
 class Measured(NamedTuple):
@@ -22,7 +24,7 @@ def read(connection: Connection, pump_ids: Iterable[str]) -> dict[str, Measured]
     """Return the measured load of those of the pumps that have one."""
     found = {}
     for some in in_parts(pump_ids):
-        for row in connection.execute(measured.select().where(measured.c.pump.in_(some))):
+        for row in connection.execute(_OF_PUMPS, {"ids": some}):
             found[row.pump] = Measured(DayLoads.unpacked(row.days), row.household_kw)
     return found
 
