@@ -2,7 +2,6 @@
 
 import secrets
 
-from heatcast.config.certificates import client_name
 from heatcast.config.schema import Config
 from heatcast.gateway.store import renames
 from heatcast.gateway.store.database import Database
@@ -107,6 +106,9 @@ def _login_name(config: Config) -> str | None:
 
     A login for the sensors' broker does not count, since every house may have the same.
     """
+    # This loads `ssl`, which takes 1.4 MiB that the worker can do without once the id is chosen.
+    from heatcast.config.certificates import client_name
+
     broker = config.operator_broker
     return client_name(broker) if config.uplink or broker.cert_file else None
 

@@ -20,7 +20,7 @@ from heatcast.operator.db.schema import NO_GATEWAY
 
 Result = TypeVar("Result")
 DEVICE_FAULTS = InputFileError, ArithmeticError, ValueError
-_AT_A_TIME = 16  # More would push their arrays out of the processor's cache.
+_AT_A_TIME = 32  # More are no quicker, and take more memory.
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,7 @@ def results_of(
     """
     found = []
     for first in range(0, len(cases), _AT_A_TIME):
-        some = cases[first : first + _AT_A_TIME]
-        some, reads = zip(*map(_read, some), strict=True)
+        some, reads = zip(*map(_read, cases[first : first + _AT_A_TIME]), strict=True)
         try:
             found += work(prepared(some, reads, prior))
         except DEVICE_FAULTS as fault:

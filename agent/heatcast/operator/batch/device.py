@@ -73,7 +73,8 @@ def _results(model: BundledModel, devices: list[Prepared]) -> list[DeviceResult]
 def _received(device: Prepared, forecast: Forecast) -> Received:
     """Return the forecast message, held to the same checks as one that a gateway sends."""
     payload = msgspec.json.encode(forecast)
-    return checked(msgspec.json.decode(payload, type=Forecast), device.case.at_s, payload)
+    msgspec.json.decode(payload, type=Forecast)  # Only decoding checks the schema's limits.
+    return checked(forecast, device.case.at_s, payload)
 
 
 def _result(device: Prepared, received: Received) -> DeviceResult:
