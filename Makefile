@@ -39,7 +39,7 @@ lint: .venv/ready
 	$(BIN)/lint-imports
 
 bench: .venv/ready
-	PYTHONPATH=tests $(BIN)/python tests/benchmarks/table.py $(DATA)/swiss-pumps $(ONLY)
+	PYTHONPATH=tests $(BIN)/python tests/benchmarks/table.py $(ONLY)
 
 FLEETS = swiss-pumps swiss-homes britain-pumps purdue
 model: .venv/ready

@@ -4,10 +4,8 @@ make bench [ONLY="forecast memory"]
 """
 
 import sys
-from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import batch
 import footprint
 from forecast import forecast_ms
 
@@ -15,35 +13,29 @@ from support import ROOT
 from support.checkouts import release_in
 
 
-def forecast(release, _dataset):
+def forecast(release):
     kinds = ("a month's first forecast", "a later forecast")
     for kind, own_ms, old_ms in zip(kinds, *forecast_ms(release), strict=True):
         yield f"CPU for {kind}", f"{own_ms:.1f} ms, {own_ms / old_ms:.2f} times", f"{old_ms:.1f} ms"
 
 
-def fleet(_release, dataset, sizes=(1_000, 10_000)):
-    for pumps in sizes:
-        wall_s, _, mib = batch.measure(dataset, "2022-09-01", pumps)
-        yield f"`batch`, {pumps:,} pumps", f"{wall_s:.0f} s, {mib:.0f} MiB", ""
-
-
-def message(release, _dataset):
+def message(release):
     both = footprint.cpu(ROOT, release)
     yield "CPU for a QoS 0 message, over a bare loop's", *(f"{x['ratio']:.2f}" for x in both)
     yield "The same for a bare loop that speaks MQTT 5", f"{both[0]['bare_mqtt5_ratio']:.2f}", ""
 
 
-def memory(release, _dataset):
+def memory(release):
     both = footprint.memory(ROOT, release)
     yield "Resident memory, idle", *(f"{x['idle_mib']:.1f} MiB" for x in both)
     yield "Resident memory, both processes' peaks", *(f"{x['peak_mib']:.1f} MiB" for x in both)
 
 
-def install(release, _dataset):
+def install(release):
     yield "A plain install", *(f"{x['mib']:.1f} MiB" for x in footprint.install(ROOT, release))
 
 
-def disk(release, _dataset):
+def disk(release):
     both = footprint.disk(ROOT, release)
     yield "Disk writes a day, flushed every 30 s", *(f"{x['flushed_mb']:.1f} MB" for x in both)
     yield "The same, as this kernel flushes", *(f"{x['pages_mb']:.1f} MB" for x in both)
@@ -51,13 +43,13 @@ def disk(release, _dataset):
 
 
 if __name__ == "__main__":
-    checks = {each.__name__: each for each in (forecast, fleet, message, memory, install, disk)}
-    dataset, *names = sys.argv[1:]
+    checks = {each.__name__: each for each in (forecast, message, memory, install, disk)}
+    names = sys.argv[1:]
     if unknown := set(names) - set(checks):
         sys.exit(f"there is no benchmark {', '.join(unknown)}; choose from {', '.join(checks)}")
     with TemporaryDirectory() as folder:
         release = release_in(folder)
         print("| | Now | 0.2.0 |\n|---|---|---|", flush=True)
         for name in names or checks:
-            for cells in checks[name](release, Path(dataset)):
+            for cells in checks[name](release):
                 print("|", " | ".join(cells), "|", flush=True)

@@ -18,7 +18,7 @@ HERE = Path(__file__).parent
 DEVICES = {"swiss-pumps": 12, "britain-pumps": 12, "swiss-homes": 4, "iowa-transformers": 12}
 # A script gets these arguments. Words in capitals stand for folders.
 ARGUMENTS = {
-    "batch": "DATA/swiss-pumps --at 2022-09-01 --pumps 15",
+    "batch": "DATA/swiss-pumps --at 2022-09-01 --pumps 15 --cluster",
     "beyond": "DATA",
     "cold_spells": "shipped DATA/britain-pumps DATA/purdue",
     "first_days": "DATA",
@@ -53,7 +53,7 @@ CODE = {
     "sensitivity": "b.SIZES = (2, 1), (2,), (1,); b.main(b.Path('DATA'))",
     "small_fleets": "b.main('BUNDLE', 'DATA/swiss-pumps', 1, 6)",
     "soak": "b.fleet(pumps=3, messages=100); b.faults(kills=2, restarts=1)",
-    "table": "print(*b.fleet(None, b.Path('DATA/swiss-pumps'), [15]))",
+    "table": "print(*b.install(b.ROOT))",
     "workbook": "b.main(40)",
 }
 CODE["importing"] = """

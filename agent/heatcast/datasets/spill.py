@@ -17,10 +17,10 @@ from heatcast.core.errors import HeatcastError, reported_as
 
 Rows = NDArray[np.void]
 
-_RUN_BYTES = 2**24
+_RUN_BYTES = 2**25
 # A share has at most so many devices and rows, unless one device alone has more rows.
 _SHARE_DEVICES, _SHARE_ROWS = 64, 600_000
-_INDEX = np.dtype(np.int32)
+_INDEX = np.dtype("i")
 
 
 class Run(NamedTuple):
@@ -32,11 +32,11 @@ class Run(NamedTuple):
     def read(self, devices: range, row_bytes: int) -> bytes:
         """Return the rows of some devices."""
         first, end = max(devices.start, self.devices.start), min(devices.stop, self.devices.stop)
-        with Path(self.path).open("rb") as file:
+        with open(self.path, "rb", buffering=0) as file:  # noqa: PTH123 (A Path costs more than the read.)
             file.seek((first - self.devices.start) * _INDEX.itemsize)
-            starts = np.frombuffer(file.read((end - first + 1) * _INDEX.itemsize), _INDEX)
-            file.seek((len(self.devices) + 1) * _INDEX.itemsize + int(starts[0]) * row_bytes)
-            return file.read(int(starts[-1] - starts[0]) * row_bytes)
+            starts = memoryview(file.read((end - first + 1) * _INDEX.itemsize)).cast("i")
+            file.seek((len(self.devices) + 1) * _INDEX.itemsize + starts[0] * row_bytes)
+            return file.read((starts[-1] - starts[0]) * row_bytes)
 
 
 @dataclass(frozen=True)
