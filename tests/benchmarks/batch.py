@@ -3,7 +3,7 @@
     PYTHONPATH=tests python tests/benchmarks/batch.py DATASET --at 2022-09-01 [--pumps 3000]
 
 `--release` also runs release 0.2.0, and `--track-record` that option. `--cluster` uses PostgreSQL
-and two Dask workers. `--sorting` times only reading and sorting, of as many rows of 1,000 pumps too.
+and two Dask workers. `--sorting` times only reading and sorting, and that of 1,000 pumps too.
 """
 
 import argparse

@@ -193,9 +193,10 @@ def _chunk(table: Table, lines: Ints, columns: dict[int, pa.Array]) -> Chunk:
             numbers if name == "time" else in_standard_unit(numbers, table, index, _SIGNALS[name])
         )
     clocks, kwh, temp_c = Clocks(*values["time"]), values["energy_kwh"], values["outdoor_temp_c"]
-    undated = ~((clocks.time_s >= PLAUSIBLE_S[0]) & (clocks.time_s <= PLAUSIBLE_S[1]))
-    fault[undated & ~np.isnan(kwh)] = FAULTS.index("bad_time")
-    time_s, kwh, temp_c = (np.where(undated, np.nan, each) for each in (clocks.time_s, kwh, temp_c))
+    time_s = clocks.time_s
+    if (undated := ~((time_s >= PLAUSIBLE_S[0]) & (time_s <= PLAUSIBLE_S[1]))).any():
+        fault[undated & ~np.isnan(kwh)] = FAULTS.index("bad_time")
+        time_s, kwh, temp_c = (np.where(undated, np.nan, each) for each in (time_s, kwh, temp_c))
     fields = {"time_s": time_s, "kwh": kwh, "temp_c": temp_c, "fault": fault, "sound_kwh": kwh}
     return Chunk(
         ids, fields | {"length_s": np.nan, "counter_kwh": np.nan}, clocks.offset_s, unreadable

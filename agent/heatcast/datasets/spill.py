@@ -58,7 +58,8 @@ class Share:
 
     def by_device(self) -> list[Rows]:
         """Return each device's rows, in the order in which they were added."""
-        rows, starts = _sorted(np.frombuffer(self.loaded().content, self.row), self.devices)
+        rows = np.frombuffer(self.loaded().content, self.row)
+        rows, starts = _in_order(rows, _sorted_keys(rows), self.devices)
         return np.split(rows, starts[1:-1])
 
 
@@ -114,8 +115,9 @@ class Spill:
         """Write the rows that are still in memory."""
         rows, self._waiting = np.frombuffer(self._waiting, self._row), bytearray()
         if len(rows):
-            devices = range(int(rows["device"].min()), int(rows["device"].max()) + 1)
-            rows, starts = _sorted(rows, devices)
+            keys = _sorted_keys(rows)
+            devices = range(keys[0] >> 32, (keys[-1] >> 32) + 1)
+            rows, starts = _in_order(rows, keys, devices)
             path = Path(f"{self._prefix} {len(self._runs)}")
             append(path, starts.astype(_INDEX).data, rows.data)
             self._runs.append(Run(str(path), devices))
@@ -128,15 +130,18 @@ class Spill:
         self._counts[first:end] += counts
 
 
-def _sorted(rows: Rows, devices: range) -> tuple[Rows, Ints]:
-    """Return the rows by device, and where each device's rows start and the last end."""
-    # Sorting numbers that hold both the device and the place is far quicker than a stable argsort.
-    keys = rows["device"].astype(np.int64) << 32
+def _sorted_keys(rows: Rows) -> Ints:
+    """Return each row's device and place as one number. That is far quicker than a stable sort."""
+    keys: Ints = np.left_shift(rows["device"], 32, dtype=np.int64)
     keys |= np.arange(len(keys))
     keys.sort()
+    return keys
+
+
+def _in_order(rows: Rows, keys: Ints, devices: range) -> tuple[Rows, Ints]:
+    """Return the rows by device, and where each device's rows start and the last end."""
     starts = keys.searchsorted(np.arange(devices.start, devices.stop + 1) << 32)
-    keys &= 2**32 - 1
-    return rows.take(keys), starts
+    return rows.take(keys & (2**32 - 1)), starts
 
 
 def append(path: Path, *contents: bytes | memoryview) -> None:

@@ -40,7 +40,7 @@ class Clocks(NamedTuple):
     @property
     def time_s(self) -> Floats:
         """Return UTC seconds since 1970, taking a time without a zone as UTC."""
-        return self.clock_s - np.nan_to_num(self.offset_s)
+        return self.clock_s - np.where(np.isnan(self.offset_s), 0, self.offset_s)
 
     def only(self, rows: Flags) -> "Clocks":
         return Clocks(self.clock_s[rows], self.offset_s[rows])

@@ -95,7 +95,9 @@ def winter_time(zone: tzinfo, clock_s: float) -> timezone:
 
 def changes(clock_s: Floats, zone: tzinfo) -> Iterator[Change]:
     """Yield the zone's clock changes within a day of these times."""
-    days = np.unique(clock_s // DAY_S).tolist() if len(clock_s) else []
+    all_days = np.floor(clock_s / DAY_S)
+    # Rows of one day mostly follow one another, and need not all be sorted.
+    days = np.unique(all_days[np.diff(all_days, prepend=np.nan) != 0]).tolist()
     for day in sorted({day + each for day in days for each in (-1, 0, 1)}):
         if change := _change_on(day, zone):
             yield change
