@@ -25,7 +25,7 @@ _UNUSABLE_DATABASE = "the database in state_dir cannot be used: "
 
 # These are the optional modules, by the extras that install them.
 _EXTRAS = {
-    "`operator`": "flask openadr3 psycopg sqlalchemy waitress",
+    "`operator`": "flask openadr3 psycopg sqlalchemy waitress xlsxwriter",
     "`operator` or `trainer`": "joblib threadpoolctl",
     "`parquet`, `operator` or `trainer`": "pyarrow",
     "`trainer`": "catboost matplotlib onnx optuna polars reverse_geocode sklearn torch",

@@ -1,18 +1,16 @@
 """Writes a report as an Excel workbook. docs/reference/outputs.md describes its sheets."""
 
 import io
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from itertools import chain
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-from openpyxl import Workbook
-from openpyxl.cell import Cell, WriteOnlyCell
-from openpyxl.styles import Font
-from openpyxl.utils import get_column_letter
+from xlsxwriter import Workbook
+from xlsxwriter.exceptions import FileCreateError
 
-from heatcast.core.errors import HeatcastError
+from heatcast.core.errors import HeatcastError, reported_as
 from heatcast.core.plural import counted
 from heatcast.core.timestamps import moment
 from heatcast.forecast.hourly.week import WEEK_HOURS
@@ -26,8 +24,12 @@ from heatcast.operator.views.fleet import PumpRow, Report
 MEDIA_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 _MAX_ROWS = 2**20 - 1  # what a sheet holds under its header
 _MIN_WIDTH = 18  # in characters; a narrower column shows a time as ###
-# What XML cannot hold is written as _x0001_, and so is the _ of text that already looks like that.
-_TO_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
+_FORMATS: dict[str, dict[str, object]] = {
+    "header": {"bold": True},
+    "time": {"num_format": "yyyy-mm-dd h:mm:ss"},
+    "month": {"num_format": "yyyy-mm"},
+    "text": {"quote_prefix": True},  # It stays text when someone edits the cell.
+}
 _TIMES = (
     "local_time, week_over_at and outlook_peak_at are in the feeder's time zone. All other times "
     "are in UTC."
@@ -63,10 +65,16 @@ def as_workbook(report: Report, pumps: Iterable[PumpRow], what_if: WhatIf) -> by
         # As the first sheet, it is what the workbook opens at.
         lines = [assumed, _IN_SPELL] if beside else [assumed]
         sheets = {"What if": _lines("These figures are a scenario", lines), **sheets}
-    book = Workbook(write_only=True)
-    for title, (layout, rows) in sheets.items():
-        _fill(book.create_sheet(title), layout, iter(rows))
-    book.save(content := io.BytesIO())
+    prefix = "cannot write the workbook's temporary files (TMPDIR names another place): "
+    with (
+        reported_as(HeatcastError, prefix, OSError, FileCreateError),
+        TemporaryDirectory(prefix="heatcast-") as scratch,
+    ):
+        book = Workbook(content := io.BytesIO(), {"constant_memory": True, "tmpdir": scratch})
+        formats = {kind: book.add_format(each) for kind, each in _FORMATS.items()}
+        for title, (layout, rows) in sheets.items():
+            _fill(book.add_worksheet(title), formats, layout, rows)
+        book.close()
     return content.getvalue()
 
 
@@ -102,38 +110,27 @@ def _notes(report: Report) -> list[str]:
     ]
 
 
-def _fill(sheet: Any, layout: Sequence[Column], rows: Iterator[object]) -> None:
+def _fill(
+    sheet: Any, formats: dict[str, Any], layout: Sequence[Column], rows: Iterable[object]
+) -> None:
     """Write the rows under a header that stays in view, and can sort and filter."""
-    if (first := next(rows, None)) is None:
-        return
-    sheet.freeze_panes = "B2"
-    header = [WriteOnlyCell(sheet, column.name) for column in layout]
-    for number, (column, cell) in enumerate(zip(layout, header, strict=True), 1):
-        cell.font = Font(bold=True)
-        width = max(len(column.name) + 4, _MIN_WIDTH)
-        sheet.column_dimensions[get_column_letter(number)].width = width
-    sheet.append(header)
-    last_row = 1
-    for row in chain([first], rows):
-        sheet.append([_cell(sheet, column, column.value(row)) for column in layout])
-        last_row += 1
-    sheet.auto_filter.ref = f"A1:{get_column_letter(len(layout))}{last_row}"
+    number = 0
+    for number, row in enumerate(rows, 1):
+        for place, column in enumerate(layout if number == 1 else ()):
+            sheet.write_string(0, place, column.name, formats["header"])
+            sheet.set_column(place, place, max(len(column.name) + 4, _MIN_WIDTH))
+        for place, column in enumerate(layout):
+            if not isinstance(value := column.value(row), str):
+                sheet.write(number, place, value)
+            elif column.kind in ("time", "month"):
+                sheet.write_datetime(number, place, _moment(value), formats[column.kind])
+            else:  # `write` would take =1+1 for a formula, and an address for a link.
+                sheet.write_string(number, place, value, formats["text"])
+    if number:
+        sheet.freeze_panes(1, 1)
+        sheet.autofilter(0, 0, number, len(layout) - 1)
 
 
-def _cell(sheet: Any, column: Column, value: object) -> object:
-    if not isinstance(value, str):
-        return value
-    if column.kind == "time":
-        return datetime.fromisoformat(value).replace(tzinfo=None)  # Excel knows no time zones
-    if column.kind == "month":
-        cell = WriteOnlyCell(sheet, datetime.strptime(value, "%Y-%m"))
-        cell.number_format = "yyyy-mm"
-        return cell
-    return _text(sheet, value)
-
-
-def _text(sheet: Any, text: str) -> Cell:
-    cell = WriteOnlyCell(sheet, _TO_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text))
-    cell.data_type = "s"  # openpyxl takes =1+1 for a formula, and #N/A for an error
-    cell.quotePrefix = True  # it stays text when someone edits the cell
-    return cell
+def _moment(text: str) -> datetime:
+    """Return a time or a month's start without its zone, since Excel knows none."""
+    return datetime.fromisoformat(text if "T" in text else f"{text}-01").replace(tzinfo=None)

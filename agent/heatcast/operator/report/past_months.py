@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from sqlalchemy import Connection, Row, Select, Table, select
+from sqlalchemy import Connection, Row, Select, Table, bindparam, select
 
 from heatcast.core.aggregates import HOUR_S
 from heatcast.core.arrays import Floats
@@ -36,6 +36,20 @@ _MONTH_START_S = 2 * 86400
 # hours count. With less, scaling up would make false peaks, or the real one may well be missed.
 _MIN_SHARE = 0.8
 _MONTH_DAYS = 30.0  # as the feeder's own months have
+
+_OF_MONTH = {
+    table: table.select().where(
+        table.c.month == bindparam("month"), table.c.pump.in_(bindparam("ids"))
+    )
+    for table in (first_forecast, hindcast, past_month)
+}
+_HINDCAST_MONTHS, _MEASURED_MONTHS = (
+    select(table.c.month).distinct().where(table.c.pump.in_(bindparam("ids")), *more)
+    for table, more in (
+        (hindcast, ()),
+        (past_month, [past_month.c.covered_tenths >= 10 * MIN_COVERAGE]),
+    )
+)
 
 Accounts = Sequence[tuple[str, LastMonth]]  # of one month, each with its pump's present id
 
@@ -65,12 +79,11 @@ class PastMonths:
     def __init__(self, connection: Connection, present_ids: Mapping[str, str]) -> None:
         self._connection = connection
         self._present_ids = present_ids
+        self._ids = list(in_parts(sorted(present_ids)))
 
     def names(self) -> list[str]:
         """Return the names of the months that may be measured well enough, the newest first."""
-        sent = select(past_month.c.month).where(past_month.c.covered_tenths >= 10 * MIN_COVERAGE)
-        rows = [*self._rows(past_month, sent.distinct())]
-        rows += self._rows(hindcast, select(hindcast.c.month).distinct())
+        rows = [*self._rows(_MEASURED_MONTHS), *self._rows(_HINDCAST_MONTHS)]
         return sorted({row.month for row in rows}, reverse=True)
 
     def pumps(self, month: str) -> list[PumpMonth]:
@@ -113,11 +126,11 @@ class PastMonths:
         return found
 
     def _of_month(self, table: Table, month: str) -> Iterator[Row[Any]]:
-        return self._rows(table, table.select().filter_by(month=month))
+        return self._rows(_OF_MONTH[table], month=month)
 
-    def _rows(self, table: Table, query: Select[Any]) -> Iterator[Row[Any]]:
-        for some in in_parts(sorted(self._present_ids)):
-            yield from self._connection.execute(query.where(table.c.pump.in_(some)))
+    def _rows(self, query: Select[Any], **values: object) -> Iterator[Row[Any]]:
+        for ids in self._ids:
+            yield from self._connection.execute(query, values | {"ids": ids})
 
 
 def _measured_kwh(accounts: Accounts, hindcasts: Mapping[str, Row[Any]]) -> dict[str, float]:

@@ -11,6 +11,7 @@ from support.fleet import NOW_S, deliver, flagged, forecast, heatcast, report
 from support.page import sheet_rows
 
 NAMES = ["007", "-North", "=1+1", "#N/A", "2027-01", "1e3", "a\x07b\x1b", "a_x0041_", "Zürich Süd"]
+NAMES += ["<r><t>rich</t></r>", "https://grid.example"]
 
 
 @pytest.fixture

@@ -1,6 +1,8 @@
 """A server that has kept its figures answers as a new one does, and reads only what has changed."""
 
 import random
+import time
+from contextlib import suppress
 
 import pytest
 from sqlalchemy import Engine, event
@@ -78,7 +80,7 @@ class Changing:
         heatcast("erase", self._pump(), "--db", self.db, "--yes")
 
     def batch(self):
-        """One meter shares a gateway's id, so that at times only its measured load changes."""
+        """One meter shares a gateway's id."""
         ids, factor = ["meter", self._pump()], self.random.uniform(1, 4)
         meters.write(self.folder / "meters", [], "".join(meters.rows(id, factor) for id in ids))
         flags = ["yes,", ",yes", ","]
@@ -110,27 +112,36 @@ class Changing:
 CHANGES = [name for name in vars(Changing) if not name.startswith("_") and name != "server"]
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_kept_figures_equal_fresh_ones_after_any_change(
-    db, tmp_path, seed, monkeypatch, one_process
-):
+def test_kept_figures_equal_fresh_ones_after_any_change(db, tmp_path, monkeypatch, one_process):
     # The pieces and the sample are so small that most changes leave some of them as they are.
     monkeypatch.setattr(asset_sums, "_PUMPS_AT_A_TIME", 2)
     monkeypatch.setattr(typical, "_SAMPLE_PUMPS", 3)
-    fleet = Changing(db, tmp_path, seed + 10 * ("://" in db))
-    running, seen = fleet.server(), set()
-    for name in fleet.random.sample(CHANGES * 2, 2 * len(CHANGES)):
-        try:
+    fleet = Changing(db, tmp_path, seed=int("://" in db))
+    running, seen = fleet.server(), {}
+    for name in fleet.random.sample([*CHANGES, "new_forecast", "batch"], len(CHANGES) + 2):
+        with suppress(HeatcastError):  # The pump may have been erased, renamed or never flagged.
             getattr(fleet, name)()
-        except (HeatcastError, AssertionError):  # The pump may be erased, renamed or unflagged.
-            continue
+        fresh = fleet.server()
         other = fleet.random.choice(["/api/feeder?name=T", "/api/report?once_in=20&add=A=3"])
-        for route in ("/api/report", other):
+        for route in (other, "/api/report"):
             kept = running.get(route)
             assert kept.status_code == 200
-            assert kept.data == fleet.server().get(route).data, (name, route)
-            seen.add(kept.data)
-    assert len(seen) > 2 * len(CHANGES)
+            assert kept.data == fresh.get(route).data, (name, route)
+        seen.setdefault(kept.data, name)
+    assert {"batch", "capacities", "feeders", "new_pump", "time", "weather"} <= {*seen.values()}
+
+
+def test_a_new_measured_load_shows_though_the_gateways_forecast_stays(db, tmp_path, one_process):
+    deliver(db, forecast("a", history_days=400, at_s=int(time.time())))
+    server = create_app(PageSettings(db), lambda: T0).test_client()
+    peaks_kw = []
+    for factor in (1, 2):
+        meters.write(tmp_path / "meters", ["a"], meters.rows("a", factor))
+        meters.batch(tmp_path / "meters", db)
+        (feeder,) = server.get("/api/report").json["feeders"]
+        assert feeder["meter_data_pumps"] == 0
+        peaks_kw.append(feeder["measured_peak_kw"])
+    assert peaks_kw[1] == pytest.approx(2 * peaks_kw[0])
 
 
 def test_a_pumps_own_page_agrees_with_the_whole_fleets(file_db, tmp_path):
