@@ -90,7 +90,7 @@ class Changing:
         meters.batch(self.folder / "meters", self.db, "--replace")
 
     def weather(self):
-        store_cold_snap(self.db, House(self.random.uniform(45, 60), 8), self.now_s)
+        store_cold_snap(self.db, House(47, 8), self.now_s - self.random.randrange(DAY_S))
 
     def capacities(self):
         parents = {"S": "", "T": "S", "A": "T", "B": self.random.choice("ST"), "C": "S", "D": ""}
@@ -102,8 +102,11 @@ class Changing:
         rows = {id.lower(): f"{id},{self.random.choice('ABC')}" for id in ids}
         self.settings.feeders.write_text("\n".join(["pump_id,feeder", *rows.values()]))
 
-    def time(self):
-        self.now_s += self.random.choice([600, 3600, 4 * DAY_S, 50 * DAY_S])
+    def hour(self):
+        self.now_s += 3600
+
+    def days(self):
+        self.now_s += self.random.choice([4, 50]) * DAY_S
 
     def server(self):
         return create_app(self.settings, lambda: self.now_s).test_client()
@@ -118,7 +121,9 @@ def test_kept_figures_equal_fresh_ones_after_any_change(db, tmp_path, monkeypatc
     monkeypatch.setattr(typical, "_SAMPLE_PUMPS", 3)
     fleet = Changing(db, tmp_path, seed=int("://" in db))
     running, seen = fleet.server(), {}
-    for name in fleet.random.sample([*CHANGES, "new_forecast", "batch"], len(CHANGES) + 2):
+    for name in fleet.random.sample(
+        [*CHANGES, "new_forecast", "batch", "weather"], len(CHANGES) + 3
+    ):
         with suppress(HeatcastError):  # The pump may have been erased, renamed or never flagged.
             getattr(fleet, name)()
         fresh = fleet.server()
@@ -128,7 +133,7 @@ def test_kept_figures_equal_fresh_ones_after_any_change(db, tmp_path, monkeypatc
             assert kept.status_code == 200
             assert kept.data == fresh.get(route).data, (name, route)
         seen.setdefault(kept.data, name)
-    assert {"batch", "capacities", "feeders", "new_pump", "time", "weather"} <= {*seen.values()}
+    assert {"batch", "capacities", "feeders", "new_pump", "hour", "weather"} <= {*seen.values()}
 
 
 def test_a_new_measured_load_shows_though_the_gateways_forecast_stays(db, tmp_path, one_process):
