@@ -16,9 +16,9 @@ from heatcast.operator.db.schema import NO_GATEWAY, claim, gateway, pump, rename
 from heatcast.operator.erasure.rows import PUMP_COLUMNS
 from heatcast.operator.grid.tables import Grid
 from heatcast.operator.grid.what_if import AS_IT_IS
-from heatcast.operator.report import pump_table
 from heatcast.operator.report.assess import Assessment
-from heatcast.operator.report.roster import Roster
+from heatcast.operator.report.pumps import pump_table
+from heatcast.operator.report.pumps.roster import Roster
 
 
 @dataclass(frozen=True)

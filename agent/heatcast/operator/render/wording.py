@@ -14,7 +14,7 @@ from heatcast.core.plural import counted, first_few
 from heatcast.core.timestamps import moment, parse_time
 from heatcast.operator.grid.what_if import GROWTH_YEARS, WhatIf
 from heatcast.operator.render.scenario import FeederInSpell, in_worst_spell
-from heatcast.operator.report.directory import MissingPump
+from heatcast.operator.report.pumps.directory import MissingPump
 from heatcast.operator.views.feeder import Feeder, Unmatched
 from heatcast.operator.views.fleet import GatewayHealth, PumpRow, RejectedMessage
 

@@ -31,13 +31,13 @@ from heatcast.operator.report.asset_sums import AssetSums
 from heatcast.operator.report.asset_weather import weather_of
 from heatcast.operator.report.facts import feeder_facts
 from heatcast.operator.report.feeder import FeederFacts, judged
-from heatcast.operator.report.fleet_typical import fleet_typical
 from heatcast.operator.report.ledger import Ledger
 from heatcast.operator.report.limits import limited
-from heatcast.operator.report.members import Members
 from heatcast.operator.report.meters.coverage import Counted, counted_for
 from heatcast.operator.report.meters.doubts import MeterDoubts
-from heatcast.operator.report.roster import Roster
+from heatcast.operator.report.pumps.fleet_typical import fleet_typical
+from heatcast.operator.report.pumps.members import Members
+from heatcast.operator.report.pumps.roster import Roster
 from heatcast.operator.report.transformers import transformer_of
 from heatcast.operator.views.feeder import Feeder
 

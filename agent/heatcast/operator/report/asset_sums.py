@@ -16,9 +16,9 @@ from heatcast.operator.planning import households
 from heatcast.operator.planning.feeder_inputs import align_months
 from heatcast.operator.planning.sums import Sums, sums_of_groups
 from heatcast.operator.planning.typical import LocalSize
-from heatcast.operator.report.measured_loads import measured_loads
 from heatcast.operator.report.meters.coverage import counted_for
-from heatcast.operator.report.roster import Roster
+from heatcast.operator.report.pumps.measured_loads import measured_loads
+from heatcast.operator.report.pumps.roster import Roster
 
 _PUMPS_AT_A_TIME = 200  # Their arrays then stay in the processor's cache.
 

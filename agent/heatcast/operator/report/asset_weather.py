@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import Connection
 
 from heatcast.operator.grid.other_load import OtherLoad
-from heatcast.operator.report.roster import Roster
+from heatcast.operator.report.pumps.roster import Roster
 from heatcast.operator.weather import places, store
 from heatcast.weather.place import Point
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from heatcast.core.timestamps import iso
 from heatcast.operator.report.feeder import FeederFacts
-from heatcast.operator.report.members import Members
 from heatcast.operator.report.meters.coverage import Counted
-from heatcast.operator.report.roster import Roster
+from heatcast.operator.report.pumps.members import Members
+from heatcast.operator.report.pumps.roster import Roster
 from heatcast.operator.views.feeder import Doubt, MeterDataAge, WeatherBasis
 
 

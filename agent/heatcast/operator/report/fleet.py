@@ -20,14 +20,15 @@ from heatcast.operator.db import rejected, stored_forecasts
 from heatcast.operator.grid.requests import Request
 from heatcast.operator.grid.tables import Grid
 from heatcast.operator.grid.what_if import AS_IT_IS, WhatIf
-from heatcast.operator.report import gateways, pump_table, timetabled, transformers, unmatched
+from heatcast.operator.report import timetabled, transformers, unmatched
 from heatcast.operator.report.assess import Assessment
-from heatcast.operator.report.directory import Directory, MissingPump, missing_pumps
-from heatcast.operator.report.gateways import models
-from heatcast.operator.report.pump_detail import Months, pump_detail
 from heatcast.operator.report.pump_loads import pump_loads
+from heatcast.operator.report.pumps import gateways, pump_table
+from heatcast.operator.report.pumps.directory import Directory, MissingPump, missing_pumps
+from heatcast.operator.report.pumps.gateways import models
+from heatcast.operator.report.pumps.pump_detail import Months, pump_detail
+from heatcast.operator.report.pumps.roster import Roster
 from heatcast.operator.report.requests import answers
-from heatcast.operator.report.roster import Roster
 from heatcast.operator.report.track_record import track_record
 from heatcast.operator.views.fleet import (
     Answer,

@@ -24,11 +24,11 @@ from heatcast.operator.db import claims, dataset_gaps, heartbeat
 from heatcast.operator.db.packed import Packed
 from heatcast.operator.db.schema import erased_load
 from heatcast.operator.planning import sizes
-from heatcast.operator.report.measured_loads import measured_loads
-from heatcast.operator.report.members import Members
 from heatcast.operator.report.meters.coverage import Counted, unseen_pumps
-from heatcast.operator.report.pump_table import Objects
-from heatcast.operator.report.roster import Roster
+from heatcast.operator.report.pumps.measured_loads import measured_loads
+from heatcast.operator.report.pumps.members import Members
+from heatcast.operator.report.pumps.pump_table import Objects
+from heatcast.operator.report.pumps.roster import Roster
 from heatcast.operator.report.unheard import unheard_pumps
 from heatcast.operator.views.feeder import Doubt, ErasedLoad
 

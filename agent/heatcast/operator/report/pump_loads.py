@@ -12,7 +12,7 @@ from heatcast.operator.grid.assets import Asset
 from heatcast.operator.report.assess import Assessment
 from heatcast.operator.report.asset_sums import with_local_size
 from heatcast.operator.report.meters.coverage import counted_for
-from heatcast.operator.report.roster import Roster
+from heatcast.operator.report.pumps.roster import Roster
 from heatcast.operator.views.feeder import Day, Feeder
 from heatcast.operator.views.fleet import PumpLoad
 

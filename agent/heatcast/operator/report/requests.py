@@ -8,7 +8,7 @@ from heatcast.core.feeder_names import feeder_key
 from heatcast.core.plural import first_few
 from heatcast.operator.grid.requests import Request, RequestError
 from heatcast.operator.report.assess import Assessment, Known
-from heatcast.operator.report.roster import Roster
+from heatcast.operator.report.pumps.roster import Roster
 from heatcast.operator.views.feeder import Feeder, Scenario
 from heatcast.operator.views.fleet import Answer, Refusal
 

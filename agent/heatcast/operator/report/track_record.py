@@ -13,7 +13,7 @@ from heatcast.operator.planning import energy
 from heatcast.operator.report import past_months
 from heatcast.operator.report.meters.coverage import counted_for
 from heatcast.operator.report.past_months import PastMonths, PumpMonth
-from heatcast.operator.report.roster import Roster
+from heatcast.operator.report.pumps.roster import Roster
 from heatcast.operator.views.track_record import (
     FeederTrackRecord,
     Score,

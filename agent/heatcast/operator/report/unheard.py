@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from heatcast.core.message import Health
 from heatcast.operator.db import rejected
 from heatcast.operator.db.dataset_gaps import DatasetGaps
-from heatcast.operator.report.roster import Roster
+from heatcast.operator.report.pumps.roster import Roster
 
 
 class Unheard(NamedTuple):

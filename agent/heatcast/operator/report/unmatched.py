@@ -1,7 +1,7 @@
 """Finds the rows of the operator's tables that match nothing. They are often typing errors."""
 
 from heatcast.core.plural import first_few
-from heatcast.operator.report.roster import Roster
+from heatcast.operator.report.pumps.roster import Roster
 from heatcast.operator.views.feeder import Unmatched
 
 TITLES = {  # by the fields of `Unmatched`

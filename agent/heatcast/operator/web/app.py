@@ -35,8 +35,9 @@ from heatcast.operator.render import (
     xlsx,
 )
 from heatcast.operator.render.scenario import as_asked, in_spell, ranked_in_spell
-from heatcast.operator.report import gateways, unmatched
+from heatcast.operator.report import unmatched
 from heatcast.operator.report.fleet import Fleet
+from heatcast.operator.report.pumps import gateways
 from heatcast.operator.views.fleet import PumpDetail, Report
 from heatcast.operator.views.lazy import as_json
 from heatcast.operator.web import charts, links, monitoring, scenarios

@@ -16,8 +16,8 @@ from heatcast.core.errors import HeatcastError, StoreError
 from heatcast.operator import checks
 from heatcast.operator.db import heartbeat
 from heatcast.operator.db.database import FleetDatabase
-from heatcast.operator.report import gateways
 from heatcast.operator.report.fleet import Fleet
+from heatcast.operator.report.pumps import gateways
 from heatcast.operator.views.feeder import Verdict
 from heatcast.operator.views.fleet import State
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
 from heatcast.core.feeder_names import feeder_key
-from heatcast.operator.report.directory import Directory, Gateway, MissingPump
+from heatcast.operator.report.pumps.directory import Directory, Gateway, MissingPump
 from heatcast.operator.views.feeder import Feeder
 from heatcast.operator.views.fleet import PumpRow, Report
 from heatcast.operator.views.lazy import LazyList

@@ -7,7 +7,7 @@ import numpy as np
 
 from heatcast.core.arrays import Floats
 from heatcast.core.timestamps import DAY_S
-from heatcast.operator.report.roster import Roster
+from heatcast.operator.report.pumps.roster import Roster
 
 _UNSEEN_S = 2 * DAY_S  # So little of a new pump's load leaves no mark on a meter's forecast.
 

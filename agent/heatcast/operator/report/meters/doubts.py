@@ -18,7 +18,7 @@ from heatcast.operator.planning import sizes
 from heatcast.operator.planning.other_load_rise import beyond_balance_c, needs_season
 from heatcast.operator.planning.sums import Sums
 from heatcast.operator.report.meters.coverage import Counted, counted_for, unseen_pumps
-from heatcast.operator.report.roster import Roster
+from heatcast.operator.report.pumps.roster import Roster
 from heatcast.operator.views.feeder import Doubt
 
 _SEASON_LASTS_S = 2 * 365 * DAY_S

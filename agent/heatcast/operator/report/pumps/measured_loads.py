@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from heatcast.core.timestamps import DAY_S
 from heatcast.operator.db.metered import measured
 from heatcast.operator.db.metered.day_loads import DayLoads
-from heatcast.operator.report.roster import Roster
+from heatcast.operator.report.pumps.roster import Roster
 
 
 def measured_loads(

@@ -27,8 +27,8 @@ from heatcast.operator.db.packed import Packed, joined, with_accepted_drops
 from heatcast.operator.db.schema import STAMPS
 from heatcast.operator.grid.metered import with_meters
 from heatcast.operator.grid.tables import Grid
-from heatcast.operator.report import pump_table
-from heatcast.operator.report.pump_table import Objects, PumpTable
+from heatcast.operator.report.pumps import pump_table
+from heatcast.operator.report.pumps.pump_table import Objects, PumpTable
 from heatcast.operator.views.feeder import Doubt
 from heatcast.operator.views.fleet import PumpRow, State
 from heatcast.operator.views.lazy import LazyList

@@ -10,8 +10,8 @@ from sqlalchemy import Connection, select
 from heatcast.core.message import forecast_topic
 from heatcast.operator.db import dataset_gaps, rejected, renames
 from heatcast.operator.db.schema import NO_GATEWAY, claim, gateway
-from heatcast.operator.report.gateways import decoded_health, health_of
-from heatcast.operator.report.roster import Roster
+from heatcast.operator.report.pumps.gateways import decoded_health, health_of
+from heatcast.operator.report.pumps.roster import Roster
 from heatcast.operator.views.fleet import GatewayHealth, PumpRow, RejectedMessage
 
 

@@ -12,8 +12,8 @@ from heatcast.core.timestamps import iso
 from heatcast.operator.db import schema
 from heatcast.operator.db.schema import claim, gateway
 from heatcast.operator.db.statements import in_parts
-from heatcast.operator.report.pump_table import PumpTable
-from heatcast.operator.report.roster import Roster
+from heatcast.operator.report.pumps.pump_table import PumpTable
+from heatcast.operator.report.pumps.roster import Roster
 from heatcast.operator.views.fleet import (
     Claim,
     Conflict,

@@ -13,8 +13,8 @@ from heatcast.forecast.daily.audit import judged_months
 from heatcast.operator.db import audit_flags, claims, rejected, renames, stored_forecasts
 from heatcast.operator.db.schema import first_forecast, pump
 from heatcast.operator.grid.tables import Grid
-from heatcast.operator.report import gateways, pump_table
-from heatcast.operator.report.roster import Roster
+from heatcast.operator.report.pumps import gateways, pump_table
+from heatcast.operator.report.pumps.roster import Roster
 from heatcast.operator.views.fleet import PastMonth, PumpDetail
 
 _PAST_MONTHS = 24

@@ -8,7 +8,7 @@ from heatcast.core.arrays import Ints
 from heatcast.operator.db.packed import Packed
 from heatcast.operator.planning import households, typical
 from heatcast.operator.planning.typical import Typical
-from heatcast.operator.report.roster import Roster
+from heatcast.operator.report.pumps.roster import Roster
 
 
 def fleet_typical(roster: Roster) -> Typical:

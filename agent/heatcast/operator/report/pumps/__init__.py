@@ -1,0 +1,1 @@
+"""Says which pumps and gateways there are, and what is known of each."""
