@@ -20,7 +20,6 @@ from heatcast.forecast.daily.kernel import (
 
 # The fleet's scatter counts as this many bins beside a pump's own, which soon outweigh it.
 NOISE_PRIOR_BINS = 4
-_LARGEST_PLAIN_INVERSE = 40  # A larger matrix is inverted sooner by halves.
 
 
 class Misfit(NamedTuple):
@@ -51,7 +50,7 @@ class Evidence:
 
     def precision(self, kernel: Kernel) -> Floats:
         """Return the inverse covariance, noise included, with this kernel's drift and step."""
-        return _inverse(kernel.total(self._fixed, self._drifting, self.points, self.points))
+        return np.linalg.inv(kernel.total(self._fixed, self._drifting, self.points, self.points))
 
     def with_drift(self, size_kwh: float) -> tuple[Kernel, float]:
         """Return a blend of the steady kernel and a drifting one, and the probability of drift."""
@@ -86,7 +85,7 @@ class Evidence:
         """Return the misfits of a steady pump and of a drifting one, without a step.
 
         With the two vectors as further rows of the covariance, the same rows of its Cholesky factor
-        hold them whitened. That takes a fifth of the time of an inverse. The corner only has to be
+        hold them whitened. That is far quicker than an inverse. The corner only has to be
         large enough to keep the matrix positive definite.
         """
         count = len(self.bins.kwh)
@@ -104,21 +103,6 @@ class Evidence:
                 (whitened @ whitened.mT).tolist(), log_roots, strict=True
             )
         ]
-
-
-def _inverse(covariance: Floats) -> Floats:
-    """Return a covariance's inverse, from those of its first half and of the Schur complement."""
-    if len(covariance) <= _LARGEST_PLAIN_INVERSE:
-        return np.linalg.inv(covariance)
-    half = len(covariance) // 2
-    first, across = _inverse(covariance[:half, :half]), covariance[:half, half:]
-    gain = first @ across
-    inverse = np.empty_like(covariance)
-    inverse[half:, half:] = second = _inverse(covariance[half:, half:] - across.T @ gain)
-    inverse[:half, half:] = corner = -gain @ second
-    inverse[half:, :half] = corner.T
-    inverse[:half, :half] = first - corner @ gain.T
-    return inverse
 
 
 def _log_fit(misfit: Floats | float, count: int) -> Floats:

@@ -102,8 +102,8 @@ def test_the_shortcut_for_steps_equals_trying_each_in_full(residual):
     assert kernel.step_days == approx(seen.day)
 
 
-@pytest.mark.parametrize("count", [1, 41, 170])
-def test_the_quick_inverse_and_likelihood_equal_the_plain_ones(count):
+@pytest.mark.parametrize("count", [1, 170])
+def test_the_quick_likelihood_equals_the_plain_one(count):
     rng = np.random.default_rng(count)
     day, kwh = 7.0 * np.arange(count), rng.uniform(0, 20, count)
     seen = Bins(rng.uniform(0, 2, (count, 1)), day, kwh, np.full(count, 7))
