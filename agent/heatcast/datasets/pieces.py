@@ -135,14 +135,15 @@ class Found:
 
 
 def read_pieces(
-    listed: Listed, scratch: Path, encoding: str, task: tuple[int, list[Piece]]
+    listed: Listed, scratch: Path, encoding: str, folder: Path, task: tuple[int, list[Piece]]
 ) -> Found:
-    """Read the pieces of a numbered task."""
+    """Read the pieces of a numbered task. Their paths may be relative to `folder`."""
     number, pieces = task
     found = Found(scratch, str(number))
+    is_here = Path.cwd() == folder  # Messages then name a file as the user did.
     for path, row_groups in pieces:
         try:
-            for chunk in read_chunks(path, encoding, row_groups):
+            for chunk in read_chunks(path if is_here else folder / path, encoding, row_groups):
                 found.add(path, chunk, listed)
         except InputFileError as error:
             found.errors.setdefault(path, str(error))

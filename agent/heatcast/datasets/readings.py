@@ -46,8 +46,12 @@ class Readings:
         parts = layout.parts(folder)
         distinct = list(dict.fromkeys(zones.values()))
         listed = Listed(self._numbers, distinct, np.array([*map(distinct.index, zones.values())]))
-        self._is_shared = workers_can_use(scratch, parts)
-        read = partial(read_pieces, listed, scratch, encoding)
+        # A worker may have another working directory.
+        here = Path.cwd()
+        self._is_shared = workers_can_use(scratch, [here / part for part in parts])
+        if not self._is_shared:
+            log.warning("the workers lack the dataset or TMPDIR, so all rows are read here")
+        read = partial(read_pieces, listed, scratch, encoding, here)
         tasks = list(enumerate(in_tasks(parts)))
         with closing(each_result(read, tasks, "Reading rows", here=not self._is_shared)) as found:
             for each in found:

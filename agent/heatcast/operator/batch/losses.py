@@ -10,6 +10,7 @@ import numpy as np
 from sqlalchemy import Row
 
 from heatcast.core.arrays import Ints
+from heatcast.core.batching import in_parts
 from heatcast.core.plural import counted
 from heatcast.core.timestamps import DAY_S, iso
 from heatcast.operator.batch.shares import Outcome
@@ -18,7 +19,6 @@ from heatcast.operator.db.database import FleetDatabase
 from heatcast.operator.db.metered import kept_forecasts, measured
 from heatcast.operator.db.metered.day_loads import DayLoads
 from heatcast.operator.db.metered.measured import Measured
-from heatcast.operator.db.statements import in_parts
 
 _ENOUGH_DAYS = 365  # More make a forecast little better.
 _LEAST_SHARE_OF_DAYS = 0.5

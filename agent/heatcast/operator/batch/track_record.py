@@ -9,6 +9,7 @@ import numpy as np
 from sqlalchemy import bindparam
 
 from heatcast.bundles.bundle import Manifest, read_manifest
+from heatcast.core.batching import in_parts
 from heatcast.core.parallel import each_of_lists
 from heatcast.core.timestamps import PLAUSIBLE_S
 from heatcast.datasets.devices import ListedDevice
@@ -29,7 +30,6 @@ from heatcast.operator.batch.spool import Spool
 from heatcast.operator.db.database import FleetDatabase
 from heatcast.operator.db.erased import Erased
 from heatcast.operator.db.schema import hindcast
-from heatcast.operator.db.statements import in_parts
 from heatcast.operator.views.track_record import TrainedOn
 
 # If readings stop this soon before a month's end, it is still the track record's last month.

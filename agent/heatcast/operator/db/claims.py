@@ -33,7 +33,10 @@ def claimed_pumps(connection: Connection) -> Sequence[str]:
 
 
 def odd_gateways(connection: Connection) -> list[Row[Any]]:
-    """Return the gateways that report a problem, or have more pumps than they have `forecast`."""
+    """Return the gateways that report a problem, or more pumps than they have sent forecasts of.
+
+    The column `forecast` has the number of the latter.
+    """
     forecast = select(func.count()).where(claim.c.gateway_id == gateway.c.id).scalar_subquery()
     is_odd = (gateway.c.healthy == 0) | (gateway.c.pumps > forecast)
     return sorted(connection.execute(select(gateway, forecast.label("forecast")).where(is_odd)))

@@ -32,9 +32,12 @@ def _ask_for_binary(_connection: Connection, cursor: Any, *_: object) -> None:
 
 
 class FleetDatabase:
-    """Opens an SQLite file or a PostgreSQL URL, and upgrades an earlier version's schema."""
+    """Opens an SQLite file or a PostgreSQL URL, and upgrades an earlier version's schema.
 
-    def __init__(self, location: str, create: bool = False) -> None:
+    Unless it is `pooled`, each transaction has a connection of its own, which ends with it.
+    """
+
+    def __init__(self, location: str, create: bool = False, pooled: bool = True) -> None:
         _check_location(location)
         self._location = location
         self._postgres = "://" in location
@@ -43,15 +46,16 @@ class FleetDatabase:
         self.name = "the PostgreSQL database" if self._postgres else location
         if self._postgres:
             self._engine = create_engine(
-                "postgresql+psycopg://", creator=self._connect_postgres, use_native_hstore=False
+                "postgresql+psycopg://",
+                creator=self._connect_postgres,
+                use_native_hstore=False,
+                poolclass=QueuePool if pooled else NullPool,
             )
             event.listen(self._engine, "before_cursor_execute", _ask_for_binary)
         elif create or Path(location).is_file():
             _create_private(Path(location))
-            # SQLite needs to write its log beside the file even to read, unless the log is there.
-            real = Path(location).resolve()
-            self._read_only = not all(os.access(path, os.W_OK) for path in (real, real.parent))
-            pool = NullPool if self._read_only else QueuePool
+            self._read_only = _is_read_only(Path(location))
+            pool = QueuePool if pooled and not self._read_only else NullPool
             self._engine = create_engine("sqlite://", creator=self._connect_sqlite, poolclass=pool)
         else:
             raise StoreError(
@@ -74,17 +78,15 @@ class FleetDatabase:
         self._check_not_gone()
         return self._begin_read_only(write) if self._read_only else self._begin(write)
 
-    @contextmanager
-    def reopened(self) -> Iterator[Connection]:
-        """Yield a reader on the database as if it were newly opened, since it may be another now.
+    def reopened(self) -> AbstractContextManager[Connection]:
+        """Return a reader on a database that is not `pooled`, as if that were newly opened.
 
-        Unlike a new FleetDatabase, it need not compile its statements again.
+        It may be another one by now. A new FleetDatabase would compile its statements again.
         """
         self._check_not_gone()
-        with self:
-            self._prepare(create=False)
-            with self.transaction() as connection:
-                yield connection
+        self._read_only = not self._postgres and _is_read_only(Path(self._location))
+        self._prepare(create=False)
+        return self.transaction()
 
     def _check_not_gone(self) -> None:
         # SQLite would go on writing to a file that has been deleted or emptied.
@@ -205,6 +207,12 @@ def _create_private(path: Path) -> None:
     with reported_as(StoreError, f"cannot create {path}: ", OSError):
         if not path.exists():
             path.touch(0o600)
+
+
+def _is_read_only(path: Path) -> bool:
+    """Return whether SQLite cannot write the file, or the log that it needs beside it."""
+    real = path.resolve()
+    return not all(os.access(each, os.W_OK) for each in (real, real.parent))
 
 
 def _has_log(path: Path) -> bool:

@@ -13,12 +13,12 @@ from pathlib import Path
 import msgspec
 from sqlalchemy import Connection, bindparam, select
 
+from heatcast.core.batching import in_parts
 from heatcast.core.feeder_names import feeder_key
 from heatcast.core.message import Forecast, Health
 from heatcast.operator.db import audit_flags, stored_forecasts
 from heatcast.operator.db.packed import pack
 from heatcast.operator.db.schema import about, gateway, pump, stored_forecast
-from heatcast.operator.db.statements import in_parts
 from heatcast.operator.db.upgrade_v1 import estimated_response
 from heatcast.operator.db.validate import sound_days, stated_pumps, storable
 

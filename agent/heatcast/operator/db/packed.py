@@ -13,7 +13,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from heatcast.core.arrays import Floats
+from heatcast.core.arrays import Flags, Floats
 from heatcast.core.findings import DROPS, most_hidden
 from heatcast.core.message import (
     LADDER_PERCENTILES,
@@ -153,9 +153,14 @@ def _harsh_season_s(forecast: Forecast, response: Response) -> float:
     return utc_start_s(month) if month else np.nan
 
 
+def is_accepted(packed: Packed, accepted_s: ArrayLike) -> Flags:
+    """Flag the pumps whose drop began before the time at which one was accepted, if any."""
+    return np.asarray(packed["drop_s"] <= np.array(accepted_s, float))
+
+
 def with_accepted_drops(packed: Packed, accepted_s: ArrayLike) -> Packed:
-    """Lower the loads, in place, of pumps whose lasting drop began before it was accepted."""
-    accepted = (packed["drop_s"] <= np.array(accepted_s, float)) & (packed["present_share"] < 1)
+    """Lower the loads, in place, of the pumps whose lasting drop is accepted."""
+    accepted = is_accepted(packed, accepted_s) & (packed["present_share"] < 1)
     if accepted.any():
         share = packed["present_share"][accepted, None]
         loads = loads_of(packed[accepted]).scaled(share, share)

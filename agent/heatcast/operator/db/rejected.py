@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 from sqlalchemy import Connection, func, select
 
+from heatcast.core.batching import in_parts
 from heatcast.core.message import forecast_topic, health_topic, pump_of
 from heatcast.core.timestamps import iso
 from heatcast.operator.db.schema import rejected_message
-from heatcast.operator.db.statements import in_parts
 from heatcast.operator.db.validate import Cleared, Item, Received, Rejected
 from heatcast.operator.views.fleet import RejectedMessage
 

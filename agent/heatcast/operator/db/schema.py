@@ -64,7 +64,7 @@ pump = Table(
     _required("model", Text, server_default=""),
     _required("feeder_key", Text, server_default="", index=True),
     # Readers that keep figures go by this. So it must change whenever the row does, or the pump's
-    # forecast, `meter` or `measured`.
+    # forecast, its `measured` load or its meter's `whole_house`.
     Column("stamp", BigInteger, onupdate=new_stamp, index=True, unique=True),
 )
 

@@ -1,23 +1,10 @@
 """Builds and runs the statements that several tables need, alike in SQLite and PostgreSQL."""
 
-from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import Connection, Insert, Table
 from sqlalchemy.dialects import postgresql, sqlite
-
-Item = TypeVar("Item")
-
-_IN_A_STATEMENT = 500  # Databases limit the number of its parameters.
-
-
-def in_parts(items: Iterable[Item], size: int = _IN_A_STATEMENT) -> Iterator[list[Item]]:
-    """Yield the items as lists that are short enough for one statement."""
-    rest = iter(items)
-    while some := list(islice(rest, size)):
-        yield some
 
 
 def upsert(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:

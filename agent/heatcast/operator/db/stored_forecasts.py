@@ -6,8 +6,8 @@ from typing import Any
 
 from sqlalchemy import Connection, Select, bindparam, select
 
+from heatcast.core.batching import in_parts
 from heatcast.operator.db.schema import pump, stored_forecast
-from heatcast.operator.db.statements import in_parts
 from heatcast.operator.db.validate import Received
 
 # A third of the size is left. Higher levels take three times as long, to save a tenth of that.

@@ -67,7 +67,7 @@ class Grid:
 
     @cached_property
     def listed_spellings(self) -> dict[str, list[str]]:
-        """Return the ids in `feeders` by their lower-case form."""
+        """Return the ids in `feeders` by their case-folded form."""
         found: dict[str, list[str]] = {}
         for pump_id in self.feeders:
             found.setdefault(pump_id.casefold(), []).append(pump_id)

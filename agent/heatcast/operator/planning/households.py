@@ -6,8 +6,9 @@ The household is in the feeder's other load too, and must count only once.
 import numpy as np
 
 from heatcast.core.arrays import Floats
-from heatcast.forecast.hourly.loads import KIND_SHARES, TEMPS_C
+from heatcast.forecast.hourly.loads import TEMPS_C
 from heatcast.operator.db.packed import MONTH_H, Packed
+from heatcast.operator.planning.sums import mean_kw
 
 # A mild day's load is the household's, but for hot water. The pumps in `swiss-pumps` take less
 # than this for it, so the household's share comes out on the low side, which is the safe one.
@@ -17,7 +18,7 @@ _MILD = (TEMPS_C >= 13) & (TEMPS_C <= 20)
 
 def household_kw(houses: Packed) -> Floats:
     """Return each house's mean load in kW that is not its pump's."""
-    level_kw = (KIND_SHARES @ houses["loads"]["kw"].astype(np.float32)).mean(axis=-1)
+    level_kw = mean_kw(houses["loads"]["kw"].astype(np.float32))
     return np.asarray(np.maximum(level_kw[:, _MILD].min(axis=-1) - _HOT_WATER_KW, 0))
 
 

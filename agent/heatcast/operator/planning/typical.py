@@ -15,7 +15,7 @@ from heatcast.forecast.hourly.features import at_level
 from heatcast.forecast.hourly.loads import KIND_SHARES, TEMPS_C, Loads, between_knots
 from heatcast.operator.db.packed import MONTH_H, TINY_KW, Packed, loads_of
 from heatcast.operator.planning.energy import quantiles
-from heatcast.operator.planning.sums import Sums
+from heatcast.operator.planning.sums import Sums, mean_kw
 
 # An evenly spread sample of this many pumps tells a fleet's mean to about 2%.
 _SAMPLE_PUMPS = 600
@@ -60,7 +60,7 @@ def typical_pump(fleet: Packed) -> Packed:
     typical["design"]["source"] = fleet["design"]["source"].min(axis=0)
 
     loads = loads_of(fleet)
-    level_kw = (KIND_SHARES @ loads.kw).mean(axis=-1)
+    level_kw = mean_kw(loads.kw)
     day_sd_kw = _sd_of_another(level_kw, loads.day_sd_kw)
     shape_variance = (KIND_SHARES @ loads.kw - level_kw[..., None]).var(axis=0)
     # If the known pumps' mean is off, it is off for every unknown one, so that error is shared. A
@@ -221,12 +221,12 @@ def local_shape(hourly: Packed) -> LocalShape | None:
     kw = kw[_level_kw(kw)[:, _SIZE_KNOT, 0, 0] > _LEAST_HEATING_KW]
     if len(kw) < 2:
         return None
-    mean_kw = kw.mean(axis=0)
-    shape = mean_kw / _level_kw(mean_kw)
+    fleet_kw = kw.mean(axis=0)
+    shape = fleet_kw / _level_kw(fleet_kw)
     scatter = ((kw - _level_kw(kw) * shape) ** 2).mean(axis=(0, 2, 3))[:, None, None]
-    return LocalShape(mean_kw, scatter / _level_kw(mean_kw) ** 2 / (len(kw) - 1) + 1e-6, len(kw))
+    return LocalShape(fleet_kw, scatter / _level_kw(fleet_kw) ** 2 / (len(kw) - 1) + 1e-6, len(kw))
 
 
 def _level_kw(kw: Floats) -> Floats:
     """Return the mean kW over a week, as [..., knot, 1, 1]."""
-    return np.asarray((kw.mean(axis=-1) @ KIND_SHARES)[..., None, None] + _TINY_KW)
+    return np.asarray(mean_kw(kw)[..., None, None] + _TINY_KW)

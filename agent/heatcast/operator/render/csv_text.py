@@ -10,8 +10,8 @@ from itertools import chain
 
 from msgspec.structs import astuple
 
+from heatcast.core.batching import in_parts
 from heatcast.core.message import Forecast
-from heatcast.operator.db.statements import in_parts
 from heatcast.operator.render import columns
 from heatcast.operator.render.columns import Column
 from heatcast.operator.views.feeder import Feeder

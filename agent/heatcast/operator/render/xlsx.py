@@ -116,6 +116,8 @@ def _fill(
     """Write the rows under a header that stays in view, and can sort and filter."""
     number = 0
     for number, row in enumerate(rows, 1):
+        if number > _MAX_ROWS:
+            raise HeatcastError(f"{sheet.name} has more rows than a sheet holds; use the CSV")
         for place, column in enumerate(layout if number == 1 else ()):
             sheet.write_string(0, place, column.name, formats["header"])
             sheet.set_column(place, place, max(len(column.name) + 4, _MIN_WIDTH))

@@ -12,10 +12,10 @@ import numpy as np
 from sqlalchemy import Connection
 
 from heatcast.core.aggregates import HOUR_S, hour_of
+from heatcast.core.batching import in_parts
 from heatcast.core.feeder_names import feeder_key
 from heatcast.forecast.daily.prior import Site
 from heatcast.operator.db.packed import Packed
-from heatcast.operator.db.statements import in_parts
 from heatcast.operator.grid.what_if import WhatIf, WhatIfError
 from heatcast.operator.planning.feeder_figures import (
     FeederFigures,

@@ -71,8 +71,8 @@ class Fleet:
 
         Those without a capacity follow, by their peaks.
         """
-        roster, pumps = self._roster, self._roster.pumps
         with self._kept.lock:
+            roster, pumps = self._roster, self._roster.pumps
             feeders = Assessment(self.connection, roster, what_if).ranked()
             self._kept.drop_unused()
         active = ~pumps.retired & ~pumps.whole_feeder

@@ -13,6 +13,7 @@ from sqlalchemy import Connection, Row, Select, Table, bindparam, select
 
 from heatcast.core.aggregates import HOUR_S
 from heatcast.core.arrays import Floats
+from heatcast.core.batching import in_parts
 from heatcast.core.message import LastMonth, Month
 from heatcast.core.timestamps import parse_time
 from heatcast.forecast.base.calendar import utc_start_s
@@ -28,7 +29,6 @@ from heatcast.operator.db.packed import (
     pack_month,
 )
 from heatcast.operator.db.schema import first_forecast, hindcast, past_month
-from heatcast.operator.db.statements import in_parts
 
 # A forecast from later in its month has seen part of it, and would flatter the track record.
 _MONTH_START_S = 2 * 86400

@@ -5,15 +5,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median_high, median_low
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Row
 
 from heatcast.config.schema import Place
+from heatcast.core.batching import in_parts
 from heatcast.core.errors import HeatcastError
 from heatcast.core.feeder_names import feeder_key
 from heatcast.operator.db.schema import pump_location
-from heatcast.operator.db.statements import in_parts
 from heatcast.operator.grid.tables import GridFiles, read_elevations, read_locations
 from heatcast.operator.weather import store
 from heatcast.tables.base.text import DEFAULT_ENCODING
@@ -108,9 +108,7 @@ def of_listed_feeders(
     if not (lacking and (in_use := store.points(connection, only_in_use=True))):
         return {}
     pumps = {
-        row.pump: _Pump(
-            row.feeder, Point(row.latitude, row.longitude, row.elevation_m), row.elevation_m
-        )
+        row.pump: _stored_pump(row)
         for ids in in_parts(id for key in lacking for id in pump_ids[key])
         for row in connection.execute(pump_location.select().where(pump_location.c.pump.in_(ids)))
     }
@@ -139,8 +137,8 @@ def _pumps(connection: Connection, options: PlaceOptions) -> dict[str, _Pump]:
     """
     pumps = {}
     for row in connection.execute(pump_location.select()):
-        point = None if options.point else Point(row.latitude, row.longitude, row.elevation_m)
-        pumps[row.pump] = _Pump(row.feeder, point, row.elevation_m)
+        pump = _stored_pump(row)
+        pumps[row.pump] = pump._replace(point=None) if options.point else pump
     if options.dataset is not None:
         from heatcast.datasets.devices import read_devices  # only this needs the `datasets` extra
 
@@ -148,6 +146,10 @@ def _pumps(connection: Connection, options: PlaceOptions) -> dict[str, _Pump]:
             point = point_of(device.place)
             pumps[device.id] = _Pump(device.feeder, point, point.elevation_m)
     return pumps
+
+
+def _stored_pump(row: Row[Any]) -> _Pump:
+    return _Pump(row.feeder, Point(row.latitude, row.longitude, row.elevation_m), row.elevation_m)
 
 
 def _moved(pumps: Mapping[str, _Pump], feeders: Mapping[str, str]) -> list[_Pump]:

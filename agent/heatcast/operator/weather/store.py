@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 from sqlalchemy import Connection, null, select
 
+from heatcast.core.batching import in_parts
 from heatcast.core.kept import Kept
 from heatcast.core.message import DesignTemp
 from heatcast.core.timestamps import iso
@@ -15,7 +16,7 @@ from heatcast.core.weather_message import OutlookMessage, RecordMessage, credits
 from heatcast.forecast.hourly.from_messages import MIN_CLIMATE_DAYS, hourly_outlook, recorded_days
 from heatcast.forecast.weather.climate import Climate, covers_the_year, fit_climate
 from heatcast.operator.db.schema import feeder_place, weather_place
-from heatcast.operator.db.statements import in_parts, upsert
+from heatcast.operator.db.statements import upsert
 from heatcast.operator.planning.temperatures import FeederWeather
 from heatcast.operator.views.feeder import WeatherBasis
 from heatcast.weather.place import Fetched, PlaceWeather, Point

@@ -66,7 +66,8 @@ def create_app(settings: PageSettings, clock: Callable[[], float]) -> Flask:
     """Return the Flask application. `clock` gives seconds since 1970."""
     app = Flask(__name__)
     app.config["PAGE_SETTINGS"] = settings
-    fleet = partial(_fleet, settings, cache(partial(FleetDatabase, settings.db)), Kept())
+    database = cache(partial(FleetDatabase, settings.db, pooled=False))
+    fleet = partial(_fleet, settings, database, Kept())
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may give another type.
     app.jinja_env.globals.update(
         described=findings.described,

@@ -6,7 +6,6 @@ import os
 import signal
 import sys
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import waitress
@@ -23,6 +22,7 @@ from heatcast.tables.base.text import read_text
 log = logging.getLogger(__name__)
 
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000  # more than a large fleet's overview keeps at once
+_QUICK_CLEANUPS = 4
 _MIN_TOKEN_LENGTH = 16  # even in hexadecimal, that is 64 bits to guess
 
 
@@ -41,7 +41,9 @@ def read_token(path: Path | None) -> str | None:
 
 def _with_cleanup(response: Response) -> Response:
     """Free what a request has left in cycles, once it is answered. It may be a whole roster."""
-    response.call_on_close(partial(gc.collect, 1))
+    # Requests that overlap move each other's objects into the oldest generation, which is slow to
+    # search. So that is done only now and then.
+    response.call_on_close(lambda: gc.collect(2 if gc.get_count()[2] >= _QUICK_CLEANUPS else 1))
     return response
 
 

@@ -2,8 +2,10 @@
 
 import random
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+import psutil
 import pytest
 from sqlalchemy import Engine, event
 
@@ -172,7 +174,8 @@ def pumps_read():
 
     def note(_connection, _cursor, statement, parameters, *_):
         if statement.startswith("SELECT") and "JOIN stored_forecast" in statement:
-            ids.update(each for each in parameters if str(each).startswith("p"))
+            values = parameters.values() if isinstance(parameters, dict) else parameters
+            ids.update(each for each in values if str(each).startswith("p"))
 
     event.listen(Engine, "before_cursor_execute", note)
     yield ids
@@ -200,3 +203,19 @@ def test_work_follows_what_is_asked_and_what_has_changed(file_db, pumps_read, mo
     assert visit("/") == visit("/feeder?name=F1") == visit("/?temp=-10") == ([], 0)
     deliver(file_db, forecast("p5", "F2", int(T0), kwh=2000, sequence=9))
     assert visit("/") == (["p4", "p5"], 1)
+
+
+def test_overlapping_requests_leave_no_connection_open_and_keep_the_pumps(db, pumps_read):
+    def open_files():
+        return psutil.Process().num_fds()
+
+    deliver(db, *(forecast(f"p{n}", f"F{n}") for n in range(4)))
+    app = create_app(PageSettings(db), time.time)
+    first = app.test_client().get("/api/report").json["feeders"]
+    before = open_files()
+    pumps_read.clear()
+    with ThreadPoolExecutor(4) as threads:
+        answers = list(threads.map(lambda _: app.test_client().get("/api/report"), range(24)))
+    assert open_files() <= before
+    assert not pumps_read
+    assert all(len(answer.json["feeders"]) == len(first) for answer in answers)

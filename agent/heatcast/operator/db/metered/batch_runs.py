@@ -12,6 +12,7 @@ from typing import Any
 
 from sqlalchemy import Column, Connection, MetaData, Table, bindparam, literal, select, true
 
+from heatcast.core.batching import in_parts
 from heatcast.core.errors import HeatcastError, StoreError
 from heatcast.core.timestamps import Clock
 from heatcast.operator.db import audit_flags, schema
@@ -30,7 +31,7 @@ from heatcast.operator.db.schema import (
     pump,
     stored_forecast,
 )
-from heatcast.operator.db.statements import allow_long_statements, in_parts, insert_into
+from heatcast.operator.db.statements import allow_long_statements, insert_into
 from heatcast.operator.db.stored_forecasts import is_latest
 
 Row = dict[str, Any]

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, select
 
+from heatcast.core.batching import in_parts
 from heatcast.operator.db.metered.day_loads import DayLoads
 from heatcast.operator.db.schema import measured, pump
-from heatcast.operator.db.statements import in_parts
 from heatcast.operator.db.upsert_rules import is_retired
 
 _OF_PUMPS = measured.select().where(measured.c.pump.in_(bindparam("ids")))

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from heatcast.core.batching import in_parts
 from heatcast.core.findings import CAUSES, UNKNOWN_CAUSE
 from heatcast.core.plural import first_few
 from heatcast.core.timestamps import DAY_S
 from heatcast.operator.db.packed import Packed
-from heatcast.operator.db.statements import in_parts
 from heatcast.operator.planning import sizes
 from heatcast.operator.planning.other_load_rise import beyond_balance_c, needs_season
 from heatcast.operator.planning.sums import Sums

@@ -7,11 +7,11 @@ import msgspec
 import numpy as np
 from sqlalchemy import Connection, select
 
+from heatcast.core.batching import in_parts
 from heatcast.core.message import Health, HealthProblem
 from heatcast.core.timestamps import iso
 from heatcast.operator.db import schema
 from heatcast.operator.db.schema import claim, gateway
-from heatcast.operator.db.statements import in_parts
 from heatcast.operator.report.pumps.pump_table import PumpTable
 from heatcast.operator.report.pumps.roster import Roster
 from heatcast.operator.views.fleet import (

@@ -26,8 +26,8 @@ def measured_loads(
         index = index_of[pump_id]
         if household_kw and not pumps.from_meter[index]:  # The other load then has the household.
             load = replace(load, kw=np.maximum(load.kw - household_kw, 0))
-        if (drop_s := pumps.drop_s[index]) <= pumps.accepted_drop_s[index]:
-            load = load.on(load.days[load.days * DAY_S >= drop_s])
+        if pumps.drop_is_accepted[index]:
+            load = load.on(load.days[load.days * DAY_S >= pumps.drop_s[index]])
         if pump_id not in former or index not in found:
             found[index] = load
     return found

@@ -56,7 +56,7 @@ def pump_detail(connection: Connection, grid: Grid, now_s: float, wanted: str) -
         problems=gateways.problems_of(connection, roster, health, pump_id),
         set_aside=next(iter(rejected.listed(connection, forecast_topic(pump_id))), None),
         accepted_month=stored.accepted_month,
-        drop_accepted=bool(roster.pumps.drop_s[index] <= (stored.accepted_drop_s or 0)),
+        drop_accepted=bool(roster.pumps.drop_is_accepted[index]),
         claims=conflict.claims if conflict else [],
         former_ids=former_ids,
     )

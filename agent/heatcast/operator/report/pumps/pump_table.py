@@ -9,14 +9,15 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection, Row, Text, bindparam, cast, func, select
 
 from heatcast.core.arrays import Flags, Floats, Ints, rows_of
+from heatcast.core.batching import in_parts
 from heatcast.operator.db import stored_forecasts
 from heatcast.operator.db.packed import (
     implausible_sizes,
+    is_accepted,
     joined,
     with_accepted_drops,
 )
 from heatcast.operator.db.schema import meter, pump, stored_forecast
-from heatcast.operator.db.statements import in_parts
 from heatcast.operator.db.upsert_rules import is_retired
 from heatcast.operator.planning import sizes, typical
 from heatcast.operator.planning.feeder_inputs import Clock
@@ -63,6 +64,7 @@ class PumpTable:
     hidden_share: Floats
     # These are worked out from that forecast.
     fault: Objects
+    drop_is_accepted: Flags
     clock: Objects
     year_kwh: Floats
     implausible_size: Objects
@@ -155,6 +157,7 @@ def _table(rows: Sequence[Row[Any]], shared: dict[Any, Any]) -> PumpTable:
     columns["implausible_size"] = size = implausible_sizes(packed)
     columns |= {
         "fault": list(map(bytes.decode, packed["fault"].tolist())),
+        "drop_is_accepted": is_accepted(packed, columns["accepted_drop_s"]),
         "clock": Clock.of_pumps(packed),
         "year_kwh": packed["months"]["mean_kwh"].sum(axis=1).round(2),
         "has_implausible_size": size,
