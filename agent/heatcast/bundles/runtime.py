@@ -29,7 +29,8 @@ from heatcast.forecast.hourly.features import HOURLY_FEATURE_NAMES
 
 # A bundle may hold these names for the features that they map to.
 _FEATURE_ALIASES = {"change_odds": "drift_probability", "step_odds": "step_probability"}
-_ROWS_AT_A_TIME = 216  # Trees take 7 kB for each row, and a few rows stay in the cache.
+# Trees take 7 kB for each row, and a few rows stay in the cache. A multiple of 32 is quickest.
+_ROWS_AT_A_TIME = 288
 
 
 class Graph:
@@ -39,6 +40,7 @@ class Graph:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.enable_cpu_mem_arena = False  # The arena would keep the largest batch's memory.
+        options.enable_mem_pattern = False  # One block for all steps is slower than reused ones.
         options.log_severity_level = 3  # errors only
         self._session = onnxruntime.InferenceSession(serialized, options, ["CPUExecutionProvider"])
 

@@ -238,16 +238,17 @@ def _summed(load: TimedRows, temps: TimedRows) -> Hours:
     count = max(ends, default=-1) + 1 - first
     touched = np.zeros(count, dtype=bool)
     touched[slot] = touched[temp_slot] = True
+    kept = slice(None) if touched.all() else touched  # A slice needs no copy.
 
     def total(of_slot: Ints, weights: Floats) -> Floats:
-        return np.bincount(of_slot, weights, count)[touched].astype(float, copy=False)
+        return np.bincount(of_slot, weights, count)[kept].astype(float, copy=False)
 
     marks = marks_by_length(load.end_s - load.start_s)[row]
 
     def has(mark: Mark) -> Flags:
         flags = np.zeros(count, dtype=bool)
         flags[slot[marks & int(mark) > 0]] = True
-        return flags[touched]
+        return flags[kept]
 
     return Hours(
         start_s=(first + touched.nonzero()[0]) * HOUR_S,

@@ -77,6 +77,7 @@ class FeatureRows:
     features: Floats  # NaN where unknown
     baseline_kwh: Floats
     unit_kwh: Floats
+    terms: Floats  # of the signature
 
 
 @dataclass(frozen=True)
@@ -180,7 +181,7 @@ def build_rows(state: PumpState, periods: Periods) -> FeatureRows:
     }
     features = state.own_features.repeat(len(day), axis=1)
     features[[_ROW_OF[name] for name in columns]] = list(columns.values())
-    return FeatureRows(features.T, estimate.kwh, unit_kwh)
+    return FeatureRows(features.T, estimate.kwh, unit_kwh, terms)
 
 
 def _of_the_fit(signature: Signature) -> dict[str, float]:

@@ -126,7 +126,7 @@ def hour_rows(
     # The signature is for the median size, and a feeder adds up means.
     day_kw = daily.baseline_kwh[:, None, None] / 24 * np.exp(state.signature.size_sd**2 / 2)
     unit_kw = daily.unit_kwh[:, None, None] / 24
-    cooling_share = _cooling_share(state, day, felt_c)[:, None, None]
+    cooling_share = _cooling_share(daily.terms, state.signature.shape)[:, None, None]
     usual_shape = 1 + cooling_share * COOLING_WAVE
     # A machine that is on or off varies by about the product of its mean load and its full one.
     freezing_kw = state.signature.steady_kwh(SIZE_TERMS) / 24
@@ -275,9 +275,7 @@ def _weekend_effect_kw(moments: Floats, weekend: Flags, weight: Floats) -> Float
     return np.asarray(effect_kw * effect_kw**2 / (effect_kw**2 + _CHANCE_WEIGHT * chance))
 
 
-def _cooling_share(state: PumpState, day: Ints, felt_c: Floats) -> Floats:
+def _cooling_share(terms: Floats, shape: Floats) -> Floats:
     """Return the share of each day's load that is cooling, by the pump's lasting shape."""
-    terms = state.terms(felt_c, 0, day)
-    shape = state.signature.shape
     cooling = np.maximum(terms[:, Term.COOLING] * shape[Term.COOLING], 0)
     return np.asarray(cooling / np.maximum(terms @ shape, cooling + _TINY_KW))
