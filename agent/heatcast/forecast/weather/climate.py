@@ -125,11 +125,13 @@ def _ten_year_extreme(
 @lru_cache(maxsize=64)
 def built_in_climate(latitude: float, longitude: float) -> Climate:
     """Interpolate the shipped grid of normals; docs/models/method.md gives its source."""
-    grid = _grid()  # [row from 90° S, column from 180° W, term]
     y, x = (latitude + 90) / GRID_STEP_DEG, (longitude + 180) / GRID_STEP_DEG
-    row, column = min(int(y), grid.shape[0] - 2), min(int(x), grid.shape[1] - 2)
+    row, column = (
+        min(int(y), int(180 / GRID_STEP_DEG) - 1),
+        min(int(x), int(360 / GRID_STEP_DEG) - 1),
+    )
     weights = np.outer([row + 1 - y, y - row], [column + 1 - x, x - column])
-    terms = np.tensordot(weights, grid[row : row + 2, column : column + 2], 2) * GRID_UNIT_C
+    terms = np.tensordot(weights, _parallels(row)[:, column : column + 2], 2) * GRID_UNIT_C
 
     # The grid has no variability. As a rule it grows with the seasons' swing, most in winter.
     # These shares and limits are a rule of thumb, which a climate file replaces.
@@ -145,8 +147,12 @@ def built_in_climate(latitude: float, longitude: float) -> Climate:
 
 
 @cache
-def _grid() -> Ints:
+def _parallels(row: int) -> Ints:
+    """Return a row of the grid from 90° S and the next, as [2, column from 180° W, term].
+
+    The whole grid would hold over 1 MiB of a gateway's memory.
+    """
     with np.load(Path(__file__).with_name("normals.npz")) as file:
-        steps: Ints = file["steps"]
+        steps: Ints = file["steps"][:, row : row + 2]
     # The file holds differences along each parallel, which compress to half the size.
-    return np.moveaxis(np.cumsum(steps, axis=2, dtype=np.int16, out=steps), 0, 2)
+    return np.moveaxis(np.cumsum(steps, axis=2, dtype=np.int16), 0, 2)
