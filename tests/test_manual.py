@@ -151,6 +151,7 @@ def test_the_readme_ranks_feeders(folder, sky, one_process):
     (folder / "capacities.csv").write_text("feeder,capacity_kw\nT1,100\nT2,1\n")
     readings = pd.read_parquet(folder / "meters/readings.parquet")
     (folder / "meters/readings.parquet").unlink()
+    readings["time"] = readings["time"].dt.tz_convert("Europe/Zurich").dt.tz_localize(None)
     readings.rename(columns={"device_id": "Meter", "energy_kwh": "kWh"}).to_csv(
         "export.csv", index=False
     )
