@@ -69,6 +69,7 @@ _MOST_DAYS = 20  # Counting further would only tell the model the date.
 COOLING_WAVE = 0.6 * np.cos(2 * np.pi * (np.arange(24) - 16) / 24)
 _HOURS = np.arange(24)
 _TINY_KW = 1e-9
+_ROUNDING_ERROR = 1e-6
 
 
 @dataclass(frozen=True)
@@ -166,6 +167,8 @@ def hour_rows(
     features = np.empty((len(HOURLY_FEATURE_NAMES), *baseline_kw.shape), dtype=np.float32)
     for index, name in enumerate(HOURLY_FEATURE_NAMES):
         features[index] = columns.get(name, np.nan)
+    # Trees would split on the sign of a rounding error, which differs between machines.
+    features[np.abs(features) < _ROUNDING_ERROR] = 0
     day_variance = (columns["baseline_sd"] * unit_kw) ** 2 + (state.signature.size_sd * day_kw) ** 2
     rows = HourRows(baseline_kw, unit_kw, hour_variance, day_variance, full_kw, cooling_share)
     return features.reshape(len(features), -1).T, rows

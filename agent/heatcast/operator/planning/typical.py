@@ -163,7 +163,7 @@ class LocalSize:
 
 def local_size(read: Packed) -> LocalSize | None:
     """Return how these pumps compare with their descriptions, or None if none says."""
-    read = _without_far_larger(read[np.isfinite(read["described_kw"])])
+    read = _without_far_larger(read[read["described_kw"] > 0])
     if not len(read):
         return None
     level_kw = _level_kw(loads_of(read).kw)[..., 0, 0]
