@@ -169,6 +169,9 @@ def costs(checkout, name, folder, pumps, everything):
     db = folder / f"{name}-{pumps}.db"
     if not db.exists():
         deliver(checkout, db, folder, pumps)
+    with db.open("rb") as file:
+        while file.read(2**24):  # Each checkout starts with its file in the page cache.
+            pass
     yield "The SQLite file", f"{db.stat().st_size / 1e9:.2f} GB"
     report = "report", "--db", db, "--capacities", folder / "capacities.csv"
     yield "`report`", command_cost(checkout, *report)

@@ -1,8 +1,10 @@
 """Starts the web server. On any address but loopback, it requires a token."""
 
+import ctypes
 import gc
 import logging
 import os
+import platform
 import signal
 import sys
 from collections.abc import Callable
@@ -23,6 +25,7 @@ log = logging.getLogger(__name__)
 
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000  # more than a large fleet's overview keeps at once
 _QUICK_CLEANUPS = 4
+_M_ARENA_MAX = -8  # from glibc's malloc.h
 _MIN_TOKEN_LENGTH = 16  # even in hexadecimal, that is 64 bits to guess
 
 
@@ -74,6 +77,9 @@ def listening_page(
         app.jinja_env.get_template(name)
     gc.freeze()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    if platform.libc_ver()[0] == "glibc":
+        # Otherwise each thread would keep what its largest request has freed, for itself alone.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     try:
         server = waitress.create_server(
             app, host=host, port=port, ident="heatcast", max_request_body_size=1024
