@@ -15,8 +15,9 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv-demo/ready
 	@.venv-demo/bin/heatcast demo
 
+# Many tests wait for a server, so four at once keep two cores busy.
 test: .venv/ready
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 4 --dist loadfile
 
 test-quick: .venv/ready
 	$(BIN)/pytest --numprocesses 2 -m "not slow"

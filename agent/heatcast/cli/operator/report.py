@@ -65,6 +65,7 @@ def report(
     judge: Judge | None,
 ) -> None:
     """Show each feeder's planning peak, headroom and week, and the pumps that need a look."""
+    from heatcast.core.memory import collect_garbage_rarely
     from heatcast.operator.db.database import FleetDatabase
     from heatcast.operator.grid.requests import read_requests
     from heatcast.operator.grid.tables import GridFiles
@@ -103,6 +104,7 @@ def report(
     if (track_record or models) and any(others):
         raise HeatcastError("--track-record and --models each stand alone, or with --json or --csv")
     what_if = WhatIf.parse(temp, once_in, add, growth)
+    collect_garbage_rarely()
     grid = files.read()
     asked = read_requests(requests, encoding) if requests else []
     with FleetDatabase(db) as database, database.transaction() as connection:

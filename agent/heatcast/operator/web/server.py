@@ -1,10 +1,8 @@
 """Starts the web server. On any address but loopback, it requires a token."""
 
-import ctypes
 import gc
 import logging
 import os
-import platform
 import signal
 import sys
 from collections.abc import Callable
@@ -16,6 +14,7 @@ from flask import Response
 from heatcast.bundles.unknown_pump import unknown_pump
 from heatcast.config.credentials import is_loopback
 from heatcast.core.errors import HeatcastError
+from heatcast.core.memory import collect_garbage_rarely, share_one_heap
 from heatcast.operator.db.database import FleetDatabase
 from heatcast.operator.web.app import create_app
 from heatcast.operator.web.settings import PageSettings
@@ -23,9 +22,7 @@ from heatcast.tables.base.text import read_text
 
 log = logging.getLogger(__name__)
 
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # more than a large fleet's overview keeps at once
 _QUICK_CLEANUPS = 4
-_M_ARENA_MAX = -8  # from glibc's malloc.h
 _MIN_TOKEN_LENGTH = 16  # even in hexadecimal, that is 64 bits to guess
 
 
@@ -76,10 +73,8 @@ def listening_page(
     for name in app.jinja_env.list_templates():
         app.jinja_env.get_template(name)
     gc.freeze()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    if platform.libc_ver()[0] == "glibc":
-        # Otherwise each thread would keep what its largest request has freed, for itself alone.
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+    collect_garbage_rarely()
+    share_one_heap()
     try:
         server = waitress.create_server(
             app, host=host, port=port, ident="heatcast", max_request_body_size=1024
