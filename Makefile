@@ -17,7 +17,7 @@ demo: .venv-demo/ready
 
 # Many tests wait for a server, so four at once keep two cores busy.
 test: .venv/ready
-	$(BIN)/pytest --numprocesses 4 --dist loadfile
+	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
 
 test-quick: .venv/ready
 	$(BIN)/pytest --numprocesses 2 -m "not slow"

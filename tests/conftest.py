@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from contextlib import closing
 from functools import cache
 
@@ -36,6 +37,10 @@ def pytest_collection_modifyitems(items):
         trains = "trainer" in item.path.relative_to(ROOT).parts
         if trains or on_postgres or _SLOW_FIXTURES.intersection(item.fixturenames):
             item.add_marker(pytest.mark.slow)
+    # Files of slow tests go first, so that no process is left with a long one at the end.
+    files = Counter(item.path for item in items)
+    slow = Counter(item.path for item in items if item.get_closest_marker("slow"))
+    items.sort(key=lambda item: -slow[item.path] / files[item.path])
 
 
 def need(present, reason):

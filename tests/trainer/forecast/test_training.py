@@ -31,10 +31,10 @@ def fleet(tmp_path_factory):
     return write_simulated_fleet(tmp_path_factory.mktemp("simulated"))
 
 
-def test_a_seeded_run_repeats_and_the_agent_runs_its_bundle(fleet, tmp_path, new_gateway):
-    for run, folder in enumerate(
-        ["a", "b", "b"]
-    ):  # the third resumes from the second's checkpoints
+def test_a_seeded_run_repeats_and_the_agent_runs_its_bundle(tmp_path, new_gateway):
+    fleet = write_simulated_fleet(tmp_path / "fleet", devices=5, days=150)
+    # The third run resumes from the second's checkpoints.
+    for run, folder in enumerate(["a", "b", "b"]):
         trainer("train", fleet, "--out", tmp_path / folder, "--name", "mine", "--seed", 3)
         files = {file.name: file.read_bytes() for file in (tmp_path / folder).iterdir()}
         assert files == {file.name: file.read_bytes() for file in (tmp_path / "a").iterdir()}, run
