@@ -58,8 +58,8 @@ with FleetDatabase(db, create=True) as database:
         save(database, items, now_s)
 """
 MORE_ROUTES = (
-    *("/feeder?name=F7", "/?q=p123", "/attention", "/doubts", "/models", "/metrics", "/healthz"),
-    *("/connect?feeder=F7&heat_kw=8", "/api/feeder?name=F7", "/api/pumps/p7", "/api/models"),
+    *("/feeder?name=F1", "/?q=p123", "/attention", "/doubts", "/models", "/metrics", "/healthz"),
+    *("/connect?feeder=F1&heat_kw=8", "/api/feeder?name=F1", "/api/pumps/p7", "/api/models"),
     *("/api/set-aside", "/api/timetabled?id=p7", "/unmatched.csv", "/api/report", "/report.csv"),
     *("/week.csv", "/pumps.csv", "/track-record.csv", "/pump/absent"),
 )
