@@ -1,10 +1,14 @@
+import gc
+import logging
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from collections import Counter
-from contextlib import closing
+from contextlib import ExitStack, closing
 from functools import cache
+from unittest.mock import patch
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["OMP_NUM_THREADS"] = "1"  # spinning threads crawl on a busy machine
@@ -41,6 +45,23 @@ def pytest_collection_modifyitems(items):
     files = Counter(item.path for item in items)
     slow = Counter(item.path for item in items if item.get_closest_marker("slow"))
     items.sort(key=lambda item: -slow[item.path] / files[item.path])
+
+
+@pytest.fixture(autouse=True)
+def _process_settings():
+    """Undo what a command sets for its whole process, so that the tests pass in any order."""
+    # The log is reset beforehand, since fixtures that outlive a test run commands too.
+    for package in ("heatcast", "heatcast.operator.web", "heatcast_trainer"):
+        logging.getLogger(package).setLevel(logging.NOTSET)
+    for handler in [each for each in logging.root.handlers if type(each) is logging.StreamHandler]:
+        logging.root.removeHandler(handler)
+    with patch.dict(os.environ), ExitStack() as undo:
+        for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+            undo.callback(signal.signal, number, signal.getsignal(number))
+        undo.callback(logging.disable, logging.root.manager.disable)
+        undo.callback(gc.set_threshold, *gc.get_threshold())
+        undo.callback(os.umask, os.umask(0o022))
+        yield
 
 
 def need(present, reason):
