@@ -13,6 +13,7 @@ from typing import TypeVar
 from joblib import Parallel, delayed, parallel_config
 
 from heatcast.core.errors import HeatcastError
+from heatcast.core.memory import collect_garbage_rarely, reuse_freed_memory
 from heatcast.core.terminal import progress_bar
 
 Item = TypeVar("Item")
@@ -111,6 +112,7 @@ def _started(
         backend="threading" if threads and on_cluster.get() else None,
         return_as="generator",
         max_nbytes=None,  # Otherwise large arrays would pile up in shared memory.
+        initializer=_tune_worker,  # Only this machine's own worker processes run it.
     )
     results = parallel(delayed(work)(item) for item in items)
     try:
@@ -118,6 +120,11 @@ def _started(
     finally:  # joblib warns of unused results, which would bury the error that ends the work.
         with warnings.catch_warnings(action="ignore"):
             results.close()
+
+
+def _tune_worker() -> None:
+    collect_garbage_rarely()
+    reuse_freed_memory()
 
 
 def parallel_map(

@@ -39,10 +39,12 @@ def batch(
     DATASET holds devices.csv, and files or folders whose names begin with "readings".
     The exit code is 3 if the forecasts are stored, but some devices or files had errors.
     """
+    from heatcast.core.memory import collect_garbage_rarely
     from heatcast.core.parallel import cluster
     from heatcast.datasets.devices import read_devices
     from heatcast.operator.batch.run import BatchOptions, issue_time_s, run_batch
 
+    collect_garbage_rarely()
     devices = read_devices(dataset, encoding)
     at_s = issue_time_s(at, devices, time.time())
     options = BatchOptions(track_record, partial, replace, encoding)
