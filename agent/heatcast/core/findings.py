@@ -71,7 +71,7 @@ CAUSES = {
     "too_low": Cause("are about a thousand times too low", "Check their unit.", 0.25),
     "too_high": Cause("are far too high", "Check their unit.", 3, 0.25),
     "idle": Cause(
-        "show no use, in weather in which the pump has always run",
+        "show no use in weather that has always needed it",
         "Check the meter, and whether the pump is off.",
         0.25,
     ),

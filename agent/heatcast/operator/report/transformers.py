@@ -8,7 +8,7 @@ from heatcast.operator.grid.assets import Asset
 from heatcast.operator.grid.tables import Grid
 from heatcast.operator.planning import hot_spot
 
-_CURE = "heatcast's `thermal` extra, which is not installed"
+_CURE = "the extra heatcast[thermal], which is not installed"
 
 
 def transformer_of(asset: Asset | None) -> hot_spot.Transformer | None:

@@ -64,7 +64,7 @@ def test_without_the_extra_a_limit_is_refused_and_a_hot_spot_is_missed(
     monkeypatch.setattr(hot_spot, "is_installed", lambda: False)
     found = feeders("A,,transformer,400,10,,\n")
     assert (found["A"]["verdict"], found["A"]["hot_spot_c"]) == ("ok", None)
-    assert "`thermal` extra" in found["notes"][0]
+    assert "heatcast[thermal]" in found["notes"][0]
     (tmp_path / "limit.csv").write_text(HEADER + "A,,transformer,400,10,120,\n")
     command = "report", "--db", file_db, "--capacities", tmp_path / "limit.csv"
     assert "max_hot_spot_c of 'A' needs" in heatcast(*command, exit_code=1)
