@@ -19,6 +19,7 @@ import pytest
 from hypothesis import settings
 from joblib import parallel_config
 
+from heatcast.core.memory import collect_garbage_rarely
 from support import ROOT, SHARED
 from support.browser import headless_chromium
 from support.gateway import Gateway
@@ -29,6 +30,7 @@ from support.weather import WeatherServer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+collect_garbage_rarely()
 
 
 # A test that starts one of these takes seconds. Others say themselves that they are slow.
@@ -47,6 +49,10 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: -slow[item.path] / files[item.path])
 
 
+def pytest_collection_finish():
+    gc.freeze()  # Otherwise each garbage collection would scan all of torch.
+
+
 @pytest.fixture(autouse=True)
 def _process_settings():
     """Undo what a command sets for its whole process, so that the tests pass in any order."""
@@ -59,7 +65,6 @@ def _process_settings():
         for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
             undo.callback(signal.signal, number, signal.getsignal(number))
         undo.callback(logging.disable, logging.root.manager.disable)
-        undo.callback(gc.set_threshold, *gc.get_threshold())
         undo.callback(os.umask, os.umask(0o022))
         yield
 
