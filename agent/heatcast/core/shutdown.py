@@ -3,8 +3,11 @@
 import signal
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+_THREADS_END_S = 2
 
 
 def shutdown_event() -> threading.Event:
@@ -32,5 +35,11 @@ def exit_on_sigterm() -> Iterator[None]:
     before = signal.signal(signal.SIGTERM, leave)
     try:
         yield
+    except SystemExit:
+        # Python would cut off a worker pool's thread while it frees its semaphores.
+        until_s = time.monotonic() + _THREADS_END_S
+        while threading.active_count() > 1 and time.monotonic() < until_s:
+            time.sleep(0.01)
+        raise
     finally:
         signal.signal(signal.SIGTERM, before)

@@ -2,6 +2,8 @@
 
 import errno
 import os
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -52,3 +54,16 @@ def test_a_full_disk_is_named(tmp_path, scratch, file_db, one_process, monkeypat
     assert "No space left" in output
     assert list(scratch.iterdir()) == []
     assert stored(file_db) == {}
+
+
+def test_sigterm_lets_a_background_thread_finish():
+    script = """
+import signal, threading
+from heatcast.core.shutdown import exit_on_sigterm
+with exit_on_sigterm():
+    (thread := threading.Timer(0.1, print, ["finished"])).daemon = True
+    thread.start()
+    signal.raise_signal(signal.SIGTERM)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (143, "finished\n")
