@@ -191,8 +191,8 @@ def test_the_guess_that_counts_is_that_of_the_spell_that_sets_the_peak(settings)
     response["top_kw"][-3:] = [9] * 3
     response["site"]["design_hot"]["source"] = "guess"
     deliver(settings.db, cooling)
-    for text in (printed(settings), served(settings, "/").text):
-        assert re.search(r"hot, 28\s°C \(guess\)", text)
+    for text, space in ((printed(settings), " "), (served(settings, "/").text, "\u00a0")):
+        assert f"hot, 28{space}°C (guess)" in text
         assert "a guess for 1 of 2 feeders" in text
     assert "heatcast weather</code>, replaces" in served(settings, "/feeder?name=south").text
 
